@@ -1,0 +1,93 @@
+import { setMaxListeners } from 'node:events';
+import { UnreachableError } from '../errors.js';
+import { readAuthority } from './certificates.js';
+import { openChannel, type RawResponse } from './channel.js';
+import { type Credential, Credentials, credentialSource, sameKeyPair } from './credentials.js';
+import { chooseDestination } from './destination.js';
+import { impersonationHeaders } from './headers.js';
+import type { ConnectionOptions } from './options.js';
+
+export type { RawResponse };
+
+export interface RawRequest {
+  method: string;
+  /** With its query, and without the server's own path prefix. */
+  path: string;
+  headers?: Record<string, string>;
+  body?: string | undefined;
+  signal: AbortSignal;
+}
+
+export interface Transport {
+  readonly server: string;
+  readonly namespace: string;
+  /** True if an option chose the namespace, and not a context or the pod. */
+  readonly namespaceIsExplicit: boolean;
+  /** One attempt, and a second if a 401 led to new credentials. An abort rejects with the signal's reason. */
+  send(request: RawRequest): Promise<RawResponse>;
+  dropIdleConnections(): void;
+  /** Ends every connection, running request and credential plugin. */
+  close(): void;
+}
+
+/** Reads and checks the configuration. Nothing is sent, and no plugin runs, before the first request. */
+export async function openTransport(options: ConnectionOptions, env = process.env): Promise<Transport> {
+  const destination = await chooseDestination(options, env);
+  const { url, server, namespace, settings } = destination;
+  const lifetime = new AbortController();
+  setMaxListeners(0, lifetime.signal);
+  const authority = url.protocol === 'https:' && settings.authority ? readAuthority(settings.authority) : undefined;
+  const channel = await openChannel({ ...settings, url, name: server, authority }, env, lifetime.signal);
+  const credentials = new Credentials(await credentialSource(destination));
+  const prefix = server.slice(url.origin.length);
+  const standingHeaders = {
+    ...(!settings.disableCompression && { 'accept-encoding': 'gzip' }),
+    ...impersonationHeaders(settings),
+  };
+
+  const attempt = (request: RawRequest, { authorization, keyPair }: Credential) =>
+    channel.exchange({
+      ...request,
+      path: prefix + request.path,
+      headers: { ...standingHeaders, ...(authorization && { authorization }), ...request.headers },
+      keyPair,
+    });
+
+  return {
+    server,
+    namespace,
+    namespaceIsExplicit: Boolean(options.namespace),
+    async send(request) {
+      const credential = () => {
+        lifetime.signal.throwIfAborted();
+        return unlessAborted(() => credentials.get(), request.signal);
+      };
+      const used = await credential();
+      const response = await attempt(request, used);
+      if (response.status !== 401) return response;
+
+      credentials.refuse(used);
+      const renewed = await credential().catch((error: unknown) => {
+        response.body.destroy();
+        throw error;
+      });
+      if (renewed.authorization === used.authorization && sameKeyPair(renewed.keyPair, used.keyPair)) return response;
+      response.body.resume();
+      return attempt(request, renewed);
+    },
+    dropIdleConnections: () => channel.dropIdleConnections(),
+    close: () => lifetime.abort(new UnreachableError(`the connection to ${server} has been closed`, false)),
+  };
+}
+
+/** Stops waiting, but not the work: other requests may be waiting for the same login. */
+function unlessAborted<T>(work: () => Promise<T>, signal: AbortSignal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    signal.throwIfAborted();
+    const onAbort = () => reject(signal.reason);
+    signal.addEventListener('abort', onAbort);
+    work()
+      .then(resolve, reject)
+      .finally(() => signal.removeEventListener('abort', onAbort));
+  });
+}
