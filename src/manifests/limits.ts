@@ -1,0 +1,27 @@
+import { refusal } from './document.js';
+
+export const MAX_BYTES = 64 * 1024 * 1024;
+export const MAX_OBJECTS = 20_000;
+export const MAX_DEPTH = 100;
+/** A document's syntax tree is built whole, at a few hundred bytes a token, so its size in bytes is no bound. */
+export const MAX_TOKENS = 3_000_000;
+
+export const TOO_LARGE = 'the input is larger than 64 MiB; deploy it in parts';
+export const TOO_MANY = 'the input holds more than 20,000 objects; deploy it in parts';
+export const TOO_DEEP = 'values are nested more than 100 levels deep; flatten them';
+export const TOO_DENSE = 'this document has more than 3 million tokens; split it into several documents';
+
+/** What is left of the limits that all inputs of one read share. */
+export class Budget {
+  bytes = MAX_BYTES;
+  objects = MAX_OBJECTS;
+
+  spendBytes(count: number, place: string, problem = TOO_LARGE): void {
+    this.bytes -= count;
+    if (this.bytes < 0) throw refusal(place, problem);
+  }
+
+  spendObject(place: string): void {
+    if (--this.objects < 0) throw refusal(place, TOO_MANY);
+  }
+}

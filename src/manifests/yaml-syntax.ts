@@ -1,0 +1,118 @@
+import { Composer, CST, type ErrorCode, Lexer, LineCounter, type ParsedNode, Parser } from 'yaml';
+import { countLines, type Place, refusal } from './document.js';
+import { MAX_DEPTH, MAX_TOKENS, TOO_DEEP, TOO_DENSE } from './limits.js';
+import { UNRENDERED } from './templates.js';
+
+export interface SyntaxTree {
+  root: ParsedNode | null;
+  lineAt(offset: number): number;
+}
+
+// biome-ignore lint/suspicious/noControlCharactersInRegex: these are the characters to refuse
+const UNPRINTABLE = /[\0-\x08\x0b-\x1f\x7f-\x9f\ufffe\uffff]|[ \t][\u2028\u2029]|[\u2028\u2029][ \t]/;
+const TAB = 'a tab is used as indentation; indent with spaces';
+const MISPLACED = 'the indentation is off, or a value that holds ": " lacks quotes';
+
+// The parser's own messages quote the input, which may be a Secret's value.
+const CAUSES: Partial<Record<ErrorCode, string>> = {
+  BAD_ALIAS: 'an anchor or alias has no name; quote a value that starts with * or &',
+  BAD_DQ_ESCAPE: 'unknown escape in double quotes; double the backslash, or use single quotes',
+  BAD_INDENT: 'the indentation is off, or a bracket is not closed',
+  BAD_SCALAR_START: 'a value starts with a reserved character; put it in quotes',
+  BLOCK_AS_IMPLICIT_KEY: MISPLACED,
+  MISSING_CHAR: 'a quote, bracket, comma, colon or dash is missing, or the indentation is off',
+  MULTILINE_IMPLICIT_KEY: 'a key lacks its colon or the space after it, or the indentation is off',
+  TAB_AS_INDENT: TAB,
+  TAG_RESOLVE_FAILED: 'a value starts with "!" but is no tag; put it in quotes',
+};
+
+/** Parses one YAML document, leaving every scalar as text. */
+export function parseSyntax(text: string, firstLine: number, place: Place): SyntaxTree {
+  const unprintable = text.search(UNPRINTABLE);
+  if (unprintable >= 0) {
+    const problem = 'a control character is not allowed here; remove it, or write it as an escape in double quotes';
+    throw refusal(place(firstLine + countLines(text, 0, unprintable)), problem);
+  }
+  const lines = new LineCounter();
+  lines.addNewLine(0);
+  const lineAt = (offset: number) => firstLine + lines.linePos(offset).line - 1;
+  const parser = new Parser(lines.addNewLine);
+  const openQuotes: [start: number, end: number][] = [];
+  const tokens = tokenize(text, parser, openQuotes, (problem) => refusal(place(lineAt(parser.offset)), problem));
+  // Repeated keys are found later, once resolved; the parser's own check takes quadratic time.
+  const composer = new Composer({ schema: 'failsafe', merge: false, uniqueKeys: false, strict: false });
+  const [document, ...further] = composer.compose(tokens, true, text.length);
+
+  const [error] = document?.errors.toSorted((a, b) => a.pos[0] - b.pos[0]) ?? [];
+  if (error) {
+    const [offset] = error.pos;
+    const quote = openQuotes.find(([start, end]) => start <= offset && lineAt(offset) <= lineAt(end));
+    if (quote && error.code !== 'BAD_DQ_ESCAPE') {
+      throw refusal(
+        place(lineAt(quote[0])),
+        'not valid YAML: a quote that opens here is not closed where it should be',
+      );
+    }
+    const [cause, line] = explain(error.code, text.split('\n'), lineAt(offset) - firstLine);
+    throw refusal(place(firstLine + line), `not valid YAML or JSON: ${cause}`);
+  }
+  const stray = further.find(({ contents, errors }) => errors.length > 0 || contents?.range[0] !== contents?.range[1]);
+  if (stray) throw refusal(place(lineAt(stray.range[0])), 'a new document starts here; put a "---" line before it');
+  return { root: document?.contents ?? null, lineAt };
+}
+
+function explain(code: ErrorCode, lines: string[], index: number): [cause: string, index: number] {
+  // A stray indented line continues the value above it, and the parser blames that value.
+  const continued = code === 'BLOCK_AS_IMPLICIT_KEY' && !/: .*:( |$)/.test(lines[index] ?? '');
+  let line = Math.max(0, Math.min(index, lines.length - 2));
+  if (continued)
+    do line++;
+    while (line < lines.length - 2 && lines[line]?.trim() === '');
+  if (/^ *\t/.test(lines[line] ?? '')) return [TAB, line];
+  return [CAUSES[code] ?? 'unexpected text; check the indentation, and quote values with special characters', line];
+}
+
+function* tokenize(
+  text: string,
+  parser: Parser,
+  multilineQuotes: [number, number][],
+  refuse: (problem: string) => Error,
+): Generator<CST.Token> {
+  let count = 0;
+  let previous = '';
+  let beforePrevious = '';
+  for (let lexeme of Object.assign(new Lexer(), LENIENT_STEPS as object).lex(text)) {
+    if (++count > MAX_TOKENS) throw refuse(TOO_DENSE);
+    // The parser recurses, so depth must be caught while it builds up. Its stack also holds the document and a scalar.
+    if (parser.stack.length > MAX_DEPTH + 2) throw refuse(TOO_DEEP);
+    if ((previous === '{' && lexeme === '{') || (beforePrevious === '{' && lexeme[0] === '%')) throw refuse(UNRENDERED);
+    if (previous !== CST.SCALAR && (lexeme[0] === '"' || lexeme[0] === "'")) {
+      // go-yaml knows the escape \' and YAML does not.
+      if (lexeme[0] === '"' && lexeme.includes("\\'")) lexeme = lexeme.replace(/\\./g, (e) => (e === "\\'" ? "'" : e));
+      if (lexeme.includes('\n')) multilineQuotes.push([parser.offset, parser.offset + lexeme.length]);
+    }
+    beforePrevious = previous;
+    previous = lexeme;
+    yield* parser.next(lexeme);
+  }
+  yield* parser.end();
+}
+
+type LexerStep = (this: { indentNext: number }) => Generator<string, string | null>;
+type LexerSteps = Record<'parseQuotedScalar' | 'parseFlowCollection', LexerStep>;
+
+function ignoringIndentation(step: LexerStep): LexerStep {
+  return function* () {
+    const { indentNext } = this;
+    this.indentNext = 0;
+    const next = yield* step.call(this);
+    this.indentNext = indentNext;
+    return next;
+  };
+}
+
+/** go-yaml ignores indentation inside quotes and brackets, and people's files rely on it. `yaml` has no such option. */
+const LENIENT_STEPS: LexerSteps = {
+  parseQuotedScalar: ignoringIndentation((Lexer.prototype as unknown as LexerSteps).parseQuotedScalar),
+  parseFlowCollection: ignoringIndentation((Lexer.prototype as unknown as LexerSteps).parseFlowCollection),
+};
