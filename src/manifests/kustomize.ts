@@ -42,7 +42,7 @@ function summarize(errors: string): string {
   const lines = withoutCredentials(errors).split('\n');
   const line = lines.find((text) => /^error:/i.test(text)) ?? lines.find((text) => /^[^#]/.test(text)) ?? '';
   const message = line.replace(/^error: /i, '').slice(0, 2000);
-  const quoting = message.search(/[[{`"]|invalid (literal|utf8)|is not a valid key|illegally repeats/);
+  const quoting = message.search(/[[{`"]|(?<=anchor )'|invalid (literal|utf8)|is not a valid key|illegally repeats/);
   const safe = quoting < 0 ? message : `${message.slice(0, quoting)}…`;
   return `${safe} (run it yourself for the full message)`.trim();
 }

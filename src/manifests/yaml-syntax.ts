@@ -26,6 +26,14 @@ const CAUSES: Partial<Record<ErrorCode, string>> = {
   TAG_RESOLVE_FAILED: 'a value starts with "!" but is no tag; put it in quotes',
 };
 
+/** What a broken line shows of its cause, which says more than the parser's code. */
+const VISIBLE_CAUSES: [RegExp, string][] = [
+  [/^ *\t/, TAB],
+  [/^ *(```|~~~)/, 'this is a Markdown code fence; remove it'],
+  [/^ *\/[/*]/, 'comments start with "#", and JSON has none; remove this one'],
+  [/(^ *|[:-])\u00a0/, 'a no-break space stands where a plain space must; type it again'],
+];
+
 /** Parses one YAML document, leaving every scalar as text. */
 export function parseSyntax(text: string, firstLine: number, place: Place): SyntaxTree {
   const unprintable = text.search(UNPRINTABLE);
@@ -68,7 +76,8 @@ function explain(code: ErrorCode, lines: string[], index: number): [cause: strin
   if (continued)
     do line++;
     while (line < lines.length - 2 && lines[line]?.trim() === '');
-  if (/^ *\t/.test(lines[line] ?? '')) return [TAB, line];
+  const [, visible] = VISIBLE_CAUSES.find(([pattern]) => pattern.test(lines[line] ?? '')) ?? [];
+  if (visible) return [visible, line];
   return [CAUSES[code] ?? 'unexpected text; check the indentation, and quote values with special characters', line];
 }
 
@@ -93,7 +102,11 @@ function* tokenize(
     }
     beforePrevious = previous;
     previous = lexeme;
-    yield* parser.next(lexeme);
+    for (const token of parser.next(lexeme)) {
+      yield token;
+      // Every further token would become an Error of its own, which takes minutes on a file that is not YAML.
+      if (token.type === 'error') return;
+    }
   }
   yield* parser.end();
 }
