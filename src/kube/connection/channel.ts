@@ -5,9 +5,10 @@ import { type Duplex, PassThrough, type Readable } from 'node:stream';
 import { createSecureContext } from 'node:tls';
 import { createGunzip } from 'node:zlib';
 import { type KeyPair, systemAuthorities } from './certificates.js';
-import { sameKeyPair } from './credentials.js';
-import { connectTo, dial, handshake, hostOf, portOf, type Route, type Track } from './dial.js';
+import { sameKeyPair } from './credential.js';
+import { connectTo, dial, handshake, hostOf, type Path, portOf, type Route, type Track } from './dial.js';
 import { unreachable } from './failures.js';
+import { chooseProxy } from './proxy-rules.js';
 
 export interface Peer {
   url: URL;
@@ -37,17 +38,10 @@ export interface RawResponse {
   body: Readable;
 }
 
-export interface Path {
-  route: Route;
-  /** For messages: empty, or " through the proxy …". */
-  via: string;
-  /** Set where a proxy is handed each request, as for plain HTTP, and not asked for a tunnel. */
-  forwardingHeaders?: http.OutgoingHttpHeaders;
-}
-
 export async function openChannel(peer: Peer, env: NodeJS.ProcessEnv, closed: AbortSignal): Promise<Channel> {
   const direct: Path = { route: (track, signal) => connectTo(peer.url, track, signal), via: '' };
-  return new Channel(peer, direct, env, closed);
+  const proxy = chooseProxy(peer.url, peer, env);
+  return new Channel(peer, proxy ? (await import('./tunnel.js')).proxiedPath(peer, proxy, env) : direct, env, closed);
 }
 
 /** Pooled HTTP connections to one server. All of them end when `closed` aborts. */

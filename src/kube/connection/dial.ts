@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import type { OutgoingHttpHeaders } from 'node:http';
 import { connect, isIP, type Socket } from 'node:net';
 import { checkServerIdentity, connect as connectTls, type SecureContext } from 'node:tls';
 import { UnreachableError } from '../errors.js';
@@ -14,6 +15,14 @@ export type Track = <S extends Socket>(socket: S) => S;
 
 /** Opens the byte stream that leads to the server, directly or through a proxy. */
 export type Route = (track: Track, signal: AbortSignal) => Promise<Socket>;
+
+export interface Path {
+  route: Route;
+  /** For messages: empty, or " through the proxy …". */
+  via: string;
+  /** Set where a proxy is handed each request, as for plain HTTP, and not asked for a tunnel. */
+  forwardingHeaders?: OutgoingHttpHeaders;
+}
 
 const CONNECT_LIMIT_MS = 5000;
 

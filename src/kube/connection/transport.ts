@@ -1,10 +1,12 @@
 import { setMaxListeners } from 'node:events';
 import { UnreachableError } from '../errors.js';
+import { unlessAborted } from './abort.js';
 import { readAuthority } from './certificates.js';
 import { openChannel, type RawResponse } from './channel.js';
-import { type Credential, Credentials, credentialSource, sameKeyPair } from './credentials.js';
+import { type Credential, CredentialCache, sameKeyPair } from './credential.js';
 import { chooseDestination } from './destination.js';
 import { impersonationHeaders } from './headers.js';
+import { credentialSource } from './login.js';
 import type { ConnectionOptions } from './options.js';
 
 export type { RawResponse };
@@ -38,7 +40,7 @@ export async function openTransport(options: ConnectionOptions, env = process.en
   setMaxListeners(0, lifetime.signal);
   const authority = url.protocol === 'https:' && settings.authority ? readAuthority(settings.authority) : undefined;
   const channel = await openChannel({ ...settings, url, name: server, authority }, env, lifetime.signal);
-  const credentials = new Credentials(await credentialSource(destination));
+  const credentials = new CredentialCache(await credentialSource(destination, env, lifetime.signal));
   const prefix = server.slice(url.origin.length);
   const standingHeaders = {
     ...(!settings.disableCompression && { 'accept-encoding': 'gzip' }),
@@ -78,16 +80,4 @@ export async function openTransport(options: ConnectionOptions, env = process.en
     dropIdleConnections: () => channel.dropIdleConnections(),
     close: () => lifetime.abort(new UnreachableError(`the connection to ${server} has been closed`, false)),
   };
-}
-
-/** Stops waiting, but not the work: other requests may be waiting for the same login. */
-function unlessAborted<T>(work: () => Promise<T>, signal: AbortSignal): Promise<T> {
-  return new Promise((resolve, reject) => {
-    signal.throwIfAborted();
-    const onAbort = () => reject(signal.reason);
-    signal.addEventListener('abort', onAbort);
-    work()
-      .then(resolve, reject)
-      .finally(() => signal.removeEventListener('abort', onAbort));
-  });
 }

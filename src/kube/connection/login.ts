@@ -1,61 +1,35 @@
 import { InvalidError } from '../errors.js';
-import { type KeyPair, readKeyPair } from './certificates.js';
+import { readKeyPair } from './certificates.js';
+import type { Credential, CredentialSource } from './credential.js';
 import type { Destination } from './destination.js';
 import { readText } from './files.js';
 import { basic, bearer, userInfo } from './headers.js';
 import type { Settings } from './settings.js';
 
-export interface Credential {
-  authorization?: string | undefined;
-  keyPair?: KeyPair | undefined;
-  /** Milliseconds since the epoch. Without it, the credential is used until the server refuses it. */
-  expiresAt?: number | undefined;
-}
-
-/** Obtains a credential. `previous` has expired or been refused. */
-export type CredentialSource = (previous: Credential | undefined) => Promise<Credential>;
-
 const REREAD_FILES_MS = 60_000;
 
-/** Holds the current credential. However many requests need a new one, the source is asked once. */
-export class Credentials {
-  private current: Credential | undefined;
-  private refused = false;
-  private pending: Promise<Credential> | undefined;
-
-  constructor(private readonly source: CredentialSource) {}
-
-  async get(): Promise<Credential> {
-    if (this.current && !this.refused && Date.now() < (this.current.expiresAt ?? Infinity)) return this.current;
-    this.pending ??= this.obtain().finally(() => {
-      this.pending = undefined;
-    });
-    return this.pending;
-  }
-
-  refuse(credential: Credential): void {
-    if (credential === this.current) this.refused = true;
-  }
-
-  private async obtain(): Promise<Credential> {
-    this.current = await this.source(this.current);
-    this.refused = false;
-    return this.current;
-  }
-}
-
-export function sameKeyPair(one: KeyPair | undefined, other: KeyPair | undefined): boolean {
-  return one?.cert === other?.cert && one?.key === other?.key;
-}
-
-export async function credentialSource(destination: Destination): Promise<CredentialSource> {
-  const { settings, url } = destination;
+export async function credentialSource(
+  destination: Destination,
+  env: NodeJS.ProcessEnv,
+  closed: AbortSignal,
+): Promise<CredentialSource> {
+  const { settings, url, server } = destination;
   const inUrl = userInfo(url);
   const fallback = inUrl && basic(inUrl.username, inUrl.password);
   // Like kubectl, keep the configured credentials off a connection that anyone can read.
   if (url.protocol === 'http:') return async () => ({ authorization: fallback });
 
   const stored = readStored(settings, fallback);
+  const { login } = settings;
+  if (login && !(settings.token || settings.tokenFile || settings.username)) {
+    if (login.fields.raw('auth-provider')) {
+      const oidc = (await import('./oidc.js')).oidcSource(login, server, env, closed);
+      return async (previous) => ({ ...(await oidc(previous)), keyPair: stored.keyPair });
+    }
+    if (!stored.keyPair) {
+      return (await import('./plugin.js')).pluginSource(login.fields.child('exec'), destination, env, closed);
+    }
+  }
   return async (previous) => {
     if (!previous) return stored;
     try {
