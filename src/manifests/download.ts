@@ -1,50 +1,59 @@
-import http, { type IncomingMessage } from 'node:http';
-import https from 'node:https';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { InvalidError, messageOf } from '../kube/errors.js';
+import { openChannel, type RawResponse } from '../kube/connection/channel.js';
+import { InvalidError, messageOf, UnreachableError } from '../kube/errors.js';
 import { collect } from './collect.js';
 import { refusal } from './document.js';
 
 const ATTEMPTS = 3;
 const RETRY_MS = 1000;
-const SILENCE_MS = 30_000;
-const MAX_REDIRECTS = 10;
+const ATTEMPT_SECONDS = 120;
+/** Go gives up after ten requests. */
+const MAX_REDIRECTS = 9;
 
-/** Like kubectl, follows redirects, and tries again after a network error or a 5xx. */
+/** Like kubectl, honours the proxy variables, follows redirects, and tries again after a network error or a 5xx. */
 export async function download(address: string, name: string, limit: number, signal?: AbortSignal): Promise<Buffer> {
   if (!URL.canParse(address)) throw refusal(name, 'this is not a valid URL');
   for (let attempt = 1; ; attempt++) {
+    const closed = new AbortController();
+    const close = () => closed.abort(new Error(`it did not finish within ${ATTEMPT_SECONDS} s`));
+    const timer = setTimeout(close, ATTEMPT_SECONDS * 1000);
+    signal?.addEventListener('abort', close);
     try {
-      return await collect(await follow(new URL(address), name, signal), name, limit, signal);
+      signal?.throwIfAborted();
+      return await collect((await follow(new URL(address), closed.signal)).body, name, limit);
     } catch (error) {
       if (error instanceof InvalidError) throw error;
-      const cause = messageOf(error) || (error as NodeJS.ErrnoException).code;
-      if (attempt === ATTEMPTS) throw refusal(name, `cannot be downloaded: ${cause}`);
-      await sleep(RETRY_MS, undefined, { signal });
+      if (attempt === ATTEMPTS || (error instanceof UnreachableError && !error.retriable)) {
+        throw refusal(name, `cannot be downloaded: ${messageOf(error)}`);
+      }
+    } finally {
+      signal?.removeEventListener('abort', close);
+      clearTimeout(timer);
+      close();
     }
+    await sleep(RETRY_MS, undefined, { signal });
   }
 }
 
-async function follow(first: URL, name: string, signal?: AbortSignal): Promise<IncomingMessage> {
+async function follow(first: URL, signal: AbortSignal): Promise<RawResponse> {
   let url = first;
   for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
     const response = await get(url, signal);
-    const { statusCode = 0, headers } = response;
-    if (statusCode === 200) return response;
-    response.destroy();
-    if (statusCode >= 500) throw new Error(`the server answered ${statusCode}`);
-    if (![301, 302, 303, 307, 308].includes(statusCode) || !headers.location) {
-      throw refusal(name, `cannot be downloaded: the server answered ${statusCode}; check the URL`);
+    const { status, headers } = response;
+    if (status === 200) return response;
+    response.body.destroy();
+    if (![301, 302, 303, 307, 308].includes(status) || !headers.location) {
+      throw new UnreachableError(`the server answered ${status}`, status >= 500);
     }
     url = new URL(headers.location, url);
+    if (!/^https?:$/.test(url.protocol)) throw new UnreachableError('it redirects to something other than HTTP', false);
   }
-  throw refusal(name, `cannot be downloaded: more than ${MAX_REDIRECTS} redirects`);
+  throw new UnreachableError(`more than ${MAX_REDIRECTS} redirects`, false);
 }
 
-async function get(url: URL, signal?: AbortSignal): Promise<IncomingMessage> {
-  return new Promise((resolve, reject) => {
-    const options = { agent: false, signal, timeout: SILENCE_MS, headers: { 'user-agent': 'rollwright' } };
-    const request = (url.protocol === 'https:' ? https : http).get(url, options, resolve);
-    request.on('error', reject).on('timeout', () => request.destroy(new Error('the server went silent')));
-  });
+async function get(url: URL, signal: AbortSignal): Promise<RawResponse> {
+  const login = Buffer.from(decodeURIComponent(`${url.username}:${url.password}`)).toString('base64');
+  const headers = url.username || url.password ? { authorization: `Basic ${login}` } : {};
+  const channel = await openChannel({ url, name: url.host }, process.env, signal);
+  return channel.exchange({ method: 'GET', path: url.pathname + url.search, headers, signal });
 }

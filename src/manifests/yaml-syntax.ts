@@ -1,7 +1,8 @@
-import { Composer, CST, type ErrorCode, Lexer, LineCounter, type ParsedNode, Parser } from 'yaml';
+import { Composer, CST, type ErrorCode, LineCounter, type ParsedNode, Parser } from 'yaml';
 import { countLines, type Place, refusal } from './document.js';
 import { MAX_DEPTH, MAX_TOKENS, TOO_DEEP, TOO_DENSE } from './limits.js';
 import { UNRENDERED } from './templates.js';
+import { lexLikeKubectl } from './yaml-dialect.js';
 
 export interface SyntaxTree {
   root: ParsedNode | null;
@@ -90,15 +91,13 @@ function* tokenize(
   let count = 0;
   let previous = '';
   let beforePrevious = '';
-  for (let lexeme of Object.assign(new Lexer(), LENIENT_STEPS as object).lex(text)) {
+  for (const lexeme of lexLikeKubectl(text)) {
     if (++count > MAX_TOKENS) throw refuse(TOO_DENSE);
     // The parser recurses, so depth must be caught while it builds up. Its stack also holds the document and a scalar.
     if (parser.stack.length > MAX_DEPTH + 2) throw refuse(TOO_DEEP);
     if ((previous === '{' && lexeme === '{') || (beforePrevious === '{' && lexeme[0] === '%')) throw refuse(UNRENDERED);
-    if (previous !== CST.SCALAR && (lexeme[0] === '"' || lexeme[0] === "'")) {
-      // go-yaml knows the escape \' and YAML does not.
-      if (lexeme[0] === '"' && lexeme.includes("\\'")) lexeme = lexeme.replace(/\\./g, (e) => (e === "\\'" ? "'" : e));
-      if (lexeme.includes('\n')) multilineQuotes.push([parser.offset, parser.offset + lexeme.length]);
+    if (previous !== CST.SCALAR && (lexeme[0] === '"' || lexeme[0] === "'") && lexeme.includes('\n')) {
+      multilineQuotes.push([parser.offset, parser.offset + lexeme.length]);
     }
     beforePrevious = previous;
     previous = lexeme;
@@ -110,22 +109,3 @@ function* tokenize(
   }
   yield* parser.end();
 }
-
-type LexerStep = (this: { indentNext: number }) => Generator<string, string | null>;
-type LexerSteps = Record<'parseQuotedScalar' | 'parseFlowCollection', LexerStep>;
-
-function ignoringIndentation(step: LexerStep): LexerStep {
-  return function* () {
-    const { indentNext } = this;
-    this.indentNext = 0;
-    const next = yield* step.call(this);
-    this.indentNext = indentNext;
-    return next;
-  };
-}
-
-/** go-yaml ignores indentation inside quotes and brackets, and people's files rely on it. `yaml` has no such option. */
-const LENIENT_STEPS: LexerSteps = {
-  parseQuotedScalar: ignoringIndentation((Lexer.prototype as unknown as LexerSteps).parseQuotedScalar),
-  parseFlowCollection: ignoringIndentation((Lexer.prototype as unknown as LexerSteps).parseFlowCollection),
-};

@@ -76,7 +76,7 @@ describe('refusals', () => {
     ['a repeated key in JSON', json('{"a":1,\n"a":2}'), /^f:4: .*repeated/],
     ['a Markdown fence', `~~~yaml\n${HEAD}~~~`, /^f:1: .*Markdown/],
     ['a no-break space', HEAD.replace(' ', '\u00a0'), /^f:1: .*no-break space/],
-    ['a comment in JSON', `// note\n${json(1)}`, /^f:1: .*comments start/],
+    ['a comment in JSON', `// note\n${JSON.stringify(SAVED.objects[0], null, 2)}`, /^f:1: .*comments start/],
     ['an open quote', `${HEAD}a: "hunter2\nb: c\nd: "e"\n`, /^f:4: .*quote/],
     ['a bad escape', `${HEAD}a: "\\hunter2"`, /^f:4: .*escape/],
     ['a value read as an alias', `${HEAD}a: *hunter2`, /^f:4: .*no anchor/],

@@ -97,6 +97,18 @@ describe('URLs', () => {
     );
   });
 
+  it('goes through HTTP_PROXY, with the login in the URL', async () => {
+    const requests = [];
+    const proxy = await serve((request, response) => {
+      requests.push([request.url, request.headers.authorization]);
+      response.end(configMap('a'));
+    });
+    vi.stubEnv('HTTP_PROXY', `http://${proxy}`);
+    vi.stubEnv('NO_PROXY', 'other.invalid');
+    expect(await names({ filenames: ['http://me:pw@manifests.invalid/a'] })).toEqual(['a']);
+    expect(requests).toEqual([['http://manifests.invalid/a', `Basic ${btoa('me:pw')}`]]);
+  });
+
   it('stops waiting when aborted', async () => {
     const controller = new AbortController();
     const host = await serve(() => controller.abort(new Error('interrupted')));
@@ -108,6 +120,16 @@ describe('kustomize', () => {
   it('says what to install when neither program is there', async () => {
     vi.stubEnv('PATH', folder({}));
     await expect(names({ kustomize: '.' })).rejects.toMatchObject(invalid(/needs kustomize or kubectl/));
+  });
+
+  it.each([
+    'loading KV pairs: literal sources [hunter2]: invalid literal source hunter2, expected key=value',
+    "MalformedYAMLError: yaml: unknown anchor 'hunter2' referenced in File: a.yaml",
+  ])('keeps the values out of %j', async (message) => {
+    vi.stubEnv('PATH', folder({ kubectl: `#!/bin/sh\necho "error: ${message}" >&2; exit 1` }));
+    const error = await names({ kustomize: '.' }).catch((caught) => caught);
+    expect(error.message).toContain(`kubectl kustomize failed: ${message.slice(0, 30)}`);
+    expect(error.message).not.toContain('hunter2');
   });
 
   it('prefers kustomize, and passes the path as one argument', async () => {
