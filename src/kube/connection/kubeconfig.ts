@@ -92,7 +92,7 @@ async function parse(text: string, source: string): Promise<unknown> {
 
 async function parseYaml(text: string, source: string): Promise<unknown> {
   const { parseDocument } = await import('yaml');
-  const document = parseDocument(text, { merge: true, uniqueKeys: false, logLevel: 'silent' });
+  const document = parseDocument(text.replace(/\r\n?/g, '\n'), { merge: true, uniqueKeys: false, logLevel: 'silent' });
   // The parser's own messages quote the source, which holds secrets.
   const [error] = document.errors;
   if (error) {

@@ -25,6 +25,7 @@ test('the first definition in a KUBECONFIG list wins whole, with paths relative 
 
 test.each([
   ['CRLF', yaml.replaceAll('\n', '\r\n')],
+  ['CR', yaml.replaceAll('\n', '\r')],
   ['a byte-order mark', `\uFEFF${yaml}`],
   ['UTF-16LE', Buffer.from(`\uFEFF${yaml}`, 'utf16le')],
   ['UTF-16BE', Buffer.from(`\uFEFF${yaml}`, 'utf16le').swap16()],
