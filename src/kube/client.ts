@@ -1,0 +1,180 @@
+import { setMaxListeners } from 'node:events';
+import type { ListMeta, Status } from 'kubernetes-types/meta/v1.js';
+import { hasCode } from './errors.js';
+import type { Link, Request, Terms } from './link.js';
+import type { KubeObject } from './objects.js';
+import { type Address, type Collection, KNOWN, pathOf } from './resources.js';
+
+export type JsonPatch = { op: 'add' | 'replace' | 'remove'; path: string; value?: unknown }[];
+
+export type Patch =
+  { type: 'json'; body: JsonPatch } | { type: 'merge'; body: object } | { type: 'apply'; body: object };
+
+export interface WriteOptions {
+  fieldManager: string;
+  dryRun?: boolean | undefined;
+}
+
+export interface DeleteOptions {
+  uid: string | undefined;
+  resourceVersion?: string | undefined;
+  propagationPolicy?: 'Background' | 'Foreground' | 'Orphan';
+}
+
+export interface WatchEvent<T> {
+  type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK';
+  object: T;
+}
+
+const CONTENT_TYPES = {
+  json: 'application/json-patch+json',
+  merge: 'application/merge-patch+json',
+  apply: 'application/apply-patch+yaml',
+};
+const PAGE_SIZE = 500;
+// Bookmarks come only once a minute. A server that is asked to end the watch sooner proves with that that it is there.
+const WATCH_SECONDS = 25;
+const WATCH_SILENCE = (WATCH_SECONDS + 5) * 1000;
+
+/** The verbs of the API, under one signal. */
+export class Client {
+  constructor(
+    private readonly link: Link,
+    private readonly terms: Terms,
+  ) {
+    setMaxListeners(0, terms.signal);
+  }
+
+  get signal(): AbortSignal {
+    return this.terms.signal;
+  }
+
+  get namespace(): string {
+    return this.link.transport.namespace;
+  }
+
+  get namespaceIsExplicit(): boolean {
+    return this.link.transport.namespaceIsExplicit;
+  }
+
+  /** The API server's time. */
+  now(): number {
+    return this.link.clock.now();
+  }
+
+  /** The same connection on other terms. */
+  with(terms: Partial<Terms>): Client {
+    return new Client(this.link, { ...this.terms, ...terms });
+  }
+
+  request<T>(request: Request): Promise<T> {
+    return this.link.json(request, this.terms);
+  }
+
+  text(request: Request): Promise<string> {
+    return this.link.text({ accept: '*/*', ...request }, this.terms);
+  }
+
+  async get<T extends KubeObject>(address: Address): Promise<T | undefined> {
+    try {
+      return await this.request<T>({ path: pathOf(address) });
+    } catch (error) {
+      if (hasCode(error, 404)) return undefined;
+      throw error;
+    }
+  }
+
+  /** Each page passes through `trim` before the next is read. */
+  async list<T extends KubeObject>(
+    collection: Collection,
+    trim: (object: T) => T = (object) => object,
+  ): Promise<{ items: T[]; resourceVersion: string }> {
+    const { resource, labelSelector, fieldSelector } = collection;
+    let items: T[] = [];
+    let next: string | undefined;
+    for (;;) {
+      try {
+        const query = { labelSelector, fieldSelector, limit: PAGE_SIZE, continue: next };
+        const page = await this.request<{ items: T[] | null; metadata: ListMeta }>({ path: pathOf(collection), query });
+        // The items of a list do not carry their kind.
+        for (const item of page.items ?? [])
+          items.push(trim({ apiVersion: resource.apiVersion, kind: resource.kind, ...item }));
+        next = page.metadata.continue;
+        if (!next) return { items, resourceVersion: page.metadata.resourceVersion ?? '' };
+      } catch (error) {
+        if (!next || !hasCode(error, 410)) throw error;
+        [items, next] = [[], undefined];
+      }
+    }
+  }
+
+  /** Resolves when the watch ends, however it does. An error inside the stream, such as 410, rejects. */
+  watch<T>(collection: Collection, resourceVersion: string, onEvent: (event: WatchEvent<T>) => void): Promise<void> {
+    const { labelSelector, fieldSelector } = collection;
+    const query = {
+      labelSelector,
+      fieldSelector,
+      resourceVersion,
+      watch: true,
+      allowWatchBookmarks: true,
+      timeoutSeconds: WATCH_SECONDS,
+    };
+    let partial = '';
+    return this.link.stream({ path: pathOf(collection), query }, this.terms, WATCH_SILENCE, (text) => {
+      const lines = (partial + text).split('\n');
+      partial = lines.pop() ?? '';
+      for (const line of lines.filter(Boolean)) {
+        const event = parseEvent<T>(line);
+        if (event.type !== 'ERROR') onEvent(event);
+        else throw new WatchBroken(event.object.message);
+      }
+    });
+  }
+
+  create<T extends KubeObject>(collection: Collection, object: T, options: WriteOptions): Promise<T> {
+    return this.request({ method: 'POST', path: pathOf(collection), query: writeQuery(options), body: object });
+  }
+
+  patch<T extends KubeObject>(address: Address, { type, body }: Patch, options: WriteOptions): Promise<T> {
+    const query = { ...writeQuery(options), ...(type === 'apply' && { force: true, fieldValidation: 'Strict' }) };
+    return this.request({ method: 'PATCH', path: pathOf(address), query, body, contentType: CONTENT_TYPES[type] });
+  }
+
+  /** False where the object is no longer the one meant. One that is gone already counts as deleted. */
+  async delete(
+    address: Address,
+    { propagationPolicy = 'Background', ...preconditions }: DeleteOptions,
+  ): Promise<boolean> {
+    try {
+      await this.request({ method: 'DELETE', path: pathOf(address), body: { propagationPolicy, preconditions } });
+      return true;
+    } catch (error) {
+      if (hasCode(error, 404, 409)) return error.code === 404;
+      throw error;
+    }
+  }
+
+  logs(
+    namespace: string,
+    name: string,
+    query: { container: string; previous: boolean; tailLines: number },
+  ): Promise<string> {
+    const path = `${pathOf({ resource: KNOWN.Pod, namespace, name })}/log`;
+    return this.text({ path, query: { ...query, limitBytes: 64 * 1024 } });
+  }
+}
+
+/** An error inside a watch. It is no ApiError, since the cure is a new list and not the same request again. */
+export class WatchBroken extends Error {}
+
+function parseEvent<T>(line: string): WatchEvent<T> | { type: 'ERROR'; object: Status } {
+  try {
+    return JSON.parse(line);
+  } catch {
+    return { type: 'ERROR', object: { message: 'a watch sent something that is not JSON' } };
+  }
+}
+
+function writeQuery({ fieldManager, dryRun }: WriteOptions): Request['query'] {
+  return { fieldManager, dryRun: dryRun ? 'All' : undefined };
+}

@@ -1,0 +1,82 @@
+import type { ContainerStateTerminated } from 'kubernetes-types/core/v1.js';
+import { isReady, type PodContainer, undisturbedSince } from '../pod.js';
+import { plural } from '../wording.js';
+import type { Finding, PodEvidence } from './finding.js';
+
+const WAITS_TO_RESTART = ['CrashLoopBackOff', 'RunContainerError', 'PostStartHookError', 'PreStartHookError'];
+// What the kubelet records for a container that it lost track of, as after a reboot.
+const NOT_ITS_FAULT = ['Unknown', 'ContainerStatusUnknown'];
+
+type Explanation = Pick<Finding, 'code' | 'message' | 'hint'>;
+
+function explain({ spec, status }: PodContainer, end: ContainerStateTerminated, evidence: PodEvidence): Explanation {
+  const deaths = status.restartCount + (status.state?.running ? 0 : 1);
+  const times = deaths > 1 ? `, ${plural(deaths, 'time')}` : '';
+  const lastEvent = (pattern: RegExp) =>
+    evidence.events.findLast(
+      ({ involvedObject, message = '' }) =>
+        involvedObject.fieldPath?.endsWith(`{${status.name}}`) && pattern.test(message),
+    )?.message;
+
+  if (end.reason === 'OOMKilled') {
+    const limit = spec?.resources?.limits?.memory;
+    return {
+      code: 'OutOfMemory',
+      message: `was killed for using ${limit ? `more than its ${limit} of` : 'too much'} memory (exit code ${end.exitCode})${times}`,
+      hint: 'Raise resources.limits.memory for this container, or make the program use less.',
+    };
+  }
+  if (end.reason === 'StartError' || end.reason === 'ContainerCannotRun') {
+    return {
+      code: 'StartFailed',
+      message: `could not start (exit code ${end.exitCode})${times}: ${end.message ?? end.reason}`,
+      hint: "Check that the container's command exists in the image and is executable, and that its mounts are right.",
+    };
+  }
+  if (status.state?.waiting?.reason === 'PostStartHookError' || lastEvent(/^PostStartHook failed/)) {
+    return {
+      code: 'StartFailed',
+      message: `was stopped because its postStart hook failed${times}`,
+      hint: 'Fix or remove lifecycle.postStart of this container.',
+    };
+  }
+  const message = `exited with code ${end.exitCode}${times}`;
+  if (lastEvent(/failed (liveness|startup) probe/)) {
+    return {
+      code: 'CrashLoop',
+      message: `${message}, stopped by its probe: ${lastEvent(/^(Liveness|Startup) probe/)?.trim() ?? 'no answer'}`,
+      hint: "Check the probe's port and path. If the program is only slow to start, give it a longer startupProbe.",
+    };
+  }
+  return {
+    code: 'CrashLoop',
+    message,
+    hint:
+      end.exitCode === 0
+        ? 'The program ends by itself, but it must keep running in the foreground. One-off work belongs in a Job.'
+        : 'The program stops with an error, and its last log lines usually say why. Check its settings and what it connects to.',
+  };
+}
+
+export function crashFinding(container: PodContainer, evidence: PodEvidence): Finding | undefined {
+  const { pod, limits, moment } = evidence;
+  const { state, lastState, restartCount } = container.status;
+  const end = state?.terminated ?? lastState?.terminated;
+  if (!end || NOT_ITS_FAULT.includes(end.reason ?? '')) return undefined;
+  if (container.runsOnce && end.exitCode === 0) return undefined;
+
+  const isDown = Boolean(state?.terminated) || WAITS_TO_RESTART.includes(state?.waiting?.reason ?? '');
+  if (!isDown) {
+    const hasRecovered = isReady(pod)
+      ? moment.reached(undisturbedSince(pod) + limits.stableFor)
+      : container.status.ready;
+    if (hasRecovered || !state?.running) return undefined;
+  }
+  const explanation = explain(container, end, evidence);
+  return {
+    ...explanation,
+    exitCode: end.exitCode,
+    logs: explanation.code !== 'StartFailed' && end.message ? end.message.trimEnd().split('\n') : [],
+    fails: { when: isDown && restartCount >= limits.maxRestarts ? 'now' : 'never' },
+  };
+}

@@ -1,0 +1,81 @@
+import type { Pod } from 'kubernetes-types/core/v1.js';
+import type { Census } from '../census.js';
+import { isReady, isTerminating } from '../pod.js';
+import type { Moment } from '../time.js';
+import type { Cause, Limits, Observation } from '../types.js';
+import { withDeadlock } from './deadlock.js';
+import { eventsAbout, type Finding } from './finding.js';
+import { rejectionFinding } from './owner.js';
+import { podFindings } from './pod.js';
+
+/** When each fault that has a grace period began, by pod and cause. */
+export type Onsets = ReadonlyMap<string, number>;
+
+export interface Diagnosis {
+  causes: Cause[];
+  /** The causes of each pod, whatever its revision, each fatal if it would be so on the revision under judgement. */
+  byPod: ReadonlyMap<Pod, Cause[]>;
+  onsets: Onsets;
+}
+
+function fromOldRevision(cause: Cause, { workload }: Observation, blocksUpdate: boolean): Cause {
+  const stuck = cause.fatal && blocksUpdate && workload.kind === 'StatefulSet';
+  const remedy = `A StatefulSet can wait for a broken pod for ever. Delete it: kubectl delete pod ${cause.pod} -n ${workload.metadata?.namespace}`;
+  return { ...cause, fatal: false, message: `${cause.message} (old revision)`, hint: stuck ? remedy : cause.hint };
+}
+
+/** One cause for all the pods that share it, shown on a pod that it is fatal to if there is one. */
+function group(causes: readonly (Cause & { old: boolean })[]): Cause[] {
+  const groups = new Map<string, Cause>();
+  const ranked = causes.toSorted((a, b) => Number(b.fatal) - Number(a.fatal) || Number(a.old) - Number(b.old));
+  for (const { old, ...cause } of ranked) {
+    const key = [cause.code, cause.container, cause.node, old].join('/');
+    const first = groups.get(key) ?? cause;
+    groups.set(key, cause.pod === undefined ? first : { ...first, count: (first.count ?? 0) + 1 });
+  }
+  return [...groups.values()];
+}
+
+export function diagnose(
+  observation: Observation,
+  census: Census,
+  limits: Limits,
+  moment: Moment,
+  earlier: Onsets | undefined,
+): Diagnosis {
+  const onsets = new Map<string, number>();
+  const decide = (finding: Finding, pod?: Pod): Cause => {
+    const { fails, ...cause } = withDeadlock(finding, census);
+    if (fails.when !== 'after-grace') return { ...cause, fatal: fails.when === 'now' };
+    // A pod's status has no time for a fault. One that appears while we watch, as after a slow pull, begins then.
+    const key = `${pod?.metadata?.uid}/${cause.container}/${cause.code}`;
+    const isUndated = earlier && cause.container !== undefined;
+    const onset = isUndated ? (earlier.get(key) ?? moment.now) : fails.since;
+    onsets.set(key, onset);
+    const limit = onset + limits.grace;
+    return { ...cause, fatal: moment.reached(limit) && (fails.lastSeen ?? limit) >= limit };
+  };
+
+  const byPod = new Map<Pod, Cause[]>();
+  const causes: (Cause & { old: boolean })[] = [];
+  const outdated = new Set(census.outdated);
+  for (const pod of [...census.active, ...census.terminating]) {
+    const events = isReady(pod) ? [] : eventsAbout(pod.metadata?.uid, observation.events);
+    const findings = podFindings({ pod, events, nodes: observation.nodes ?? [], limits, moment });
+    const own = findings.map((finding) => decide(finding, pod));
+    byPod.set(pod, own);
+    for (const cause of own) {
+      const old = !census.isUpdated(pod) && !isTerminating(pod) && cause.code !== 'NodeUnavailable';
+      causes.push({ ...(old ? fromOldRevision(cause, observation, outdated.has(pod)) : cause), old });
+    }
+  }
+  const rejection = rejectionFinding(observation, census);
+  if (rejection) causes.push({ ...decide(rejection), old: false });
+
+  // A retry hides the fault for a moment, which must not start its grace again.
+  const unready = new Set(census.active.filter((pod) => !isReady(pod)).map(({ metadata }) => metadata?.uid));
+  for (const [key, onset] of earlier ?? []) {
+    if (!onsets.has(key) && unready.has(key.split('/')[0])) onsets.set(key, onset);
+  }
+  return { causes: group(causes), byPod, onsets };
+}

@@ -1,0 +1,78 @@
+import type { PodContainer } from '../pod.js';
+import type { Finding, PodEvidence } from './finding.js';
+
+// "Repository does not exist or may require authorization" is left out: a pull secret may yet arrive.
+const NOT_FOUND = /code = NotFound|: not found\b|manifest[ _]unknown|name[ _]unknown|manifest for \S+ not found/i;
+const DENIED = /unauthorized|denied|forbidden|authori[sz]ation|authentication|no basic auth/i;
+
+/** Before Kubernetes 1.32 the back-off message hides the registry's answer, and only an event has it. */
+function registryAnswer(message: string, container: string, { events }: PodEvidence): string {
+  const own = message.replace(/^Back-off pulling image "[^"]*"(: ErrImagePull: )?/, '');
+  const event = events.findLast(
+    (event) =>
+      event.involvedObject.fieldPath?.endsWith(`{${container}}`) && event.message?.startsWith('Failed to pull image'),
+  );
+  return own || event?.message || '';
+}
+
+export function imageFinding(
+  { spec, status }: PodContainer,
+  since: number,
+  evidence: PodEvidence,
+): Finding | undefined {
+  const { reason, message = '' } = status.state?.waiting ?? {};
+  const image = spec?.image ?? status.image;
+  switch (reason) {
+    case 'InvalidImageName':
+      return {
+        code: 'InvalidImageName',
+        message: `"${image}" is not a valid image name`,
+        hint: 'Write it as registry/name:tag, with the name in lower case. Look for a variable that was not filled in.',
+        fails: { when: 'now' },
+      };
+    case 'ErrImageNeverPull':
+      return {
+        code: 'ImageNotFound',
+        message: `image ${image} is not on the node, and imagePullPolicy is Never`,
+        hint: 'Load the image onto the node, or set imagePullPolicy to IfNotPresent.',
+        fails: { when: 'now' },
+      };
+    case 'ErrImagePull':
+    case 'ImagePullBackOff':
+    case 'ImageInspectError':
+    case 'RegistryUnavailable':
+    case 'SignatureValidationFailed':
+      return pullFinding(image, registryAnswer(message, status.name, evidence), since);
+    default:
+      return undefined;
+  }
+}
+
+function pullFinding(image: string, answer: string, since: number): Finding {
+  if (/no match for platform|no matching manifest/.test(answer)) {
+    return {
+      code: 'ImageNotFound',
+      message: `image ${image} was not built for the node's processor or operating system`,
+      hint: "Build and push the image for the node's platform, such as linux/amd64.",
+      fails: { when: 'now' },
+    };
+  }
+  const withoutNames = answer.replace(/"[^"]*"/g, '""').replaceAll(image, 'image');
+  const denied = DENIED.test(withoutNames);
+  if (!denied && NOT_FOUND.test(withoutNames)) {
+    return {
+      code: 'ImageNotFound',
+      message: `image ${image} does not exist in its registry`,
+      hint: 'Check the name and tag for a typing mistake, and that the build pushed the image.',
+      fails: { when: 'now' },
+    };
+  }
+  return {
+    code: 'ImagePullFailed',
+    message: `image ${image} cannot be pulled${answer && `: ${answer}`}`,
+    hint: denied
+      ? "The registry refused. Check the image's name, and that imagePullSecrets names a Secret that may pull it."
+      : 'Check that the registry is up, that its name is right, and that the nodes can reach it.',
+    fails: { when: 'after-grace', since },
+  };
+}

@@ -1,0 +1,63 @@
+import type { Pod } from 'kubernetes-types/core/v1.js';
+import { daemonSetRollout } from './kinds/daemonset.js';
+import { deploymentRollout } from './kinds/deployment.js';
+import { replicaSetRollout } from './kinds/replicaset.js';
+import type { Rollout } from './kinds/rollout.js';
+import { statefulSetRollout } from './kinds/statefulset.js';
+import { isActive, isReady, isTerminating } from './pod.js';
+import type { Observation } from './types.js';
+import { compareText } from './wording.js';
+
+/** A workload's pods, sorted by the part that they play in its rollout. */
+export interface Census extends Rollout {
+  /** Neither terminating nor finished. Only these count as the workload's pods. */
+  active: Pod[];
+  updated: Pod[];
+  /** Active pods of other revisions that have to go. */
+  outdated: Pod[];
+  terminating: Pod[];
+  /** Terminating pods of other revisions. */
+  draining: Pod[];
+  /** The active pods are exactly those desired. */
+  full: boolean;
+  /** They are also updated and ready, so only time is lacking. */
+  rolledOut: boolean;
+}
+
+function rolloutOf(observation: Observation): Rollout {
+  const { workload } = observation;
+  switch (workload.kind) {
+    case 'Deployment':
+      return deploymentRollout({ ...observation, workload });
+    case 'StatefulSet':
+      return statefulSetRollout({ ...observation, workload });
+    case 'DaemonSet':
+      return daemonSetRollout({ ...observation, workload });
+    case 'ReplicaSet':
+      return replicaSetRollout({ ...observation, workload });
+    default:
+      throw new TypeError(
+        `workload.kind must be Deployment, StatefulSet, DaemonSet or ReplicaSet, not ${workload.kind}`,
+      );
+  }
+}
+
+export function takeCensus(observation: Observation): Census {
+  const rollout = rolloutOf(observation);
+  const pods = rollout.pods.toSorted((a, b) => compareText(a.metadata?.name, b.metadata?.name));
+  const active = pods.filter(isActive);
+  const outdated = active.filter((pod) => !rollout.isUpdated(pod) && !rollout.isHeldBack?.(pod));
+  const terminating = pods.filter(isTerminating);
+  const full = rollout.isFull?.(active) ?? active.length === rollout.desired;
+  return {
+    ...rollout,
+    pods,
+    active,
+    updated: active.filter(rollout.isUpdated),
+    outdated,
+    terminating,
+    draining: terminating.filter((pod) => !rollout.isUpdated(pod)),
+    full,
+    rolledOut: full && outdated.length === 0 && active.every(isReady),
+  };
+}

@@ -1,0 +1,158 @@
+import type { Pod } from 'kubernetes-types/core/v1.js';
+import { diagnose, type Onsets } from './causes/diagnose.js';
+import { seemsUntended } from './causes/node.js';
+import { CLEAN_UP_TIME } from './causes/pod.js';
+import { type Census, takeCensus } from './census.js';
+import { resolveLimits } from './limits.js';
+import { isReady, readinessChanged, undisturbedSince } from './pod.js';
+import { deadlineCause, type Progress, trackProgress } from './progress.js';
+import { hasSeenSpec } from './revisions.js';
+import { formatDuration, latest, Moment, SECOND } from './time.js';
+import type { Cause, LimitOptions, Limits, Observation, Outcome, PodCounts, Verdict, Workload } from './types.js';
+import { plural } from './wording.js';
+
+/** What one judgement hands to the next, because the objects do not record it. */
+export interface Memory {
+  progress?: Progress | undefined;
+  onsets?: Onsets | undefined;
+  /** Since when the controller has had a spec that it has not seen. */
+  unseenSince?: number | undefined;
+}
+
+export interface Assessment {
+  verdict: Verdict;
+  census: Census;
+  /** The causes of each pod, as if it were of the revision under judgement. */
+  causesByPod: ReadonlyMap<Pod, Cause[]>;
+  memory: Memory;
+  /** When the verdict may change though no object has. */
+  nextChange: number;
+  /** Whether something has been wrong for long enough that events or nodes may explain it. */
+  wants: { events: boolean; nodes: boolean };
+}
+
+const USUAL_START_TIME = 2 * SECOND;
+
+export const DELETED: Cause = {
+  code: 'Deleted',
+  message: 'the workload was deleted',
+  hint: 'Find out who or what deleted it, and deploy it again if it should run.',
+  fatal: true,
+};
+
+function describe(census: Census, pods: PodCounts): string {
+  const heldBack = pods.old - census.outdated.length;
+  const wanted = Math.max(pods.desired - heldBack, 0);
+  return [
+    `${pods.available} of ${plural(wanted, 'pod')} updated and available`,
+    ...(heldBack > 0 ? [`${heldBack} held back by the partition`] : []),
+    ...(pods.available >= wanted && census.outdated.length > 0 ? [`${census.outdated.length} old`] : []),
+    ...(census.draining.length > 0 ? [`${plural(census.draining.length, 'old pod')} terminating`] : []),
+  ].join(', ');
+}
+
+function isBlocked({ workload }: Observation, census: Census): boolean {
+  // A Deployment that was paused before it made this revision's ReplicaSet never will.
+  const cannotBegin = workload.kind === 'Deployment' && census.revision === null && census.desired > 0;
+  return census.block !== undefined && (census.outdated.length > 0 || cannotBegin);
+}
+
+function wantsOf(census: Census, progress: Progress, moment: Moment): Assessment['wants'] {
+  const late = [
+    ...census.active.filter((pod) => !isReady(pod) && moment.reached(readinessChanged(pod) + USUAL_START_TIME)),
+    ...census.terminating.filter(({ metadata }) => moment.reached(latest(metadata?.deletionTimestamp) + CLEAN_UP_TIME)),
+  ];
+  const lacksPods = !census.rolledOut && !census.rejection && census.updated.length < census.desired;
+  const events = late.length > 0 || (lacksPods && moment.reached(progress.since + USUAL_START_TIME));
+  return { events, nodes: late.some(seemsUntended) };
+}
+
+export function assess(observation: Observation, limits: Limits, now: number, earlier: Memory = {}): Assessment {
+  const { workload } = observation;
+  const moment = new Moment(now);
+  const census = takeCensus(observation);
+  const minReady = (workload.spec?.minReadySeconds ?? 0) * SECOND;
+  // A node's clock may run ahead, which must not matter where no time is asked for.
+  const hasLasted = (since: number, time: number) => time === 0 || moment.reached(since + time);
+  const available = census.updated.filter((pod) => isReady(pod) && hasLasted(readinessChanged(pod), minReady));
+  const pods: PodCounts = {
+    desired: census.desired,
+    updated: census.updated.length,
+    available: available.length,
+    old: census.active.length - census.updated.length,
+    terminating: census.terminating.length,
+  };
+  const conclude = (outcome: Outcome, message: string, causes: Cause[], rest?: Partial<Assessment>): Assessment => ({
+    verdict: { ...identify(workload), revision: census.revision, outcome, message, pods, causes },
+    census,
+    causesByPod: new Map(),
+    memory: {},
+    wants: { events: false, nodes: false },
+    nextChange: moment.nextChange,
+    ...rest,
+  });
+
+  if (workload.metadata?.deletionTimestamp) return conclude('failed', DELETED.message, [DELETED]);
+  if (!hasSeenSpec(observation)) {
+    const unseenSince = earlier.unseenSince ?? now;
+    const missed = deadlineCause(
+      workload,
+      { since: unseenSince, deadline: census.deadline?.milliseconds },
+      limits,
+      moment,
+    );
+    const message = 'waiting for the controller to see the new spec';
+    return conclude(missed ? 'failed' : 'progressing', message, missed ? [missed] : [], {
+      memory: { ...earlier, unseenSince },
+    });
+  }
+
+  const summary = describe(census, pods);
+  const progress = trackProgress(workload, census, limits, now, earlier.progress);
+  const { causes, byPod, onsets } = diagnose(observation, census, limits, moment, earlier.onsets);
+  const findings = { causesByPod: byPod, wants: wantsOf(census, progress, moment) };
+  const underWay = { ...findings, memory: { progress, onsets } };
+
+  if (causes.some(({ fatal }) => fatal)) return conclude('failed', summary, causes, underWay);
+  if (census.block && isBlocked(observation, census)) {
+    return conclude('blocked', summary, [census.block, ...causes], findings);
+  }
+  if (!census.rolledOut || census.draining.length > 0) {
+    const since = Math.max(progress.since, progress.restsUntil);
+    const standstill = { since, deadline: census.deadline?.milliseconds, missedAt: census.deadline?.missedAt };
+    const missed = deadlineCause(workload, standstill, limits, moment);
+    return conclude(missed ? 'failed' : 'progressing', summary, missed ? [...causes, missed] : causes, underWay);
+  }
+  if (available.length < census.updated.length) {
+    return conclude('progressing', `${summary}, waiting out minReadySeconds`, causes, underWay);
+  }
+  if (!census.updated.every((pod) => hasLasted(undisturbedSince(pod), limits.stableFor))) {
+    return conclude(
+      'progressing',
+      `${summary}, to stay ready for ${formatDuration(limits.stableFor)}`,
+      causes,
+      underWay,
+    );
+  }
+  return conclude('complete', summary, []);
+}
+
+export function identify({
+  kind = '',
+  metadata,
+}: Pick<Workload, 'metadata'> & { kind?: string }): Pick<Verdict, 'kind' | 'namespace' | 'name'> {
+  return { kind, namespace: metadata?.namespace ?? '', name: metadata?.name ?? '' };
+}
+
+export interface JudgeInput extends Observation {
+  /** The API server's time: a date, milliseconds since 1970, or an RFC 3339 timestamp. */
+  now: Date | number | string;
+  limits?: LimitOptions | undefined;
+}
+
+/** The verdict on a workload at one moment, from objects that the caller holds. */
+export function judge({ now, limits, ...observation }: JudgeInput): Verdict {
+  const time = new Date(now).getTime();
+  if (Number.isNaN(time)) throw new TypeError(`now must be a date, a timestamp or milliseconds, not ${now}`);
+  return assess({ ...observation, pods: observation.pods ?? [] }, resolveLimits(limits), time).verdict;
+}

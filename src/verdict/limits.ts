@@ -1,0 +1,21 @@
+import { parseDuration, SECOND } from './time.js';
+import type { Duration, LimitOptions, Limits } from './types.js';
+
+export function toMilliseconds(option: string, duration: Duration | undefined): number | undefined {
+  if (duration === undefined) return undefined;
+  const milliseconds = parseDuration(duration);
+  if (milliseconds !== undefined) return milliseconds;
+  throw new TypeError(`${option} must be milliseconds or a duration such as 90s, not ${JSON.stringify(duration)}`);
+}
+
+export function resolveLimits({ stableFor, maxRestarts = 2, grace, progressDeadline }: LimitOptions = {}): Limits {
+  if (!Number.isInteger(maxRestarts) || maxRestarts < 0) {
+    throw new TypeError(`maxRestarts must be a whole number from 0 up, not ${maxRestarts}`);
+  }
+  return {
+    stableFor: toMilliseconds('stableFor', stableFor) ?? 10 * SECOND,
+    maxRestarts,
+    grace: toMilliseconds('grace', grace) ?? 60 * SECOND,
+    progressDeadline: toMilliseconds('progressDeadline', progressDeadline),
+  };
+}

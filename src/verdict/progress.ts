@@ -1,0 +1,94 @@
+import type { Pod } from 'kubernetes-types/core/v1.js';
+import { specChanged } from './causes/owner.js';
+import type { Census } from './census.js';
+import { conditionOf, containersOf, holds, isReady, readinessChanged } from './pod.js';
+import { formatDuration, latest, type Moment, maximum, SECOND } from './time.js';
+import type { Cause, Limits, Workload } from './types.js';
+import { reference } from './wording.js';
+
+/** How far a rollout has got at best. Only a new best is progress, so a pod that flaps cannot put the deadline off. */
+export interface Progress {
+  desired: number;
+  stages: number;
+  remaining: number;
+  /** When the deadline starts to run. It lies ahead while a pod proves stable. */
+  since: number;
+  /** When the last termination grace period ends. */
+  restsUntil: number;
+}
+
+/** When the pod was created, was scheduled, started each container and became ready, as far as it has. */
+function milestones(pod: Pod, settling: number): number[] {
+  const firstRuns = containersOf(pod)
+    .filter(({ status }) => !status.state?.waiting || status.restartCount > 0)
+    .map(({ status: { state, restartCount } }) => (restartCount ? undefined : (state?.running ?? state?.terminated)));
+  return [
+    latest(pod.metadata?.creationTimestamp),
+    ...(holds(pod, 'PodScheduled') ? [latest(conditionOf(pod, 'PodScheduled')?.lastTransitionTime)] : []),
+    ...firstRuns.map((run) => latest(run?.startedAt)),
+    ...(isReady(pod) ? [readinessChanged(pod) + settling] : []),
+  ];
+}
+
+/** The last progress before we began to watch. Where nothing shows how long the rollout has stood still, that is now. */
+function standstillSince(workload: Workload, census: Census, now: number): number {
+  const troubles = [
+    ...census.active.filter((pod) => !isReady(pod)).map(readinessChanged),
+    ...census.terminating.map(({ metadata }) => latest(metadata?.deletionTimestamp)),
+    census.rejection?.since ?? 0,
+  ].filter((time) => time > 0);
+  const firstTrouble = troubles.reduce((a, b) => Math.min(a, b), now);
+  return Math.max(firstTrouble, specChanged(workload));
+}
+
+export function trackProgress(
+  workload: Workload,
+  census: Census,
+  limits: Limits,
+  now: number,
+  earlier: Progress | undefined,
+): Progress {
+  const settling = Math.max(limits.stableFor, (workload.spec?.minReadySeconds ?? 0) * SECOND);
+  const outdated = new Set(census.outdated);
+  const reached = census.active.filter((pod) => !outdated.has(pod)).flatMap((pod) => milestones(pod, settling));
+  const present = {
+    desired: census.desired,
+    stages: reached.length,
+    remaining: census.outdated.length + census.draining.length,
+    restsUntil: maximum(census.terminating.map(({ metadata }) => latest(metadata?.deletionTimestamp))),
+  };
+  if (!earlier) return { ...present, since: Math.max(standstillSince(workload, census, now), maximum(reached)) };
+
+  const advanced = present.stages > earlier.stages || present.remaining < earlier.remaining;
+  const since = Math.max(earlier.since, advanced ? maximum([now, ...reached]) : Math.min(now, earlier.restsUntil));
+  if (present.desired !== earlier.desired) return { ...present, since };
+  const stages = Math.max(present.stages, earlier.stages);
+  return { ...present, stages, remaining: Math.min(present.remaining, earlier.remaining), since };
+}
+
+interface Standstill {
+  since: number;
+  /** The workload's own deadline, and when its controller found it missed. */
+  deadline: number | undefined;
+  missedAt?: number | undefined;
+}
+
+export function deadlineCause(
+  workload: Workload,
+  standstill: Standstill,
+  limits: Limits,
+  moment: Moment,
+): Cause | undefined {
+  const { since, missedAt } = standstill;
+  const deadline = limits.progressDeadline ?? standstill.deadline ?? 600 * SECOND;
+  const controllerSaysSo = limits.progressDeadline === undefined && missedAt !== undefined && missedAt >= since;
+  if (!moment.reached(controllerSaysSo ? since : since + deadline)) return undefined;
+  return {
+    code: 'ProgressDeadlineExceeded',
+    message: `no progress for ${formatDuration(deadline)}`,
+    hint:
+      'Fix what holds the pods up, or raise --progress-deadline if they are only slow. ' +
+      `For more: kubectl describe ${reference(workload)} -n ${workload.metadata?.namespace}`,
+    fatal: true,
+  };
+}

@@ -1,0 +1,104 @@
+import type { ControllerRevision, DaemonSet, Deployment, ReplicaSet, StatefulSet } from 'kubernetes-types/apps/v1.js';
+import type { Event, Node, Pod } from 'kubernetes-types/core/v1.js';
+
+export type Workload = Deployment | StatefulSet | DaemonSet | ReplicaSet;
+export type WorkloadKind = NonNullable<Workload['kind']>;
+
+export type Outcome =
+  'complete' | 'failed' | 'invalid' | 'progressing' | 'blocked' | 'superseded' | 'unknown' | 'rollback-incomplete';
+
+export type CauseCode =
+  | 'ImageNotFound'
+  | 'InvalidImageName'
+  | 'CrashLoop'
+  | 'OutOfMemory'
+  | 'StartFailed'
+  | 'ImagePullFailed'
+  | 'ConfigMissing'
+  | 'CreateRejected'
+  | 'Unschedulable'
+  | 'VolumeUnavailable'
+  | 'ProbeFailing'
+  | 'TerminationStuck'
+  | 'NodeUnavailable'
+  | 'ProgressDeadlineExceeded'
+  | 'Deleted'
+  | 'CheckFailed'
+  | 'ApplyRejected'
+  | 'JobFailed'
+  | 'Paused'
+  | 'AwaitingDelete'
+  | 'Unreachable'
+  | 'Forbidden';
+
+export interface Cause {
+  code: CauseCode;
+  message: string;
+  /** What to do about it. */
+  hint: string;
+  /** Whether this cause fails the workload now. */
+  fatal: boolean;
+  /** One of the pods that it affects. */
+  pod?: string;
+  /** How many pods it affects. */
+  count?: number;
+  container?: string;
+  node?: string;
+  exitCode?: number;
+  /** The last lines that the container or check wrote. */
+  logs?: string[];
+}
+
+export interface PodCounts {
+  desired: number;
+  /** Pods of the revision under judgement. */
+  updated: number;
+  /** Updated pods that have been ready for `minReadySeconds`. */
+  available: number;
+  old: number;
+  terminating: number;
+}
+
+export interface Verdict {
+  kind: string;
+  namespace: string;
+  name: string;
+  /** Null for a kind without revisions, and until the controller has made this one. */
+  revision: number | null;
+  outcome: Outcome;
+  message: string;
+  pods: PodCounts;
+  causes: Cause[];
+}
+
+/** Milliseconds, or text such as `90s`, `5m` or `1m30s`. */
+export type Duration = number | string;
+
+export interface LimitOptions {
+  /** How long each updated pod must stay ready without a restart. Default: 10 s. */
+  stableFor?: Duration | undefined;
+  /** A container that has restarted this often fails the workload when it is down again. Default: 2. */
+  maxRestarts?: number | undefined;
+  /** How long a fault that may pass by itself is tolerated. Default: 60 s. */
+  grace?: Duration | undefined;
+  /** How long there may be no progress. Default: a Deployment's own, else 10 minutes. */
+  progressDeadline?: Duration | undefined;
+}
+
+/** The limits, in milliseconds. */
+export interface Limits {
+  stableFor: number;
+  maxRestarts: number;
+  grace: number;
+  progressDeadline: number | undefined;
+}
+
+/** A workload and the objects around it. Those that belong to other workloads are ignored. */
+export interface Observation<W = Workload> {
+  workload: W;
+  pods: readonly Pod[];
+  replicaSets?: readonly ReplicaSet[] | undefined;
+  controllerRevisions?: readonly ControllerRevision[] | undefined;
+  nodes?: readonly Node[] | undefined;
+  events?: readonly Event[] | undefined;
+}
