@@ -102,7 +102,13 @@ class Resolver {
     if (typeof value === 'number' && !Number.isFinite(value)) {
       throw this.refuse(line, 'JSON has no infinite or undefined numbers; put the value in quotes');
     }
-    return { value, outline: line, bytes: VALUE_BYTES + (node.source?.length ?? 0), height: 0 };
+    // -0 is sent as 0, and must compare equal to what comes back.
+    return {
+      value: value === 0 ? 0 : value,
+      outline: line,
+      bytes: VALUE_BYTES + (node.source?.length ?? 0),
+      height: 0,
+    };
   }
 
   private key(node: ParsedNode, line: number): string {
