@@ -1,5 +1,30 @@
 import { defineConfig } from 'vitest/config';
 
+const SERIAL = 'test/cluster/**/*.serial.test.ts';
+
+const onCluster = { globalSetup: 'test/support/global-setup.ts', testTimeout: 180_000, hookTimeout: 60_000 };
+
 export default defineConfig({
-  test: { projects: [{ test: { name: 'unit', include: ['test/unit/**/*.test.ts'] } }] },
+  test: {
+    allowOnly: !process.env.CI,
+    projects: [
+      { test: { name: 'unit', include: ['test/unit/**/*.test.ts'] } },
+      {
+        test: {
+          ...onCluster,
+          name: 'cluster',
+          include: ['test/cluster/**/*.test.ts'],
+          exclude: [SERIAL],
+          // These tests mostly wait: two files at a time, four tests of each.
+          maxWorkers: 2,
+          maxConcurrency: 4,
+          sequence: { concurrent: true, groupOrder: 1 },
+        },
+      },
+      {
+        // For tests that change the whole cluster, with a Node or a webhook.
+        test: { ...onCluster, name: 'cluster-serial', include: [SERIAL], maxWorkers: 1, sequence: { groupOrder: 2 } },
+      },
+    ],
+  },
 });

@@ -1,0 +1,45 @@
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { SandboxError } from './errors.js';
+
+export interface Workbench {
+  tag: string;
+  /** The image's file system. It starts with busybox in /bin, and an empty /data to work in. */
+  root: string;
+  /** For `installFromConda`. */
+  cache: string;
+}
+
+interface Recipe {
+  usage: string;
+  tags: RegExp;
+  build(workbench: Workbench): Promise<{ command: string[]; env?: Record<string, string> }>;
+}
+
+// A container's first process ignores SIGTERM unless it has a handler.
+const IDLE = 'trap exit TERM; while :; do sleep 3600 & wait; done';
+const idle = async () => ({ command: ['sh', '-c', IDLE] });
+
+const RECIPES: Record<string, Recipe> = {
+  pause: { usage: 'pause:1', tags: /^1$/, build: idle },
+  busybox: { usage: 'busybox:1', tags: /^1$/, build: idle },
+  web: {
+    usage: 'web:N',
+    tags: /^\d+$/,
+    async build({ tag, root }) {
+      await writeFile(join(root, 'data/index.html'), `v${tag}\n`);
+      return { command: ['sh', '-c', `httpd -p 8080 -h /data; ${IDLE}`] };
+    },
+  },
+};
+
+export const PRELOADED_IMAGES = ['pause:1', 'busybox:1', 'web:1', 'web:2', 'web:3'];
+
+export function recipeFor(image: string): { recipe: Recipe; tag: string } {
+  for (const [name, recipe] of Object.entries(RECIPES)) {
+    const tag = image.slice(name.length + 1);
+    if (image.startsWith(`${name}:`) && recipe.tags.test(tag)) return { recipe, tag };
+  }
+  const known = Object.values(RECIPES).map(({ usage }) => usage);
+  throw new SandboxError(`no recipe for the image "${image}"; the sandbox can build ${known.join(', ')}`);
+}

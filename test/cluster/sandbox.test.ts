@@ -1,0 +1,88 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect } from 'vitest';
+import { findSandbox, readSettings, startSandbox, stopSandbox } from '../../sandbox/index.js';
+import { test } from '../support/fixture.js';
+import { claimTemplate, crashing, daemonSet, deployment, job, service, statefulSet } from '../support/objects.js';
+
+test('a Service answers by name from a pod, and by address from inside', async ({ cluster, sandbox, shell }) => {
+  await sandbox.load('web:7');
+  await cluster.settle(deployment('web', { image: 'web:7', replicas: 1 }), service('web'));
+  await cluster.apply(job('client', 'for i in $(seq 30); do timeout 2 wget -qO- web && exit; sleep 1; done; exit 1'));
+  await cluster.until('the client', async () => (await cluster.get('jobs', 'client')).status.succeeded);
+  expect(await cluster.kubectl(['logs', 'job/client'])).toMatch(/v7$/);
+
+  const { clusterIP } = (await cluster.get('services', 'web')).spec;
+  const script = `fetch('http://${clusterIP}').then((response) => response.text()).then(console.log)`;
+  expect((await shell.run(sandbox.inside('node', '-e', script))).stdout.trim()).toBe('v7');
+});
+
+test('workloads roll to a new image, and claims get volumes', async ({ cluster }) => {
+  const volumeClaimTemplates = [claimTemplate('data')];
+  for (const image of ['web:1', 'web:2']) {
+    await cluster.settle(
+      statefulSet('db', { image, replicas: 1, volumeClaimTemplates }),
+      daemonSet('agent', { image }),
+    );
+    await cluster.expectImages('db', [image]);
+    await cluster.expectImages('agent', [image]);
+  }
+  await expect(cluster.expectImages('db', ['web:1'])).rejects.toThrow('web:2');
+  expect((await cluster.get('persistentvolumeclaims', 'data-db-0')).status.phase).toBe('Bound');
+});
+
+test('an unknown tag is not found, and an absent registry is a network error', async ({ cluster }) => {
+  await cluster.apply(
+    deployment('unknown', { image: 'web:404', replicas: 1 }),
+    deployment('absent', { image: 'localhost:5001/web:1', replicas: 1 }),
+  );
+  const events = async () => (await cluster.list('events')).map((event) => event.message).join('\n');
+  await expect.poll(events, { timeout: 60_000, interval: 200 }).toMatch(/web:404.*not found/);
+  await expect.poll(events, { timeout: 60_000, interval: 200 }).toMatch(/localhost:5001.*connection refused/);
+});
+
+test('a crashing container is restarted, and its log can be read', async ({ cluster }) => {
+  await cluster.apply(deployment('web', { replicas: 1, container: crashing('no "database"') }));
+  const { pod } = await cluster.untilWaiting('web', /CrashLoopBackOff/);
+  expect(await cluster.kubectl(['logs', pod.metadata.name])).toBe('no "database"');
+});
+
+test('the API server accepts a client certificate from its authority', async ({ sandbox, files, shell }) => {
+  const { cert, key } = await sandbox.clientCertificate('tester', ['testers']);
+  const KUBECONFIG = files.kubeconfig(({ user }) => {
+    delete user.token;
+    user['client-certificate'] = files.write('client.crt', cert);
+    user['client-key'] = files.write('client.key', key);
+  });
+  const { stdout } = await shell.run(['kubectl', 'auth', 'whoami', '-o', 'json'], { env: { KUBECONFIG } });
+  expect(JSON.parse(stdout).status.userInfo).toMatchObject({
+    username: 'tester',
+    groups: ['testers', 'system:authenticated'],
+  });
+});
+
+test('kubectl has the version of the server, and helm reaches it', async ({ sandbox, cluster, shell }) => {
+  const { clientVersion, serverVersion } = JSON.parse(await cluster.kubectl(['version', '-o', 'json']));
+  expect(clientVersion.gitVersion).toContain(sandbox.settings.version);
+  expect(serverVersion.gitVersion).toContain(sandbox.settings.version);
+  expect(await shell.run(['helm', 'list', '-o', 'json'])).toMatchObject({ code: 0, stdout: '[]\n' });
+});
+
+test('bad settings and images are refused, and the running sandbox stays', async ({ sandbox, files }) => {
+  const { settings } = sandbox;
+  const dir = join(files.dir, 'second');
+  expect(() => readSettings({ ROLLWRIGHT_SANDBOX_PORT: 'high' })).toThrow('ROLLWRIGHT_SANDBOX_PORT');
+  await expect(sandbox.load('nginx:1')).rejects.toThrow('no recipe for the image "nginx:1"');
+  await expect(startSandbox({ ...settings, version: '1.30.0' })).rejects.toThrow('already runs Kubernetes');
+  await expect(startSandbox({ ...settings, dir })).rejects.toThrow(`port ${settings.port} is in use`);
+  expect(existsSync(dir)).toBe(false);
+  expect(findSandbox(settings)).toBeDefined();
+});
+
+test("a folder that holds someone's files is neither used nor removed", async ({ sandbox, files }) => {
+  const precious = files.write('precious', 'data');
+  const settings = { ...sandbox.settings, dir: files.dir };
+  await expect(startSandbox(settings)).rejects.toThrow("not a sandbox's");
+  await stopSandbox(settings);
+  expect(existsSync(precious)).toBe(true);
+});
