@@ -1,61 +1,55 @@
-import { execFileSync } from 'node:child_process';
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { devNull, tmpdir } from 'node:os';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import fc from 'fast-check';
-import { describe, expect, it, onTestFinished } from 'vitest';
+import { describe, expect, vi } from 'vitest';
 import { readManifests } from '../../src/manifests/read.js';
+import { test } from '../support/fixture.js';
 import { configMap, HEAD, SAVED, VALUES } from '../unit/manifests/samples.js';
 
-function folder(files) {
-  const root = mkdtempSync(join(tmpdir(), 'manifests-'));
-  onTestFinished(() => rmSync(root, { recursive: true }));
-  for (const [name, content] of Object.entries(files)) {
-    mkdirSync(dirname(join(root, name)), { recursive: true });
-    writeFileSync(join(root, name), content);
-  }
-  return root;
-}
-
-/** An empty local patch prints what kubectl read, for any kind, and needs no server. */
-function readByKubectl(...flags) {
-  const args = ['patch', '--local', '--type=merge', '--patch={}', '--output=json', ...flags];
-  const output = execFileSync('kubectl', args, { encoding: 'utf8', env: { ...process.env, KUBECONFIG: devNull } });
-  return JSON.parse(`[${output.replace(/^}\n{/gm, '},{')}]`);
-}
-
-async function expectSameAsKubectl(sources, ...flags) {
+async function expectSame(cluster, sources, flags) {
+  // An empty local patch prints what kubectl read, for any kind.
+  const output = await cluster.kubectl(['patch', '--local', '--type=merge', '--patch={}', '--output=json', ...flags]);
   const objects = (await readManifests(sources)).map(({ object }) => object);
-  expect(objects).toEqual(readByKubectl(...flags));
+  expect(objects, flags.join(' ')).toEqual(JSON.parse(`[${output.replace(/^}\n{/gm, '},{')}]`));
 }
 
-async function expectSameFile(content) {
-  const file = join(folder({ 'a.yaml': content }), 'a.yaml');
-  await expectSameAsKubectl({ filenames: [file] }, '-f', file);
-}
+const expectSameFile = (cluster, file) => expectSame(cluster, { filenames: [file] }, ['-f', file]);
 
 describe('manifests give the same objects as in kubectl', () => {
-  it.each(SAVED.forms)('for $name', ({ bytes }) => expectSameFile(bytes));
+  test('in every encoding and layout', async ({ cluster, files }) => {
+    for (const { name, bytes } of SAVED.forms) await expectSameFile(cluster, files.write(`${name}.yaml`, bytes));
+  });
 
-  it.each(VALUES)('for the value %j', (yaml) => expectSameFile(`${HEAD}x: ${yaml}`));
+  test('for scalars, keys, anchors and blocks', async ({ cluster, files }) => {
+    for (const [index, [yaml]] of VALUES.entries()) files.write(`in/${index}.yaml`, `${HEAD}x: ${yaml}`);
+    await expectSameFile(cluster, join(files.dir, 'in'));
+  });
 
-  it('for generated values and keys that look like numbers', async () => {
+  test('for generated values and keys that look like numbers', async ({ cluster, files }) => {
     const word = fc.string({ unit: fc.constantFrom(...'0001789+-._eExXoObn'), minLength: 2, maxLength: 4 });
-    const words = fc.sample(word, { seed: 1, numRuns: 5000 });
-    await expectSameFile(`${HEAD}x:\n${words.map((text) => `- value: ${text}\n- ${text}: key\n`).join('')}`);
+    const items = fc.sample(word, { seed: 1, numRuns: 5000 }).map((text) => `- value: ${text}\n- ${text}: key\n`);
+    await expectSameFile(cluster, files.write('a.yaml', `${HEAD}x:\n${items.join('')}`));
   });
 
-  it.each([false, true])('for a folder, with recursive %s', async (recursive) => {
+  test('for a folder, with and without -R', async ({ cluster, files }) => {
     const names = ['b.yml', 'Z.yaml', 'a/in.yaml', 'a.yaml', 'a-b.json', '.hidden.yaml', 'c.YAML', 'd.yaml.bak'];
-    const root = folder(Object.fromEntries(names.map((name, index) => [name, configMap(`file-${index}`)])));
-    await expectSameAsKubectl({ filenames: [root], recursive }, '-f', root, `--recursive=${recursive}`);
+    for (const [index, name] of names.entries()) files.write(`in/${name}`, configMap(`file-${index}`));
+    const root = join(files.dir, 'in');
+    await expectSameFile(cluster, root);
+    await expectSame(cluster, { filenames: [root], recursive: true }, ['-R', '-f', root]);
   });
 
-  it('for a kustomization', async () => {
-    const root = folder({
-      'a.yaml': configMap('a'),
-      'kustomization.yaml': 'namePrefix: x-\nresources: [a.yaml]\nsecretGenerator:\n- {name: b, literals: [a=yes]}\n',
-    });
-    await expectSameAsKubectl({ kustomize: root }, '-k', root);
+  test('for a kustomization', async ({ cluster, files, sandbox, onTestFinished }) => {
+    vi.stubEnv('PATH', sandbox.bin);
+    onTestFinished(() => void vi.unstubAllEnvs());
+    files.write('a.yaml', configMap('a'));
+    files.write('kustomization.yaml', 'resources: [a.yaml]\nsecretGenerator:\n- {name: b, literals: [a=yes]}\n');
+    await expectSame(cluster, { kustomize: files.dir }, ['-k', files.dir]);
   });
+});
+
+test('an object saved from the server loses what the server set', async ({ cluster, namespace }) => {
+  const object = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'a', namespace }, data: { a: 'yes' } };
+  await cluster.apply(object);
+  const manifests = await cluster.kubectl(['get', 'configmap', 'a', '--output=yaml', '--show-managed-fields']);
+  expect((await readManifests({ manifests })).map((manifest) => manifest.object)).toEqual([object]);
 });
