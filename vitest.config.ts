@@ -18,7 +18,9 @@ export default defineConfig({
           // These tests mostly wait: two files at a time, four tests of each.
           maxWorkers: 2,
           maxConcurrency: 4,
-          sequence: { concurrent: true, groupOrder: 1 },
+          // `sequence.concurrent` cannot be set for one project, so the fixture reads this.
+          provide: { concurrent: true },
+          sequence: { groupOrder: 1 },
         },
       },
       {

@@ -24,7 +24,7 @@ export function installFromConda(cache: string, packages: string[], progress: Pr
       );
     }
     const channel = ['--override-channels', '--channel', 'conda-forge'];
-    await run([installer, 'create', '--yes', '--quiet', '--prefix', prefix, ...channel, ...packages], {
+    await run([installer, 'create', '--yes', '--prefix', prefix, ...channel, ...packages], {
       signal: progress.signal,
     });
   });

@@ -23,7 +23,7 @@ export async function run([file, ...args]: Command, { stdinFile, ...options }: R
   else child.stdin.end();
   const [stdout, stderr, [code]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, 'close')]);
   if (code !== 0) {
-    throw new SandboxError(`${[basename(file), ...args].join(' ')} failed:\n${lastLines(stderr || stdout)}`);
+    throw new SandboxError(`${[basename(file), ...args].join(' ')} failed:\n${lastLines(stderr.trim() || stdout)}`);
   }
   return stdout;
 }

@@ -37,8 +37,8 @@ test('an unknown tag is not found, and an absent registry is a network error', a
     deployment('absent', { image: 'localhost:5001/web:1', replicas: 1 }),
   );
   const events = async () => (await cluster.list('events')).map((event) => event.message).join('\n');
-  await expect.poll(events, { timeout: 60_000, interval: 200 }).toMatch(/web:404.*not found/);
-  await expect.poll(events, { timeout: 60_000, interval: 200 }).toMatch(/localhost:5001.*connection refused/);
+  await cluster.until('"not found"', async () => /web:404.*not found/.test(await events()));
+  await cluster.until('a refusal', async () => /localhost:5001.*connection refused/.test(await events()));
 });
 
 test('a crashing container is restarted, and its log can be read', async ({ cluster }) => {

@@ -20,8 +20,7 @@ interface Fixtures {
   rollwright: Rollwright;
 }
 
-/** Gives each test a namespace and a HOME of its own. Its kubeconfig selects that namespace, so no -n is needed. */
-export const test = base.extend<Fixtures>({
+const withFixtures = base.extend<Fixtures>({
   async sandbox({ task }, use) {
     const sandbox = findSandbox();
     if (!sandbox) throw new Error(`the sandbox stopped before "${task.name}"`);
@@ -73,3 +72,6 @@ export const test = base.extend<Fixtures>({
     await use(rollwrightIn(shell, inject('executable')));
   },
 });
+
+/** Gives each test a namespace and a HOME of its own. Its kubeconfig selects that namespace, so no -n is needed. */
+export const test = inject('concurrent') ? withFixtures.concurrent : withFixtures;

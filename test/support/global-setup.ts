@@ -8,6 +8,7 @@ import { run } from '../../sandbox/run.js';
 declare module 'vitest' {
   interface ProvidedContext {
     executable: string;
+    concurrent?: boolean;
   }
 }
 
