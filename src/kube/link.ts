@@ -128,6 +128,7 @@ export class Link {
     const { method = 'GET' } = request;
     const usual = method === 'GET' ? READ_SILENCE * Math.min(failures + 1, 4) : WRITE_SILENCE;
     return withChildSignal(parent, async (attempt) => {
+      await this.transport.logIn(attempt.signal);
       const expectWithin = (limit: number) =>
         setTimeout(() => {
           // Whatever dropped this connection in silence has probably dropped the idle ones too.

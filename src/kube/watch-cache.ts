@@ -81,8 +81,7 @@ export class WatchCache {
   }
 
   /** Watches until something has changed, or for some time at most. */
-  async nextChange(milliseconds: number): Promise<void> {
-    const { signal } = this.client;
+  async nextChange(milliseconds: number, signal: AbortSignal): Promise<void> {
     for (const entry of this.#entries.values()) if (entry.isListed) entry.watch ??= this.#watch(entry);
     if (this.#changed.size === 0 && !this.#failure && !signal.aborted) {
       const wake = () => this.#wake?.();

@@ -43,7 +43,10 @@ function rolloutOf(observation: Observation): Rollout {
 }
 
 export function takeCensus(observation: Observation): Census {
-  const rollout = rolloutOf(observation);
+  return countPods(rolloutOf(observation));
+}
+
+export function countPods(rollout: Rollout): Census {
   const pods = rollout.pods.toSorted((a, b) => compareText(a.metadata?.name, b.metadata?.name));
   const active = pods.filter(isActive);
   const outdated = active.filter((pod) => !rollout.isUpdated(pod) && !rollout.isHeldBack?.(pod));

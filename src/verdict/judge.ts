@@ -8,7 +8,7 @@ import { isReady, readinessChanged, undisturbedSince } from './pod.js';
 import { deadlineCause, type Progress, trackProgress } from './progress.js';
 import { hasSeenSpec } from './revisions.js';
 import { formatDuration, latest, Moment, SECOND } from './time.js';
-import type { Cause, LimitOptions, Limits, Observation, Outcome, PodCounts, Verdict, Workload } from './types.js';
+import type { Cause, Identified, LimitOptions, Limits, Observation, Outcome, PodCounts, Verdict } from './types.js';
 import { plural } from './wording.js';
 
 /** What one judgement hands to the next, because the objects do not record it. */
@@ -57,13 +57,13 @@ function isBlocked({ workload }: Observation, census: Census): boolean {
   return census.block !== undefined && (census.outdated.length > 0 || cannotBegin);
 }
 
-function wantsOf(census: Census, progress: Progress, moment: Moment): Assessment['wants'] {
+export function wantsOf(census: Census, lastProgress: number, moment: Moment): Assessment['wants'] {
   const late = [
     ...census.active.filter((pod) => !isReady(pod) && moment.reached(readinessChanged(pod) + USUAL_START_TIME)),
     ...census.terminating.filter(({ metadata }) => moment.reached(latest(metadata?.deletionTimestamp) + CLEAN_UP_TIME)),
   ];
   const lacksPods = !census.rolledOut && !census.rejection && census.updated.length < census.desired;
-  const events = late.length > 0 || (lacksPods && moment.reached(progress.since + USUAL_START_TIME));
+  const events = late.length > 0 || (lacksPods && moment.reached(lastProgress + USUAL_START_TIME));
   return { events, nodes: late.some(seemsUntended) };
 }
 
@@ -110,7 +110,7 @@ export function assess(observation: Observation, limits: Limits, now: number, ea
   const summary = describe(census, pods);
   const progress = trackProgress(workload, census, limits, now, earlier.progress);
   const { causes, byPod, onsets } = diagnose(observation, census, limits, moment, earlier.onsets);
-  const findings = { causesByPod: byPod, wants: wantsOf(census, progress, moment) };
+  const findings = { causesByPod: byPod, wants: wantsOf(census, progress.since, moment) };
   const underWay = { ...findings, memory: { progress, onsets } };
 
   if (causes.some(({ fatal }) => fatal)) return conclude('failed', summary, causes, underWay);
@@ -137,10 +137,7 @@ export function assess(observation: Observation, limits: Limits, now: number, ea
   return conclude('complete', summary, []);
 }
 
-export function identify({
-  kind = '',
-  metadata,
-}: Pick<Workload, 'metadata'> & { kind?: string }): Pick<Verdict, 'kind' | 'namespace' | 'name'> {
+export function identify({ kind = '', metadata }: Identified): Pick<Verdict, 'kind' | 'namespace' | 'name'> {
   return { kind, namespace: metadata?.namespace ?? '', name: metadata?.name ?? '' };
 }
 

@@ -3,7 +3,7 @@ import { specChanged } from './causes/owner.js';
 import type { Census } from './census.js';
 import { conditionOf, containersOf, holds, isReady, readinessChanged } from './pod.js';
 import { formatDuration, latest, type Moment, maximum, SECOND } from './time.js';
-import type { Cause, Limits, Workload } from './types.js';
+import type { Cause, Identified, Limits, Workload } from './types.js';
 import { reference } from './wording.js';
 
 /** How far a rollout has got at best. Only a new best is progress, so a pod that flaps cannot put the deadline off. */
@@ -74,12 +74,13 @@ interface Standstill {
 }
 
 export function deadlineCause(
-  workload: Workload,
+  workload: Identified,
   standstill: Standstill,
   limits: Limits,
   moment: Moment,
 ): Cause | undefined {
-  const { since, missedAt } = standstill;
+  const { missedAt } = standstill;
+  const since = Math.max(standstill.since, limits.countFrom ?? 0);
   const deadline = limits.progressDeadline ?? standstill.deadline ?? 600 * SECOND;
   const controllerSaysSo = limits.progressDeadline === undefined && missedAt !== undefined && missedAt >= since;
   if (!moment.reached(controllerSaysSo ? since : since + deadline)) return undefined;

@@ -3,7 +3,7 @@ import type { PodTemplateSpec } from 'kubernetes-types/core/v1.js';
 import type { ObjectMeta } from 'kubernetes-types/meta/v1.js';
 import { sameJson } from './equality.js';
 import { isControlledBy, labelOf } from './ownership.js';
-import type { Observation } from './types.js';
+import type { Identified, Observation } from './types.js';
 import { compareText } from './wording.js';
 
 export const REVISION_ANNOTATION = 'deployment.kubernetes.io/revision';
@@ -65,8 +65,8 @@ export function hasSeenSpec({ workload }: Pick<Observation, 'workload'>): boolea
 }
 
 /** A StatefulSet labels its pods with the revision's name, and a DaemonSet with its hash. */
-export function isOnRevision(pod: { metadata?: ObjectMeta }, revision: Revision): boolean {
+export function isOnRevision(pod: Identified, revision: Identified): boolean {
   if (isControlledBy(pod, revision)) return true;
   const hash = labelOf(pod, REVISION_HASH);
-  return hash !== undefined && (hash === revision.name || hash === labelOf(revision, REVISION_HASH));
+  return hash !== undefined && (hash === revision.metadata?.name || hash === labelOf(revision, REVISION_HASH));
 }

@@ -1,8 +1,14 @@
 import type { ControllerRevision, DaemonSet, Deployment, ReplicaSet, StatefulSet } from 'kubernetes-types/apps/v1.js';
 import type { Event, Node, Pod } from 'kubernetes-types/core/v1.js';
+import type { ObjectMeta } from 'kubernetes-types/meta/v1.js';
 
 export type Workload = Deployment | StatefulSet | DaemonSet | ReplicaSet;
 export type WorkloadKind = NonNullable<Workload['kind']>;
+
+export interface Identified {
+  kind?: string;
+  metadata?: ObjectMeta;
+}
 
 export type Outcome =
   'complete' | 'failed' | 'invalid' | 'progressing' | 'blocked' | 'superseded' | 'unknown' | 'rollback-incomplete';
@@ -91,6 +97,10 @@ export interface Limits {
   maxRestarts: number;
   grace: number;
   progressDeadline: number | undefined;
+  /** When something that the pods depend on was changed. How they fared before that is no evidence against them. */
+  countFrom?: number;
+  /** Secrets that a controller is still making, which may take longer than the grace. */
+  awaitedSecrets?: readonly string[];
 }
 
 /** A workload and the objects around it. Those that belong to other workloads are ignored. */

@@ -25,6 +25,8 @@ export interface Transport {
   readonly namespace: string;
   /** True if an option chose the namespace, and not a context or the pod. */
   readonly namespaceIsExplicit: boolean;
+  /** Gets the credentials ready. That can take as long as a person needs to log in. */
+  logIn(signal: AbortSignal): Promise<void>;
   /** One attempt, and a second if a 401 led to new credentials. An abort rejects with the signal's reason. */
   send(request: RawRequest): Promise<RawResponse>;
   dropIdleConnections(): void;
@@ -59,6 +61,9 @@ export async function openTransport(options: ConnectionOptions, env = process.en
     server,
     namespace,
     namespaceIsExplicit: Boolean(options.namespace),
+    async logIn(signal) {
+      await unlessAborted(() => credentials.get(), signal);
+    },
     async send(request) {
       const credential = () => {
         lifetime.signal.throwIfAborted();

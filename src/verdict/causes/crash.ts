@@ -1,5 +1,6 @@
 import type { ContainerStateTerminated } from 'kubernetes-types/core/v1.js';
 import { isReady, type PodContainer, undisturbedSince } from '../pod.js';
+import { latest } from '../time.js';
 import { plural } from '../wording.js';
 import type { Finding, PodEvidence } from './finding.js';
 
@@ -72,11 +73,12 @@ export function crashFinding(container: PodContainer, evidence: PodEvidence): Fi
       : container.status.ready;
     if (hasRecovered || !state?.running) return undefined;
   }
+  const isRecent = latest(end.finishedAt) >= (limits.countFrom ?? 0);
   const explanation = explain(container, end, evidence);
   return {
     ...explanation,
     exitCode: end.exitCode,
     logs: explanation.code !== 'StartFailed' && end.message ? end.message.trimEnd().split('\n') : [],
-    fails: { when: isDown && restartCount >= limits.maxRestarts ? 'now' : 'never' },
+    fails: { when: isDown && isRecent && restartCount >= limits.maxRestarts ? 'now' : 'never' },
   };
 }

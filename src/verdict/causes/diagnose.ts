@@ -2,7 +2,7 @@ import type { Pod } from 'kubernetes-types/core/v1.js';
 import type { Census } from '../census.js';
 import { isReady, isTerminating } from '../pod.js';
 import type { Moment } from '../time.js';
-import type { Cause, Limits, Observation } from '../types.js';
+import type { Cause, Identified, Limits, Observation } from '../types.js';
 import { withDeadlock } from './deadlock.js';
 import { eventsAbout, type Finding } from './finding.js';
 import { rejectionFinding } from './owner.js';
@@ -18,7 +18,7 @@ export interface Diagnosis {
   onsets: Onsets;
 }
 
-function fromOldRevision(cause: Cause, { workload }: Observation, blocksUpdate: boolean): Cause {
+function fromOldRevision(cause: Cause, { workload }: Observation<Identified>, blocksUpdate: boolean): Cause {
   const stuck = cause.fatal && blocksUpdate && workload.kind === 'StatefulSet';
   const remedy = `A StatefulSet can wait for a broken pod for ever. Delete it: kubectl delete pod ${cause.pod} -n ${workload.metadata?.namespace}`;
   return { ...cause, fatal: false, message: `${cause.message} (old revision)`, hint: stuck ? remedy : cause.hint };
@@ -37,7 +37,7 @@ function group(causes: readonly (Cause & { old: boolean })[]): Cause[] {
 }
 
 export function diagnose(
-  observation: Observation,
+  observation: Observation<Identified>,
   census: Census,
   limits: Limits,
   moment: Moment,
@@ -52,7 +52,9 @@ export function diagnose(
     const isUndated = earlier && cause.container !== undefined;
     const onset = isUndated ? (earlier.get(key) ?? moment.now) : fails.since;
     onsets.set(key, onset);
-    const limit = onset + limits.grace;
+    if (limits.awaitedSecrets?.some((name) => cause.message.includes(`secret "${name}" not found`)))
+      return { ...cause, fatal: false };
+    const limit = Math.max(onset, limits.countFrom ?? 0) + limits.grace;
     return { ...cause, fatal: moment.reached(limit) && (fails.lastSeen ?? limit) >= limit };
   };
 

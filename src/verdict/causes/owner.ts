@@ -1,17 +1,17 @@
 import type { Census } from '../census.js';
 import type { Rejection } from '../kinds/rollout.js';
 import { latest, maximum } from '../time.js';
-import type { Observation, Workload } from '../types.js';
+import type { Identified, Observation } from '../types.js';
 import { eventsAbout, type Finding, lastSeen } from './finding.js';
 
 /** When the spec was last written, as far as the field managers' records tell. */
-export function specChanged({ metadata }: Workload): number {
+export function specChanged({ metadata }: Identified): number {
   const writers = metadata?.managedFields?.filter(({ fieldsV1 }) => fieldsV1 && 'f:spec' in fieldsV1) ?? [];
   return latest(metadata?.creationTimestamp, ...writers.map(({ time }) => time));
 }
 
 /** StatefulSets and DaemonSets have no condition for it. An event stays after its cause, so it must be the last word. */
-function rejectionInEvents({ workload, events }: Observation, lastCreated: number): Rejection | undefined {
+function rejectionInEvents({ workload, events }: Observation<Identified>, lastCreated: number): Rejection | undefined {
   const event = eventsAbout(workload.metadata?.uid, events).findLast(({ reason }) => reason === 'FailedCreate');
   const changed = specChanged(workload);
   if (!event || lastSeen(event) <= lastCreated || lastSeen(event) < changed) return undefined;
@@ -28,7 +28,7 @@ function hintFor(message: string): string {
 }
 
 /** Why the controller cannot create the pods that are missing. */
-export function rejectionFinding(observation: Observation, census: Census): Finding | undefined {
+export function rejectionFinding(observation: Observation<Identified>, census: Census): Finding | undefined {
   const staying = census.active.length - census.outdated.length;
   if (staying >= census.desired) return undefined;
   const lastCreated = maximum(census.updated.map(({ metadata }) => latest(metadata?.creationTimestamp)));

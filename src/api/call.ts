@@ -1,0 +1,89 @@
+import { Client } from '../kube/client.js';
+import type { ConnectionOptions } from '../kube/connection/options.js';
+import { openTransport, type Transport } from '../kube/connection/transport.js';
+import { InvalidError } from '../kube/errors.js';
+import { Link } from '../kube/link.js';
+import type { KubeObject } from '../kube/objects.js';
+import { withChildSignal } from '../kube/retry.js';
+import type { Change, ProgressEvent, Run } from '../rollout/run.js';
+import { isServerTrouble, troubleCause, unknownVerdict } from '../rollout/trouble.js';
+import { resolveLimits, toMilliseconds } from '../verdict/limits.js';
+import type { Identified } from '../verdict/types.js';
+import type { WaitOptions } from './options.js';
+import type { Report } from './reports.js';
+
+/** For the command line alone, whose `-o` prints objects as kubectl does. */
+export interface ObjectSink {
+  onObject?: ((object: KubeObject) => void) | undefined;
+}
+
+export interface Call extends Run {
+  /** Milliseconds; infinite where none was given. */
+  timeout: number;
+  /** What the call is about, as far as is known. If the API server fails it, these are reported as unknown. */
+  concerns: Identified[];
+}
+
+/** What a verb finds. The warnings and changes are gathered from its events. */
+export type Findings<Own> = Pick<Report, 'outcome' | 'message'> & Partial<Pick<Report, 'workloads'>> & Partial<Own>;
+
+const NAMESPACE = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;
+
+export function checkRevision(option: string, revision: number | undefined): number | undefined {
+  if (revision !== undefined && !(Number.isSafeInteger(revision) && revision >= 0)) {
+    throw new TypeError(`${option} must be a whole number from 0 up, not ${revision}`);
+  }
+  // As in kubectl, 0 stands for the default.
+  return revision || undefined;
+}
+
+/** Runs one verb on a connection of its own, and turns whatever the user or the cluster did wrong into a report. */
+export async function perform<Own extends object>(
+  connection: ConnectionOptions,
+  options: WaitOptions,
+  blank: (changes: Change[]) => Own,
+  verb: (call: Call) => Promise<Findings<Own>>,
+): Promise<Report & Own> {
+  const limits = resolveLimits(options);
+  const timeout = toMilliseconds('timeout', options.timeout) || Number.POSITIVE_INFINITY;
+  const requestTimeout = toMilliseconds('requestTimeout', connection.requestTimeout);
+  const endsAt = performance.now() + timeout;
+  const changes: Change[] = [];
+  const warnings = new Set<string>();
+  const concerns: Identified[] = [];
+  const emit = (event: ProgressEvent) => {
+    if (event.type === 'change') changes.push(event.change);
+    if (event.type === 'warning' && warnings.size === warnings.add(event.message).size) return;
+    options.onProgress?.(event);
+  };
+
+  const find = async (lifetime: AbortController): Promise<Findings<Own> | Findings<object>> => {
+    let transport: Transport | undefined;
+    try {
+      transport = await openTransport({ ...connection, namespace: options.namespace ?? connection.namespace });
+      if (!NAMESPACE.test(transport.namespace)) {
+        throw new InvalidError(`"${transport.namespace}" is not a namespace name, which has only a-z, 0-9 and "-"`);
+      }
+      const link = new Link(transport, { requestTimeout, onWarning: (message) => emit({ type: 'warning', message }) });
+      const client = new Client(link, { signal: lifetime.signal, patience: Math.min(limits.grace, timeout) });
+      return await verb({ client, limits, endsAt, timeout, emit, concerns });
+    } catch (error) {
+      lifetime.signal.throwIfAborted();
+      if (error instanceof InvalidError) return { outcome: 'invalid', message: error.message };
+      if (!isServerTrouble(error)) throw error;
+      const workloads = concerns.map((object) => unknownVerdict(object, error));
+      return { outcome: 'unknown', message: troubleCause(error).message, workloads };
+    } finally {
+      lifetime.abort();
+      transport?.close();
+    }
+  };
+
+  const {
+    outcome,
+    message,
+    workloads = [],
+    ...own
+  } = await withChildSignal(options.signal ?? new AbortController().signal, find);
+  return { outcome, message, workloads, ...blank(changes), ...own, warnings: [...warnings] };
+}

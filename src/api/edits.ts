@@ -1,0 +1,31 @@
+import { InvalidError } from '../kube/errors.js';
+import { conclude, type Edit } from '../rollout/edit.js';
+import type { Change } from '../rollout/run.js';
+import { enumerate, reference } from '../verdict/wording.js';
+import type { Call, Findings, ObjectSink } from './call.js';
+import type { ChangeReport, Report } from './reports.js';
+import { summarize } from './summary.js';
+
+export type Changes = Omit<ChangeReport, keyof Report>;
+
+export function changesOf(dryRun: boolean): (changes: Change[]) => Changes {
+  return (changes) => ({ changed: changes.length > 0, dryRun, changes });
+}
+
+/** The findings on some edits. Where all were refused nothing has changed, which makes the whole call invalid. */
+export async function reportEdits(
+  call: Call,
+  edits: readonly Edit[],
+  how: 'wait' | 'accept' | 'dry-run',
+  { onObject }: ObjectSink,
+): Promise<Findings<Changes>> {
+  const refusals = edits.flatMap((edit) => (edit.type === 'refused' ? [edit.verdict.message] : []));
+  if (refusals.length === edits.length) throw new InvalidError(enumerate(refusals));
+  const accepted = edits.filter((edit) => edit.type === 'accepted');
+  for (const { workload } of accepted) onObject?.(workload);
+
+  const summary = summarize(await conclude(call, edits, how));
+  const done = enumerate(accepted.map(({ workload, done }) => `${reference(workload)} ${done}`));
+  if (summary.outcome === 'complete') return { ...summary, message: done };
+  return { ...summary, message: accepted.length > 0 ? `${done}, but ${summary.message}` : summary.message };
+}

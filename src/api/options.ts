@@ -1,0 +1,84 @@
+import type { ManifestSources } from '../manifests/read.js';
+import type { ProgressEvent } from '../rollout/run.js';
+import type { Selection } from '../rollout/targets.js';
+import type { Duration, LimitOptions } from '../verdict/types.js';
+
+export interface CallOptions {
+  /** Ends the call, which then rejects with the signal's reason. A deploy first restores what it changed. */
+  signal?: AbortSignal | undefined;
+  onProgress?: ((event: ProgressEvent) => void) | undefined;
+  /** In place of the connection's namespace. */
+  namespace?: string | undefined;
+}
+
+export interface WaitOptions extends CallOptions, LimitOptions {
+  /** How long to wait for a verdict. Default, or 0: no limit. */
+  timeout?: Duration | undefined;
+}
+
+export interface TargetOptions extends ManifestSources, Selection {
+  /** The words that the command takes: `['deploy/web', 'sts/db']`, `['deployment', 'web']` or `['release/shop']`. */
+  targets?: readonly string[] | undefined;
+}
+
+export interface StatusOptions extends WaitOptions, TargetOptions {
+  /** False for the verdict of this moment, with no waiting. Default: true. */
+  watch?: boolean | undefined;
+  /** The revision to follow. If another has replaced it, the outcome is `superseded`. */
+  revision?: number | undefined;
+}
+
+export interface PodsOptions extends CallOptions, TargetOptions {
+  /** Go on reporting each change as a `pod` event, until `timeout` or `signal` ends it. */
+  watch?: boolean | undefined;
+  timeout?: Duration | undefined;
+  /** How long an outage of the API server is ridden out. Default: 60 s. */
+  grace?: Duration | undefined;
+}
+
+export interface HistoryOptions extends CallOptions, TargetOptions {
+  /** Only this revision, with its pod template. */
+  revision?: number | undefined;
+  /** What changed between two revisions. `to` defaults to `revision`, else the newest; `from` to the one before `to`. */
+  diff?: boolean | { from?: number | undefined; to?: number | undefined } | undefined;
+}
+
+/** `client` sends no write at all. `server`, or true, has the API server check each one. */
+export type DryRun = boolean | 'client' | 'server';
+
+export interface UndoOptions extends WaitOptions, TargetOptions {
+  toRevision?: number | undefined;
+  dryRun?: DryRun | undefined;
+  /** Default: true. */
+  wait?: boolean | undefined;
+}
+
+/** For `restart`, `pause` and `resume`. */
+export interface ChangeOptions extends WaitOptions, TargetOptions {
+  /** Default: false. */
+  wait?: boolean | undefined;
+  fieldManager?: string | undefined;
+}
+
+export interface DeployOptions extends WaitOptions, ManifestSources {
+  /** Default: the name that the objects already record, else that of the first workload. */
+  release?: string | undefined;
+  /** Always checked by the API server, whichever kind is given. */
+  dryRun?: DryRun | undefined;
+  /** False leaves a failed deploy as it is, for `undo` to restore later. Default: true. */
+  rollback?: boolean | undefined;
+  /** Delete the objects that the files no longer hold. */
+  prune?: boolean | undefined;
+  /** Default: `rollwright`. */
+  fieldManager?: string | undefined;
+  /** How many pods of each workload get the new revision at each stop: `[1, '50%']`. */
+  steps?: readonly (number | string)[] | undefined;
+  /** How long to stay at each step. Default: 30 s. */
+  hold?: Duration | undefined;
+  /** Shell commands that must exit 0. `ROLLWRIGHT_PODS` holds the updated pods' names. */
+  check?: readonly string[] | undefined;
+  /** `PORT/PATH`s that must answer 2xx on each updated pod. */
+  checkHttp?: readonly string[] | undefined;
+  /** How long one check may take. Default: 60 s. */
+  checkTimeout?: Duration | undefined;
+}

@@ -1,0 +1,34 @@
+import type { ConnectionOptions } from '../kube/connection/options.js';
+import { InvalidError } from '../kube/errors.js';
+import { follow } from '../rollout/follow.js';
+import { WORKLOAD_KINDS } from '../rollout/target-words.js';
+import { checkRevision, perform } from './call.js';
+import type { StatusOptions } from './options.js';
+import type { Report } from './reports.js';
+import { releaseTarget, resolveTargets } from './resolve.js';
+import { summarize, troubleFirst } from './summary.js';
+
+export async function status(connection: ConnectionOptions, options: StatusOptions = {}): Promise<Report> {
+  const revision = checkRevision('revision', options.revision);
+  return perform(
+    connection,
+    options,
+    () => ({}),
+    async (call) => {
+      const release = releaseTarget(options);
+      if (release !== undefined)
+        return (await import('./release.js')).releaseStatus(call, release, revision, options.watch);
+
+      const targets = await resolveTargets(call, { name: 'status', kinds: WORKLOAD_KINDS, takesAll: true }, options);
+      if (revision !== undefined && (targets.length > 1 || targets[0]?.workload.kind === 'ReplicaSet')) {
+        throw new InvalidError('--revision needs exactly one Deployment, StatefulSet or DaemonSet');
+      }
+      const verdicts = await follow(
+        call,
+        targets.map(({ workload }) => ({ workload, revision })),
+        { watch: options.watch },
+      );
+      return summarize(targets.every(({ named }) => named) ? verdicts : troubleFirst(verdicts));
+    },
+  );
+}

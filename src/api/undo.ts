@@ -1,0 +1,57 @@
+import type { ConnectionOptions } from '../kube/connection/options.js';
+import { InvalidError } from '../kube/errors.js';
+import { attempt } from '../rollout/edit.js';
+import { onceSeen, snapshot } from '../rollout/snapshot.js';
+import { undoWorkload } from '../rollout/undo.js';
+import { planUndo } from '../rollout/undo-plan.js';
+import { checkRevision, type ObjectSink, perform } from './call.js';
+import { changesOf, reportEdits } from './edits.js';
+import type { DryRun, UndoOptions } from './options.js';
+import type { ChangeReport } from './reports.js';
+import { REVISIONED, releaseTarget, resolveTargets } from './resolve.js';
+
+export function checkDryRun(dryRun: DryRun | undefined): 'client' | 'server' | undefined {
+  if (dryRun === undefined || dryRun === false) return undefined;
+  if (dryRun === true || dryRun === 'server') return 'server';
+  if (dryRun === 'client') return dryRun;
+  throw new TypeError(`dryRun must be a boolean, 'client' or 'server', not ${JSON.stringify(dryRun)}`);
+}
+
+export async function undo(
+  connection: ConnectionOptions,
+  options: UndoOptions & ObjectSink = {},
+): Promise<ChangeReport> {
+  const toRevision = checkRevision('toRevision', options.toRevision);
+  const dryRun = checkDryRun(options.dryRun);
+  const how = dryRun ? 'dry-run' : options.wait === false ? 'accept' : 'wait';
+
+  return perform(connection, options, changesOf(dryRun !== undefined), async (call) => {
+    const release = releaseTarget(options);
+    if (release !== undefined) return (await import('./release.js')).releaseUndo(call, release, toRevision, how);
+
+    const targets = await resolveTargets(call, { name: 'undo', kinds: REVISIONED }, options);
+    const workloads = await onceSeen(
+      call,
+      targets.map(({ workload }) => workload),
+    );
+    const observations = await snapshot(call, workloads, { pods: true });
+    const now = call.client.now();
+    const plans = observations.map((observation) => ({
+      ...observation,
+      plan: planUndo(observation, toRevision, call.limits, now),
+    }));
+    // What was asked for by name is done for all or for none.
+    const impossible = plans.find(
+      ({ plan }, i) => targets[i]?.named && (plan.type === 'no-history' || plan.type === 'refuse'),
+    );
+    if (impossible && 'why' in impossible.plan) throw new InvalidError(impossible.plan.why);
+
+    const edits = plans.flatMap(({ workload, plan }) => {
+      if (plan.type !== 'no-history') return [attempt(workload, () => undoWorkload(call, workload, plan, dryRun))];
+      call.emit({ type: 'warning', message: `${plan.why}, so it is skipped` });
+      return [];
+    });
+    if (edits.length === 0) return { outcome: 'complete', message: 'no selected workload has an earlier revision' };
+    return reportEdits(call, await Promise.all(edits), how, options);
+  });
+}

@@ -1,0 +1,171 @@
+import type { Client } from '../kube/client.js';
+import { sameJson } from '../verdict/equality.js';
+import type { Verdict } from '../verdict/types.js';
+import { withLogs } from './logs.js';
+import { Observer } from './observer.js';
+import type { Run } from './run.js';
+import { withinTime } from './time-limit.js';
+import { type Subject, Track } from './track.js';
+import { isServerTrouble, unknownVerdict } from './trouble.js';
+
+export interface FollowOptions {
+  /** False for one look, with no waiting. */
+  watch?: boolean | undefined;
+  /** Stop as soon as one workload has failed or been superseded. */
+  failFast?: boolean;
+  /** Keep judging complete workloads until this time, on the API server's clock. */
+  holdUntil?: number;
+  /** Report no progress. */
+  quiet?: boolean;
+}
+
+/** How long the last look may ride out an outage, once the time is up. */
+const LAST_PATIENCE = 2000;
+
+/**
+ * Judges workloads from a watch cache as it changes. No verdict stands on watches alone: they can go silent, and the
+ * watches of two kinds can be out of step. So each is confirmed by listing again.
+ */
+class Follower {
+  readonly tracks: Track[];
+  readonly #observer: Observer;
+  readonly #dependents = new Map<string, Set<Track>>();
+  readonly #told = new Map<Track, Verdict>();
+  /** While the cache holds nothing but a fresh read: the time at which that began. */
+  #freshAsOf: number | undefined;
+  #nextEarlyRefresh = 0;
+
+  constructor(
+    private readonly run: Run,
+    subjects: readonly Subject[],
+    private readonly options: FollowOptions,
+  ) {
+    this.tracks = subjects.map((subject) => new Track(subject));
+    const workloads = subjects.map(({ workload }) => workload);
+    this.#observer = new Observer(run.client).include(workloads, { workloads: true, pods: true, revisions: false });
+  }
+
+  /** Reads everything afresh and judges it. */
+  async look(client: Client): Promise<void> {
+    const began = client.now();
+    this.#freshAsOf = undefined;
+    await this.#observer.cache.refresh(client);
+    this.#freshAsOf = began;
+    // In a large fleet, confirming each failure at once would leave time for nothing but lists.
+    this.#nextEarlyRefresh = client.now() + 4 * (client.now() - began);
+    await this.#judge(client);
+    await Promise.all(this.#open.filter(({ isLost }) => isLost).map((track) => this.#finalize(track)));
+  }
+
+  async wait(client: Client): Promise<void> {
+    await this.look(client);
+    for (;;) {
+      const hasNews = this.#open.some(({ isLost }) => isLost);
+      const isOver = this.#isOver(this.#freshAsOf ?? client.now());
+      if (isOver && this.#freshAsOf !== undefined) return;
+      if (isOver || (hasNews && client.now() >= this.#nextEarlyRefresh)) {
+        await this.look(client);
+        continue;
+      }
+      this.tell(this.tracks.filter(({ isLost, isFinal }) => isFinal || !isLost));
+      const { holdUntil = 0 } = this.options;
+      const ownTimes = [hasNews && this.#nextEarlyRefresh, holdUntil > (this.#freshAsOf ?? client.now()) && holdUntil];
+      const wakeAt = [...this.tracks.map(({ dueAt }) => dueAt), ...ownTimes].reduce(
+        (first: number, time) => (time === false ? first : Math.min(first, time)),
+        Number.POSITIVE_INFINITY,
+      );
+      this.#freshAsOf = undefined;
+      await this.#observer.cache.nextChange(wakeAt - client.now(), client.signal);
+      await this.#judge(client);
+    }
+  }
+
+  async finish(): Promise<void> {
+    await Promise.all(this.#open.map((track) => this.#finalize(track)));
+  }
+
+  close(): void {
+    this.#observer.cache.close();
+  }
+
+  tell(tracks: readonly Track[]): void {
+    for (const track of this.options.quiet ? [] : tracks) {
+      const told = this.#told.get(track);
+      if (told === track.verdict || sameJson(told, track.verdict)) continue;
+      this.#told.set(track, track.verdict);
+      this.run.emit({ type: 'workload', workload: track.verdict });
+    }
+  }
+
+  get #open(): Track[] {
+    return this.tracks.filter(({ isFinal }) => !isFinal);
+  }
+
+  #isOver(now: number): boolean {
+    const { failFast, holdUntil = 0 } = this.options;
+    if (failFast && this.tracks.some(({ isLost }) => isLost)) return true;
+    return this.tracks.every(({ isSettled }) => isSettled) && now >= holdUntil;
+  }
+
+  async #finalize(track: Track): Promise<void> {
+    track.isFinal = true;
+    track.verdict = await withLogs(this.run.client, track.verdict, track.assessment?.census.pods ?? []);
+  }
+
+  /** Judges what has changed or come due, reads what the verdicts ask for, and does what the subjects ask for. */
+  async #judge(client: Client): Promise<void> {
+    const { cache } = this.#observer;
+    const judged = new Set<Track>();
+    for (;;) {
+      const now = this.#freshAsOf ?? client.now();
+      const changed = [...cache.takeChanges()].flatMap((key) => [...(this.#dependents.get(key) ?? [])]);
+      for (const track of new Set([...changed, ...this.tracks.filter(({ dueAt }) => dueAt <= now)])) {
+        if (track.isFinal) continue;
+        this.#judgeOne(track, now);
+        judged.add(track);
+      }
+      if (cache.isLoaded) break;
+      await cache.load(client);
+    }
+    const acts = [...judged].flatMap(({ reaction }) => reaction.act ?? []);
+    if (acts.length === 0) return;
+    await Promise.all(acts.map((act) => act()));
+    await this.look(client);
+  }
+
+  #judgeOne(track: Track, now: number): void {
+    for (const key of track.keys) {
+      const tracks = this.#dependents.get(key);
+      if (tracks?.delete(track) && tracks.size === 0) this.#dependents.delete(key);
+    }
+    track.judge(this.#observer, this.run.limits, now);
+    for (const key of track.keys) this.#dependents.set(key, (this.#dependents.get(key) ?? new Set()).add(track));
+    const wants = track.assessment?.wants;
+    if (wants?.events) this.#observer.includeEvents(track.verdict.namespace);
+    if (wants?.nodes) this.#observer.includeNodes();
+  }
+}
+
+/** Follows workloads to their verdicts, which come back in the same order. Trouble with the API server is `unknown`. */
+export async function follow(run: Run, subjects: readonly Subject[], options: FollowOptions = {}): Promise<Verdict[]> {
+  if (subjects.length === 0) return [];
+  const follower = new Follower(run, subjects, options);
+  try {
+    if (options.watch === false) await follower.look(run.client);
+    else if (!(await withinTime(run, (client) => follower.wait(client)))) {
+      await follower.look(run.client.with({ patience: LAST_PATIENCE }));
+    }
+    follower.close();
+    await follower.finish();
+  } catch (error) {
+    if (!isServerTrouble(error)) throw error;
+    for (const track of follower.tracks.filter(({ isFinal }) => !isFinal)) {
+      const { revision, pods } = track.verdict;
+      track.verdict = { ...unknownVerdict(track.subject.workload, error), revision, pods };
+    }
+  } finally {
+    follower.close();
+  }
+  follower.tell(follower.tracks);
+  return follower.tracks.map(({ verdict }) => verdict);
+}

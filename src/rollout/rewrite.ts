@@ -1,0 +1,34 @@
+import type { Client, JsonPatch, WriteOptions } from '../kube/client.js';
+import { hasCode } from '../kube/errors.js';
+import type { KubeObject } from '../kube/objects.js';
+import type { Address } from '../kube/resources.js';
+import { backoff, pause } from '../kube/retry.js';
+
+const MOST_CONFLICTS = 20;
+
+/**
+ * Patches an object under a precondition on its version. On a conflict, which is also how a lost reply shows, it is
+ * read again and `edit` decides anew; it gives undefined for "leave it". Resolves to the object as it then is.
+ */
+export async function rewrite<T extends KubeObject>(
+  client: Client,
+  address: Address,
+  known: T | undefined,
+  edit: (live: T) => JsonPatch | undefined,
+  options: WriteOptions,
+): Promise<T | undefined> {
+  let live = known ?? (await client.get<T>(address));
+  for (let conflicts = 0; live; conflicts++) {
+    const patch = edit(live);
+    if (!patch) return live;
+    const guard = { op: 'replace', path: '/metadata/resourceVersion', value: live.metadata?.resourceVersion } as const;
+    try {
+      return await client.patch<T>(address, { type: 'json', body: [...patch, guard] }, options);
+    } catch (error) {
+      if (!hasCode(error, 404, 409) || conflicts >= MOST_CONFLICTS) throw error;
+    }
+    if (conflicts > 1) await pause(backoff(conflicts - 2), client.signal);
+    live = await client.get<T>(address);
+  }
+  return undefined;
+}

@@ -1,0 +1,46 @@
+import type { Client, JsonPatch } from '../kube/client.js';
+import type { PodStatus } from '../verdict/pod-status.js';
+import type { Limits, Verdict } from '../verdict/types.js';
+
+export type Action =
+  'created' | 'configured' | 'replaced' | 'deleted' | 'restored' | 'undone' | 'restarted' | 'paused' | 'resumed';
+
+/** Something that was done to an object or, in a dry run, would be. */
+export interface Change {
+  action: Action;
+  kind: string;
+  /** Empty for an object that has none. */
+  namespace: string;
+  name: string;
+  /** For `undone`: the revision left, if the controller had numbered it, and the old number of the one gone back to. */
+  fromRevision?: number | null;
+  toRevision?: number;
+  /** For `undone`: the JSON patch that does it. */
+  patch?: JsonPatch;
+  /** For a dry run of `deploy`: a unified diff of the object, with Secret values masked. */
+  diff?: string;
+}
+
+export interface PodRow extends PodStatus {
+  namespace: string;
+  name: string;
+  revision: number | null;
+  created: string | null;
+}
+
+/** More types may be added. */
+export type ProgressEvent =
+  | { type: 'workload'; workload: Verdict }
+  | { type: 'change'; change: Change }
+  | { type: 'pod'; pod: PodRow; deleted: boolean }
+  | { type: 'note'; message: string }
+  | { type: 'warning'; message: string };
+
+/** What every part of one command works with. */
+export interface Run {
+  client: Client;
+  limits: Limits;
+  /** When waiting ends, on the scale of `performance.now()`. */
+  endsAt: number;
+  emit(event: ProgressEvent): void;
+}

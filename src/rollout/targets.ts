@@ -1,0 +1,110 @@
+import type { Client } from '../kube/client.js';
+import { hasCode, InvalidError } from '../kube/errors.js';
+import { groupOf, KNOWN } from '../kube/resources.js';
+import type { ManifestSources } from '../manifests/read.js';
+import { controllerOf } from '../verdict/ownership.js';
+import type { Workload, WorkloadKind } from '../verdict/types.js';
+import { reference } from '../verdict/wording.js';
+import { didYouMean } from './suggestion.js';
+import { isWorkloadKind } from './target-words.js';
+
+export interface Selection {
+  /** A label selector, such as `tier=edge,env in (prod)`. */
+  selector?: string | undefined;
+  /** A field selector, such as `metadata.name=web`. */
+  fieldSelector?: string | undefined;
+  allNamespaces?: boolean | undefined;
+}
+
+export interface Named {
+  kind: WorkloadKind;
+  name: string;
+  namespace: string;
+}
+
+export interface Target {
+  workload: Workload;
+  /** Asked for by its name, and not found by a selector or a bare kind. */
+  named: boolean;
+}
+
+export function scopeText(client: Client, { selector, fieldSelector, allNamespaces }: Selection): string {
+  const selectors = [selector, fieldSelector].filter(Boolean).join(' and ');
+  return `${selectors && `that match ${selectors} `}in ${allNamespaces ? 'any namespace' : `namespace ${client.namespace}`}`;
+}
+
+/** The API server is the judge of a selector's syntax. */
+export function rethrowBadSelector(error: unknown): never {
+  throw hasCode(error, 400) ? new InvalidError(`the selector is not valid: ${error.message}`) : error;
+}
+
+async function notFound(client: Client, { kind, name, namespace }: Named): Promise<InvalidError> {
+  const hasty = client.with({ patience: 0 });
+  const { items } = await hasty
+    .list<Workload>({ resource: KNOWN[kind], namespace }, ({ metadata }) => ({ metadata: { name: metadata?.name } }))
+    .catch(() => ({ items: [] }));
+  const names = items.map(({ metadata }) => metadata?.name ?? '');
+  return new InvalidError(
+    `${reference({ kind, name })} does not exist in namespace ${namespace}${didYouMean(name, names)}`,
+  );
+}
+
+export async function findNamed(client: Client, names: readonly Named[]): Promise<Target[]> {
+  const distinct = [...new Map(names.map((one) => [`${one.kind}/${one.namespace}/${one.name}`, one])).values()];
+  const found = await Promise.all(distinct.map((one) => client.get<Workload>({ ...one, resource: KNOWN[one.kind] })));
+  const missing = distinct.find((_, i) => found[i] === undefined);
+  if (missing) throw await notFound(client, missing);
+  return found.flatMap((workload) => (workload ? [{ workload, named: true }] : []));
+}
+
+/** With `bareOnly`, a ReplicaSet that has a controller is left to that. */
+export async function findSelected(
+  client: Client,
+  kinds: readonly WorkloadKind[],
+  selection: Selection,
+  bareOnly: boolean,
+): Promise<Target[]> {
+  const { selector: labelSelector, fieldSelector, allNamespaces } = selection;
+  const namespace = allNamespaces ? undefined : client.namespace;
+  const list = (kind: WorkloadKind) =>
+    client.list<Workload>({ resource: KNOWN[kind], namespace, labelSelector, fieldSelector });
+  const lists = await Promise.all([...new Set(kinds)].map(list)).catch(rethrowBadSelector);
+  const workloads = lists
+    .flatMap(({ items }) => items)
+    .filter((workload) => !(bareOnly && workload.kind === 'ReplicaSet' && controllerOf(workload)));
+  if (workloads.length > 0) return workloads.map((workload) => ({ workload, named: false }));
+  const what = kinds.length === 1 && kinds[0] ? KNOWN[kinds[0]].plural : 'workloads';
+  throw new InvalidError(`there are no ${what} ${scopeText(client, selection)}`);
+}
+
+/** The namespace that an object from a file belongs in. */
+export function namespaceFor(client: Client, stated: string | undefined, place: string): string {
+  if (stated && client.namespaceIsExplicit && stated !== client.namespace) {
+    throw new InvalidError(
+      `${place}: the namespace is ${stated}, but -n says ${client.namespace}; drop one of the two`,
+    );
+  }
+  return stated || client.namespace;
+}
+
+/** The workloads of these kinds among some files' objects. The other objects are passed over. */
+export async function namedInFiles(
+  client: Client,
+  sources: ManifestSources,
+  kinds: readonly WorkloadKind[],
+): Promise<Named[]> {
+  const { readManifests } = await import('../manifests/read.js');
+  const names = (await readManifests(sources, client.signal)).flatMap((manifest) => {
+    const { apiVersion, kind, metadata } = manifest.object;
+    if (groupOf(apiVersion) !== 'apps' || !isWorkloadKind(kind) || !kinds.includes(kind)) return [];
+    return [
+      {
+        kind,
+        name: metadata.name,
+        namespace: namespaceFor(client, metadata.namespace, manifest.locate('metadata.namespace')),
+      },
+    ];
+  });
+  if (names.length === 0) throw new InvalidError(`the files hold no ${kinds.join(' or ')}`);
+  return names;
+}

@@ -1,0 +1,60 @@
+import type { Pod } from 'kubernetes-types/core/v1.js';
+import { KNOWN } from '../kube/resources.js';
+import { type Assessment, identify } from '../verdict/judge.js';
+import { isReady, readinessChanged } from '../verdict/pod.js';
+import { isOnRevision, type Revision, revisionsOf, sameTemplate } from '../verdict/revisions.js';
+import { Moment } from '../verdict/time.js';
+import type { Observation } from '../verdict/types.js';
+import type { Run } from './run.js';
+import type { Subject } from './track.js';
+
+type Template = Pick<Revision, 'template'>;
+
+/** The revisions that a workload is getting away from. */
+export interface Abandoned {
+  /** Their unready pods are stuck. */
+  undone: readonly Template[];
+  /** Revisions passed over or marked failed. Their unready pods are stuck once they have had the grace to start. */
+  suspect: readonly Template[];
+}
+
+/** A StatefulSet replaces no pod while one is unready, not even that one, so a broken pod holds it up for ever. */
+function stuckPods(
+  observation: Observation,
+  assessment: Assessment,
+  abandoned: Abandoned,
+  grace: number,
+  moment: Moment,
+): Pod[] {
+  if (observation.workload.kind !== 'StatefulSet') return [];
+  const revisions = revisionsOf(observation);
+  return assessment.census.outdated.filter((pod) => {
+    if (isReady(pod)) return false;
+    const revision = revisions.find((one) => isOnRevision(pod, one));
+    const isOn = (list: readonly Template[]) =>
+      revision && list.some(({ template }) => sameTemplate(template, revision.template));
+    if (isOn(abandoned.undone) || assessment.causesByPod.get(pod)?.some(({ fatal }) => fatal)) return true;
+    return isOn(abandoned.suspect) && moment.reached(readinessChanged(pod) + grace);
+  });
+}
+
+/** Deletes the stuck pods of a StatefulSet as it is followed. */
+export function unsticking(run: Run, abandoned: Abandoned): NonNullable<Subject['react']> {
+  const handled = new Set<string | undefined>();
+  const remove = async (pod: Pod) => {
+    const { namespace, name } = identify(pod);
+    // The version keeps a pod that has become ready meanwhile, and a watch that lags, from costing a good pod.
+    const { uid, resourceVersion } = pod.metadata ?? {};
+    if (!(await run.client.delete({ resource: KNOWN.Pod, namespace, name }, { uid, resourceVersion }))) return;
+    handled.add(uid);
+    run.emit({ type: 'change', change: { action: 'deleted', kind: 'Pod', namespace, name } });
+  };
+  return (observation, assessment, now) => {
+    const moment = new Moment(now);
+    const stuck = stuckPods(observation, assessment, abandoned, run.limits.grace, moment).filter(
+      ({ metadata }) => !handled.has(metadata?.uid),
+    );
+    const act = async () => void (await Promise.all(stuck.map(remove)));
+    return { act: stuck.length > 0 ? act : undefined, askAgainAt: moment.nextChange };
+  };
+}

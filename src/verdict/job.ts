@@ -1,0 +1,94 @@
+import type { Job } from 'kubernetes-types/batch/v1.js';
+import { diagnose } from './causes/diagnose.js';
+import { countPods } from './census.js';
+import { type Assessment, DELETED, identify, type Memory, wantsOf } from './judge.js';
+import { isControlledBy } from './ownership.js';
+import { containersOf } from './pod.js';
+import { deadlineCause } from './progress.js';
+import { latest, Moment } from './time.js';
+import type { Cause, Limits, Observation, Outcome } from './types.js';
+import { compareText, plural } from './wording.js';
+
+/** These are a Job's own to count, against its backoffLimit. */
+const RETRIED = ['CrashLoop', 'OutOfMemory', 'StartFailed'];
+
+function failure({ workload, pods }: Observation<Job>, reason: string): Cause {
+  const failedRuns = pods
+    .filter((pod) => isControlledBy(pod, workload))
+    .flatMap((pod) =>
+      containersOf(pod).map(({ status }) => ({ pod, name: status.name, end: status.state?.terminated })),
+    )
+    .filter(({ end }) => end?.exitCode)
+    .sort(
+      (a, b) =>
+        latest(a.end?.finishedAt) - latest(b.end?.finishedAt) ||
+        compareText(a.pod.metadata?.name, b.pod.metadata?.name),
+    );
+  const last = failedRuns.at(-1);
+  return {
+    code: 'JobFailed',
+    message: last ? `exited with code ${last.end?.exitCode}: ${reason}` : reason,
+    hint: 'The last log lines usually say why. Whatever the Job did before it failed is still done.',
+    fatal: true,
+    ...(last && { pod: last.pod.metadata?.name, container: last.name, exitCode: last.end?.exitCode, logs: [] }),
+  };
+}
+
+/** A Job is complete when it has succeeded. It may run as long as it likes, but its pods must be able to start. */
+export function assessJob(
+  observation: Observation<Job>,
+  limits: Limits,
+  now: number,
+  earlier: Memory = {},
+): Assessment {
+  const { workload } = observation;
+  const moment = new Moment(now);
+  const desired = workload.spec?.completions ?? 1;
+  const succeeded = workload.status?.succeeded ?? 0;
+  const owned = observation.pods.filter((pod) => isControlledBy(pod, workload));
+  const running = Math.min(workload.spec?.parallelism ?? 1, desired - succeeded);
+  const census = countPods({ revision: null, desired: running, pods: owned, isUpdated: () => true });
+  const diagnosis = diagnose(observation, census, limits, moment, earlier.onsets);
+  const causes = diagnosis.causes.map((cause) =>
+    RETRIED.includes(cause.code) && cause.exitCode !== undefined ? { ...cause, fatal: false } : cause,
+  );
+  const condition = (type: string) => workload.status?.conditions?.find((c) => c.type === type && c.status === 'True');
+  const waitingSince = Math.max(...[workload, ...owned].map(({ metadata }) => latest(metadata?.creationTimestamp)));
+
+  const conclude = (
+    outcome: Outcome,
+    shown: Cause[],
+    message = `${succeeded} of ${plural(desired, 'run')} succeeded`,
+  ): Assessment => ({
+    verdict: {
+      ...identify(workload),
+      revision: null,
+      outcome,
+      message,
+      pods: {
+        desired,
+        updated: census.active.length,
+        available: succeeded,
+        old: 0,
+        terminating: census.terminating.length,
+      },
+      causes: shown,
+    },
+    census,
+    causesByPod: diagnosis.byPod,
+    memory: { onsets: diagnosis.onsets },
+    wants: outcome === 'progressing' ? wantsOf(census, waitingSince, moment) : { events: false, nodes: false },
+    nextChange: moment.nextChange,
+  });
+
+  if (condition('Complete')) return conclude('complete', []);
+  // FailureTarget comes first, while the pods that tell why are still there.
+  const failed = condition('Failed') ?? condition('FailureTarget');
+  if (failed) return conclude('failed', [failure(observation, failed.message ?? failed.reason ?? 'the Job failed')]);
+  if (workload.metadata?.deletionTimestamp) return conclude('failed', [DELETED]);
+  if (workload.spec?.suspend) return conclude('complete', [], 'suspended, so it is not waited for');
+  if (causes.some(({ fatal }) => fatal)) return conclude('failed', causes);
+  const cannotStart = causes.length > 0 && census.active.every(({ status }) => status?.phase === 'Pending');
+  const missed = cannotStart && deadlineCause(workload, { since: waitingSince, deadline: undefined }, limits, moment);
+  return missed ? conclude('failed', [...causes, missed]) : conclude('progressing', causes);
+}
