@@ -17,6 +17,8 @@ await build({
   format: 'esm',
   platform: 'node',
   target: 'node20',
+  // Its Node build prints what it parses, Secrets too, when LOG_TOKENS is set, and is slower for looking.
+  alias: { yaml: './node_modules/yaml/browser/index.js' },
   define: { ROLLWRIGHT_VERSION: JSON.stringify(version) },
   // Bundled CommonJS libraries require Node's own modules.
   banner: {
