@@ -5,6 +5,7 @@ import { test as base, inject } from 'vitest';
 import { findSandbox, type Sandbox } from '../../sandbox/index.js';
 import { type Api, connectAsAdmin } from './api.js';
 import { type Cluster, clusterIn } from './cluster.js';
+import { type FaultProxy, startFaultProxy } from './fault-proxy.js';
 import { type Files, filesIn } from './files.js';
 import { type Rollwright, rollwrightIn } from './rollwright.js';
 import { type Shell, shellIn } from './shell.js';
@@ -18,6 +19,7 @@ interface Fixtures {
   shell: Shell;
   cluster: Cluster;
   rollwright: Rollwright;
+  proxy: FaultProxy;
 }
 
 const withFixtures = base.extend<Fixtures>({
@@ -70,6 +72,12 @@ const withFixtures = base.extend<Fixtures>({
 
   async rollwright({ shell }, use) {
     await use(rollwrightIn(shell, inject('executable')));
+  },
+
+  async proxy({ sandbox, files }, use) {
+    const proxy = await startFaultProxy(sandbox, files);
+    await use(proxy);
+    proxy.close();
   },
 });
 
