@@ -1,0 +1,114 @@
+import { type Command, command } from './command.js';
+import { CHANGE_FLAGS, DEPLOY_FLAGS, HISTORY_FLAGS, PODS_FLAGS, STATUS_FLAGS, UNDO_FLAGS } from './flags/verbs.js';
+
+const REVISIONED = ['deployment', 'statefulset', 'daemonset', 'release'];
+const EVERY_KIND = [...REVISIONED, 'replicaset'];
+
+export const COMMANDS: readonly Command[] = [
+  command({
+    name: 'status',
+    operands: '[TARGET...]',
+    completes: { kinds: EVERY_KIND },
+    summary: 'Follow rollouts to a verdict, with its cause',
+    description:
+      'Follows each target until it is complete, has failed or waits for a person. With no target it judges the whole namespace, trouble on top.',
+    examples: [
+      ['Wait for a rollout, and learn why if it fails', 'status deployment/web --timeout 5m'],
+      ['See what is wrong anywhere, right now', 'status -A --watch=false'],
+      ['Judge the workloads of some files, for a script', 'status -f k8s/ --json'],
+    ],
+    flags: STATUS_FLAGS,
+    run: async (invocation) => (await import('./commands/status.js')).run(invocation),
+  }),
+  command({
+    name: 'pods',
+    operands: '[TARGET...]',
+    completes: { kinds: EVERY_KIND },
+    summary: 'List pods with their revisions',
+    description:
+      'Lists the pods that the targets own, with the columns of kubectl get pods and the revision. With no target, selectors choose among all pods.',
+    examples: [
+      ['List the pods of a StatefulSet', 'pods statefulset/db'],
+      ['Watch a rollout replace them', 'pods deployment/web -w'],
+    ],
+    flags: PODS_FLAGS,
+    run: async (invocation) => (await import('./commands/pods.js')).run(invocation),
+  }),
+  command({
+    name: 'history',
+    operands: 'TARGET...',
+    completes: { kinds: REVISIONED },
+    summary: 'List revisions, or compare two',
+    description: 'Lists each revision with its age, images and change cause, and whether it failed or is current.',
+    examples: [
+      ['List the revisions', 'history deployment/web'],
+      ['Show the pod template of one', 'history deployment/web --revision 3'],
+      ['Show what the last rollout changed', 'history deployment/web --diff'],
+      ['Compare any two', 'history deployment/web --diff=2..5'],
+    ],
+    flags: HISTORY_FLAGS,
+    run: async (invocation) => (await import('./commands/history.js')).run(invocation),
+  }),
+  command({
+    name: 'undo',
+    operands: 'TARGET...',
+    completes: { kinds: REVISIONED },
+    summary: 'Go back to the last good revision',
+    description:
+      'Goes back to the newest earlier revision that worked, frees a StatefulSet that is stuck on a broken pod, and waits for a verdict. Repeating it does not bring a failed revision back.',
+    examples: [
+      ['Go back, and wait until that is complete', 'undo deployment/web'],
+      ['Check a way back without taking it', 'undo statefulset/db --to-revision 3 --dry-run'],
+      ['Restore everything that the last deploy changed', 'undo release/shop'],
+    ],
+    flags: UNDO_FLAGS,
+    run: async (invocation) => (await import('./commands/undo.js')).run(invocation),
+  }),
+  command({
+    name: 'restart',
+    operands: 'TARGET...',
+    completes: { kinds: REVISIONED },
+    summary: 'Replace all pods by a rollout',
+    description: "Starts a rollout of the same pod template, which replaces the pods by the workload's own strategy.",
+    examples: [
+      ['Restart, and wait for the verdict', 'restart deployment/web --wait'],
+      ['Restart every Deployment with a label', 'restart deployment -l tier=edge'],
+    ],
+    flags: CHANGE_FLAGS,
+    run: async (invocation) => (await import('./commands/restart.js')).run('restart', invocation),
+  }),
+  command({
+    name: 'pause',
+    operands: 'TARGET...',
+    completes: { kinds: ['deployment', 'release'] },
+    summary: 'Keep a Deployment from rolling out',
+    description: 'Holds back changes to the pod template of a Deployment until it is resumed.',
+    examples: [['Pause before making several changes', 'pause deployment/web']],
+    flags: CHANGE_FLAGS,
+    run: async (invocation) => (await import('./commands/restart.js')).run('pause', invocation),
+  }),
+  command({
+    name: 'resume',
+    operands: 'TARGET...',
+    completes: { kinds: ['deployment', 'release'] },
+    summary: 'Let a paused Deployment roll out',
+    description: 'Lets a paused Deployment roll out the changes that were held back.',
+    examples: [['Resume, and wait for the verdict', 'resume deployment/web --wait']],
+    flags: CHANGE_FLAGS,
+    run: async (invocation) => (await import('./commands/restart.js')).run('resume', invocation),
+  }),
+  command({
+    name: 'deploy',
+    operands: '',
+    summary: 'Apply files, judge the result, and restore on failure',
+    description:
+      'Applies every object in the files and follows the workloads to a verdict. On failure, at the timeout or when interrupted, it restores what it changed.',
+    examples: [
+      ['Ship a folder of manifests', 'deploy -f k8s/ --timeout 10m'],
+      ['See what would change', 'deploy -f k8s/ --dry-run'],
+      ['Try one pod, then half, checking each time', 'deploy -f k8s/ --steps 1,50% --check-http 8080/healthz'],
+    ],
+    flags: DEPLOY_FLAGS,
+    run: async (invocation) => (await import('./commands/deploy.js')).run(invocation),
+  }),
+];

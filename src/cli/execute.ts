@@ -1,0 +1,94 @@
+import type { Report } from '../api/reports.js';
+import { InvalidError } from '../kube/errors.js';
+import type { Change } from '../rollout/run.js';
+import type { Outcome } from '../verdict/types.js';
+import type { Program, Result } from './command.js';
+import { Interrupts } from './interrupts.js';
+import { OUTCOMES } from './outcomes.js';
+import { interpret, isSet, split } from './parse.js';
+import { openProgress, type Progress } from './progress/progress.js';
+import { toSafeJson } from './terminal/escape.js';
+import { line, prose, styled } from './terminal/line.js';
+import { openScreen } from './terminal/screen.js';
+
+/** Runs one command line, and ends the process. Every way out leads through `end`, which prints one result. */
+export async function execute(program: Program, args: readonly string[]): Promise<void> {
+  const [stdout, stderr] = await Promise.all([openScreen(process.stdout), openScreen(process.stderr)]);
+  const words = split(program, args);
+  const json = isSet(words, 'json');
+  const changes: Change[] = [];
+  let progress: Progress | undefined;
+  let hasEnded = false;
+
+  /** For an end that the command did not report itself. What it had changed by then must not go untold. */
+  const bare = (outcome: Outcome, message: string): Report => ({
+    outcome,
+    message,
+    workloads: [],
+    ...(changes.length > 0 && { changes }),
+    warnings: [],
+  });
+
+  async function end({ report, show }: Result, exitCode = OUTCOMES[report.outcome].exitCode): Promise<void> {
+    if (hasEnded) return;
+    const shown = json ? `${toSafeJson(report, 2)}\n` : report.outcome === 'invalid' ? undefined : show?.();
+    hasEnded = true;
+    interrupts.release();
+    progress?.close();
+    if (typeof shown === 'string') stdout.write(shown);
+    else if (shown) stdout.print(shown);
+    if (!shown?.length && report.outcome !== 'complete') {
+      const [first = '', ...more] = report.message.split('\n');
+      stderr.print([prose(0, styled('red', 'error: '), first), ...more.map((text) => prose(2, text))]);
+    }
+    await Promise.all([stdout.flushed(), stderr.flushed()]);
+    process.exit(exitCode);
+  }
+
+  function fail(error: unknown): Promise<void> {
+    const { first } = interrupts;
+    if (first) return end({ report: bare('unknown', `interrupted by ${first.name}`) }, first.exitCode);
+    if (error instanceof InvalidError) return end({ report: bare('invalid', error.message) });
+    progress?.close();
+    const stack = process.env.ROLLWRIGHT_DEBUG && error instanceof Error && error.stack;
+    if (stack) stderr.print(stack.split('\n').map((text) => line(0, text)));
+    const advice = stack ? '' : '; ROLLWRIGHT_DEBUG=1 shows where';
+    const what = error instanceof Error ? error.message : String(error);
+    return end({ report: bare('unknown', `unexpected error: ${what}${advice}`) });
+  }
+
+  const interrupts = new Interrupts({
+    notify: (message) => progress?.report({ type: 'note', message }),
+    abandon: (report) => void (report ? end({ report }) : fail(undefined)),
+  });
+  process.on('uncaughtException', fail);
+
+  async function run(): Promise<Result> {
+    const request = interpret(program, words);
+    if (request.type === 'version') {
+      return { report: bare('complete', program.version), show: () => `rollwright ${program.version}\n` };
+    }
+    if (request.type === 'help') {
+      const help = (await import('./help.js')).helpText(program, request.command, stdout.columns);
+      return { report: bare('complete', help), show: () => help };
+    }
+    const { command, operands, flags, connection } = request;
+    progress = await openProgress(stderr);
+    return command.run({
+      program,
+      operands,
+      flags,
+      connection,
+      json,
+      stdout,
+      signal: interrupts.signal,
+      onProgress(event) {
+        if (event.type === 'change') changes.push(event.change);
+        if (!hasEnded) progress?.report(event);
+      },
+      outlastSignal: (notice, abandoned) => interrupts.outlast(notice, abandoned),
+    });
+  }
+
+  await run().then(end).catch(fail);
+}

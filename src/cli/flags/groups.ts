@@ -1,0 +1,99 @@
+import { parseDuration } from '../../verdict/time.js';
+import { commaList, count, duration, type Flag, readBoolean, repeated, text, toggle } from './flag.js';
+
+const path = (about: string) => text('FILE', about, { completes: 'files' });
+
+const requestTimeout: Flag<number> = {
+  ...duration('How long to wait for one request'),
+  // Only here does kubectl take a bare number, as seconds.
+  read: (given) => parseDuration(/^\d+$/.test(given) ? `${given}s` : given),
+};
+
+export const CONNECTION = {
+  namespace: text('NAME', "The namespace, in place of the context's", { short: 'n', completes: 'namespaces' }),
+  context: text('NAME', "The kubeconfig's context to use", { completes: 'contexts' }),
+  kubeconfig: path('The one kubeconfig to read'),
+  cluster: text('NAME', "The kubeconfig's cluster to use"),
+  user: text('NAME', "The kubeconfig's user to use"),
+  server: text('URL', 'The API server', { short: 's' }),
+  token: text('TOKEN', 'Bearer token'),
+  username: text('NAME', 'User name for basic authentication'),
+  password: text('PASSWORD', 'Password for basic authentication'),
+  certificateAuthority: path('Certificates to verify the server with'),
+  clientCertificate: path('Client certificate'),
+  clientKey: path("The client certificate's key"),
+  tlsServerName: text('NAME', "The name that the server's certificate must bear"),
+  insecureSkipTlsVerify: toggle('Accept any server certificate'),
+  as: text('USER', 'User to impersonate'),
+  asUid: text('UID', 'UID to impersonate'),
+  asGroup: repeated('GROUP', 'Group to impersonate; can be repeated'),
+  requestTimeout,
+  disableCompression: toggle('Do not ask for compressed responses'),
+  ansibleEnv: toggle("Read Ansible's K8S_AUTH_* variables before the kubeconfig"),
+};
+
+export const GENERAL = {
+  json: toggle('Print the report as one JSON document'),
+  help: toggle('Show help', { short: 'h' }),
+  version: toggle('Show the version'),
+};
+
+/** These steer kubectl's own machinery. Scripts that pass them must go on working. */
+export const IGNORED = {
+  cacheDir: text('DIR', ''),
+  kuberc: text('FILE', ''),
+  logFlushFrequency: text('DURATION', ''),
+  matchServerVersion: toggle(''),
+  profile: text('NAME', ''),
+  profileOutput: text('FILE', ''),
+  v: text('LEVEL', '', { short: 'v' }),
+  vmodule: text('LEVELS', ''),
+  warningsAsErrors: toggle(''),
+};
+
+export const FILES = {
+  filenames: commaList('FILE', 'A file, folder or URL with manifests, or - for standard input; can be repeated', {
+    name: 'filename',
+    short: 'f',
+    completes: 'files',
+  }),
+  recursive: toggle('Read the folders of -f with their subfolders', { short: 'R' }),
+  kustomize: text('DIR', 'A kustomization to build', { short: 'k', completes: 'files' }),
+};
+
+export const TARGETS = {
+  selector: text('SELECTOR', 'Choose by label, as in tier=edge', { short: 'l' }),
+  fieldSelector: text('SELECTOR', 'Choose by field, as in metadata.name=web'),
+  allNamespaces: toggle('Look in every namespace', { short: 'A' }),
+  ...FILES,
+};
+
+export const WAITING = {
+  timeout: duration('How long to wait for a verdict (default: no limit)'),
+  stableFor: duration('How long each updated pod must stay ready (default: 10s)'),
+  maxRestarts: count('Restarts after which a container that is down again fails the workload (default: 2)'),
+  grace: duration('How long a fault that may pass by itself is tolerated (default: 60s)'),
+  progressDeadline: duration("How long there may be no progress (default: a Deployment's own, else 10m)"),
+};
+
+export const OUTPUT = {
+  output: text('FORMAT', 'Print the objects as json, yaml, name, jsonpath=, jsonpath-file= or jsonpath-as-json=', {
+    short: 'o',
+    completes: ['json', 'yaml', 'name', 'jsonpath=', 'jsonpath-file=', 'jsonpath-as-json='],
+  }),
+  template: text('TEMPLATE', 'The template, or its file, for an -o that has none'),
+  allowMissingTemplateKeys: toggle('Print nothing for a field that the object lacks (default: true)'),
+  showManagedFields: toggle('Keep managedFields in -o json and -o yaml'),
+};
+
+export function dryRun(about: string): Flag<boolean | 'client' | 'server'> {
+  return {
+    about,
+    inline: 'MODE',
+    expects: 'none, client, server, true or false',
+    completes: ['none', 'client', 'server'],
+    read: (given) => (given === 'client' || given === 'server' ? given : given !== 'none' && readBoolean(given)),
+  };
+}
+
+export const FIELD_MANAGER = text('NAME', 'Who is recorded as the owner of the changed fields (default: rollwright)');

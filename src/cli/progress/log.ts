@@ -1,0 +1,58 @@
+import type { ProgressEvent } from '../../rollout/run.js';
+import type { Verdict } from '../../verdict/types.js';
+import { reference } from '../../verdict/wording.js';
+import { changeText } from '../render/changes.js';
+import { type Addressed, causeHeading, causePlace, withNamespace } from '../render/verdicts.js';
+import { type Line, prose, styled } from '../terminal/line.js';
+
+/** Progress as one line for each change. */
+export class ProgressLog {
+  readonly #states = new Map<string, string>();
+  readonly #causes = new Set<string>();
+  readonly #namespaces = new Set<string>();
+
+  linesFor(event: ProgressEvent): Line[] {
+    switch (event.type) {
+      case 'workload':
+        return this.#news(event.workload);
+      case 'change':
+        return [
+          prose(
+            0,
+            changeText(event.change, (object) => this.#name(object)),
+          ),
+        ];
+      case 'pod':
+        return [prose(0, `pod/${event.pod.name}: ${event.deleted ? 'Deleted' : event.pod.status}`)];
+      case 'note':
+        return [prose(0, event.message)];
+      case 'warning':
+        return [prose(0, styled('yellow', 'warning: '), event.message)];
+    }
+  }
+
+  #name(object: Addressed): string {
+    if (object.namespace) this.#namespaces.add(object.namespace);
+    return this.#namespaces.size > 1 ? withNamespace(object) : reference(object);
+  }
+
+  #news(verdict: Verdict): Line[] {
+    const { outcome, message, revision, causes } = verdict;
+    const key = withNamespace(verdict);
+    const name = this.#name(verdict);
+    const state = outcome === 'progressing' ? message : `${outcome}, ${message}`;
+    const before = this.#states.get(key);
+    this.#states.set(key, state);
+    // A workload that was complete all along has not changed.
+    const isNews = before === undefined ? outcome !== 'complete' : before !== state;
+    const lines = isNews ? [prose(0, `${name}: ${state}`)] : [];
+    for (const cause of causes) {
+      const identity = [key, revision, cause.code, cause.container].join(' ');
+      if (this.#causes.has(identity)) continue;
+      this.#causes.add(identity);
+      const place = causePlace(cause);
+      lines.push(prose(0, `${name}: `, ...causeHeading(cause), place && ` (${place})`));
+    }
+    return lines;
+  }
+}

@@ -1,0 +1,56 @@
+import type { ChangeReport, DeployReport } from '../../api/reports.js';
+import type { Change } from '../../rollout/run.js';
+import type { Verdict } from '../../verdict/types.js';
+import { type Line, line, paragraphs, prose, styled } from '../terminal/line.js';
+import { diffLines } from './diff.js';
+import { conclusion, mark, type Namer, namerFor, verdictList } from './verdicts.js';
+
+export function changeText(change: Change, name: Namer, dryRun = false): string {
+  const revision = change.toRevision === undefined ? '' : ` to revision ${change.toRevision}`;
+  return `${name(change)} ${dryRun ? 'would be ' : ''}${change.action}${revision}`;
+}
+
+function changeList({ changes, dryRun }: ChangeReport, name: Namer): Line[] {
+  const heading = (change: Change) => changeText(change, name, dryRun);
+  if (!changes.some(({ diff }) => diff)) return changes.map((change) => line(0, heading(change)));
+  return paragraphs(
+    changes.map((change) => [
+      line(0, styled('bold', heading(change))),
+      ...(change.diff ? diffLines(change.diff, 2) : []),
+    ]),
+  );
+}
+
+/** For `undo`, `restart`, `pause` and `resume`. */
+export function editLines(report: ChangeReport): Line[] {
+  const { outcome, workloads, changes } = report;
+  if (workloads.length + changes.length === 0 && outcome !== 'complete') return [];
+  const name = namerFor([...workloads, ...changes]);
+  // A change that was not waited for has no verdict on its pods, and its message says what was done.
+  const isJudged = (verdict: Verdict) => verdict.outcome !== 'complete' || /\bpods?\b/.test(verdict.message);
+  const isOwnSentence = workloads.length > 0 && !workloads.some(isJudged) && changes.length <= workloads.length;
+  if (isOwnSentence)
+    return workloads.map((verdict) => prose(0, mark('complete'), `${name(verdict)} ${verdict.message}`));
+  return paragraphs([
+    changes.length > 1 ? changeList(report, name) : [],
+    verdictList(workloads, name),
+    conclusion(report),
+  ]);
+}
+
+export function deployLines(report: DeployReport): Line[] {
+  const { outcome, workloads, changes, restored, dropped } = report;
+  if (workloads.length + changes.length === 0 && outcome !== 'complete') return [];
+  const name = namerFor([...workloads, ...changes, ...restored, ...dropped]);
+  const titled = (title: string, lines: Line[]) => (lines.length > 0 ? [prose(0, title), ...lines] : []);
+  return paragraphs([
+    changeList(report, name),
+    verdictList(workloads, name),
+    titled('After the restore:', verdictList(restored, name)),
+    titled(
+      'No longer in the files, but still in the cluster:',
+      dropped.map((object) => line(2, name(object))),
+    ),
+    conclusion(report),
+  ]);
+}

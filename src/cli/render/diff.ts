@@ -1,0 +1,12 @@
+import { type Line, line, type Style, styled } from '../terminal/line.js';
+
+const STYLES: Readonly<Record<string, Style>> = { '+': 'green', '-': 'red', '@': 'cyan' };
+
+export function diffLines(diff: string, indent = 0): Line[] {
+  const texts = diff.trimEnd().split('\n');
+  const firstHunk = texts.findIndex((text) => text.startsWith('@@'));
+  return texts.map((text, i) => {
+    const style = i < firstHunk ? 'bold' : STYLES[text.charAt(0)];
+    return line(indent, style ? styled(style, text) : text);
+  });
+}

@@ -1,0 +1,44 @@
+import type { Report } from '../../api/reports.js';
+import { troubleFirst } from '../../api/summary.js';
+import type { Verdict } from '../../verdict/types.js';
+import { plural, reference } from '../../verdict/wording.js';
+import { OUTCOMES } from '../outcomes.js';
+import { type Line, paragraphs, prose, styled } from '../terminal/line.js';
+import { table } from '../terminal/table.js';
+import { conclusion, mark, namerFor, verdictList, withNamespace } from './verdicts.js';
+
+export function statusLines(report: Report): Line[] {
+  const { workloads } = report;
+  if (workloads.length === 0 && report.outcome !== 'complete') return [];
+  return paragraphs([verdictList(workloads, namerFor(workloads)), conclusion(report)]);
+}
+
+/** `1 failed, 12 complete`, in the order of the verdicts. */
+export function tally(verdicts: readonly Verdict[]): string {
+  const counts = new Map<string, number>();
+  for (const { outcome } of verdicts) counts.set(outcome, (counts.get(outcome) ?? 0) + 1);
+  return [...counts].map(([outcome, count]) => `${count} ${outcome}`).join(', ');
+}
+
+/** The page for a whole namespace or cluster: the trouble in full, then a row for each workload that is well. */
+export function overviewLines(report: Report, allNamespaces: boolean): Line[] {
+  if (report.workloads.length === 0) return statusLines(report);
+  const verdicts = troubleFirst(report.workloads);
+  const isWell = ({ outcome, causes }: Verdict) => outcome === 'complete' && causes.length === 0;
+  const rows = verdicts
+    .filter(isWell)
+    .map((verdict) => [
+      verdict.namespace,
+      reference(verdict),
+      String(verdict.revision ?? '-'),
+      styled(OUTCOMES.complete.style, 'complete'),
+      verdict.message,
+    ]);
+  const heading = ['NAMESPACE', 'WORKLOAD', 'REVISION', 'OUTCOME', 'PODS'];
+  const trouble = verdicts.filter((verdict) => !isWell(verdict));
+  return paragraphs([
+    verdictList(trouble, allNamespaces ? withNamespace : reference),
+    rows.length > 0 ? table([heading, ...rows].map((row) => row.slice(allNamespaces ? 0 : 1))) : [],
+    [prose(0, mark(report.outcome), styled('bold', `${plural(verdicts.length, 'workload')}: ${tally(verdicts)}`))],
+  ]);
+}
