@@ -2,7 +2,7 @@ import { setMaxListeners } from 'node:events';
 import type { ListMeta, Status } from 'kubernetes-types/meta/v1.js';
 import { hasCode } from './errors.js';
 import type { Link, Request, Terms } from './link.js';
-import type { KubeObject } from './objects.js';
+import { isMap, type KubeObject } from './objects.js';
 import { type Address, type Collection, KNOWN, pathOf } from './resources.js';
 
 export type JsonPatch = { op: 'add' | 'replace' | 'remove'; path: string; value?: unknown }[];
@@ -108,8 +108,12 @@ export class Client {
     }
   }
 
-  /** Resolves when the watch ends, however it does. An error inside the stream, such as 410, rejects. */
-  watch<T>(collection: Collection, resourceVersion: string, onEvent: (event: WatchEvent<T>) => void): Promise<void> {
+  /** Resolves when the watch ends or is cut. Silence, or an error inside the stream such as 410, rejects. */
+  async watch<T>(
+    collection: Collection,
+    resourceVersion: string,
+    onEvent: (event: WatchEvent<T>) => void,
+  ): Promise<void> {
     const { labelSelector, fieldSelector } = collection;
     const query = {
       labelSelector,
@@ -120,7 +124,7 @@ export class Client {
       timeoutSeconds: WATCH_SECONDS,
     };
     let partial = '';
-    return this.link.stream({ path: pathOf(collection), query }, this.terms, WATCH_SILENCE, (text) => {
+    const end = await this.link.stream({ path: pathOf(collection), query }, this.terms, WATCH_SILENCE, (text) => {
       const lines = (partial + text).split('\n');
       partial = lines.pop() ?? '';
       for (const line of lines.filter(Boolean)) {
@@ -129,6 +133,7 @@ export class Client {
         else throw new WatchBroken(event.object.message);
       }
     });
+    if (end === 'silent') throw new WatchBroken('a watch went silent');
   }
 
   create<T extends KubeObject>(collection: Collection, object: T, options: WriteOptions): Promise<T> {
@@ -169,10 +174,12 @@ export class WatchBroken extends Error {}
 
 function parseEvent<T>(line: string): WatchEvent<T> | { type: 'ERROR'; object: Status } {
   try {
-    return JSON.parse(line);
+    const event = JSON.parse(line);
+    if (typeof event.type === 'string' && isMap(event.object)) return event;
   } catch {
-    return { type: 'ERROR', object: { message: 'a watch sent something that is not JSON' } };
+    // Something in between has spoken into the stream.
   }
+  return { type: 'ERROR', object: { message: 'a watch sent something that is not an event' } };
 }
 
 function writeQuery({ fieldManager, dryRun }: WriteOptions): Request['query'] {

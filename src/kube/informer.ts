@@ -2,7 +2,7 @@ import { type Client, WatchBroken } from './client.js';
 import { hasCode } from './errors.js';
 import type { KubeObject } from './objects.js';
 import type { Collection } from './resources.js';
-import { backoff, pause } from './retry.js';
+import { backoff, isPassing, pause, retryAfter } from './retry.js';
 
 export interface InformerHooks<T> {
   /** Cuts an object down to the fields in use, before it is kept. */
@@ -11,6 +11,9 @@ export interface InformerHooks<T> {
 }
 
 const SHORTEST_SOUND_WATCH = 1000;
+/** After this a list takes over: it tells an outage from a way that only fails watches. */
+const WATCH_PATIENCE = 1000;
+const LONGEST_PAUSE = 30_000;
 
 /** Keeps a copy of one collection, by a list and then a watch. */
 export class Informer<T extends KubeObject> {
@@ -36,7 +39,7 @@ export class Informer<T extends KubeObject> {
   async watch(client: Client): Promise<never> {
     for (let failures = 0; ; ) {
       const began = performance.now();
-      const mustList = await this.#watchOnce(client);
+      const mustList = await this.#watchOnce(client.with({ patience: WATCH_PATIENCE }));
       failures = performance.now() - began < SHORTEST_SOUND_WATCH ? failures + 1 : 0;
       if (failures > 0) await pause(backoff(failures - 1), client.signal);
       // Where something in between cuts every watch at once, lists are the only news.
@@ -53,8 +56,9 @@ export class Informer<T extends KubeObject> {
       });
       return false;
     } catch (error) {
-      if (error instanceof WatchBroken || hasCode(error, 410)) return true;
-      throw error;
+      if (!(error instanceof WatchBroken || hasCode(error, 401, 410) || isPassing(error))) throw error;
+      await pause(Math.min(retryAfter(error), LONGEST_PAUSE), client.signal);
+      return true;
     }
   }
 

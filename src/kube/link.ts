@@ -1,9 +1,9 @@
 import type { Status } from 'kubernetes-types/meta/v1.js';
 import pLimit from 'p-limit';
 import type { RawResponse, Transport } from './connection/transport.js';
-import { ApiError, InvalidError, messageOf, UnreachableError } from './errors.js';
+import { ApiError, hasCode, InvalidError, messageOf, UnreachableError } from './errors.js';
 import { isMap } from './objects.js';
-import { backoff, isPassing, pause, withChildSignal } from './retry.js';
+import { backoff, isPassing, pause, retryAfter, withChildSignal } from './retry.js';
 import { ServerClock } from './server-clock.js';
 
 export interface Request {
@@ -27,23 +27,37 @@ export interface LinkOptions {
 }
 
 const FIRST_CONTACT_PATIENCE = 2000;
+// A token may be revoked a moment before its successor is written.
+const RENEWAL_PATIENCE = 3000;
+const SHORTEST_SILENCE = 3000;
 const READ_SILENCE = 8000;
 // Admission webhooks may take 30 s, and the API server gives up on a write after 34.
 const WRITE_SILENCE = 35_000;
 const PARALLEL_REQUESTS = 24;
+/** Groups that every cluster serves, so the API server's own 404 for them is always a Status. */
+const ALWAYS_SERVED = /^\/(api|apis\/apps)\/v1\//;
 
-function statusOf(text: string, code: number): Status {
-  try {
-    const status: unknown = JSON.parse(text);
-    if (isMap(status) && typeof status.message === 'string') return status as Status;
-  } catch {
-    // A proxy in between answers in its own words.
-  }
-  return { message: `the API server answered ${code}${text.trim() && `: ${text.trim().slice(0, 200)}`}` };
+interface Attempt {
+  signal: AbortSignal;
+  /** How long the server may keep silent. */
+  silence: number;
 }
 
-function retryAfter(error: unknown): number {
-  return error instanceof ApiError ? (error.status.details?.retryAfterSeconds ?? 0) * 1000 : 0;
+class Silence extends UnreachableError {}
+
+function parseStatus(text: string): Status | undefined {
+  try {
+    const status: unknown = JSON.parse(text);
+    return isMap(status) && typeof status.message === 'string' ? (status as Status) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function parseObject<T>(text: string): T {
+  const object: unknown = JSON.parse(text);
+  if (!isMap(object) || typeof object.kind !== 'string') throw new SyntaxError('not a Kubernetes object');
+  return object as T;
 }
 
 /**
@@ -54,6 +68,7 @@ export class Link {
   readonly clock = new ServerClock();
   readonly #slots = pLimit(PARALLEL_REQUESTS);
   #hasAnswered = false;
+  #lastSuccess: number | undefined;
 
   constructor(
     readonly transport: Transport,
@@ -65,53 +80,81 @@ export class Link {
   }
 
   json<T>(request: Request, terms: Terms): Promise<T> {
-    return this.#read(request, terms, (text): T => JSON.parse(text));
+    return this.#read(request, terms, parseObject<T>);
   }
 
   /** Hands over the text of a long reply as it comes, until that ends, breaks or is silent for too long. */
-  stream(request: Request, terms: Terms, silence: number, onText: (text: string) => void): Promise<void> {
-    return this.#persist(terms, async (failures) => {
+  stream(request: Request, terms: Terms, silence: number, onText: (text: string) => void): Promise<'ended' | 'silent'> {
+    return this.#persist(request, terms, 0, async (attempt) => {
       let hasBegun = false;
       const onBegin = () => {
         hasBegun = true;
         return silence;
       };
-      await this.#exchange(request, terms.signal, failures, onText, onBegin).catch((error: unknown) => {
+      try {
+        await this.#exchange(request, attempt, onText, onBegin);
+        return 'ended';
+      } catch (error) {
         if (!hasBegun || !(error instanceof UnreachableError)) throw error;
-      });
+        return error instanceof Silence ? 'silent' : 'ended';
+      }
     });
   }
 
   #read<T>(request: Request, terms: Terms, parse: (text: string) => T): Promise<T> {
-    return this.#slots(() =>
-      this.#persist(terms, async (failures) => {
+    const queuedAt = performance.now();
+    return this.#slots(() => {
+      // Requests that queue behind an outage have sat it out too, and must not each begin afresh.
+      const waited = performance.now() - Math.max(queuedAt, this.#lastSuccess ?? 0);
+      return this.#persist(request, terms, waited, async (attempt) => {
         const chunks: string[] = [];
-        await this.#exchange(request, terms.signal, failures, (text) => chunks.push(text));
+        await this.#exchange(request, attempt, (text) => chunks.push(text));
         try {
           return parse(chunks.join(''));
         } catch {
-          throw new UnreachableError(
-            `${this.transport.server} does not answer like a Kubernetes API server`,
-            this.#hasAnswered,
-          );
+          throw this.#stranger();
         }
-      }),
-    );
+      });
+    });
   }
 
-  async #persist<T>({ signal, patience }: Terms, attempt: (failures: number) => Promise<T>): Promise<T> {
-    const began = performance.now();
+  #stranger(): UnreachableError {
+    const message = `${this.transport.server} does not answer like a Kubernetes API server`;
+    return new UnreachableError(message, this.#hasAnswered);
+  }
+
+  #patienceFor(error: unknown, { patience }: Terms): number {
+    if (hasCode(error, 401) && this.#lastSuccess !== undefined) return Math.min(patience, RENEWAL_PATIENCE);
+    if (!isPassing(error)) return 0;
+    return this.#hasAnswered ? patience : Math.min(patience, FIRST_CONTACT_PATIENCE);
+  }
+
+  async #persist<T>(
+    request: Request,
+    terms: Terms,
+    waited: number,
+    send: (attempt: Attempt) => Promise<T>,
+  ): Promise<T> {
+    const { signal } = terms;
+    const usual = (request.method ?? 'GET') === 'GET' ? READ_SILENCE : WRITE_SILENCE;
+    let silence = usual;
+    let troubleSince = performance.now() - waited;
     for (let failures = 0; ; failures++) {
       try {
-        const result = await attempt(failures);
+        const result = await send({ signal, silence: this.options.requestTimeout || silence });
         this.#hasAnswered = true;
+        this.#lastSuccess = performance.now();
         return result;
       } catch (error) {
         signal.throwIfAborted();
         this.#hasAnswered ||= error instanceof ApiError && error.code !== 502 && error.code !== 504;
-        const limit = this.#hasAnswered ? patience : Math.min(patience, FIRST_CONTACT_PATIENCE);
-        const left = began + limit - performance.now();
-        if (!isPassing(error) || left <= 0 || retryAfter(error) > left) throw error;
+        // One dead connection is no outage, however long it took to notice.
+        if (failures === 0 && this.#hasAnswered) troubleSince = performance.now() - waited;
+        const left = troubleSince + this.#patienceFor(error, terms) - performance.now();
+        if (left <= 0 || retryAfter(error) > left) throw error;
+        // A server that is only slow gets longer each time.
+        const wanted = error instanceof Silence ? Math.max(silence + READ_SILENCE, usual) : usual;
+        silence = Math.max(Math.min(wanted, Math.round(left / 1000) * 1000), SHORTEST_SILENCE);
         await pause(retryAfter(error) + Math.min(backoff(failures), left), signal);
       }
     }
@@ -120,22 +163,19 @@ export class Link {
   /** One attempt. `onBegin` is told of a good reply's headers, and gives the silence that its body may keep. */
   #exchange(
     request: Request,
-    parent: AbortSignal,
-    failures: number,
+    { signal, silence }: Attempt,
     onText: (text: string) => void,
     onBegin?: () => number,
   ): Promise<void> {
-    const { method = 'GET' } = request;
-    const usual = method === 'GET' ? READ_SILENCE * Math.min(failures + 1, 4) : WRITE_SILENCE;
-    return withChildSignal(parent, async (attempt) => {
+    return withChildSignal(signal, async (attempt) => {
       await this.transport.logIn(attempt.signal);
       const expectWithin = (limit: number) =>
         setTimeout(() => {
           // Whatever dropped this connection in silence has probably dropped the idle ones too.
           this.transport.dropIdleConnections();
-          attempt.abort(new UnreachableError(`${this.transport.server} did not answer within ${limit / 1000}s`, true));
+          attempt.abort(new Silence(`${this.transport.server} did not answer within ${limit / 1000}s`, true));
         }, limit);
-      let timer = expectWithin(this.options.requestTimeout || usual);
+      let timer = expectWithin(silence);
       try {
         const response = await this.#send(request, attempt.signal);
         const isGood = response.status >= 200 && response.status < 300;
@@ -149,7 +189,7 @@ export class Link {
           if (isGood) onText(text);
           else refusal += text;
         }
-        if (!isGood) throw this.#refusal(response, refusal);
+        if (!isGood) throw this.#refusal(request, response, refusal);
       } catch (error) {
         attempt.signal.throwIfAborted();
         const isBrokenStream = error instanceof Error && 'code' in error && typeof error.code === 'string';
@@ -186,8 +226,12 @@ export class Link {
     return response;
   }
 
-  #refusal({ status: code, headers }: RawResponse, text: string): ApiError {
-    const status = statusOf(text, code);
+  #refusal({ path, accept }: Request, { status: code, headers }: RawResponse, text: string): Error {
+    const own = parseStatus(text);
+    // A gateway that has lost its route must not make an object seem deleted.
+    if (code === 404 && own?.kind !== 'Status' && !accept && ALWAYS_SERVED.test(path)) return this.#stranger();
+    const words = text.trim().slice(0, 200);
+    const status = own ?? { message: `the API server answered ${code}${words && `: ${words}`}` };
     const retryAfterSeconds = Number(headers['retry-after']);
     return new ApiError(
       code,

@@ -11,7 +11,12 @@ export function isBadObject(error: ApiError): boolean {
 export function isPassing(error: unknown): boolean {
   if (error instanceof UnreachableError) return error.retriable;
   if (!(error instanceof ApiError)) return false;
-  return error.code === 429 || (error.code >= 500 && error.code !== 501 && !isBadObject(error));
+  return error.code === 408 || error.code === 429 || (error.code >= 500 && error.code !== 501 && !isBadObject(error));
+}
+
+/** How long the server has asked us to stay away. */
+export function retryAfter(error: unknown): number {
+  return error instanceof ApiError ? (error.status.details?.retryAfterSeconds ?? 0) * 1000 : 0;
 }
 
 /** How long to wait after some failures in a row: from 0.1 s to 2 s, with jitter. */

@@ -1,5 +1,6 @@
 import { ApiError, hasCode, InvalidError } from '../kube/errors.js';
 import { isPassing } from '../kube/retry.js';
+import { DELETED } from '../verdict/judge.js';
 import type { Cause, Verdict, Workload } from '../verdict/types.js';
 import { follow } from './follow.js';
 import type { Run } from './run.js';
@@ -8,7 +9,7 @@ import { isServerTrouble, unknownVerdict, verdictOn } from './trouble.js';
 
 /** What came of changing one workload. `done` continues a sentence that begins with its name. */
 export type Edit =
-  | { type: 'accepted'; workload: Workload; done: string; react?: Subject['react'] }
+  | ({ type: 'accepted'; workload: Workload; done: string } & Pick<Subject, 'react' | 'limits'>)
   | { type: 'refused'; verdict: Verdict }
   | { type: 'ended'; verdict: Verdict };
 
@@ -21,6 +22,10 @@ export function isRejection(error: unknown): error is ApiError {
 export function rejectionCause(message: string): Cause {
   const hint = 'The API server, or a policy of the cluster, refuses this. Change the object as the message asks.';
   return { code: 'ApplyRejected', message, hint, fatal: true };
+}
+
+export function vanished(workload: Workload): Edit {
+  return { type: 'ended', verdict: verdictOn(workload, 'failed', DELETED.message, [DELETED]) };
 }
 
 /** One workload's trouble must not keep the others from being changed, or hide that they were. */
@@ -36,8 +41,10 @@ export async function attempt(workload: Workload, edit: () => Promise<Edit>): Pr
         verdict: verdictOn(workload, 'failed', error.message, [rejectionCause(error.message)]),
       };
     }
-    if (isServerTrouble(error)) return { type: 'ended', verdict: unknownVerdict(workload, error) };
-    throw error;
+    if (!isServerTrouble(error)) throw error;
+    const verdict = unknownVerdict(workload, error);
+    const doubt = isPassing(error) && !hasCode(error, 429) ? '; the change may have been made all the same' : '';
+    return { type: 'ended', verdict: { ...verdict, message: verdict.message + doubt } };
   }
 }
 
@@ -52,9 +59,15 @@ export async function conclude(
     workload.kind === 'StatefulSet' && react !== undefined;
   const followed = how === 'wait' ? accepted : how === 'accept' ? accepted.filter(unsticks) : [];
   const subjects = followed.map(
-    ({ workload, react }): Subject => ({
+    ({ workload, react, limits }): Subject => ({
       workload,
-      react: (...observed) => ({ ...react?.(...observed), enough: how !== 'wait' }),
+      limits,
+      react: (...observed) => {
+        const reaction = react?.(...observed);
+        // A pod that may yet prove stuck would be left to hold the StatefulSet up for ever.
+        const isPending = Number.isFinite(reaction?.askAgainAt);
+        return { ...reaction, enough: how !== 'wait' && !isPending };
+      },
     }),
   );
   const verdicts = await follow(run, subjects, { quiet: how !== 'wait' });

@@ -30,6 +30,8 @@ class Follower {
   readonly tracks: Track[];
   readonly #observer: Observer;
   readonly #dependents = new Map<string, Set<Track>>();
+  /** Tracks to judge again, though nothing that they depend on may have changed. */
+  readonly #stale = new Set<Track>();
   readonly #told = new Map<Track, Verdict>();
   /** While the cache holds nothing but a fresh read: the time at which that began. */
   #freshAsOf: number | undefined;
@@ -115,25 +117,25 @@ class Follower {
   /** Judges what has changed or come due, reads what the verdicts ask for, and does what the subjects ask for. */
   async #judge(client: Client): Promise<void> {
     const { cache } = this.#observer;
-    const judged = new Set<Track>();
     for (;;) {
       const now = this.#freshAsOf ?? client.now();
       const changed = [...cache.takeChanges()].flatMap((key) => [...(this.#dependents.get(key) ?? [])]);
-      for (const track of new Set([...changed, ...this.tracks.filter(({ dueAt }) => dueAt <= now)])) {
-        if (track.isFinal) continue;
-        this.#judgeOne(track, now);
-        judged.add(track);
+      for (const track of new Set([...changed, ...this.#stale, ...this.tracks.filter(({ dueAt }) => dueAt <= now)])) {
+        if (!track.isFinal) this.#judgeOne(track, now);
       }
       if (cache.isLoaded) break;
       await cache.load(client);
     }
-    const acts = [...judged].flatMap(({ reaction }) => reaction.act ?? []);
-    if (acts.length === 0) return;
-    await Promise.all(acts.map((act) => act()));
+    const acting = this.#open.filter(({ reaction }) => reaction.act);
+    if (acting.length === 0) return;
+    // What a watch has told may be out of date, so it is acted on only once a fresh read agrees.
+    if (this.#freshAsOf !== undefined) await Promise.all(acting.map(({ reaction }) => reaction.act?.()));
+    for (const track of acting) this.#stale.add(track);
     await this.look(client);
   }
 
   #judgeOne(track: Track, now: number): void {
+    this.#stale.delete(track);
     for (const key of track.keys) {
       const tracks = this.#dependents.get(key);
       if (tracks?.delete(track) && tracks.size === 0) this.#dependents.delete(key);

@@ -1,18 +1,46 @@
+import { randomInt } from 'node:crypto';
+import type { Client } from '../kube/client.js';
 import { InvalidError } from '../kube/errors.js';
+import { isPassing, pause, retryAfter } from '../kube/retry.js';
 import { identify } from '../verdict/judge.js';
 import type { Workload } from '../verdict/types.js';
 import { reference } from '../verdict/wording.js';
-import type { Edit } from './edit.js';
+import { type Edit, vanished } from './edit.js';
 import { RESTARTED_AT } from './last-applied.js';
 import { addressOf } from './observer.js';
+import { rewrite } from './rewrite.js';
 import type { Action, Run } from './run.js';
 
-/** A merge patch with fixed values can be sent twice, and the UID keeps it from a workload made again meanwhile. */
-async function change(run: Run, workload: Workload, action: Action, spec: object, fieldManager: string): Promise<Edit> {
+/** The UID keeps the patch from a workload that was made again meanwhile. */
+function patchSpec(client: Client, workload: Workload, spec: object, fieldManager: string): Promise<Workload> {
   const body = { metadata: { uid: workload.metadata?.uid }, spec };
-  const result = await run.client.patch<Workload>(addressOf(workload), { type: 'merge', body }, { fieldManager });
+  return client.patch(addressOf(workload), { type: 'merge', body }, { fieldManager });
+}
+
+function accepted(run: Run, workload: Workload, action: Action): Edit {
   run.emit({ type: 'change', change: { action, ...identify(workload) } });
-  return { type: 'accepted', workload: result, done: action };
+  return { type: 'accepted', workload, done: action };
+}
+
+function restartMarkOf({ spec }: Workload): string | undefined {
+  return spec?.template?.metadata?.annotations?.[RESTARTED_AT];
+}
+
+/** The server tells its time only to the second, so random nanoseconds keep two restarts apart. */
+function newRestartMark(now: number): string {
+  return new Date(now).toISOString().replace('Z', `${randomInt(100_000, 1_000_000)}Z`);
+}
+
+/** After a write that may have been made: any new mark, ours or a later one, means that the pods are restarting. */
+async function restartUnlessDone(client: Client, workload: Workload, mark: string, fieldManager: string) {
+  const isSame = (live: Workload) => live.metadata?.uid === workload.metadata?.uid;
+  const edit = (live: Workload) => {
+    if (!isSame(live) || restartMarkOf(live) !== restartMarkOf(workload)) return undefined;
+    const value = { ...live.spec?.template?.metadata?.annotations, [RESTARTED_AT]: mark };
+    return [{ op: 'add' as const, path: '/spec/template/metadata/annotations', value }];
+  };
+  const result = await rewrite(client, addressOf(workload), undefined, edit, { fieldManager });
+  return result && isSame(result) ? result : undefined;
 }
 
 export async function restartWorkload(run: Run, workload: Workload, fieldManager: string): Promise<Edit> {
@@ -22,16 +50,21 @@ export async function restartWorkload(run: Run, workload: Workload, fieldManager
       `${name} is paused, so it would not restart; first run: rollwright resume ${name} -n ${workload.metadata?.namespace}`,
     );
   }
-  // With whole seconds, a second restart within the same one would change nothing.
-  const last = Date.parse(workload.spec?.template?.metadata?.annotations?.[RESTARTED_AT] ?? '');
-  const now = Math.floor(run.client.now());
-  const annotations = { [RESTARTED_AT]: new Date(now === last ? now + 1 : now).toISOString() };
-  return change(run, workload, 'restarted', { template: { metadata: { annotations } } }, fieldManager);
+  const { client } = run;
+  const mark = newRestartMark(client.now());
+  const spec = { template: { metadata: { annotations: { [RESTARTED_AT]: mark } } } };
+  const result = await patchSpec(client.with({ patience: 0 }), workload, spec, fieldManager).catch(async (error) => {
+    if (!isPassing(error) || retryAfter(error) > run.limits.grace) throw error;
+    await pause(retryAfter(error), client.signal);
+    return restartUnlessDone(client, workload, mark, fieldManager);
+  });
+  return result ? accepted(run, result, 'restarted') : vanished(workload);
 }
 
 export async function setPaused(run: Run, workload: Workload, paused: boolean, fieldManager: string): Promise<Edit> {
   if (workload.kind === 'Deployment' && Boolean(workload.spec?.paused) === paused) {
     return { type: 'accepted', workload, done: paused ? 'is already paused' : 'is not paused' };
   }
-  return change(run, workload, paused ? 'paused' : 'resumed', { paused: paused || null }, fieldManager);
+  const result = await patchSpec(run.client, workload, { paused: paused || null }, fieldManager);
+  return accepted(run, result, paused ? 'paused' : 'resumed');
 }

@@ -1,5 +1,5 @@
 import type { Client, JsonPatch, WriteOptions } from '../kube/client.js';
-import { hasCode } from '../kube/errors.js';
+import { hasCode, UnreachableError } from '../kube/errors.js';
 import type { KubeObject } from '../kube/objects.js';
 import type { Address } from '../kube/resources.js';
 import { backoff, pause } from '../kube/retry.js';
@@ -25,7 +25,10 @@ export async function rewrite<T extends KubeObject>(
     try {
       return await client.patch<T>(address, { type: 'json', body: [...patch, guard] }, options);
     } catch (error) {
-      if (!hasCode(error, 404, 409) || conflicts >= MOST_CONFLICTS) throw error;
+      if (!hasCode(error, 404, 409)) throw error;
+    }
+    if (conflicts >= MOST_CONFLICTS) {
+      throw new UnreachableError(`something else keeps changing ${address.name}, so no write gets through`, false);
     }
     if (conflicts > 1) await pause(backoff(conflicts - 2), client.signal);
     live = await client.get<T>(address);

@@ -3,23 +3,47 @@ import { type Assessment, assess } from '../verdict/judge.js';
 import { isReady } from '../verdict/pod.js';
 import { currentRevision, isOnRevision, type Revision, revisionsOf, sameTemplate } from '../verdict/revisions.js';
 import type { Limits, Observation } from '../verdict/types.js';
-import { reference } from '../verdict/wording.js';
+import { enumerate, reference } from '../verdict/wording.js';
 import { revisionNumbered } from './history.js';
 import { digestOf, type Marks, marksAfter, readMarks } from './marks.js';
 import type { Abandoned } from './unstick.js';
 
 export type UndoPlan =
-  | { type: 'go-back'; to: Revision; from: Revision | undefined; marks: Marks; abandoned: Abandoned }
+  | {
+      type: 'go-back';
+      to: Revision;
+      from: Revision | undefined;
+      marks: Marks;
+      abandoned: Abandoned;
+      warning?: string | undefined;
+    }
   | { type: 'stay'; why: string; abandoned: Abandoned }
   | { type: 'no-history'; why: string }
   | { type: 'refuse'; why: string };
 
 const CRASHES = ['CrashLoop', 'OutOfMemory', 'StartFailed'];
 
-function isServing(revision: Revision, { census, causesByPod }: Assessment): boolean {
+/**
+ * What a revision's pods say of it. Only a StatefulSet tells more than `serving`: `proven` is its last revision to have
+ * been ready on every pod, and `broken` one whose rollout stopped at a pod that is not serving.
+ */
+type Standing = 'serving' | 'proven' | 'broken' | 'unknown';
+
+function standingOf(revision: Revision, { workload }: Observation, { census, causesByPod }: Assessment): Standing {
   const pods = census.active.filter((pod) => isOnRevision(pod, revision));
   const isCrashing = pods.some((pod) => causesByPod.get(pod)?.some(({ code }) => CRASHES.includes(code)));
-  return pods.some(isReady) && !isCrashing;
+  if (pods.some(isReady) && !isCrashing) return 'serving';
+  if (workload.kind !== 'StatefulSet') return 'unknown';
+  if (workload.status?.currentRevision === revision.name) return 'proven';
+  return pods.length > 0 ? 'broken' : 'unknown';
+}
+
+/** A partition keeps the controller from the pods below it, also on the way back. */
+function heldBackWarning({ workload }: Observation, { census }: Assessment, left: Revision | undefined) {
+  const held = census.active.filter((pod) => left && isOnRevision(pod, left) && census.isHeldBack?.(pod));
+  if (held.length === 0) return undefined;
+  const names = enumerate(held.map(({ metadata }) => metadata?.name ?? ''));
+  return `the partition of ${reference(workload)} keeps ${names} on the revision undone; lower it to take them back`;
 }
 
 function decide(observation: Observation, toRevision: number | undefined, limits: Limits, now: number): UndoPlan {
@@ -31,7 +55,10 @@ function decide(observation: Observation, toRevision: number | undefined, limits
   const older = revisions.filter((revision) => revision !== current && !sameTemplate(revision.template, template));
   const marks = readMarks(workload);
   const isMarked = (revision: Revision) => marks.failed.includes(digestOf(revision.template));
-  const marked = older.filter(isMarked);
+  const assessment = assess(observation, limits, now);
+  const stands = (revision: Revision, ...standings: Standing[]) =>
+    standings.includes(standingOf(revision, observation, assessment));
+  const suspect = older.filter((revision) => isMarked(revision) || !stands(revision, 'serving', 'proven'));
 
   const { recovered } = marks;
   if (
@@ -40,15 +67,15 @@ function decide(observation: Observation, toRevision: number | undefined, limits
     (current?.number ?? 0) <= recovered.revision
   ) {
     const why = 'was already taken back from a failed revision, so nothing was changed; --to-revision goes elsewhere';
-    return { type: 'stay', why, abandoned: { undone: older.slice(-1).filter(isMarked), suspect: marked } };
+    return { type: 'stay', why, abandoned: { undone: older.slice(-1).filter(isMarked), suspect } };
   }
   if (toRevision === undefined && older.length === 0)
     return { type: 'no-history', why: `${name} has no earlier revision` };
 
-  const assessment = assess(observation, limits, now);
   const to =
     toRevision === undefined
-      ? (older.findLast((revision) => isServing(revision, assessment)) ??
+      ? (older.findLast((revision) => stands(revision, 'serving')) ??
+        older.findLast((revision) => !isMarked(revision) && !stands(revision, 'broken')) ??
         older.findLast((revision) => !isMarked(revision)))
       : revisionNumbered(workload, revisions, toRevision);
   if (!to) {
@@ -58,7 +85,7 @@ function decide(observation: Observation, toRevision: number | undefined, limits
     );
   }
   if (!older.includes(to)) {
-    return { type: 'stay', why: `is already on revision ${to.number}`, abandoned: { undone: [], suspect: marked } };
+    return { type: 'stay', why: `is already on revision ${to.number}`, abandoned: { undone: [], suspect } };
   }
   if (workload.kind === 'Deployment' && workload.spec?.paused) {
     throw new InvalidError(
@@ -66,16 +93,17 @@ function decide(observation: Observation, toRevision: number | undefined, limits
     );
   }
   const failed = assessment.verdict.outcome !== 'complete';
-  const backFrom = revisions.at(-1)?.number ?? 0;
+  // A template that has no revision yet may get one before our write lands.
+  const newest = (revisions.at(-1)?.number ?? 0) + (current ? 0 : 1);
+  // Choosing a revision that has failed before is no recovery, so a plain undo may leave it again.
+  const recovery = isMarked(to) && toRevision !== undefined ? {} : { backFrom: newest };
   return {
     type: 'go-back',
     to,
     from: current,
-    marks: marksAfter(marks, { from: template, to: to.template, failed, backFrom }),
-    abandoned: {
-      undone: current ? [current] : [],
-      suspect: older.filter((revision) => revision !== to && (revision.number > to.number || isMarked(revision))),
-    },
+    marks: marksAfter(marks, { from: template, to: to.template, failed, ...recovery }),
+    abandoned: { undone: current ? [current] : [], suspect: suspect.filter((revision) => revision !== to) },
+    warning: heldBackWarning(observation, assessment, current),
   };
 }
 

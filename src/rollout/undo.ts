@@ -1,37 +1,56 @@
 import type { JsonPatch } from '../kube/client.js';
 import { InvalidError } from '../kube/errors.js';
-import { DELETED, identify } from '../verdict/judge.js';
+import { identify } from '../verdict/judge.js';
 import { sameTemplate } from '../verdict/revisions.js';
 import type { Workload } from '../verdict/types.js';
-import type { Edit } from './edit.js';
-import { OWN_MANAGER } from './field-sets.js';
+import { reference } from '../verdict/wording.js';
+import { type Edit, isRejection, vanished } from './edit.js';
 import { CHANGE_CAUSE } from './history.js';
 import { LAST_APPLIED, withTemplate } from './last-applied.js';
 import { MARKS_ANNOTATION, writeMarks } from './marks.js';
 import { addressOf } from './observer.js';
 import { rewrite } from './rewrite.js';
 import type { Run } from './run.js';
-import { returnTemplateFields, templateOwner } from './template-owner.js';
+import { returnTemplateFields, templateWriter } from './template-owner.js';
 import { verdictOn } from './trouble.js';
 import type { UndoPlan } from './undo-plan.js';
 import { unsticking } from './unstick.js';
 
 type GoBack = Extract<UndoPlan, { type: 'go-back' }>;
 
-function patchFor({ metadata }: Workload, { to, marks }: GoBack): JsonPatch {
-  const lastApplied = metadata?.annotations?.[LAST_APPLIED];
-  const annotations = {
-    ...metadata?.annotations,
-    [LAST_APPLIED]: lastApplied && withTemplate(lastApplied, to.template),
-    // The controller copies this to the current revision, which would get the failed one's reason.
-    [CHANGE_CAUSE]: to.metadata.annotations?.[CHANGE_CAUSE],
-    [MARKS_ANNOTATION]: writeMarks(marks),
-  };
-  const value = Object.fromEntries(Object.entries(annotations).filter(([, text]) => text !== undefined));
+/** Sets some annotations, and removes those that are undefined. */
+function annotate({ metadata }: Workload, wanted: Record<string, string | undefined>): JsonPatch {
+  const present = metadata?.annotations;
+  const changes = Object.entries(wanted).filter(([name, value]) => present?.[name] !== value);
+  if (!present) {
+    return changes.length > 0 ? [{ op: 'add', path: '/metadata/annotations', value: Object.fromEntries(changes) }] : [];
+  }
+  return changes.map(([name, value]) => {
+    const path = `/metadata/annotations/${name.replaceAll('/', '~1')}`;
+    return value === undefined ? { op: 'remove', path } : { op: 'add', path, value };
+  });
+}
+
+function patchFor(workload: Workload, { to, marks }: GoBack): JsonPatch {
+  const lastApplied = workload.metadata?.annotations?.[LAST_APPLIED];
   return [
     { op: 'replace', path: '/spec/template', value: to.template },
-    { op: 'add', path: '/metadata/annotations', value },
+    ...annotate(workload, {
+      [LAST_APPLIED]: lastApplied && withTemplate(lastApplied, to.template),
+      // The controller copies this to the current revision, which would get the failed one's reason.
+      [CHANGE_CAUSE]: to.metadata.annotations?.[CHANGE_CAUSE],
+      [MARKS_ANNOTATION]: writeMarks(marks),
+    }),
   ];
+}
+
+/** The way back has been taken by now, so a policy that refuses this must not make it seem refused too. */
+async function returnFields(run: Run, workload: Workload, before: Workload): Promise<void> {
+  await returnTemplateFields(run.client, workload, before).catch((error: unknown) => {
+    if (!isRejection(error)) throw error;
+    const message = `the next server-side apply of ${reference(workload)} may need --force-conflicts: ${error.message}`;
+    run.emit({ type: 'warning', message });
+  });
 }
 
 async function goBack(
@@ -40,37 +59,45 @@ async function goBack(
   plan: GoBack,
   dryRun: 'client' | 'server' | undefined,
 ): Promise<Edit> {
-  // An owner that updates can be written as. One that applies gets the fields in a second write.
-  const owner = templateOwner(workload);
-  const fieldManager = (owner?.operation === 'Update' && owner.manager) || OWN_MANAGER;
   const isSame = (live: Workload) => live.metadata?.uid === workload.metadata?.uid;
   const marksOf = ({ metadata }: Workload) => metadata?.annotations?.[MARKS_ANNOTATION];
-  let patch: JsonPatch | undefined = patchFor(workload, plan);
-  const sent = patch;
+  const isAsPlanned = (live: Workload) =>
+    isSame(live) && sameTemplate(live.spec?.template, workload.spec?.template) && marksOf(live) === marksOf(workload);
+  let [before, lastSeen] = [workload, workload];
   const edit = (live: Workload) => {
-    const isAsPlanned =
-      isSame(live) && sameTemplate(live.spec?.template, workload.spec?.template) && marksOf(live) === marksOf(workload);
-    patch = isAsPlanned ? patchFor(live, plan) : undefined;
-    return patch;
+    lastSeen = live;
+    if (!isAsPlanned(live)) return undefined;
+    before = live;
+    return patchFor(live, plan);
   };
+  const options = { fieldManager: templateWriter(workload), dryRun: dryRun === 'server' };
   const result =
     dryRun === 'client'
       ? ({ ...workload, spec: { ...workload.spec, template: plan.to.template } } as Workload)
-      : await rewrite(run.client, addressOf(workload), workload, edit, { fieldManager, dryRun: dryRun === 'server' });
+      : await rewrite(run.client, addressOf(workload), workload, edit, options);
+  if (!result || !isSame(result)) return vanished(workload);
 
-  if (!result || !isSame(result))
-    return { type: 'ended', verdict: verdictOn(workload, 'failed', DELETED.message, [DELETED]) };
-  if (!patch && !sameTemplate(result.spec?.template, plan.to.template)) {
-    return {
-      type: 'ended',
-      verdict: verdictOn(workload, 'superseded', 'someone else changed the pod template meanwhile'),
-    };
+  // After a lost reply, only the template or our marks show that the write was made.
+  const isBack = isAsPlanned(lastSeen) || sameTemplate(result.spec?.template, plan.to.template);
+  if (isBack || (marksOf(result) !== marksOf(workload) && marksOf(result) === writeMarks(plan.marks))) {
+    const revisions = { fromRevision: plan.from?.number ?? null, toRevision: plan.to.number };
+    const change = { action: 'undone' as const, ...identify(workload), ...revisions, patch: patchFor(before, plan) };
+    run.emit({ type: 'change', change });
   }
-  const revisions = { fromRevision: plan.from?.number ?? null, toRevision: plan.to.number };
-  run.emit({ type: 'change', change: { action: 'undone', ...identify(workload), ...revisions, patch: patch ?? sent } });
-  if (!dryRun) await returnTemplateFields(run.client, result);
-  const done = `${dryRun ? 'would go' : 'went'} back to revision ${plan.to.number}`;
-  return { type: 'accepted', workload: result, done, react: unsticking(run, plan.abandoned) };
+  if (!isBack) {
+    const verdict = verdictOn(workload, 'superseded', 'someone else changed the pod template meanwhile');
+    return { type: 'ended', verdict };
+  }
+  if (plan.warning) run.emit({ type: 'warning', message: plan.warning });
+  if (!dryRun) await returnFields(run, result, before);
+  return {
+    type: 'accepted',
+    workload: result,
+    done: `${dryRun ? 'would go' : 'went'} back to revision ${plan.to.number}`,
+    react: unsticking(run, plan.abandoned),
+    // The time that the abandoned revision stood still is not held against this one.
+    limits: { ...run.limits, countFrom: run.client.now() },
+  };
 }
 
 export async function undoWorkload(
@@ -82,6 +109,6 @@ export async function undoWorkload(
   if (plan.type === 'go-back') return goBack(run, workload, plan, dryRun);
   if (plan.type === 'refuse') throw new InvalidError(plan.why);
   // The undo before this one may have been cut short.
-  if (!dryRun) await returnTemplateFields(run.client, workload);
+  if (!dryRun) await returnFields(run, workload, workload);
   return { type: 'accepted', workload, done: plan.why, react: unsticking(run, plan.abandoned) };
 }

@@ -1,10 +1,10 @@
 import type { Pod } from 'kubernetes-types/core/v1.js';
 import { KNOWN } from '../kube/resources.js';
-import { type Assessment, identify } from '../verdict/judge.js';
+import { type Assessment, assess, identify } from '../verdict/judge.js';
 import { isReady, readinessChanged } from '../verdict/pod.js';
 import { isOnRevision, type Revision, revisionsOf, sameTemplate } from '../verdict/revisions.js';
 import { Moment } from '../verdict/time.js';
-import type { Observation } from '../verdict/types.js';
+import type { Limits, Observation } from '../verdict/types.js';
 import type { Run } from './run.js';
 import type { Subject } from './track.js';
 
@@ -14,7 +14,7 @@ type Template = Pick<Revision, 'template'>;
 export interface Abandoned {
   /** Their unready pods are stuck. */
   undone: readonly Template[];
-  /** Revisions passed over or marked failed. Their unready pods are stuck once they have had the grace to start. */
+  /** Revisions not known to be good. Their unready pods are stuck once they have had the grace to start. */
   suspect: readonly Template[];
 }
 
@@ -23,18 +23,22 @@ function stuckPods(
   observation: Observation,
   assessment: Assessment,
   abandoned: Abandoned,
-  grace: number,
+  limits: Limits,
   moment: Moment,
 ): Pod[] {
-  if (observation.workload.kind !== 'StatefulSet') return [];
+  const unready = assessment.census.outdated.filter((pod) => !isReady(pod));
+  if (observation.workload.kind !== 'StatefulSet' || unready.length === 0) return [];
   const revisions = revisionsOf(observation);
-  return assessment.census.outdated.filter((pod) => {
-    if (isReady(pod)) return false;
+  // The verdict counts only what happened since the change. An old pod's earlier faults still show that it is stuck.
+  const whole = assess(observation, { ...limits, countFrom: 0 }, moment.now);
+  const isDoomed = (pod: Pod) =>
+    [assessment, whole].some((one) => one.causesByPod.get(pod)?.some(({ fatal }) => fatal));
+  return unready.filter((pod) => {
     const revision = revisions.find((one) => isOnRevision(pod, one));
     const isOn = (list: readonly Template[]) =>
       revision && list.some(({ template }) => sameTemplate(template, revision.template));
-    if (isOn(abandoned.undone) || assessment.causesByPod.get(pod)?.some(({ fatal }) => fatal)) return true;
-    return isOn(abandoned.suspect) && moment.reached(readinessChanged(pod) + grace);
+    if (isOn(abandoned.undone) || isDoomed(pod)) return true;
+    return isOn(abandoned.suspect) && moment.reached(readinessChanged(pod) + limits.grace);
   });
 }
 
@@ -51,7 +55,7 @@ export function unsticking(run: Run, abandoned: Abandoned): NonNullable<Subject[
   };
   return (observation, assessment, now) => {
     const moment = new Moment(now);
-    const stuck = stuckPods(observation, assessment, abandoned, run.limits.grace, moment).filter(
+    const stuck = stuckPods(observation, assessment, abandoned, run.limits, moment).filter(
       ({ metadata }) => !handled.has(metadata?.uid),
     );
     const act = async () => void (await Promise.all(stuck.map(remove)));
