@@ -83,3 +83,6 @@ const withFixtures = base.extend<Fixtures>({
 
 /** Gives each test a namespace and a HOME of its own. Its kubeconfig selects that namespace, so no -n is needed. */
 export const test = inject('concurrent') ? withFixtures.concurrent : withFixtures;
+
+/** For tests that use the global `onTestFinished`, which cannot tell concurrent tests apart. */
+export const sequentialTest = withFixtures;
