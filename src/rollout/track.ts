@@ -25,6 +25,12 @@ export interface Subject {
   react?: ((observation: Observation, assessment: Assessment, now: number) => Reaction) | undefined;
 }
 
+/** A template that is only written differently, as 1073741824 for 1Gi, leaves the generation as it was. */
+function isReplaced(followed: Followable, live: Followable): boolean {
+  const isSameSpec = live.metadata?.generation === followed.metadata?.generation;
+  return !isSameSpec && !sameTemplate(live.spec?.template, followed.spec?.template);
+}
+
 /** One workload on its way to a verdict. */
 export class Track {
   verdict: Verdict;
@@ -66,7 +72,7 @@ export class Track {
       this.#vanish();
     } else if (workload.kind === 'Job') {
       this.#accept(assessJob(observer.observe(workload, this.#keys), limits, now, this.assessment?.memory));
-    } else if (!sameTemplate(workload.spec?.template, this.subject.workload.spec?.template)) {
+    } else if (isReplaced(this.subject.workload, workload)) {
       this.verdict = {
         ...this.verdict,
         outcome: 'superseded',

@@ -47,6 +47,7 @@ export function trimPod({ kind, metadata, spec, status }: Pod): Pod {
     status: {
       phase: status?.phase,
       reason: status?.reason,
+      message: status?.message,
       conditions: status?.conditions,
       containerStatuses: status?.containerStatuses?.map(trimContainerStatus),
       initContainerStatuses: status?.initContainerStatuses?.map(trimContainerStatus),

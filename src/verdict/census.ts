@@ -15,6 +15,8 @@ export interface Census extends Rollout {
   updated: Pod[];
   /** Active pods of other revisions that have to go. */
   outdated: Pod[];
+  /** Pods that a scale-down is about to remove, so their faults do not matter. */
+  surplus: Pod[];
   terminating: Pod[];
   /** Terminating pods of other revisions. */
   draining: Pod[];
@@ -52,12 +54,17 @@ export function countPods(rollout: Rollout): Census {
   const outdated = active.filter((pod) => !rollout.isUpdated(pod) && !rollout.isHeldBack?.(pod));
   const terminating = pods.filter(isTerminating);
   const full = rollout.isFull?.(active) ?? active.length === rollout.desired;
+  const updated = active.filter(rollout.isUpdated);
+  // Among interchangeable pods, the controller removes the unready ones first.
+  const hasEnough = updated.filter(isReady).length >= rollout.desired;
+  const isWanted = rollout.isWanted ?? ((pod: Pod) => !hasEnough || isReady(pod));
   return {
     ...rollout,
     pods,
     active,
-    updated: active.filter(rollout.isUpdated),
+    updated,
     outdated,
+    surplus: updated.filter((pod) => !isWanted(pod)),
     terminating,
     draining: terminating.filter((pod) => !rollout.isUpdated(pod)),
     full,

@@ -4,9 +4,9 @@ import { seemsUntended } from './causes/node.js';
 import { CLEAN_UP_TIME } from './causes/pod.js';
 import { type Census, takeCensus } from './census.js';
 import { resolveLimits } from './limits.js';
-import { isReady, readinessChanged, undisturbedSince } from './pod.js';
-import { deadlineCause, type Progress, trackProgress } from './progress.js';
-import { hasSeenSpec } from './revisions.js';
+import { containersOf, isReady, readinessChanged, undisturbedSince } from './pod.js';
+import { deadlineCause, holdupOf, type Progress, trackProgress } from './progress.js';
+import { hasSeenSpec, specChanged } from './revisions.js';
 import { formatDuration, latest, Moment, SECOND } from './time.js';
 import type { Cause, Identified, LimitOptions, Limits, Observation, Outcome, PodCounts, Verdict } from './types.js';
 import { plural } from './wording.js';
@@ -32,6 +32,10 @@ export interface Assessment {
 }
 
 const USUAL_START_TIME = 2 * SECOND;
+/** How long a node has to be silent before Kubernetes calls it not ready. */
+const NODE_PATIENCE = 40 * SECOND;
+
+const UNSEEN = 'waiting for the controller to see the new spec';
 
 export const DELETED: Cause = {
   code: 'Deleted',
@@ -58,13 +62,17 @@ function isBlocked({ workload }: Observation, census: Census): boolean {
 }
 
 export function wantsOf(census: Census, lastProgress: number, moment: Moment): Assessment['wants'] {
+  const hasRestarted = (pod: Pod) => containersOf(pod).some(({ status }) => status.lastState?.terminated);
+  const isUnreadyFor = (pod: Pod, time: number) => moment.reached(readinessChanged(pod) + time);
+  const unready = census.active.filter((pod) => !isReady(pod));
   const late = [
-    ...census.active.filter((pod) => !isReady(pod) && moment.reached(readinessChanged(pod) + USUAL_START_TIME)),
+    ...unready.filter((pod) => hasRestarted(pod) || isUnreadyFor(pod, USUAL_START_TIME)),
     ...census.terminating.filter(({ metadata }) => moment.reached(latest(metadata?.deletionTimestamp) + CLEAN_UP_TIME)),
   ];
   const lacksPods = !census.rolledOut && !census.rejection && census.updated.length < census.desired;
   const events = late.length > 0 || (lacksPods && moment.reached(lastProgress + USUAL_START_TIME));
-  return { events, nodes: late.some(seemsUntended) };
+  // A node that dies while a pod starts leaves a status that looks like the pod's own fault.
+  return { events, nodes: late.some((pod) => seemsUntended(pod) || isUnreadyFor(pod, NODE_PATIENCE)) };
 }
 
 export function assess(observation: Observation, limits: Limits, now: number, earlier: Memory = {}): Assessment {
@@ -95,22 +103,25 @@ export function assess(observation: Observation, limits: Limits, now: number, ea
   if (workload.metadata?.deletionTimestamp) return conclude('failed', DELETED.message, [DELETED]);
   if (!hasSeenSpec(observation)) {
     const unseenSince = earlier.unseenSince ?? now;
-    const missed = deadlineCause(
-      workload,
-      { since: unseenSince, deadline: census.deadline?.milliseconds },
-      limits,
-      moment,
-    );
-    const message = 'waiting for the controller to see the new spec';
-    return conclude(missed ? 'failed' : 'progressing', message, missed ? [missed] : [], {
-      memory: { ...earlier, unseenSince },
-    });
+    const standstill = { since: unseenSince, deadline: census.deadline?.milliseconds, holdup: UNSEEN };
+    const missed = deadlineCause(workload, standstill, limits, moment);
+    const lacksReplicaSet = workload.kind === 'Deployment' && census.revision === null && census.rejection;
+    const found = lacksReplicaSet ? diagnose(observation, census, limits, moment, undefined).causes : [];
+    const causes = [...found.filter(({ code }) => code === 'CreateRejected'), ...(missed ? [missed] : [])];
+    const outcome = causes.some(({ fatal }) => fatal) ? 'failed' : 'progressing';
+    return conclude(outcome, UNSEEN, causes, { memory: { ...earlier, unseenSince } });
   }
 
   const summary = describe(census, pods);
   const progress = trackProgress(workload, census, limits, now, earlier.progress);
   const { causes, byPod, onsets } = diagnose(observation, census, limits, moment, earlier.onsets);
-  const findings = { causesByPod: byPod, wants: wantsOf(census, progress.since, moment) };
+  // With no pod to wait for, the controller should be making one, and only its events tell why it does not.
+  const isIdle =
+    census.active.length < census.desired && census.terminating.length === 0 && census.active.every(isReady);
+  const findings = {
+    causesByPod: byPod,
+    wants: wantsOf(census, isIdle ? specChanged(workload) : progress.since, moment),
+  };
   const underWay = { ...findings, memory: { progress, onsets } };
 
   if (causes.some(({ fatal }) => fatal)) return conclude('failed', summary, causes, underWay);
@@ -119,8 +130,13 @@ export function assess(observation: Observation, limits: Limits, now: number, ea
   }
   if (!census.rolledOut || census.draining.length > 0) {
     const since = Math.max(progress.since, progress.restsUntil);
-    const standstill = { since, deadline: census.deadline?.milliseconds, missedAt: census.deadline?.missedAt };
-    const missed = deadlineCause(workload, standstill, limits, moment);
+    const { milliseconds: deadline, missedAt } = census.deadline ?? {};
+    const missed = deadlineCause(
+      workload,
+      { since, deadline, missedAt, holdup: holdupOf(census, causes) },
+      limits,
+      moment,
+    );
     return conclude(missed ? 'failed' : 'progressing', summary, missed ? [...causes, missed] : causes, underWay);
   }
   if (available.length < census.updated.length) {

@@ -21,6 +21,13 @@ export function isActive(pod: Pod): boolean {
   return !isTerminating(pod) && !isFinished(pod);
 }
 
+/** A DaemonSet ties its pod to a node by affinity, before the scheduler binds it. */
+export function nodeNameOf({ spec }: Pod): string | undefined {
+  const terms = spec?.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;
+  const field = terms?.[0]?.matchFields?.find(({ key, operator }) => key === 'metadata.name' && operator === 'In');
+  return spec?.nodeName || field?.values?.[0];
+}
+
 export function isSidecar(initContainer: Container | undefined): boolean {
   return initContainer?.restartPolicy === 'Always';
 }

@@ -1,7 +1,8 @@
 import type { Pod } from 'kubernetes-types/core/v1.js';
-import { specChanged } from './causes/owner.js';
 import type { Census } from './census.js';
-import { conditionOf, containersOf, holds, isReady, readinessChanged } from './pod.js';
+import { conditionOf, containersOf, holds, isFinished, isReady, readinessChanged } from './pod.js';
+import { podStatus } from './pod-status.js';
+import { specChanged } from './revisions.js';
 import { formatDuration, latest, type Moment, maximum, SECOND } from './time.js';
 import type { Cause, Identified, Limits, Workload } from './types.js';
 import { reference } from './wording.js';
@@ -11,6 +12,8 @@ export interface Progress {
   desired: number;
   stages: number;
   remaining: number;
+  /** When that best was seen. */
+  advancedAt: number;
   /** When the deadline starts to run. It lies ahead while a pod proves stable. */
   since: number;
   /** When the last termination grace period ends. */
@@ -38,7 +41,7 @@ function standstillSince(workload: Workload, census: Census, now: number): numbe
     census.rejection?.since ?? 0,
   ].filter((time) => time > 0);
   const firstTrouble = troubles.reduce((a, b) => Math.min(a, b), now);
-  return Math.max(firstTrouble, specChanged(workload));
+  return Math.max(firstTrouble, specChanged(workload), census.activeAt ?? 0);
 }
 
 export function trackProgress(
@@ -51,15 +54,18 @@ export function trackProgress(
   const settling = Math.max(limits.stableFor, (workload.spec?.minReadySeconds ?? 0) * SECOND);
   const outdated = new Set(census.outdated);
   const reached = census.active.filter((pod) => !outdated.has(pod)).flatMap((pod) => milestones(pod, settling));
-  const present = {
-    desired: census.desired,
-    stages: reached.length,
-    remaining: census.outdated.length + census.draining.length,
-    restsUntil: maximum(census.terminating.map(({ metadata }) => latest(metadata?.deletionTimestamp))),
-  };
+  const remaining =
+    census.outdated.length + census.draining.length + Math.max(census.updated.length - census.desired, 0);
+  const advanced = !earlier || reached.length > earlier.stages || remaining < earlier.remaining;
+  const advancedAt = advanced ? now : earlier.advancedAt;
+  // Pods that come and go without getting any further would put the deadline off for ever.
+  const leaving = census.terminating.filter(
+    (pod) => !isFinished(pod) && latest(pod.metadata?.creationTimestamp) <= advancedAt,
+  );
+  const restsUntil = maximum(leaving.map(({ metadata }) => latest(metadata?.deletionTimestamp)));
+  const present = { desired: census.desired, stages: reached.length, remaining, advancedAt, restsUntil };
   if (!earlier) return { ...present, since: Math.max(standstillSince(workload, census, now), maximum(reached)) };
 
-  const advanced = present.stages > earlier.stages || present.remaining < earlier.remaining;
   const since = Math.max(earlier.since, advanced ? maximum([now, ...reached]) : Math.min(now, earlier.restsUntil));
   if (present.desired !== earlier.desired) return { ...present, since };
   const stages = Math.max(present.stages, earlier.stages);
@@ -71,6 +77,16 @@ interface Standstill {
   /** The workload's own deadline, and when its controller found it missed. */
   deadline: number | undefined;
   missedAt?: number | undefined;
+  /** What holds the rollout up, in a few words. */
+  holdup?: string | undefined;
+}
+
+/** The deadline is the cause that fails the rollout, so it points to the one behind it. */
+export function holdupOf(census: Census, causes: readonly Cause[]): string | undefined {
+  const cause = causes.find(({ node }) => node) ?? causes[0];
+  if (cause) return cause.node ? `node ${cause.node} is not ready` : `held up by ${cause.code}`;
+  const pod = census.active.find((pod) => !isReady(pod));
+  return pod && `pod ${pod.metadata?.name} is not ready (${podStatus(pod).status})`;
 }
 
 export function deadlineCause(
@@ -79,14 +95,14 @@ export function deadlineCause(
   limits: Limits,
   moment: Moment,
 ): Cause | undefined {
-  const { missedAt } = standstill;
+  const { missedAt, holdup } = standstill;
   const since = Math.max(standstill.since, limits.countFrom ?? 0);
   const deadline = limits.progressDeadline ?? standstill.deadline ?? 600 * SECOND;
   const controllerSaysSo = limits.progressDeadline === undefined && missedAt !== undefined && missedAt >= since;
   if (!moment.reached(controllerSaysSo ? since : since + deadline)) return undefined;
   return {
     code: 'ProgressDeadlineExceeded',
-    message: `no progress for ${formatDuration(deadline)}`,
+    message: `no progress for ${formatDuration(deadline)}${holdup ? `: ${holdup}` : ''}`,
     hint:
       'Fix what holds the pods up, or raise --progress-deadline if they are only slow. ' +
       `For more: kubectl describe ${reference(workload)} -n ${workload.metadata?.namespace}`,

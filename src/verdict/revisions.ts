@@ -3,6 +3,7 @@ import type { PodTemplateSpec } from 'kubernetes-types/core/v1.js';
 import type { ObjectMeta } from 'kubernetes-types/meta/v1.js';
 import { sameJson } from './equality.js';
 import { isControlledBy, labelOf } from './ownership.js';
+import { latest } from './time.js';
 import type { Identified, Observation } from './types.js';
 import { compareText } from './wording.js';
 
@@ -57,7 +58,17 @@ export function currentRevision(observation: Observation, revisions: readonly Re
   const { workload } = observation;
   const named = workload.kind === 'StatefulSet' && hasSeenSpec(observation) && workload.status?.updateRevision;
   if (named) return revisions.find(({ name }) => name === named);
-  return revisions.findLast(({ template }) => sameTemplate(template, workload.spec?.template));
+  const same = revisions.findLast(({ template }) => sameTemplate(template, workload.spec?.template));
+  if (same || workload.kind !== 'Deployment' || !hasSeenSpec(observation)) return same;
+  // The controller takes templates for equal that are written differently, as with 1Gi and 1073741824.
+  const number = Number(workload.metadata?.annotations?.[REVISION_ANNOTATION]);
+  return workload.status?.updatedReplicas ? revisions.find((revision) => revision.number === number) : undefined;
+}
+
+/** When the spec was last written, as far as the field managers' records tell. */
+export function specChanged({ metadata }: Identified): number {
+  const writers = metadata?.managedFields?.filter(({ fieldsV1 }) => fieldsV1 && 'f:spec' in fieldsV1) ?? [];
+  return latest(metadata?.creationTimestamp, ...writers.map(({ time }) => time));
 }
 
 export function hasSeenSpec({ workload }: Pick<Observation, 'workload'>): boolean {

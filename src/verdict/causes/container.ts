@@ -18,13 +18,18 @@ function waitingSince({ status }: PodContainer, { pod }: PodEvidence): number {
   );
 }
 
+function configHint(message: string): string {
+  if (/runAsNonRoot|non-root/.test(message)) {
+    return 'Set securityContext.runAsUser to a number other than 0, or build the image with a numeric USER.';
+  }
+  if (/secret|configmap/i.test(message)) return MISSING_CONFIG_HINT;
+  return "Correct what the message names in the container's env, volumeMounts or securityContext.";
+}
+
 function creationFinding({ status }: PodContainer, since: number): Finding | undefined {
   const { reason, message = 'no reason given' } = status.state?.waiting ?? {};
   if (reason === 'CreateContainerConfigError') {
-    const hint = message.includes('runAsNonRoot')
-      ? 'Set securityContext.runAsUser to a number other than 0, or build the image with a numeric USER.'
-      : MISSING_CONFIG_HINT;
-    return { code: 'ConfigMissing', message, hint, fails: { when: 'after-grace', since } };
+    return { code: 'ConfigMissing', message, hint: configHint(message), fails: { when: 'after-grace', since } };
   }
   // A container that cannot be created never restarts, so no count of restarts would ever fail it.
   if (reason === 'CreateContainerError') {
@@ -40,7 +45,9 @@ function probeFinding({ spec, status, runsOnce }: PodContainer, { events, moment
   if (runsOnce || status.ready || !status.state?.running || !probe) return undefined;
   const started = latest(status.state.running.startedAt);
   const report = events.findLast(
-    ({ reason, involvedObject }) => reason === 'Unhealthy' && involvedObject.fieldPath?.endsWith(`{${status.name}}`),
+    ({ message, involvedObject }) =>
+      message?.startsWith(starting ? 'Startup probe' : 'Readiness probe') &&
+      involvedObject.fieldPath?.endsWith(`{${status.name}}`),
   );
   // Most programs miss their first probe.
   const patience = ((probe.initialDelaySeconds ?? 0) + 2) * SECOND;

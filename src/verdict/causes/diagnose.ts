@@ -5,7 +5,7 @@ import type { Moment } from '../time.js';
 import type { Cause, Identified, Limits, Observation } from '../types.js';
 import { withDeadlock } from './deadlock.js';
 import { eventsAbout, type Finding } from './finding.js';
-import { rejectionFinding } from './owner.js';
+import { rejectionFinding, turnedAwayFinding } from './owner.js';
 import { podFindings } from './pod.js';
 
 /** When each fault that has a grace period began, by pod and cause. */
@@ -19,8 +19,8 @@ export interface Diagnosis {
 }
 
 function fromOldRevision(cause: Cause, { workload }: Observation<Identified>, blocksUpdate: boolean): Cause {
-  const stuck = cause.fatal && blocksUpdate && workload.kind === 'StatefulSet';
-  const remedy = `A StatefulSet can wait for a broken pod for ever. Delete it: kubectl delete pod ${cause.pod} -n ${workload.metadata?.namespace}`;
+  const stuck = blocksUpdate && workload.kind === 'StatefulSet';
+  const remedy = `A StatefulSet waits for an unready pod for ever. If this one will not recover, delete it: kubectl delete pod ${cause.pod} -n ${workload.metadata?.namespace}`;
   return { ...cause, fatal: false, message: `${cause.message} (old revision)`, hint: stuck ? remedy : cause.hint };
 }
 
@@ -50,7 +50,9 @@ export function diagnose(
     // A pod's status has no time for a fault. One that appears while we watch, as after a slow pull, begins then.
     const key = `${pod?.metadata?.uid}/${cause.container}/${cause.code}`;
     const isUndated = earlier && cause.container !== undefined;
-    const onset = isUndated ? (earlier.get(key) ?? moment.now) : fails.since;
+    const known = earlier?.get(key);
+    // What put a dated fault off, such as a terminating pod that held the quota, may be gone by now.
+    const onset = isUndated ? (known ?? moment.now) : Math.max(fails.since, known ?? 0);
     onsets.set(key, onset);
     if (limits.awaitedSecrets?.some((name) => cause.message.includes(`secret "${name}" not found`)))
       return { ...cause, fatal: false };
@@ -61,6 +63,7 @@ export function diagnose(
   const byPod = new Map<Pod, Cause[]>();
   const causes: (Cause & { old: boolean })[] = [];
   const outdated = new Set(census.outdated);
+  const surplus = new Set(census.surplus);
   for (const pod of [...census.active, ...census.terminating]) {
     const events = isReady(pod) ? [] : eventsAbout(pod.metadata?.uid, observation.events);
     const findings = podFindings({ pod, events, nodes: observation.nodes ?? [], limits, moment });
@@ -68,11 +71,12 @@ export function diagnose(
     byPod.set(pod, own);
     for (const cause of own) {
       const old = !census.isUpdated(pod) && !isTerminating(pod) && cause.code !== 'NodeUnavailable';
-      causes.push({ ...(old ? fromOldRevision(cause, observation, outdated.has(pod)) : cause), old });
+      const shown = old ? fromOldRevision(cause, observation, outdated.has(pod) && !isReady(pod)) : cause;
+      causes.push({ ...shown, fatal: shown.fatal && !surplus.has(pod), old });
     }
   }
-  const rejection = rejectionFinding(observation, census);
-  if (rejection) causes.push({ ...decide(rejection), old: false });
+  const shortage = rejectionFinding(observation, census) ?? turnedAwayFinding(census);
+  if (shortage) causes.push({ ...decide(shortage), old: false });
 
   // A retry hides the fault for a moment, which must not start its grace again.
   const unready = new Set(census.active.filter((pod) => !isReady(pod)).map(({ metadata }) => metadata?.uid));

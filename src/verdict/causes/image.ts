@@ -4,6 +4,10 @@ import type { Finding, PodEvidence } from './finding.js';
 // "Repository does not exist or may require authorization" is left out: a pull secret may yet arrive.
 const NOT_FOUND = /code = NotFound|: not found\b|manifest[ _]unknown|name[ _]unknown|manifest for \S+ not found/i;
 const DENIED = /unauthorized|denied|forbidden|authori[sz]ation|authentication|no basic auth/i;
+// A mirror may lack an image whose own registry is away, and a node may lose a layer that it is unpacking.
+const MAY_PASS =
+  /dial tcp|timeout|deadline exceeded|connection re|too ?many ?requests|service unavailable|bad gateway|internal server|content digest|failed to extract|snapshot/i;
+const OTHER_PLATFORM = /no match for platform|no matching manifest|no image found in (image index|manifest list)/;
 
 /** Before Kubernetes 1.32 the back-off message hides the registry's answer, and only an event has it. */
 function registryAnswer(message: string, container: string, { events }: PodEvidence): string {
@@ -49,7 +53,7 @@ export function imageFinding(
 }
 
 function pullFinding(image: string, answer: string, since: number): Finding {
-  if (/no match for platform|no matching manifest/.test(answer)) {
+  if (OTHER_PLATFORM.test(answer)) {
     return {
       code: 'ImageNotFound',
       message: `image ${image} was not built for the node's processor or operating system`,
@@ -57,9 +61,12 @@ function pullFinding(image: string, answer: string, since: number): Finding {
       fails: { when: 'now' },
     };
   }
-  const withoutNames = answer.replace(/"[^"]*"/g, '""').replaceAll(image, 'image');
+  const withoutNames = answer.replace(
+    /"[^"]*"|(?<!\S)[^\s/]*\/\S*[^\s:]|(?<=manifest (for )?)\S+(?= in | not found)/g,
+    'name',
+  );
   const denied = DENIED.test(withoutNames);
-  if (!denied && NOT_FOUND.test(withoutNames)) {
+  if (!denied && !MAY_PASS.test(withoutNames) && NOT_FOUND.test(withoutNames)) {
     return {
       code: 'ImageNotFound',
       message: `image ${image} does not exist in its registry`,

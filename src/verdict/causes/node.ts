@@ -1,13 +1,6 @@
 import type { Pod } from 'kubernetes-types/core/v1.js';
-import { containersOf, holds, isTerminating } from '../pod.js';
+import { containersOf, holds, isTerminating, nodeNameOf } from '../pod.js';
 import type { Finding, PodEvidence } from './finding.js';
-
-/** A DaemonSet ties its pod to a node by affinity, before the scheduler binds it. */
-export function nodeNameOf({ spec }: Pod): string | undefined {
-  const terms = spec?.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;
-  const field = terms?.[0]?.matchFields?.find(({ key, operator }) => key === 'metadata.name' && operator === 'In');
-  return spec?.nodeName || field?.values?.[0];
-}
 
 /** Whether no kubelet seems to tend the pod, which makes its node worth a look. */
 export function seemsUntended(pod: Pod): boolean {

@@ -1,21 +1,19 @@
 import type { Census } from '../census.js';
 import type { Rejection } from '../kinds/rollout.js';
+import { containersOf } from '../pod.js';
+import { specChanged } from '../revisions.js';
 import { latest, maximum } from '../time.js';
 import type { Identified, Observation } from '../types.js';
 import { eventsAbout, type Finding, lastSeen } from './finding.js';
 
-/** When the spec was last written, as far as the field managers' records tell. */
-export function specChanged({ metadata }: Identified): number {
-  const writers = metadata?.managedFields?.filter(({ fieldsV1 }) => fieldsV1 && 'f:spec' in fieldsV1) ?? [];
-  return latest(metadata?.creationTimestamp, ...writers.map(({ time }) => time));
-}
-
 /** StatefulSets and DaemonSets have no condition for it. An event stays after its cause, so it must be the last word. */
 function rejectionInEvents({ workload, events }: Observation<Identified>, lastCreated: number): Rejection | undefined {
-  const event = eventsAbout(workload.metadata?.uid, events).findLast(({ reason }) => reason === 'FailedCreate');
+  const own = eventsAbout(workload.metadata?.uid, events);
+  const event = own.findLast(({ reason }) => reason === 'FailedCreate');
+  const succeeded = maximum([lastCreated, ...own.filter(({ reason }) => reason === 'SuccessfulCreate').map(lastSeen)]);
   const changed = specChanged(workload);
-  if (!event || lastSeen(event) <= lastCreated || lastSeen(event) < changed) return undefined;
-  const since = Math.max(latest(event.firstTimestamp, event.eventTime), changed);
+  if (!event || lastSeen(event) <= succeeded || lastSeen(event) < changed) return undefined;
+  const since = Math.max(latest(event.firstTimestamp, event.eventTime), changed, succeeded);
   return { message: event.message ?? 'no reason given', since };
 }
 
@@ -29,18 +27,39 @@ function hintFor(message: string): string {
 
 /** Why the controller cannot create the pods that are missing. */
 export function rejectionFinding(observation: Observation<Identified>, census: Census): Finding | undefined {
-  const staying = census.active.length - census.outdated.length;
-  if (staying >= census.desired) return undefined;
-  const lastCreated = maximum(census.updated.map(({ metadata }) => latest(metadata?.creationTimestamp)));
+  if (census.active.length - census.outdated.length >= census.desired) return undefined;
+  const wanted = census.pods.filter((pod) => census.isUpdated(pod) || census.isHeldBack?.(pod));
+  const lastCreated = maximum(wanted.map(({ metadata }) => latest(metadata?.creationTimestamp)));
   const rejection = census.rejection ?? rejectionInEvents(observation, lastCreated);
   if (!rejection) return undefined;
   // A pod counts against the quota until it is gone, so the room may be on its way.
   const roomFreed = maximum(census.terminating.map(({ metadata }) => latest(metadata?.deletionTimestamp)));
   const waitsForRoom = /exceeded quota/.test(rejection.message);
+  const since = Math.max(rejection.since, lastCreated, waitsForRoom ? roomFreed : 0);
+  // Under a tight quota a rolling update is refused again and again, yet gets there as the old pods make room.
+  const takesTurns = waitsForRoom && census.updated.length > 0 && census.outdated.length > 0;
   return {
     code: 'CreateRejected',
     message: `pods cannot be created: ${rejection.message}`,
     hint: hintFor(rejection.message),
-    fails: { when: 'after-grace', since: Math.max(rejection.since, lastCreated, waitsForRoom ? roomFreed : 0) },
+    fails: takesTurns ? { when: 'never' } : { when: 'after-grace', since },
+  };
+}
+
+/** A node that turns a pod away leaves it Failed, and its replacement may fare the same, over and over. */
+export function turnedAwayFinding({ pods, isUpdated, updated, desired }: Census): Finding | undefined {
+  if (updated.filter((pod) => containersOf(pod).length > 0).length >= desired) return undefined;
+  const newest = pods
+    .filter((pod) => isUpdated(pod) && (pod.status?.phase === 'Failed' || containersOf(pod).length > 0))
+    .sort((a, b) => latest(a.metadata?.creationTimestamp) - latest(b.metadata?.creationTimestamp))
+    .at(-1);
+  const { phase, reason, message } = newest?.status ?? {};
+  if (phase !== 'Failed' || !reason) return undefined;
+  return {
+    code: 'Unschedulable',
+    pod: newest?.metadata?.name ?? '',
+    message: `was turned away by its node (${reason})${message ? `: ${message.trim()}` : ''}`,
+    hint: 'The pod is replaced by itself. If that keeps happening, change what the message names in the pod template.',
+    fails: { when: 'never' },
   };
 }

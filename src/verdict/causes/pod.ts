@@ -7,7 +7,10 @@ import { nodeFinding } from './node.js';
 
 const VOLUME_HINT =
   'Check that the volume claim exists and is Bound, and that its storage class works (kubectl describe pvc).';
-const SETUP_FAILURES = ['FailedMount', 'FailedAttachVolume', 'FailedMapVolume', 'FailedCreatePodSandBox'];
+const MOUNT_HINT =
+  'Check that what the volume points to exists, and that no other node holds it (kubectl describe pod, and pvc).';
+const SANDBOX_FAILURES = ['FailedCreatePodSandBox', 'NetworkNotReady'];
+const SETUP_FAILURES = ['FailedMount', 'FailedAttachVolume', 'FailedMapVolume', ...SANDBOX_FAILURES];
 const PAST_SETUP = ['Pulling', 'Pulled', 'Created', 'Started'];
 const MISSING_CONFIG = /(configmap|secret)s? "[^"]*" not found|references non-existent (config|secret) key/i;
 
@@ -37,7 +40,7 @@ function schedulingFinding({ pod }: PodEvidence): Finding | undefined {
   if (condition?.status !== 'False') return undefined;
   // The scheduler appends why evicting other pods would not help, which says nothing of the cause.
   const message = (condition.message ?? 'no node was found').replace(
-    /\s*(no new claims to deallocate, )?preemption:.*/s,
+    /\s*(no new claims to deallocate, )?preemption:.*|(?<=\.) not found$/s,
     '',
   );
   const fails = { when: 'never' } as const;
@@ -61,17 +64,19 @@ function fromSetupFailure(event: Event): Finding {
     const fails = { when: 'after-grace', since, lastSeen: lastSeen(event) } as const;
     return { code: 'ConfigMissing', message, hint: MISSING_CONFIG_HINT, fails };
   }
-  if (event.reason === 'FailedCreatePodSandBox') {
+  if (SANDBOX_FAILURES.includes(event.reason ?? '')) {
     const hint = "The node cannot set the pod up. Ask whoever runs the cluster to check the node's network plugin.";
     return { code: 'StartFailed', message, hint, fails: { when: 'never' } };
   }
-  return { code: 'VolumeUnavailable', message, hint: VOLUME_HINT, fails: { when: 'never' } };
+  return { code: 'VolumeUnavailable', message, hint: MOUNT_HINT, fails: { when: 'never' } };
 }
 
 /** While volumes and network are set up the status says only ContainerCreating, and events hold the cause. */
 function setupFinding({ pod, events }: PodEvidence): Finding | undefined {
   const hasBegun = containersOf(pod).some(({ status }) => !status.state?.waiting || status.lastState?.terminated);
-  if (hasBegun || events.some(({ reason = '' }) => PAST_SETUP.includes(reason))) return undefined;
+  const isSetUp =
+    holds(pod, 'PodReadyToStartContainers') || events.some(({ reason = '' }) => PAST_SETUP.includes(reason));
+  if (hasBegun || isSetUp) return undefined;
   const failures = events.filter(({ reason = '' }) => SETUP_FAILURES.includes(reason));
   // Every two minutes the kubelet adds a summary that names no cause.
   const failure = failures.findLast(({ message }) => !message?.startsWith('Unable to attach or mount')) ?? failures[0];
@@ -101,6 +106,8 @@ export function podFindings(evidence: PodEvidence): Finding[] {
   // What a dead node last reported of its containers is no evidence against the release.
   const placement = isReady(pod) ? undefined : (nodeFinding(evidence) ?? schedulingFinding(evidence));
   if (placement) return found(placement);
+  // A pod that is being evicted has its containers stopped before its phase says so.
+  if (holds(pod, 'DisruptionTarget')) return [];
   const ofContainers = found(...containersOf(pod).map((container) => containerFinding(container, evidence)));
   return ofContainers.length > 0 ? ofContainers : found(setupFinding(evidence) ?? gateFinding(evidence));
 }

@@ -2,11 +2,11 @@ import type { Deployment } from 'kubernetes-types/apps/v1.js';
 import type { Pod } from 'kubernetes-types/core/v1.js';
 import { controllerOf, isControlledBy, labelOf, matches, ownedBy } from '../ownership.js';
 import { isTerminating } from '../pod.js';
-import { currentRevision, revisionsOf, TEMPLATE_HASH } from '../revisions.js';
+import { currentRevision, revisionsOf, specChanged, TEMPLATE_HASH } from '../revisions.js';
 import { latest, SECOND } from '../time.js';
 import type { Cause, Observation } from '../types.js';
 import { reference } from '../wording.js';
-import { type Rollout, rejectionOf, scaled } from './rollout.js';
+import { type Rejection, type Rollout, rejectionOf, scaled } from './rollout.js';
 
 /** With a short history the controller deletes a ReplicaSet while its pods still drain, so only names link them. */
 function outlivesItsReplicaSet(pod: Pod, { workload, replicaSets = [] }: Observation<Deployment>): boolean {
@@ -30,9 +30,24 @@ function deadlineMissedAt({ status }: Deployment, replicaSet: string | undefined
   return condition && (latest(condition.lastUpdateTime) || Number.POSITIVE_INFINITY);
 }
 
+/** A Deployment whose ReplicaSet is refused never reports its generation as seen. */
+function refusedReplicaSet(workload: Deployment): Rejection | undefined {
+  const condition = workload.status?.conditions?.find(({ reason }) => reason === 'ReplicaSetCreateError');
+  const since = Math.max(latest(condition?.lastUpdateTime), specChanged(workload));
+  return condition && { message: condition.message ?? 'no reason given', since };
+}
+
+/** Neither scaling nor resuming need leave a time in the field managers' records. */
+function lastActivity({ status }: Deployment): number {
+  const condition = status?.conditions?.find(({ type, status }) => type === 'Progressing' && status !== 'False');
+  return latest(condition?.lastUpdateTime);
+}
+
 function deadlockCure({ spec }: Deployment, desired: number): string | undefined {
   if (spec?.strategy?.type === 'Recreate') return undefined;
-  if (scaled(spec?.strategy?.rollingUpdate?.maxUnavailable ?? '25%', desired, Math.floor) > 0) return undefined;
+  const { maxUnavailable = '25%', maxSurge = '25%' } = spec?.strategy?.rollingUpdate ?? {};
+  // Where both come to 0, the controller lets one pod be unavailable.
+  if (scaled(maxUnavailable, desired, Math.floor) > 0 || scaled(maxSurge, desired, Math.ceil) === 0) return undefined;
   return 'spec.strategy.rollingUpdate.maxUnavailable to 1, or spec.strategy.type to Recreate';
 }
 
@@ -59,7 +74,10 @@ export function deploymentRollout(observation: Observation<Deployment>): Rollout
     ],
     isUpdated: (pod) => current !== undefined && isControlledBy(pod, current),
     block: workload.spec?.paused ? paused(workload) : undefined,
-    rejection: rejectionOf(owned.find(({ metadata }) => metadata?.name === current?.name)),
+    rejection: current
+      ? rejectionOf(owned.find(({ metadata }) => metadata?.name === current.name))
+      : refusedReplicaSet(workload),
+    activeAt: Math.max(lastActivity(workload), latest(current?.metadata.creationTimestamp)),
     deadline: {
       milliseconds: (workload.spec?.progressDeadlineSeconds ?? 600) * SECOND,
       missedAt: deadlineMissedAt(workload, current?.name),

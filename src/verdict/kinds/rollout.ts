@@ -17,6 +17,10 @@ export interface Rollout {
   isUpdated(pod: Pod): boolean;
   /** Whether the pod may stay on an old revision. */
   isHeldBack?(pod: Pod): boolean;
+  /** Whether the pod has a place among those desired, where pods are not interchangeable. */
+  isWanted?(pod: Pod): boolean;
+  /** When the controller last took the rollout up or saw it advance. */
+  activeAt?: number;
   /** Whether the active pods are the ones desired, where their number does not tell. */
   isFull?(active: readonly Pod[]): boolean;
   /** Why only a person can replace the outdated pods. */

@@ -2,6 +2,7 @@ import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
 import type { Pod } from 'kubernetes-types/core/v1.js';
 import { labelOf, ownedBy } from '../ownership.js';
 import { currentRevision, REVISION_HASH, revisionsOf } from '../revisions.js';
+import { latest } from '../time.js';
 import type { Observation } from '../types.js';
 import { awaitingDelete } from './on-delete.js';
 import type { Rollout } from './rollout.js';
@@ -26,6 +27,8 @@ export function statefulSetRollout(observation: Observation<StatefulSet>): Rollo
     pods: ownedBy(workload, observation.pods),
     isUpdated: (pod) => updateRevision !== undefined && labelOf(pod, REVISION_HASH) === updateRevision,
     isHeldBack: (pod) => isWanted(pod) && indexOf(pod, workload) < partition,
+    isWanted,
+    activeAt: latest(current?.metadata.creationTimestamp),
     isFull: (active) => active.length === desired && active.every(isWanted),
     block: onDelete ? awaitingDelete(workload) : undefined,
   };
