@@ -27,6 +27,8 @@ export interface LinkOptions {
 }
 
 const FIRST_CONTACT_PATIENCE = 2000;
+// A first 5xx may be a busy API server, or a load balancer with nothing behind it.
+const FIRST_ERROR_PATIENCE = 10_000;
 // A token may be revoked a moment before its successor is written.
 const RENEWAL_PATIENCE = 3000;
 const SHORTEST_SILENCE = 3000;
@@ -126,7 +128,8 @@ export class Link {
   #patienceFor(error: unknown, { patience }: Terms): number {
     if (hasCode(error, 401) && this.#lastSuccess !== undefined) return Math.min(patience, RENEWAL_PATIENCE);
     if (!isPassing(error)) return 0;
-    return this.#hasAnswered ? patience : Math.min(patience, FIRST_CONTACT_PATIENCE);
+    if (this.#hasAnswered) return patience;
+    return Math.min(patience, error instanceof ApiError ? FIRST_ERROR_PATIENCE : FIRST_CONTACT_PATIENCE);
   }
 
   async #persist<T>(
@@ -147,7 +150,7 @@ export class Link {
         return result;
       } catch (error) {
         signal.throwIfAborted();
-        this.#hasAnswered ||= error instanceof ApiError && error.code !== 502 && error.code !== 504;
+        this.#hasAnswered ||= error instanceof ApiError && error.code < 500;
         // One dead connection is no outage, however long it took to notice.
         if (failures === 0 && this.#hasAnswered) troubleSince = performance.now() - waited;
         const left = troubleSince + this.#patienceFor(error, terms) - performance.now();
