@@ -30,6 +30,8 @@ export async function undo(
     if (release !== undefined) return (await import('./release.js')).releaseUndo(call, release, toRevision, how);
 
     const targets = await resolveTargets(call, { name: 'undo', kinds: REVISIONED }, options);
+    // Those that were named are there already.
+    call.concerns.push(...targets.filter(({ named }) => !named).map(({ workload }) => workload));
     const workloads = await onceSeen(
       call,
       targets.map(({ workload }) => workload),

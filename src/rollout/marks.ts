@@ -5,7 +5,7 @@ import { isMap } from '../kube/objects.js';
 import type { Identified } from '../verdict/types.js';
 import { compareText, reference } from '../verdict/wording.js';
 
-/** On a workload: how its revisions went, which Kubernetes does not record. docs/formats.md describes it. */
+/** On a workload: how its revisions went, which Kubernetes does not record. docs/undo.md describes it. */
 export const MARKS_ANNOTATION = 'rollwright.dev/revisions';
 const VERSION = 1;
 const MOST_KEPT = 20;
@@ -13,7 +13,7 @@ const MOST_KEPT = 20;
 export interface Marks {
   /** Digests of the templates that were left while not complete, oldest first. */
   failed: string[];
-  /** The template that we last went back to from a failed one, and the number that its revision got then. */
+  /** The template that we last went back to from a failed one, and the highest number that its revision can have got. */
   recovered?: { template: string; revision: number } | undefined;
 }
 
