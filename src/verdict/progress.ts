@@ -35,8 +35,9 @@ function milestones(pod: Pod, settling: number): number[] {
 
 /** The last progress before we began to watch. Where nothing shows how long the rollout has stood still, that is now. */
 function standstillSince(workload: Workload, census: Census, now: number): number {
+  const surplus = new Set(census.surplus);
   const troubles = [
-    ...census.active.filter((pod) => !isReady(pod)).map(readinessChanged),
+    ...census.active.filter((pod) => !isReady(pod) && !surplus.has(pod)).map(readinessChanged),
     ...census.terminating.map(({ metadata }) => latest(metadata?.deletionTimestamp)),
     census.rejection?.since ?? 0,
   ].filter((time) => time > 0);
