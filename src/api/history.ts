@@ -1,12 +1,15 @@
 import type { ConnectionOptions } from '../kube/connection/options.js';
 import { InvalidError } from '../kube/errors.js';
+import type { KubeObject } from '../kube/objects.js';
+import { KNOWN } from '../kube/resources.js';
 import { historyOf, revisionNumbered } from '../rollout/history.js';
+import { coveringSelector } from '../rollout/selectors.js';
 import { snapshot } from '../rollout/snapshot.js';
 import { identify } from '../verdict/judge.js';
 import { revisionsOf } from '../verdict/revisions.js';
 import type { Observation } from '../verdict/types.js';
 import { plural, reference } from '../verdict/wording.js';
-import { checkRevision, type ObjectSink, perform } from './call.js';
+import { type Call, checkRevision, type ObjectSink, perform } from './call.js';
 import type { HistoryOptions } from './options.js';
 import type { HistoryReport, RevisionDiff } from './reports.js';
 import { REVISIONED, releaseTarget, resolveTargets } from './resolve.js';
@@ -31,6 +34,22 @@ async function diffOf(observation: Observation, span: Span): Promise<RevisionDif
     after: `revision ${to.number}`,
   });
   return { ...identify(workload), from: from.number, to: to.number, diff };
+}
+
+/** What kubectl prints for each revision: a Deployment's ReplicaSet, or else the workload with that template. */
+async function objectsOf({ client }: Call, observation: Observation, only: number | undefined): Promise<KubeObject[]> {
+  const { workload } = observation;
+  const revisions = revisionsOf(observation).filter(({ number }) => only === undefined || number === only);
+  if (workload.kind !== 'Deployment') {
+    return revisions.map(({ template }) => ({ ...workload, spec: { ...workload.spec, template } }));
+  }
+  // The observed ones are cut down.
+  const { items } = await client.list({
+    resource: KNOWN.ReplicaSet,
+    namespace: workload.metadata?.namespace,
+    labelSelector: coveringSelector([workload.spec?.selector]),
+  });
+  return revisions.flatMap(({ metadata }) => items.filter((item) => item.metadata?.uid === metadata.uid));
 }
 
 export async function history(
@@ -60,7 +79,10 @@ export async function history(
       );
       const revisions = observations.flatMap((observation) => historyOf(observation, revision));
       const diffs = span && (await Promise.all(observations.map((observation) => diffOf(observation, span))));
-      for (const { workload } of targets) options.onObject?.(workload);
+      if (options.onObject) {
+        const objects = await Promise.all(observations.map((observation) => objectsOf(call, observation, revision)));
+        for (const object of objects.flat()) options.onObject(object);
+      }
       return { outcome: 'complete', message: plural(revisions.length, 'revision'), revisions, ...(diffs && { diffs }) };
     },
   );

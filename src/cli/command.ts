@@ -21,7 +21,8 @@ export interface Invocation<F extends Flags = Flags> {
   json: boolean;
   stdout: Screen;
   signal: AbortSignal;
-  onProgress(event: ProgressEvent): void;
+  /** A quiet event is not shown, but a change is still remembered for the report of an interrupt. */
+  onProgress(event: ProgressEvent, how?: { quietly: boolean }): void;
   /** Lets the command wind up after a first signal. A second one ends it at once, with this report. */
   outlastSignal(notice: string, abandoned: () => Report): void;
 }
@@ -30,6 +31,8 @@ export interface Result {
   report: Report;
   /** What stdout gets without `--json`: lines for people, or text that is already safe to print. */
   show?(): Line[] | string;
+  /** For stderr, where stdout is taken by `-o`. */
+  aside?(): Line[];
 }
 
 export interface Command<F extends Flags = Flags> {
@@ -39,12 +42,17 @@ export interface Command<F extends Flags = Flags> {
   operands: string;
   /** What the shell offers for those words. */
   completes?: { kinds: readonly string[] } | { words: readonly string[] };
+  /** Empty for a command that is not listed. */
   summary: string;
   description: string;
   /** What each does, and its words after the program's name. */
   examples: readonly (readonly [string, string])[];
   flags: F;
   run(invocation: Invocation<F>): Promise<Result>;
+}
+
+export function listed({ commands }: Pick<Program, 'commands'>): Command[] {
+  return commands.filter(({ summary }) => summary);
 }
 
 export function command<F extends Flags>(definition: Command<F>): Command<F> {

@@ -111,4 +111,31 @@ export const COMMANDS: readonly Command[] = [
     flags: DEPLOY_FLAGS,
     run: async (invocation) => (await import('./commands/deploy.js')).run(invocation),
   }),
+  command({
+    name: 'completion',
+    operands: 'SHELL',
+    completes: { words: ['bash', 'zsh', 'fish'] },
+    summary: 'Print a completion script for bash, zsh or fish',
+    description:
+      'The script completes commands, flags, kinds and contexts, and namespaces and workloads from the cluster.',
+    examples: [
+      [
+        'For bash, with the bash-completion package',
+        'completion bash > ~/.local/share/bash-completion/completions/rollwright',
+      ],
+      ['For zsh, in a folder that is in $fpath', 'completion zsh > ~/.zfunc/_rollwright'],
+      ['For fish', 'completion fish > ~/.config/fish/completions/rollwright.fish'],
+    ],
+    flags: {},
+    run: async (invocation) => (await import('./commands/completion.js')).run(invocation),
+  }),
+  command({
+    name: '__complete',
+    operands: '',
+    summary: '',
+    description: 'Answers the completion scripts.',
+    examples: [],
+    flags: {},
+    run: async (invocation) => (await import('./commands/completion.js')).answer(invocation),
+  }),
 ];

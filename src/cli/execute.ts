@@ -2,6 +2,7 @@ import type { Report } from '../api/reports.js';
 import { InvalidError } from '../kube/errors.js';
 import type { Change } from '../rollout/run.js';
 import type { Outcome } from '../verdict/types.js';
+import { enumerate, reference } from '../verdict/wording.js';
 import type { Program, Result } from './command.js';
 import { Interrupts } from './interrupts.js';
 import { OUTCOMES } from './outcomes.js';
@@ -23,21 +24,26 @@ export async function execute(program: Program, args: readonly string[]): Promis
   /** For an end that the command did not report itself. What it had changed by then must not go untold. */
   const bare = (outcome: Outcome, message: string): Report => ({
     outcome,
-    message,
+    message:
+      changes.length > 0
+        ? `${message} (done so far: ${enumerate(changes.map((one) => `${reference(one)} ${one.action}`))})`
+        : message,
     workloads: [],
     ...(changes.length > 0 && { changes }),
     warnings: [],
   });
 
-  async function end({ report, show }: Result, exitCode = OUTCOMES[report.outcome].exitCode): Promise<void> {
+  async function end({ report, show, aside }: Result, exitCode = OUTCOMES[report.outcome].exitCode): Promise<void> {
     if (hasEnded) return;
     const shown = json ? `${toSafeJson(report, 2)}\n` : report.outcome === 'invalid' ? undefined : show?.();
+    const trouble = aside?.() ?? [];
     hasEnded = true;
     interrupts.release();
     progress?.close();
     if (typeof shown === 'string') stdout.write(shown);
     else if (shown) stdout.print(shown);
-    if (!shown?.length && report.outcome !== 'complete') {
+    stderr.print(trouble);
+    if (!shown?.length && trouble.length === 0 && report.outcome !== 'complete') {
       const [first = '', ...more] = report.message.split('\n');
       stderr.print([prose(0, styled('red', 'error: '), first), ...more.map((text) => prose(2, text))]);
     }
@@ -82,9 +88,9 @@ export async function execute(program: Program, args: readonly string[]): Promis
       json,
       stdout,
       signal: interrupts.signal,
-      onProgress(event) {
+      onProgress(event, how) {
         if (event.type === 'change') changes.push(event.change);
-        if (!hasEnded) progress?.report(event);
+        if (!hasEnded && !how?.quietly) progress?.report(event);
       },
       outlastSignal: (notice, abandoned) => interrupts.outlast(notice, abandoned),
     });

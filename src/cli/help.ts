@@ -1,15 +1,15 @@
 import wrapAnsi from 'wrap-ansi';
-import type { Command, Program } from './command.js';
+import { type Command, listed, type Program } from './command.js';
 import { type Flags, type NamedFlag, named } from './flags/flag.js';
 import { CONNECTION, GENERAL } from './flags/groups.js';
 
 const ABOUT = 'Ship to Kubernetes, get a true verdict with its cause, and get back safely.';
 
-const TARGETS =
+export const TARGET_FORMS =
   'A TARGET is KIND/NAME, KIND NAME..., a bare KIND, or release/NAME for all that one deploy applied. ' +
   '-f, -k, -l and --field-selector choose targets too.';
 
-const EXIT_CODES =
+export const EXIT_CODES =
   'Exit codes: 0 complete, 1 failed, 2 invalid, 3 progressing or blocked, 4 superseded, 5 unknown, 6 rollback-incomplete.';
 
 export function flagSyntax({ name, short, value, inline }: NamedFlag): string {
@@ -46,7 +46,7 @@ function examples(program: string, list: Command['examples'], width: number): st
 }
 
 function overview({ name, commands }: Program, width: number): string[] {
-  const summaries = commands.map((command) => [command.name, command.summary] as const);
+  const summaries = listed({ commands }).map((command) => [command.name, command.summary] as const);
   const samples = commands.filter((command) => ['status', 'undo', 'deploy'].includes(command.name));
   return [
     `Usage: ${name} COMMAND [flags]`,
@@ -67,7 +67,7 @@ function details({ name }: Program, command: Command, width: number): string[] {
   return [
     wrap(`Usage: ${usage(name, command)}`, width),
     wrap(command.description, width),
-    ...(command.operands.includes('TARGET') ? [wrap(TARGETS, width)] : []),
+    ...(command.operands.includes('TARGET') ? [wrap(TARGET_FORMS, width)] : []),
     examples(name, command.examples, width),
     flagList('Flags', { ...command.flags, namespace, context, json: GENERAL.json }, width),
     wrap(`For the other connection flags and the exit codes, run: ${name} --help`, width),

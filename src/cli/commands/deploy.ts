@@ -6,10 +6,21 @@ import { deployLines } from '../render/changes.js';
 
 export async function run(invocation: Invocation<typeof DEPLOY_FLAGS>): Promise<Result> {
   const { program, connection, flags, signal } = invocation;
+  let release = { name: flags.release ?? 'NAME', namespace: connection.namespace };
+  const onRelease = (chosen: { name: string; namespace: string }) => {
+    release = chosen;
+  };
+  const undoCommand = () => {
+    // Without these, the same words could mean another cluster.
+    const where = { '-n': release.namespace, '--context': connection.context, '--kubeconfig': connection.kubeconfig };
+    const words = Object.entries(where).flatMap(([flag, value]) => (value ? [flag, quoted(value)] : []));
+    return [program.name, 'undo', `release/${release.name}`, ...words].join(' ');
+  };
   if (!flags.dryRun) {
-    invocation.outlastSignal('interrupted: winding up; a second signal ends this at once', () => ({
+    const plan = flags.rollback === false ? 'stopping' : 'restoring what was changed';
+    invocation.outlastSignal(`interrupted, ${plan}; a second signal ends this at once`, () => ({
       outcome: 'rollback-incomplete',
-      message: `interrupted again before the restore was done; finish it with: ${program.name} undo release/${flags.release ?? 'NAME'}`,
+      message: `interrupted again, so the old state may not be back; "${undoCommand()}" finishes the restore`,
       workloads: [],
       warnings: [],
     }));
@@ -17,6 +28,11 @@ export async function run(invocation: Invocation<typeof DEPLOY_FLAGS>): Promise<
   const onProgress = (event: ProgressEvent) => {
     if (event.type !== 'change' || !flags.dryRun) invocation.onProgress(event);
   };
-  const report = await deploy(connection, { ...flags, signal, onProgress });
+  const options = { ...flags, signal, onProgress, onRelease };
+  const report = await deploy(connection, options);
   return { report, show: () => deployLines(report) };
+}
+
+function quoted(word: string): string {
+  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
 }

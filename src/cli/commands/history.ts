@@ -1,11 +1,19 @@
 import { history } from '../../api/history.js';
+import { releaseTarget } from '../../api/resolve.js';
+import { InvalidError } from '../../kube/errors.js';
 import type { Invocation, Result } from '../command.js';
 import type { HISTORY_FLAGS } from '../flags/verbs.js';
+import { refuseOutputOfRelease, withOutput } from '../output/objects.js';
 import { historyLines } from '../render/history.js';
 
 export async function run(invocation: Invocation<typeof HISTORY_FLAGS>): Promise<Result> {
   const { connection, operands: targets, flags, signal, onProgress } = invocation;
-  const report = await history(connection, { ...flags, targets, signal, onProgress });
-  const toYaml = flags.revision ? (await import('yaml')).stringify : undefined;
-  return { report, show: () => historyLines(report, Date.now(), toYaml) };
+  if (flags.diff && flags.output) throw new InvalidError('give either --diff or -o, not both');
+  refuseOutputOfRelease(invocation, releaseTarget({ targets }));
+  const toYaml = flags.revision ? (await import('../output/yaml.js')).toYaml : undefined;
+  return withOutput(
+    invocation,
+    (sink) => history(connection, { ...flags, ...sink, targets, signal, onProgress }),
+    (report) => historyLines(report, Date.now(), toYaml),
+  );
 }

@@ -1,10 +1,22 @@
+import { releaseTarget } from '../../api/resolve.js';
 import { undo } from '../../api/undo.js';
+import type { ProgressEvent } from '../../rollout/run.js';
 import type { Invocation, Result } from '../command.js';
 import type { UNDO_FLAGS } from '../flags/verbs.js';
+import { refuseOutputOfRelease, withOutput } from '../output/objects.js';
 import { editLines } from '../render/changes.js';
 
-export async function run(invocation: Invocation<typeof UNDO_FLAGS>): Promise<Result> {
-  const { connection, operands: targets, flags, signal, onProgress } = invocation;
-  const report = await undo(connection, { ...flags, targets, signal, onProgress });
-  return { report, show: () => editLines(report) };
+export function run(invocation: Invocation<typeof UNDO_FLAGS>): Promise<Result> {
+  const { connection, operands: targets, flags, signal } = invocation;
+  refuseOutputOfRelease(invocation, releaseTarget({ targets }));
+  const waits = flags.wait !== false && !flags.dryRun;
+  const onProgress = (event: ProgressEvent) => {
+    if (event.type !== 'change') invocation.onProgress(event);
+    else if (!flags.dryRun) invocation.onProgress(event, { quietly: !waits });
+  };
+  return withOutput(
+    invocation,
+    (sink) => undo(connection, { ...flags, ...sink, targets, signal, onProgress }),
+    (report) => editLines(report, waits),
+  );
 }

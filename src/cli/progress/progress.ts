@@ -9,6 +9,7 @@ export interface Progress {
 }
 
 export async function openProgress(screen: Screen): Promise<Progress> {
+  if (screen.isLive) return new (await import('./live.js')).LiveProgress(screen);
   const log = new ProgressLog();
   return { report: (event) => screen.print(log.linesFor(event)), close() {} };
 }

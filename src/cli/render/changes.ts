@@ -1,6 +1,5 @@
 import type { ChangeReport, DeployReport } from '../../api/reports.js';
 import type { Change } from '../../rollout/run.js';
-import type { Verdict } from '../../verdict/types.js';
 import { type Line, line, paragraphs, prose, styled } from '../terminal/line.js';
 import { diffLines } from './diff.js';
 import { conclusion, mark, type Namer, namerFor, verdictList } from './verdicts.js';
@@ -22,19 +21,21 @@ function changeList({ changes, dryRun }: ChangeReport, name: Namer): Line[] {
 }
 
 /** For `undo`, `restart`, `pause` and `resume`. */
-export function editLines(report: ChangeReport): Line[] {
+export function editLines(report: ChangeReport, waited: boolean): Line[] {
   const { outcome, workloads, changes } = report;
   if (workloads.length + changes.length === 0 && outcome !== 'complete') return [];
   const name = namerFor([...workloads, ...changes]);
-  // A change that was not waited for has no verdict on its pods, and its message says what was done.
-  const isJudged = (verdict: Verdict) => verdict.outcome !== 'complete' || /\bpods?\b/.test(verdict.message);
-  const isOwnSentence = workloads.length > 0 && !workloads.some(isJudged) && changes.length <= workloads.length;
-  if (isOwnSentence)
-    return workloads.map((verdict) => prose(0, mark('complete'), `${name(verdict)} ${verdict.message}`));
+  // A change that was not waited for has no verdict on its pods: its message says what was done.
+  const accepted = waited ? [] : workloads.filter((verdict) => verdict.outcome === 'complete');
+  const done = accepted.map((verdict) => prose(0, mark('complete'), `${name(verdict)} ${verdict.message}`));
+  const judged = workloads.filter((verdict) => waited || verdict.outcome !== 'complete');
+  const untold = waited || changes.length > accepted.length ? changeList(report, name) : [];
+  const isAllSaid = accepted.length > 0 && outcome === 'complete' && untold.length === 0;
   return paragraphs([
-    changes.length > 1 ? changeList(report, name) : [],
-    verdictList(workloads, name),
-    conclusion(report),
+    changes.length > 1 ? untold : [],
+    done,
+    verdictList(judged, name),
+    isAllSaid ? [] : conclusion(report),
   ]);
 }
 

@@ -30,11 +30,11 @@ export function overviewLines(report: Report, allNamespaces: boolean): Line[] {
     .map((verdict) => [
       verdict.namespace,
       reference(verdict),
-      String(verdict.revision ?? '-'),
       styled(OUTCOMES.complete.style, 'complete'),
-      verdict.message,
+      String(verdict.pods.desired),
+      String(verdict.revision ?? '-'),
     ]);
-  const heading = ['NAMESPACE', 'WORKLOAD', 'REVISION', 'OUTCOME', 'PODS'];
+  const heading = ['NAMESPACE', 'WORKLOAD', 'OUTCOME', 'PODS', 'REV'];
   const trouble = verdicts.filter((verdict) => !isWell(verdict));
   return paragraphs([
     verdictList(trouble, allNamespaces ? withNamespace : reference),

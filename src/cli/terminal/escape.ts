@@ -16,7 +16,7 @@ export function escapeControls(text: string): string {
 
 /** Keeps a CI runner from obeying a line. GitHub's skips white space before it looks for `::`. */
 export function defuseCommands(lines: string): string {
-  return lines.replace(/^((?:[^\S\n])*):(?=:)/gm, '$1\\x3a').replace(INLINE_COMMAND, '\\x23');
+  return lines.replace(/^([^\S\n]*):(?=:)/gm, '$1\\x3a').replace(INLINE_COMMAND, '\\x23');
 }
 
 /** For JSON or YAML that has such characters only between double quotes, where `\u` keeps the value the same. */
@@ -26,4 +26,13 @@ export function escapeQuoted(document: string): string {
 
 export function toSafeJson(value: unknown, indent: number): string {
   return escapeQuoted(JSON.stringify(value, undefined, indent));
+}
+
+/** For text whose line breaks and tabs are part of what was asked for. */
+export function escapeLines(text: string): string {
+  return defuseCommands(text.replace(/[^\n\t]+/g, escapeControls));
+}
+
+export function isHarmless(text: string): boolean {
+  return !text.includes('\t') && escapeLines(text) === text;
 }
