@@ -5,6 +5,7 @@ import { InvalidError } from '../kube/errors.js';
 import { Link } from '../kube/link.js';
 import type { KubeObject } from '../kube/objects.js';
 import { withChildSignal } from '../kube/retry.js';
+import { Redactor } from '../rollout/redactor.js';
 import type { Change, ProgressEvent, Run } from '../rollout/run.js';
 import { isServerTrouble, troubleCause, unknownVerdict } from '../rollout/trouble.js';
 import { resolveLimits, toMilliseconds } from '../verdict/limits.js';
@@ -22,6 +23,10 @@ export interface Call extends Run {
   timeout: number;
   /** What the call is about, as far as is known. If the API server fails it, these are reported as unknown. */
   concerns: Identified[];
+  /** Those reported so far. */
+  changes: readonly Change[];
+  /** Every event and the report pass through it. */
+  redactor: Redactor;
 }
 
 /** What a verb finds. The warnings and changes are gathered from its events. */
@@ -51,7 +56,9 @@ export async function perform<Own extends object>(
   const changes: Change[] = [];
   const warnings = new Set<string>();
   const concerns: Identified[] = [];
-  const emit = (event: ProgressEvent) => {
+  const redactor = new Redactor();
+  const emit = (told: ProgressEvent) => {
+    const event = redactor.event(told);
     if (event.type === 'change') changes.push(event.change);
     if (event.type === 'warning' && warnings.size === warnings.add(event.message).size) return;
     options.onProgress?.(event);
@@ -66,7 +73,7 @@ export async function perform<Own extends object>(
       }
       const link = new Link(transport, { requestTimeout, onWarning: (message) => emit({ type: 'warning', message }) });
       const client = new Client(link, { signal: lifetime.signal, patience: Math.min(limits.grace, timeout) });
-      return await verb({ client, limits, endsAt, timeout, emit, concerns });
+      return await verb({ client, limits, endsAt, timeout, emit, concerns, changes, redactor });
     } catch (error) {
       lifetime.signal.throwIfAborted();
       if (error instanceof InvalidError) return { outcome: 'invalid', message: error.message };
@@ -85,5 +92,13 @@ export async function perform<Own extends object>(
     workloads = [],
     ...own
   } = await withChildSignal(options.signal ?? new AbortController().signal, find);
-  return { outcome, message, workloads, ...blank(changes), ...own, warnings: [...warnings] };
+  const verdicts = workloads.map((workload) => redactor.verdict(workload));
+  return {
+    outcome,
+    message: redactor.text(message),
+    workloads: verdicts,
+    ...blank(changes),
+    ...own,
+    warnings: [...warnings],
+  };
 }

@@ -1,5 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import type { ListMeta, Status } from 'kubernetes-types/meta/v1.js';
+import type { WebSocket } from 'ws';
 import { hasCode } from './errors.js';
 import type { Link, Request, Terms } from './link.js';
 import { isMap, type KubeObject } from './objects.js';
@@ -73,6 +74,15 @@ export class Client {
 
   text(request: Request): Promise<string> {
     return this.link.text({ accept: '*/*', ...request }, this.terms);
+  }
+
+  openSocket(request: Request, protocol: string): Promise<WebSocket> {
+    return this.link.openSocket(request, protocol, this.signal);
+  }
+
+  /** Repeats some work while it meets faults that may pass, as is done for a single request. */
+  persist<T>(work: () => Promise<T>): Promise<T> {
+    return this.link.persist(this.terms, work);
   }
 
   async get<T extends KubeObject>(address: Address): Promise<T | undefined> {

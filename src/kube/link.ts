@@ -1,5 +1,7 @@
+import { text as readText } from 'node:stream/consumers';
 import type { Status } from 'kubernetes-types/meta/v1.js';
 import pLimit from 'p-limit';
+import type { WebSocket } from 'ws';
 import type { RawResponse, Transport } from './connection/transport.js';
 import { ApiError, hasCode, InvalidError, messageOf, UnreachableError } from './errors.js';
 import { isMap } from './objects.js';
@@ -56,6 +58,13 @@ function parseStatus(text: string): Status | undefined {
   }
 }
 
+function urlOf({ path, query = {} }: Request): string {
+  const given = Object.entries(query).flatMap(([key, value]) =>
+    value === undefined ? [] : [[key, String(value)] as [string, string]],
+  );
+  return given.length > 0 ? `${path}?${new URLSearchParams(given)}` : path;
+}
+
 function parseObject<T>(text: string): T {
   const object: unknown = JSON.parse(text);
   if (!isMap(object) || typeof object.kind !== 'string') throw new SyntaxError('not a Kubernetes object');
@@ -101,6 +110,23 @@ export class Link {
         return error instanceof Silence ? 'silent' : 'ended';
       }
     });
+  }
+
+  /** One attempt; `persist` repeats it together with what the socket is for. */
+  openSocket(request: Request, protocol: string, signal: AbortSignal): Promise<WebSocket> {
+    return withChildSignal(signal, async (attempt) => {
+      const silent = new Silence(`${this.transport.server} did not answer within ${READ_SILENCE / 1000}s`, true);
+      const timer = setTimeout(() => attempt.abort(silent), READ_SILENCE);
+      const answer = await this.transport
+        .openSocket(urlOf(request), protocol, attempt.signal)
+        .finally(() => clearTimeout(timer));
+      if ('body' in answer) throw this.#refusal(request, answer, await readText(answer.body).catch(() => ''));
+      return answer;
+    });
+  }
+
+  persist<T>(terms: Terms, work: () => Promise<T>): Promise<T> {
+    return this.#persist({ path: '' }, terms, 0, work);
   }
 
   #read<T>(request: Request, terms: Terms, parse: (text: string) => T): Promise<T> {
@@ -204,16 +230,11 @@ export class Link {
     });
   }
 
-  async #send(
-    { method = 'GET', path, query = {}, body, contentType, accept }: Request,
-    signal: AbortSignal,
-  ): Promise<RawResponse> {
-    const given = Object.entries(query).flatMap(([key, value]) =>
-      value === undefined ? [] : [[key, String(value)] as [string, string]],
-    );
+  async #send(request: Request, signal: AbortSignal): Promise<RawResponse> {
+    const { method = 'GET', body, contentType, accept } = request;
     const response = await this.transport.send({
       method,
-      path: given.length > 0 ? `${path}?${new URLSearchParams(given)}` : path,
+      path: urlOf(request),
       headers: {
         accept: accept ?? 'application/json',
         ...(body === undefined ? {} : { 'content-type': contentType ?? 'application/json' }),

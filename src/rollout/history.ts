@@ -18,8 +18,8 @@ export interface RevisionRow {
   created: string | null;
   images: string[];
   changeCause: string | null;
-  /** `failed` where `deploy` or `undo` left it while it was not complete. More values may be added. */
-  result: 'failed' | null;
+  /** `failed` where `deploy` or `undo` left it while it was not complete. The others are for a release. */
+  result: 'failed' | 'unfinished' | 'undone' | null;
   /** Its pod template, where one revision was asked for. */
   template?: PodTemplateSpec;
 }

@@ -4,6 +4,7 @@ import type { Socket } from 'node:net';
 import { type Duplex, PassThrough, type Readable } from 'node:stream';
 import { createSecureContext } from 'node:tls';
 import { createGunzip } from 'node:zlib';
+import type { WebSocket } from 'ws';
 import { type KeyPair, systemAuthorities } from './certificates.js';
 import { sameKeyPair } from './credential.js';
 import { connectTo, dial, handshake, hostOf, type Path, portOf, type Route, type Track } from './dial.js';
@@ -111,6 +112,37 @@ export class Channel {
       });
       request.end(payload);
     });
+  }
+
+  /** Resolves to the open socket, or to the response with which the server declined. */
+  async openSocket(
+    { path, headers, keyPair, signal }: Omit<Exchange, 'method'>,
+    protocol: string,
+  ): Promise<WebSocket | RawResponse> {
+    const { WebSocket } = await import('ws');
+    const { url, name } = this.peer;
+    signal.throwIfAborted();
+    const options = {
+      agent: this.agentFor(keyPair),
+      headers: { 'user-agent': 'rollwright', ...headers },
+      perMessageDeflate: false,
+    };
+    const socket = new WebSocket(url.origin.replace(/^http/, 'ws') + path, protocol, options);
+    const abort = () => socket.terminate();
+    signal.addEventListener('abort', abort);
+    return new Promise<WebSocket | RawResponse>((resolve, reject) => {
+      socket.on('error', (error) =>
+        reject(signal.aborted ? signal.reason : unreachable(`cannot reach ${name}${this.path.via}`, error)),
+      );
+      socket.on('open', () => {
+        // Nothing may arrive before the caller listens.
+        socket.pause();
+        resolve(socket);
+      });
+      socket.on('unexpected-response', (_, response) =>
+        resolve({ status: response.statusCode ?? 0, headers: response.headers, body: response }),
+      );
+    }).finally(() => signal.removeEventListener('abort', abort));
   }
 
   dropIdleConnections(): void {

@@ -1,4 +1,5 @@
 import { setMaxListeners } from 'node:events';
+import type { WebSocket } from 'ws';
 import { UnreachableError } from '../errors.js';
 import { unlessAborted } from './abort.js';
 import { readAuthority } from './certificates.js';
@@ -29,6 +30,8 @@ export interface Transport {
   logIn(signal: AbortSignal): Promise<void>;
   /** One attempt, and a second if a 401 led to new credentials. An abort rejects with the signal's reason. */
   send(request: RawRequest): Promise<RawResponse>;
+  /** One attempt at a WebSocket, which comes paused. A server that declines gives its response. */
+  openSocket(path: string, protocol: string, signal: AbortSignal): Promise<WebSocket | RawResponse>;
   dropIdleConnections(): void;
   /** Ends every connection, running request and credential plugin. */
   close(): void;
@@ -81,6 +84,11 @@ export async function openTransport(options: ConnectionOptions, env = process.en
       if (renewed.authorization === used.authorization && sameKeyPair(renewed.keyPair, used.keyPair)) return response;
       response.body.resume();
       return attempt(request, renewed);
+    },
+    async openSocket(path, protocol, signal) {
+      const { authorization, keyPair } = await unlessAborted(() => credentials.get(), signal);
+      const headers = { ...impersonationHeaders(settings), ...(authorization && { authorization }) };
+      return channel.openSocket({ path: prefix + path, headers, keyPair, signal }, protocol);
     },
     dropIdleConnections: () => channel.dropIdleConnections(),
     close: () => lifetime.abort(new UnreachableError(`the connection to ${server} has been closed`, false)),

@@ -1,0 +1,109 @@
+import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
+import type { PersistentVolumeClaim, Pod } from 'kubernetes-types/core/v1.js';
+import { awaitObject } from '../kube/await-object.js';
+import type { Client } from '../kube/client.js';
+import type { KubeObject, Unstructured } from '../kube/objects.js';
+import { type Address, KNOWN, type Resource } from '../kube/resources.js';
+import { OWN_MANAGER } from '../rollout/field-sets.js';
+import { rewrite } from '../rollout/rewrite.js';
+import type { Run } from '../rollout/run.js';
+import { snapshot } from '../rollout/snapshot.js';
+import { withinTime } from '../rollout/time-limit.js';
+import { takeCensus } from '../verdict/census.js';
+import { hasSeenSpec } from '../verdict/revisions.js';
+import type { Entry } from './journal-format.js';
+import { valueAt, withValue } from './json-path.js';
+import { allDone } from './order.js';
+import { hasVolumes } from './references.js';
+
+const CLAIMS: Resource = {
+  apiVersion: 'v1',
+  kind: 'PersistentVolumeClaim',
+  plural: 'persistentvolumeclaims',
+  namespaced: true,
+};
+const WRITER = { fieldManager: OWN_MANAGER };
+const RETENTION = ['spec', 'persistentVolumeClaimRetentionPolicy'];
+const WHEN_SCALED = [...RETENTION, 'whenScaled'];
+
+function isOwnedBy({ metadata }: KubeObject, uids: readonly (string | undefined)[]): boolean {
+  return metadata?.ownerReferences?.some(({ uid }) => uids.includes(uid)) ?? false;
+}
+
+/** An operator's claims hang from its custom resource, directly or through a StatefulSet. */
+export async function ownsClaims(client: Client, { metadata: { namespace, uid } }: Unstructured): Promise<boolean> {
+  const slim = ({ metadata }: KubeObject): KubeObject => ({
+    metadata: { uid: metadata?.uid, ownerReferences: metadata?.ownerReferences },
+  });
+  const claims = (await client.list({ resource: CLAIMS, namespace }, slim)).items.filter(
+    ({ metadata }) => metadata?.ownerReferences,
+  );
+  if (claims.length === 0) return false;
+  const { items: sets } = await client.list({ resource: KNOWN.StatefulSet, namespace }, slim);
+  const owners = [uid, ...sets.filter((set) => isOwnedBy(set, [uid])).map(({ metadata }) => metadata?.uid)];
+  return claims.some((claim) => isOwnedBy(claim, owners));
+}
+
+/** With a policy of Delete the controller makes the StatefulSet, or a pod, the owner of each claim. */
+export async function detachClaims(client: Client, address: Address, live: Unstructured): Promise<void> {
+  if (!hasVolumes(live)) return;
+  const { uid, namespace } = live.metadata;
+  if (Object.values(valueAt(live, ...RETENTION) ?? {}).includes('Delete')) {
+    const body = {
+      metadata: { uid },
+      spec: { persistentVolumeClaimRetentionPolicy: { whenDeleted: 'Retain', whenScaled: 'Retain' } },
+    };
+    await client.patch(address, { type: 'merge', body }, WRITER);
+  }
+  await awaitObject<StatefulSet>(client, address, (workload) =>
+    !workload || hasSeenSpec({ workload }) ? 0 : Number.POSITIVE_INFINITY,
+  );
+  const isHold = (owner: { uid: string; kind: string; name: string }) =>
+    owner.uid === uid || (owner.kind === 'Pod' && owner.name.replace(/-\d+$/, '') === address.name);
+  const free = ({ metadata }: PersistentVolumeClaim) =>
+    metadata?.ownerReferences?.some(isHold)
+      ? [
+          {
+            op: 'replace' as const,
+            path: '/metadata/ownerReferences',
+            value: metadata.ownerReferences.filter((owner) => !isHold(owner)),
+          },
+        ]
+      : undefined;
+  const { items } = await client.list<PersistentVolumeClaim>({ resource: CLAIMS, namespace });
+  await allDone(
+    items.map((claim) =>
+      rewrite(client, { resource: CLAIMS, namespace, name: claim.metadata?.name ?? '' }, claim, free, WRITER),
+    ),
+  );
+}
+
+/** Whether going back scales a StatefulSet down under a policy that would delete the claims of the pods that go. */
+export function shedsClaims(entries: readonly Entry[]): boolean {
+  const replicas = (object: unknown) => Number(valueAt(object, 'spec', 'replicas'));
+  const before = entries[0]?.before;
+  return (
+    valueAt(before, ...WHEN_SCALED) === 'Delete' && entries.some(({ after }) => replicas(after) > replicas(before))
+  );
+}
+
+export function withoutShedding(statefulSet: Unstructured): Unstructured {
+  return withValue(statefulSet, WHEN_SCALED, 'Retain');
+}
+
+/** The policy acts only on pods that it sees go, so it can come back once those are gone. False where they are not. */
+export async function resumeShedding(run: Run, address: Address, restored: Unstructured): Promise<boolean> {
+  const [observation] = await snapshot(run, [restored as StatefulSet], { pods: true });
+  const census = observation && takeCensus(observation);
+  if (!census?.full) return false;
+  const areGone = await withinTime(run, async (client) => {
+    for (const { metadata } of census.terminating) {
+      const pod = { resource: KNOWN.Pod, namespace: address.namespace, name: metadata?.name ?? '' };
+      await awaitObject<Pod>(client, pod, (live) =>
+        live?.metadata?.uid === metadata?.uid ? Number.POSITIVE_INFINITY : 0,
+      );
+    }
+  });
+  if (areGone) await run.client.patch(address, { type: 'merge', body: withValue({}, WHEN_SCALED, 'Delete') }, WRITER);
+  return areGone;
+}

@@ -1,0 +1,56 @@
+import { spawn } from 'node:child_process';
+
+export interface CheckResult {
+  /** Continues a sentence that begins with the check's name. None where it passed. */
+  failure?: string;
+  output: string;
+  exitCode?: number;
+}
+
+const KEPT_OUTPUT = 64 * 1024;
+/** Output may still be in the pipe when the shell has ended, but a process that it left behind may never close it. */
+const LAST_OUTPUT = 200;
+
+/** Runs a command in the shell. An abort ends it with all that it started, and rejects. */
+export function runCommand(
+  command: string,
+  pods: readonly string[],
+  signal: AbortSignal,
+  onOutput: (all: string) => void,
+): Promise<CheckResult> {
+  signal.throwIfAborted();
+  const hasGroups = process.platform !== 'win32';
+  const env = { ...process.env, ROLLWRIGHT_PODS: pods.join(' ') };
+  const child = spawn(command, { shell: true, env, stdio: ['ignore', 'pipe', 'pipe'], detached: hasGroups });
+  let output = '';
+  for (const stream of [child.stdout, child.stderr]) {
+    stream.setEncoding('utf8').on('data', (text: string) => {
+      output = (output + text).slice(-KEPT_OUTPUT);
+      onOutput(output);
+    });
+  }
+  const endAll = () => {
+    try {
+      if (child.pid !== undefined) process.kill(hasGroups ? -child.pid : child.pid, 'SIGKILL');
+    } catch {
+      // All have ended already.
+    }
+  };
+  const closePipes = () => {
+    child.stdout.destroy();
+    child.stderr.destroy();
+  };
+  signal.addEventListener('abort', endAll);
+  return new Promise<CheckResult>((resolve, reject) => {
+    child.on('error', (error) => resolve({ failure: `could not be started: ${error.message}`, output }));
+    child.on('exit', () => {
+      endAll();
+      setTimeout(closePipes, LAST_OUTPUT).unref();
+    });
+    child.on('close', (code, killedBy) => {
+      if (signal.aborted) reject(signal.reason);
+      else if (code === null) resolve({ failure: `was ended by ${killedBy}`, output });
+      else resolve(code === 0 ? { output } : { failure: `exited with code ${code}`, output, exitCode: code });
+    });
+  }).finally(() => signal.removeEventListener('abort', endAll));
+}

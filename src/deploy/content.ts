@@ -1,0 +1,41 @@
+import type { Unstructured } from '../kube/objects.js';
+import { LAST_APPLIED } from '../rollout/last-applied.js';
+import { MARKS_ANNOTATION } from '../rollout/marks.js';
+import { sameJson } from '../verdict/equality.js';
+import { TEMPLATE_GENERATION } from '../verdict/kinds/daemonset.js';
+import { REVISION_ANNOTATION } from '../verdict/revisions.js';
+import { RELEASE_ANNOTATION } from './release.js';
+
+/** These move on by themselves, and never go back. */
+export const COUNTERS = [REVISION_ANNOTATION, TEMPLATE_GENERATION, MARKS_ANNOTATION];
+
+function withoutAnnotations(object: Unstructured, names: readonly string[]): Unstructured {
+  const { annotations, ...metadata } = object.metadata;
+  const kept = Object.entries(annotations ?? {}).filter(([name]) => !names.includes(name));
+  return { ...object, metadata: kept.length > 0 ? { ...metadata, annotations: Object.fromEntries(kept) } : metadata };
+}
+
+/** What a deploy can change and a restore can put back. */
+export function contentOf({ status: _, ...object }: Unstructured): Unstructured {
+  const { name, namespace, labels, annotations, finalizers, ownerReferences } = object.metadata;
+  return withoutAnnotations(
+    { ...object, metadata: { name, namespace, labels, annotations, finalizers, ownerReferences } },
+    COUNTERS,
+  );
+}
+
+/** The content without the notes that tools keep on it: what a person would call a change. */
+export function substanceOf(object: Unstructured): Unstructured {
+  return withoutAnnotations(contentOf(object), [RELEASE_ANNOTATION, LAST_APPLIED]);
+}
+
+export function sameContent(a: Unstructured | null | undefined, b: Unstructured | null | undefined): boolean {
+  return sameJson(a && contentOf(a), b && contentOf(b));
+}
+
+/** The content with its identity and field managers, as the journal keeps it. */
+export function snapshotOf(object: Unstructured): Unstructured {
+  const content = contentOf(object);
+  const managedFields = object.metadata.managedFields?.filter(({ subresource }) => subresource !== 'status');
+  return { ...content, metadata: { ...content.metadata, uid: object.metadata.uid, managedFields } };
+}

@@ -1,0 +1,147 @@
+import { InvalidError } from '../kube/errors.js';
+import type { Unstructured } from '../kube/objects.js';
+import type { Manifest } from '../manifests/read.js';
+import { rejectionCause } from '../rollout/edit.js';
+import type { Redactor } from '../rollout/redactor.js';
+import type { Run } from '../rollout/run.js';
+import { verdictOn } from '../rollout/trouble.js';
+import { refuseIdleChecks } from './checks.js';
+import { asWorkload, groupKind, keyOf, nameOf, namesOf } from './identity.js';
+import { type Item, itemsOf } from './items.js';
+import { Journal } from './journal.js';
+import { withLease } from './lock.js';
+import { makePlan, type Plan, readLives, type Situation } from './plan.js';
+import { prunable } from './prune.js';
+import { Refusal } from './refusal.js';
+import { chooseRelease, type Lives, type Release } from './release.js';
+import { encodedValuesOf } from './secrets.js';
+import { workloadsOf } from './stages.js';
+import { type Ending, type Terms, Transaction } from './transaction.js';
+
+export interface Order extends Terms {
+  manifests: readonly Manifest[];
+  release: string | undefined;
+  fieldManager: string;
+  prune: boolean;
+  dryRun: boolean;
+  redactor: Redactor;
+  interrupt: AbortSignal;
+  /** Told what the deploy is about, as that becomes known. */
+  onItems(items: readonly Item[]): void;
+  onRelease(release: Release): void;
+}
+
+function conceal(
+  redactor: Redactor,
+  items: readonly Item[],
+  objects: readonly (Unstructured | null | undefined)[],
+): void {
+  const images = items.flatMap(
+    ({ object }) => JSON.stringify(asWorkload(object)?.spec?.template ?? {}).match(/"image":"[^"]*"/g) ?? [],
+  );
+  const names = items.map(({ address }) => `${address.namespace} ${nameOf(address)}`);
+  redactor.add(encodedValuesOf(objects), [...names, ...images].join(' '));
+}
+
+async function survey(
+  run: Run,
+  order: Order,
+  items: readonly Item[],
+  journal: Journal,
+  lives: Lives,
+): Promise<{ situation: Situation; plan: Plan }> {
+  const point = journal.standing;
+  const past = point && { point, body: await journal.read(point) };
+  conceal(order.redactor, items, [...lives.values(), ...(past?.body.entries ?? []).map(({ before }) => before)]);
+  const situation = {
+    release: journal.release,
+    items,
+    lives,
+    past,
+    fieldManager: order.fieldManager,
+    prune: order.prune,
+  };
+  const plan = await makePlan(run, situation).catch((error: unknown) => {
+    throw error instanceof Refusal ? new InvalidError(error.message) : error;
+  });
+  refuseIdleChecks(order.checks, workloadsOf(plan));
+  return { situation, plan };
+}
+
+async function describe(run: Run, order: Order, plan: Plan): Promise<Ending> {
+  const { objectDiff } = await import('./diff.js');
+  const labels = { before: 'live', after: 'new' };
+  for (const { intent, preview } of plan.tasks) {
+    const { action = 'created', live, after = intent.object } = preview ?? {};
+    if (!preview)
+      run.emit({
+        type: 'warning',
+        message: `${nameOf(intent.address)} can be checked only once what it needs from this deploy exists`,
+      });
+    const diff = objectDiff(action === 'replaced' ? undefined : live, after, labels);
+    if (action !== 'unchanged') run.emit({ type: 'change', change: { action, ...namesOf(intent.address), diff } });
+  }
+  const pruned = order.prune ? await prunable(run, plan, plan.dropped) : [];
+  for (const { address, live } of pruned)
+    run.emit({
+      type: 'change',
+      change: { action: 'deleted', ...namesOf(address), diff: objectDiff(live, undefined, labels) },
+    });
+  return {
+    outcome: 'complete',
+    verdicts: [],
+    revision: null,
+    hasWritten: false,
+    dropped: plan.dropped.filter((one) => !pruned.includes(one)),
+  };
+}
+
+/** Plans a deploy and, unless it is a dry run, carries it out. It throws `InvalidError` only while nothing has changed. */
+export async function deployManifests(steady: Run, order: Order): Promise<Ending> {
+  const run = { ...steady, client: steady.client.with({ signal: order.interrupt }) };
+  const items = await itemsOf(run.client, order.manifests);
+  order.onItems(items);
+  conceal(
+    order.redactor,
+    items,
+    items.map(({ object }) => object),
+  );
+  const lives = await readLives(run.client, items);
+  const release = chooseRelease(items, lives, order.release, run.client.namespace);
+  order.onRelease(release);
+  const rehearse = async () => (await survey(run, order, items, await Journal.open(run.client, release), lives)).plan;
+  if (order.dryRun) return describe(run, order, await rehearse());
+
+  const transact = () =>
+    withLease(run, steady, release, 'a deploy', async (tenure) => {
+      // The wait for another deploy is no time that this one's pods have had.
+      const endsAt = performance.now() + order.timeout;
+      const journal = await Journal.open(steady.client, release);
+      const { situation, plan } = await survey(run, order, items, journal, await readLives(run.client, items));
+      return new Transaction(
+        { ...run, endsAt },
+        { ...steady, endsAt },
+        journal,
+        tenure,
+        situation,
+        plan,
+        order,
+      ).perform();
+    });
+
+  const home = items.find(
+    ({ object, address }) => groupKind(object) === '/Namespace' && address.name === release.namespace,
+  );
+  if (!home || lives.get(keyOf(home.address))) return transact();
+  // The Lease and the journal need their namespace, so it comes first, after all the checks that can do without it.
+  await rehearse();
+  await steady.client.patch(home.address, { type: 'apply', body: home.object }, { fieldManager: order.fieldManager });
+  run.emit({ type: 'change', change: { action: 'created', ...namesOf(home.address) } });
+  return transact().catch((error: unknown): Ending => {
+    if (!(error instanceof InvalidError)) throw error;
+    const verdict = verdictOn({ kind: 'Release', metadata: release }, 'failed', error.message, [
+      rejectionCause(error.message),
+    ]);
+    return { outcome: 'failed', verdicts: [verdict], revision: null, hasWritten: false, dropped: [] };
+  });
+}

@@ -1,0 +1,42 @@
+import type { Unstructured } from '../kube/objects.js';
+import { type Address, groupOf } from '../kube/resources.js';
+import type { Followable } from '../rollout/observer.js';
+import { isWorkloadKind } from '../rollout/target-words.js';
+import type { Verdict, Workload } from '../verdict/types.js';
+import { reference } from '../verdict/wording.js';
+
+type Typed = Pick<Unstructured, 'apiVersion' | 'kind'>;
+
+/** `apps/Deployment`, or `/Secret` for the core group. A custom kind may share a built-in one's name. */
+export function groupKind({ apiVersion, kind }: Typed): string {
+  return `${groupOf(apiVersion)}/${kind}`;
+}
+
+/** The same for one object in every API version. */
+export function keyOf({ resource, namespace = '', name }: Address): string {
+  return `${groupKind(resource)}/${namespace}/${name}`;
+}
+
+export function namesOf({ resource, namespace = '', name }: Address): Pick<Verdict, 'kind' | 'namespace' | 'name'> {
+  return { kind: resource.kind, namespace, name };
+}
+
+export function nameOf(address: Address): string {
+  return reference(namesOf(address));
+}
+
+export function isWorkloadType(type: Typed): boolean {
+  return groupOf(type.apiVersion) === 'apps' && isWorkloadKind(type.kind);
+}
+
+export function isJobType(type: Typed): boolean {
+  return groupKind(type) === 'batch/Job';
+}
+
+export function asWorkload(object: Unstructured | null | undefined): Workload | undefined {
+  return object && isWorkloadType(object) ? (object as Workload) : undefined;
+}
+
+export function asFollowable(object: Unstructured | null | undefined): Followable | undefined {
+  return object && isJobType(object) ? (object as Followable) : asWorkload(object);
+}

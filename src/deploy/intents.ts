@@ -1,0 +1,55 @@
+import type { Unstructured } from '../kube/objects.js';
+import { LAST_APPLIED } from '../rollout/last-applied.js';
+import { asWorkload, isJobType } from './identity.js';
+import type { Item } from './items.js';
+import type { Entry } from './journal-format.js';
+import { valueAt, withValue } from './json-path.js';
+import type { Intent } from './preview.js';
+import { RELEASE_ANNOTATION, type Release, writeRelease } from './release.js';
+import { REPLICAS } from './takeover.js';
+
+/** On a pod template. Its value is random, since a hash would let anyone who reads the pod guess at a Secret. */
+const ROLL = ['spec', 'template', 'metadata', 'annotations', 'rollwright.dev/configuration'];
+const ROLL_VERSION = 1;
+const TIME_TO_LIVE = ['spec', 'ttlSecondsAfterFinished'];
+/** A Job that deletes itself at once cannot be told from one that someone deleted. */
+const SHORTEST_TIME_TO_LIVE = 30;
+/** All annotations together may have 256 KiB. */
+const LONGEST_LAST_APPLIED = 200_000;
+
+export interface Circumstances {
+  release: Release;
+  live: Unstructured | undefined;
+  /** Where the workload's pods must be replaced for their configuration: a value that was never used. */
+  rollToken: string | undefined;
+  isAutoscaled: boolean;
+}
+
+/** Whether an earlier deploy changed the workload's configuration, and ended before it had rolled the workload. */
+export function owesRoll(entries: readonly Entry[], live: Unstructured): boolean {
+  const token = valueAt(live, ...ROLL);
+  return entries.some(
+    ({ before, after }) => before && after && valueAt(before, ...ROLL) === token && valueAt(after, ...ROLL) !== token,
+  );
+}
+
+function annotated(object: Unstructured, name: string, text: string): Unstructured {
+  return withValue(object, ['metadata', 'annotations', name], text);
+}
+
+/** What is sent for one object of the files. */
+export function intentFor({ address, object: given, manifest, timing }: Item, circumstances: Circumstances): Intent {
+  const { release, live, rollToken, isAutoscaled } = circumstances;
+  let object = annotated(given, RELEASE_ANNOTATION, writeRelease(release));
+  // Kept current, so that a later `kubectl apply` still knows which fields to drop.
+  const lastApplied = live?.metadata.annotations?.[LAST_APPLIED] && `${JSON.stringify(given)}\n`;
+  if (lastApplied && lastApplied.length < LONGEST_LAST_APPLIED) object = annotated(object, LAST_APPLIED, lastApplied);
+
+  const token = rollToken === undefined ? valueAt(live, ...ROLL) : `${ROLL_VERSION}:${rollToken}`;
+  if (asWorkload(object) && token !== undefined) object = withValue(object, ROLL, token);
+  if (isAutoscaled) object = withValue(object, ['spec', 'replicas'], undefined);
+  const timeToLive = isJobType(object) ? valueAt(object, ...TIME_TO_LIVE) : undefined;
+  if (typeof timeToLive === 'number' && timeToLive >= 0)
+    object = withValue(object, TIME_TO_LIVE, Math.max(timeToLive, SHORTEST_TIME_TO_LIVE));
+  return { address, object, manifest, spared: isAutoscaled ? [REPLICAS] : [], rerun: timing.isHook };
+}

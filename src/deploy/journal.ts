@@ -1,0 +1,144 @@
+import type { Secret } from 'kubernetes-types/core/v1.js';
+import type { Client } from '../kube/client.js';
+import { hasCode } from '../kube/errors.js';
+import { LeaseLostError } from '../kube/lease.js';
+import { type Address, KNOWN, pathOf } from '../kube/resources.js';
+import { type Body, decodeBody, decodeIndex, digest, encodeBody, encodeIndex, type Point } from './journal-format.js';
+import { allDone } from './order.js';
+import { type Release, recordName } from './release.js';
+
+const LABEL = 'rollwright.dev/journal';
+const POINTS_KEPT = 10;
+const WRITER = { fieldManager: 'rollwright' };
+
+export type PointFields = Omit<Point, 'bodyDigest' | 'chunks'>;
+
+export function isUnfinished({ state }: Pick<Point, 'state'>): boolean {
+  return state === 'open' || state === 'failed' || state === 'restoring';
+}
+
+/** Deploys that were restored must not push out the points that one can still go back to. */
+function recent(points: readonly Point[]): Point[] {
+  const standing = points.filter(({ state }) => state !== 'restored');
+  const oldest = standing.length >= POINTS_KEPT ? (standing.at(-POINTS_KEPT)?.revision ?? 0) : 0;
+  const kept = points.filter(({ revision }) => revision >= oldest);
+  const surplus = kept.filter(({ state }) => state === 'restored').slice(0, -POINTS_KEPT);
+  return kept.filter((point) => !surplus.includes(point));
+}
+
+/** A release's restore points, in Secrets: one index, and chunks that never change. */
+export class Journal {
+  #index: Secret | undefined;
+  #points: Point[] = [];
+
+  private constructor(
+    private readonly client: Client,
+    readonly release: Release,
+  ) {}
+
+  static async open(client: Client, release: Release): Promise<Journal> {
+    const journal = new Journal(client, release);
+    const address = journal.#address();
+    journal.#index = await client.get<Secret>(address);
+    if (journal.#index)
+      journal.#points = decodeIndex(Buffer.from(journal.#index.data?.index ?? '', 'base64').toString(), address.name);
+    return journal;
+  }
+
+  /** Oldest first. */
+  get points(): readonly Point[] {
+    return this.#points;
+  }
+
+  /** The deploy that the cluster reflects, in whole or in part. */
+  get standing(): Point | undefined {
+    return this.#points.findLast(({ state }) => state !== 'restored');
+  }
+
+  async read(point: Point): Promise<Body> {
+    const secrets = await Promise.all(this.#chunkAddresses(point).map((address) => this.client.get<Secret>(address)));
+    return decodeBody(
+      secrets.map((secret) => Buffer.from(secret?.data?.chunk ?? '', 'base64')),
+      point,
+      this.#address().name,
+    );
+  }
+
+  /** Adds or rewrites a point. The index is written last, so a kill at any moment leaves the old point or the new. */
+  async save(fields: PointFields, body: Body): Promise<void> {
+    const { chunks, bodyDigest } = encodeBody(body);
+    const point = { ...fields, bodyDigest, chunks: chunks.length };
+    const isStored = this.#points.some((other) => other.bodyDigest === bodyDigest);
+    const create = async (address: Address, i: number) => {
+      const chunk = { ...this.#secret(address, { chunk: chunks[i]?.toString('base64') ?? '' }), immutable: true };
+      await this.#create(chunk).catch((error: unknown) => {
+        if (!hasCode(error, 409)) throw error;
+      });
+    };
+    if (!isStored) await allDone(this.#chunkAddresses(point).map(create));
+    const others = this.#points.filter(({ revision }) => revision !== point.revision);
+    await this.#writeIndex(recent([...others, point].sort((a, b) => a.revision - b.revision)));
+  }
+
+  async mark(revisions: readonly number[], change: Partial<Pick<Point, 'state' | 'failed'>>): Promise<void> {
+    await this.#writeIndex(
+      recent(this.#points.map((point) => (revisions.includes(point.revision) ? { ...point, ...change } : point))),
+    );
+  }
+
+  /** Deletes the chunks that no point uses, also those that a killed deploy left. */
+  async sweep(): Promise<void> {
+    const used = new Set(
+      [this.#address(), ...this.#points.flatMap((point) => this.#chunkAddresses(point))].map(({ name }) => name),
+    );
+    const { items } = await this.client.request<{ items: Secret[] | null }>({
+      path: pathOf({ resource: KNOWN.Secret, namespace: this.release.namespace }),
+      query: { labelSelector: `${LABEL}=${digest(this.release.name)}` },
+      accept: 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1, application/json',
+    });
+    const unused = (items ?? []).filter(({ metadata }) => !used.has(metadata?.name ?? ''));
+    await allDone(
+      unused.map(({ metadata }) =>
+        this.client.delete({ ...this.#address(), name: metadata?.name ?? '' }, { uid: metadata?.uid }),
+      ),
+    );
+  }
+
+  /** The precondition keeps a deploy that has lost its Lease from writing over its successor's journal. */
+  async #writeIndex(points: Point[]): Promise<void> {
+    const data = { index: Buffer.from(encodeIndex(points)).toString('base64') };
+    const body = { metadata: { resourceVersion: this.#index?.metadata?.resourceVersion }, data };
+    try {
+      this.#index = this.#index
+        ? await this.client.patch<Secret>(this.#address(), { type: 'merge', body }, WRITER)
+        : await this.#create(this.#secret(this.#address(), data));
+    } catch (error) {
+      if (!hasCode(error, 409) && !(this.#index && hasCode(error, 404))) throw error;
+      const live = await this.client.get<Secret>(this.#address());
+      const isOurs = [data.index, this.#index?.data?.index].includes(live?.data?.index);
+      if (live && !isOurs) throw new LeaseLostError('another deploy of this release wrote to its journal');
+      this.#index = live;
+      // Either the reply to our write was lost, or only the Secret's metadata changed, or it is gone.
+      if (live?.data?.index !== data.index) return this.#writeIndex(points);
+    }
+    this.#points = points;
+  }
+
+  #create(secret: Secret): Promise<Secret> {
+    return this.client.create({ resource: KNOWN.Secret, namespace: this.release.namespace }, secret, WRITER);
+  }
+
+  #secret({ name }: Address, data: Record<string, string>): Secret {
+    const labels = { [LABEL]: digest(this.release.name), 'app.kubernetes.io/managed-by': 'rollwright' };
+    return { apiVersion: 'v1', kind: 'Secret', type: LABEL, metadata: { name, labels }, data };
+  }
+
+  #address(): Address {
+    return { ...recordName(this.release), resource: KNOWN.Secret };
+  }
+
+  #chunkAddresses({ bodyDigest, chunks }: Pick<Point, 'bodyDigest' | 'chunks'>): Address[] {
+    const index = this.#address();
+    return Array.from({ length: chunks }, (_, i) => ({ ...index, name: `${index.name}.${bodyDigest}.${i}` }));
+  }
+}

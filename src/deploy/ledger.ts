@@ -1,0 +1,121 @@
+import pLimit from 'p-limit';
+import type { Client } from '../kube/client.js';
+import type { Tenure } from '../kube/lease.js';
+import type { Unstructured } from '../kube/objects.js';
+import { imagesOf } from '../rollout/history.js';
+import { sameJson } from '../verdict/equality.js';
+import { snapshotOf } from './content.js';
+import { asWorkload, keyOf } from './identity.js';
+import { isUnfinished, type Journal, type PointFields } from './journal.js';
+import type { Entry, Member, Point } from './journal-format.js';
+import type { Plan, Situation } from './plan.js';
+
+/** The restore point of the deploy under way. It is begun at the first change, so a deploy without any keeps the last. */
+export class Ledger {
+  #point: PointFields | undefined;
+  #entries: Entry[] = [];
+  /** Written down, and certain not to have been sent. */
+  readonly #unsent = new Set<Entry>();
+  readonly #inTurn = pLimit(1);
+  #isSaved = true;
+  #members: Member[];
+
+  constructor(
+    private readonly client: Client,
+    private readonly journal: Journal,
+    private readonly tenure: Tenure,
+    private readonly plan: Plan,
+    private readonly past: Situation['past'],
+  ) {
+    this.#members = plan.members;
+    if (!past || !isUnfinished(past.point)) return;
+    this.#entries = [...past.body.entries];
+    this.#begin(past.point);
+  }
+
+  get revision(): number | null {
+    return (this.#point ?? this.past?.point)?.revision ?? null;
+  }
+
+  /** The writes that may have happened since the restore point. */
+  get written(): Entry[] {
+    return this.#entries.filter((entry) => !this.#unsent.has(entry));
+  }
+
+  /** Notes a write that is to come, in place of one to the same object that never went out. `save` stores it. */
+  note(entry: Entry): Entry {
+    if (!this.#point) this.#begin();
+    const overtaken = new Set(
+      [...this.#unsent].filter(
+        ({ address }) => address.name === entry.address.name && keyOf(address) === keyOf(entry.address),
+      ),
+    );
+    if (overtaken.size > 0) this.#entries = this.#entries.filter((other) => !overtaken.has(other));
+    this.#entries.push(entry);
+    this.#unsent.add(entry);
+    this.#isSaved = false;
+    return entry;
+  }
+
+  willSend(entry: Entry): void {
+    this.#unsent.delete(entry);
+  }
+
+  confirm(entry: Entry, result: Unstructured | null): void {
+    Object.assign(entry, { after: result && snapshotOf(result), confirmed: true });
+    this.#isSaved = false;
+  }
+
+  forget(keys: ReadonlySet<string>): void {
+    this.#members = this.#members.filter(({ address }) => !keys.has(keyOf(address)));
+  }
+
+  /** Resolves once all that has been noted is in the journal. */
+  save(): Promise<void> {
+    return this.#inTurn(async () => {
+      if (this.#isSaved || !this.#point) return;
+      await this.tenure.confirm();
+      this.#isSaved = true;
+      await this.journal
+        .save(this.#point, { entries: this.#entries, members: this.#members })
+        .catch((error: unknown) => {
+          this.#isSaved = false;
+          throw error;
+        });
+    });
+  }
+
+  async setState(state: Point['state']): Promise<void> {
+    if (!this.#point && this.past) return this.#keepPast(this.past);
+    const point = this.#point ?? this.#begin();
+    this.#point = { ...point, state, failed: ['failed', 'restoring', 'restored'].includes(state) };
+    if (state === 'complete') this.#entries = this.written.filter(({ temporary }) => !temporary);
+    this.#isSaved = false;
+    await this.save();
+  }
+
+  async #keepPast({ point, body }: NonNullable<Situation['past']>): Promise<void> {
+    if (sameJson(body.members, this.#members) && point.filesDigest === this.plan.filesDigest) return;
+    await this.tenure.confirm();
+    await this.journal.save({ ...point, filesDigest: this.plan.filesDigest }, { ...body, members: this.#members });
+  }
+
+  #begin(unfinished?: Point): PointFields {
+    const { occasion, filesDigest, tasks } = this.plan;
+    this.#isSaved = false;
+    this.#point = {
+      revision: unfinished?.revision ?? (this.journal.points.at(-1)?.revision ?? 0) + 1,
+      state: 'open',
+      failed: false,
+      created: new Date(this.client.now()).toISOString().replace(/\.\d+/, ''),
+      occasion,
+      images: [
+        ...new Set(
+          tasks.flatMap(({ preview, item }) => imagesOf(asWorkload(preview?.after ?? item.object)?.spec?.template)),
+        ),
+      ],
+      filesDigest,
+    };
+    return this.#point;
+  }
+}

@@ -1,0 +1,39 @@
+import { hasCode, InvalidError } from '../kube/errors.js';
+import { Tenure } from '../kube/lease.js';
+import type { Run } from '../rollout/run.js';
+import { withinTime } from '../rollout/time-limit.js';
+import { type Release, recordName } from './release.js';
+
+/** The time ran out while someone else held the release. */
+export class Occupied extends Error {}
+
+/** Does some work under the release's Lease. The run's signal ends the wait for it, but not its renewal. */
+export async function withLease<T>(
+  run: Run,
+  steady: Run,
+  release: Release,
+  purpose: string,
+  work: (tenure: Tenure) => Promise<T>,
+): Promise<T> {
+  const tenure = new Tenure(steady.client, recordName(release), purpose);
+  let holder: string | undefined;
+  const onWait = (name: string) => {
+    if (name !== holder)
+      run.emit({ type: 'note', message: `waiting for release/${release.name}, which is held by ${name}` });
+    holder = name;
+  };
+  try {
+    const isHeld = await withinTime(run, (client) => tenure.acquire(client, onWait)).catch((error: unknown) => {
+      throw hasCode(error, 404)
+        ? new InvalidError(`namespace ${release.namespace} does not exist; create it, or add it to the files`)
+        : error;
+    });
+    if (!isHeld)
+      throw new Occupied(
+        `release/${release.name} ${holder ? `is held by ${holder}` : 'could not be locked'}, and --timeout ended the wait; nothing was changed`,
+      );
+    return await work(tenure);
+  } finally {
+    await tenure.release();
+  }
+}

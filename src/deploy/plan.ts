@@ -1,0 +1,208 @@
+import { randomBytes } from 'node:crypto';
+import type { Client } from '../kube/client.js';
+import { ApiError } from '../kube/errors.js';
+import type { Unstructured } from '../kube/objects.js';
+import type { Address } from '../kube/resources.js';
+import type { Run } from '../rollout/run.js';
+import { sameJson } from '../verdict/equality.js';
+import { autoscaledAmong } from './autoscalers.js';
+import { sameContent } from './content.js';
+import type { Occasion, Phase } from './hooks.js';
+import { asWorkload, groupKind, isWorkloadType, keyOf, nameOf } from './identity.js';
+import { intentFor, owesRoll } from './intents.js';
+import type { Item } from './items.js';
+import { isUnfinished } from './journal.js';
+import { type Body, digest, type Member, type Point } from './journal-format.js';
+import { valueAt } from './json-path.js';
+import { allDone, RANK, rankOf } from './order.js';
+import { type Intent, jobEnding, type Preview, preview } from './preview.js';
+import { configurationOf, hasVolumes } from './references.js';
+import { Refusal } from './refusal.js';
+import { type Lives, type Release, readRelease, sameRelease } from './release.js';
+
+export interface Task {
+  item: Item;
+  phases: Phase[];
+  intent: Intent;
+  /** None where the object can be checked only once another of this deploy exists. */
+  preview: Preview | undefined;
+}
+
+export interface Dropped {
+  address: Address;
+  live: Unstructured;
+}
+
+export interface Plan {
+  occasion: Occasion;
+  filesDigest: string;
+  tasks: Task[];
+  dropped: Dropped[];
+  members: Member[];
+}
+
+export interface Situation {
+  release: Release;
+  items: readonly Item[];
+  lives: Lives;
+  /** The journal's standing point. */
+  past: { point: Point; body: Body } | undefined;
+  fieldManager: string;
+  prune: boolean;
+}
+
+export async function readLives(client: Client, items: readonly Item[]): Promise<Lives> {
+  const read = async ({ address, isServed }: Item) =>
+    [keyOf(address), isServed ? await client.get<Unstructured>(address) : undefined] as const;
+  return new Map(await allDone(items.map(read)));
+}
+
+function occasionOf({ items, lives, past }: Situation): Occasion {
+  if (past) return isUnfinished(past.point) ? past.point.occasion : 'upgrade';
+  const workloads = items.filter(({ object, timing }) => isWorkloadType(object) && !timing.isHook);
+  return workloads.some(({ address }) => lives.get(keyOf(address))) ? 'upgrade' : 'install';
+}
+
+/** An object that another release has taken since is no longer ours to prune. */
+async function findDropped(client: Client, { items, past, release }: Situation): Promise<Dropped[]> {
+  const held = new Set(items.map(({ address }) => keyOf(address)));
+  const read = async ({ address }: Member) => {
+    const live = await client.get<Unstructured>(address);
+    return live && !live.metadata.deletionTimestamp && sameRelease(readRelease(live), release)
+      ? [{ address, live }]
+      : [];
+  };
+  return (
+    await allDone((past?.body.members ?? []).filter(({ address }) => !held.has(keyOf(address))).map(read))
+  ).flat();
+}
+
+export function isFromOwnWebhook(error: unknown, items: readonly Item[]): error is ApiError {
+  const name = error instanceof ApiError && /failed calling webhook "([^"]+)"/.exec(error.message)?.[1];
+  const hooksOf = ({ address, object }: Item) =>
+    rankOf(address) === RANK.webhooks && Array.isArray(object.webhooks) ? object.webhooks : [];
+  return Boolean(name) && items.flatMap(hooksOf).some((webhook) => valueAt(webhook, 'name') === name);
+}
+
+/** Whether the server's no is only for want of something that this deploy brings. */
+function comesTooEarly(
+  error: unknown,
+  item: Item,
+  { items, lives }: Situation,
+  changedDefinitions: ReadonlySet<string>,
+): boolean {
+  if (!(error instanceof Refusal)) return isFromOwnWebhook(error, items);
+  if (changedDefinitions.has(item.definedBy ?? '')) return true;
+  const missing = /"([^"]+)" not found|no PriorityClass with name (\S+) was found/.exec(error.message);
+  const name = missing?.[1] ?? missing?.[2];
+  return items.some(({ address }) => address.name === name && address !== item.address && !lives.get(keyOf(address)));
+}
+
+function changesData({ preview }: Task): boolean {
+  return (
+    !preview?.live ||
+    ['data', 'binaryData'].some((field) => !sameJson(preview.live?.[field] ?? {}, preview.after[field] ?? {}))
+  );
+}
+
+/** The changed ConfigMaps and Secrets that a workload reads. */
+function changedFor({ object, address }: Item, changed: readonly Task[]): Task[] {
+  return changed.filter(({ item: { address: other } }) => {
+    const kind = other.resource.kind === 'Secret' ? 'Secret' : 'ConfigMap';
+    return other.namespace === address.namespace && configurationOf(object, kind).includes(other.name);
+  });
+}
+
+function warnOfNewPasswords(run: Run, item: Item, changed: readonly Task[]): void {
+  if (item.object.kind !== 'StatefulSet' || !hasVolumes(item.object)) return;
+  for (const { item: secret, preview } of changed) {
+    if (secret.object.kind !== 'Secret' || !preview?.live) continue;
+    const message =
+      `${nameOf(secret.address)} changes, and ${nameOf(item.address)} uses it and keeps data on volumes, which may hold the old password. ` +
+      'A chart rendered by helm template invents new passwords each time, unless they are given as values';
+    run.emit({ type: 'warning', message });
+  }
+}
+
+/** A deploy that changes nothing runs no hook, and one that is resumed does not repeat those that have succeeded. */
+function withoutIdleHooks(tasks: readonly Task[], { past }: Situation, filesDigest: string): Task[] {
+  if (past?.point.filesDigest !== filesDigest) return [...tasks];
+  if (isUnfinished(past.point)) {
+    const hasRun = ({ item, preview }: Task) =>
+      jobEnding(preview?.live) === 'Complete' &&
+      past.body.entries.findLast(({ address }) => keyOf(address) === keyOf(item.address))?.confirmed === true;
+    return tasks.filter((task) => !(task.item.timing.isHook && task.phases.length === 1 && hasRun(task)));
+  }
+  const regular = tasks.filter(({ item }) => !item.timing.isHook);
+  const isUnchanged = regular.every(
+    ({ preview }) => preview && preview.action !== 'replaced' && sameContent(preview.live, preview.after),
+  );
+  return isUnchanged && past.point.state === 'complete' ? regular : [...tasks];
+}
+
+/** Works out what each object is to become, and has the API server check it. Nothing is changed. */
+export async function makePlan(run: Run, situation: Situation): Promise<Plan> {
+  const { release, items, lives, past, fieldManager, prune } = situation;
+  const { client } = run;
+  const occasion = occasionOf(situation);
+  const due = items.filter(({ timing }) => timing[occasion].length > 0);
+  const dropped = await findDropped(client, situation);
+  const autoscaled = await autoscaledAmong(
+    client,
+    due,
+    lives,
+    new Set(prune ? dropped.map(({ address }) => keyOf(address)) : []),
+  );
+  const changedDefinitions = new Set<string>();
+
+  const taskFor = async (item: Item, rolls: boolean): Promise<Task> => {
+    const live = lives.get(keyOf(item.address));
+    const isAutoscaled = autoscaled.has(keyOf(item.address));
+    if (isAutoscaled && valueAt(item.object, 'spec', 'replicas') !== undefined) {
+      const message = `${nameOf(item.address)} is steered by an autoscaler, so it keeps its live count of replicas, not that in the files`;
+      run.emit({ type: 'warning', message });
+    }
+    const rollToken = rolls ? randomBytes(8).toString('hex') : undefined;
+    const intent = intentFor(item, { release, live, rollToken, isAutoscaled });
+    const task = { item, phases: item.timing[occasion], intent };
+    try {
+      return { ...task, preview: item.isServed ? await preview(client, intent, live, fieldManager) : undefined };
+    } catch (error) {
+      if (!comesTooEarly(error, item, situation, changedDefinitions)) throw error;
+      return { ...task, preview: undefined };
+    }
+  };
+
+  const isBasic = ({ address }: Item) => rankOf(address) <= RANK.configuration;
+  const basics = await allDone(due.filter(isBasic).map((item) => taskFor(item, false)));
+  const changed = basics.filter(
+    (task) => ['/ConfigMap', '/Secret'].includes(groupKind(task.item.object)) && changesData(task),
+  );
+  for (const { item, preview } of basics) {
+    if (item.object.kind === 'CustomResourceDefinition' && preview?.action !== 'unchanged')
+      changedDefinitions.add(item.address.name);
+  }
+  const mustRoll = (item: Item): boolean => {
+    const live = lives.get(keyOf(item.address));
+    if (!live || !asWorkload(live)) return false;
+    const reasons = changedFor(item, changed);
+    warnOfNewPasswords(run, item, reasons);
+    return (
+      reasons.length > 0 ||
+      owesRoll(past?.body.entries.filter(({ address }) => keyOf(address) === keyOf(item.address)) ?? [], live)
+    );
+  };
+  const rest = await allDone(due.filter((item) => !isBasic(item)).map((item) => taskFor(item, mustRoll(item))));
+
+  const filesDigest = digest(JSON.stringify(items.map(({ object }) => object)));
+  return {
+    occasion,
+    filesDigest,
+    tasks: withoutIdleHooks([...basics, ...rest], situation, filesDigest),
+    dropped,
+    members: [
+      ...items.map(({ address }) => ({ address, dropped: false })),
+      ...dropped.map(({ address }) => ({ address, dropped: true })),
+    ],
+  };
+}

@@ -1,0 +1,139 @@
+import type { Job } from 'kubernetes-types/batch/v1.js';
+import type { Client, JsonPatch } from '../kube/client.js';
+import { hasCode } from '../kube/errors.js';
+import type { Unstructured } from '../kube/objects.js';
+import { backoff, isBadObject, pause } from '../kube/retry.js';
+import { isRejection } from '../rollout/edit.js';
+import { sameJson } from '../verdict/equality.js';
+import { substanceOf } from './content.js';
+import { isJobType, nameOf } from './identity.js';
+import { valueAt, withValue } from './json-path.js';
+import { projectApply } from './projection.js';
+import { isAboutFixedField, Refusal, type Refused, refusalOf } from './refusal.js';
+import { takeOver } from './takeover.js';
+
+/** An object as it is to be applied. */
+export interface Intent extends Refused {
+  /** Fields that the object leaves out and that must keep their live values, even where they were ours. */
+  spared: string[][];
+  /** A Job that runs again though it has succeeded and has not changed. */
+  rerun?: boolean;
+  /** Made for a step, and gone when the deploy ends. */
+  temporary?: boolean;
+}
+
+/** What applying an intent would do, by the API server's word. */
+export interface Preview {
+  intent: Intent;
+  live: Unstructured | undefined;
+  after: Unstructured;
+  action: 'created' | 'configured' | 'replaced' | 'unchanged';
+}
+
+export const MOST_CONFLICTS = 20;
+
+export function pinned(object: Unstructured, live: Unstructured | undefined): Unstructured {
+  return {
+    ...object,
+    metadata: { ...object.metadata, uid: live?.metadata.uid, resourceVersion: live?.metadata.resourceVersion },
+  };
+}
+
+/** Turns one object into another whole, apart from its status. */
+export function replacement(live: Unstructured, target: Unstructured): JsonPatch {
+  const pointer = (key: string) => `/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`;
+  return Object.keys({ ...live, ...target })
+    .filter((key) => key !== 'status' && !sameJson(live[key], target[key]))
+    .map((key) =>
+      target[key] === undefined
+        ? { op: 'remove', path: pointer(key) }
+        : { op: 'add', path: pointer(key), value: target[key] },
+    );
+}
+
+export function jobEnding(live: Unstructured | undefined): 'Complete' | 'Failed' | undefined {
+  const conditions = live && isJobType(live) ? (live as Job).status?.conditions : undefined;
+  const holds = (type: string) =>
+    conditions?.some((condition) => condition.type === type && condition.status === 'True');
+  return holds('Complete') ? 'Complete' : holds('Failed') ? 'Failed' : undefined;
+}
+
+async function tryApply(
+  client: Client,
+  intent: Intent,
+  live: Unstructured | undefined,
+  fieldManager: string,
+): Promise<Unstructured> {
+  const { address, object, spared } = intent;
+  const options = { fieldManager, dryRun: true };
+  const apply = client.patch<Unstructured>(address, { type: 'apply', body: pinned(object, live) }, options);
+  const ownership = live && takeOver(live, object, fieldManager, spared);
+  if (!live || !ownership?.isPending) return apply;
+  // Before the takeover the merge may be invalid, as with two kinds of one probe. Only faults of the file count here.
+  const merged = await apply.catch((error: unknown) => {
+    if (isRejection(error) && !isBadObject(error) && error.code !== 409) return undefined;
+    throw error;
+  });
+  const base = withValue(merged ?? live, ['metadata', 'managedFields'], live.metadata.managedFields);
+  const kept = spared.reduce(
+    (target, path) => {
+      const steps = path.map((step) => step.slice(2));
+      return withValue(target, steps, valueAt(live, ...steps));
+    },
+    projectApply(base, object, ownership),
+  );
+  const guard = { op: 'replace', path: '/metadata/resourceVersion', value: live.metadata.resourceVersion } as const;
+  return client.patch<Unstructured>(address, { type: 'json', body: [...replacement(live, kept), guard] }, options);
+}
+
+/** The name is taken until the old Job is deleted, so the new one is tried under another. */
+async function tryReplace(client: Client, intent: Intent, live: Unstructured, fieldManager: string): Promise<Preview> {
+  const name = `${intent.address.name.slice(0, 50)}-dry-run`;
+  const body = withValue(intent.object, ['metadata', 'name'], name);
+  await client.patch({ ...intent.address, name }, { type: 'apply', body }, { fieldManager, dryRun: true });
+  return { intent, live, after: intent.object, action: 'replaced' };
+}
+
+async function previewOnce(
+  client: Client,
+  intent: Intent,
+  live: Unstructured | undefined,
+  fieldManager: string,
+): Promise<Preview> {
+  if (live?.metadata.deletionTimestamp) {
+    throw new Refusal(
+      `${intent.manifest.locate('')}: ${nameOf(intent.address)} is being deleted; deploy again when it is gone`,
+      intent.address,
+    );
+  }
+  const ending = jobEnding(live);
+  if (live && (ending === 'Failed' || (ending && intent.rerun))) return tryReplace(client, intent, live, fieldManager);
+  try {
+    const after = await tryApply(client, intent, live, fieldManager);
+    const action = !live ? 'created' : sameJson(substanceOf(live), substanceOf(after)) ? 'unchanged' : 'configured';
+    return { intent, live, after, action };
+  } catch (error) {
+    if (live && ending && isAboutFixedField(error)) return tryReplace(client, intent, live, fieldManager);
+    throw error;
+  }
+}
+
+/** Has the API server check an intent against one version of the live object. A no rejects with a `Refusal`. */
+export async function preview(
+  client: Client,
+  intent: Intent,
+  known: Unstructured | undefined,
+  fieldManager: string,
+): Promise<Preview> {
+  let live = known;
+  for (let conflicts = 0; ; conflicts++) {
+    try {
+      return await previewOnce(client, intent, live, fieldManager);
+    } catch (error) {
+      if (!hasCode(error, 409)) throw isRejection(error) ? refusalOf(intent, live, error) : error;
+      if (conflicts >= MOST_CONFLICTS) throw error;
+    }
+    if (conflicts > 1) await pause(backoff(conflicts - 2), client.signal);
+    live = await client.get<Unstructured>(intent.address);
+  }
+}

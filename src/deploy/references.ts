@@ -1,0 +1,52 @@
+import type { PodSpec } from 'kubernetes-types/core/v1.js';
+import { isMap, type Unstructured } from '../kube/objects.js';
+import { asFollowable } from './identity.js';
+import { valueAt } from './json-path.js';
+
+/** The fields that lead to a name, wherever in a container or volume they stand. */
+const REFERENCES = {
+  ConfigMap: ['configMapRef', 'configMapKeyRef', 'configMap'],
+  Secret: ['secretRef', 'secretKeyRef', 'secret', 'nodePublishSecretRef'],
+};
+
+function podSpecOf(object: Unstructured): PodSpec | undefined {
+  return asFollowable(object)?.spec?.template?.spec;
+}
+
+function namesUnder(value: unknown, fields: readonly string[]): string[] {
+  if (Array.isArray(value)) return value.flatMap((item) => namesUnder(item, fields));
+  if (!isMap(value)) return [];
+  return Object.entries(value).flatMap(([field, inner]) => {
+    const name = fields.includes(field) ? (valueAt(inner, 'name') ?? valueAt(inner, 'secretName')) : undefined;
+    return typeof name === 'string' ? [name] : namesUnder(inner, fields);
+  });
+}
+
+/** The ConfigMaps or Secrets that a workload's containers read. Pull secrets are not among them. */
+export function configurationOf(object: Unstructured, kind: keyof typeof REFERENCES): string[] {
+  return [...new Set(namesUnder(podSpecOf(object), REFERENCES[kind]))];
+}
+
+/** Whether it keeps data in volume claims, which outlive it. */
+export function hasVolumes(object: Unstructured): boolean {
+  const templates = valueAt(asFollowable(object), 'spec', 'volumeClaimTemplates');
+  const volumes = podSpecOf(object)?.volumes;
+  return (
+    (Array.isArray(templates) && templates.length > 0) ||
+    (Array.isArray(volumes) && volumes.some((volume) => volume?.persistentVolumeClaim))
+  );
+}
+
+function mentions(value: unknown, text: string): boolean {
+  return typeof value === 'object' && value !== null
+    ? Object.values(value).some((inner) => mentions(inner, text))
+    : value === text;
+}
+
+/** The Secrets of a workload that one of these custom resources seems to make: it names them, or they are named after it. */
+export function secretsMadeBy(customResources: readonly Unstructured[], object: Unstructured): string[] {
+  const makers = customResources.filter(({ metadata }) => metadata.namespace === object.metadata.namespace);
+  return configurationOf(object, 'Secret').filter((name) =>
+    makers.some((maker) => mentions(maker, name) || name.startsWith(`${maker.metadata.name}-`)),
+  );
+}

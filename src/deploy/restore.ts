@@ -1,0 +1,261 @@
+import type { JsonPatch } from '../kube/client.js';
+import { hasCode } from '../kube/errors.js';
+import type { Tenure } from '../kube/lease.js';
+import type { Unstructured } from '../kube/objects.js';
+import type { Address } from '../kube/resources.js';
+import { isRejection } from '../rollout/edit.js';
+import { OWN_MANAGER, storable } from '../rollout/field-sets.js';
+import { follow } from '../rollout/follow.js';
+import { MARKS_ANNOTATION } from '../rollout/marks.js';
+import { rewrite } from '../rollout/rewrite.js';
+import type { Action, Run } from '../rollout/run.js';
+import { unsticking } from '../rollout/unstick.js';
+import { sameJson } from '../verdict/equality.js';
+import { sameTemplate } from '../verdict/revisions.js';
+import type { Verdict } from '../verdict/types.js';
+import { resumeShedding, shedsClaims, withoutShedding } from './claims.js';
+import { COUNTERS, sameContent, substanceOf } from './content.js';
+import { Departures } from './departures.js';
+import { asWorkload, isJobType, keyOf, nameOf, namesOf } from './identity.js';
+import type { Entry } from './journal-format.js';
+import { allDone, byRank, RANK, rankOf } from './order.js';
+import { replacement } from './preview.js';
+import { awaitRemoval, reasonToKeep, remove } from './removal.js';
+import { planReversal, type Reversal } from './revert.js';
+import { handBack } from './takeover.js';
+
+export interface Restoration {
+  /** What is not back, each with the reason. */
+  remains: string[];
+  /** The verdicts on the workloads that were restored. */
+  verdicts: Verdict[];
+  /** Whether running it again could bring more back. Another's change stays for good. */
+  isPending: boolean;
+}
+
+export interface RestoreOptions {
+  /** The deploy failed, so the revisions that it made count as failed whatever their pods show. */
+  failed: boolean;
+  how: 'wait' | 'accept' | 'dry-run';
+}
+
+interface Chain {
+  address: Address;
+  entries: Entry[];
+}
+
+const WRITER = { fieldManager: OWN_MANAGER };
+
+function chainsOf(entries: readonly Entry[]): Chain[] {
+  const chains = new Map<string, Chain>();
+  for (const entry of entries) {
+    const earlier = chains.get(keyOf(entry.address))?.entries ?? [];
+    chains.set(keyOf(entry.address), { address: entry.address, entries: [...earlier, entry] });
+  }
+  return [...chains.values()];
+}
+
+/** The live object with other content. */
+function withContent(live: Unstructured, content: Unstructured, marks: string | undefined): Unstructured {
+  const counters = COUNTERS.map((name) => [
+    name,
+    name === MARKS_ANNOTATION ? marks : live.metadata.annotations?.[name],
+  ]);
+  const annotations = {
+    ...content.metadata.annotations,
+    ...Object.fromEntries(counters.filter(([, text]) => text !== undefined)),
+  };
+  const { labels, finalizers, ownerReferences } = content.metadata;
+  return { ...content, metadata: { ...live.metadata, labels, finalizers, ownerReferences, annotations } };
+}
+
+/** Takes back the writes in some journal entries. Every step is safe to repeat, so a restore that was killed can be run again. */
+class Restore {
+  readonly remains: string[] = [];
+  readonly conflicts: string[] = [];
+  readonly #chains: Chain[];
+  readonly #plans = new Map<Chain, { live: Unstructured | undefined; reversal: Reversal }>();
+  readonly #restored = new Map<Chain, Unstructured>();
+  readonly #deleted: Address[] = [];
+
+  constructor(
+    private readonly run: Run,
+    private readonly tenure: Pick<Tenure, 'confirm'>,
+    private readonly entries: readonly Entry[],
+    private readonly options: RestoreOptions,
+  ) {
+    this.#chains = chainsOf(entries);
+  }
+
+  async perform(): Promise<Verdict[]> {
+    const { client } = this.run;
+    await allDone(this.#chains.map(async (chain) => this.#plan(chain, await client.get<Unstructured>(chain.address))));
+    const planned = (...types: Reversal['type'][]) =>
+      this.#chains.filter((chain) => types.includes(this.#plans.get(chain)?.reversal.type ?? 'nothing'));
+    const doomed = planned('delete');
+    // A webhook whose server is going away would refuse the writes that follow.
+    const first = doomed.filter(({ address, entries }) => rankOf(address) === RANK.webhooks || entries[0]?.temporary);
+    // Where a pruned workload comes back, its successor serves until it has.
+    const revives = planned('create').some(({ address }) => rankOf(address) === RANK.workloads);
+    const second = doomed.filter(
+      (chain) => !first.includes(chain) && !revives && rankOf(chain.address) >= RANK.workloads,
+    );
+    await this.#deleteAll(first);
+
+    const leaving = planned('rewrite').flatMap((chain) => asWorkload(this.#plans.get(chain)?.live) ?? []);
+    const departures = await Departures.of(this.run, leaving, this.options.failed ? 'failed' : 'back');
+    const countFrom = client.now();
+    for (const wave of byRank(planned('rewrite', 'create')))
+      await allDone(wave.map((chain) => this.#attempt(chain, () => this.#putBack(chain, departures))));
+    await this.#deleteAll(second);
+    const verdicts = await this.#judge(countFrom);
+    await this.#deleteAll(doomed.filter((chain) => !first.includes(chain) && !second.includes(chain)));
+    await this.#awaitDeleted();
+    this.#tellOfJobs();
+    return verdicts;
+  }
+
+  get #isDryRun(): boolean {
+    return this.options.how === 'dry-run';
+  }
+
+  #plan(chain: Chain, live: Unstructured | undefined): Reversal {
+    const reversal = planReversal(chain.entries, live);
+    this.#plans.set(chain, { live, reversal });
+    if (reversal.type === 'conflict') this.conflicts.push(`${nameOf(chain.address)} is left as it is: ${reversal.why}`);
+    if (reversal.type === 'nothing' && live) this.#deleted.push(chain.address);
+    return reversal;
+  }
+
+  async #attempt({ address }: Chain, work: () => Promise<void>): Promise<void> {
+    await this.tenure.confirm();
+    await work().catch((error: unknown) => {
+      if (!isRejection(error) && !hasCode(error, 403)) throw error;
+      this.remains.push(`${nameOf(address)} could not be restored: ${error.message}`);
+    });
+  }
+
+  #tell(action: Action, address: Address): void {
+    this.run.emit({ type: 'change', change: { action, ...namesOf(address) } });
+  }
+
+  async #putBack(chain: Chain, departures: Departures): Promise<void> {
+    const { client } = this.run;
+    const { address, entries } = chain;
+    const { live: known, reversal } = this.#plans.get(chain) ?? {};
+    const options = { ...WRITER, dryRun: this.#isDryRun };
+    let differs = reversal?.type === 'create';
+    if (reversal?.type === 'create') {
+      await client
+        .create({ resource: address.resource, namespace: address.namespace }, reversal.content, options)
+        .catch((error: unknown) => {
+          if (!hasCode(error, 409)) throw error;
+        });
+    }
+    let isBack = true;
+    const edit = (live: Unstructured): JsonPatch | undefined => {
+      const plan = reversal?.type === 'create' ? undefined : live === known ? reversal : this.#plan(chain, live);
+      isBack = plan === undefined || plan.type === 'rewrite';
+      if (plan?.type !== 'rewrite' || sameContent(live, plan.content)) return undefined;
+      differs ||= !sameJson(substanceOf(live), substanceOf(plan.content));
+      const content = shedsClaims(entries) ? withoutShedding(plan.content) : plan.content;
+      return replacement(live, withContent(live, content, departures.marksFor(live, content)));
+    };
+    const result = await rewrite(client, address, known, edit, options);
+    if (isBack && differs) this.#tell('restored', address);
+    const before = entries[0]?.before;
+    if (!result || !isBack || !before || this.#isDryRun || entries.some(({ replaced }) => replaced)) return;
+
+    this.#restored.set(chain, result);
+    const managers = entries.map(({ fieldManager }) => fieldManager);
+    const returnFields = (live: Unstructured): JsonPatch => [
+      { op: 'add', path: '/metadata/managedFields', value: storable(handBack(live, before, managers)) },
+    ];
+    await rewrite(client, address, result, returnFields, WRITER);
+  }
+
+  async #judge(countFrom: number): Promise<Verdict[]> {
+    const waits = this.options.how === 'wait';
+    const subjects = [...this.#restored].flatMap(([{ entries }, object]) => {
+      const workload = asWorkload(object);
+      if (!workload || (!waits && workload.kind !== 'StatefulSet')) return [];
+      const templates = entries.flatMap(({ after }) => asWorkload(after)?.spec?.template ?? []);
+      const undone = templates
+        .filter((template) => !sameTemplate(template, workload.spec?.template))
+        .map((template) => ({ template }));
+      const unstick = unsticking(this.run, { undone, suspect: [] });
+      const react: typeof unstick = (...observed) => ({ ...unstick(...observed), enough: !waits });
+      return [{ workload, react, limits: { ...this.run.limits, countFrom } }];
+    });
+    const verdicts = await follow(this.run, subjects, { quiet: !waits });
+    await this.#resumeShedding();
+    return waits ? verdicts : [];
+  }
+
+  async #resumeShedding(): Promise<void> {
+    for (const [chain, restored] of this.#restored) {
+      if (!shedsClaims(chain.entries)) continue;
+      const resumed = this.options.how === 'wait' && (await resumeShedding(this.run, chain.address, restored));
+      if (!resumed)
+        this.remains.push(
+          `${nameOf(chain.address)} has whenScaled: Retain, so that scaling down keeps its volume claims`,
+        );
+    }
+  }
+
+  async #deleteAll(chains: readonly Chain[]): Promise<void> {
+    const workloads = this.entries.flatMap(({ before, after }) => [before, after]).filter((object) => object !== null);
+    for (const wave of byRank(chains).toReversed()) {
+      await allDone(wave.map((chain) => this.#attempt(chain, () => this.#delete(chain, workloads))));
+      // A custom resource's finalizer needs its operator, which may be next.
+      if (wave.some(({ address }) => rankOf(address) === RANK.others)) await this.#awaitDeleted();
+    }
+  }
+
+  async #delete(chain: Chain, workloads: readonly Unstructured[]): Promise<void> {
+    const { client } = this.run;
+    const { address } = chain;
+    const live = await client.get<Unstructured>(address);
+    if (this.#plan(chain, live).type !== 'delete' || !live) return;
+    const reason = chain.entries[0]?.temporary ? undefined : await reasonToKeep(client, address, live, workloads);
+    if (reason) return this.run.emit({ type: 'warning', message: `${nameOf(address)} is kept: ${reason}` });
+    if (!this.#isDryRun && !(await remove(client, address, live))) return this.#delete(chain, workloads);
+    this.#deleted.push(address);
+    this.#tell('deleted', address);
+  }
+
+  async #awaitDeleted(): Promise<void> {
+    const lingering = this.options.how === 'wait' ? await awaitRemoval(this.run, this.#deleted.splice(0)) : [];
+    this.remains.push(...lingering.map((address) => `${nameOf(address)} is still being deleted`));
+  }
+
+  #tellOfJobs(): void {
+    for (const chain of this.#chains.filter(({ address }) => isJobType(address.resource))) {
+      const { live } = this.#plans.get(chain) ?? {};
+      const hasRun = chain.entries.some(
+        ({ before, replaced, confirmed }) =>
+          (!before || replaced) && (confirmed || live?.metadata.uid !== before?.metadata.uid),
+      );
+      const isPruned = chain.entries.some(({ after }) => !after);
+      if (hasRun)
+        this.run.emit({ type: 'warning', message: `${nameOf(chain.address)} has run, and its effects remain` });
+      else if (isPruned && !live)
+        this.run.emit({
+          type: 'warning',
+          message: `${nameOf(chain.address)} is not made again, since it would run again`,
+        });
+    }
+  }
+}
+
+export async function restore(
+  run: Run,
+  tenure: Pick<Tenure, 'confirm'>,
+  entries: readonly Entry[],
+  options: RestoreOptions,
+): Promise<Restoration> {
+  const work = new Restore(run, tenure, entries, options);
+  const verdicts = await work.perform();
+  const isPending = work.remains.length > 0 || verdicts.some(({ outcome }) => outcome === 'unknown');
+  return { remains: [...new Set([...work.remains, ...work.conflicts])], verdicts, isPending };
+}

@@ -1,0 +1,40 @@
+import type { Unstructured } from '../kube/objects.js';
+import type { Address } from '../kube/resources.js';
+import type { Run } from '../rollout/run.js';
+import { keyOf, nameOf, namesOf } from './identity.js';
+import type { Ledger } from './ledger.js';
+import { allDone } from './order.js';
+import { awaitRemoval, remove } from './removal.js';
+import { planReversal } from './revert.js';
+
+/** The canaries of this deploy, and of one that was killed before it. */
+export class Temporaries {
+  readonly #deleted: Address[] = [];
+
+  constructor(
+    private readonly run: Run,
+    private readonly ledger: Ledger,
+  ) {}
+
+  async remove(): Promise<void> {
+    const { client, emit } = this.run;
+    const entries = new Map(
+      this.ledger.written.filter(({ temporary }) => temporary).map((entry) => [keyOf(entry.address), entry]),
+    );
+    await allDone(
+      [...entries.values()].map(async (entry) => {
+        const live = await client.get<Unstructured>(entry.address);
+        if (live) this.#deleted.push(entry.address);
+        if (!live || planReversal([entry], live).type !== 'delete') return;
+        await remove(client, entry.address, live);
+        emit({ type: 'change', change: { action: 'deleted', ...namesOf(entry.address) } });
+      }),
+    );
+  }
+
+  async awaitRemoval(): Promise<void> {
+    for (const address of await awaitRemoval(this.run, this.#deleted.splice(0))) {
+      this.run.emit({ type: 'warning', message: `${nameOf(address)} is still being deleted` });
+    }
+  }
+}

@@ -1,0 +1,201 @@
+import { InvalidError } from '../kube/errors.js';
+import { LeaseLostError, type Tenure } from '../kube/lease.js';
+import type { Unstructured } from '../kube/objects.js';
+import type { Address } from '../kube/resources.js';
+import { isRejection, rejectionCause } from '../rollout/edit.js';
+import { OWN_MANAGER } from '../rollout/field-sets.js';
+import type { Run } from '../rollout/run.js';
+import { isServerTrouble, troubleCause, unknownVerdict, verdictOn } from '../rollout/trouble.js';
+import { overall } from '../verdict/outcome.js';
+import { formatDuration } from '../verdict/time.js';
+import type { Cause, Identified, Outcome, Verdict } from '../verdict/types.js';
+import { Applier, changesTemplate, Overtaken } from './apply.js';
+import type { Journal } from './journal.js';
+import { valueAt, withValue } from './json-path.js';
+import { Ledger } from './ledger.js';
+import { allDone } from './order.js';
+import { type Dropped, isFromOwnWebhook, type Plan, type Situation } from './plan.js';
+import { prune } from './prune.js';
+import { Refusal } from './refusal.js';
+import { type Restoration, restore } from './restore.js';
+import { Halt, type Pace, Stages } from './stages.js';
+import { PARTITION } from './steps.js';
+import { Temporaries } from './temporaries.js';
+
+export interface Terms extends Pace {
+  rollback: boolean;
+  /** For the deploy, and once more for the restore. */
+  timeout: number;
+}
+
+export interface Ending {
+  /** Of the way forward. */
+  outcome: Outcome;
+  /** Where no verdict says why it ended. */
+  reason?: string | undefined;
+  verdicts: Verdict[];
+  revision: number | null;
+  /** Whether the cluster may differ from the restore point. */
+  hasWritten: boolean;
+  restoration?: Restoration;
+  dropped: Dropped[];
+}
+
+function identified({ resource, namespace, name }: Address): Identified {
+  return { kind: resource.kind, metadata: { namespace, name } };
+}
+
+function timedOut(verdict: Verdict, timeout: number): Verdict {
+  const message = `not complete when --timeout (${formatDuration(timeout)}) ran out`;
+  const cause: Cause = {
+    code: 'ProgressDeadlineExceeded',
+    message,
+    hint: 'Fix what holds the pods up, or raise --timeout if they are only slow.',
+    fatal: true,
+  };
+  return verdict.outcome === 'progressing'
+    ? { ...verdict, outcome: 'failed', causes: [...verdict.causes, cause] }
+    : verdict;
+}
+
+/** One deploy under its Lease: the journal, the way forward and, if that fails, the way back. */
+export class Transaction {
+  readonly #ledger: Ledger;
+  readonly #applier: Applier;
+  readonly #temporaries: Temporaries;
+  readonly #stages: Stages;
+  #dropped: Dropped[];
+
+  /** An interrupt aborts the signal of `run`, and not that of `steady`. */
+  constructor(
+    private readonly run: Run,
+    private readonly steady: Run,
+    private readonly journal: Journal,
+    private readonly tenure: Tenure,
+    private readonly situation: Situation,
+    private readonly plan: Plan,
+    private readonly terms: Terms,
+  ) {
+    this.#dropped = plan.dropped;
+    this.#ledger = new Ledger(steady.client, journal, tenure, plan, situation.past);
+    this.#applier = new Applier(steady, this.#ledger, tenure, situation.fieldManager);
+    this.#temporaries = new Temporaries(steady, this.#ledger);
+    const parts = { applier: this.#applier, ledger: this.#ledger, temporaries: this.#temporaries };
+    this.#stages = new Stages({ run, release: situation.release, plan, pace: terms, ...parts });
+  }
+
+  async perform(): Promise<Ending> {
+    for (const { preview } of this.plan.tasks) if (preview) this.#applier.prepare(preview);
+    await this.#ledger.save();
+    const forward = await this.#goForward().catch((error: unknown) => this.#explain(error));
+    const hasWritten = this.#ledger.written.length > 0;
+    const ending = { ...forward, revision: this.#ledger.revision, hasWritten, dropped: this.#dropped };
+    try {
+      return { ...ending, ...(await this.#close(forward.outcome, hasWritten)), revision: this.#ledger.revision };
+    } catch (error) {
+      if (!isServerTrouble(error) && !(error instanceof LeaseLostError) && !(error instanceof InvalidError))
+        throw error;
+      const problem = isServerTrouble(error) ? troubleCause(error).message : error.message;
+      if (forward.outcome === 'failed' && this.terms.rollback && hasWritten)
+        return { ...ending, restoration: { remains: [problem], verdicts: [], isPending: true } };
+      // The next deploy would take this one for unfinished, and go back too far if it failed.
+      if (forward.outcome === 'complete')
+        return {
+          ...ending,
+          outcome: 'unknown',
+          reason: `the pods are complete, but the journal could not be closed: ${problem}`,
+        };
+      this.run.emit({ type: 'warning', message: `the journal could not be closed: ${problem}` });
+      return ending;
+    }
+  }
+
+  async #goForward(): Promise<Pick<Ending, 'outcome' | 'verdicts' | 'reason'>> {
+    const { release, fieldManager } = this.situation;
+    await this.#temporaries.remove();
+    await this.#temporaries.awaitRemoval();
+    await this.#stages.perform();
+    this.run.client.signal.throwIfAborted();
+    if (this.situation.prune) this.#dropped = await prune(this.steady, this.#ledger, this.plan, release, fieldManager);
+    return { outcome: 'complete', verdicts: this.#stages.verdicts };
+  }
+
+  #explain(error: unknown): Pick<Ending, 'outcome' | 'verdicts' | 'reason'> {
+    const release = { kind: 'Release', metadata: this.situation.release };
+    const reject = (object: Identified, message: string) =>
+      this.#stages.record(verdictOn(object, 'failed', message, [rejectionCause(message)]));
+    const { signal } = this.run.client;
+    if (signal.aborted && error === signal.reason)
+      return { outcome: 'failed', reason: 'was interrupted', verdicts: this.#stages.verdicts };
+    if (error instanceof LeaseLostError)
+      return { outcome: 'superseded', reason: `lost its Lease: ${error.message}`, verdicts: this.#stages.verdicts };
+
+    if (error instanceof Refusal) reject(identified(error.address), error.message);
+    else if (error instanceof InvalidError || isFromOwnWebhook(error, this.situation.items))
+      reject(release, error.message);
+    else if (error instanceof Overtaken)
+      this.#stages.record(verdictOn(identified(error.address), 'superseded', error.message));
+    else if (isServerTrouble(error)) this.#stages.record(unknownVerdict(release, error));
+    else if (!(error instanceof Halt)) throw error;
+
+    const { verdicts } = this.#stages;
+    if (
+      !verdicts.some(({ outcome }) => outcome === 'progressing') ||
+      !['progressing', 'blocked'].includes(overall(verdicts))
+    ) {
+      return { outcome: overall(verdicts), verdicts };
+    }
+    return { outcome: 'failed', verdicts: verdicts.map((verdict) => timedOut(verdict, this.terms.timeout)) };
+  }
+
+  async #close(outcome: Outcome, hasWritten: boolean): Promise<Pick<Ending, 'restoration'>> {
+    // With no word from the server there is no reason to go back, and the journal stays open for the next run.
+    if (outcome === 'unknown') return {};
+    const again = { ...this.steady, endsAt: performance.now() + this.terms.timeout };
+    let restoration: Restoration | undefined;
+    await this.tenure.confirm();
+    if (outcome === 'failed' && this.terms.rollback) {
+      restoration = hasWritten ? await this.#restore(again) : undefined;
+      await this.#ledger.setState(restoration?.isPending ? 'restoring' : 'restored');
+    } else {
+      const temporaries = new Temporaries(again, this.#ledger);
+      await temporaries.remove();
+      await temporaries.awaitRemoval();
+      if (outcome === 'superseded') await this.#liftPartitions();
+      await this.#ledger.setState(
+        outcome === 'failed' || outcome === 'blocked' || outcome === 'superseded' ? outcome : 'complete',
+      );
+    }
+    await this.journal.sweep().catch(() => {});
+    return restoration ? { restoration } : {};
+  }
+
+  async #restore(run: Run): Promise<Restoration> {
+    run.emit({ type: 'note', message: `restoring release/${this.situation.release.name}` });
+    // The journal has all that the restore needs already, so a server that refuses this must not prevent it.
+    await this.#ledger.setState('restoring').catch((error: unknown) => {
+      if (!isRejection(error)) throw error;
+    });
+    return restore(run, this.tenure, this.#ledger.written, { failed: true, how: 'wait' });
+  }
+
+  /** A step's partition would hold back the template that has superseded ours. */
+  async #liftPartitions(): Promise<void> {
+    const lift = async ({ preview, intent: { address } }: Plan['tasks'][number]) => {
+      const [wanted, ours] = [preview?.after, this.#applier.latest(address)].map(
+        (object) => valueAt(object, ...PARTITION) ?? 0,
+      );
+      if (address.resource.kind !== 'StatefulSet' || this.#applier.latest(address) === preview?.live || wanted === ours)
+        return;
+      const live = await this.steady.client.get<Unstructured>(address);
+      if (!live || !changesTemplate(live, this.#applier.latest(address)) || valueAt(live, ...PARTITION) !== ours)
+        return;
+      await this.steady.client.patch(
+        address,
+        { type: 'merge', body: withValue({}, PARTITION, wanted) },
+        { fieldManager: OWN_MANAGER },
+      );
+    };
+    await allDone(this.plan.tasks.map(lift));
+  }
+}

@@ -1,0 +1,131 @@
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { hostname } from 'node:os';
+import type { Lease } from 'kubernetes-types/coordination/v1.js';
+import { awaitObject } from './await-object.js';
+import type { Client } from './client.js';
+import { hasCode } from './errors.js';
+import { type Address, KNOWN } from './resources.js';
+import { pause } from './retry.js';
+
+const SECONDS = 15;
+const RENEW_EVERY = 4000;
+/** Younger than this, a renewal leaves time for a write to land before anyone else can take over. */
+const TRUSTED_FOR = 8000;
+const WRITER = { fieldManager: 'rollwright' };
+
+export class LeaseLostError extends Error {
+  override name = 'LeaseLostError';
+}
+
+export type LeaseName = Omit<Address, 'resource'>;
+
+function timeLeft(lease: Lease | undefined, now: number): number {
+  const { holderIdentity, renewTime, leaseDurationSeconds = SECONDS } = lease?.spec ?? {};
+  return holderIdentity ? (Date.parse(renewTime ?? '') || 0) + leaseDurationSeconds * 1000 - now : 0;
+}
+
+/** Who holds the Lease now, if anyone does. */
+export async function holderOf(client: Client, name: LeaseName): Promise<string | undefined> {
+  const lease = await client.get<Lease>({ ...name, resource: KNOWN.Lease });
+  return timeLeft(lease, client.now()) > 0 ? lease?.spec?.holderIdentity : undefined;
+}
+
+/** Waits until the Lease is given up or runs out. */
+export async function awaitVacancy(client: Client, name: LeaseName): Promise<void> {
+  await awaitObject<Lease>(client, { ...name, resource: KNOWN.Lease }, (lease) => timeLeft(lease, client.now()));
+}
+
+/** A Lease that this process takes, renews and gives up. Its times are the API server's. */
+export class Tenure {
+  readonly identity: string;
+  readonly #address: Address;
+  readonly #renewing = new AbortController();
+  #lease: Lease | undefined;
+  #renewedAt = Number.NEGATIVE_INFINITY;
+  #renewal: Promise<void> | undefined;
+
+  constructor(
+    private readonly client: Client,
+    name: LeaseName,
+    purpose: string,
+  ) {
+    this.#address = { ...name, resource: KNOWN.Lease };
+    this.identity = `${purpose} on ${hostname()} (process ${process.pid}, ${randomBytes(3).toString('hex')})`;
+  }
+
+  /** Waits with the given client for as long as someone else holds it. */
+  async acquire(waiting: Client, onWait: (holder: string) => void): Promise<void> {
+    for (;;) {
+      const lease = await waiting.get<Lease>(this.#address);
+      const holder = lease?.spec?.holderIdentity ?? '';
+      if (holder !== this.identity && timeLeft(lease, waiting.now()) > 0) {
+        onWait(holder);
+        await awaitVacancy(waiting, this.#address);
+      } else if (await this.#write(lease)) {
+        void this.#keepRenewing();
+        return;
+      }
+    }
+  }
+
+  /** Call before each write. It rejects where someone else has taken over, as after a long outage. */
+  async confirm(): Promise<void> {
+    while (performance.now() - this.#renewedAt > TRUSTED_FOR) await this.#renew();
+  }
+
+  /** A Lease that cannot be given up runs out by itself. */
+  async release(): Promise<void> {
+    this.#renewing.abort();
+    if (!this.#lease) return;
+    const hasty = this.client.with({ patience: 1000, signal: AbortSignal.timeout(3000) });
+    await Promise.race([this.#renewal?.catch(() => {}), once(hasty.signal, 'abort')]);
+    const { uid, resourceVersion } = this.#lease.metadata ?? {};
+    await hasty.delete(this.#address, { uid, resourceVersion }).catch(() => {});
+  }
+
+  async #keepRenewing(): Promise<void> {
+    const { signal } = this.#renewing;
+    // A failure here is met again by the next `confirm`.
+    while (!signal.aborted)
+      await pause(RENEW_EVERY, signal)
+        .then(() => this.#renew())
+        .catch(() => {});
+  }
+
+  #renew(): Promise<void> {
+    const renew = async () => {
+      let lease = this.#lease;
+      while (lease?.spec?.holderIdentity === this.identity) {
+        if (await this.#write(lease)) return;
+        lease = await this.client.get<Lease>(this.#address);
+      }
+      this.#renewedAt = Number.NEGATIVE_INFINITY;
+      throw new LeaseLostError(`${lease?.spec?.holderIdentity ?? 'another process'} took over`);
+    };
+    this.#renewal ??= renew().finally(() => {
+      this.#renewal = undefined;
+    });
+    return this.#renewal;
+  }
+
+  /** False where the Lease is no longer as it was read. */
+  async #write(lease: Lease | undefined): Promise<boolean> {
+    const began = performance.now();
+    const renewTime = new Date(this.client.now()).toISOString().replace('Z', '000Z');
+    const spec = { holderIdentity: this.identity, leaseDurationSeconds: SECONDS, renewTime };
+    const { resource, name } = this.#address;
+    try {
+      const body = { metadata: { resourceVersion: lease?.metadata?.resourceVersion }, spec };
+      const fresh = { apiVersion: resource.apiVersion, kind: resource.kind, metadata: { name }, spec } as Lease;
+      this.#lease = lease
+        ? await this.client.patch<Lease>(this.#address, { type: 'merge', body }, WRITER)
+        : await this.client.create({ resource, namespace: this.#address.namespace }, fresh, WRITER);
+      this.#renewedAt = began;
+      return true;
+    } catch (error) {
+      if (hasCode(error, 409) || (lease && hasCode(error, 404))) return false;
+      throw error;
+    }
+  }
+}
