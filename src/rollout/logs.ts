@@ -36,6 +36,7 @@ export function withLogs(client: Client, verdict: Verdict, pods: readonly Pod[])
       return pod ? { ...cause, logs: await readLogs(hasty, cause, pod) } : cause;
     };
     const causes = await Promise.all(verdict.causes.map(fill)).finally(() => clearTimeout(timer));
+    client.signal.throwIfAborted();
     return { ...verdict, causes };
   });
 }

@@ -56,9 +56,10 @@ function describe(census: Census, pods: PodCounts): string {
 }
 
 function isBlocked({ workload }: Observation, census: Census): boolean {
+  // Old pods that a scale-down removes need nobody.
+  if (workload.kind !== 'Deployment') return census.outdated.some((pod) => census.isWanted?.(pod) ?? true);
   // A Deployment that was paused before it made this revision's ReplicaSet never will.
-  const cannotBegin = workload.kind === 'Deployment' && census.revision === null && census.desired > 0;
-  return census.block !== undefined && (census.outdated.length > 0 || cannotBegin);
+  return census.desired > 0 && (census.outdated.length > 0 || census.revision === null);
 }
 
 export function wantsOf(census: Census, lastProgress: number, moment: Moment): Assessment['wants'] {
@@ -142,7 +143,8 @@ export function assess(observation: Observation, limits: Limits, now: number, ea
   if (available.length < census.updated.length) {
     return conclude('progressing', `${summary}, waiting out minReadySeconds`, causes, underWay);
   }
-  if (!census.updated.every((pod) => hasLasted(undisturbedSince(pod), limits.stableFor))) {
+  // Timestamps are cut to the second, so a pod may be that much younger than it looks.
+  if (!census.updated.every((pod) => hasLasted(undisturbedSince(pod) + SECOND, limits.stableFor))) {
     return conclude(
       'progressing',
       `${summary}, to stay ready for ${formatDuration(limits.stableFor)}`,

@@ -32,7 +32,7 @@ function creationFinding({ status }: PodContainer, since: number): Finding | und
     return { code: 'ConfigMissing', message, hint: configHint(message), fails: { when: 'after-grace', since } };
   }
   // A container that cannot be created never restarts, so no count of restarts would ever fail it.
-  if (reason === 'CreateContainerError') {
+  if (reason === 'CreateContainerError' || (reason === 'RunContainerError' && !status.lastState?.terminated)) {
     const hint = "Check the container's command, user and mounts against what the image holds.";
     return { code: 'StartFailed', message, hint, fails: { when: 'after-grace', since } };
   }

@@ -68,10 +68,12 @@ export function crashFinding(container: PodContainer, evidence: PodEvidence): Fi
 
   const isDown = Boolean(state?.terminated) || WAITS_TO_RESTART.includes(state?.waiting?.reason ?? '');
   if (!isDown) {
+    if (!state?.running) return undefined;
+    // An unready container that keeps running has another fault than its last crash.
     const hasRecovered = isReady(pod)
       ? moment.reached(undisturbedSince(pod) + limits.stableFor)
-      : container.status.ready;
-    if (hasRecovered || !state?.running) return undefined;
+      : container.status.ready || moment.reached(latest(state.running.startedAt) + limits.stableFor);
+    if (hasRecovered) return undefined;
   }
   const isRecent = latest(end.finishedAt) >= (limits.countFrom ?? 0);
   const explanation = explain(container, end, evidence);

@@ -1,5 +1,6 @@
 import type { PodContainer } from '../pod.js';
-import type { Finding, PodEvidence } from './finding.js';
+import { maximum } from '../time.js';
+import { type Finding, lastSeen, type PodEvidence } from './finding.js';
 
 // "Repository does not exist or may require authorization" is left out: a pull secret may yet arrive.
 const NOT_FOUND = /code = NotFound|: not found\b|manifest[ _]unknown|name[ _]unknown|manifest for \S+ not found/i;
@@ -17,6 +18,14 @@ function registryAnswer(message: string, container: string, { events }: PodEvide
       event.involvedObject.fieldPath?.endsWith(`{${container}}`) && event.message?.startsWith('Failed to pull image'),
   );
   return own || event?.message || '';
+}
+
+/** The kubelet writes no status while it pulls, so the last failure stays there through a retry that works. */
+function isRetrying(container: string, { events }: PodEvidence): boolean {
+  const own = events.filter(({ involvedObject }) => involvedObject.fieldPath?.endsWith(`{${container}}`));
+  const last = (...reasons: string[]) =>
+    maximum(own.filter(({ reason = '' }) => reasons.includes(reason)).map(lastSeen));
+  return last('Pulling', 'Pulled') > last('Failed', 'BackOff', 'InspectFailed');
 }
 
 export function imageFinding(
@@ -45,14 +54,18 @@ export function imageFinding(
     case 'ImagePullBackOff':
     case 'ImageInspectError':
     case 'RegistryUnavailable':
-    case 'SignatureValidationFailed':
-      return pullFinding(image, registryAnswer(message, status.name, evidence), since);
+    case 'SignatureValidationFailed': {
+      const fails: Finding['fails'] = isRetrying(status.name, evidence)
+        ? { when: 'never' }
+        : { when: 'after-grace', since };
+      return pullFinding(image, registryAnswer(message, status.name, evidence), fails);
+    }
     default:
       return undefined;
   }
 }
 
-function pullFinding(image: string, answer: string, since: number): Finding {
+function pullFinding(image: string, answer: string, unlessFinal: Finding['fails']): Finding {
   if (OTHER_PLATFORM.test(answer)) {
     return {
       code: 'ImageNotFound',
@@ -80,6 +93,6 @@ function pullFinding(image: string, answer: string, since: number): Finding {
     hint: denied
       ? "The registry refused. Check the image's name, and that imagePullSecrets names a Secret that may pull it."
       : 'Check that the registry is up, that its name is right, and that the nodes can reach it.',
-    fails: { when: 'after-grace', since },
+    fails: unlessFinal,
   };
 }

@@ -43,6 +43,7 @@ describe.each(KINDS)('a %s', (kind) => {
     ['ImagePullFailed', 'ErrImagePull'],
     ['ConfigMissing', 'CreateContainerConfigError'],
     ['StartFailed', 'CreateContainerError'],
+    ['StartFailed', 'RunContainerError'],
   ])('fails with %s after the grace', (code, reason) => {
     expect(verdictOn(withContainer(waiting(reason), 59))).toBe(`progressing ${code}`);
     expect(verdictOn(withContainer(waiting(reason), 60))).toBe(`failed ${code}`);
@@ -98,6 +99,13 @@ describe('a failed pull', () => {
     `${crio}: reading manifest 2 in r.example/shop/web: unauthorized: repository shop/web: not found`,
   ])('gets the grace on %s', (answer) => {
     expect(verdictOn(pulling('ErrImagePull', answer))).toBe('progressing ImagePullFailed');
+  });
+
+  test('does not fail while a retry is under way', () => {
+    const input = scene('Deployment', [{ age: 90, container: waiting('ErrImagePull', 'dial tcp: i/o timeout') }]);
+    const told = (reason: string, last: number) => event(input.pods[0], reason, '', { first: 90, last });
+    expect(verdictOn(input, { events: [told('Failed', 50), told('Pulling', 40)] })).toBe('progressing ImagePullFailed');
+    expect(verdictOn(input, { events: [told('Failed', 40), told('Pulling', 40)] })).toBe('failed ImagePullFailed');
   });
 
   test('is explained by its event where the back-off message has no answer', () => {
@@ -176,6 +184,12 @@ test('a deadlock is named only where the strategy keeps the old pod', () => {
   expect(message({ maxUnavailable: '25%' })).toContain('deadlock');
   expect(message({ maxUnavailable: 1 })).not.toContain('deadlock');
   expect(message({ maxUnavailable: '25%', maxSurge: 0 })).not.toContain('deadlock');
+});
+
+test('a crash long past does not hide a failing probe', () => {
+  const spec = { containers: [{ name: 'app', readinessProbe: {} }] };
+  const container = { ...crashed(5), state: { running: { startedAt: ago(30) } } };
+  expect(verdictOn(scene('Deployment', [{ age: 30, spec, container }]))).toBe('progressing ProbeFailing');
 });
 
 test('a readiness gate that stays shut is named', () => {

@@ -30,8 +30,8 @@ describe.each(KINDS)('a %s', (kind) => {
     expect(judge(scene(kind, [{ age: 29 }], slow)).pods.available).toBe(0);
     expect(verdictOn(scene(kind, [{ age: 29 }], slow), { limits })).toBe('progressing');
     expect(verdictOn(scene(kind, [{ age: 30 }], slow), { limits })).toBe('complete');
-    expect(verdictOn(scene(kind, [{ age: 9 }]), { limits })).toBe('progressing');
-    expect(verdictOn(scene(kind, [{ age: 10 }]), { limits })).toBe('complete');
+    expect(verdictOn(scene(kind, [{ age: 10 }]), { limits })).toBe('progressing');
+    expect(verdictOn(scene(kind, [{ age: 11 }]), { limits })).toBe('complete');
   });
 
   test('is not fooled by a Ready condition that trails a crash or missed a restart', () => {
@@ -86,6 +86,13 @@ describe.each(REVISIONED)('old pods of a %s', (kind) => {
     expect(verdictOn(scene(kind, [{}, { old: true }], { spec }))).toBe(`blocked ${code}`);
     expect(verdictOn(scene(kind, [{}, {}], { spec }))).toBe('complete');
   });
+});
+
+test('old pods that a scale-down is about to remove block nothing', () => {
+  const pods = [{}, { old: true }];
+  expect(verdictOn(scene('Deployment', pods, { desired: 0, spec: { paused: true } }))).toBe('progressing');
+  const spec = { updateStrategy: { type: 'OnDelete' } };
+  expect(verdictOn(scene('StatefulSet', pods, { desired: 1, spec }))).toBe('progressing');
 });
 
 describe('a Deployment', () => {
