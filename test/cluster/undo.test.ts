@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from '../support/fixture.js';
-import { daemonSet, deployment } from '../support/objects.js';
+import { daemonSet, deployment, slowToStop } from '../support/objects.js';
 
 const QUICK = '--stable-for 0s';
 const KINDS = ['deployments', 'daemonsets'];
@@ -138,17 +138,34 @@ test('a DaemonSet goes back once, and remembers the revision that failed', async
   await cluster.expectImages('agent', ['web:1']);
 });
 
-test('the time that a bad revision stood still does not fail the way back', async ({ cluster, rollwright, files }) => {
-  const apply = (object) => cluster.kubectl(['apply', '--server-side', '-f', files.manifest(object)]);
-  const options = { replicas: 1, progressDeadlineSeconds: 600 };
-  await apply(deployment('web', options));
-  await cluster.expectImages('web', ['web:1'], { within: 60 });
+test('the way back gets a progress deadline of its own', async ({ cluster, rollwright, files }) => {
+  const apply = (pod) => {
+    const options = {
+      replicas: 1,
+      progressDeadlineSeconds: 8,
+      pod: { readinessGates: [{ conditionType: 'test/never' }], ...pod },
+    };
+    return cluster.kubectl(['apply', '--server-side', '-f', files.manifest(deployment('web', options))]);
+  };
+  await apply();
+  await cluster.expectImages('web', ['web:1 (unready)'], { within: 60 });
   // Going back only removes a field, which leaves no time in the managers' records.
-  await apply(deployment('web', { ...options, progressDeadlineSeconds: 8, pod: { nodeSelector: { disk: 'none' } } }));
-  await cluster.until('the deadline', async () =>
-    (await cluster.get('deployments', 'web')).status.conditions.some(
-      ({ reason }) => reason === 'ProgressDeadlineExceeded',
-    ),
-  );
-  await rollwright.ends('complete', `undo deploy/web ${QUICK}`);
+  await apply({ nodeSelector: { disk: 'none' } });
+  await rollwright.ends('failed', 'status deploy/web --progress-deadline 9s');
+  await rollwright.ends('progressing', 'undo deploy/web --timeout 2s');
+});
+
+test('undoes a Recreate Deployment whose bad revision has no ReplicaSet yet', async ({ cluster, rollwright }) => {
+  const options = {
+    replicas: 1,
+    strategy: { type: 'Recreate' },
+    container: slowToStop(),
+    pod: { terminationGracePeriodSeconds: 8 },
+  };
+  await cluster.settle(deployment('web', { ...options, replicas: 0, image: 'web:3' }));
+  await cluster.settle(deployment('web', options));
+  await cluster.apply(deployment('web', { ...options, image: 'web:404' }));
+  assert.equal((await rollwright.ends('complete', 'undo deploy/web --wait=false')).changes[0].toRevision, 2);
+  assert.equal((await rollwright.ends('complete', `undo deploy/web ${QUICK}`)).changed, false);
+  await cluster.expectImages('web', ['web:1'], { within: 30 });
 });
