@@ -117,7 +117,7 @@ export const COMMANDS: readonly Command[] = [
     completes: { words: ['bash', 'zsh', 'fish'] },
     summary: 'Print a completion script for bash, zsh or fish',
     description:
-      'The script completes commands, flags, kinds and contexts, and namespaces and workloads from the cluster.',
+      'The script completes commands, flags, kinds and contexts, and namespaces, workloads and releases from the cluster.',
     examples: [
       [
         'For bash, with the bash-completion package',

@@ -1,13 +1,30 @@
+import type { ObjectMeta } from 'kubernetes-types/meta/v1.js';
 import { perform } from '../../api/call.js';
+import { REVISIONED } from '../../api/resolve.js';
+import { readRelease } from '../../deploy/release.js';
+import type { Client } from '../../kube/client.js';
 import { loadKubeconfig } from '../../kube/connection/kubeconfig.js';
 import type { ConnectionOptions } from '../../kube/connection/options.js';
 import { KNOWN } from '../../kube/resources.js';
 import { parseTargets } from '../../rollout/target-words.js';
+import type { WorkloadKind } from '../../verdict/types.js';
 
 /** The shell is frozen while it waits. */
 const PATIENCE_MS = 3000;
 
 const NAMESPACES = { apiVersion: 'v1', kind: 'Namespace', plural: 'namespaces', namespaced: false };
+
+async function metadataOf(client: Client, kind: WorkloadKind | undefined): Promise<ObjectMeta[]> {
+  const collection = kind ? { resource: KNOWN[kind], namespace: client.namespace } : { resource: NAMESPACES };
+  const { items } = await client.list(collection, ({ metadata }) => ({ metadata }));
+  return items.flatMap(({ metadata }) => metadata ?? []);
+}
+
+/** From its workloads, as its journal is in Secrets, which few may list. */
+function releaseNameOf(metadata: ObjectMeta, namespace: string): string | undefined {
+  const release = readRelease({ apiVersion: '', kind: '', metadata: { name: '', ...metadata } });
+  return release?.namespace === namespace ? release.name : undefined;
+}
 
 export async function lookUpNames(what: string, connection: ConnectionOptions): Promise<string[]> {
   if (what === 'contexts') {
@@ -15,15 +32,20 @@ export async function lookUpNames(what: string, connection: ConnectionOptions): 
     return [...(await loadKubeconfig(source, process.env)).context.keys()];
   }
   const kind = what === 'namespaces' ? undefined : parseTargets([what])[0]?.kind;
-  if (kind === 'Release') return [];
   const { names } = await perform(
     connection,
     { grace: 0, signal: AbortSignal.timeout(PATIENCE_MS) },
     (): { names: string[] } => ({ names: [] }),
     async ({ client }) => {
-      const collection = kind ? { resource: KNOWN[kind], namespace: client.namespace } : { resource: NAMESPACES };
-      const { items } = await client.list(collection, ({ metadata }) => ({ metadata: { name: metadata?.name } }));
-      return { outcome: 'complete', message: '', names: items.flatMap(({ metadata }) => metadata?.name ?? []) };
+      const named = kind === 'Release' ? REVISIONED : [kind];
+      const found = await Promise.all(named.map((one) => metadataOf(client, one)));
+      const nameOf = (metadata: ObjectMeta) =>
+        kind === 'Release' ? releaseNameOf(metadata, client.namespace) : metadata.name;
+      return {
+        outcome: 'complete',
+        message: '',
+        names: [...new Set(found.flat().flatMap((one) => nameOf(one) ?? []))],
+      };
     },
   );
   return names;

@@ -41,7 +41,8 @@ const FISH = String.raw`function __rollwright_complete
     set -l program (commandline -opc)[1]
     set -l rows (printf %s (commandline -cp | string collect) | $program __complete 2>/dev/null)
     if test "$rows" = :files
-        __fish_complete_path (commandline -ct | string replace -r '^--[^=]*=' '')
+        set -l typed (commandline -ct | string match -r -- '^(--[^=]*=|)(.*)')
+        string join \n -- "$typed[2]"(__fish_complete_path "$typed[3]")
     else
         string join \n -- $rows
     end

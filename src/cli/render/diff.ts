@@ -4,9 +4,9 @@ const STYLES: Readonly<Record<string, Style>> = { '+': 'green', '-': 'red', '@':
 
 export function diffLines(diff: string, indent = 0): Line[] {
   const texts = diff.trimEnd().split('\n');
-  const firstHunk = texts.findIndex((text) => text.startsWith('@@'));
+  const isHeading = (i: number) => texts[i]?.startsWith('--- ') && texts[i + 1]?.startsWith('+++ ');
   return texts.map((text, i) => {
-    const style = i < firstHunk ? 'bold' : STYLES[text.charAt(0)];
+    const style = isHeading(i) || isHeading(i - 1) ? 'bold' : STYLES[text.charAt(0)];
     return line(indent, style ? styled(style, text) : text);
   });
 }
