@@ -146,12 +146,7 @@ test('an interrupted deploy restores, and reports as usual', async ({ cluster, f
   expect(await cluster.get('deployments', 'web')).toBeUndefined();
 });
 
-test('a second signal ends a deploy at once, and names the way back', async ({
-  cluster,
-  files,
-  rollwright,
-  expect,
-}) => {
+test('a second signal ends a deploy at once, and names the way back', async ({ files, rollwright, expect }) => {
   const running = rollwright.start(['deploy', '--release', 'shop', '--json', '-f', files.manifest(homeless('web'))]);
   await running.printed(/Unschedulable/);
   running.kill('SIGTERM');
