@@ -1,6 +1,7 @@
 import type { Pod } from 'kubernetes-types/core/v1.js';
+import { CLEAN_UP_TIME } from './causes/pod.js';
 import type { Census } from './census.js';
-import { conditionOf, containersOf, holds, isFinished, isReady, readinessChanged } from './pod.js';
+import { conditionOf, containersOf, holds, isReady, readinessChanged } from './pod.js';
 import { podStatus } from './pod-status.js';
 import { specChanged } from './revisions.js';
 import { formatDuration, latest, type Moment, maximum, SECOND } from './time.js';
@@ -16,7 +17,7 @@ export interface Progress {
   advancedAt: number;
   /** When the deadline starts to run. It lies ahead while a pod proves stable. */
   since: number;
-  /** When the last termination grace period ends. */
+  /** When the last terminating pod should be gone. */
   restsUntil: number;
 }
 
@@ -60,10 +61,8 @@ export function trackProgress(
   const advanced = !earlier || reached.length > earlier.stages || remaining < earlier.remaining;
   const advancedAt = advanced ? now : earlier.advancedAt;
   // Pods that come and go without getting any further would put the deadline off for ever.
-  const leaving = census.terminating.filter(
-    (pod) => !isFinished(pod) && latest(pod.metadata?.creationTimestamp) <= advancedAt,
-  );
-  const restsUntil = maximum(leaving.map(({ metadata }) => latest(metadata?.deletionTimestamp)));
+  const leaving = census.terminating.filter((pod) => latest(pod.metadata?.creationTimestamp) <= advancedAt);
+  const restsUntil = maximum(leaving.map(({ metadata }) => latest(metadata?.deletionTimestamp) + CLEAN_UP_TIME));
   const present = { desired: census.desired, stages: reached.length, remaining, advancedAt, restsUntil };
   if (!earlier) return { ...present, since: Math.max(standstillSince(workload, census, now), maximum(reached)) };
 

@@ -132,7 +132,7 @@ test('an old pod that holds the node, or will not go, is named', async ({ cluste
   try {
     await cluster.apply(...workloads('web:2'));
 
-    const report = await rollwright.ends('failed', 'status --progress-deadline 7s');
+    const report = await rollwright.ends('failed', 'status --progress-deadline 5s');
 
     expect(outcomes(report)).toEqual({
       web: 'failed Unschedulable ProgressDeadlineExceeded',

@@ -52,12 +52,18 @@ describe.each(REVISIONED)('the deadline of a %s', (kind) => {
   test('rests while an old pod has its termination grace, and then runs', () => {
     const at = follower();
     const draining = scene(kind, [{}, { old: true, deleted: -3600 }], { desired: 1 });
-    expect([0, 3599, 3605, 4200].map((second) => at(second, draining))).toEqual([
+    expect([0, 3599, 4204, 4205].map((second) => at(second, draining))).toEqual([
       'progressing',
       'progressing',
       'progressing TerminationStuck',
       'failed TerminationStuck ProgressDeadlineExceeded',
     ]);
+  });
+
+  test('is not missed, however short, before a pod that will not go is named', () => {
+    const at = follower({ progressDeadline: 1000 });
+    const held = scene(kind, [{}, { old: true, deleted: 0, status: { phase: 'Failed' } }], { desired: 1 });
+    expect([at(4, held), at(6, held)]).toEqual(['progressing', 'failed TerminationStuck ProgressDeadlineExceeded']);
   });
 
   test('runs from a new revision, however long an old pod has been broken', () => {
