@@ -17,12 +17,17 @@ import { enumerate, plural } from '../verdict/wording.js';
 import { type Call, type Findings, perform } from './call.js';
 import { changesOf } from './edits.js';
 import type { DeployOptions } from './options.js';
-import { whatRemains } from './release.js';
+import { whatRemains } from './release-undo.js';
 import type { DeployReport, Report } from './reports.js';
 import { summarize, troubleFirst } from './summary.js';
 import { checkDryRun } from './undo.js';
 
 type Own = Omit<DeployReport, keyof Report>;
+
+/** For the command line alone, which names the release when it is interrupted twice. */
+interface ReleaseSink {
+  onRelease?: (release: Release) => void;
+}
 
 function listOption<T>(option: string, list: readonly T[] | undefined): readonly T[] {
   if (list === undefined || Array.isArray(list)) return list ?? [];
@@ -42,13 +47,15 @@ function wordsFor(
     case 'complete':
       return say(hasWritten ? `${name} is deployed as revision ${revision}` : `${name} is unchanged and complete`);
     case 'unknown':
+      // Here `undo` would take back the deploy before this one.
+      if (!hasWritten) return say(`${what}; this deploy changed nothing`);
       return say(
         `${what}; nothing was rolled back. Run the deploy again to finish it, or go back with: ${undoCommand(release)}`,
       );
     case 'failed':
       break;
     default:
-      return say(`${what}; nothing was rolled back`);
+      return say(reason ? `${what}; the release is left to it` : `${what}; nothing was rolled back`);
   }
   if (!hasWritten) return say(`${what}; this deploy changed nothing, so there is nothing to roll back`);
   if (!rollback || !restoration) return say(`${what}; it is left as it is. To go back: ${undoCommand(release)}`);
@@ -59,7 +66,7 @@ function wordsFor(
 
 async function ship(
   call: Call,
-  options: DeployOptions,
+  options: DeployOptions & ReleaseSink,
   interrupt: AbortSignal,
   found: Partial<Own>,
 ): Promise<Findings<Own>> {
@@ -87,6 +94,7 @@ async function ship(
     onRelease(chosen) {
       release = chosen;
       found.release = { ...chosen, revision: null };
+      options.onRelease?.(chosen);
     },
   });
 
@@ -114,7 +122,7 @@ async function ship(
 /** An abort does not reject. It starts the restore, and the report tells how that went. */
 export async function deploy(
   connection: ConnectionOptions,
-  { signal = new AbortController().signal, ...options }: DeployOptions,
+  { signal = new AbortController().signal, ...options }: DeployOptions & ReleaseSink,
 ): Promise<DeployReport> {
   const found: Partial<Own> = {};
   const blank = (changes: Change[]): Own => ({

@@ -20,6 +20,8 @@ export async function execute(program: Program, args: readonly string[]): Promis
   const changes: Change[] = [];
   let progress: Progress | undefined;
   let hasEnded = false;
+  /** The command's name, where its report belongs on a CI run's page. */
+  let published: string | undefined;
 
   /** For an end that the command did not report itself. What it had changed by then must not go untold. */
   const bare = (outcome: Outcome, message: string): Report => ({
@@ -46,6 +48,9 @@ export async function execute(program: Program, args: readonly string[]): Promis
     if (!shown?.length && trouble.length === 0 && report.outcome !== 'complete') {
       const [first = '', ...more] = report.message.split('\n');
       stderr.print([prose(0, styled('red', 'error: '), first), ...more.map((text) => prose(2, text))]);
+    }
+    if (published && process.env.GITHUB_ACTIONS === 'true') {
+      await (await import('./github/publish.js')).publish(published, report, stderr, process.env.GITHUB_STEP_SUMMARY);
     }
     await Promise.all([stdout.flushed(), stderr.flushed()]);
     process.exit(exitCode);
@@ -79,7 +84,9 @@ export async function execute(program: Program, args: readonly string[]): Promis
       return { report: bare('complete', help), show: () => help };
     }
     const { command, operands, flags, connection } = request;
+    published = 'stableFor' in command.flags ? command.name : undefined;
     progress = await openProgress(stderr);
+    for (const message of request.warnings) progress.report({ type: 'warning', message });
     return command.run({
       program,
       operands,

@@ -1,0 +1,61 @@
+import type { DeployReport, Report } from '../../api/reports.js';
+import type { Change } from '../../rollout/run.js';
+import type { Verdict } from '../../verdict/types.js';
+import { reference } from '../../verdict/wording.js';
+import { changeText } from '../render/changes.js';
+import { causePlace, withNamespace } from '../render/verdicts.js';
+import { escapeControls } from '../terminal/escape.js';
+
+/** GitHub drops a step's summary that is over 1 MiB. */
+const LONGEST = 500_000;
+
+/** Text that Markdown shows as it is, also in a table. */
+function text(raw: string): string {
+  return escapeControls(raw).replace(/[\\`*_[\]<>|&~!#@$]/g, (character) => `&#${character.charCodeAt(0)};`);
+}
+
+function fenced(lines: readonly string[], language = 'text'): string {
+  const body = lines.map(escapeControls).join('\n');
+  const longestRun = (body.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
+  const fence = '`'.repeat(longestRun + 1);
+  return `${fence}${language}\n${body}\n${fence}`;
+}
+
+function table(verdicts: readonly Verdict[]): string {
+  const row = (verdict: Verdict) =>
+    `| ${text(withNamespace(verdict))} | ${verdict.revision ?? ''} | ${verdict.outcome} | ${text(verdict.message)} |`;
+  return ['| workload | revision | outcome | pods |', '| --- | --- | --- | --- |', ...verdicts.map(row)].join('\n');
+}
+
+function causesOf(verdict: Verdict): string[] {
+  return verdict.causes.flatMap((cause) => [
+    `**${cause.code}** in ${text([reference(verdict), causePlace(cause)].filter(Boolean).join(', '))}: ${text(cause.message)}`,
+    ...(cause.logs?.length ? [fenced(cause.logs)] : []),
+    `Hint: ${text(cause.hint)}`,
+  ]);
+}
+
+function changesOf(changes: readonly Change[], dryRun: boolean): string[] {
+  const heading = (change: Change) => text(changeText(change, withNamespace, dryRun));
+  if (!changes.some(({ diff }) => diff)) return [changes.map((change) => `- ${heading(change)}`).join('\n')];
+  return changes.flatMap((change) => [heading(change), fenced((change.diff ?? '').trimEnd().split('\n'), 'diff')]);
+}
+
+/** A report as Markdown, for the step's summary. */
+export function summaryFor(command: string, report: Report & Partial<DeployReport>): string {
+  const { outcome, message, workloads, warnings, restored = [], changes = [], dryRun = false } = report;
+  const blocks = [
+    `### rollwright ${command}: ${outcome}`,
+    text(message),
+    ...(workloads.length > 0 ? [table(workloads), ...workloads.flatMap(causesOf)] : []),
+    ...(restored.length > 0 ? ['#### After the restore', table(restored), ...restored.flatMap(causesOf)] : []),
+    ...(warnings.length > 0 ? ['#### Warnings', warnings.map((warning) => `- ${text(warning)}`).join('\n')] : []),
+    ...(changes.length > 0 ? ['#### Changes', ...changesOf(changes, dryRun)] : []),
+  ];
+  let length = 0;
+  const fitting = blocks.filter((block) => {
+    length += Buffer.byteLength(block);
+    return length <= LONGEST;
+  });
+  return `${[...fitting, ...(fitting.length < blocks.length ? ["The rest is in the step's log."] : [])].join('\n\n')}\n\n`;
+}
