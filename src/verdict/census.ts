@@ -5,11 +5,14 @@ import { replicaSetRollout } from './kinds/replicaset.js';
 import type { Rollout } from './kinds/rollout.js';
 import { statefulSetRollout } from './kinds/statefulset.js';
 import { isActive, isReady, isTerminating } from './pod.js';
+import { SECOND } from './time.js';
 import type { Observation } from './types.js';
 import { compareText } from './wording.js';
 
 /** A workload's pods, sorted by the part that they play in its rollout. */
 export interface Census extends Rollout {
+  /** How long a pod has to be ready before it counts as available. */
+  minReady: number;
   /** Neither terminating nor finished. Only these count as the workload's pods. */
   active: Pod[];
   updated: Pod[];
@@ -45,10 +48,10 @@ function rolloutOf(observation: Observation): Rollout {
 }
 
 export function takeCensus(observation: Observation): Census {
-  return countPods(rolloutOf(observation));
+  return countPods(rolloutOf(observation), (observation.workload.spec?.minReadySeconds ?? 0) * SECOND);
 }
 
-export function countPods(rollout: Rollout): Census {
+export function countPods(rollout: Rollout, minReady = 0): Census {
   const pods = rollout.pods.toSorted((a, b) => compareText(a.metadata?.name, b.metadata?.name));
   const active = pods.filter(isActive);
   const outdated = active.filter((pod) => !rollout.isUpdated(pod) && !rollout.isHeldBack?.(pod));
@@ -60,6 +63,7 @@ export function countPods(rollout: Rollout): Census {
   const isWanted = rollout.isWanted ?? ((pod: Pod) => !hasEnough || isReady(pod));
   return {
     ...rollout,
+    minReady,
     pods,
     active,
     updated,

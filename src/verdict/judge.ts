@@ -80,10 +80,9 @@ export function assess(observation: Observation, limits: Limits, now: number, ea
   const { workload } = observation;
   const moment = new Moment(now);
   const census = takeCensus(observation);
-  const minReady = (workload.spec?.minReadySeconds ?? 0) * SECOND;
   // A node's clock may run ahead, which must not matter where no time is asked for.
   const hasLasted = (since: number, time: number) => time === 0 || moment.reached(since + time);
-  const available = census.updated.filter((pod) => isReady(pod) && hasLasted(readinessChanged(pod), minReady));
+  const available = census.updated.filter((pod) => isReady(pod) && hasLasted(readinessChanged(pod), census.minReady));
   const pods: PodCounts = {
     desired: census.desired,
     updated: census.updated.length,
@@ -138,7 +137,9 @@ export function assess(observation: Observation, limits: Limits, now: number, ea
       limits,
       moment,
     );
-    return conclude(missed ? 'failed' : 'progressing', summary, missed ? [...causes, missed] : causes, underWay);
+    if (!missed) return conclude('progressing', summary, causes, underWay);
+    const overdue = diagnose(observation, census, limits, moment, earlier.onsets, true);
+    return conclude('failed', summary, [...overdue.causes, missed], underWay);
   }
   if (available.length < census.updated.length) {
     return conclude('progressing', `${summary}, waiting out minReadySeconds`, causes, underWay);

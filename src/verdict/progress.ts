@@ -17,7 +17,7 @@ export interface Progress {
   advancedAt: number;
   /** When the deadline starts to run. It lies ahead while a pod proves stable. */
   since: number;
-  /** When the last terminating pod should be gone. */
+  /** When the last terminating pod should be gone, and the last old one available. */
   restsUntil: number;
 }
 
@@ -53,7 +53,9 @@ export function trackProgress(
   now: number,
   earlier: Progress | undefined,
 ): Progress {
-  const settling = Math.max(limits.stableFor, (workload.spec?.minReadySeconds ?? 0) * SECOND);
+  // The StatefulSet controller looks again only every minReadySeconds, so it may take twice that to move on.
+  const maturity = census.minReady * (workload.kind === 'StatefulSet' ? 2 : 1);
+  const settling = Math.max(limits.stableFor, maturity);
   const outdated = new Set(census.outdated);
   const reached = census.active.filter((pod) => !outdated.has(pod)).flatMap((pod) => milestones(pod, settling));
   const remaining =
@@ -62,7 +64,12 @@ export function trackProgress(
   const advancedAt = advanced ? now : earlier.advancedAt;
   // Pods that come and go without getting any further would put the deadline off for ever.
   const leaving = census.terminating.filter((pod) => latest(pod.metadata?.creationTimestamp) <= advancedAt);
-  const restsUntil = maximum(leaving.map(({ metadata }) => latest(metadata?.deletionTimestamp) + CLEAN_UP_TIME));
+  // The controller takes no pod down while it waits out another's minReadySeconds, even an old one's.
+  const maturing = census.outdated.filter((pod) => maturity > 0 && isReady(pod) && readinessChanged(pod) <= advancedAt);
+  const restsUntil = maximum([
+    ...leaving.map(({ metadata }) => latest(metadata?.deletionTimestamp) + CLEAN_UP_TIME),
+    ...maturing.map((pod) => readinessChanged(pod) + maturity),
+  ]);
   const present = { desired: census.desired, stages: reached.length, remaining, advancedAt, restsUntil };
   if (!earlier) return { ...present, since: Math.max(standstillSince(workload, census, now), maximum(reached)) };
 

@@ -39,7 +39,10 @@ function creationFinding({ status }: PodContainer, since: number): Finding | und
   return undefined;
 }
 
-function probeFinding({ spec, status, runsOnce }: PodContainer, { events, moment }: PodEvidence): Finding | undefined {
+function probeFinding(
+  { spec, status, runsOnce }: PodContainer,
+  { events, moment, overdue }: PodEvidence,
+): Finding | undefined {
   const starting = status.started === false && spec?.startupProbe;
   const probe = starting || spec?.readinessProbe;
   if (runsOnce || status.ready || !status.state?.running || !probe) return undefined;
@@ -52,7 +55,7 @@ function probeFinding({ spec, status, runsOnce }: PodContainer, { events, moment
   // Most programs miss their first probe.
   const patience = ((probe.initialDelaySeconds ?? 0) + 2) * SECOND;
   const secondProbe = (probe.periodSeconds ?? 10) * SECOND;
-  if (!moment.reached(started + patience + (report ? 0 : secondProbe))) return undefined;
+  if (!overdue && !moment.reached(started + patience + (report ? 0 : secondProbe))) return undefined;
   return {
     code: 'ProbeFailing',
     message: report?.message?.trim() ?? `runs, but has not passed its ${starting ? 'startup' : 'readiness'} probe`,

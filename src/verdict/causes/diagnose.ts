@@ -42,6 +42,7 @@ export function diagnose(
   limits: Limits,
   moment: Moment,
   earlier: Onsets | undefined,
+  overdue = false,
 ): Diagnosis {
   const onsets = new Map<string, number>();
   const decide = (finding: Finding, pod?: Pod): Cause => {
@@ -66,7 +67,7 @@ export function diagnose(
   const surplus = new Set(census.surplus);
   for (const pod of [...census.active, ...census.terminating]) {
     const events = isReady(pod) ? [] : eventsAbout(pod.metadata?.uid, observation.events);
-    const findings = podFindings({ pod, events, nodes: observation.nodes ?? [], limits, moment });
+    const findings = podFindings({ pod, events, nodes: observation.nodes ?? [], limits, moment, overdue });
     const own = findings.map((finding) => decide(finding, pod));
     byPod.set(pod, own);
     for (const cause of own) {

@@ -22,6 +22,8 @@ export interface PodEvidence {
   nodes: readonly Node[];
   limits: Limits;
   moment: Moment;
+  /** The progress deadline has passed, so what is usual while a pod starts is now the cause. */
+  overdue: boolean;
 }
 
 export function lastSeen(event: Event): number {

@@ -1,6 +1,6 @@
 import type { Census } from '../census.js';
 import type { Rejection } from '../kinds/rollout.js';
-import { containersOf } from '../pod.js';
+import { containersOf, isReady, readinessChanged } from '../pod.js';
 import { specChanged } from '../revisions.js';
 import { latest, maximum } from '../time.js';
 import type { Identified, Observation } from '../types.js';
@@ -35,14 +35,15 @@ export function rejectionFinding(observation: Observation<Identified>, census: C
   // A pod counts against the quota until it is gone, so the room may be on its way.
   const roomFreed = maximum(census.terminating.map(({ metadata }) => latest(metadata?.deletionTimestamp)));
   const waitsForRoom = /exceeded quota/.test(rejection.message);
-  const since = Math.max(rejection.since, lastCreated, waitsForRoom ? roomFreed : 0);
-  // Under a tight quota a rolling update is refused again and again, yet gets there as the old pods make room.
-  const takesTurns = waitsForRoom && census.updated.length > 0 && census.outdated.length > 0;
+  // Under a tight quota a rolling update is refused again and again, yet each pod that comes up lets an old one go.
+  const takesTurns = waitsForRoom && census.outdated.length > 0;
+  const nextTurn = takesTurns ? maximum(census.updated.map((pod) => readinessChanged(pod) + census.minReady)) : 0;
+  const since = Math.max(rejection.since, lastCreated, waitsForRoom ? roomFreed : 0, nextTurn);
   return {
     code: 'CreateRejected',
     message: `pods cannot be created: ${rejection.message}`,
     hint: hintFor(rejection.message),
-    fails: takesTurns ? { when: 'never' } : { when: 'after-grace', since },
+    fails: takesTurns && !census.updated.every(isReady) ? { when: 'never' } : { when: 'after-grace', since },
   };
 }
 

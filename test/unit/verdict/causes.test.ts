@@ -167,6 +167,17 @@ describe('a refusal to create pods', () => {
     expect(at(65, overQuota([{ age: 100 }], 2))).toBe('failed CreateRejected');
   });
 
+  test('fails a rollout that has had its turn and still finds no room', () => {
+    const midway = (age: number) => overQuota([{ old: true }, { age }], 2);
+    expect(verdictOn(midway(60))).toBe('failed CreateRejected');
+    const lateReady = midway(150);
+    lateReady.pods[1].status.conditions[0].lastTransitionTime = ago(59);
+    expect(verdictOn(lateReady)).toBe('progressing CreateRejected');
+    const notAvailable = midway(60);
+    Object.assign(notAvailable.workload.spec, { minReadySeconds: 30 });
+    expect(verdictOn(notAvailable)).toBe('progressing CreateRejected');
+  });
+
   test.each(['StatefulSet', 'DaemonSet'])('is over for a %s once it has made a pod since', (kind) => {
     const input = scene(kind, [], { desired: 1 });
     const refused = event(input.workload, 'FailedCreate', 'denied', { first: 300, last: 200 });

@@ -99,3 +99,21 @@ describe("a Deployment's own deadline", () => {
     expect(verdictOn(scene('Deployment', [starting(900)], { status }))).toBe('progressing');
   });
 });
+
+test("rests while a StatefulSet's controller may wait out an old pod's minReadySeconds", () => {
+  const input = scene('StatefulSet', [{ old: true, age: 1 }], { spec: { minReadySeconds: 31 } });
+  const at = follower({ progressDeadline: 5000 });
+  expect([0, 60, 65, 66].map((seconds) => at(seconds, input))).toEqual([
+    ...Array(3).fill('progressing'),
+    'failed ProgressDeadlineExceeded',
+  ]);
+});
+
+test('names a probe that has not passed, however young its container', () => {
+  const spec = { containers: [{ name: 'app', readinessProbe: { initialDelaySeconds: 60 } }] };
+  const input = scene('Deployment', [{ age: 10, ready: false, spec }]);
+  expect(verdictOn(input)).toBe('progressing');
+  expect(verdictOn(input, { limits: { progressDeadline: '10s' } })).toBe(
+    'failed ProbeFailing ProgressDeadlineExceeded',
+  );
+});
