@@ -63,13 +63,16 @@ export async function history(
     to: checkRevision('diff.to', asked.to) ?? revision,
   };
 
-  return perform<Pick<HistoryReport, 'revisions' | 'diffs'>>(
+  return perform<Pick<HistoryReport, 'revisions' | 'diffs' | 'serverTime'>>(
     connection,
     options,
     () => ({ revisions: [] }),
     async (call) => {
       const release = releaseTarget(options);
-      if (release !== undefined) return (await import('./release.js')).releaseHistory(call, release, revision, span);
+      if (release !== undefined) {
+        const findings = await (await import('./release.js')).releaseHistory(call, release, revision, span);
+        return { ...findings, serverTime: call.client.timestamp() };
+      }
 
       const targets = await resolveTargets(call, { name: 'history', kinds: REVISIONED }, options);
       const observations = await snapshot(
@@ -83,7 +86,8 @@ export async function history(
         const objects = await Promise.all(observations.map((observation) => objectsOf(call, observation, revision)));
         for (const object of objects.flat()) options.onObject(object);
       }
-      return { outcome: 'complete', message: plural(revisions.length, 'revision'), revisions, ...(diffs && { diffs }) };
+      const message = plural(revisions.length, 'revision');
+      return { outcome: 'complete', message, revisions, ...(diffs && { diffs }), serverTime: call.client.timestamp() };
     },
   );
 }

@@ -28,7 +28,7 @@ async function listFor(call: Call, options: PodsOptions): Promise<PodList> {
 }
 
 export function pods(connection: ConnectionOptions, options: PodsOptions = {}): Promise<PodsReport> {
-  return perform<Pick<PodsReport, 'pods'>>(
+  return perform<Pick<PodsReport, 'pods' | 'serverTime'>>(
     connection,
     options,
     () => ({ pods: [] }),
@@ -36,7 +36,12 @@ export function pods(connection: ConnectionOptions, options: PodsOptions = {}): 
       const list = await listFor(call, options);
       if (options.watch) await list.watch();
       const rows = list.rows();
-      return { outcome: 'complete', message: plural(rows.length, 'pod'), pods: rows };
+      return {
+        outcome: 'complete',
+        message: plural(rows.length, 'pod'),
+        pods: rows,
+        serverTime: call.client.timestamp(),
+      };
     },
   );
 }

@@ -1,5 +1,5 @@
 import type { RevisionRow } from '../rollout/history.js';
-import type { Change, PodRow } from '../rollout/run.js';
+import type { Change, PodRow, UpgradeState } from '../rollout/run.js';
 import type { Outcome, Verdict } from '../verdict/types.js';
 
 export interface Report {
@@ -10,7 +10,12 @@ export interface Report {
   warnings: string[];
 }
 
-export interface PodsReport extends Report {
+interface Dated {
+  /** The API server's time, from which ages are to be counted. Absent where nothing was read. */
+  serverTime?: string;
+}
+
+export interface PodsReport extends Report, Dated {
   pods: PodRow[];
 }
 
@@ -24,7 +29,7 @@ export interface RevisionDiff {
   diff: string;
 }
 
-export interface HistoryReport extends Report {
+export interface HistoryReport extends Report, Dated {
   /** Oldest first, for each target in turn. */
   revisions: RevisionRow[];
   diffs?: RevisionDiff[];
@@ -46,4 +51,15 @@ export interface DeployReport extends ChangeReport {
   restored: Verdict[];
   /** Objects of the release that its files no longer hold, and that are still there. */
   dropped: { kind: string; namespace: string; name: string }[];
+}
+
+export interface UpgradeReport extends Report {
+  /** Null where there is no Upgrade, as after a refusal or a dry run. */
+  upgrade: UpgradeState | null;
+  /** For a dry run: what would be done, in order. */
+  plan?: string[];
+  /** The commands that can follow, each with what it does. */
+  next: { command: string; purpose: string }[];
+  /** After a commit: the objects that now describe the cluster, where the user's own files no longer do. */
+  manifests?: object[];
 }

@@ -9,6 +9,7 @@ import {
   rethrowBadSelector,
   type Target,
 } from '../rollout/targets.js';
+import { punctual } from '../rollout/time-limit.js';
 import type { WorkloadKind } from '../verdict/types.js';
 import type { Call } from './call.js';
 import type { TargetOptions } from './options.js';
@@ -56,8 +57,9 @@ async function byName(call: Call, names: readonly Named[]): Promise<Target[]> {
 }
 
 /** The workloads that the options stand for. There is at least one. */
-export async function resolveTargets(call: Call, verb: Verb, options: TargetOptions): Promise<Target[]> {
-  const { client } = call;
+export async function resolveTargets(given: Call, verb: Verb, options: TargetOptions): Promise<Target[]> {
+  const client = punctual(given);
+  const call = { ...given, client };
   const release = releaseTarget(options);
   if (release !== undefined) {
     const { workloadsOfRelease } = await import('./release.js');

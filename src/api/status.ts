@@ -2,6 +2,7 @@ import type { ConnectionOptions } from '../kube/connection/options.js';
 import { InvalidError } from '../kube/errors.js';
 import { follow } from '../rollout/follow.js';
 import { WORKLOAD_KINDS } from '../rollout/target-words.js';
+import { punctual } from '../rollout/time-limit.js';
 import { checkRevision, perform } from './call.js';
 import type { StatusOptions } from './options.js';
 import type { Report } from './reports.js';
@@ -24,7 +25,7 @@ export async function status(connection: ConnectionOptions, options: StatusOptio
         throw new InvalidError('--revision needs exactly one Deployment, StatefulSet or DaemonSet');
       }
       const verdicts = await follow(
-        call,
+        options.watch === false ? { ...call, client: punctual(call) } : call,
         targets.map(({ workload }) => ({ workload, revision })),
         { watch: options.watch },
       );

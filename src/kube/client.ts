@@ -63,9 +63,19 @@ export class Client {
     return this.link.clock.now();
   }
 
+  /** The same, as an RFC 3339 timestamp. */
+  timestamp(): string {
+    return new Date(this.now()).toISOString();
+  }
+
   /** The same connection on other terms. */
   with(terms: Partial<Terms>): Client {
     return new Client(this.link, { ...this.terms, ...terms });
+  }
+
+  /** Makes the next requests open new connections, as idle ones may have died in silence. */
+  reconnect(): void {
+    this.link.transport.dropIdleConnections();
   }
 
   request<T>(request: Request): Promise<T> {

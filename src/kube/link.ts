@@ -21,6 +21,8 @@ export interface Terms {
   signal: AbortSignal;
   /** For how long a fault that may pass is ridden out. */
   patience: number;
+  /** On the scale of `performance.now()`. Nothing is tried again after it, and silence is borne only briefly. */
+  giveUpAt?: number;
 }
 
 export interface LinkOptions {
@@ -48,6 +50,10 @@ interface Attempt {
 }
 
 class Silence extends UnreachableError {}
+
+function wholeSeconds(milliseconds: number): number {
+  return Math.round(milliseconds / 1000) * 1000;
+}
 
 function parseStatus(text: string): Status | undefined {
   try {
@@ -164,13 +170,14 @@ export class Link {
     waited: number,
     send: (attempt: Attempt) => Promise<T>,
   ): Promise<T> {
-    const { signal } = terms;
+    const { signal, giveUpAt = Number.POSITIVE_INFINITY } = terms;
     const usual = (request.method ?? 'GET') === 'GET' ? READ_SILENCE : WRITE_SILENCE;
     let silence = usual;
     let troubleSince = performance.now() - waited;
     for (let failures = 0; ; failures++) {
       try {
-        const result = await send({ signal, silence: this.options.requestTimeout || silence });
+        const bearable = Math.max(wholeSeconds(giveUpAt - performance.now()), SHORTEST_SILENCE);
+        const result = await send({ signal, silence: Math.min(this.options.requestTimeout || silence, bearable) });
         this.#hasAnswered = true;
         this.#lastSuccess = performance.now();
         return result;
@@ -179,11 +186,11 @@ export class Link {
         this.#hasAnswered ||= error instanceof ApiError && error.code < 500;
         // One dead connection is no outage, however long it took to notice.
         if (failures === 0 && this.#hasAnswered) troubleSince = performance.now() - waited;
-        const left = troubleSince + this.#patienceFor(error, terms) - performance.now();
+        const left = Math.min(troubleSince + this.#patienceFor(error, terms), giveUpAt) - performance.now();
         if (left <= 0 || retryAfter(error) > left) throw error;
         // A server that is only slow gets longer each time.
         const wanted = error instanceof Silence ? Math.max(silence + READ_SILENCE, usual) : usual;
-        silence = Math.max(Math.min(wanted, Math.round(left / 1000) * 1000), SHORTEST_SILENCE);
+        silence = Math.max(Math.min(wanted, wholeSeconds(left)), SHORTEST_SILENCE);
         await pause(retryAfter(error) + Math.min(backoff(failures), left), signal);
       }
     }

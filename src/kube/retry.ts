@@ -1,6 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ApiError, UnreachableError } from './errors.js';
 
+/** Node fires a timer that is longer than this at once. */
+export const LONGEST_TIMER = 2 ** 31 - 1;
+
 // Server-side apply reports an object that does not fit its schema as an internal error.
 const BAD_OBJECT = /^failed to (create typed patch object|create manager for existing fields|convert|merge|prune)/;
 

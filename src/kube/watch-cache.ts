@@ -3,24 +3,32 @@ import { hasCode } from './errors.js';
 import { Informer } from './informer.js';
 import type { KubeObject } from './objects.js';
 import type { Collection } from './resources.js';
-import { withChildSignal } from './retry.js';
+import { isPassing, LONGEST_TIMER, withChildSignal } from './retry.js';
+
+/** When a collection is done without: `if-allowed` where the user may not read it, and `if-served` in an outage too. */
+export type Need = 'always' | 'if-allowed' | 'if-served';
 
 export interface Source<T> extends Collection {
   trim(object: T): T;
   /** The keys under which an object is found. */
   keysOf(object: T): string[];
-  /** A collection that only adds detail. If the user may not read it, it stays empty. */
-  optional?: boolean;
+  /** Default: `always`. */
+  need?: Need;
 }
 
 interface Entry {
   informer: Pick<Informer<KubeObject>, 'list' | 'watch'>;
-  optional: boolean;
+  need: Need;
   isListed: boolean;
   watch?: AbortController | undefined;
 }
 
-const LONGEST_TIMER = 2 ** 31 - 1;
+/** How long a collection that may be done without can hold up the others. Its watch goes on trying. */
+const DETAIL_PATIENCE = 1000;
+
+function isDispensable({ need }: Entry, error: unknown): boolean {
+  return hasCode(error, 403) ? need !== 'always' : need === 'if-served' && isPassing(error);
+}
 
 /** Copies of some collections under one index. It tells which keys have changed, so that only those are looked at again. */
 export class WatchCache {
@@ -41,7 +49,7 @@ export class WatchCache {
       if (after) for (const key of source.keysOf(after)) this.#touch(key).add(after);
     };
     const informer = new Informer(source, { trim: source.trim, onChange });
-    this.#entries.set(id, { informer, optional: source.optional ?? false, isListed: false });
+    this.#entries.set(id, { informer, need: source.need ?? 'always', isListed: false });
   }
 
   get<T extends KubeObject>(key: string): T[] {
@@ -57,9 +65,10 @@ export class WatchCache {
     const unlisted = [...this.#entries.values()].filter(({ isListed }) => !isListed);
     await withChildSignal(client.signal, async (lists) => {
       const read = async (entry: Entry) => {
-        await entry.informer
-          .list(client.with({ signal: lists.signal }))
-          .catch((error: unknown) => this.#tolerate(entry, error));
+        const haste = entry.need === 'if-served' && { giveUpAt: performance.now() + DETAIL_PATIENCE };
+        await entry.informer.list(client.with({ signal: lists.signal, ...haste })).catch((error: unknown) => {
+          if (!isDispensable(entry, error)) throw error;
+        });
         entry.isListed = true;
       };
       await Promise.all(unlisted.map(read)).finally(() => lists.abort());
@@ -108,19 +117,11 @@ export class WatchCache {
   #watch(entry: Entry): AbortController {
     const watch = new AbortController();
     entry.informer.watch(this.client.with({ signal: watch.signal })).catch((error: unknown) => {
-      if (watch.signal.aborted || this.#isDispensable(entry, error)) return;
+      if (watch.signal.aborted || isDispensable(entry, error)) return;
       this.#failure = { error };
       this.#wake?.();
     });
     return watch;
-  }
-
-  #isDispensable({ optional }: Entry, error: unknown): boolean {
-    return optional && hasCode(error, 403);
-  }
-
-  #tolerate(entry: Entry, error: unknown): void {
-    if (!this.#isDispensable(entry, error)) throw error;
   }
 
   #touch(key: string): Set<KubeObject> {

@@ -4,7 +4,7 @@ import type { Verdict } from '../verdict/types.js';
 import { withLogs } from './logs.js';
 import { Observer } from './observer.js';
 import type { Run } from './run.js';
-import { withinTime } from './time-limit.js';
+import { punctual, withinTime } from './time-limit.js';
 import { type Subject, Track } from './track.js';
 import { isServerTrouble, unknownVerdict } from './trouble.js';
 
@@ -18,9 +18,6 @@ export interface FollowOptions {
   /** Report no progress. */
   quiet?: boolean;
 }
-
-/** How long the last look may ride out an outage, once the time is up. */
-const LAST_PATIENCE = 2000;
 
 /**
  * Judges workloads from a watch cache as it changes. No verdict stands on watches alone: they can go silent, and the
@@ -155,7 +152,8 @@ export async function follow(run: Run, subjects: readonly Subject[], options: Fo
   try {
     if (options.watch === false) await follower.look(run.client);
     else if (!(await withinTime(run, (client) => follower.wait(client)))) {
-      await follower.look(run.client.with({ patience: LAST_PATIENCE }));
+      run.client.reconnect();
+      await follower.look(punctual(run));
     }
     follower.close();
     await follower.finish();

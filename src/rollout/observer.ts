@@ -94,17 +94,18 @@ export class Observer {
   }
 
   includeRevisions(kind: 'ReplicaSet' | 'ControllerRevision', scope: Scope | undefined, optional: boolean): void {
-    if (scope) this.cache.add({ resource: KNOWN[kind], ...scope, trim: trimRecords, keysOf, optional });
+    const need = optional ? 'if-allowed' : 'always';
+    if (scope) this.cache.add({ resource: KNOWN[kind], ...scope, trim: trimRecords, keysOf, need });
   }
 
   includeEvents(namespace: string | undefined): void {
     const keysOf = ({ involvedObject }: Event) => [KEY.about(involvedObject.uid)];
-    this.cache.add({ resource: KNOWN.Event, namespace, trim: trimEvent, keysOf, optional: true });
+    this.cache.add({ resource: KNOWN.Event, namespace, trim: trimEvent, keysOf, need: 'if-served' });
   }
 
   includeNodes(): void {
     const keysOf = ({ metadata }: Node) => [KEY.node(metadata?.name)];
-    this.cache.add({ resource: KNOWN.Node, trim: trimNode, keysOf, optional: true });
+    this.cache.add({ resource: KNOWN.Node, trim: trimNode, keysOf, need: 'if-served' });
   }
 
   /** The workload as it is now, unless it is gone. Each key that the answer depends on is added to `keys`. */

@@ -7,7 +7,7 @@ import { compareText } from '../verdict/wording.js';
 import { Observer, type Scope } from './observer.js';
 import type { PodRow, Run } from './run.js';
 import { rethrowBadSelector } from './targets.js';
-import { withinTime } from './time-limit.js';
+import { punctual, withinTime } from './time-limit.js';
 
 /** The pods of some workloads, or all in a scope. */
 export class PodList {
@@ -31,7 +31,7 @@ export class PodList {
   }
 
   async load(): Promise<void> {
-    await this.#observer.cache.load().catch(rethrowBadSelector);
+    await this.#observer.cache.load(punctual(this.run)).catch(rethrowBadSelector);
   }
 
   rows(): PodRow[] {
@@ -48,9 +48,10 @@ export class PodList {
     const tell = () => {
       cache.takeChanges();
       const rows = new Map(this.rows().map((row) => [`${row.namespace}/${row.name}`, row]));
-      for (const [key, pod] of told) if (!rows.has(key)) this.run.emit({ type: 'pod', pod, deleted: true });
+      const event = { type: 'pod', serverTime: this.run.client.timestamp() } as const;
+      for (const [key, pod] of told) if (!rows.has(key)) this.run.emit({ ...event, pod, deleted: true });
       for (const [key, pod] of rows)
-        if (!sameJson(told.get(key), pod)) this.run.emit({ type: 'pod', pod, deleted: false });
+        if (!sameJson(told.get(key), pod)) this.run.emit({ ...event, pod, deleted: false });
       told = rows;
     };
     await withinTime(this.run, async ({ signal }) => {

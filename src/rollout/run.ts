@@ -28,11 +28,28 @@ export interface PodRow extends PodStatus {
   created: string | null;
 }
 
+export interface UpgradeState {
+  namespace: string;
+  name: string;
+  /** Such as `Replicating` or `Switched`. */
+  phase: string;
+  message: string;
+  /** The StatefulSet that the Services lead to. */
+  serving: string;
+  rollbackAvailable: boolean;
+  /** Which writes a rollback would lose. */
+  rollbackObstacle: string | null;
+  bytesCopied: number | null;
+  bytesTotal: number | null;
+  lagBytes: number | null;
+}
+
 /** More types may be added. */
 export type ProgressEvent =
   | { type: 'workload'; workload: Verdict }
   | { type: 'change'; change: Change }
-  | { type: 'pod'; pod: PodRow; deleted: boolean }
+  | { type: 'pod'; pod: PodRow; deleted: boolean; serverTime: string }
+  | { type: 'upgrade'; upgrade: UpgradeState }
   | { type: 'note'; message: string }
   | { type: 'warning'; message: string };
 

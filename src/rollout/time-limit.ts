@@ -1,8 +1,14 @@
 import type { Client } from '../kube/client.js';
-import { withChildSignal } from '../kube/retry.js';
+import { LONGEST_TIMER, withChildSignal } from '../kube/retry.js';
 import type { Run } from './run.js';
 
-const LONGEST_TIMER = 2 ** 31 - 1;
+/** How long a read may ride out an outage, once the time is up. */
+const LAST_PATIENCE = 2000;
+
+/** A client for reads that must be tried even when the run's time is up, but must not outlast it by much. */
+export function punctual({ client, endsAt }: Run): Client {
+  return client.with({ giveUpAt: Math.max(endsAt, performance.now() + LAST_PATIENCE) });
+}
 
 /** Runs some work with a client that stops when the run's time is up. False where it had to. */
 export function withinTime({ client, endsAt }: Run, work: (client: Client) => Promise<void>): Promise<boolean> {

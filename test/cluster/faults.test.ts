@@ -129,6 +129,33 @@ test('an outage past the grace, or a first connection that fails, is unknown', a
   for (const command of ['stalls', 'errs'].map(patient)) await assertEnds(command, 'unknown', ['Unreachable']);
 });
 
+test('--timeout ends with one last look, on new connections', async ({ cluster, rollwright, proxy }) => {
+  await held(cluster);
+  const cutOff = rollwright.start(`${STATUS} --timeout 5s`, proxy.via);
+  await untilWatching(cluster, proxy);
+  proxy.silence();
+  assert.equal((await outcomeOf(cutOff)).outcome, 'progressing');
+
+  const before = proxy.seen({ path: PODS, watch: true }).length;
+  const unanswered = rollwright.start(`${STATUS} --timeout 5s`, proxy.via);
+  await cluster.until('a new watch', () => proxy.seen({ path: PODS, watch: true }).length > before);
+  const stall = proxy.inject({ path: PODS, watch: false }, 'stall');
+  const { outcome, message } = (await unanswered.finished).report;
+  assert.deepEqual([outcome, stall.hits], ['unknown', 1]);
+  assert.match(message, /did not answer within 3s/);
+});
+
+test.for([{ status: 503 }, 'stall'])(
+  'events and nodes that meet %j cost only detail',
+  async (fault, { cluster, rollwright, proxy }) => {
+    await held(cluster);
+    const broken = ['events', 'nodes'].map((name) => proxy.inject({ path: new RegExp(`/${name}$`) }, fault));
+    const status = rollwright.start(`${STATUS} --grace 1s --progress-deadline 12s`, proxy.via);
+    await assertEnds(status, 'failed', ['ProbeFailing', 'ProgressDeadlineExceeded']);
+    assert.ok(broken.every(({ hits }) => hits > 0));
+  },
+);
+
 test('a wrong local clock has no effect', async ({ cluster, rollwright, files }) => {
   const shifted = (days) => {
     const script = `const Real = Date, now = () => Real.now() + ${days} * 864e5;
@@ -140,6 +167,10 @@ test('a wrong local clock has no effect', async ({ cluster, rollwright, files })
   await release();
   await rollwright.ends('progressing', 'status deploy/web --watch=false --stable-for 1h', shifted(2));
   await rollwright.ends('complete', 'status deploy/web --stable-for 1s --timeout 30s', shifted(-2));
+
+  for (const words of ['pods', 'pods --watch --timeout 1s', 'history deploy/web']) {
+    assert.match((await rollwright.run(words, shifted(2))).stdout, /\s\d+(s|m|m\d+s)\s/, words);
+  }
 
   await rollwright.ends('complete', 'restart deploy/web', shifted(2));
   const { annotations } = (await cluster.get('deployments', 'web')).spec.template.metadata;

@@ -1,6 +1,7 @@
 import { history } from '../../api/history.js';
 import { releaseTarget } from '../../api/resolve.js';
 import { InvalidError } from '../../kube/errors.js';
+import { latest } from '../../verdict/time.js';
 import type { Invocation, Result } from '../command.js';
 import type { HISTORY_FLAGS } from '../flags/verbs.js';
 import { refuseOutputOfRelease, withOutput } from '../output/objects.js';
@@ -14,6 +15,6 @@ export async function run(invocation: Invocation<typeof HISTORY_FLAGS>): Promise
   return withOutput(
     invocation,
     (sink) => history(connection, { ...flags, ...sink, targets, signal, onProgress }),
-    (report) => historyLines(report, Date.now(), toYaml),
+    (report) => historyLines(report, latest(report.serverTime), toYaml),
   );
 }

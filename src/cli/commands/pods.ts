@@ -1,5 +1,6 @@
 import { pods } from '../../api/pods.js';
 import type { PodRow, ProgressEvent } from '../../rollout/run.js';
+import { latest } from '../../verdict/time.js';
 import type { Invocation, Result } from '../command.js';
 import type { PODS_FLAGS } from '../flags/verbs.js';
 import { PodTable } from '../render/pods.js';
@@ -13,7 +14,10 @@ async function list({ connection, operands: targets, flags, json, signal, onProg
     return { report };
   }
   const namespaces = Boolean(flags.allNamespaces) || new Set(report.pods.map((pod) => pod.namespace)).size > 1;
-  return { report, show: () => new PodTable({ namespaces, streams: false }).lines(report.pods, Date.now()) };
+  return {
+    report,
+    show: () => new PodTable({ namespaces, streams: false }).lines(report.pods, latest(report.serverTime)),
+  };
 }
 
 async function stream(invocation: PodsInvocation): Promise<Result> {
@@ -23,7 +27,7 @@ async function stream(invocation: PodsInvocation): Promise<Result> {
   const onProgress = (event: ProgressEvent) => {
     if (event.type !== 'pod') return invocation.onProgress(event);
     // The pods of one change come together, and so can share their columns' widths.
-    if (batch.length === 0) queueMicrotask(() => stdout.print(table.lines(batch.splice(0), Date.now())));
+    if (batch.length === 0) queueMicrotask(() => stdout.print(table.lines(batch.splice(0), latest(event.serverTime))));
     batch.push(event.deleted ? { ...event.pod, status: 'Deleted' } : event.pod);
   };
   const signal = AbortSignal.any([invocation.signal, stdout.closed]);

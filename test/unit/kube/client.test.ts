@@ -86,3 +86,13 @@ test("takes the time from good replies, and not from a gateway's error page", as
   await client.get(POD);
   expect(new Date(client.now()).toISOString()).toMatch(/^2001-01-01T00:0/);
 });
+
+test.each([
+  ['is silent', null, /did not answer within 3s/],
+  ['errs', status(503), /status 503/],
+])('a server that %s is asked only once when the time is up', async (_, reply, message) => {
+  const { client, urls } = await answeredWith([pod, reply]);
+  await client.get(POD);
+  await expect(client.with({ giveUpAt: performance.now() }).get(POD)).rejects.toThrow(message);
+  expect(urls).toHaveLength(2);
+});
