@@ -1,10 +1,15 @@
+import { readRelease, undoCommand } from '../deploy/release.js';
 import type { ConnectionOptions } from '../kube/connection/options.js';
 import { InvalidError } from '../kube/errors.js';
+import type { Unstructured } from '../kube/objects.js';
 import { attempt } from '../rollout/edit.js';
 import { onceSeen, snapshot } from '../rollout/snapshot.js';
+import { punctual } from '../rollout/time-limit.js';
 import { undoWorkload } from '../rollout/undo.js';
 import { planUndo } from '../rollout/undo-plan.js';
-import { checkRevision, type ObjectSink, perform } from './call.js';
+import type { Workload } from '../verdict/types.js';
+import { reference } from '../verdict/wording.js';
+import { type Call, checkRevision, type ObjectSink, perform } from './call.js';
 import { changesOf, reportEdits } from './edits.js';
 import type { DryRun, UndoOptions } from './options.js';
 import type { ChangeReport } from './reports.js';
@@ -15,6 +20,18 @@ export function checkDryRun(dryRun: DryRun | undefined): 'client' | 'server' | u
   if (dryRun === true || dryRun === 'server') return 'server';
   if (dryRun === 'client') return dryRun;
   throw new TypeError(`dryRun must be a boolean, 'client' or 'server', not ${JSON.stringify(dryRun)}`);
+}
+
+function pointToRelease({ emit }: Call, workload: Workload): void {
+  try {
+    const release = readRelease(workload as Unstructured);
+    if (!release) return;
+    const other = `${undoCommand(release)} also restores its configuration`;
+    emit({ type: 'note', message: `only the pod template of ${reference(workload)} goes back; ${other}` });
+  } catch (error) {
+    // A record in a newer format must not stand in the way of going back.
+    if (!(error instanceof InvalidError)) throw error;
+  }
 }
 
 export async function undo(
@@ -36,18 +53,19 @@ export async function undo(
       call,
       targets.map(({ workload }) => workload),
     );
-    const observations = await snapshot(call, workloads, { pods: true });
+    const observations = await snapshot({ ...call, client: punctual(call) }, workloads, { pods: true });
     const now = call.client.now();
     const plans = observations.map((observation) => ({
       ...observation,
       plan: planUndo(observation, toRevision, call.limits, now),
     }));
-    // What was asked for by name is done for all or for none.
+    // Asking by name for a revision that is not there is a mistake in the command, so none of it is done.
     const impossible = plans.find(
-      ({ plan }, i) => targets[i]?.named && (plan.type === 'no-history' || plan.type === 'refuse'),
+      ({ plan }, i) => targets[i]?.named && (plan.type === 'no-history' || plan.type === 'invalid'),
     );
     if (impossible && 'why' in impossible.plan) throw new InvalidError(impossible.plan.why);
 
+    for (const { workload, plan } of plans) if (plan.type === 'go-back') pointToRelease(call, workload);
     const edits = plans.flatMap(({ workload, plan }) => {
       if (plan.type !== 'no-history') return [attempt(workload, () => undoWorkload(call, workload, plan, dryRun))];
       call.emit({ type: 'warning', message: `${plan.why}, so it is skipped` });

@@ -19,6 +19,9 @@ export type UndoPlan =
     }
   | { type: 'stay'; why: string; abandoned: Abandoned }
   | { type: 'no-history'; why: string }
+  /** What was asked for does not exist or cannot be read. */
+  | { type: 'invalid'; why: string }
+  /** The workload's state stands in the way. */
   | { type: 'refuse'; why: string };
 
 const CRASHES = ['CrashLoop', 'OutOfMemory', 'StartFailed'];
@@ -80,17 +83,15 @@ function decide(observation: Observation, toRevision: number | undefined, limits
       : revisionNumbered(workload, revisions, toRevision);
   if (!to) {
     const numbers = older.map(({ number }) => number).join(', ');
-    throw new InvalidError(
-      `every earlier revision of ${name} is marked failed; choose one of ${numbers} with --to-revision`,
-    );
+    const why = `every earlier revision of ${name} is marked failed; choose one of ${numbers} with --to-revision`;
+    return { type: 'refuse', why };
   }
   if (!older.includes(to)) {
     return { type: 'stay', why: `is already on revision ${to.number}`, abandoned: { undone: [], suspect } };
   }
   if (workload.kind === 'Deployment' && workload.spec?.paused) {
-    throw new InvalidError(
-      `${name} is paused, so it would not go back; first run: rollwright resume ${name} -n ${workload.metadata?.namespace}`,
-    );
+    const why = `${name} is paused, so it would not go back; first run: rollwright resume ${name} -n ${workload.metadata?.namespace}`;
+    return { type: 'refuse', why };
   }
   const failed = assessment.verdict.outcome !== 'complete';
   // A template that has no revision yet may get one before our write lands.
@@ -112,7 +113,7 @@ export function planUndo(...situation: Parameters<typeof decide>): UndoPlan {
   try {
     return decide(...situation);
   } catch (error) {
-    if (error instanceof InvalidError) return { type: 'refuse', why: error.message };
+    if (error instanceof InvalidError) return { type: 'invalid', why: error.message };
     throw error;
   }
 }

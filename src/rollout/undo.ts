@@ -107,7 +107,7 @@ export async function undoWorkload(
   dryRun: 'client' | 'server' | undefined,
 ): Promise<Edit> {
   if (plan.type === 'go-back') return goBack(run, workload, plan, dryRun);
-  if (plan.type === 'refuse') throw new InvalidError(plan.why);
+  if (plan.type !== 'stay') throw new InvalidError(plan.why);
   // The undo before this one may have been cut short.
   if (!dryRun) await returnFields(run, workload, workload);
   return { type: 'accepted', workload, done: plan.why, react: unsticking(run, plan.abandoned) };

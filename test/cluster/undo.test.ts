@@ -107,13 +107,36 @@ test('undoes the rest where one selected workload cannot be', async ({ cluster, 
   await cluster.settle(...fleet('web:2'));
   await cluster.patch('deployments', 'b', { spec: { paused: true } });
 
-  assert.match((await rollwright.ends('invalid', 'undo deploy/a deploy/b')).message, /paused.*rollwright resume/);
+  assert.match((await rollwright.ends('invalid', 'undo deploy/b')).message, /paused.*rollwright resume/);
+  const named = await rollwright.ends('failed', 'undo deploy/a deploy/b --dry-run');
+  assert.deepEqual(
+    named.changes.map(({ name }) => name),
+    ['a'],
+  );
   const { workloads } = await rollwright.ends('failed', 'undo deployments -l tier=edge');
   assert.deepEqual(
     workloads.map(({ name, outcome }) => `${name} ${outcome}`),
     ['a complete', 'b failed', 'c complete'],
   );
   assert.deepEqual((await cluster.list('deployments')).map(imageOf), ['web:1', 'web:2', 'web:1']);
+});
+
+test('points to the release that a workload is part of', async ({ cluster, rollwright }) => {
+  const partOf = (version) => ({
+    annotations: { 'rollwright.dev/release': JSON.stringify({ version, namespace: 'shop', name: 'store' }) },
+  });
+  const fleet = (image) => [
+    idle('part', { image, metadata: partOf(1) }),
+    idle('newer', { image, metadata: partOf(2) }),
+    idle('plain', { image }),
+  ];
+  await cluster.settle(...fleet('web:1'));
+  await cluster.settle(...fleet('web:2'));
+  const { code, stderr } = await rollwright.run('undo deployments');
+  assert.equal(code, 0, stderr);
+  assert.deepEqual(stderr.match(/^.*release\/.*$/gm), [
+    'only the pod template of deployment/part goes back; rollwright undo release/store -n shop also restores its configuration',
+  ]);
 });
 
 test('a DaemonSet goes back once, and remembers the revision that failed', async ({ cluster, rollwright }) => {

@@ -47,7 +47,7 @@ test('once the workload has moved on, an undo passes over the marked revision', 
 test('a newer format is refused by name', () => {
   const newer = JSON.stringify({ ...JSON.parse(annotation), version: 2 });
   expect(plan(newer, { 2: bad, 3: good })).toEqual({
-    type: 'refuse',
+    type: 'invalid',
     why: expect.stringMatching(/deployment\/web has a rollwright.dev\/revisions annotation of format 2/),
   });
 });
