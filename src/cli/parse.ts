@@ -23,7 +23,14 @@ export interface Words {
 export type Request =
   | { type: 'help'; command: Command | undefined }
   | { type: 'version' }
-  | { type: 'run'; command: Command; operands: string[]; flags: Values<Flags>; connection: ConnectionOptions };
+  | {
+      type: 'run';
+      command: Command;
+      operands: string[];
+      flags: Values<Flags>;
+      connection: ConnectionOptions;
+      warnings: string[];
+    };
 
 export function flagsOf(command: Command | undefined): NamedFlag[] {
   return named({ ...command?.flags, ...GENERAL, ...CONNECTION, ...IGNORED });
@@ -114,12 +121,19 @@ export function interpret(program: Program, words: Words): Request {
   if (!command.operands && operands.length > 0) {
     throw new InvalidError(`${command.name} takes only flags, not "${operands[0]}"; a file goes after -f`);
   }
-  valuesOf(IGNORED, words);
+  const { warningsAsErrors, matchServerVersion } = valuesOf(IGNORED, words);
   return {
     type: 'run',
     command,
     operands,
     flags: valuesOf(command.flags, words),
     connection: valuesOf(CONNECTION, words),
+    // A script that passes one of these counts on a check, and must learn that there is none.
+    warnings: [
+      ...(warningsAsErrors
+        ? ['--warnings-as-errors has no effect; to act on warnings, read "warnings" in --json']
+        : []),
+      ...(matchServerVersion ? ['--match-server-version has no effect'] : []),
+    ],
   };
 }

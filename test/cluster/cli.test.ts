@@ -29,6 +29,12 @@ test('a failure goes to stdout with its log escaped, and progress to stderr', as
   expect(stdout + stderr).not.toContain('\x1b');
 });
 
+test('says that a check which kubectl would make is not made', async ({ rollwright, expect }) => {
+  const { code, stderr } = await rollwright.run('pods --warnings-as-errors --match-server-version=false');
+  expect(code).toBe(0);
+  expect(stderr.match(/^warning: \S+ has no effect/gm)).toEqual(['warning: --warnings-as-errors has no effect']);
+});
+
 test('bad usage is one line on stderr, or a report, and a bad -o changes nothing', async ({
   cluster,
   rollwright,
