@@ -1,6 +1,5 @@
 import type { JsonPatch } from '../kube/client.js';
 import { hasCode } from '../kube/errors.js';
-import type { Tenure } from '../kube/lease.js';
 import type { Unstructured } from '../kube/objects.js';
 import type { Address } from '../kube/resources.js';
 import { backoff, pause } from '../kube/retry.js';
@@ -49,7 +48,6 @@ export class Applier {
   constructor(
     private readonly run: Run,
     private readonly ledger: Ledger,
-    private readonly tenure: Tenure,
     private readonly fieldManager: string,
   ) {}
 
@@ -91,7 +89,11 @@ export class Applier {
 
   async #currentPreview(intent: Intent): Promise<Preview> {
     const known = this.#prepared.get(intent)?.preview;
-    if (known && known.live === this.latest(intent.address)) return known;
+    if (known && known.live === this.latest(intent.address)) {
+      // A creation has no version to hold it to, and a restore would delete what someone else has made since the plan.
+      const arrived = known.live ? undefined : await this.run.client.get<Unstructured>(intent.address);
+      return arrived ? this.#previewAgain(intent, arrived) : known;
+    }
     for (const began = performance.now(); ; await pause(backoff(2), this.run.client.signal)) {
       try {
         return await this.#previewAgain(intent, await this.run.client.get<Unstructured>(intent.address));
@@ -122,7 +124,6 @@ export class Applier {
     let current = first;
     for (let conflicts = 0; ; conflicts++) {
       const { entry } = this.#prepared.get(intent) ?? {};
-      await this.tenure.confirm();
       if (entry) this.ledger.willSend(entry);
       try {
         const result = await this.#send(current, departures);

@@ -1,12 +1,14 @@
 import type { Pod, PodSpec } from 'kubernetes-types/core/v1.js';
+import pLimit from 'p-limit';
 import { hasCode, InvalidError } from '../kube/errors.js';
 import { KNOWN } from '../kube/resources.js';
+import { isPassing } from '../kube/retry.js';
 import type { Run } from '../rollout/run.js';
 import { snapshot } from '../rollout/snapshot.js';
 import { withinTime } from '../rollout/time-limit.js';
 import { takeCensus } from '../verdict/census.js';
 import { identify } from '../verdict/judge.js';
-import { isActive } from '../verdict/pod.js';
+import { isReady } from '../verdict/pod.js';
 import { formatDuration } from '../verdict/time.js';
 import type { Cause, Workload } from '../verdict/types.js';
 import { type CheckResult, runCommand } from './command-check.js';
@@ -23,6 +25,8 @@ export interface CheckFailure {
   cause: Cause;
   /** None for a command, which is about all of them. */
   workload?: Workload;
+  /** A pod was not ready to be asked, or has gone since, so the failure may be no fault of the release. */
+  podsChanged: boolean;
 }
 
 interface Updated {
@@ -32,6 +36,9 @@ interface Updated {
 
 const SHOWN_LINES = 20;
 const LONGEST_LINE = 500;
+const MOST_OUTAGES = 3;
+/** Each is a connection of its own to the API server. */
+const PARALLEL_PODS = 32;
 
 function specOf(workload: Workload): PodSpec | undefined {
   return workload.spec?.template?.spec;
@@ -43,9 +50,18 @@ function portFor(check: HttpCheck, workload: Workload, release: readonly Workloa
   return typeof check.port === 'number' ? check.port : undefined;
 }
 
+/** The HTTP checks that none of these workloads would be asked. */
+export function httpChecksMissing(
+  { http }: Checks,
+  workloads: readonly Workload[],
+  release: readonly Workload[],
+): HttpCheck[] {
+  return http.filter((check) => workloads.every((workload) => portFor(check, workload, release) === undefined));
+}
+
 /** A check that no pod can answer would pass whatever is shipped. */
-export function refuseIdleChecks({ http }: Checks, release: readonly Workload[]): void {
-  const idle = http.find((check) => release.every((workload) => portFor(check, workload, release) === undefined));
+export function refuseIdleChecks(checks: Checks, release: readonly Workload[]): void {
+  const [idle] = httpChecksMissing(checks, release, release);
   if (idle) throw new InvalidError(`--check-http ${idle.text}: no workload in the files has a port ${idle.port}`);
 }
 
@@ -80,24 +96,75 @@ async function limited(
   );
 }
 
+/**
+ * Most checks reach their pods through the API server, so one that fails while that is away is no evidence. It is run
+ * again once the server is back; if that stays away, this rejects as any request would.
+ */
+async function despiteOutages(run: Run, check: () => Promise<CheckResult>): Promise<CheckResult> {
+  const ping = { path: '/version' };
+  for (let outages = 1; ; outages++) {
+    const result = await check();
+    if (result.failure === undefined) return result;
+    try {
+      await run.client.with({ patience: 0 }).text(ping);
+      return result;
+    } catch (error) {
+      if (!isPassing(error)) return result;
+      if (outages === MOST_OUTAGES || performance.now() >= run.endsAt) throw error;
+    }
+    run.emit({ type: 'note', message: 'a check failed while the API server was away, so it waits to be run again' });
+    await run.client.text(ping);
+  }
+}
+
 async function checkPod(run: Run, pod: Pod, port: number, path: string, timeLimit: number): Promise<CheckResult> {
   const { forwardPort } = await import('../kube/port-forward.js');
   const { namespace, name } = identify(pod);
-  const address = { resource: KNOWN.Pod, namespace, name };
   // The time limit is the pod's, so it runs only while the way there is open.
-  const result = await run.client
-    .persist(async () => {
-      const connection = await forwardPort(run.client, address, port);
-      return limited(run, timeLimit, (signal) => askPod(connection, port, path, signal));
-    })
-    .catch((error: unknown): CheckResult => {
-      if (hasCode(error, 404)) return { failure: 'found the pod gone', output: '' };
-      throw error;
-    });
-  if (result.failure === undefined) return result;
-  // A pod that was evicted meanwhile is no evidence, and its replacement is judged like any other.
-  const live = await run.client.get<Pod>(address);
-  return live && live.metadata?.uid === pod.metadata?.uid && isActive(live) ? result : { output: '' };
+  const ask = async () => {
+    const connection = await forwardPort(run.client, { resource: KNOWN.Pod, namespace, name }, port);
+    return limited(run, timeLimit, (signal) => askPod(connection, port, path, signal));
+  };
+  return despiteOutages(run, () => run.client.persist(ask)).catch((error: unknown): CheckResult => {
+    if (hasCode(error, 404)) return { failure: 'found the pod gone', output: '' };
+    throw error;
+  });
+}
+
+async function updatedPods(run: Run, workloads: readonly Workload[]): Promise<Updated[]> {
+  const observations = await snapshot(run, workloads, { pods: true });
+  return observations.flatMap((one) => takeCensus(one).updated.map((pod) => ({ workload: one.workload, pod })));
+}
+
+async function firstFailure(
+  run: Run,
+  checks: Checks,
+  updated: readonly Updated[],
+  release: readonly Workload[],
+): Promise<Omit<CheckFailure, 'podsChanged'> | undefined> {
+  for (const check of checks.http) {
+    run.emit({ type: 'note', message: `checking ${check.text}` });
+    const ask = async ({ workload, pod }: Updated) => {
+      const port = portFor(check, workload, release);
+      const cause = port && causeOf(check.text, await checkPod(run, pod, port, check.path, checks.timeLimit), pod);
+      return cause ? [{ cause, workload }] : [];
+    };
+    const inTurn = pLimit(PARALLEL_PODS);
+    const failures = (await allDone(updated.map((one) => inTurn(() => ask(one))))).flat();
+    const [first] = failures;
+    const count = failures.filter(({ workload }) => workload === first?.workload).length;
+    if (first) return { ...first, cause: { ...first.cause, count } };
+  }
+  const names = updated.map(({ pod }) => identify(pod).name);
+  for (const command of checks.commands) {
+    run.emit({ type: 'note', message: `checking: ${command}` });
+    let output = '';
+    const check = (signal: AbortSignal) => runCommand(command, names, signal, (all) => (output = all));
+    const result = await despiteOutages(run, () => limited(run, checks.timeLimit, check, () => output));
+    const cause = causeOf(`"${command}"`, result);
+    if (cause) return { cause };
+  }
+  return undefined;
 }
 
 /** Runs the checks on the updated pods of some workloads, and stops at the first that fails. */
@@ -108,33 +175,9 @@ export async function runChecks(
   release: readonly Workload[],
 ): Promise<CheckFailure | undefined> {
   if (checks.commands.length + checks.http.length === 0) return undefined;
-  const observations = await snapshot(run, workloads, { pods: true });
-  const updated = observations.flatMap((one): Updated[] =>
-    takeCensus(one).updated.map((pod) => ({ workload: one.workload, pod })),
-  );
-
-  for (const check of checks.http) {
-    run.emit({ type: 'note', message: `checking ${check.text}` });
-    const ask = async ({ workload, pod }: Updated) => {
-      const port = portFor(check, workload, release);
-      const cause = port && causeOf(check.text, await checkPod(run, pod, port, check.path, checks.timeLimit), pod);
-      return cause ? [{ cause, workload }] : [];
-    };
-    const failures = (await allDone(updated.map(ask))).flat();
-    const [first] = failures;
-    if (first)
-      return {
-        ...first,
-        cause: { ...first.cause, count: failures.filter(({ workload }) => workload === first.workload).length },
-      };
-  }
-  const names = updated.map(({ pod }) => identify(pod).name);
-  for (const command of checks.commands) {
-    run.emit({ type: 'note', message: `checking: ${command}` });
-    let output = '';
-    const check = (signal: AbortSignal) => runCommand(command, names, signal, (all) => (output = all));
-    const cause = causeOf(`"${command}"`, await limited(run, checks.timeLimit, check, () => output));
-    if (cause) return { cause };
-  }
-  return undefined;
+  const asked = await updatedPods(run, workloads);
+  const failure = await firstFailure(run, checks, asked, release);
+  if (!failure) return undefined;
+  const present = new Set((await updatedPods(run, workloads)).map(({ pod }) => pod.metadata?.uid));
+  return { ...failure, podsChanged: asked.some(({ pod }) => !isReady(pod) || !present.has(pod.metadata?.uid)) };
 }

@@ -11,6 +11,9 @@ const KEPT_OUTPUT = 64 * 1024;
 /** Output may still be in the pipe when the shell has ended, but a process that it left behind may never close it. */
 const LAST_OUTPUT = 200;
 
+/** Ends the process group when descriptor 3 closes, which it does even if we are killed and can do nothing more. */
+const WATCHED = '( (read _ <&3; kill -9 0) >/dev/null 2>&1 & ); exec /bin/sh -c "$1" 3<&-';
+
 /** Runs a command in the shell. An abort ends it with all that it started, and rejects. */
 export function runCommand(
   command: string,
@@ -21,10 +24,16 @@ export function runCommand(
   signal.throwIfAborted();
   const hasGroups = process.platform !== 'win32';
   const env = { ...process.env, ROLLWRIGHT_PODS: pods.join(' ') };
-  const child = spawn(command, { shell: true, env, stdio: ['ignore', 'pipe', 'pipe'], detached: hasGroups });
+  const child = hasGroups
+    ? spawn('/bin/sh', ['-c', WATCHED, 'sh', command], {
+        env,
+        stdio: ['ignore', 'pipe', 'pipe', 'pipe'],
+        detached: true,
+      })
+    : spawn(command, { shell: true, env, stdio: ['ignore', 'pipe', 'pipe'] });
   let output = '';
   for (const stream of [child.stdout, child.stderr]) {
-    stream.setEncoding('utf8').on('data', (text: string) => {
+    stream?.setEncoding('utf8').on('data', (text: string) => {
       output = (output + text).slice(-KEPT_OUTPUT);
       onOutput(output);
     });
@@ -37,8 +46,7 @@ export function runCommand(
     }
   };
   const closePipes = () => {
-    child.stdout.destroy();
-    child.stderr.destroy();
+    for (const pipe of child.stdio) pipe?.destroy();
   };
   signal.addEventListener('abort', endAll);
   return new Promise<CheckResult>((resolve, reject) => {

@@ -19,7 +19,7 @@ export function parseHttpCheck(text: string): HttpCheck {
   if (port === '' || (number !== undefined && (number < 1 || number > 65535))) {
     throw new InvalidError(`"${text}" is not an HTTP check; write it as PORT/PATH, such as 8080/healthz`);
   }
-  return { text, port: number ?? port, path: path.replace(/[^\x21-\x7e]+/gu, encodeURIComponent) };
+  return { text, port: number ?? port, path: path.replace(/[^\x21-\x7e]+|#/gu, encodeURIComponent) };
 }
 
 /** The number under which a pod declares the check's port, if it does. */

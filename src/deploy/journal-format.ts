@@ -44,6 +44,10 @@ const pointSchema = z.object({
   /** Whether it failed, where it is being or has been restored. */
   failed: z.boolean(),
   created: z.string(),
+  /** The revision that stood before it. */
+  base: z.optional(z.number()),
+  /** The identity in the Lease of the last deploy that wrote to it. */
+  holder: z.optional(z.string()),
   occasion: z.enum(['install', 'upgrade']),
   images: z.array(z.string()),
   /** Of the objects in the files. */

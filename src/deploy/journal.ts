@@ -17,9 +17,13 @@ export function isUnfinished({ state }: Pick<Point, 'state'>): boolean {
   return state === 'open' || state === 'failed' || state === 'restoring';
 }
 
-/** Deploys that were restored must not push out the points that one can still go back to. */
+export function formatTimestamp(time: number): string {
+  return new Date(time).toISOString().replace(/\.\d+/, '');
+}
+
+/** A deploy that was restored, or may yet be, must not push out the points that one can still go back to. */
 function recent(points: readonly Point[]): Point[] {
-  const standing = points.filter(({ state }) => state !== 'restored');
+  const standing = points.filter((point) => point.state !== 'restored' && !isUnfinished(point));
   const oldest = standing.length >= POINTS_KEPT ? (standing.at(-POINTS_KEPT)?.revision ?? 0) : 0;
   const kept = points.filter(({ revision }) => revision >= oldest);
   const surplus = kept.filter(({ state }) => state === 'restored').slice(0, -POINTS_KEPT);
@@ -30,6 +34,8 @@ function recent(points: readonly Point[]): Point[] {
 export class Journal {
   #index: Secret | undefined;
   #points: Point[] = [];
+  /** Every index that we have sent, since one whose reply never came may have landed. */
+  readonly #sent = new Set<string | undefined>();
 
   private constructor(
     private readonly client: Client,
@@ -55,13 +61,21 @@ export class Journal {
     return this.#points.findLast(({ state }) => state !== 'restored');
   }
 
+  /** The revision that the next point gets. */
+  get nextRevision(): number {
+    return (this.#points.at(-1)?.revision ?? 0) + 1;
+  }
+
   async read(point: Point): Promise<Body> {
     const secrets = await Promise.all(this.#chunkAddresses(point).map((address) => this.client.get<Secret>(address)));
-    return decodeBody(
-      secrets.map((secret) => Buffer.from(secret?.data?.chunk ?? '', 'base64')),
-      point,
-      this.#address().name,
-    );
+    if (secrets.includes(undefined)) {
+      // A reader holds no Lease, so a deploy may have rewritten the point and swept its old chunks.
+      const { points } = await Journal.open(this.client, this.release);
+      const newer = points.find(({ revision }) => revision === point.revision);
+      if (newer && newer.bodyDigest !== point.bodyDigest) return this.read(newer);
+    }
+    const chunks = secrets.map((secret) => Buffer.from(secret?.data?.chunk ?? '', 'base64'));
+    return decodeBody(chunks, point, this.#address().name);
   }
 
   /** Adds or rewrites a point. The index is written last, so a kill at any moment leaves the old point or the new. */
@@ -76,11 +90,16 @@ export class Journal {
       });
     };
     if (!isStored) await allDone(this.#chunkAddresses(point).map(create));
-    const others = this.#points.filter(({ revision }) => revision !== point.revision);
+    // An undo of several deploys that was cut short is over, once a new deploy has built on the newest of them.
+    const others = this.#points
+      .filter(({ revision }) => revision !== point.revision)
+      .map(
+        (other): Point => (isUnfinished(other) ? { ...other, state: other.failed ? 'superseded' : 'complete' } : other),
+      );
     await this.#writeIndex(recent([...others, point].sort((a, b) => a.revision - b.revision)));
   }
 
-  async mark(revisions: readonly number[], change: Partial<Pick<Point, 'state' | 'failed'>>): Promise<void> {
+  async mark(revisions: readonly number[], change: Pick<Point, 'state'>): Promise<void> {
     await this.#writeIndex(
       recent(this.#points.map((point) => (revisions.includes(point.revision) ? { ...point, ...change } : point))),
     );
@@ -108,6 +127,7 @@ export class Journal {
   async #writeIndex(points: Point[]): Promise<void> {
     const data = { index: Buffer.from(encodeIndex(points)).toString('base64') };
     const body = { metadata: { resourceVersion: this.#index?.metadata?.resourceVersion }, data };
+    this.#sent.add(this.#index?.data?.index).add(data.index);
     try {
       this.#index = this.#index
         ? await this.client.patch<Secret>(this.#address(), { type: 'merge', body }, WRITER)
@@ -115,8 +135,8 @@ export class Journal {
     } catch (error) {
       if (!hasCode(error, 409) && !(this.#index && hasCode(error, 404))) throw error;
       const live = await this.client.get<Secret>(this.#address());
-      const isOurs = [data.index, this.#index?.data?.index].includes(live?.data?.index);
-      if (live && !isOurs) throw new LeaseLostError('another deploy of this release wrote to its journal');
+      if (live && !this.#sent.has(live.data?.index))
+        throw new LeaseLostError('another deploy of this release wrote to its journal');
       this.#index = live;
       // Either the reply to our write was lost, or only the Secret's metadata changed, or it is gone.
       if (live?.data?.index !== data.index) return this.#writeIndex(points);

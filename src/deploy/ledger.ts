@@ -1,12 +1,11 @@
 import pLimit from 'p-limit';
 import type { Client } from '../kube/client.js';
-import type { Tenure } from '../kube/lease.js';
 import type { Unstructured } from '../kube/objects.js';
 import { imagesOf } from '../rollout/history.js';
 import { sameJson } from '../verdict/equality.js';
 import { snapshotOf } from './content.js';
 import { asWorkload, keyOf } from './identity.js';
-import { isUnfinished, type Journal, type PointFields } from './journal.js';
+import { formatTimestamp, isUnfinished, type Journal, type PointFields } from './journal.js';
 import type { Entry, Member, Point } from './journal-format.js';
 import type { Plan, Situation } from './plan.js';
 
@@ -23,7 +22,7 @@ export class Ledger {
   constructor(
     private readonly client: Client,
     private readonly journal: Journal,
-    private readonly tenure: Tenure,
+    private readonly holder: string,
     private readonly plan: Plan,
     private readonly past: Situation['past'],
   ) {
@@ -74,7 +73,6 @@ export class Ledger {
   save(): Promise<void> {
     return this.#inTurn(async () => {
       if (this.#isSaved || !this.#point) return;
-      await this.tenure.confirm();
       this.#isSaved = true;
       await this.journal
         .save(this.#point, { entries: this.#entries, members: this.#members })
@@ -86,7 +84,7 @@ export class Ledger {
   }
 
   async setState(state: Point['state']): Promise<void> {
-    if (!this.#point && this.past) return this.#keepPast(this.past);
+    if (!this.#point && this.past) return state === 'restored' ? undefined : this.#keepPast(this.past);
     const point = this.#point ?? this.#begin();
     this.#point = { ...point, state, failed: ['failed', 'restoring', 'restored'].includes(state) };
     if (state === 'complete') this.#entries = this.written.filter(({ temporary }) => !temporary);
@@ -96,7 +94,6 @@ export class Ledger {
 
   async #keepPast({ point, body }: NonNullable<Situation['past']>): Promise<void> {
     if (sameJson(body.members, this.#members) && point.filesDigest === this.plan.filesDigest) return;
-    await this.tenure.confirm();
     await this.journal.save({ ...point, filesDigest: this.plan.filesDigest }, { ...body, members: this.#members });
   }
 
@@ -104,10 +101,12 @@ export class Ledger {
     const { occasion, filesDigest, tasks } = this.plan;
     this.#isSaved = false;
     this.#point = {
-      revision: unfinished?.revision ?? (this.journal.points.at(-1)?.revision ?? 0) + 1,
+      revision: unfinished?.revision ?? this.journal.nextRevision,
+      base: unfinished ? unfinished.base : this.past?.point.revision,
+      holder: this.holder,
       state: 'open',
       failed: false,
-      created: new Date(this.client.now()).toISOString().replace(/\.\d+/, ''),
+      created: formatTimestamp(this.client.now()),
       occasion,
       images: [
         ...new Set(

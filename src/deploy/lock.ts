@@ -1,5 +1,5 @@
 import { hasCode, InvalidError } from '../kube/errors.js';
-import { Tenure } from '../kube/lease.js';
+import { holderOf, Tenure } from '../kube/lease.js';
 import type { Run } from '../rollout/run.js';
 import { withinTime } from '../rollout/time-limit.js';
 import { type Release, recordName } from './release.js';
@@ -7,12 +7,17 @@ import { type Release, recordName } from './release.js';
 /** The time ran out while someone else held the release. */
 export class Occupied extends Error {}
 
+/** Whether a Lease's holder is, or was, a deploy. */
+export function isDeploy(holder: string | undefined): holder is string {
+  return holder?.startsWith('a deploy ') ?? false;
+}
+
 /** Does some work under the release's Lease. The run's signal ends the wait for it, but not its renewal. */
 export async function withLease<T>(
   run: Run,
   steady: Run,
   release: Release,
-  purpose: string,
+  purpose: 'a deploy' | 'an undo',
   work: (tenure: Tenure) => Promise<T>,
 ): Promise<T> {
   const tenure = new Tenure(steady.client, recordName(release), purpose);
@@ -28,6 +33,7 @@ export async function withLease<T>(
         ? new InvalidError(`namespace ${release.namespace} does not exist; create it, or add it to the files`)
         : error;
     });
+    if (!isHeld) holder ??= await holderOf(run.client, recordName(release));
     if (!isHeld)
       throw new Occupied(
         `release/${release.name} ${holder ? `is held by ${holder}` : 'could not be locked'}, and --timeout ended the wait; nothing was changed`,

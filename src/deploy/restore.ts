@@ -1,17 +1,13 @@
 import type { JsonPatch } from '../kube/client.js';
 import { hasCode } from '../kube/errors.js';
-import type { Tenure } from '../kube/lease.js';
 import type { Unstructured } from '../kube/objects.js';
 import type { Address } from '../kube/resources.js';
 import { isRejection } from '../rollout/edit.js';
 import { OWN_MANAGER, storable } from '../rollout/field-sets.js';
-import { follow } from '../rollout/follow.js';
 import { MARKS_ANNOTATION } from '../rollout/marks.js';
 import { rewrite } from '../rollout/rewrite.js';
 import type { Action, Run } from '../rollout/run.js';
-import { unsticking } from '../rollout/unstick.js';
 import { sameJson } from '../verdict/equality.js';
-import { sameTemplate } from '../verdict/revisions.js';
 import type { Verdict } from '../verdict/types.js';
 import { resumeShedding, shedsClaims, withoutShedding } from './claims.js';
 import { COUNTERS, sameContent, substanceOf } from './content.js';
@@ -21,6 +17,7 @@ import type { Entry } from './journal-format.js';
 import { allDone, byRank, RANK, rankOf } from './order.js';
 import { replacement } from './preview.js';
 import { awaitRemoval, reasonToKeep, remove } from './removal.js';
+import { judgeRestored } from './restored.js';
 import { planReversal, type Reversal } from './revert.js';
 import { handBack } from './takeover.js';
 
@@ -80,7 +77,6 @@ class Restore {
 
   constructor(
     private readonly run: Run,
-    private readonly tenure: Pick<Tenure, 'confirm'>,
     private readonly entries: readonly Entry[],
     private readonly options: RestoreOptions,
   ) {
@@ -89,7 +85,7 @@ class Restore {
 
   async perform(): Promise<Verdict[]> {
     const { client } = this.run;
-    await allDone(this.#chains.map(async (chain) => this.#plan(chain, await client.get<Unstructured>(chain.address))));
+    await allDone(this.#chains.map(async (chain) => this.#plan(chain, await this.#read(chain))));
     const planned = (...types: Reversal['type'][]) =>
       this.#chains.filter((chain) => types.includes(this.#plans.get(chain)?.reversal.type ?? 'nothing'));
     const doomed = planned('delete');
@@ -119,6 +115,16 @@ class Restore {
     return this.options.how === 'dry-run';
   }
 
+  /** What a killed deploy was still pruning can be made again only once it is gone. */
+  async #read({ address, entries }: Chain): Promise<Unstructured | undefined> {
+    const live = await this.run.client.get<Unstructured>(address);
+    if (!live?.metadata.deletionTimestamp || entries.at(-1)?.after !== null) return live;
+    if (this.#isDryRun) return undefined;
+    const lingering = await awaitRemoval(this.run, [address]);
+    if (lingering.length > 0) this.remains.push(`${nameOf(address)} is still being deleted`);
+    return this.run.client.get<Unstructured>(address);
+  }
+
   #plan(chain: Chain, live: Unstructured | undefined): Reversal {
     const reversal = planReversal(chain.entries, live);
     this.#plans.set(chain, { live, reversal });
@@ -128,7 +134,6 @@ class Restore {
   }
 
   async #attempt({ address }: Chain, work: () => Promise<void>): Promise<void> {
-    await this.tenure.confirm();
     await work().catch((error: unknown) => {
       if (!isRejection(error) && !hasCode(error, 403)) throw error;
       this.remains.push(`${nameOf(address)} could not be restored: ${error.message}`);
@@ -175,21 +180,11 @@ class Restore {
   }
 
   async #judge(countFrom: number): Promise<Verdict[]> {
-    const waits = this.options.how === 'wait';
-    const subjects = [...this.#restored].flatMap(([{ entries }, object]) => {
-      const workload = asWorkload(object);
-      if (!workload || (!waits && workload.kind !== 'StatefulSet')) return [];
-      const templates = entries.flatMap(({ after }) => asWorkload(after)?.spec?.template ?? []);
-      const undone = templates
-        .filter((template) => !sameTemplate(template, workload.spec?.template))
-        .map((template) => ({ template }));
-      const unstick = unsticking(this.run, { undone, suspect: [] });
-      const react: typeof unstick = (...observed) => ({ ...unstick(...observed), enough: !waits });
-      return [{ workload, react, limits: { ...this.run.limits, countFrom } }];
-    });
-    const verdicts = await follow(this.run, subjects, { quiet: !waits });
+    const restored = [...this.#restored].map(([{ entries }, object]) => ({ entries, object }));
+    const { verdicts, stranded } = await judgeRestored(this.run, restored, countFrom, this.options.how === 'wait');
+    this.conflicts.push(...stranded);
     await this.#resumeShedding();
-    return waits ? verdicts : [];
+    return verdicts;
   }
 
   async #resumeShedding(): Promise<void> {
@@ -248,14 +243,11 @@ class Restore {
   }
 }
 
-export async function restore(
-  run: Run,
-  tenure: Pick<Tenure, 'confirm'>,
-  entries: readonly Entry[],
-  options: RestoreOptions,
-): Promise<Restoration> {
-  const work = new Restore(run, tenure, entries, options);
+export async function restore(run: Run, entries: readonly Entry[], options: RestoreOptions): Promise<Restoration> {
+  const work = new Restore(run, entries, options);
   const verdicts = await work.perform();
-  const isPending = work.remains.length > 0 || verdicts.some(({ outcome }) => outcome === 'unknown');
+  // A StatefulSet that is still on its way may need a stuck pod deleted, which only a restore does.
+  const isOpen = ({ outcome }: Verdict) => outcome === 'unknown' || outcome === 'progressing';
+  const isPending = work.remains.length > 0 || verdicts.some(isOpen);
   return { remains: [...new Set([...work.remains, ...work.conflicts])], verdicts, isPending };
 }

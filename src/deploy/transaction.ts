@@ -1,25 +1,22 @@
 import { InvalidError } from '../kube/errors.js';
 import { LeaseLostError, type Tenure } from '../kube/lease.js';
-import type { Unstructured } from '../kube/objects.js';
 import type { Address } from '../kube/resources.js';
 import { isRejection, rejectionCause } from '../rollout/edit.js';
-import { OWN_MANAGER } from '../rollout/field-sets.js';
 import type { Run } from '../rollout/run.js';
 import { isServerTrouble, troubleCause, unknownVerdict, verdictOn } from '../rollout/trouble.js';
 import { overall } from '../verdict/outcome.js';
 import { formatDuration } from '../verdict/time.js';
 import type { Cause, Identified, Outcome, Verdict } from '../verdict/types.js';
-import { Applier, changesTemplate, Overtaken } from './apply.js';
+import { Applier, Overtaken } from './apply.js';
 import type { Journal } from './journal.js';
-import { valueAt, withValue } from './json-path.js';
+import { Halt, Judging } from './judging.js';
 import { Ledger } from './ledger.js';
-import { allDone } from './order.js';
+import { leavePartitions } from './partitions.js';
 import { type Dropped, isFromOwnWebhook, type Plan, type Situation } from './plan.js';
 import { prune } from './prune.js';
 import { Refusal } from './refusal.js';
 import { type Restoration, restore } from './restore.js';
-import { Halt, type Pace, Stages } from './stages.js';
-import { PARTITION } from './steps.js';
+import { type Pace, Stages } from './stages.js';
 import { Temporaries } from './temporaries.js';
 
 export interface Terms extends Pace {
@@ -60,16 +57,19 @@ function timedOut(verdict: Verdict, timeout: number): Verdict {
 
 /** One deploy under its Lease: the journal, the way forward and, if that fails, the way back. */
 export class Transaction {
+  readonly #run: Run;
+  readonly #steady: Run;
   readonly #ledger: Ledger;
   readonly #applier: Applier;
   readonly #temporaries: Temporaries;
+  readonly #judging: Judging;
   readonly #stages: Stages;
   #dropped: Dropped[];
 
   /** An interrupt aborts the signal of `run`, and not that of `steady`. */
   constructor(
-    private readonly run: Run,
-    private readonly steady: Run,
+    run: Run,
+    steady: Run,
     private readonly journal: Journal,
     private readonly tenure: Tenure,
     private readonly situation: Situation,
@@ -77,11 +77,14 @@ export class Transaction {
     private readonly terms: Terms,
   ) {
     this.#dropped = plan.dropped;
-    this.#ledger = new Ledger(steady.client, journal, tenure, plan, situation.past);
-    this.#applier = new Applier(steady, this.#ledger, tenure, situation.fieldManager);
-    this.#temporaries = new Temporaries(steady, this.#ledger);
-    const parts = { applier: this.#applier, ledger: this.#ledger, temporaries: this.#temporaries };
-    this.#stages = new Stages({ run, release: situation.release, plan, pace: terms, ...parts });
+    this.#run = { ...run, client: tenure.fence(run.client) };
+    this.#steady = { ...steady, client: tenure.fence(steady.client) };
+    this.#ledger = new Ledger(steady.client, journal, tenure.identity, plan, situation.past);
+    this.#applier = new Applier(this.#steady, this.#ledger, situation.fieldManager);
+    this.#temporaries = new Temporaries(this.#steady, this.#ledger);
+    const parts = { run: this.#run, plan, applier: this.#applier, ledger: this.#ledger };
+    this.#judging = new Judging({ ...parts, release: situation.release });
+    this.#stages = new Stages({ ...parts, pace: terms, temporaries: this.#temporaries, judging: this.#judging });
   }
 
   async perform(): Promise<Ending> {
@@ -89,25 +92,25 @@ export class Transaction {
     await this.#ledger.save();
     const forward = await this.#goForward().catch((error: unknown) => this.#explain(error));
     const hasWritten = this.#ledger.written.length > 0;
-    const ending = { ...forward, revision: this.#ledger.revision, hasWritten, dropped: this.#dropped };
-    try {
-      return { ...ending, ...(await this.#close(forward.outcome, hasWritten)), revision: this.#ledger.revision };
-    } catch (error) {
-      if (!isServerTrouble(error) && !(error instanceof LeaseLostError) && !(error instanceof InvalidError))
-        throw error;
-      const problem = isServerTrouble(error) ? troubleCause(error).message : error.message;
-      if (forward.outcome === 'failed' && this.terms.rollback && hasWritten)
-        return { ...ending, restoration: { remains: [problem], verdicts: [], isPending: true } };
-      // The next deploy would take this one for unfinished, and go back too far if it failed.
-      if (forward.outcome === 'complete')
-        return {
-          ...ending,
-          outcome: 'unknown',
-          reason: `the pods are complete, but the journal could not be closed: ${problem}`,
-        };
-      this.run.emit({ type: 'warning', message: `the journal could not be closed: ${problem}` });
-      return ending;
-    }
+    const ending = { ...forward, hasWritten, dropped: this.#dropped };
+    const closing = await this.#close(forward.outcome, hasWritten).catch((error: unknown) =>
+      this.#explainUnclosed(error, forward.outcome, hasWritten),
+    );
+    return { ...ending, ...closing, revision: this.#ledger.revision };
+  }
+
+  #explainUnclosed(error: unknown, outcome: Outcome, hasWritten: boolean): Partial<Ending> {
+    // Whoever holds the release now goes on from the same restore point, so there is nothing for us to advise.
+    if (error instanceof LeaseLostError) return { outcome: 'superseded', reason: `lost its Lease: ${error.message}` };
+    if (!isServerTrouble(error) && !(error instanceof InvalidError)) throw error;
+    const problem = isServerTrouble(error) ? troubleCause(error).message : error.message;
+    if (outcome === 'failed' && this.terms.rollback && hasWritten)
+      return { restoration: { remains: [problem], verdicts: [], isPending: true } };
+    // The next deploy would take this one for unfinished, and go back too far if it failed.
+    if (outcome === 'complete')
+      return { outcome: 'unknown', reason: `the pods are complete, but the journal could not be closed: ${problem}` };
+    this.#run.emit({ type: 'warning', message: `the journal could not be closed: ${problem}` });
+    return {};
   }
 
   async #goForward(): Promise<Pick<Ending, 'outcome' | 'verdicts' | 'reason'>> {
@@ -115,30 +118,31 @@ export class Transaction {
     await this.#temporaries.remove();
     await this.#temporaries.awaitRemoval();
     await this.#stages.perform();
-    this.run.client.signal.throwIfAborted();
-    if (this.situation.prune) this.#dropped = await prune(this.steady, this.#ledger, this.plan, release, fieldManager);
-    return { outcome: 'complete', verdicts: this.#stages.verdicts };
+    this.#run.client.signal.throwIfAborted();
+    if (this.situation.prune) this.#dropped = await prune(this.#steady, this.#ledger, this.plan, release, fieldManager);
+    this.#run.client.signal.throwIfAborted();
+    return { outcome: 'complete', verdicts: this.#judging.verdicts };
   }
 
   #explain(error: unknown): Pick<Ending, 'outcome' | 'verdicts' | 'reason'> {
     const release = { kind: 'Release', metadata: this.situation.release };
     const reject = (object: Identified, message: string) =>
-      this.#stages.record(verdictOn(object, 'failed', message, [rejectionCause(message)]));
-    const { signal } = this.run.client;
+      this.#judging.record(verdictOn(object, 'failed', message, [rejectionCause(message)]));
+    const { signal } = this.#run.client;
     if (signal.aborted && error === signal.reason)
-      return { outcome: 'failed', reason: 'was interrupted', verdicts: this.#stages.verdicts };
+      return { outcome: 'failed', reason: 'was interrupted', verdicts: this.#judging.verdicts };
     if (error instanceof LeaseLostError)
-      return { outcome: 'superseded', reason: `lost its Lease: ${error.message}`, verdicts: this.#stages.verdicts };
+      return { outcome: 'superseded', reason: `lost its Lease: ${error.message}`, verdicts: this.#judging.verdicts };
 
     if (error instanceof Refusal) reject(identified(error.address), error.message);
     else if (error instanceof InvalidError || isFromOwnWebhook(error, this.situation.items))
       reject(release, error.message);
     else if (error instanceof Overtaken)
-      this.#stages.record(verdictOn(identified(error.address), 'superseded', error.message));
-    else if (isServerTrouble(error)) this.#stages.record(unknownVerdict(release, error));
+      this.#judging.record(verdictOn(identified(error.address), 'superseded', error.message));
+    else if (isServerTrouble(error)) this.#judging.record(unknownVerdict(release, error));
     else if (!(error instanceof Halt)) throw error;
 
-    const { verdicts } = this.#stages;
+    const { verdicts } = this.#judging;
     if (
       !verdicts.some(({ outcome }) => outcome === 'progressing') ||
       !['progressing', 'blocked'].includes(overall(verdicts))
@@ -151,17 +155,21 @@ export class Transaction {
   async #close(outcome: Outcome, hasWritten: boolean): Promise<Pick<Ending, 'restoration'>> {
     // With no word from the server there is no reason to go back, and the journal stays open for the next run.
     if (outcome === 'unknown') return {};
-    const again = { ...this.steady, endsAt: performance.now() + this.terms.timeout };
+    const again = { ...this.#steady, endsAt: performance.now() + this.terms.timeout };
     let restoration: Restoration | undefined;
     await this.tenure.confirm();
     if (outcome === 'failed' && this.terms.rollback) {
       restoration = hasWritten ? await this.#restore(again) : undefined;
-      await this.#ledger.setState(restoration?.isPending ? 'restoring' : 'restored');
+      await this.#ledger.setState(restoration?.isPending ? 'restoring' : 'restored').catch((error: unknown) => {
+        // All is back, and the point that stays open leads to the same state.
+        if (!isServerTrouble(error)) throw error;
+        again.emit({ type: 'warning', message: `the journal could not be closed: ${troubleCause(error).message}` });
+      });
     } else {
       const temporaries = new Temporaries(again, this.#ledger);
       await temporaries.remove();
       await temporaries.awaitRemoval();
-      if (outcome === 'superseded') await this.#liftPartitions();
+      if (outcome !== 'complete') await leavePartitions(again, this.plan, this.#applier);
       await this.#ledger.setState(
         outcome === 'failed' || outcome === 'blocked' || outcome === 'superseded' ? outcome : 'complete',
       );
@@ -176,26 +184,6 @@ export class Transaction {
     await this.#ledger.setState('restoring').catch((error: unknown) => {
       if (!isRejection(error)) throw error;
     });
-    return restore(run, this.tenure, this.#ledger.written, { failed: true, how: 'wait' });
-  }
-
-  /** A step's partition would hold back the template that has superseded ours. */
-  async #liftPartitions(): Promise<void> {
-    const lift = async ({ preview, intent: { address } }: Plan['tasks'][number]) => {
-      const [wanted, ours] = [preview?.after, this.#applier.latest(address)].map(
-        (object) => valueAt(object, ...PARTITION) ?? 0,
-      );
-      if (address.resource.kind !== 'StatefulSet' || this.#applier.latest(address) === preview?.live || wanted === ours)
-        return;
-      const live = await this.steady.client.get<Unstructured>(address);
-      if (!live || !changesTemplate(live, this.#applier.latest(address)) || valueAt(live, ...PARTITION) !== ours)
-        return;
-      await this.steady.client.patch(
-        address,
-        { type: 'merge', body: withValue({}, PARTITION, wanted) },
-        { fieldManager: OWN_MANAGER },
-      );
-    };
-    await allDone(this.plan.tasks.map(lift));
+    return restore(run, this.#ledger.written, { failed: true, how: 'wait' });
   }
 }

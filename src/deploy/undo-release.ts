@@ -1,26 +1,40 @@
 import { InvalidError } from '../kube/errors.js';
-import type { Tenure } from '../kube/lease.js';
+import { lastHolderOf } from '../kube/lease.js';
 import type { Redactor } from '../rollout/redactor.js';
 import type { Run } from '../rollout/run.js';
-import { isUnfinished, Journal } from './journal.js';
+import { formatTimestamp, isUnfinished, Journal } from './journal.js';
 import type { Point } from './journal-format.js';
-import { withLease } from './lock.js';
-import type { Release } from './release.js';
+import { isDeploy, withLease } from './lock.js';
+import { type Release, recordName } from './release.js';
 import { type Restoration, type RestoreOptions, restore } from './restore.js';
 import { encodedValuesOf } from './secrets.js';
 
 export interface ReleaseUndo {
   /** The deploys taken back, oldest first. None where there was nothing to do. */
   undone: Point[];
+  /** The last deploy was killed before it changed anything. */
+  wasStillborn: boolean;
   /** The revision that stands afterwards; none where the first deploy was undone. */
   standing: number | undefined;
   restoration: Restoration;
 }
 
+interface Order {
+  toRevision: number | undefined;
+  how: RestoreOptions['how'];
+  timeout: number;
+  redactor: Redactor;
+  onBegin(): void;
+}
+
+function absent({ name, namespace }: Release): InvalidError {
+  return new InvalidError(`release/${name} does not exist in namespace ${namespace}`);
+}
+
 export async function openExisting(run: Run, release: Release): Promise<Journal> {
   const journal = await Journal.open(run.client, release);
-  if (journal.points.length > 0) return journal;
-  throw new InvalidError(`release/${release.name} does not exist in namespace ${release.namespace}`);
+  if (journal.points.length === 0) throw absent(release);
+  return journal;
 }
 
 function pointsToUndo({ points, release }: Journal, toRevision: number | undefined): Point[] {
@@ -30,48 +44,65 @@ function pointsToUndo({ points, release }: Journal, toRevision: number | undefin
     const pending = standing.filter(isUnfinished);
     return pending.length > 0 ? pending : standing.filter((point) => point === points.at(-1));
   }
-  const reachable = standing.filter((point) => !isUnfinished(point)).map(({ revision }) => revision);
+  // The oldest point still leads back to the revision before it, whose own point is gone.
+  const reachable = [
+    standing[0]?.base ?? points.findLast(({ base }) => standing.length === 0 && base)?.base ?? [],
+    standing.filter((point) => !isUnfinished(point)).map(({ revision }) => revision),
+  ].flat();
   if (reachable.includes(toRevision)) return standing.filter(({ revision }) => revision > toRevision);
   throw new InvalidError(
     `release/${release.name} cannot go back to revision ${toRevision}; it can go to ${reachable.join(', ') || 'none'}`,
   );
 }
 
-/** Restores the point of the last deploy, finished or not, or of all the deploys after a revision. */
-export async function undoRelease(
-  run: Run,
-  release: Release,
-  order: {
-    toRevision: number | undefined;
-    how: RestoreOptions['how'];
-    timeout: number;
-    redactor: Redactor;
-    onBegin(): void;
-  },
-): Promise<ReleaseUndo> {
-  const { toRevision, how } = order;
-  const goBack = async (journal: Journal, tenure: Pick<Tenure, 'confirm'>): Promise<ReleaseUndo> => {
-    const undone = pointsToUndo(journal, toRevision);
-    const standing = journal.points.findLast(
-      (point) => point.state !== 'restored' && !undone.includes(point),
-    )?.revision;
-    const entries = (await Promise.all(undone.map((point) => journal.read(point)))).flatMap((body) => body.entries);
-    order.redactor.add(
-      encodedValuesOf(entries.flatMap(({ before, after }) => [before, after])),
-      entries.map(({ address }) => address.name).join(' '),
-    );
-    const writes = how !== 'dry-run' && undone.length > 0;
-    const revisions = undone.map(({ revision }) => revision);
-    if (writes) await journal.mark(revisions, { state: 'restoring' });
-    if (writes) order.onBegin();
-    const timed = { ...run, endsAt: performance.now() + order.timeout };
-    const restoration = await restore(timed, tenure, entries, { failed: undone.some(({ failed }) => failed), how });
-    if (writes && !restoration.isPending) await journal.mark(revisions, { state: 'restored' });
-    if (writes) await journal.sweep().catch(() => {});
-    return { undone, standing, restoration };
-  };
+/** A deploy that left its Lease behind, and nothing in the journal. To undo it must not undo the one before it. */
+function isStillborn({ points }: Journal, lastHolder: string | undefined): lastHolder is string {
+  return isDeploy(lastHolder) && !points.some((point) => point.holder === lastHolder || isUnfinished(point));
+}
 
-  const journal = await openExisting(run, release);
-  if (how === 'dry-run') return goBack(journal, { confirm: async () => {} });
-  return withLease(run, run, release, 'an undo', async (tenure) => goBack(await openExisting(run, release), tenure));
+/** The Lease goes with this undo, so the journal has to tell the next one. */
+async function recordStillborn(run: Run, journal: Journal, holder: string): Promise<void> {
+  const base = journal.standing?.revision;
+  const point = { revision: journal.nextRevision, base, holder, failed: false, images: [], filesDigest: '' };
+  await journal.save(
+    { ...point, state: 'restored', created: formatTimestamp(run.client.now()), occasion: base ? 'upgrade' : 'install' },
+    { entries: [], members: [] },
+  );
+}
+
+async function goBack(run: Run, journal: Journal, lastHolder: string | undefined, order: Order): Promise<ReleaseUndo> {
+  const { toRevision, how } = order;
+  const wasStillborn = toRevision === undefined && isStillborn(journal, lastHolder);
+  if (!wasStillborn && journal.points.length === 0) throw absent(journal.release);
+  if (wasStillborn && how !== 'dry-run') await recordStillborn(run, journal, lastHolder);
+  const undone = wasStillborn ? [] : pointsToUndo(journal, toRevision);
+  const standing =
+    journal.points.findLast((point) => point.state !== 'restored' && !undone.includes(point))?.revision ??
+    undone[0]?.base;
+  const entries = (await Promise.all(undone.map((point) => journal.read(point)))).flatMap((body) => body.entries);
+  order.redactor.add(
+    encodedValuesOf(entries.flatMap(({ before, after }) => [before, after])),
+    entries.map(({ address }) => address.name).join(' '),
+  );
+  const writes = how !== 'dry-run' && undone.length > 0;
+  const revisions = undone.map(({ revision }) => revision);
+  if (writes) order.onBegin();
+  if (writes) await journal.mark(revisions, { state: 'restoring' });
+  const timed = { ...run, endsAt: performance.now() + order.timeout };
+  const restoration = await restore(timed, entries, { failed: undone.some(({ failed }) => failed), how });
+  if (writes && !restoration.isPending) await journal.mark(revisions, { state: 'restored' });
+  if (how !== 'dry-run') await journal.sweep().catch(() => {});
+  return { undone, wasStillborn, standing, restoration };
+}
+
+/** Restores the point of the last deploy, finished or not, or of all the deploys after a revision. */
+export async function undoRelease(run: Run, release: Release, order: Order): Promise<ReleaseUndo> {
+  const lastHolder = await lastHolderOf(run.client, recordName(release));
+  const journal = await Journal.open(run.client, release);
+  if (journal.points.length === 0 && !lastHolder) throw absent(release);
+  if (order.how === 'dry-run') return goBack(run, journal, lastHolder, order);
+  return withLease(run, run, release, 'an undo', async (tenure) => {
+    const client = tenure.fence(run.client);
+    return goBack({ ...run, client }, await Journal.open(client, release), tenure.predecessor, order);
+  });
 }

@@ -5,6 +5,7 @@ import type { Lease } from 'kubernetes-types/coordination/v1.js';
 import { awaitObject } from './await-object.js';
 import type { Client } from './client.js';
 import { hasCode } from './errors.js';
+import type { Request } from './link.js';
 import { type Address, KNOWN } from './resources.js';
 import { pause } from './retry.js';
 
@@ -31,6 +32,11 @@ export async function holderOf(client: Client, name: LeaseName): Promise<string 
   return timeLeft(lease, client.now()) > 0 ? lease?.spec?.holderIdentity : undefined;
 }
 
+/** Who took the Lease last and has not given it up, alive or not. */
+export async function lastHolderOf(client: Client, name: LeaseName): Promise<string | undefined> {
+  return (await client.get<Lease>({ ...name, resource: KNOWN.Lease }))?.spec?.holderIdentity;
+}
+
 /** Waits until the Lease is given up or runs out. */
 export async function awaitVacancy(client: Client, name: LeaseName): Promise<void> {
   await awaitObject<Lease>(client, { ...name, resource: KNOWN.Lease }, (lease) => timeLeft(lease, client.now()));
@@ -39,10 +45,13 @@ export async function awaitVacancy(client: Client, name: LeaseName): Promise<voi
 /** A Lease that this process takes, renews and gives up. Its times are the API server's. */
 export class Tenure {
   readonly identity: string;
+  /** The holder who let it run out, where this one took it over. */
+  predecessor: string | undefined;
   readonly #address: Address;
   readonly #renewing = new AbortController();
   #lease: Lease | undefined;
-  #renewedAt = Number.NEGATIVE_INFINITY;
+  /** The monotonic clock stands still while the machine sleeps, and the other can be set back, so both count. */
+  #renewedAt: { monotonic: number; wall: number } | undefined;
   #renewal: Promise<void> | undefined;
 
   constructor(
@@ -62,16 +71,32 @@ export class Tenure {
       if (holder !== this.identity && timeLeft(lease, waiting.now()) > 0) {
         onWait(holder);
         await awaitVacancy(waiting, this.#address);
-      } else if (await this.#write(lease)) {
-        void this.#keepRenewing();
-        return;
+        continue;
       }
+      if (holder !== this.identity) this.predecessor = holder || undefined;
+      if (await this.#write(lease)) break;
     }
+    void this.#keepRenewing();
   }
 
-  /** Call before each write. It rejects where someone else has taken over, as after a long outage. */
+  /** Rejects where someone else has taken over, as after a long outage. */
   async confirm(): Promise<void> {
-    while (performance.now() - this.#renewedAt > TRUSTED_FOR) await this.#renew();
+    while (!this.#isTrusted()) await this.#renew();
+  }
+
+  /** The same client, but it sends a write only while the Lease is held. That goes for each retry too. */
+  fence(client: Client): Client {
+    const request = async <T>(wanted: Request): Promise<T> => {
+      if ((wanted.method ?? 'GET') === 'GET' || wanted.query?.dryRun) return client.request<T>(wanted);
+      // An outage that this has sat out must not be waited for once more below.
+      await this.confirm();
+      return client.persist(async () => {
+        await this.confirm();
+        return client.with({ patience: 0 }).request<T>(wanted);
+      });
+    };
+    const overrides: Pick<Client, 'request' | 'with'> = { request, with: (terms) => this.fence(client.with(terms)) };
+    return Object.assign(client.with({}), overrides);
   }
 
   /** A Lease that cannot be given up runs out by itself. */
@@ -80,8 +105,17 @@ export class Tenure {
     if (!this.#lease) return;
     const hasty = this.client.with({ patience: 1000, signal: AbortSignal.timeout(3000) });
     await Promise.race([this.#renewal?.catch(() => {}), once(hasty.signal, 'abort')]);
-    const { uid, resourceVersion } = this.#lease.metadata ?? {};
-    await hasty.delete(this.#address, { uid, resourceVersion }).catch(() => {});
+    const giveUp = async (lease: Lease | undefined): Promise<void> => {
+      if (lease?.spec?.holderIdentity !== this.identity) return;
+      const { uid, resourceVersion } = lease.metadata ?? {};
+      if (!(await hasty.delete(this.#address, { uid, resourceVersion }))) await giveUp(await hasty.get(this.#address));
+    };
+    await giveUp(this.#lease).catch(() => {});
+  }
+
+  #isTrusted(): boolean {
+    const at = this.#renewedAt;
+    return at !== undefined && Math.max(performance.now() - at.monotonic, Date.now() - at.wall) <= TRUSTED_FOR;
   }
 
   async #keepRenewing(): Promise<void> {
@@ -100,7 +134,8 @@ export class Tenure {
         if (await this.#write(lease)) return;
         lease = await this.client.get<Lease>(this.#address);
       }
-      this.#renewedAt = Number.NEGATIVE_INFINITY;
+      this.#lease = lease;
+      this.#renewedAt = undefined;
       throw new LeaseLostError(`${lease?.spec?.holderIdentity ?? 'another process'} took over`);
     };
     this.#renewal ??= renew().finally(() => {
@@ -111,7 +146,7 @@ export class Tenure {
 
   /** False where the Lease is no longer as it was read. */
   async #write(lease: Lease | undefined): Promise<boolean> {
-    const began = performance.now();
+    const began = { monotonic: performance.now(), wall: Date.now() };
     const renewTime = new Date(this.client.now()).toISOString().replace('Z', '000Z');
     const spec = { holderIdentity: this.identity, leaseDurationSeconds: SECONDS, renewTime };
     const { resource, name } = this.#address;

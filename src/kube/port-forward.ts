@@ -9,6 +9,13 @@ const PORT_BYTES = 2;
 /** The close code for a connection that ended without a word. */
 const BROKEN = 1006;
 
+/** The node reports its own faults on the same channel as the pod's. */
+function errorFor(message: string, pod: Address, port: number): Error {
+  if (/connection refused/i.test(message)) return new Error(`nothing listens on port ${port}`);
+  if (/connection reset|broken pipe/i.test(message)) return new Error(`port ${port} dropped the connection`);
+  return new UnreachableError(`the node cannot forward to pod/${pod.name}: ${message}`, true);
+}
+
 /**
  * One TCP connection to a port of a pod, through the API server. The stream fails with `UnreachableError` where the
  * way there breaks, and with a plain error where the pod does not take the connection.
@@ -33,10 +40,7 @@ export async function forwardPort(client: Client, pod: Address, port: number): P
     const payload = message.subarray(greeted.has(channel) ? 1 : 1 + PORT_BYTES);
     greeted.add(channel);
     if (payload.length === 0) return;
-    if (channel === ERROR)
-      stream.destroy(
-        new Error(/connection refused/.test(String(payload)) ? `nothing listens on port ${port}` : String(payload)),
-      );
+    if (channel === ERROR) stream.destroy(errorFor(String(payload), pod, port));
     else if (!stream.push(payload)) socket.pause();
   });
   socket.on('close', (code) => {

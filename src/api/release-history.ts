@@ -1,0 +1,78 @@
+import { keyOf } from '../deploy/identity.js';
+import { isUnfinished, type Journal } from '../deploy/journal.js';
+import type { Entry, Point } from '../deploy/journal-format.js';
+import { encodedValuesOf } from '../deploy/secrets.js';
+import { openExisting } from '../deploy/undo-release.js';
+import { InvalidError } from '../kube/errors.js';
+import type { RevisionRow } from '../rollout/history.js';
+import { plural } from '../verdict/wording.js';
+import type { Call, Findings } from './call.js';
+import type { Span } from './history.js';
+import { releaseIn } from './release-members.js';
+import type { HistoryReport, RevisionDiff } from './reports.js';
+
+function resultOf(point: Point): RevisionRow['result'] {
+  if (point.failed) return 'failed';
+  return isUnfinished(point) ? 'unfinished' : point.state === 'restored' ? 'undone' : null;
+}
+
+/** From the journal's entries, so it shows what the deploys changed, and not what others did in between. */
+async function diffOf(call: Call, journal: Journal, span: Span): Promise<RevisionDiff> {
+  const { points, release } = journal;
+  const to = span.to ?? points.at(-1)?.revision ?? 0;
+  const from =
+    span.from ?? points.findLast(({ revision, state }) => revision < to && state !== 'restored')?.revision ?? 0;
+  if (from >= to)
+    throw new InvalidError(`a release's revisions are compared from older to newer, not from ${from} to ${to}`);
+  const between = points.filter(
+    ({ revision, state }) => revision > from && (revision === to || (revision < to && state !== 'restored')),
+  );
+  const entries = (await Promise.all(between.map((point) => journal.read(point)))).flatMap((body) => body.entries);
+  const ends = new Map<string, Pick<Entry, 'before' | 'after'>>();
+  for (const { address, before, after, temporary, replaced } of entries) {
+    if (!temporary)
+      ends.set(keyOf(address), { before: replaced ? null : (ends.get(keyOf(address)) ?? { before }).before, after });
+  }
+  call.redactor.add(
+    encodedValuesOf(entries.flatMap(({ before, after }) => [before, after])),
+    entries.map(({ address }) => address.name).join(' '),
+  );
+  const { objectDiff } = await import('../deploy/diff.js');
+  const labels = { before: `revision ${from}`, after: `revision ${to}` };
+  const diff = [...ends.values()].map(({ before, after }) => objectDiff(before, after, labels)).join('');
+  return { kind: 'Release', ...release, from, to, diff: call.redactor.text(diff) };
+}
+
+export async function releaseHistory(
+  call: Call,
+  name: string,
+  revision: number | undefined,
+  span: Span | undefined,
+): Promise<Findings<Pick<HistoryReport, 'revisions' | 'diffs'>>> {
+  const release = releaseIn(call, name);
+  const journal = await openExisting(call, release);
+  const numbers = journal.points.map((point) => point.revision);
+  const absent = [revision, span?.from, span?.to].find((number) => number !== undefined && !numbers.includes(number));
+  if (absent !== undefined)
+    throw new InvalidError(`release/${name} has no revision ${absent}; it has ${numbers.join(', ')}`);
+  const revisions = journal.points
+    .filter((point) => revision === undefined || point.revision === revision)
+    .map(
+      (point): RevisionRow => ({
+        kind: 'Release',
+        ...release,
+        revision: point.revision,
+        current: point === journal.standing,
+        created: point.created,
+        images: point.images,
+        changeCause: null,
+        result: resultOf(point),
+      }),
+    );
+  return {
+    outcome: 'complete',
+    message: plural(revisions.length, 'revision'),
+    revisions,
+    ...(span && { diffs: [await diffOf(call, journal, span)] }),
+  };
+}

@@ -1,0 +1,52 @@
+import { isWorkloadType, namesOf } from '../deploy/identity.js';
+import { isUnfinished, type Journal } from '../deploy/journal.js';
+import { checkReleaseName, type Release } from '../deploy/release.js';
+import { openExisting } from '../deploy/undo-release.js';
+import { InvalidError } from '../kube/errors.js';
+import type { Address } from '../kube/resources.js';
+import { follow } from '../rollout/follow.js';
+import type { Named } from '../rollout/targets.js';
+import { verdictOn } from '../rollout/trouble.js';
+import { DELETED } from '../verdict/judge.js';
+import type { Verdict, Workload, WorkloadKind } from '../verdict/types.js';
+import type { Call } from './call.js';
+import { troubleFirst } from './summary.js';
+
+export function releaseIn(call: Call, name: string): Release {
+  const release = { namespace: call.client.namespace, name: checkReleaseName(name) };
+  call.concerns.push({ kind: 'Release', metadata: release });
+  return release;
+}
+
+async function workloadAddresses(journal: Journal): Promise<Address[]> {
+  const point = journal.standing ?? journal.points.at(-1);
+  const members = point ? (await journal.read(point)).members : [];
+  return members
+    .filter(({ address, dropped }) => !dropped && isWorkloadType(address.resource))
+    .map(({ address }) => address);
+}
+
+export async function workloadsOfRelease(call: Call, name: string, kinds: readonly WorkloadKind[]): Promise<Named[]> {
+  const addresses = await workloadAddresses(await openExisting(call, releaseIn(call, name)));
+  const named = addresses.flatMap((address) =>
+    kinds.filter((kind) => kind === address.resource.kind).map((kind) => ({ ...namesOf(address), kind })),
+  );
+  if (named.length === 0) throw new InvalidError(`release/${name} has no ${kinds.join(' or ')}`);
+  return named;
+}
+
+export async function judgeMembers(call: Call, journal: Journal, watch: boolean | undefined): Promise<Verdict[]> {
+  const addresses = await workloadAddresses(journal);
+  const found = await Promise.all(addresses.map((address) => call.client.get<Workload>(address)));
+  // Only a deploy that has finished vouches for its workloads being there.
+  const missing = journal.standing && !isUnfinished(journal.standing) ? addresses.filter((_, i) => !found[i]) : [];
+  const deleted = missing.map(({ resource: { kind }, ...metadata }) =>
+    verdictOn({ kind, metadata }, 'failed', DELETED.message, [DELETED]),
+  );
+  const verdicts = await follow(
+    call,
+    found.flatMap((workload) => (workload ? [{ workload }] : [])),
+    { watch },
+  );
+  return troubleFirst([...deleted, ...verdicts]);
+}

@@ -1,0 +1,57 @@
+import { isUnfinished } from '../deploy/journal.js';
+import { recordName, undoCommand } from '../deploy/release.js';
+import { openExisting } from '../deploy/undo-release.js';
+import { InvalidError } from '../kube/errors.js';
+import { awaitVacancy, holderOf } from '../kube/lease.js';
+import { withinTime } from '../rollout/time-limit.js';
+import type { Verdict } from '../verdict/types.js';
+import type { Call, Findings } from './call.js';
+import { judgeMembers, releaseIn } from './release-members.js';
+import { summarize } from './summary.js';
+
+export async function releaseStatus(
+  call: Call,
+  name: string,
+  revision: number | undefined,
+  watch: boolean | undefined,
+): Promise<Findings<object>> {
+  const release = releaseIn(call, name);
+  let journal = await openExisting(call, release);
+  const followed = revision ?? journal.standing?.revision;
+  if (revision !== undefined && !journal.points.some((point) => point.revision === revision)) {
+    throw new InvalidError(
+      `release/${name} has no revision ${revision}; it has ${journal.points.map((point) => point.revision).join(', ')}`,
+    );
+  }
+  // While a deploy is under way its workloads pass through states that are complete, and that are not its result.
+  const holder =
+    journal.standing && isUnfinished(journal.standing) && (await holderOf(call.client, recordName(release)));
+  if (holder) {
+    const message = `release/${name} is being changed by ${holder}`;
+    if (watch !== false) call.emit({ type: 'note', message });
+    const isOver = watch !== false && (await withinTime(call, (client) => awaitVacancy(client, recordName(release))));
+    if (!isOver) return { outcome: 'progressing', message, workloads: await judgeMembers(call, journal, false) };
+    journal = await openExisting(call, release);
+  }
+
+  const point = journal.points.find((one) => one.revision === followed);
+  const summary = summarize(await judgeMembers(call, journal, point && isUnfinished(point) ? false : watch));
+  const tell = (outcome: Verdict['outcome'], message: string) => ({
+    ...summary,
+    outcome,
+    message: `revision ${followed} of release/${name} ${message}`,
+  });
+  if (!point)
+    return summary.workloads.length > 0
+      ? summary
+      : { outcome: 'failed', message: `nothing of release/${name} is deployed; its deploys were all taken back` };
+  if (point.state === 'restored')
+    return point.failed ? tell('failed', 'failed, and was rolled back') : tell('superseded', 'was undone');
+  if (point.revision !== journal.standing?.revision)
+    return tell('superseded', `has been replaced by ${journal.standing?.revision}`);
+  if (!isUnfinished(point)) return summary.outcome === 'complete' ? tell('complete', 'is complete') : summary;
+  const advice = `; deploy again, or go back with: ${undoCommand(release)}`;
+  if (point.failed || summary.outcome === 'failed')
+    return tell('failed', `failed, and has not been rolled back${advice}`);
+  return summary.outcome === 'unknown' ? summary : tell('blocked', `was left unfinished${advice}`);
+}

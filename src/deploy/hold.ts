@@ -1,0 +1,49 @@
+import type { Pod } from 'kubernetes-types/core/v1.js';
+import { withLogs } from '../rollout/logs.js';
+import type { Run } from '../rollout/run.js';
+import type { Subject } from '../rollout/track.js';
+import { assess } from '../verdict/judge.js';
+import { containersOf } from '../verdict/pod.js';
+import { SECOND } from '../verdict/time.js';
+import type { Verdict } from '../verdict/types.js';
+
+/** As the stable time, it keeps a crash among the causes though the pod is ready again. */
+const NEVER_FORGIVEN = 24 * 3600 * SECOND;
+
+export class Crashed extends Error {
+  constructor(readonly verdict: Verdict) {
+    super(verdict.message);
+  }
+}
+
+function restartsOf(pod: Pod): number {
+  return containersOf(pod).reduce((sum, { status }) => sum + status.restartCount, 0);
+}
+
+/**
+ * Makes the wait reject with `Crashed` at the first crash of an updated pod. `--max-restarts` is for pods that are
+ * starting; one that crashes less often than a hold lasts would never reach it, and pass every step.
+ */
+export function failingOnCrash(run: Run, subject: Subject): Subject {
+  const atFirstSight = new Map<string | undefined, number>();
+  const hasRestarted = (pod: Pod) => {
+    const known = atFirstSight.get(pod.metadata?.uid);
+    if (known === undefined) atFirstSight.set(pod.metadata?.uid, restartsOf(pod));
+    return known !== undefined && restartsOf(pod) > known;
+  };
+  const react: Subject['react'] = (observation, assessment, now) => {
+    const restarted = assessment.census.updated.filter(hasRestarted);
+    const strict = restarted.length > 0 && assess(observation, { ...run.limits, stableFor: NEVER_FORGIVEN }, now);
+    const causes = strict ? restarted.flatMap((pod) => strict.causesByPod.get(pod) ?? []) : [];
+    const crash = causes.find(({ exitCode }) => exitCode !== undefined);
+    if (!crash) return subject.react?.(observation, assessment, now) ?? {};
+    const message = 'a pod crashed while the step was held';
+    const verdict: Verdict = { ...assessment.verdict, outcome: 'failed', message, causes: [{ ...crash, fatal: true }] };
+    return {
+      async act() {
+        throw new Crashed(await withLogs(run.client, verdict, restarted));
+      },
+    };
+  };
+  return { ...subject, react };
+}

@@ -1,0 +1,60 @@
+import type { Unstructured } from '../kube/objects.js';
+import { follow } from '../rollout/follow.js';
+import type { Run } from '../rollout/run.js';
+import { type Abandoned, unsticking } from '../rollout/unstick.js';
+import type { Census } from '../verdict/census.js';
+import { isOnRevision, revisionsOf, sameTemplate } from '../verdict/revisions.js';
+import type { Observation, Verdict, Workload } from '../verdict/types.js';
+import { enumerate, reference } from '../verdict/wording.js';
+import { asWorkload } from './identity.js';
+import type { Entry } from './journal-format.js';
+
+/** The templates that these writes brought to a workload, and that it neither had before nor has now. */
+export function templatesLeft(entries: readonly Entry[], workload: Workload): Abandoned['undone'] {
+  const others = [workload, asWorkload(entries[0]?.before)].map((one) => one?.spec?.template);
+  return entries
+    .flatMap(({ after }) => asWorkload(after)?.spec?.template ?? [])
+    .filter((template) => !others.some((other) => sameTemplate(template, other)))
+    .map((template) => ({ template }));
+}
+
+/** A StatefulSet that has got its partition back leaves the pods below it as they are, whatever they run. */
+function strandedPods(observation: Observation, census: Census, undone: Abandoned['undone']): string[] {
+  const revisions = revisionsOf(observation).filter((revision) =>
+    undone.some(({ template }) => sameTemplate(template, revision.template)),
+  );
+  return census.active
+    .filter((pod) => census.isHeldBack?.(pod) && revisions.some((revision) => isOnRevision(pod, revision)))
+    .map((pod) => `pod/${pod.metadata?.name}`);
+}
+
+/** Follows the workloads whose old specs are back. Without `waits` it only frees the StatefulSets that are stuck. */
+export async function judgeRestored(
+  run: Run,
+  restored: readonly { entries: readonly Entry[]; object: Unstructured }[],
+  countFrom: number,
+  waits: boolean,
+): Promise<{ verdicts: Verdict[]; stranded: string[] }> {
+  const stranded = new Map<Workload, string[]>();
+  const subjects = restored.flatMap(({ entries, object }) => {
+    const workload = asWorkload(object);
+    if (!workload || (!waits && workload.kind !== 'StatefulSet')) return [];
+    const undone = templatesLeft(entries, workload);
+    const unstick = unsticking(run, { undone, suspect: [] });
+    const react: typeof unstick = (observation, assessment, now) => {
+      if (workload.kind === 'StatefulSet') stranded.set(workload, strandedPods(observation, assessment.census, undone));
+      return { ...unstick(observation, assessment, now), enough: !waits };
+    };
+    return [{ workload, react, limits: { ...run.limits, countFrom } }];
+  });
+  const verdicts = await follow(run, subjects, { quiet: !waits });
+  return {
+    verdicts: waits ? verdicts : [],
+    stranded: [...stranded]
+      .filter(([, pods]) => pods.length > 0)
+      .map(
+        ([workload, pods]) =>
+          `the partition of ${reference(workload)} keeps ${enumerate(pods)} on the revision that was undone; lower it`,
+      ),
+  };
+}
