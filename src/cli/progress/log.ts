@@ -24,6 +24,8 @@ export class ProgressLog {
         ];
       case 'pod':
         return [prose(0, `pod/${event.pod.name}: ${event.deleted ? 'Deleted' : event.pod.status}`)];
+      case 'upgrade':
+        return [prose(0, `upgrade/${event.upgrade.name}: ${event.upgrade.phase}, ${event.upgrade.message}`)];
       case 'note':
         return [prose(0, event.message)];
       case 'warning':
