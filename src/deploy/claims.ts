@@ -1,5 +1,5 @@
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
-import type { PersistentVolumeClaim, Pod } from 'kubernetes-types/core/v1.js';
+import type { PersistentVolumeClaim } from 'kubernetes-types/core/v1.js';
 import { awaitObject } from '../kube/await-object.js';
 import type { Client } from '../kube/client.js';
 import type { KubeObject, Unstructured } from '../kube/objects.js';
@@ -11,6 +11,7 @@ import { snapshot } from '../rollout/snapshot.js';
 import { withinTime } from '../rollout/time-limit.js';
 import { takeCensus } from '../verdict/census.js';
 import { hasSeenSpec } from '../verdict/revisions.js';
+import { SECOND } from '../verdict/time.js';
 import type { Entry } from './journal-format.js';
 import { valueAt, withValue } from './json-path.js';
 import { allDone } from './order.js';
@@ -23,7 +24,7 @@ const CLAIMS: Resource = {
   namespaced: true,
 };
 const WRITER = { fieldManager: OWN_MANAGER };
-const RETENTION = ['spec', 'persistentVolumeClaimRetentionPolicy'];
+export const RETENTION = ['spec', 'persistentVolumeClaimRetentionPolicy'];
 const WHEN_SCALED = [...RETENTION, 'whenScaled'];
 
 function isOwnedBy({ metadata }: KubeObject, uids: readonly (string | undefined)[]): boolean {
@@ -78,32 +79,44 @@ export async function detachClaims(client: Client, address: Address, live: Unstr
   );
 }
 
-/** Whether going back scales a StatefulSet down under a policy that would delete the claims of the pods that go. */
+function ordinalsOf(statefulSet: Unstructured): { first: number; end: number } {
+  const first = Number(valueAt(statefulSet, 'spec', 'ordinals', 'start') ?? 0);
+  return { first, end: first + Number(valueAt(statefulSet, 'spec', 'replicas')) };
+}
+
+/** Whether a change takes pods from a StatefulSet under a policy that deletes their claims. */
+export function sheds(from: Unstructured | null | undefined, to: Unstructured | null | undefined): boolean {
+  if (!from || !to || !hasVolumes(to) || valueAt(to, ...WHEN_SCALED) !== 'Delete') return false;
+  const [had, keeps] = [ordinalsOf(from), ordinalsOf(to)];
+  return had.end > had.first && (had.end > keeps.end || had.first < keeps.first);
+}
+
+/** Whether going back does. */
 export function shedsClaims(entries: readonly Entry[]): boolean {
-  const replicas = (object: unknown) => Number(valueAt(object, 'spec', 'replicas'));
-  const before = entries[0]?.before;
-  return (
-    valueAt(before, ...WHEN_SCALED) === 'Delete' && entries.some(({ after }) => replicas(after) > replicas(before))
-  );
+  return entries.some(({ after }) => sheds(after, entries[0]?.before));
 }
 
 export function withoutShedding(statefulSet: Unstructured): Unstructured {
   return withValue(statefulSet, WHEN_SCALED, 'Retain');
 }
 
-/** The policy acts only on pods that it sees go, so it can come back once those are gone. False where they are not. */
+/**
+ * The policy acts only on pods that the controller sees go, so it can come back once the controller no longer counts
+ * them. False where it still does at the timeout or the progress deadline.
+ */
+export function awaitScaleDown(run: Run, address: Address): Promise<boolean> {
+  const endsAt = Math.min(run.endsAt, performance.now() + (run.limits.progressDeadline ?? 600 * SECOND));
+  const isDown = (workload: StatefulSet) =>
+    hasSeenSpec({ workload }) && (workload.status?.replicas ?? 0) <= (workload.spec?.replicas ?? 1);
+  return withinTime({ ...run, endsAt }, async (client) => {
+    await awaitObject<StatefulSet>(client, address, (live) => (!live || isDown(live) ? 0 : Number.POSITIVE_INFINITY));
+  });
+}
+
+/** Gives a restored StatefulSet its policy back. False where pods that it would act on are still there. */
 export async function resumeShedding(run: Run, address: Address, restored: Unstructured): Promise<boolean> {
   const [observation] = await snapshot(run, [restored as StatefulSet], { pods: true });
-  const census = observation && takeCensus(observation);
-  if (!census?.full) return false;
-  const areGone = await withinTime(run, async (client) => {
-    for (const { metadata } of census.terminating) {
-      const pod = { resource: KNOWN.Pod, namespace: address.namespace, name: metadata?.name ?? '' };
-      await awaitObject<Pod>(client, pod, (live) =>
-        live?.metadata?.uid === metadata?.uid ? Number.POSITIVE_INFINITY : 0,
-      );
-    }
-  });
-  if (areGone) await run.client.patch(address, { type: 'merge', body: withValue({}, WHEN_SCALED, 'Delete') }, WRITER);
-  return areGone;
+  if (!observation || !takeCensus(observation).full || !(await awaitScaleDown(run, address))) return false;
+  await run.client.patch(address, { type: 'merge', body: withValue({}, WHEN_SCALED, 'Delete') }, WRITER);
+  return true;
 }

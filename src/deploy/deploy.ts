@@ -1,5 +1,7 @@
-import { InvalidError } from '../kube/errors.js';
+import type { Client } from '../kube/client.js';
+import { hasCode, InvalidError } from '../kube/errors.js';
 import type { Unstructured } from '../kube/objects.js';
+import { type Address, KNOWN } from '../kube/resources.js';
 import type { Manifest } from '../manifests/read.js';
 import { rejectionCause } from '../rollout/edit.js';
 import type { Redactor } from '../rollout/redactor.js';
@@ -10,8 +12,10 @@ import { asWorkload, groupKind, keyOf, nameOf, namesOf } from './identity.js';
 import { type Item, itemsOf } from './items.js';
 import { Journal } from './journal.js';
 import { withLease } from './lock.js';
+import { allDone } from './order.js';
 import { makePlan, type Plan, readLives, type Situation } from './plan.js';
 import { prunable } from './prune.js';
+import { configurationOf } from './references.js';
 import { Refusal } from './refusal.js';
 import { chooseRelease, type Lives, type Release } from './release.js';
 import { encodedValuesOf } from './secrets.js';
@@ -43,6 +47,24 @@ function conceal(
   redactor.add(encodedValuesOf(objects), [...names, ...images].join(' '));
 }
 
+/** A pod's log may quote a Secret that the files do not hold. */
+async function secretsReadBy(client: Client, items: readonly Item[]): Promise<(Unstructured | undefined)[]> {
+  const addresses = new Map(
+    items
+      .flatMap(({ object, address: { namespace } }) =>
+        configurationOf(object, 'Secret').map((name) => ({ resource: KNOWN.Secret, namespace, name })),
+      )
+      .filter(({ name }) => /^[a-z0-9][-.a-z0-9]*$/.test(name))
+      .map((address) => [keyOf(address), address]),
+  );
+  for (const { address } of items) addresses.delete(keyOf(address));
+  const read = (address: Address) =>
+    client
+      .get<Unstructured>(address)
+      .catch((error: unknown) => (hasCode(error, 403) ? undefined : Promise.reject(error)));
+  return allDone([...addresses.values()].map(read));
+}
+
 async function survey(
   run: Run,
   order: Order,
@@ -61,6 +83,7 @@ async function survey(
     fieldManager: order.fieldManager,
     prune: order.prune,
   };
+  conceal(order.redactor, items, await secretsReadBy(run.client, items));
   const plan = await makePlan(run, situation).catch((error: unknown) => {
     throw error instanceof Refusal ? new InvalidError(error.message) : error;
   });
@@ -68,17 +91,19 @@ async function survey(
   return { situation, plan };
 }
 
-async function describe(run: Run, order: Order, plan: Plan): Promise<Ending> {
-  const { objectDiff } = await import('./diff.js');
+async function describe(run: Run, order: Order, plan: Plan, lives: Lives): Promise<Ending> {
+  const { objectDiff, withoutPicks } = await import('./diff.js');
   const labels = { before: 'live', after: 'new' };
-  for (const { intent, preview } of plan.tasks) {
-    const { action = 'created', live, after = intent.object } = preview ?? {};
+  for (const { intent, preview, closing } of plan.tasks) {
+    const known = lives.get(keyOf(intent.address));
+    const unchecked = { action: known ? 'configured' : 'created', live: known, after: intent.object } as const;
+    const { action, live, after } = closing ?? preview ?? unchecked;
     if (!preview)
       run.emit({
         type: 'warning',
         message: `${nameOf(intent.address)} can be checked only once what it needs from this deploy exists`,
       });
-    const diff = objectDiff(action === 'replaced' ? undefined : live, after, labels);
+    const diff = objectDiff(action === 'replaced' ? undefined : live, withoutPicks(after, intent.object, live), labels);
     if (action !== 'unchanged') run.emit({ type: 'change', change: { action, ...namesOf(intent.address), diff } });
   }
   const pruned = order.prune ? await prunable(run, plan, plan.dropped) : [];
@@ -110,13 +135,13 @@ export async function deployManifests(steady: Run, order: Order): Promise<Ending
   const release = chooseRelease(items, lives, order.release, run.client.namespace);
   order.onRelease(release);
   const rehearse = async () => (await survey(run, order, items, await Journal.open(run.client, release), lives)).plan;
-  if (order.dryRun) return describe(run, order, await rehearse());
+  if (order.dryRun) return describe(run, order, await rehearse(), lives);
 
   const transact = () =>
     withLease(run, steady, release, 'a deploy', async (tenure) => {
       // The wait for another deploy is no time that this one's pods have had.
       const endsAt = performance.now() + order.timeout;
-      const journal = await Journal.open(steady.client, release);
+      const journal = await Journal.open(tenure.fence(steady.client), release);
       const { situation, plan } = await survey(run, order, items, journal, await readLives(run.client, items));
       return new Transaction(
         { ...run, endsAt },

@@ -1,5 +1,6 @@
 import type { Unstructured } from '../kube/objects.js';
 import { groupKind } from './identity.js';
+import { valueAt, withValue } from './json-path.js';
 
 export type Phase = 'pre' | 'main' | 'post';
 export type Occasion = 'install' | 'upgrade';
@@ -37,10 +38,16 @@ export function timingOf({ metadata: { annotations = {} } }: Unstructured): Timi
   return { install: on('install'), upgrade: on('upgrade'), weight, isHook: true };
 }
 
-/** A hook that is a bare Pod runs as a Job of one try, which can be waited for and replaced like any other. */
+/** A hook that is a bare Pod runs as a Job, which can be waited for and replaced like any other. */
 export function asRunnableHook(object: Unstructured): Unstructured {
   if (groupKind(object) !== '/Pod') return object;
   const { labels, annotations } = object.metadata;
-  const template = { metadata: { labels, annotations }, spec: object.spec };
-  return { apiVersion: 'batch/v1', kind: 'Job', metadata: object.metadata, spec: { backoffLimit: 0, template } };
+  const restartPolicy = valueAt(object, 'spec', 'restartPolicy') === 'OnFailure' ? 'OnFailure' : 'Never';
+  const template = {
+    metadata: { labels, annotations },
+    spec: withValue(object.spec, ['restartPolicy'], restartPolicy),
+  };
+  // Restarts in place count against the limit, and the Pod asked for them.
+  const backoffLimit = restartPolicy === 'Never' ? 0 : undefined;
+  return { apiVersion: 'batch/v1', kind: 'Job', metadata: object.metadata, spec: { backoffLimit, template } };
 }

@@ -1,5 +1,6 @@
 import type { Unstructured } from '../kube/objects.js';
 import { LAST_APPLIED } from '../rollout/last-applied.js';
+import { MARKS_ANNOTATION } from '../rollout/marks.js';
 import { asWorkload, isJobType } from './identity.js';
 import type { Item } from './items.js';
 import type { Entry } from './journal-format.js';
@@ -25,9 +26,10 @@ export interface Circumstances {
   isAutoscaled: boolean;
 }
 
-/** Whether an earlier deploy changed the workload's configuration, and ended before it had rolled the workload. */
-export function owesRoll(entries: readonly Entry[], live: Unstructured): boolean {
+/** Whether an earlier deploy, or its restore, changed the workload's configuration and ended before it had rolled it. */
+export function owesRoll(entries: readonly Entry[], live: Unstructured, wasRestoring: boolean): boolean {
   const token = valueAt(live, ...ROLL);
+  if (wasRestoring && entries[0]?.before && valueAt(entries[0].before, ...ROLL) !== token) return true;
   return entries.some(
     ({ before, after }) => before && after && valueAt(before, ...ROLL) === token && valueAt(after, ...ROLL) !== token,
   );
@@ -40,7 +42,9 @@ function annotated(object: Unstructured, name: string, text: string): Unstructur
 /** What is sent for one object of the files. */
 export function intentFor({ address, object: given, manifest, timing }: Item, circumstances: Circumstances): Intent {
   const { release, live, rollToken, isAutoscaled } = circumstances;
-  let object = annotated(given, RELEASE_ANNOTATION, writeRelease(release));
+  // The marks in a saved object are of another time, or another cluster.
+  let object = withValue(given, ['metadata', 'annotations', MARKS_ANNOTATION], undefined);
+  object = annotated(object, RELEASE_ANNOTATION, writeRelease(release));
   // Kept current, so that a later `kubectl apply` still knows which fields to drop.
   const lastApplied = live?.metadata.annotations?.[LAST_APPLIED] && `${JSON.stringify(given)}\n`;
   if (lastApplied && lastApplied.length < LONGEST_LAST_APPLIED) object = annotated(object, LAST_APPLIED, lastApplied);

@@ -6,9 +6,10 @@ import type { Address } from '../kube/resources.js';
 import type { Run } from '../rollout/run.js';
 import { sameJson } from '../verdict/equality.js';
 import { autoscaledAmong } from './autoscalers.js';
+import { sheds, withoutShedding } from './claims.js';
 import { sameContent } from './content.js';
 import type { Occasion, Phase } from './hooks.js';
-import { asWorkload, groupKind, isWorkloadType, keyOf, nameOf } from './identity.js';
+import { asWorkload, groupKind, isWorkloadType, keyOf } from './identity.js';
 import { intentFor, owesRoll } from './intents.js';
 import type { Item } from './items.js';
 import { isUnfinished } from './journal.js';
@@ -16,9 +17,11 @@ import { type Body, digest, type Member, type Point } from './journal-format.js'
 import { valueAt } from './json-path.js';
 import { allDone, RANK, rankOf } from './order.js';
 import { type Intent, jobEnding, type Preview, preview } from './preview.js';
-import { configurationOf, hasVolumes } from './references.js';
+import { reads } from './references.js';
 import { Refusal } from './refusal.js';
 import { type Lives, type Release, readRelease, sameRelease } from './release.js';
+import { standingReason } from './removal.js';
+import { warnOf } from './warnings.js';
 
 export interface Task {
   item: Item;
@@ -26,6 +29,8 @@ export interface Task {
   intent: Intent;
   /** None where the object can be checked only once another of this deploy exists. */
   preview: Preview | undefined;
+  /** Where `intent` holds back a part of the files that a restore could not undo: all of them, for when the deploy has passed. */
+  closing?: Preview;
 }
 
 export interface Dropped {
@@ -59,8 +64,16 @@ export async function readLives(client: Client, items: readonly Item[]): Promise
 
 function occasionOf({ items, lives, past }: Situation): Occasion {
   if (past) return isUnfinished(past.point) ? past.point.occasion : 'upgrade';
-  const workloads = items.filter(({ object, timing }) => isWorkloadType(object) && !timing.isHook);
-  return workloads.some(({ address }) => lives.get(keyOf(address))) ? 'upgrade' : 'install';
+  const showsInstall = ({ address, object, timing }: Item) => {
+    const live = timing.isHook ? undefined : lives.get(keyOf(address));
+    // What a restore or an uninstall leaves behind, such as a claim, says nothing.
+    return live && (isWorkloadType(object) || (isFromHelm(live) && !standingReason(live)));
+  };
+  return items.some(showsInstall) ? 'upgrade' : 'install';
+}
+
+function isFromHelm({ metadata }: Unstructured): boolean {
+  return metadata.annotations?.['meta.helm.sh/release-name'] !== undefined;
 }
 
 /** An object that another release has taken since is no longer ours to prune. */
@@ -93,35 +106,27 @@ function comesTooEarly(
 ): boolean {
   if (!(error instanceof Refusal)) return isFromOwnWebhook(error, items);
   if (changedDefinitions.has(item.definedBy ?? '')) return true;
-  const missing = /"([^"]+)" not found|no PriorityClass with name (\S+) was found/.exec(error.message);
-  const name = missing?.[1] ?? missing?.[2];
-  return items.some(({ address }) => address.name === name && address !== item.address && !lives.get(keyOf(address)));
+  const isMissed = ({ address }: Item) => {
+    const { kind, plural } = address.resource;
+    const wanted =
+      /([\w.]+) "([^"]+)" not found|no (PriorityClass) with name (\S+) was found/.exec(error.message) ?? [];
+    const [type = '', name] = wanted.slice(1).filter(Boolean);
+    return name === address.name && [kind.toLowerCase(), plural].includes(type.toLowerCase().replace(/\..*/, ''));
+  };
+  return items.some((other) => other !== item && !lives.get(keyOf(other.address)) && isMissed(other));
 }
 
-function changesData({ preview }: Task): boolean {
-  return (
-    !preview?.live ||
-    ['data', 'binaryData'].some((field) => !sameJson(preview.live?.[field] ?? {}, preview.after[field] ?? {}))
-  );
+function changesData({ item, preview }: Task, lives: Lives): boolean {
+  const [live, after] = preview ? [preview.live, preview.after] : [lives.get(keyOf(item.address)), item.object];
+  return !live || ['data', 'binaryData'].some((field) => !sameJson(live[field] ?? {}, after[field] ?? {}));
 }
 
-/** The changed ConfigMaps and Secrets that a workload reads. */
-function changedFor({ object, address }: Item, changed: readonly Task[]): Task[] {
-  return changed.filter(({ item: { address: other } }) => {
-    const kind = other.resource.kind === 'Secret' ? 'Secret' : 'ConfigMap';
-    return other.namespace === address.namespace && configurationOf(object, kind).includes(other.name);
-  });
-}
-
-function warnOfNewPasswords(run: Run, item: Item, changed: readonly Task[]): void {
-  if (item.object.kind !== 'StatefulSet' || !hasVolumes(item.object)) return;
-  for (const { item: secret, preview } of changed) {
-    if (secret.object.kind !== 'Secret' || !preview?.live) continue;
-    const message =
-      `${nameOf(secret.address)} changes, and ${nameOf(item.address)} uses it and keeps data on volumes, which may hold the old password. ` +
-      'A chart rendered by helm template invents new passwords each time, unless they are given as values';
-    run.emit({ type: 'warning', message });
-  }
+/** A scale-down that deleted claims could not be taken back, so the policy that would is applied last of all. */
+function sparingClaims(task: Task): Task {
+  const { preview: closing } = task;
+  if (!closing || !sheds(closing.live, closing.after)) return task;
+  const intent = { ...task.intent, object: withoutShedding(task.intent.object) };
+  return { ...task, intent, preview: { ...closing, intent, after: withoutShedding(closing.after) }, closing };
 }
 
 /** A deploy that changes nothing runs no hook, and one that is resumed does not repeat those that have succeeded. */
@@ -158,10 +163,6 @@ export async function makePlan(run: Run, situation: Situation): Promise<Plan> {
   const taskFor = async (item: Item, rolls: boolean): Promise<Task> => {
     const live = lives.get(keyOf(item.address));
     const isAutoscaled = autoscaled.has(keyOf(item.address));
-    if (isAutoscaled && valueAt(item.object, 'spec', 'replicas') !== undefined) {
-      const message = `${nameOf(item.address)} is steered by an autoscaler, so it keeps its live count of replicas, not that in the files`;
-      run.emit({ type: 'warning', message });
-    }
     const rollToken = rolls ? randomBytes(8).toString('hex') : undefined;
     const intent = intentFor(item, { release, live, rollToken, isAutoscaled });
     const task = { item, phases: item.timing[occasion], intent };
@@ -175,9 +176,9 @@ export async function makePlan(run: Run, situation: Situation): Promise<Plan> {
 
   const isBasic = ({ address }: Item) => rankOf(address) <= RANK.configuration;
   const basics = await allDone(due.filter(isBasic).map((item) => taskFor(item, false)));
-  const changed = basics.filter(
-    (task) => ['/ConfigMap', '/Secret'].includes(groupKind(task.item.object)) && changesData(task),
-  );
+  const changed = basics
+    .filter((task) => ['/ConfigMap', '/Secret'].includes(groupKind(task.item.object)) && changesData(task, lives))
+    .map(({ item }) => item);
   for (const { item, preview } of basics) {
     if (item.object.kind === 'CustomResourceDefinition' && preview?.action !== 'unchanged')
       changedDefinitions.add(item.address.name);
@@ -185,20 +186,25 @@ export async function makePlan(run: Run, situation: Situation): Promise<Plan> {
   const mustRoll = (item: Item): boolean => {
     const live = lives.get(keyOf(item.address));
     if (!live || !asWorkload(live)) return false;
-    const reasons = changedFor(item, changed);
-    warnOfNewPasswords(run, item, reasons);
     return (
-      reasons.length > 0 ||
-      owesRoll(past?.body.entries.filter(({ address }) => keyOf(address) === keyOf(item.address)) ?? [], live)
+      changed.some(({ address }) => reads(item.object, address)) ||
+      owesRoll(
+        past?.body.entries.filter(({ address }) => keyOf(address) === keyOf(item.address)) ?? [],
+        live,
+        past?.point.state === 'restoring',
+      )
     );
   };
   const rest = await allDone(due.filter((item) => !isBasic(item)).map((item) => taskFor(item, mustRoll(item))));
+
+  const tasks = [...basics, ...rest.map(sparingClaims)];
+  warnOf(run, situation, tasks, changed);
 
   const filesDigest = digest(JSON.stringify(items.map(({ object }) => object)));
   return {
     occasion,
     filesDigest,
-    tasks: withoutIdleHooks([...basics, ...rest], situation, filesDigest),
+    tasks: withoutIdleHooks(tasks, situation, filesDigest),
     dropped,
     members: [
       ...items.map(({ address }) => ({ address, dropped: false })),

@@ -1,10 +1,13 @@
 import type { Job } from 'kubernetes-types/batch/v1.js';
+import type { Pod } from 'kubernetes-types/core/v1.js';
 import type { Client, JsonPatch } from '../kube/client.js';
 import { hasCode } from '../kube/errors.js';
 import type { Unstructured } from '../kube/objects.js';
+import { KNOWN } from '../kube/resources.js';
 import { backoff, isBadObject, pause } from '../kube/retry.js';
 import { isRejection } from '../rollout/edit.js';
 import { sameJson } from '../verdict/equality.js';
+import { isControlledBy } from '../verdict/ownership.js';
 import { substanceOf } from './content.js';
 import { isJobType, nameOf } from './identity.js';
 import { valueAt, withValue } from './json-path.js';
@@ -55,7 +58,7 @@ export function jobEnding(live: Unstructured | undefined): 'Complete' | 'Failed'
   const conditions = live && isJobType(live) ? (live as Job).status?.conditions : undefined;
   const holds = (type: string) =>
     conditions?.some((condition) => condition.type === type && condition.status === 'True');
-  return holds('Complete') ? 'Complete' : holds('Failed') ? 'Failed' : undefined;
+  return holds('Complete') ? 'Complete' : holds('Failed') || holds('FailureTarget') ? 'Failed' : undefined;
 }
 
 async function tryApply(
@@ -71,7 +74,7 @@ async function tryApply(
   if (!live || !ownership?.isPending) return apply;
   // Before the takeover the merge may be invalid, as with two kinds of one probe. Only faults of the file count here.
   const merged = await apply.catch((error: unknown) => {
-    if (isRejection(error) && !isBadObject(error) && error.code !== 409) return undefined;
+    if (isRejection(error) && !isBadObject(error) && !hasCode(error, 400, 409)) return undefined;
     throw error;
   });
   const base = withValue(merged ?? live, ['metadata', 'managedFields'], live.metadata.managedFields);
@@ -94,6 +97,21 @@ async function tryReplace(client: Client, intent: Intent, live: Unstructured, fi
   return { intent, live, after: intent.object, action: 'replaced' };
 }
 
+/** A Job whose pods cannot start never finishes, and no work is cut short by replacing it. */
+async function isIdle(client: Client, job: Unstructured): Promise<boolean> {
+  const { items } = await client.list<Pod>({
+    resource: KNOWN.Pod,
+    namespace: job.metadata.namespace,
+    labelSelector: Object.entries((job as Job).spec?.selector?.matchLabels ?? {})
+      .map((pair) => pair.join('='))
+      .join(),
+  });
+  const containers = items
+    .filter((pod) => isControlledBy(pod, job as Job))
+    .flatMap(({ status }) => [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])]);
+  return !containers.some(({ state }) => state?.running);
+}
+
 async function previewOnce(
   client: Client,
   intent: Intent,
@@ -113,7 +131,9 @@ async function previewOnce(
     const action = !live ? 'created' : sameJson(substanceOf(live), substanceOf(after)) ? 'unchanged' : 'configured';
     return { intent, live, after, action };
   } catch (error) {
-    if (live && ending && isAboutFixedField(error)) return tryReplace(client, intent, live, fieldManager);
+    const isReplaceable =
+      live && isJobType(live) && isAboutFixedField(error) && (ending || (await isIdle(client, live)));
+    if (isReplaceable) return tryReplace(client, intent, live, fieldManager);
     throw error;
   }
 }

@@ -1,6 +1,5 @@
 import { isMap, type Json, type JsonMap, type Unstructured } from '../kube/objects.js';
 import { type FieldSet, isLeaf } from '../rollout/field-sets.js';
-import { sameJson } from '../verdict/equality.js';
 import type { Ownership } from './takeover.js';
 
 type Value = Json | undefined;
@@ -21,29 +20,30 @@ function projectMap(live: JsonMap, wanted: JsonMap | undefined, owners: Owners):
   return Object.fromEntries(fields.filter(([, value]) => value !== undefined));
 }
 
-function isItem(step: string, item: Json): boolean {
-  const identity: Json = JSON.parse(step.slice(2));
-  if (step.startsWith('v:') || !isMap(identity)) return sameJson(identity, item);
+/** What tells an item from the others in its list: its key fields, or in a set the item itself. */
+function identityOf(item: Json, keys: readonly string[]): string {
+  if (keys.length === 0 || !isMap(item)) return JSON.stringify(item);
   // Of all the fields that identify a list item, only this one has a default.
-  const field = (key: string) => (isMap(item) ? item[key] : undefined) ?? (key === 'protocol' ? 'TCP' : undefined);
-  return Object.entries(identity).every(([key, value]) => sameJson(field(key), value));
+  return JSON.stringify(keys.map((key) => item[key] ?? (key === 'protocol' ? 'TCP' : null)));
 }
 
 function projectList(live: Json[], wanted: Json[], owners: Owners): Json[] {
-  const steps = Object.keys({ ...owners.mine, ...owners.theirs }).filter((step) => /^[kv]:/.test(step));
-  const stepOf = (item: Json) => steps.find((step) => isItem(step, item));
+  const owned = Object.keys({ ...owners.mine, ...owners.theirs })
+    .filter((step) => /^[kv]:/.test(step))
+    .map((step) => ({ step, item: JSON.parse(step.slice(2)) as Json }));
+  const keys = [...new Set(owned.flatMap(({ item }) => (isMap(item) ? Object.keys(item) : [])))];
+  const steps = new Map(owned.map(({ step, item }) => [identityOf(item, keys), step]));
+  const ownersOf = (item: Json) => below(owners, steps.get(identityOf(item, keys)) ?? '');
   const merged = wanted.map((item) => {
-    const step = stepOf(item);
-    const twin = step === undefined ? undefined : live.find((other) => stepOf(other) === step);
-    return { twin, value: step === undefined ? item : (project(twin, item, below(owners, step)) ?? item) };
+    const twin = live.find((other) => identityOf(other, keys) === identityOf(item, keys));
+    return { twin, value: project(twin, item, ownersOf(item)) ?? item };
   });
-  // Others' items keep their places as far as they can.
+  // Others' items keep their places as far as they can. So do those of no one, which admission has added.
   const result = merged.map(({ value }) => value);
   let place = 0;
   for (const item of live) {
-    const step = stepOf(item);
     const match = merged.find(({ twin }) => twin === item);
-    const kept = match || step === undefined ? undefined : project(item, undefined, below(owners, step));
+    const kept = match ? undefined : project(item, undefined, ownersOf(item));
     if (match) place = result.indexOf(match.value) + 1;
     else if (kept !== undefined) result.splice(place++, 0, kept);
   }

@@ -7,6 +7,7 @@ import { keyOf, nameOf, namesOf } from './identity.js';
 import type { Ledger } from './ledger.js';
 import { allDone, byRank } from './order.js';
 import type { Dropped, Plan } from './plan.js';
+import { reads } from './references.js';
 import { type Release, readRelease, sameRelease } from './release.js';
 import { awaitRemoval, reasonToKeep, remove } from './removal.js';
 
@@ -17,6 +18,12 @@ export async function prunable(run: Run, plan: Plan, dropped: readonly Dropped[]
   return dropped.filter(({ address }, i) => {
     if (reasons[i])
       run.emit({ type: 'warning', message: `${nameOf(address)} is kept, and leaves the release: ${reasons[i]}` });
+    const user = reasons[i] ? undefined : plan.tasks.find(({ item }) => reads(item.object, address));
+    if (user)
+      run.emit({
+        type: 'warning',
+        message: `${nameOf(address)} is pruned, though ${nameOf(user.item.address)} still reads it`,
+      });
     return !reasons[i];
   });
 }

@@ -1,6 +1,7 @@
 import type { PodSpec } from 'kubernetes-types/core/v1.js';
 import { isMap, type Unstructured } from '../kube/objects.js';
-import { asFollowable } from './identity.js';
+import type { Address } from '../kube/resources.js';
+import { asFollowable, groupKind } from './identity.js';
 import { valueAt } from './json-path.js';
 
 /** The fields that lead to a name, wherever in a container or volume they stand. */
@@ -9,8 +10,16 @@ const REFERENCES = {
   Secret: ['secretRef', 'secretKeyRef', 'secret', 'nodePublishSecretRef'],
 };
 
+/** Where the kinds that run pods describe them. */
+export function podSpecPath(object: Unstructured): string[] | undefined {
+  if (asFollowable(object)) return ['spec', 'template', 'spec'];
+  if (groupKind(object) === 'batch/CronJob') return ['spec', 'jobTemplate', 'spec', 'template', 'spec'];
+  return groupKind(object) === '/Pod' ? ['spec'] : undefined;
+}
+
 function podSpecOf(object: Unstructured): PodSpec | undefined {
-  return asFollowable(object)?.spec?.template?.spec;
+  const path = podSpecPath(object);
+  return path && (valueAt(object, ...path) as PodSpec | undefined);
 }
 
 function namesUnder(value: unknown, fields: readonly string[]): string[] {
@@ -25,6 +34,14 @@ function namesUnder(value: unknown, fields: readonly string[]): string[] {
 /** The ConfigMaps or Secrets that a workload's containers read. Pull secrets are not among them. */
 export function configurationOf(object: Unstructured, kind: keyof typeof REFERENCES): string[] {
   return [...new Set(namesUnder(podSpecOf(object), REFERENCES[kind]))];
+}
+
+/** Whether the address is that of a ConfigMap or Secret which the workload's containers read. */
+export function reads(workload: Unstructured, { resource, namespace, name }: Address): boolean {
+  const kind = (['ConfigMap', 'Secret'] as const).find((one) => groupKind(resource) === `/${one}`);
+  return (
+    kind !== undefined && workload.metadata.namespace === namespace && configurationOf(workload, kind).includes(name)
+  );
 }
 
 /** Whether it keeps data in volume claims, which outlive it. */
@@ -45,7 +62,9 @@ function mentions(value: unknown, text: string): boolean {
 
 /** The Secrets of a workload that one of these custom resources seems to make: it names them, or they are named after it. */
 export function secretsMadeBy(customResources: readonly Unstructured[], object: Unstructured): string[] {
-  const makers = customResources.filter(({ metadata }) => metadata.namespace === object.metadata.namespace);
+  const makers = customResources.filter(({ metadata }) =>
+    [undefined, object.metadata.namespace].includes(metadata.namespace),
+  );
   return configurationOf(object, 'Secret').filter((name) =>
     makers.some((maker) => mentions(maker, name) || name.startsWith(`${maker.metadata.name}-`)),
   );

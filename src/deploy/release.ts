@@ -18,8 +18,12 @@ export interface Release {
 
 export type Lives = ReadonlyMap<string, Unstructured | undefined>;
 
+function isName(name: unknown): name is string {
+  return typeof name === 'string' && name.length <= LONGEST_NAME && NAME.test(name);
+}
+
 export function checkReleaseName(name: string): string {
-  if (name.length <= LONGEST_NAME && NAME.test(name)) return name;
+  if (isName(name)) return name;
   throw new InvalidError(
     `"${name}" cannot name a release, which takes up to ${LONGEST_NAME} of a-z, 0-9, "-" and "."; give one with --release`,
   );
@@ -52,7 +56,7 @@ export function readRelease(object: Unstructured | undefined): Release | undefin
       `${reference(object)} has a ${RELEASE_ANNOTATION} annotation of format ${version}, and this rollwright reads up to ${VERSION}; upgrade it`,
     );
   }
-  return typeof namespace === 'string' && typeof name === 'string' ? { namespace, name } : undefined;
+  return isName(namespace) && isName(name) ? { namespace, name } : undefined;
 }
 
 export function sameRelease(a: Release | undefined, b: Release): boolean {

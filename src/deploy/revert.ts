@@ -1,11 +1,14 @@
 import { isMap, type Json, type JsonMap, type Unstructured } from '../kube/objects.js';
 import { LAST_APPLIED } from '../rollout/last-applied.js';
 import { sameJson } from '../verdict/equality.js';
-import { contentOf, substanceOf } from './content.js';
+import { RETENTION } from './claims.js';
+import { contentOf, sameContent, substanceOf } from './content.js';
 import { groupKind, isJobType } from './identity.js';
 import type { Entry } from './journal-format.js';
 import { isPartOf, valueAt, withValue } from './json-path.js';
+import { jobEnding } from './preview.js';
 import { readRelease } from './release.js';
+import { isSecret } from './secrets.js';
 import { othersHaveWritten } from './takeover.js';
 
 type Value = Json | undefined;
@@ -31,44 +34,65 @@ function byName(list: Value): JsonMap | undefined {
   return isKeyed ? Object.fromEntries(entries.map(([name, item]) => [`[${name}]`, item])) : undefined;
 }
 
-function revertMap(before: Value, after: Value, live: Value, path: string, conflicts: string[]): JsonMap {
+/** One field at the two ends of all the writes: before the first, and as it was found before any was taken back. */
+type Ends = readonly Value[];
+
+function revertMap(before: Value, after: Value, live: Value, ends: Ends, path: string, conflicts: string[]): JsonMap {
   const keys = new Set([before, live].flatMap((map) => Object.keys(isMap(map) ? map : {})));
   const fields = [...keys].map((key) => {
     const inner = key.startsWith('[') ? path + key : `${path}.${key}`;
-    return [key, revertValue(valueAt(before, key), valueAt(after, key), valueAt(live, key), inner, conflicts)];
+    const innerEnds = ends.map((end) => valueAt(end, key));
+    return [
+      key,
+      revertValue(valueAt(before, key), valueAt(after, key), valueAt(live, key), innerEnds, inner, conflicts),
+    ];
   });
   return Object.fromEntries(fields.filter(([, value]) => value !== undefined));
 }
 
 /** Takes back the step from `before` to `after`, and keeps what others have done since. Where both met, it notes the path. */
-function revertValue(before: Value, after: Value, live: Value, path: string, conflicts: string[]): Value {
+function revertValue(before: Value, after: Value, live: Value, ends: Ends, path: string, conflicts: string[]): Value {
   if (sameJson(before, after) || sameJson(live, before)) return live;
   if (sameJson(live, after)) return before;
-  if (isMap(live) && [before, after].every((value) => value === undefined || isMap(value))) {
-    return revertMap(before, after, live, path, conflicts);
+  // What is left of a list item that we added, without our fields, would not even have a name.
+  const isOurItem = before === undefined && path.endsWith(']');
+  if (isMap(live) && !isOurItem && [before, after].every((value) => value === undefined || isMap(value))) {
+    return revertMap(before, after, live, ends, path, conflicts);
   }
   const [was, became, is] = [before, after, live].map(byName);
   if (Array.isArray(live) && was && became && is)
-    return Object.values(revertMap(was, became, is, path, conflicts)) as Json[];
-  if (!YIELDING.includes(path)) conflicts.push(path.slice(1));
+    return Object.values(revertMap(was, became, is, ends.map(byName), path, conflicts)) as Json[];
+  const [original, found] = ends;
+  // A restore that was cut short has been here already.
+  if (YIELDING.includes(path) || sameJson(live, original)) return live;
+  // Someone's change between two of our writes, which the later one has replaced.
+  if (!sameJson(live, found)) return before;
+  conflicts.push(path.slice(1));
   return live;
 }
 
 /** Controllers and webhooks add to a new object, so more is fine, except more data in a ConfigMap or Secret. */
 function isAsCreated(after: Unstructured, current: Unstructured): boolean {
-  const [made, now] = [after, current].map((object) => withValue(substanceOf(object), ['spec', 'replicas'], undefined));
+  // The retention policy is ours to change, just before the deletion.
+  const [made, now] = [after, current].map((object) =>
+    withValue(withValue(substanceOf(object), ['spec', 'replicas'], undefined), RETENTION, undefined),
+  );
   const holdsOnlyData =
-    groupKind(after) === '/ConfigMap' || (groupKind(after) === '/Secret' && after.type === 'Opaque');
-  return isPartOf(made, now) && (!holdsOnlyData || sameJson(after.data, current.data));
+    groupKind(after) === '/ConfigMap' || (isSecret(after) && after.type !== 'kubernetes.io/service-account-token');
+  return (
+    isPartOf(made, now) &&
+    (!holdsOnlyData || ['data', 'binaryData'].every((field) => sameJson(after[field], current[field])))
+  );
 }
 
 function stepBack(
   entry: Entry,
   current: Unstructured | undefined,
   live: Unstructured | undefined,
+  original: Unstructured | null | undefined,
 ): Unstructured | undefined | string {
   const { before, after } = entry;
-  if (entry.replaced) return current;
+  if (original && sameContent(live, original)) return current;
   if (!after) return current ?? (before && !isJobType(before) ? contentOf(before) : undefined);
   if (!current) return before ? 'someone else deleted it' : undefined;
   // A dry run cannot foresee all, such as a port that the server picks. If no one else has written, all is ours.
@@ -81,20 +105,38 @@ function stepBack(
   }
   const conflicts: string[] = [];
   const [was, became, is] = [contentOf(before), contentOf(after), current] as JsonMap[];
-  const reverted = revertMap(was, became, is, '', conflicts) as Unstructured;
+  const ends = [original, live].map((end) => (end ? contentOf(end) : undefined)) as Ends;
+  const reverted = revertMap(was, became, is, ends, '', conflicts) as Unstructured;
   if (conflicts.length === 0) return reverted;
   return isAllOurs ? contentOf(before) : `someone else has changed ${conflicts[0]} since`;
 }
 
+/** The old Job cannot come back without running again. Ours stays in its place, unless it has yet to finish. */
+function reverseReplacement(entries: readonly Entry[], live: Unstructured | undefined): Reversal {
+  const original = entries[0]?.before;
+  const isOurs =
+    live &&
+    !live.metadata.deletionTimestamp &&
+    live.metadata.uid !== original?.metadata.uid &&
+    entries.some(({ after, confirmed }) =>
+      confirmed ? after?.metadata.uid === live.metadata.uid : after && sameJson(readRelease(after), readRelease(live)),
+    );
+  return isOurs && (!original || !jobEnding(live)) ? { type: 'delete' } : { type: 'nothing' };
+}
+
 /** Decides how to take back all the writes to one object, given oldest first. It never touches another's change. */
 export function planReversal(entries: readonly Entry[], found: Unstructured | undefined): Reversal {
-  const live = found?.metadata.deletionTimestamp && !entries[0]?.before ? undefined : found;
+  if (entries.some(({ replaced }) => replaced)) return reverseReplacement(entries, found);
+  const isGoing = Boolean(found?.metadata.deletionTimestamp);
+  const original = entries[0]?.before;
+  if (isGoing && original && !isJobType(original)) return { type: 'conflict', why: 'it is being deleted' };
+  const live = isGoing ? undefined : found;
   let current = live && contentOf(live);
   for (const entry of entries.toReversed()) {
-    const result = stepBack(entry, current, live);
-    // What was made and is gone again needs no undoing, whatever was done to it in between.
+    const result = stepBack(entry, current, live, original);
+    // What was made and is gone again needs no undoing, whatever was done to it in between. Jobs go by themselves.
     if (typeof result === 'string')
-      return !live && !entries[0]?.before ? { type: 'nothing' } : { type: 'conflict', why: result };
+      return !live && (!original || isJobType(original)) ? { type: 'nothing' } : { type: 'conflict', why: result };
     current = result;
   }
   if (!current) return live ? { type: 'delete' } : { type: 'nothing' };

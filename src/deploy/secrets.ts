@@ -1,6 +1,7 @@
 import { InvalidError } from '../kube/errors.js';
 import { isMap, type Unstructured } from '../kube/objects.js';
 import type { Manifest } from '../manifests/read.js';
+import { MASK } from '../rollout/redactor.js';
 import { groupKind } from './identity.js';
 
 const BASE64 = /^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$/;
@@ -35,6 +36,20 @@ export function withDataOnly(manifest: Manifest): Unstructured {
   const { stringData: _, data: __, ...rest } = manifest.object;
   const entries = [...textsOf(manifest, 'data'), ...textsOf(manifest, 'stringData')];
   return entries.length > 0 ? { ...rest, data: Object.fromEntries(entries) } : rest;
+}
+
+/** For a complaint about these very Secrets, where a value of any length, however ordinary, is likely to be quoted. */
+export function withoutValues(complaint: string, secrets: readonly (Unstructured | undefined)[]): string {
+  const values = encodedValuesOf(secrets)
+    .map((encoded) => Buffer.from(encoded, 'base64').toString().trim())
+    .filter((value) => value !== '' && value.length <= complaint.length)
+    .sort((a, b) => b.length - a.length);
+  const asWord = (value: string) =>
+    new RegExp(`(?<![\\w./-])${value.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')}(?![\\w/-])`, 'g');
+  return values.reduce(
+    (rest, value) => rest.replace(asWord(value), MASK),
+    complaint.replace(/(data\S*: Invalid value: )"(?:[^"\\]|\\.)*"/g, `$1${MASK}`),
+  );
 }
 
 export function encodedValuesOf(objects: readonly (Unstructured | null | undefined)[]): string[] {

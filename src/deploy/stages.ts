@@ -7,6 +7,7 @@ import type { Workload } from '../verdict/types.js';
 import { compareText } from '../verdict/wording.js';
 import type { Applier } from './apply.js';
 import { type Checks, httpChecksMissing } from './checks.js';
+import { awaitScaleDown } from './claims.js';
 import type { Phase } from './hooks.js';
 import { asWorkload, groupKind, isJobType, isWorkloadType, keyOf } from './identity.js';
 import { valueAt } from './json-path.js';
@@ -57,7 +58,9 @@ export class Stages {
     await this.#checkLast(workloads);
     // The pods have had time to break since they were judged.
     if (post.length + pace.checks.commands.length + pace.checks.http.length > 0) await judging.settle(workloads);
-    await this.#apply(main.flatMap(({ closing }) => closing?.intent ?? []));
+    const closings = main.flatMap(({ closing }) => closing?.intent ?? []);
+    for (const { address } of closings) await awaitScaleDown(this.parts.run, address);
+    await this.#apply(closings);
   }
 
   #tasksOf(phase: Phase): Task[] {

@@ -2,19 +2,23 @@ import type { ManagedFieldsEntry } from 'kubernetes-types/meta/v1.js';
 import type { Unstructured } from '../kube/objects.js';
 import {
   annotationPath,
+  at,
   type FieldSet,
   fieldsOf,
   isLeaf,
+  isWithin,
   OWN_MANAGER,
   only,
   sameManager,
   union,
   without,
 } from '../rollout/field-sets.js';
-import { RESTARTED_AT } from '../rollout/last-applied.js';
+import { LAST_APPLIED, RESTARTED_AT } from '../rollout/last-applied.js';
 import { MARKS_ANNOTATION } from '../rollout/marks.js';
-import { asWorkload } from './identity.js';
 import { valueAt } from './json-path.js';
+import { podSpecPath } from './references.js';
+import { rivalsOf } from './rivals.js';
+import { isSecret } from './secrets.js';
 
 const PREDECESSORS = ['kubectl-client-side-apply', 'kubectl', 'helm'];
 const RESTART_MARK = ['f:spec', 'f:template', ...annotationPath(RESTARTED_AT)];
@@ -29,16 +33,29 @@ export interface Ownership {
   isPending: boolean;
 }
 
-export function isApplier(entry: ManagedFieldsEntry, manager: string): boolean {
+function isApplier(entry: ManagedFieldsEntry, manager: string): boolean {
   return sameManager(entry, { manager, operation: 'Apply' });
 }
 
-/** The API server's defaults for a rolling update belong to no one, so no apply drops them, and they forbid any other strategy. */
-function staleStrategy(live: Unstructured, object: Unstructured): string[][] {
-  const field = asWorkload(object)?.kind === 'Deployment' ? 'strategy' : 'updateStrategy';
-  const type = valueAt(asWorkload(object), 'spec', field, 'type');
-  const isStale = type && type !== 'RollingUpdate' && type !== valueAt(live, 'spec', field, 'type');
-  return isStale ? [['f:spec', `f:${field}`, 'f:rollingUpdate']] : [];
+function isPredecessor(entry: ManagedFieldsEntry, manager: string): boolean {
+  if (entry.subresource || isApplier(entry, manager)) return false;
+  const hasSavedConfig = entry.manager === 'kubectl-create' && at(fieldsOf(entry), annotationPath(LAST_APPLIED));
+  return PREDECESSORS.includes(entry.manager ?? '') || Boolean(hasSavedConfig);
+}
+
+/** Who applies a Secret's `stringData` is recorded as its owner, though the keys are stored under `data`. */
+function asStored(fields: FieldSet, object: Unstructured): FieldSet {
+  const { 'f:stringData': keys, ...rest } = fields;
+  return isSecret(object) && keys ? union(rest, { 'f:data': keys }) : fields;
+}
+
+/** The API server copies `serviceAccountName` to an older field, and back from there once it is dropped. */
+function accountAlias(object: Unstructured, mine: FieldSet, theirs: FieldSet): string[][] {
+  const pod = podSpecPath(object);
+  if (!pod || valueAt(object, ...pod, 'serviceAccountName') || valueAt(object, ...pod, 'serviceAccount')) return [];
+  const pathOf = (field: string) => [...pod, field].map((step) => `f:${step}`);
+  const name = pathOf('serviceAccountName');
+  return at(mine, name) && !at(theirs, name) ? [pathOf('serviceAccount')] : [];
 }
 
 function setOf(path: readonly string[]): FieldSet {
@@ -56,18 +73,18 @@ export function takeOver(
   spared: readonly string[][],
 ): Ownership {
   const present = live.metadata.managedFields ?? [];
-  const isPredecessor = (entry: ManagedFieldsEntry) =>
-    !entry.subresource && !isApplier(entry, manager) && PREDECESSORS.includes(entry.manager ?? '');
   const own = present.find((entry) => isApplier(entry, manager));
-  const inherited = present.filter(isPredecessor);
-  const claimed = staleStrategy(live, object);
-  const all = [fieldsOf(own), ...inherited.map(fieldsOf), ...claimed.map(setOf)].reduce(union);
-  const mine = without(all, MARKS, RESTART_MARK, ...spared);
-  const others = present
-    .filter((entry) => entry !== own && !isPredecessor(entry))
-    .map((entry) => ({ ...entry, fieldsV1: without(fieldsOf(entry), ...claimed) }));
+  const inherited = present.filter((entry) => isPredecessor(entry, manager));
+  const strangers = present.filter((entry) => entry !== own && !inherited.includes(entry));
+  const held = [own, ...inherited].map((entry) => asStored(fieldsOf(entry), object)).reduce(union);
+  const claimed = [...rivalsOf(live, object), ...accountAlias(object, held, strangers.map(fieldsOf).reduce(union, {}))];
+  const all = claimed.map(setOf).reduce(union, held);
+  const setsRestartMark = valueAt(object, ...RESTART_MARK.map((step) => step.slice(2))) !== undefined;
+  const markPaths = setsRestartMark ? [MARKS] : [MARKS, RESTART_MARK];
+  const mine = without(all, ...markPaths, ...spared);
+  const others = strangers.map((entry) => ({ ...entry, fieldsV1: without(fieldsOf(entry), ...claimed) }));
   // A map that is ours alone would be dropped whole, with the marks in it.
-  const marks = only(all, MARKS, RESTART_MARK);
+  const marks = only(all, ...markPaths);
   const keeper = { manager: OWN_MANAGER, operation: 'Update', apiVersion: object.apiVersion, fieldsType: 'FieldsV1' };
   const theirs = isLeaf(marks) ? others : merge(others, [{ ...keeper, fieldsV1: marks }]);
   const applier = { ...keeper, ...own, manager, operation: 'Apply', fieldsV1: mine };
@@ -75,7 +92,7 @@ export function takeOver(
     entries: [applier, ...theirs],
     mine,
     theirs: theirs.map(fieldsOf).reduce(union, {}),
-    isPending: inherited.length + claimed.length > 0 || !isLeaf(only(all, MARKS, RESTART_MARK, ...spared)),
+    isPending: inherited.length + claimed.length > 0 || !isLeaf(only(all, ...markPaths, ...spared)),
   };
 }
 
@@ -102,10 +119,12 @@ export function handBack(live: Unstructured, before: Unstructured, managers: rea
 /** Whether a manager other than ours has written to the object since `before`. */
 export function othersHaveWritten(live: Unstructured, before: Unstructured | null, manager: string): boolean {
   const earlier = before?.metadata.managedFields ?? [];
+  // The time has only seconds. An entry also shrinks without a write of its own, when ours takes fields from it.
+  const isOld = (entry: ManagedFieldsEntry) =>
+    earlier.some(
+      (old) => sameManager(old, entry) && old.time === entry.time && isWithin(fieldsOf(entry), fieldsOf(old)),
+    );
   return (live.metadata.managedFields ?? [])
     .filter((entry) => entry.subresource !== 'status' && !isApplier(entry, manager))
-    .some(
-      (entry) =>
-        entry.manager !== OWN_MANAGER && !earlier.some((old) => sameManager(old, entry) && old.time === entry.time),
-    );
+    .some((entry) => entry.manager !== OWN_MANAGER && !isOld(entry));
 }

@@ -64,6 +64,11 @@ export function only(set: FieldSet, ...paths: string[][]): FieldSet {
   }, {});
 }
 
+/** Whether `whole` reaches every path that `part` does. */
+export function isWithin(part: FieldSet, whole: FieldSet | undefined): boolean {
+  return whole !== undefined && children(part).every(([step, child]) => step === '.' || isWithin(child, whole[step]));
+}
+
 export function size(set: FieldSet | undefined): number {
   return set ? children(set).reduce((sum, [, child]) => sum + 1 + size(child), 0) : 0;
 }

@@ -1,0 +1,55 @@
+import type { Run } from '../rollout/run.js';
+import { enumerate } from '../verdict/wording.js';
+import { groupKind, isWorkloadType, keyOf, nameOf } from './identity.js';
+import type { Item } from './items.js';
+import { valueAt } from './json-path.js';
+import type { Situation, Task } from './plan.js';
+import { hasVolumes, reads } from './references.js';
+import { readRelease, sameRelease } from './release.js';
+import { isSecret } from './secrets.js';
+import { REPLICAS } from './takeover.js';
+
+function ofReplicas({ item, intent }: Task): string[] {
+  return intent.spared.includes(REPLICAS) && valueAt(item.object, 'spec', 'replicas') !== undefined
+    ? [
+        `${nameOf(item.address)} is steered by an autoscaler, so it keeps its live count of replicas, not that in the files`,
+      ]
+    : [];
+}
+
+function ofShedding({ item, closing }: Task): string[] {
+  return closing
+    ? [
+        `${nameOf(item.address)} scales down, and keeps the volume claims of the pods that go in spite of whenScaled: Delete, ` +
+          'so that a restore has their data; delete them once they are not needed',
+      ]
+    : [];
+}
+
+/** The workload need not exist: its claims outlive it. */
+function ofPasswords({ item }: Task, replacedSecrets: readonly Item[]): string[] {
+  if (!isWorkloadType(item.object) || !hasVolumes(item.object)) return [];
+  return replacedSecrets
+    .filter(({ address }) => reads(item.object, address))
+    .map(
+      ({ address }) =>
+        `${nameOf(address)} changes, and ${nameOf(item.address)} uses it and keeps data on volumes, which may hold the old password. ` +
+        'A chart rendered by helm template invents new passwords each time, unless they are given as values',
+    );
+}
+
+function ofOtherReleases({ items, lives, release }: Situation): string[] {
+  const taken = items.flatMap(({ address, object }) => {
+    const other = readRelease(lives.get(keyOf(address)));
+    const isTaken = other && !sameRelease(other, release) && groupKind(object) !== '/Namespace';
+    return isTaken ? [`${nameOf(address)} from release/${other.name}`] : [];
+  });
+  return taken.length > 0 ? [`release/${release.name} takes over ${enumerate(taken, 10)}`] : [];
+}
+
+/** Tells where a plan departs from the files, or may do harm. `changed` is the configuration that gets other data. */
+export function warnOf(run: Run, situation: Situation, tasks: readonly Task[], changed: readonly Item[]): void {
+  const secrets = changed.filter(({ address }) => isSecret(situation.lives.get(keyOf(address))));
+  const messages = tasks.flatMap((task) => [...ofReplicas(task), ...ofShedding(task), ...ofPasswords(task, secrets)]);
+  for (const message of [...ofOtherReleases(situation), ...messages]) run.emit({ type: 'warning', message });
+}

@@ -1,0 +1,86 @@
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { sheds } from '../../../src/deploy/claims.js';
+import { planReversal } from '../../../src/deploy/revert.js';
+import { claimTemplate, configMap, deployment, job, statefulSet } from '../../support/objects.js';
+
+const write = (before, after, more = {}) => ({ before, after, fieldManager: 'us', confirmed: true, ...more });
+const withMetadata = (object, more) => ({ ...object, metadata: { ...object.metadata, ...more } });
+
+const NAMES = ['a', 'b', 'c', '1'];
+const values = fc.dictionary(fc.constantFrom(...NAMES), fc.constantFrom('x', 'y', 'z'));
+const edits = fc.dictionary(fc.constantFrom(...NAMES), fc.constantFrom('x', 'theirs', undefined), { maxKeys: 2 });
+const defined = (map: object) => Object.entries(map).filter(([, value]) => value !== undefined);
+
+const SHAPES = {
+  'a map': { build: (map) => configMap('a', Object.fromEntries(defined(map))), read: ({ data }) => data },
+  'a list of named items': {
+    build: (map) => deployment('a', { container: { env: defined(map).map(([name, value]) => ({ name, value })) } }),
+    read: ({ spec }) =>
+      Object.fromEntries(spec.template.spec.containers[0].env.map(({ name, value }) => [name, value])),
+  },
+};
+
+describe.each(Object.entries(SHAPES))('in %s', (_, { build, read }) => {
+  test("a reversal takes back all our changes and none of another's, or else does nothing", () => {
+    const property = fc.property(values, values, edits, (before, after, theirs) => {
+      const live = { ...after, ...theirs };
+      const touched = NAMES.filter((name) => live[name] !== after[name]);
+      const met = touched.some((name) => before[name] !== after[name] && live[name] !== before[name]);
+      const reversal = planReversal([write(build(before), build(after))], build(live));
+      expect(reversal.type).toBe(met ? 'conflict' : 'rewrite');
+      const expected = { ...before, ...Object.fromEntries(touched.map((name) => [name, live[name]])) };
+      if (!met) expect(read(reversal.content)).toEqual(expected);
+    });
+    fc.assert(property, { seed: 1, numRuns: 200 });
+  });
+
+  test('a chain of writes goes back to its start from wherever it stopped', () => {
+    const property = fc.property(values, values, values, fc.boolean(), (first, second, third, landed) => {
+      const entries = [write(build(first), build(second)), write(build(second), build(third), { confirmed: false })];
+      expect(read(planReversal(entries, build(landed ? third : second)).content)).toEqual({ ...first });
+    });
+    fc.assert(property, { seed: 1, numRuns: 100 });
+  });
+});
+
+test('an item that we added and another has extended is not left without its name', () => {
+  const [before, after, live] = [[], [{ name: 'a' }], [{ name: 'a', value: 'theirs' }]].map((env) =>
+    deployment('a', { container: { env } }),
+  );
+  expect(planReversal([write(before, after)], live).type).toBe('conflict');
+});
+
+test('an object that is being deleted does not count as restored', () => {
+  const going = withMetadata(configMap('a', {}), { deletionTimestamp: 'noon' });
+  expect(planReversal([write(configMap('a', {}), null)], going).type).toBe('conflict');
+  expect(planReversal([write(null, configMap('a', {}))], going).type).toBe('nothing');
+});
+
+describe('a Job', () => {
+  const [first, second] = ['first', 'second'].map((uid) => withMetadata(job('a', uid), { uid }));
+  const finished = { ...second, status: { conditions: [{ type: 'Complete', status: 'True' }] } };
+  const replaced = write(first, second, { replaced: true });
+
+  test.each([
+    ['that was pruned is not made again', [write(first, null)], undefined, 'nothing'],
+    ['that replaced another and has finished stays', [replaced], finished, 'nothing'],
+    ['that replaced another and has not finished goes', [replaced], second, 'delete'],
+    ['that was made and then replaced goes', [write(null, first), replaced], finished, 'delete'],
+    ['that was yet to be replaced stays', [{ ...replaced, confirmed: false }], first, 'nothing'],
+    ['that someone else made in its place stays', [replaced], withMetadata(second, { uid: 'third' }), 'nothing'],
+  ])('%s', (_, entries, live, type) => expect(planReversal(entries, live).type).toBe(type));
+});
+
+test.each([
+  [{ replicas: 1 }, true],
+  [{ replicas: 3 }, false],
+  [{ ordinals: { start: 1 } }, true],
+  [{ replicas: 1, persistentVolumeClaimRetentionPolicy: { whenScaled: 'Retain' } }, false],
+])('two pods changed to %j lose claims: %s', (change, expected) => {
+  const options = {
+    volumeClaimTemplates: [claimTemplate('a')],
+    persistentVolumeClaimRetentionPolicy: { whenScaled: 'Delete' },
+  };
+  expect(sheds(statefulSet('db', options), statefulSet('db', { ...options, ...change }))).toBe(expected);
+});
