@@ -1,0 +1,109 @@
+import assert from 'node:assert/strict';
+import { createHash } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { clusterIn } from '../support/cluster.js';
+import { test } from '../support/fixture.js';
+import { configMap, deployment } from '../support/objects.js';
+import { configured, namesOf } from '../support/releases.js';
+
+const INDEX = 'rollwright.shop';
+const deploy = (files, ...objects) => `deploy -f ${files.manifest(...objects)} --release shop --stable-for 0s`;
+const settings = (MODE: string) => configMap('settings', { MODE });
+const modeOf = async (cluster) => (await cluster.get('configmaps', 'settings')).data.MODE;
+const encoded = (text: string) => Buffer.from(text).toString('base64');
+const chunksOf = async (cluster) => (await cluster.list('secrets')).filter(({ data }) => data.chunk);
+const noise = (seed: string) => createHash('shake256', { outputLength: 450_000 }).update(seed).digest('base64');
+
+test('the journal is compressed, and holds a release larger than one Secret', async ({
+  cluster,
+  rollwright,
+  files,
+}) => {
+  await rollwright.ends('complete', deploy(files, settings('a'.repeat(500_000))));
+  assert.ok(JSON.stringify(await chunksOf(cluster)).length < 10_000);
+  const large = (seed: string) => [settings(noise(seed)), configMap('more', { more: noise(seed + seed) })];
+  await rollwright.ends('complete', deploy(files, ...large('a')));
+  await rollwright.ends('complete', deploy(files, ...large('b')));
+  assert.equal((await chunksOf(cluster)).length, 1 + 2 + 3);
+  await rollwright.ends('complete', 'undo release/shop');
+  assert.ok((await modeOf(cluster)) === noise('a'));
+});
+
+test('the last 10 restore points stay, also through a failed and an unchanged deploy', async ({
+  cluster,
+  rollwright,
+  files,
+}) => {
+  for (let i = 1; i <= 12; i++) await rollwright.ends('complete', deploy(files, settings(`v${i}`)));
+  assert.equal((await rollwright.ends('complete', deploy(files, settings('v12')))).release.revision, 12);
+  await rollwright.ends('failed', `${deploy(files, settings('bad'))} --check false`);
+  const { revisions } = await rollwright.ends('complete', 'history release/shop');
+  assert.deepEqual(
+    revisions.map(({ revision }) => revision),
+    [3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13],
+  );
+  assert.equal((await chunksOf(cluster)).length, 11);
+  assert.match((await rollwright.ends('invalid', 'undo release/shop --to-revision 1')).message, /can go to 2, 3,/);
+  for (const _ of ['once', 'retried']) await rollwright.ends('complete', 'undo release/shop --to-revision 2');
+  assert.equal(await modeOf(cluster), 'v2');
+});
+
+test('a newer or a damaged journal is refused by name, and nothing changes', async ({ cluster, rollwright, files }) => {
+  await rollwright.ends('complete', deploy(files, settings('a')));
+  const refused = async (pattern: RegExp) => {
+    for (const words of [deploy(files, settings('b')), 'undo release/shop', 'status release/shop'])
+      assert.match((await rollwright.ends('invalid', words)).message, pattern);
+    assert.equal(await modeOf(cluster), 'a');
+  };
+  await cluster.delete('secrets', (await chunksOf(cluster))[0].metadata.name);
+  await refused(/secret\/rollwright\.shop is damaged: a part of revision 1 is missing/);
+  await cluster.patch('secrets', INDEX, { data: { index: encoded('{"version":2}') } });
+  await refused(/secret\/rollwright\.shop has format version 2/);
+  await cluster.delete('secrets', INDEX);
+  await rollwright.ends('complete', deploy(files, settings('b')));
+});
+
+test('a release that format 1 recorded opens, stays unchanged and is restored', async ({
+  api,
+  shell,
+  signal,
+  rollwright,
+  files,
+}) => {
+  const { namespace, objects } = JSON.parse(
+    readFileSync(new URL('../fixtures/formats/release-v1.json', import.meta.url), 'utf8'),
+  );
+  // A journal names its namespace, so this test cannot have one made up.
+  const cluster = clusterIn(namespace, api, shell, signal);
+  await cluster.delete('namespaces', namespace);
+  await cluster.until('the namespace', () =>
+    api.request('POST', '/api/v1/namespaces', { metadata: { name: namespace } }),
+  );
+  try {
+    for (const object of objects) {
+      const group = object.kind === 'Deployment' ? 'apis/apps/v1' : 'api/v1';
+      await api.request('POST', `/${group}/namespaces/${namespace}/${object.kind.toLowerCase()}s`, object);
+    }
+    const run = (words: string) => rollwright.ends('complete', `${words} -n ${namespace}`);
+    const annotations = async () => (await cluster.get('deployments', 'web')).spec.template.metadata.annotations;
+    const recorded = await annotations();
+    assert.match(recorded['rollwright.dev/configuration'], /^1:/);
+    assert.equal((await run('history release/shop')).revisions.length, 2);
+
+    const same = files.manifest(
+      settings('b'),
+      configMap('only-b', {}),
+      deployment('web', { replicas: 0, container: configured }),
+    );
+    const { release, changes } = await run(`deploy -f ${same}`);
+    assert.deepEqual([release.name, release.revision, changes, await annotations()], ['shop', 2, [], recorded]);
+
+    await run('undo release/shop');
+    assert.deepEqual(
+      [await modeOf(cluster), await namesOf(cluster, 'configmaps'), await annotations()],
+      ['a', ['only-a', 'settings'], undefined],
+    );
+  } finally {
+    await cluster.delete('namespaces', namespace);
+  }
+});

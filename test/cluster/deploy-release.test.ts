@@ -1,0 +1,80 @@
+import assert from 'node:assert/strict';
+import { test } from '../support/fixture.js';
+import { configMap, deployment, secret } from '../support/objects.js';
+import { expireLease, killAfter } from '../support/releases.js';
+
+const UNDO = 'undo release/shop --stable-for 0s';
+const release = (n: number, replicas = 0) => [
+  configMap('settings', { MODE: `mode-${n}` }),
+  secret('login', { password: `hunter-${n}-hunter` }),
+  deployment('web', { image: `web:${n}`, replicas }),
+];
+const deploy = (files, objects) => `deploy -f ${files.manifest(...objects)} --release shop --stable-for 0s`;
+const stateOf = async (cluster) => [
+  (await cluster.get('configmaps', 'settings')).data.MODE,
+  (await cluster.get('deployments', 'web')).spec.template.spec.containers[0].image,
+];
+
+test('status, pods, history and undo take a release', async ({ cluster, rollwright, files }) => {
+  for (const verb of ['status', 'pods', 'history', 'undo'])
+    assert.match((await rollwright.ends('invalid', `${verb} release/shop`)).message, /does not exist/);
+  await cluster.apply(deployment('stranger', { replicas: 1 }));
+  for (const n of [1, 2]) await rollwright.ends('complete', deploy(files, release(n, 1)));
+  const { workloads } = await rollwright.ends('complete', 'status release/shop --stable-for 0s');
+  assert.deepEqual(
+    workloads.map(({ name }) => name),
+    ['web'],
+  );
+  await rollwright.ends('superseded', 'status release/shop --revision 1 --stable-for 0s');
+  const { pods } = await rollwright.ends('complete', 'pods release/shop');
+  assert.deepEqual(
+    pods.map(({ name }) => name.split('-')[0]),
+    ['web'],
+  );
+  const [{ diff }] = (await rollwright.ends('complete', 'history release/shop --diff')).diffs;
+  assert.match(diff, /^-.*mode-1\n\+.*mode-2$/m);
+  assert.doesNotMatch(diff, /hunter|aHVudGVy/);
+
+  assert.equal((await rollwright.ends('complete', `${UNDO} --dry-run`)).changes.length, 3);
+  assert.deepEqual(await stateOf(cluster), ['mode-2', 'web:2']);
+  assert.match((await rollwright.ends('complete', UNDO)).message, /went back to revision 1/);
+  assert.equal((await rollwright.ends('complete', UNDO)).changed, false);
+  await cluster.expectImages('web', ['web:1']);
+  const { revisions } = await rollwright.ends('complete', 'history release/shop');
+  assert.deepEqual(
+    revisions.map(({ current, images, result }) => [current, images, result]),
+    [
+      [true, ['web:1'], null],
+      [false, ['web:2'], 'undone'],
+    ],
+  );
+});
+
+test('an undo over several deploys passes a change by hand between them, and can be retried', async ({
+  cluster,
+  rollwright,
+  files,
+  proxy,
+}) => {
+  for (const n of [1, 2]) await rollwright.ends('complete', deploy(files, release(n)));
+  await cluster.kubectl(['set', 'image', 'deploy/web', 'app=web:9']);
+  await rollwright.ends('complete', deploy(files, release(3)));
+  assert.ok(await killAfter({ rollwright, proxy }, `${UNDO} --to-revision 1`, ({ path }) => /settings/.test(path)));
+  await expireLease(cluster, 'shop');
+  await rollwright.ends('complete', `${UNDO} --to-revision 1`);
+  assert.deepEqual(await stateOf(cluster), ['mode-1', 'web:1']);
+});
+
+test('to undo a deploy that was killed before its first change leaves the one before it', async ({
+  cluster,
+  rollwright,
+  files,
+  proxy,
+}) => {
+  await rollwright.ends('complete', deploy(files, release(1)));
+  assert.ok(await killAfter({ rollwright, proxy }, deploy(files, release(2)), () => true));
+  await expireLease(cluster, 'shop');
+  for (const words of [`${UNDO} --dry-run`, UNDO, UNDO])
+    assert.deepEqual((await rollwright.ends('complete', words)).changes, []);
+  assert.deepEqual(await stateOf(cluster), ['mode-1', 'web:1']);
+});
