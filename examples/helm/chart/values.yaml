@@ -1,0 +1,8 @@
+image: nginx:1.27
+port: 80
+replicas: 2
+# Left empty, the chart makes one up each time it is rendered.
+password: ""
+migration:
+  image: busybox:1
+  script: echo migrating
