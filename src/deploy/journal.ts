@@ -26,7 +26,10 @@ function recent(points: readonly Point[]): Point[] {
   const standing = points.filter((point) => point.state !== 'restored' && !isUnfinished(point));
   const oldest = standing.length >= POINTS_KEPT ? (standing.at(-POINTS_KEPT)?.revision ?? 0) : 0;
   const kept = points.filter(({ revision }) => revision >= oldest);
-  const surplus = kept.filter(({ state }) => state === 'restored').slice(0, -POINTS_KEPT);
+  // Only the oldest knows the revision at which the journal begins.
+  const surplus = kept
+    .filter(({ state, base }, i) => state === 'restored' && !(i === 0 && base))
+    .slice(0, -POINTS_KEPT);
   return kept.filter((point) => !surplus.includes(point));
 }
 

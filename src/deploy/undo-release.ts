@@ -46,7 +46,7 @@ function pointsToUndo({ points, release }: Journal, toRevision: number | undefin
   }
   // The oldest point still leads back to the revision before it, whose own point is gone.
   const reachable = [
-    standing[0]?.base ?? points.findLast(({ base }) => standing.length === 0 && base)?.base ?? [],
+    points[0]?.base ?? [],
     standing.filter((point) => !isUnfinished(point)).map(({ revision }) => revision),
   ].flat();
   if (reachable.includes(toRevision)) return standing.filter(({ revision }) => revision > toRevision);
