@@ -2,7 +2,8 @@ import assert from 'node:assert/strict';
 import { test } from '../support/fixture.js';
 import { deployment, job, neverReady, service } from '../support/objects.js';
 
-const REQUESTS = 'for i in $(seq 1500); do wget -qO- -T 10 "http://$WEB_SERVICE_HOST" || echo FAILED; sleep 0.1; done';
+const REQUESTS =
+  'for i in $(seq 1500); do timeout 10 wget -qO- "http://$WEB_SERVICE_HOST" || echo FAILED; sleep 0.1; done';
 
 const web = (image: string, container = {}, spec = {}) =>
   deployment('web', {

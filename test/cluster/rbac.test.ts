@@ -1,6 +1,17 @@
 import assert from 'node:assert/strict';
 import { test } from '../support/fixture.js';
-import { crashing, daemonSet, deployment, neverReady, replicaSet, statefulSet } from '../support/objects.js';
+import {
+  claimTemplate,
+  configMap,
+  crashing,
+  daemonSet,
+  deployment,
+  job,
+  neverReady,
+  replicaSet,
+  service,
+  statefulSet,
+} from '../support/objects.js';
 import { documentedRules, userWith } from '../support/roles.js';
 
 const ALL = 'deploy/web sts/db ds/agent';
@@ -60,6 +71,21 @@ test('restart, pause and resume work with exactly their roles', async ({ cluster
   ]) {
     assert.equal((await rollwright.ends('complete', words, user)).changed, true, words);
   }
+});
+
+test('deploy and the verbs on a release work with exactly its role', async ({ cluster, rollwright, files }) => {
+  const user = await roles(cluster, files)('deploy');
+  const deploy = (...objects) => `deploy -f ${files.manifest(...objects)} --release shop --stable-for 0s --prune`;
+  const db = statefulSet('db', { replicas: 0, volumeClaimTemplates: [claimTemplate('data')] });
+  await rollwright.ends('complete', deploy(deployment('web', one()), db, configMap('old', {})), user);
+  const next = deploy(deployment('web', one({ image: 'web:2' })), service('web'), job('seed', 'true'));
+  await rollwright.ends('complete', `${next} --steps 1 --hold 0s --check-http 8080/`, user);
+  assert.deepEqual(await cluster.list('statefulsets'), []);
+  for (const verb of ['status --stable-for 0s', 'history', 'pods', 'undo --stable-for 0s'])
+    await rollwright.ends('complete', `${verb} release/shop`, user);
+  await cluster.expectImages('web', ['web:1']);
+  assert.deepEqual([(await cluster.list('statefulsets')).length, await cluster.list('services')], [1, []]);
+  assert.deepEqual([await cluster.list('leases'), (await cluster.list('secrets')).length], [[], 3]);
 });
 
 test('without events and logs the verdict is the same, with less detail', async ({ cluster, rollwright, files }) => {
