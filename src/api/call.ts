@@ -34,6 +34,12 @@ export type Findings<Own> = Pick<Report, 'outcome' | 'message'> & Partial<Pick<R
 
 const NAMESPACE = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;
 
+export function checkNamespace(namespace: string): void {
+  if (!NAMESPACE.test(namespace)) {
+    throw new InvalidError(`"${namespace}" is not a namespace name, which has only a-z, 0-9 and "-"`);
+  }
+}
+
 export function checkRevision(option: string, revision: number | undefined): number | undefined {
   if (revision !== undefined && !(Number.isSafeInteger(revision) && revision >= 0)) {
     throw new TypeError(`${option} must be a whole number from 0 up, not ${revision}`);
@@ -71,9 +77,7 @@ export async function perform<Own extends object>(
     let transport: Transport | undefined;
     try {
       transport = await openTransport({ ...connection, namespace: options.namespace ?? connection.namespace });
-      if (!NAMESPACE.test(transport.namespace)) {
-        throw new InvalidError(`"${transport.namespace}" is not a namespace name, which has only a-z, 0-9 and "-"`);
-      }
+      checkNamespace(transport.namespace);
       const link = new Link(transport, { requestTimeout, onWarning: (message) => emit({ type: 'warning', message }) });
       const client = new Client(link, { signal: lifetime.signal, patience: Math.min(limits.grace, timeout) });
       return await verb({ client, limits, endsAt, timeout, emit, concerns, changes, redactor });

@@ -1,4 +1,5 @@
 import { type Command, command } from './command.js';
+import { INSTALL_FLAGS } from './flags/operator.js';
 import { CHANGE_FLAGS, DEPLOY_FLAGS, HISTORY_FLAGS, PODS_FLAGS, STATUS_FLAGS, UNDO_FLAGS } from './flags/verbs.js';
 
 const REVISIONED = ['deployment', 'statefulset', 'daemonset', 'release'];
@@ -110,6 +111,20 @@ export const COMMANDS: readonly Command[] = [
     ],
     flags: DEPLOY_FLAGS,
     run: async (invocation) => (await import('./commands/deploy.js')).run(invocation),
+  }),
+  command({
+    name: 'install',
+    operands: '',
+    summary: "Print or apply the operator's manifests",
+    description:
+      'Prints the CRD, and the Namespace, ServiceAccount, RBAC and Deployment of the operator. It runs in rollwright-system, unless -n names another namespace.',
+    examples: [
+      ['Keep the manifests with your own', 'install --image registry.example.com/rollwright:1 > operator.yaml'],
+      ['Install the operator', 'install --image registry.example.com/rollwright:1 --apply'],
+      ['Let others run upgrades with no operator', 'install --crd-only --apply'],
+    ],
+    flags: INSTALL_FLAGS,
+    run: async (invocation) => (await import('./commands/install.js')).run(invocation),
   }),
   command({
     name: 'completion',
