@@ -1,5 +1,16 @@
 // A layer may import only from those after it. docs/architecture.md says what each is for.
-const LAYERS = ['cli/', 'index\\.ts', 'api/', 'deploy/', 'rollout/', 'manifests/', 'verdict/', 'kube/'];
+const LAYERS = [
+  'cli/',
+  'index\\.ts',
+  'api/',
+  'operator/',
+  'upgrade/',
+  'deploy/',
+  'rollout/',
+  'manifests/',
+  'verdict/',
+  'kube/',
+];
 
 const upward = LAYERS.slice(1).map((layer, i) => ({
   name: `no-upward-import-from-${layer.replace(/\W.*/, '')}`,

@@ -11,6 +11,7 @@ import { LeaseLostError } from '../kube/lease.js';
 import { withChildSignal } from '../kube/retry.js';
 import { readManifests } from '../manifests/read.js';
 import type { Change } from '../rollout/run.js';
+import { refuseIfUpgrading } from '../upgrade/guard.js';
 import { toMilliseconds } from '../verdict/limits.js';
 import { SECOND } from '../verdict/time.js';
 import { enumerate, plural } from '../verdict/wording.js';
@@ -90,7 +91,13 @@ async function ship(
     release: given === undefined ? undefined : checkReleaseName(given),
     manifests: await readManifests(options, interrupt),
     ...{ fieldManager, prune, rollback, dryRun, interrupt, timeout: call.timeout, redactor: call.redactor },
-    onItems: (items) => call.concerns.push(...items.map(({ object }) => object).filter(isWorkloadType)),
+    onItems(items) {
+      call.concerns.push(...items.map(({ object }) => object).filter(isWorkloadType));
+      return refuseIfUpgrading(
+        call.client,
+        items.map(({ address }) => address),
+      );
+    },
     onRelease(chosen) {
       release = chosen;
       found.release = { ...chosen, revision: null };

@@ -1,6 +1,7 @@
 import type { ManifestSources } from '../manifests/read.js';
 import type { ProgressEvent } from '../rollout/run.js';
 import type { Selection } from '../rollout/targets.js';
+import type { DriverName } from '../upgrade/drivers/names.js';
 import type { Duration, LimitOptions } from '../verdict/types.js';
 
 export interface CallOptions {
@@ -59,6 +60,35 @@ export interface ChangeOptions extends WaitOptions, TargetOptions {
   wait?: boolean | undefined;
   fieldManager?: string | undefined;
 }
+
+/** What green is to be. */
+export interface UpgradeStartOptions extends WaitOptions {
+  action: 'start';
+  /** `statefulset/NAME`, or just the name. */
+  name: string;
+  driver: DriverName;
+  /** Each `IMAGE` or `CONTAINER=IMAGE`. */
+  image?: readonly string[] | undefined;
+  /** YAML or JSON: a strategic merge patch of the StatefulSet, and any ConfigMaps for green as further documents. */
+  patch?: string | undefined;
+  /** `NAME` or `NAME:KEY`. The key is `password` by default. */
+  authSecret?: string | undefined;
+  authUser?: string | undefined;
+  /** Default: `switched`. */
+  until?: 'prepared' | 'switched' | undefined;
+  syncSuspended?: boolean | undefined;
+  /** Runs the preflight, and reports the plan. */
+  dryRun?: DryRun | undefined;
+}
+
+export type UpgradeOptions =
+  | UpgradeStartOptions
+  | (WaitOptions & { name: string } & (
+        | { action: 'status'; watch?: boolean | undefined }
+        | { action: 'switch' }
+        | { action: 'rollback'; force?: boolean | undefined }
+        | { action: 'commit'; keepName?: boolean | undefined; deleteVolumes?: boolean | undefined }
+      ));
 
 export interface DeployOptions extends WaitOptions, ManifestSources {
   /** Default: the name that the objects already record, else that of the first workload. */

@@ -6,6 +6,7 @@ import { undoRelease } from '../deploy/undo-release.js';
 import { InvalidError } from '../kube/errors.js';
 import { LeaseLostError } from '../kube/lease.js';
 import { isServerTrouble, troubleCause } from '../rollout/trouble.js';
+import { refuseIfUpgrading } from '../upgrade/guard.js';
 import { enumerate } from '../verdict/wording.js';
 import type { Call, Findings } from './call.js';
 import type { Changes } from './edits.js';
@@ -43,6 +44,7 @@ export async function releaseUndo(
       how,
       timeout: call.timeout,
       redactor: call.redactor,
+      onObjects: (addresses) => refuseIfUpgrading(call.client, addresses),
       onBegin,
     });
     if (undone.length === 0) {

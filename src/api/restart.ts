@@ -1,7 +1,9 @@
 import type { ConnectionOptions } from '../kube/connection/options.js';
 import { attempt, type Edit } from '../rollout/edit.js';
 import { OWN_MANAGER } from '../rollout/field-sets.js';
+import { addressOf } from '../rollout/observer.js';
 import { restartWorkload, setPaused } from '../rollout/restart.js';
+import { refuseIfUpgrading } from '../upgrade/guard.js';
 import type { Workload } from '../verdict/types.js';
 import { type Call, type ObjectSink, perform } from './call.js';
 import { changesOf, reportEdits } from './edits.js';
@@ -15,6 +17,10 @@ function changing(verb: Verb, edit: (call: Call, workload: Workload, fieldManage
   return (connection, options = {}) =>
     perform(connection, options, changesOf(false), async (call) => {
       const targets = await resolveTargets(call, verb, options);
+      await refuseIfUpgrading(
+        call.client,
+        targets.map(({ workload }) => addressOf(workload)),
+      );
       const fieldManager = options.fieldManager || OWN_MANAGER;
       const edits = targets.map(({ workload }) => attempt(workload, () => edit(call, workload, fieldManager)));
       return reportEdits(call, await Promise.all(edits), options.wait ? 'wait' : 'accept', options);

@@ -3,10 +3,12 @@ import type { ConnectionOptions } from '../kube/connection/options.js';
 import { InvalidError } from '../kube/errors.js';
 import type { Unstructured } from '../kube/objects.js';
 import { attempt } from '../rollout/edit.js';
+import { addressOf } from '../rollout/observer.js';
 import { onceSeen, snapshot } from '../rollout/snapshot.js';
 import { punctual } from '../rollout/time-limit.js';
 import { undoWorkload } from '../rollout/undo.js';
 import { planUndo } from '../rollout/undo-plan.js';
+import { refuseIfUpgrading } from '../upgrade/guard.js';
 import type { Workload } from '../verdict/types.js';
 import { reference } from '../verdict/wording.js';
 import { type Call, checkRevision, type ObjectSink, perform } from './call.js';
@@ -49,6 +51,10 @@ export async function undo(
     const targets = await resolveTargets(call, { name: 'undo', kinds: REVISIONED }, options);
     // Those that were named are there already.
     call.concerns.push(...targets.filter(({ named }) => !named).map(({ workload }) => workload));
+    await refuseIfUpgrading(
+      call.client,
+      targets.map(({ workload }) => addressOf(workload)),
+    );
     const workloads = await onceSeen(
       call,
       targets.map(({ workload }) => workload),

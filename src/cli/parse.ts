@@ -105,7 +105,13 @@ const ALSO_KNOWN_AS = new Map([
 
 function unknownCommand({ name, commands }: Program, word: string): InvalidError {
   const names = commands.map((command) => command.name);
-  const advice = didYouMean(ALSO_KNOWN_AS.get(word) ?? word, names) || `; see ${name} --help`;
+  const verbs = names.flatMap((one) => (one.startsWith(`${word} `) ? [one.slice(word.length + 1)] : []));
+  if (verbs.length > 0) return new InvalidError(`${word} takes one of ${verbs.join(', ')}; see ${name} --help`);
+  const advice =
+    didYouMean(
+      ALSO_KNOWN_AS.get(word) ?? word,
+      names.map((one) => one.replace(/ .*/, '')),
+    ) || `; see ${name} --help`;
   return new InvalidError(`there is no command "${word}"${advice}`);
 }
 
@@ -115,7 +121,8 @@ export function interpret(program: Program, words: Words): Request {
   checkFlags(program, words);
   const { help, version, json } = valuesOf(GENERAL, words);
   if (version || (!command && operands[0] === 'version')) return { type: 'version' };
-  if (!command && operands[0] !== undefined) throw unknownCommand(program, operands[0]);
+  const isGroup = program.commands.some(({ name }) => name.startsWith(`${operands[0]} `));
+  if (!command && operands[0] !== undefined && !(help && isGroup)) throw unknownCommand(program, operands[0]);
   if (help || (!command && !json)) return { type: 'help', command };
   if (!command) throw new InvalidError(`name a command; see ${program.name} --help`);
   if (!command.operands && operands.length > 0) {

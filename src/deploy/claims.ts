@@ -17,7 +17,7 @@ import { valueAt, withValue } from './json-path.js';
 import { allDone } from './order.js';
 import { hasVolumes } from './references.js';
 
-const CLAIMS: Resource = {
+export const CLAIMS: Resource = {
   apiVersion: 'v1',
   kind: 'PersistentVolumeClaim',
   plural: 'persistentvolumeclaims',

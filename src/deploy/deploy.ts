@@ -30,8 +30,8 @@ export interface Order extends Terms {
   dryRun: boolean;
   redactor: Redactor;
   interrupt: AbortSignal;
-  /** Told what the deploy is about, as that becomes known. */
-  onItems(items: readonly Item[]): void;
+  /** Told what the deploy is about, as that becomes known. It may refuse. */
+  onItems(items: readonly Item[]): Promise<void>;
   onRelease(release: Release): void;
 }
 
@@ -125,7 +125,7 @@ async function describe(run: Run, order: Order, plan: Plan, lives: Lives): Promi
 export async function deployManifests(steady: Run, order: Order): Promise<Ending> {
   const run = { ...steady, client: steady.client.with({ signal: order.interrupt }) };
   const items = await itemsOf(run.client, order.manifests);
-  order.onItems(items);
+  await order.onItems(items);
   conceal(
     order.redactor,
     items,

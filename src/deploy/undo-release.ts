@@ -1,5 +1,6 @@
 import { InvalidError } from '../kube/errors.js';
 import { lastHolderOf } from '../kube/lease.js';
+import type { Address } from '../kube/resources.js';
 import type { Redactor } from '../rollout/redactor.js';
 import type { Run } from '../rollout/run.js';
 import { formatTimestamp, isUnfinished, Journal } from './journal.js';
@@ -24,6 +25,8 @@ interface Order {
   how: RestoreOptions['how'];
   timeout: number;
   redactor: Redactor;
+  /** Told which objects are to be restored, before any write. It may refuse. */
+  onObjects(addresses: readonly Address[]): Promise<void>;
   onBegin(): void;
 }
 
@@ -84,6 +87,7 @@ async function goBack(run: Run, journal: Journal, lastHolder: string | undefined
     encodedValuesOf(entries.flatMap(({ before, after }) => [before, after])),
     entries.map(({ address }) => address.name).join(' '),
   );
+  await order.onObjects(entries.map(({ address }) => address));
   const writes = how !== 'dry-run' && undone.length > 0;
   const revisions = undone.map(({ revision }) => revision);
   if (writes) order.onBegin();

@@ -14,6 +14,8 @@ export type Patch =
 export interface WriteOptions {
   fieldManager: string;
   dryRun?: boolean | undefined;
+  /** Refuse unknown fields, and do not drop them. */
+  strict?: boolean;
 }
 
 export interface DeleteOptions {
@@ -202,6 +204,6 @@ function parseEvent<T>(line: string): WatchEvent<T> | { type: 'ERROR'; object: S
   return { type: 'ERROR', object: { message: 'a watch sent something that is not an event' } };
 }
 
-function writeQuery({ fieldManager, dryRun }: WriteOptions): Request['query'] {
-  return { fieldManager, dryRun: dryRun ? 'All' : undefined };
+function writeQuery({ fieldManager, dryRun, strict }: WriteOptions): Request['query'] {
+  return { fieldManager, dryRun: dryRun ? 'All' : undefined, fieldValidation: strict ? 'Strict' : undefined };
 }

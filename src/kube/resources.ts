@@ -19,6 +19,7 @@ export interface Address {
   resource: Resource;
   namespace?: string | undefined;
   name: string;
+  subresource?: 'status';
 }
 
 function resource(apiVersion: string, kind: string, namespaced = true): Resource {
@@ -52,9 +53,9 @@ export function versionPath(apiVersion: string): string {
   return `/${apiVersion.includes('/') ? 'apis' : 'api'}/${apiVersion.split('/').map(encodeURIComponent).join('/')}`;
 }
 
-export function pathOf({ resource, namespace, name }: Collection & { name?: string }): string {
+export function pathOf({ resource, namespace, name, subresource }: Collection & Partial<Address>): string {
   const scope = resource.namespaced && namespace ? ['namespaces', namespace] : [];
-  const segments = [...scope, resource.plural, ...(name === undefined ? [] : [name])];
+  const segments = [...scope, resource.plural, name, subresource].filter((segment) => segment !== undefined);
   return `${versionPath(resource.apiVersion)}/${segments.map(encodeURIComponent).join('/')}`;
 }
 

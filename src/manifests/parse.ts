@@ -1,7 +1,8 @@
 import { isUtf8 } from 'node:buffer';
+import type { Json } from '../kube/objects.js';
 import { countLines, type Parsed, type Place, refusal } from './document.js';
 import { JsonStream } from './json.js';
-import { type Budget, TOO_MANY } from './limits.js';
+import { Budget, TOO_MANY } from './limits.js';
 import { type Manifest, objectsOf } from './objects.js';
 import { parseYaml, type YamlContext } from './yaml-values.js';
 
@@ -12,10 +13,23 @@ interface Section {
 
 /** The objects in the bytes of one input. */
 export function* parseManifests(bytes: Buffer, place: Place, budget: Budget): Generator<Manifest> {
+  for (const document of parseDocuments(bytes, place, budget)) yield* objectsOf(document, place, budget);
+}
+
+/** The documents as plain values, for input that need not be whole objects. */
+export function* parseValues(bytes: Buffer, place: Place): Generator<Json> {
+  for (const { value } of parseDocuments(bytes, place, new Budget())) yield value;
+}
+
+export function decodeText(bytes: Buffer, name: string): string {
+  return decode(bytes, () => name).text;
+}
+
+function* parseDocuments(bytes: Buffer, place: Place, budget: Budget): Generator<Parsed> {
   const { text, damaged } = decode(bytes, place);
   for (const section of split(text.replace(/\r\n?/g, '\n'), place, budget)) {
     for (const document of documentsOf(section, { place, budget, damaged })) {
-      if (document.value !== null) yield* objectsOf(document, place, budget);
+      if (document.value !== null) yield document;
     }
   }
 }

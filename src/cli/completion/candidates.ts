@@ -55,7 +55,11 @@ async function offers(
   if (inline) return values(inline, typed.slice(0, typed.indexOf('=') + 1));
   if (typed.startsWith('-')) return flags.filter(({ about }) => about).map(({ name, about }) => [`--${name}`, about]);
   if (words.command) return (await operandOffers(words, typed, names)).map((word) => [word]);
-  return words.operands.length === 0 ? listed(program).map(({ name, summary }) => [name, summary]) : [];
+  const begun = words.operands.map((word) => `${word} `).join('');
+  const rests = listed(program).flatMap(({ name, summary }) =>
+    name.startsWith(begun) ? [[name.slice(begun.length), summary] as const] : [],
+  );
+  return [...new Map(rests.toReversed().map(([rest, summary]) => [rest.replace(/ .*/, ''), summary]))].reverse();
 }
 
 /** What the scripts of `completion` get for a command line that is cut at the cursor. */

@@ -1,7 +1,8 @@
-import type { ProgressEvent } from '../../rollout/run.js';
+import type { ProgressEvent, UpgradeState } from '../../rollout/run.js';
 import type { Verdict } from '../../verdict/types.js';
 import { reference } from '../../verdict/wording.js';
 import { changeText } from '../render/changes.js';
+import { copyText } from '../render/upgrade.js';
 import { type Addressed, causeHeading, causePlace, withNamespace } from '../render/verdicts.js';
 import { type Line, prose, styled } from '../terminal/line.js';
 
@@ -25,12 +26,22 @@ export class ProgressLog {
       case 'pod':
         return [prose(0, `pod/${event.pod.name}: ${event.deleted ? 'Deleted' : event.pod.status}`)];
       case 'upgrade':
-        return [prose(0, `upgrade/${event.upgrade.name}: ${event.upgrade.phase}, ${event.upgrade.message}`)];
+        return this.#upgradeNews(event.upgrade);
       case 'note':
         return [prose(0, event.message)];
       case 'warning':
         return [prose(0, styled('yellow', 'warning: '), event.message)];
     }
+  }
+
+  /** The lag changes all the time, so only a new message or a further tenth of the copy is worth a line. */
+  #upgradeNews(upgrade: UpgradeState): Line[] {
+    const { name, phase, message, bytesCopied, bytesTotal } = upgrade;
+    const state = [phase, message, Math.floor((10 * (bytesCopied ?? 0)) / (bytesTotal || 1))].join();
+    if (this.#states.get(`upgrade/${name}`) === state) return [];
+    this.#states.set(`upgrade/${name}`, state);
+    const copy = phase === 'Replicating' || phase === 'Prepared' ? copyText(upgrade) : '';
+    return [prose(0, styled('bold', phase), message === phase ? '' : `: ${message}`, copy && ` (${copy})`)];
   }
 
   #name(object: Addressed): string {

@@ -1,0 +1,186 @@
+import type { ConnectionOptions } from '../kube/connection/options.js';
+import { InvalidError } from '../kube/errors.js';
+import { withChildSignal } from '../kube/retry.js';
+import type { UpgradeState } from '../rollout/run.js';
+import { withinTime } from '../rollout/time-limit.js';
+import { drive, look } from '../upgrade/drive.js';
+import { isFinal, type Upgrade, type UpgradeName } from '../upgrade/resource.js';
+import { isAtRest } from '../upgrade/status.js';
+import { rollbackObstacle } from '../upgrade/step/switched.js';
+import { sameJson } from '../verdict/equality.js';
+import type { Verdict } from '../verdict/types.js';
+import { type Call, type Findings, perform } from './call.js';
+import type { UpgradeOptions } from './options.js';
+import type { Report, UpgradeReport } from './reports.js';
+import { sentenceOn } from './summary.js';
+import { checkDryRun } from './undo.js';
+import { failedGreen, manifestsAfter, nextCommands, planOf, stateOf } from './upgrade-report.js';
+import { limitsOf, specOf, upgradeName } from './upgrade-spec.js';
+import { begin, check, checkResumable, findUpgrade, readUpgrade, refusalOf, setWish, wishFor } from './upgrade-wish.js';
+
+type Own = Omit<UpgradeReport, keyof Report>;
+
+const ACTIONS = ['start', 'status', 'switch', 'rollback', 'commit'];
+
+/** One verb on one Upgrade. */
+class Errand {
+  #told: UpgradeState | undefined;
+  #green: Verdict | undefined;
+  /** Those that the Upgrade had before this call are no news. */
+  #oldWarnings: readonly string[] = [];
+
+  constructor(
+    private readonly call: Call,
+    private readonly name: UpgradeName,
+    private readonly options: UpgradeOptions,
+    private readonly interrupt: AbortSignal,
+  ) {}
+
+  async perform(): Promise<Findings<Own>> {
+    const { call, options, name } = this;
+    if (options.action === 'start') {
+      const spec = await specOf(options);
+      if (!checkDryRun(options.dryRun)) return this.#seeThrough(await begin(call, name, spec));
+      const open = await readUpgrade(call.client, name);
+      if (open && !isFinal(open.status?.phase)) {
+        checkResumable(open, spec);
+        return {
+          outcome: 'complete',
+          message: `upgrade ${name.name} is open, and would be resumed`,
+          upgrade: stateOf(open),
+          plan: [],
+        };
+      }
+      return {
+        outcome: 'complete',
+        message: `statefulset/${name.name} passed the preflight; nothing was changed`,
+        plan: planOf(await check(call, name, spec), spec),
+      };
+    }
+    const upgrade = await findUpgrade(call.client, name);
+    if (options.action === 'status')
+      return options.watch === false ? this.#conclude(upgrade) : this.#seeThrough(upgrade);
+    try {
+      const wish = await wishFor(call, upgrade, options);
+      this.interrupt.throwIfAborted();
+      return await this.#seeThrough(
+        wish ? await setWish(call.client, upgrade, { ...wish, limits: limitsOf(options) }) : upgrade,
+      );
+    } catch (error) {
+      if (!(error instanceof InvalidError)) throw error;
+      return { ...(await this.#conclude(upgrade)), outcome: 'invalid', message: error.message };
+    }
+  }
+
+  async #seeThrough(upgrade: Upgrade): Promise<Findings<Own>> {
+    const { call } = this;
+    this.#oldWarnings = upgrade.status?.warnings ?? [];
+    const audience = {
+      onStatus: (latest: Upgrade) => this.#tell(latest),
+      onGreen: (verdict: Verdict) => this.#tellOfGreen(verdict),
+    };
+    await withinTime({ ...call, client: call.client.with({ signal: this.interrupt }) }, ({ signal }) =>
+      drive(call, upgrade, signal, audience),
+    );
+    const last = await readUpgrade(call.client, this.name);
+    if (last && last.metadata.uid === upgrade.metadata.uid) return this.#conclude(last);
+    const wasDoomed = Boolean(upgrade.metadata.deletionTimestamp) && this.options.action !== 'start';
+    return { outcome: wasDoomed ? 'complete' : 'superseded', message: `upgrade ${this.name.name} was deleted` };
+  }
+
+  #tell(upgrade: Upgrade): void {
+    const state = stateOf(upgrade);
+    for (const message of upgrade.status?.warnings ?? [])
+      if (!this.#oldWarnings.includes(message)) this.call.emit({ type: 'warning', message });
+    if (!sameJson(state, this.#told)) this.call.emit({ type: 'upgrade', upgrade: state });
+    this.#told = state;
+  }
+
+  #tellOfGreen(verdict: Verdict): void {
+    if (this.#green?.outcome === 'failed' || sameJson(verdict, this.#green)) return;
+    this.#green = verdict;
+    if (verdict.causes.length > 0) this.call.emit({ type: 'workload', workload: verdict });
+  }
+
+  async #conclude(upgrade: Upgrade): Promise<Findings<Own>> {
+    const { call } = this;
+    const { status } = upgrade;
+    // The stored word on a rollback may be old, so the engines are asked.
+    const seen = status?.phase === 'Switched' ? await look(call, upgrade) : undefined;
+    const obstacle = seen && rollbackObstacle(seen);
+    const state = {
+      ...stateOf(upgrade),
+      ...(seen && { rollbackAvailable: !obstacle, rollbackObstacle: obstacle ?? null }),
+    };
+    const unwell = seen?.green.health === 'failed' && seen.greenVerdict ? [seen.greenVerdict] : [];
+    const workloads = [...failedGreen(upgrade, this.#green), ...unwell];
+    const isRenamed = status?.phase === 'Committed' && status.serving !== this.name.name;
+    return {
+      ...(await this.#outcomeOf(upgrade, workloads[0], seen !== undefined && !seen.green.view?.acceptsWrites)),
+      workloads,
+      upgrade: state,
+      next: nextCommands(state, status?.record.managedBy),
+      ...(isRenamed && this.options.action === 'commit' && { manifests: await manifestsAfter(call.client, upgrade) }),
+    };
+  }
+
+  async #outcomeOf(
+    upgrade: Upgrade,
+    failed: Verdict | undefined,
+    isGreenDown: boolean,
+  ): Promise<Pick<Report, 'outcome' | 'message'>> {
+    const { action } = this.options;
+    const { phase, message, serving, name } = stateOf(upgrade);
+    const { refusal, record } = upgrade.status ?? {};
+    if (phase === 'Refused') return { outcome: 'invalid', message: refusalOf(name, record?.obstacles ?? []) };
+    if (!isAtRest(upgrade) && !isFinal(upgrade.status?.phase)) {
+      const isOwed = failed && phase === 'RollingBack';
+      return {
+        outcome: isOwed ? 'rollback-incomplete' : 'progressing',
+        message: `${isOwed ? `${sentenceOn(failed)}; ` : ''}upgrade ${name} is ${phase}: ${message}`,
+      };
+    }
+    if (refusal && (action === 'rollback' || action === 'commit')) {
+      // Left standing, the wish would be met whenever the obstacle went away.
+      await setWish(this.call.client, upgrade, {
+        state: 'Switched',
+        force: false,
+        keepName: false,
+        deleteVolumes: false,
+      });
+      return { outcome: 'invalid', message: refusal };
+    }
+    if (refusal) return { outcome: 'blocked', message: refusal };
+    if (failed && action !== 'rollback') {
+      return {
+        outcome: 'failed',
+        message: `${sentenceOn(failed)}${phase === 'Switched' ? '' : `; statefulset/${serving} serves, with all the data`}`,
+      };
+    }
+    if (isGreenDown) return { outcome: 'blocked', message: `statefulset/${serving} should serve, but takes no writes` };
+    if (phase === 'RolledBack' && (action === 'start' || action === 'switch'))
+      return { outcome: 'superseded', message: `someone else rolled upgrade ${name} back` };
+    return {
+      outcome: 'complete',
+      message: `upgrade ${name} is ${phase}: ${phase === 'Prepared' ? message : `statefulset/${serving} serves`}`,
+    };
+  }
+}
+
+/** An abort waits for a switch under way to end, and leaves the Upgrade to be resumed. */
+export async function upgrade(connection: ConnectionOptions, options: UpgradeOptions): Promise<UpgradeReport> {
+  if (!ACTIONS.includes(options?.action)) throw new TypeError(`action must be one of ${ACTIONS.join(', ')}`);
+  const { signal = new AbortController().signal } = options;
+  return withChildSignal(signal, (interrupt) =>
+    perform<Own>(
+      connection,
+      { ...options, signal: undefined },
+      () => ({ upgrade: null, next: [] }),
+      (call) => {
+        const name = { namespace: call.client.namespace, name: upgradeName(options.name) };
+        call.concerns.push({ kind: 'StatefulSet', metadata: name });
+        return new Errand(call, name, options, interrupt.signal).perform();
+      },
+    ),
+  );
+}

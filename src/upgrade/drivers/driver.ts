@@ -1,0 +1,126 @@
+import type { Duplex } from 'node:stream';
+import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
+import type { Pod, PodSpec } from 'kubernetes-types/core/v1.js';
+import type { Client } from '../../kube/client.js';
+import type { UpgradeSpec } from '../schema.js';
+
+/** The engine could not be reached, or did not do as asked. The message holds no secret. Looking again may help. */
+export class EngineError extends Error {
+  override name = 'EngineError';
+}
+
+export type Dial = (pod: Pod, port: number) => Promise<Duplex>;
+
+export interface Surroundings {
+  /** For the Secrets and ConfigMaps that the pods name. */
+  client: Client;
+  namespace: string;
+  auth: UpgradeSpec['auth'];
+  dial: Dial;
+  /**
+   * Who holds the Lease. A Lease does not stop its former holder's commands, so each new connection first ends those of
+   * other holders. With none, the driver only looks, and ends nothing.
+   */
+  holder: string | undefined;
+  warn(message: string): void;
+}
+
+/** One of the two StatefulSets. */
+export interface Side {
+  name: string;
+  statefulSet: StatefulSet;
+  /** Its pods that are neither terminating nor finished, by ordinal. Some may be missing or not running. */
+  pods: Pod[];
+  /** The IP of a Service of ours that leads to its leader, on the engine's port. None before provisioning. */
+  address: string | undefined;
+}
+
+/** What the Upgrade's status keeps for the driver. */
+export interface Memo {
+  port: number;
+  /** The ordinal of the pod that takes the writes, the same on both sides. */
+  leader: number;
+  /** Never secret. Key them by a side's name, since which side is `from` changes. */
+  notes: Readonly<Record<string, string>>;
+}
+
+/** Data flows, and then traffic moves, from one side to the other. After a rollback `from` is green. */
+export interface Pair extends Memo {
+  from: Side;
+  to: Side;
+}
+
+export interface Findings {
+  /** Each stops the upgrade, and says how to cure it. */
+  obstacles: string[];
+  warnings: string[];
+  /** Added to the memo's. */
+  notes: Record<string, string>;
+}
+
+/** What one side's leader says of itself just now. */
+export interface SideView {
+  /** Changes whenever the server restarts, and so forgets its role and perhaps data. */
+  incarnation: string;
+  /** Whether it acknowledges clients' writes, or will again by itself, as when a pause runs out. */
+  acceptsWrites: boolean;
+  /** Whether any write has succeeded on it since it started. Consulted only after a restart. */
+  tookWrites: boolean;
+  isEmpty: boolean;
+  /**
+   * The stream to it from the other side. `none`: not set up, or the other side has forgotten it. `close`: near enough
+   * to drain in a moment, with what has been copied safe on its own disk, if it has one.
+   */
+  stream: 'none' | 'connecting' | 'copying' | 'behind' | 'close';
+  /** Whether it is still trying to follow the other side, whatever `stream` says. */
+  isAttached: boolean;
+  /** Whether a stream to it can be set up without putting the data that it holds at risk. */
+  canFollow: boolean;
+  /** Whether it holds all that the other side has acknowledged. It can be so only once that is fenced. */
+  hasAll: boolean;
+  /** Writes that the stream brought and that it could not apply, in words. */
+  dropped?: string | undefined;
+  /** How its other pods stand to its leader. `astray` is cured by `replicate`, `syncing` by waiting. */
+  members: 'together' | 'syncing' | 'astray';
+  progress?: { bytesCopied: number; bytesTotal: number; lagBytes?: number } | undefined;
+}
+
+/** A side that cannot be asked has a reason in place of a view. */
+export type Sighting = { view: SideView } | { view?: undefined; reason: string };
+
+/**
+ * One engine's part in the protocol. It decides nothing, and each action is safe to repeat.
+ *
+ * Only `inspect` and `observe` open connections, and no command is ever sent again. So an action reaches the very server
+ * that was observed, or fails with `EngineError`.
+ */
+export interface Driver {
+  /** The name of the container that runs the engine, if that can be told. */
+  containerOf(pod: PodSpec): string | undefined;
+  /** The preflight. It changes nothing, and lists all obstacles at once, an engine that cannot be reached included. */
+  inspect(blue: Side, plannedGreen: StatefulSet): Promise<Findings & Pick<Memo, 'port' | 'leader'>>;
+  /** On the path of every write stall: one round trip to both sides at once, where the connections are open. */
+  observe(
+    sides: { blue: Side | undefined; green: Side | undefined },
+    memo: Memo,
+  ): Promise<{ blue: Sighting; green: Sighting }>;
+  /** What only a running `to` can tell. It changes nothing, and comes before anything else does. */
+  compare(pair: Pair): Promise<Findings>;
+  /** Starts the stream, and brings the other pods of `to` behind its leader. `to` then refuses clients' writes. */
+  replicate(pair: Pair): Promise<void>;
+  /** Proves that `from` can reach `to`, and readies the reverse stream, so that little is left for the stall. */
+  rehearse(pair: Pair): Promise<Findings>;
+  /** Lets `to` catch up and then seals `from`. Where that takes over a second, it leaves `from` open. */
+  fence(pair: Pair): Promise<void>;
+  /** The side acknowledges no more writes and follows no one, in a way that outlives this process. */
+  seal(side: Side, memo: Memo): Promise<void>;
+  /** The side acknowledges writes again. */
+  open(side: Side, memo: Memo): Promise<void>;
+  /** Opens `to`, and has the sealed `from` follow it where that is safe. */
+  promote(pair: Pair): Promise<void>;
+  /** Ends the connections of the side's clients, but not of its probes or replicas. Resolves to their number. */
+  evict(side: Side, memo: Memo): Promise<number>;
+  /** Takes all that is ours off the side that stays, before the other is deleted. That one may be out of reach or gone. */
+  tidy(staying: Side, leaving: Side | undefined, memo: Memo): Promise<void>;
+  close(): void;
+}

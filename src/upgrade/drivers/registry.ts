@@ -1,0 +1,11 @@
+import type { Driver, Surroundings } from './driver.js';
+import type { DriverName } from './names.js';
+
+const redis = async (surroundings: Surroundings): Promise<Driver> =>
+  new (await import('./redis/driver.js')).RedisDriver(surroundings);
+
+const DRIVERS: Readonly<Record<DriverName, (surroundings: Surroundings) => Promise<Driver>>> = { redis, valkey: redis };
+
+export function openDriver(name: DriverName, surroundings: Surroundings): Promise<Driver> {
+  return DRIVERS[name](surroundings);
+}

@@ -1,0 +1,171 @@
+import { CLAIMS } from '../deploy/claims.js';
+import { allDone } from '../deploy/order.js';
+import { remove } from '../deploy/removal.js';
+import type { Client } from '../kube/client.js';
+import { InvalidError } from '../kube/errors.js';
+import type { Unstructured } from '../kube/objects.js';
+import { KNOWN } from '../kube/resources.js';
+import { pause } from '../kube/retry.js';
+import { isRejection } from '../rollout/edit.js';
+import { type Driver, EngineError, type Findings, type Pair, type Side } from './drivers/driver.js';
+import { isClaimOf } from './names.js';
+import { preflight } from './preflight.js';
+import { provision, saveHome, sweep } from './provision.js';
+import { FINALIZER, UPGRADES, type Upgrade, WRITER } from './resource.js';
+import { returnSelector, setSelector } from './routing.js';
+import type { UpgradeRecord } from './schema.js';
+import { other } from './step/moves.js';
+import type { Colour, Effect } from './step/types.js';
+import type { World } from './world.js';
+
+/** What an effect has found out, for the record. */
+export interface Learned {
+  record?: Partial<UpgradeRecord>;
+  warnings?: string[];
+}
+
+/** kube-proxy can trail the EndpointSlices by a second, and sends clients back to the old side meanwhile. */
+const QUIET = 2500;
+const LONGEST_EVICTION = 15_000;
+
+/** Carries out what `step` has decided. */
+export class Effects {
+  constructor(
+    private readonly client: Client,
+    private readonly driver: Driver,
+    private readonly world: World,
+  ) {}
+
+  async perform(effect: Effect): Promise<Learned | undefined> {
+    const { client, driver, world } = this;
+    switch (effect.type) {
+      case 'preflight':
+        return preflight(client, driver, world.upgrade.metadata, world.upgrade.spec);
+      case 'provision':
+        return this.#provision();
+      case 'compare':
+        return this.#learn(await driver.compare(this.#pair('green')), true);
+      case 'rehearse':
+        // A way back needs no stream to green after it.
+        return this.#learn(await driver.rehearse(this.#pair(effect.to)), effect.to === 'green');
+      case 'evict':
+        return this.#evict(this.#side(effect.side));
+      default:
+        await this.#do(effect);
+        return undefined;
+    }
+  }
+
+  #do(
+    effect: Exclude<Effect, { type: 'preflight' | 'provision' | 'compare' | 'rehearse' | 'evict' }>,
+  ): Promise<unknown> {
+    const { client, driver, world } = this;
+    switch (effect.type) {
+      case 'hold':
+      case 'release':
+        return this.#setFinalizer(effect.type === 'hold');
+      case 'route':
+        return allDone(effect.services.map((name) => this.#route(name, effect.to)));
+      case 'replicate':
+      case 'fence':
+      case 'promote':
+        return driver[effect.type](this.#pair(effect.to));
+      case 'seal':
+      case 'open':
+        return driver[effect.type](this.#side(effect.side), world.memo);
+      case 'tidy':
+        return driver.tidy(this.#side(effect.staying), world.side(other(effect.staying)), world.memo);
+      case 'saveHome':
+        return saveHome(client, world);
+      case 'retire': {
+        const { name, statefulSet } = this.#side(effect.side);
+        return remove(
+          client,
+          { resource: KNOWN.StatefulSet, namespace: world.namespace, name },
+          statefulSet as Unstructured,
+        );
+      }
+      case 'deleteClaims':
+        return this.#deleteClaims();
+      case 'sweep':
+        return sweep(client, world, effect.staying);
+    }
+  }
+
+  #side(colour: Colour): Side {
+    const side = this.world.side(colour);
+    if (side) return side;
+    throw new EngineError(`statefulset/${this.world.record[colour]?.name} does not exist`);
+  }
+
+  #pair(to: Colour): Pair {
+    return { ...this.world.memo, from: this.#side(other(to)), to: this.#side(to) };
+  }
+
+  #learn({ obstacles, warnings, notes }: Findings, areObstacles: boolean): Learned {
+    return {
+      record: { notes: { ...this.world.memo.notes, ...notes }, obstacles: areObstacles ? obstacles : [] },
+      warnings,
+    };
+  }
+
+  async #provision(): Promise<Learned | undefined> {
+    try {
+      await provision(this.client, this.world, this.driver);
+      return undefined;
+    } catch (error) {
+      if (!(error instanceof InvalidError) && !isRejection(error)) throw error;
+      if (this.world.record.stage !== 'Provisioning') throw new EngineError(error.message);
+      return { record: { obstacles: [`green could not be made: ${error.message}`] } };
+    }
+  }
+
+  async #route(name: string, to: Colour | 'original'): Promise<void> {
+    const { client, world } = this;
+    const moved = world.record.services?.find((service) => service.name === name);
+    const [live, selector] = [world.services.get(name), moved && world.selectorFor(moved, to)];
+    if (!moved || !live || !selector) return;
+    const routed = await setSelector(client, live, selector);
+    world.services.set(name, routed);
+    if (to === 'original') await returnSelector(client, routed, moved);
+  }
+
+  async #evict(side: Side): Promise<Learned | undefined> {
+    const began = performance.now();
+    for (let lastSeen = began; performance.now() - lastSeen < QUIET; ) {
+      if ((await this.driver.evict(side, this.world.memo)) > 0) lastSeen = performance.now();
+      if (performance.now() - began > LONGEST_EVICTION) {
+        return {
+          warnings: [
+            `clients keep coming back to statefulset/${side.name}, which takes no writes; they may address its pods by name or IP`,
+          ],
+        };
+      }
+      await pause(performance.now() - lastSeen < 1500 ? 5 : 50, this.client.signal);
+    }
+    return undefined;
+  }
+
+  async #deleteClaims(): Promise<void> {
+    const { namespace, claims, record } = this.world;
+    const blues = claims.filter(
+      (claim) => record.blue && isClaimOf(claim, record.blue) && !claim.metadata?.deletionTimestamp,
+    );
+    await allDone(
+      blues.map(({ metadata }) =>
+        this.client.delete({ resource: CLAIMS, namespace, name: metadata?.name ?? '' }, { uid: metadata?.uid }),
+      ),
+    );
+  }
+
+  async #setFinalizer(isHeld: boolean): Promise<void> {
+    const { namespace, name, resourceVersion, finalizers = [] } = this.world.upgrade.metadata;
+    const others = finalizers.filter((finalizer) => finalizer !== FINALIZER);
+    const body = { metadata: { resourceVersion, finalizers: isHeld ? [...others, FINALIZER] : others } };
+    this.world.upgrade = await this.client.patch<Upgrade>(
+      { resource: UPGRADES, namespace, name },
+      { type: 'merge', body },
+      WRITER,
+    );
+  }
+}

@@ -1,0 +1,29 @@
+import type { Tenure } from '../kube/lease.js';
+import type { Run } from '../rollout/run.js';
+import type { Dial } from './drivers/driver.js';
+import type { Upgrade } from './resource.js';
+
+/** Where a reconciler runs: in the command, or in the operator. */
+export interface Host {
+  /** Its client must outlive an interrupt, which must not cut a switch in two. */
+  run: Run;
+  /** The Upgrade's own Lease, already held. */
+  tenure: Pick<Tenure, 'identity' | 'confirm'>;
+  dial: Dial;
+  /** True for the operator. */
+  isStanding: boolean;
+  /** After each write to the status. */
+  onStatus?(upgrade: Upgrade): void;
+  /** After each switch: for how long writes stood still, as far as we can tell. */
+  onSwitch?(milliseconds: number): void;
+}
+
+/** Where a reconciler has got to, when there is nothing to do but wait. */
+export interface Pause {
+  /** None once it is deleted. */
+  upgrade: Upgrade | undefined;
+  /** Its wish is met or refused. */
+  isAtRest: boolean;
+  /** When to look again. Infinite once it is finished or deleted. */
+  milliseconds: number;
+}

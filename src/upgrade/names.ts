@@ -1,0 +1,49 @@
+import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
+import type { Identified } from '../verdict/types.js';
+
+/** On green's pods, and on what serves only one side. Its value is that side's name. */
+export const SIDE = 'rollwright.dev/side';
+/** On the Services and ConfigMaps that we make: `link`, `peers`, `configuration` or `home`. */
+export const PART = 'rollwright.dev/part';
+/** On all that an Upgrade makes: its UID. Nothing else is ever adopted or deleted. */
+export const MADE_BY = 'rollwright.dev/made-by';
+export const POD_NAME = 'statefulset.kubernetes.io/pod-name';
+/** A pod's label holds the name with a hash of 11 characters, in at most 63. */
+export const LONGEST_NAME = 52;
+
+export function linkName(side: string): string {
+  return `${side}-rollwright`;
+}
+
+export function peersName(side: string): string {
+  return `${side}-peers`;
+}
+
+export function copyName(configMap: string, blue: string, green: string): string {
+  return configMap.startsWith(`${blue}-`) ? green + configMap.slice(blue.length) : `${green}-${configMap}`;
+}
+
+/** The number after a prefix and a dash, if that is all there is to the name. */
+export function ordinalIn(name: string | undefined, prefix: string): number | undefined {
+  const rest = name?.startsWith(`${prefix}-`) ? name.slice(prefix.length + 1) : '';
+  return /^\d+$/.test(rest) ? Number(rest) : undefined;
+}
+
+export function isClaimOf(
+  { metadata }: Identified,
+  side: { name: string; claimTemplates: readonly string[] },
+): boolean {
+  return side.claimTemplates.some((template) => ordinalIn(metadata?.name, `${template}-${side.name}`) !== undefined);
+}
+
+export function claimTemplatesOf({ spec }: StatefulSet): string[] {
+  return (spec?.volumeClaimTemplates ?? []).flatMap(({ metadata }) => metadata?.name ?? []);
+}
+
+/** `cache` gives `cache-1`, and that `cache-2`. A number that the user chose, as in `redis-7`, is part of the name. */
+export function* successorNames(blue: StatefulSet): Generator<string> {
+  const name = blue.metadata?.name ?? '';
+  const [, base = name, number = '0'] =
+    (blue.spec?.template.metadata?.labels?.[SIDE] === name && /^(.+)-(\d+)$/.exec(name)) || [];
+  for (let next = Number(number) + 1; ; next++) yield `${base}-${next}`;
+}

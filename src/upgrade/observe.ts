@@ -1,0 +1,140 @@
+import type { Event, Service } from 'kubernetes-types/core/v1.js';
+import { KNOWN } from '../kube/resources.js';
+import { withLogs } from '../rollout/logs.js';
+import type { Run } from '../rollout/run.js';
+import { sameJson } from '../verdict/equality.js';
+import { type Assessment, assess } from '../verdict/judge.js';
+import { resolveLimits } from '../verdict/limits.js';
+import type { Cause, Verdict } from '../verdict/types.js';
+import type { Driver, Sighting } from './drivers/driver.js';
+import { isClaimOf, ordinalIn } from './names.js';
+import { FINALIZER, isFinal } from './resource.js';
+import { describeService, servicesOf } from './routing.js';
+import type { Failure, MovedService } from './schema.js';
+import type { Colour, Observed, ServiceState, SideState } from './step/types.js';
+import type { World } from './world.js';
+
+const UNSEEN = { reason: 'it is not running' };
+
+/** Logs may hold anything, so they stay out of the status. */
+function failureOf({ code, message, hint, pod, container, count, exitCode }: Cause): Failure {
+  return { code, message, hint, pod, container, count, exitCode };
+}
+
+function healthOf({ verdict, census }: Assessment): SideState['health'] {
+  if (verdict.outcome === 'failed') return 'failed';
+  if (census.desired === 0 || !census.rolledOut) return 'starting';
+  return verdict.outcome === 'complete' ? 'complete' : 'ready';
+}
+
+function serviceState(world: World, moved: MovedService, live: Service): ServiceState {
+  const leads = (to: Colour | 'original') => sameJson(live.spec?.selector ?? {}, world.selectorFor(moved, to));
+  const canLeadTo = (to: Colour) => world.selectorFor(moved, to) !== undefined;
+  return {
+    name: moved.name,
+    takesClients: moved.takesClients,
+    leadsTo: { blue: leads('blue'), green: leads('green'), original: leads('original') },
+    canLeadTo: { blue: canLeadTo('blue'), green: canLeadTo('green'), original: true },
+  };
+}
+
+/** Turns the objects and the engines' word into what `step` decides on. */
+export class Watcher {
+  readonly #assessments = new Map<string | undefined, Assessment>();
+  /** The last verdict on green's pods, with log lines. */
+  greenVerdict: Verdict | undefined;
+
+  constructor(private readonly run: Run) {}
+
+  async observe(world: World, driver: Driver): Promise<Omit<Observed, 'isTended' | 'stalledFor' | 'lastError'>> {
+    const { record, upgrade } = world;
+    const { spec, metadata } = upgrade;
+    const { grace, progressDeadline = 600_000 } = resolveLimits(spec.limits);
+    const hasEngines = record.done?.includes('provision') && !isFinal(record.stage);
+    const sightings = hasEngines
+      ? await driver.observe({ blue: world.side('blue'), green: world.side('green') }, world.memo)
+      : undefined;
+    const now = this.run.client.now();
+    const moved = record.services ?? [];
+    const sidePods = (['blue', 'green'] as const).flatMap((colour) => world.side(colour)?.pods ?? []);
+    const unknown = servicesOf([...world.services.values()], sidePods).filter(
+      (service) => !moved.some(({ name }) => name === service.metadata?.name),
+    );
+    const isShared = (service: Service) =>
+      servicesOf(
+        [service],
+        world.pods.filter((pod) => !this.#isOfEitherSide(world, pod.metadata?.name)),
+      ).length > 0;
+    return {
+      now,
+      wish: {
+        state: spec.state,
+        force: spec.force ?? false,
+        keepName: spec.keepName ?? false,
+        deleteVolumes: spec.deleteVolumes ?? false,
+      },
+      isDeleted: Boolean(metadata.deletionTimestamp),
+      hasFinalizer: metadata.finalizers?.includes(FINALIZER) ?? false,
+      record,
+      blue: await this.#side(world, 'blue', sightings?.blue ?? UNSEEN, now),
+      green: await this.#side(world, 'green', sightings?.green ?? UNSEEN, now),
+      services: moved.flatMap((service) => {
+        const live = world.services.get(service.name);
+        return live ? [serviceState(world, service, live)] : [];
+      }),
+      // One that selects only green was made to try green out, and is the user's own affair.
+      newServices: servicesOf(unknown, world.side('blue')?.pods ?? [])
+        .filter((service) => !isShared(service))
+        .map(describeService),
+      hasLinks: Boolean(world.link('blue') && world.link('green')),
+      limits: { grace, progressDeadline },
+    };
+  }
+
+  #isOfEitherSide({ record }: World, pod: string | undefined): boolean {
+    return [record.blue, record.green].some((side) => side && ordinalIn(pod, side.name) !== undefined);
+  }
+
+  async #side(world: World, colour: Colour, sighting: Sighting, now: number): Promise<SideState> {
+    const recorded = world.record[colour];
+    const statefulSet = world.statefulSet(colour);
+    const absence = world.named[colour] ? 'foreign' : 'absent';
+    const presence = !statefulSet ? absence : statefulSet.metadata?.deletionTimestamp ? 'terminating' : 'present';
+    const assessment = await this.#assess(world, colour, now);
+    return {
+      presence,
+      hasPods:
+        presence !== 'foreign' &&
+        world.pods.some(({ metadata }) => ordinalIn(metadata?.name, recorded?.name ?? '') !== undefined),
+      hasClaims: recorded !== undefined && world.claims.some((claim) => isClaimOf(claim, recorded)),
+      health: assessment ? healthOf(assessment) : 'starting',
+      summary: assessment?.verdict.message ?? 'it does not exist',
+      causes: assessment?.verdict.causes.map(failureOf) ?? [],
+      view: sighting.view,
+      unseen: sighting.view ? undefined : sighting.reason,
+    };
+  }
+
+  async #assess(world: World, colour: Colour, now: number): Promise<Assessment | undefined> {
+    const { client } = this.run;
+    const workload = world.statefulSet(colour);
+    if (!workload) return undefined;
+    const limits = resolveLimits(world.upgrade.spec.limits);
+    const memory = this.#assessments.get(workload.metadata?.uid)?.memory;
+    let assessment = assess({ workload, pods: world.pods }, limits, now, memory);
+    const isJudged = colour === 'green' && !world.record.handover && !workload.metadata?.deletionTimestamp;
+    if (isJudged && assessment.wants.events) {
+      const { items: events } = await client
+        .with({ patience: 0 })
+        .list<Event>({ resource: KNOWN.Event, namespace: world.namespace })
+        .catch(() => ({ items: [] }));
+      assessment = assess({ workload, pods: world.pods, events }, limits, now, memory);
+    }
+    this.#assessments.set(workload.metadata?.uid, assessment);
+    const { verdict } = assessment;
+    if (isJudged && (verdict.outcome !== 'failed' || this.greenVerdict?.outcome !== 'failed')) {
+      this.greenVerdict = verdict.outcome === 'failed' ? await withLogs(client, verdict, world.pods) : verdict;
+    }
+    return assessment;
+  }
+}

@@ -1,0 +1,140 @@
+import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
+import type { ConfigMap, Service } from 'kubernetes-types/core/v1.js';
+import { snapshotOf } from '../deploy/content.js';
+import { withValue } from '../deploy/json-path.js';
+import { allDone } from '../deploy/order.js';
+import { configurationOf } from '../deploy/references.js';
+import type { Client, JsonPatch } from '../kube/client.js';
+import { hasCode, InvalidError } from '../kube/errors.js';
+import type { KubeObject, Unstructured } from '../kube/objects.js';
+import { KNOWN } from '../kube/resources.js';
+import { storable } from '../rollout/field-sets.js';
+import { rewrite } from '../rollout/rewrite.js';
+import { labelOf } from '../verdict/ownership.js';
+import { reference } from '../verdict/wording.js';
+import { blueprintOf, readConfigMaps, upgraded } from './blueprint.js';
+import type { Driver } from './drivers/driver.js';
+import { linkName, MADE_BY, PART, POD_NAME, SIDE } from './names.js';
+import { WRITER } from './resource.js';
+import type { Colour } from './step/types.js';
+import type { World } from './world.js';
+
+type Made = StatefulSet | Service | ConfigMap;
+
+/** Creates an object, or finds that an earlier try did. One of that name that is not ours is never taken over. */
+async function make<T extends Made>(client: Client, world: World, object: T): Promise<T> {
+  const { name = '' } = object.metadata ?? {};
+  const collection = { resource: KNOWN[object.kind ?? 'ConfigMap'], namespace: world.namespace };
+  const marked = withValue(object, ['metadata', 'annotations', MADE_BY], world.upgrade.metadata.uid);
+  try {
+    return await client.create(collection, withValue(marked, ['metadata', 'namespace'], world.namespace), WRITER);
+  } catch (error) {
+    const live = hasCode(error, 409) ? await client.get<T>({ ...collection, name }) : undefined;
+    if (!live) throw error;
+    if (!world.isOurs(live)) throw new InvalidError(`someone else has made a ${reference(object)}`);
+    return live;
+  }
+}
+
+/** For what holds no data and serves only the upgrade, and so may go with the Upgrade. */
+function scaffolding(
+  { upgrade: { apiVersion, kind, metadata } }: World,
+  side: string,
+  part: string,
+): KubeObject['metadata'] {
+  const ownerReferences = [{ apiVersion, kind, name: metadata.name, uid: metadata.uid ?? '' }];
+  return { name: linkName(side), labels: { [SIDE]: side, [PART]: part }, ownerReferences };
+}
+
+function linkTo(world: World, side: string): Service {
+  const { port, leader } = world.memo;
+  const spec = { publishNotReadyAddresses: true, selector: { [POD_NAME]: `${side}-${leader}` }, ports: [{ port }] };
+  return { apiVersion: 'v1', kind: 'Service', metadata: scaffolding(world, side, 'link'), spec };
+}
+
+function blueOf(world: World): StatefulSet {
+  const blue = world.statefulSet('blue');
+  if (blue) return blue;
+  throw new InvalidError(`statefulset/${world.record.blue?.name} was deleted`);
+}
+
+/** Keeps blue's manifest past its deletion. A pod template can hold a password, so it has no place in the status. */
+export async function saveHome(client: Client, world: World): Promise<void> {
+  const data = { 'statefulset.json': JSON.stringify(snapshotOf(blueOf(world) as Unstructured)) };
+  await make(client, world, {
+    apiVersion: 'v1',
+    kind: 'ConfigMap',
+    metadata: scaffolding(world, world.record.green?.name ?? '', 'home'),
+    data,
+  });
+}
+
+/** Blue's successor under blue's own name, with the ConfigMaps and field managers that the user's files expect. */
+async function makeHome(client: Client, world: World, driver: Driver): Promise<void> {
+  const { namespace, record, upgrade } = world;
+  const saved = await client.get<ConfigMap>({
+    resource: KNOWN.ConfigMap,
+    namespace,
+    name: linkName(record.blue?.name ?? ''),
+  });
+  if (!saved || !world.isOurs(saved))
+    throw new InvalidError(`the saved manifest of statefulset/${record.green?.name} is gone`);
+  const original: StatefulSet = JSON.parse(saved.data?.['statefulset.json'] ?? '{}');
+  for (const { name, data } of upgrade.spec.configMaps ?? []) {
+    await client.patch({ resource: KNOWN.ConfigMap, namespace, name }, { type: 'merge', body: { data } }, WRITER);
+  }
+  const name = record.green?.name ?? '';
+  const home = await make(
+    client,
+    world,
+    withValue(upgraded(original, upgrade.spec, driver), ['metadata', 'name'], name),
+  );
+  const restoreManagers = (): JsonPatch => [
+    { op: 'add', path: '/metadata/managedFields', value: storable(original.metadata?.managedFields ?? []) },
+  ];
+  await rewrite(client, { resource: KNOWN.StatefulSet, namespace, name }, home, restoreManagers, WRITER);
+}
+
+async function makeGreen(client: Client, world: World, driver: Driver): Promise<void> {
+  const { spec } = world.upgrade;
+  const wanted = upgraded(blueOf(world), spec, driver);
+  const green = world.record.green?.name ?? '';
+  // Those that an earlier try made under their given names are not blue's, to be copied.
+  const used = (await readConfigMaps(client, wanted)).filter((configMap) => !world.isOurs(configMap));
+  const { statefulSet, peers, configMaps } = blueprintOf(wanted, used, spec.configMaps, green);
+  await allDone([peers, ...configMaps].map((object) => make(client, world, object)));
+  await make(client, world, statefulSet);
+}
+
+/** Makes the links and, the first time, green. */
+export async function provision(client: Client, world: World, driver: Driver): Promise<void> {
+  const { blue, green, done, isSecond } = world.record;
+  await allDone([blue, green].map((side) => make(client, world, linkTo(world, side?.name ?? ''))));
+  if (!done?.includes('provision')) await (isSecond ? makeHome : makeGreen)(client, world, driver);
+}
+
+/** Deletes what we made for the upgrade, and for the side that is gone, unless the side that stays uses it. */
+export async function sweep(client: Client, world: World, staying: Colour): Promise<void> {
+  const { namespace, record } = world;
+  const gone = record[staying === 'blue' ? 'green' : 'blue']?.name;
+  const stays = world.statefulSet(staying);
+  const inUse = [stays?.spec?.serviceName, ...(stays ? configurationOf(stays as Unstructured, 'ConfigMap') : [])];
+  const isSpent = (object: KubeObject) => {
+    if (labelOf(object, PART) === 'link' || labelOf(object, PART) === 'home') return world.isOurs(object);
+    return (
+      labelOf(object, SIDE) === gone &&
+      (staying === 'green' || world.isOurs(object)) &&
+      !inUse.includes(object.metadata?.name)
+    );
+  };
+  for (const resource of [KNOWN.Service, KNOWN.ConfigMap]) {
+    const { items } = await client.list({ resource, namespace, labelSelector: PART });
+    await allDone(
+      items
+        .filter(isSpent)
+        .map(({ metadata }) =>
+          client.delete({ resource, namespace, name: metadata?.name ?? '' }, { uid: metadata?.uid }),
+        ),
+    );
+  }
+}

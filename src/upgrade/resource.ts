@@ -1,0 +1,35 @@
+import type { ObjectMeta } from 'kubernetes-types/meta/v1.js';
+import type { LeaseName } from '../kube/lease.js';
+import type { Resource } from '../kube/resources.js';
+import type { Phase, UpgradeSpec, UpgradeStatus } from './schema.js';
+
+export const UPGRADES: Resource = {
+  apiVersion: 'rollwright.dev/v1alpha1',
+  kind: 'Upgrade',
+  plural: 'upgrades',
+  namespaced: true,
+};
+export const FINALIZER = 'rollwright.dev/upgrade';
+export const WRITER = { fieldManager: 'rollwright-upgrade' };
+
+/** It is named after its StatefulSet, and reaches nothing outside its own namespace. */
+export interface Upgrade {
+  apiVersion: string;
+  kind: string;
+  metadata: ObjectMeta & { name: string; namespace: string };
+  spec: UpgradeSpec;
+  status?: UpgradeStatus;
+}
+
+export interface UpgradeName {
+  namespace: string;
+  name: string;
+}
+
+export function isFinal(phase: Phase | undefined): boolean {
+  return phase === 'Refused' || phase === 'Committed' || phase === 'RolledBack';
+}
+
+export function leaseOf({ namespace, name }: UpgradeName): LeaseName {
+  return { namespace, name: `rollwright-upgrade.${name}` };
+}

@@ -1,0 +1,99 @@
+import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
+import type { Pod, Service } from 'kubernetes-types/core/v1.js';
+import type { Client, JsonPatch } from '../kube/client.js';
+import { KNOWN } from '../kube/resources.js';
+import { at, fieldsOf, storable, union, without } from '../rollout/field-sets.js';
+import { rewrite } from '../rollout/rewrite.js';
+import { labelOf, matches } from '../verdict/ownership.js';
+import { REVISION_HASH } from '../verdict/revisions.js';
+import type { Identified } from '../verdict/types.js';
+import { PART, POD_NAME, SIDE } from './names.js';
+import { WRITER } from './resource.js';
+import type { MovedService } from './schema.js';
+
+export type Selector = Record<string, string>;
+
+const SELECTOR = ['f:spec', 'f:selector'];
+
+export function selects({ spec }: Service, pod: Identified): boolean {
+  return (
+    spec?.type !== 'ExternalName' &&
+    Object.keys(spec?.selector ?? {}).length > 0 &&
+    matches({ matchLabels: spec?.selector }, pod)
+  );
+}
+
+/** The user's Services that select any of these pods. */
+export function servicesOf(services: readonly Service[], pods: readonly Identified[]): Service[] {
+  return services.filter(
+    (service) => labelOf(service, PART) === undefined && pods.some((pod) => selects(service, pod)),
+  );
+}
+
+export function describeService({ metadata, spec }: Service): MovedService {
+  const owners = (metadata?.managedFields ?? []).filter((entry) => at(fieldsOf(entry), SELECTOR));
+  const ports = spec?.ports ?? [];
+  return {
+    name: metadata?.name ?? '',
+    selector: spec?.selector ?? {},
+    owners: owners.map(({ manager = '', operation = '' }) => ({ manager, operation })),
+    takesClients: ports.length === 0 || !ports.every(({ name = '' }) => /metrics|exporter|prometheus/.test(name)),
+  };
+}
+
+/**
+ * The user's selector, narrowed to one side by a label that its pods already carry, so that none is restarted for it.
+ * There is none while the label is a revision's hash and no pod shows it.
+ */
+export function pinnedSelector(
+  original: Selector,
+  side: StatefulSet,
+  pods: readonly Pod[],
+  leader: number,
+): Selector | undefined {
+  const name = side.metadata?.name ?? '';
+  const { [SIDE]: _, [REVISION_HASH]: __, [POD_NAME]: podName, ...shared } = original;
+  const onePod: Selector = podName === undefined ? {} : { [POD_NAME]: `${name}-${/\d+$/.exec(podName)?.[0]}` };
+  const sideLabel = labelOf(side.spec?.template ?? {}, SIDE);
+  if (sideLabel !== undefined) return { ...shared, ...onePod, [SIDE]: sideLabel };
+  if (podName !== undefined) return { ...shared, ...onePod };
+  if ((side.spec?.replicas ?? 1) === 1) return { ...shared, [POD_NAME]: `${name}-${side.spec?.ordinals?.start ?? 0}` };
+  const pod = pods.find(({ metadata }) => metadata?.name === `${name}-${leader}`) ?? pods[0];
+  const hash = pod && labelOf(pod, REVISION_HASH);
+  return hash === undefined ? undefined : { ...shared, [REVISION_HASH]: hash };
+}
+
+/** Under a precondition, so that a former holder of the Lease cannot move a Service that has moved since. */
+export function setSelector(client: Client, service: Service, selector: Selector): Promise<Service> {
+  const { namespace, name = '', resourceVersion } = service.metadata ?? {};
+  const body: JsonPatch = [
+    { op: 'add', path: '/spec/selector', value: selector },
+    { op: 'replace', path: '/metadata/resourceVersion', value: resourceVersion },
+  ];
+  return client.patch<Service>({ resource: KNOWN.Service, namespace, name }, { type: 'json', body }, WRITER);
+}
+
+/** Gives the selector back to whoever set it, so that their next apply can change it without a conflict. */
+export async function returnSelector(client: Client, service: Service, { owners, name }: MovedService): Promise<void> {
+  const edit = ({ metadata }: Service): JsonPatch => {
+    const entries = (metadata?.managedFields ?? []).map((entry) => {
+      const isOwner =
+        !entry.subresource &&
+        owners.some(({ manager, operation }) => manager === entry.manager && operation === entry.operation);
+      return {
+        ...entry,
+        fieldsV1: isOwner
+          ? union(fieldsOf(entry), { 'f:spec': { 'f:selector': {} } })
+          : without(fieldsOf(entry), SELECTOR),
+      };
+    });
+    return [{ op: 'add', path: '/metadata/managedFields', value: storable(entries) }];
+  };
+  await rewrite(
+    client,
+    { resource: KNOWN.Service, namespace: service.metadata?.namespace, name },
+    service,
+    edit,
+    WRITER,
+  );
+}

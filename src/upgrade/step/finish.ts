@@ -1,0 +1,106 @@
+import type { UpgradeRecord } from '../schema.js';
+import { isDone, keepRouted, nameOf, routeTo, wait, withDeed } from './moves.js';
+import type { Action, Colour, Observed } from './types.js';
+
+// Removing one side. From here there is no way to the other ending.
+
+function removal(observed: Observed, side: Colour): Action | undefined {
+  const { presence, hasPods } = observed[side];
+  if (presence === 'present') return { type: 'retire', side };
+  return presence === 'terminating' || hasPods ? wait(`waiting for ${nameOf(observed, side)} to go`) : undefined;
+}
+
+/** The switchover of `--keep-name`: from green to a new StatefulSet with blue's name. */
+function secondSwitchover({ record }: Observed): UpgradeRecord {
+  const { podSelector, port, leader, services, notes, commit, managedBy } = record;
+  const home = record.blue && { name: record.blue.name, claimTemplates: record.green?.claimTemplates ?? [] };
+  return {
+    stage: 'Provisioning',
+    isSecond: true,
+    blue: record.green,
+    green: home,
+    podSelector,
+    port,
+    leader,
+    services,
+    notes,
+    commit,
+    managedBy,
+  };
+}
+
+export function committing(observed: Observed): Action {
+  const {
+    blue,
+    green,
+    isDeleted,
+    record: { commit, isSecond },
+  } = observed;
+  const isComingHome = commit?.keepName && !isSecond;
+  if (green.presence !== 'present') {
+    return isDeleted
+      ? { type: 'release' }
+      : wait(`${nameOf(observed, 'green')} was deleted, so blue is kept as it is`, 2000);
+  }
+  const isBlueGone = blue.presence !== 'present' && blue.presence !== 'terminating' && !blue.hasPods;
+  const route = isSecond && isBlueGone ? routeTo(observed, 'original') : keepRouted(observed, 'green');
+  if (route) return route;
+  if (isComingHome && !isDone(observed, 'saveHome')) return { type: 'saveHome', next: withDeed(observed, 'saveHome') };
+
+  const deletesClaims = commit?.deleteVolumes && !isSecond && blue.presence !== 'foreign' && blue.hasClaims;
+  if (blue.presence === 'present' || deletesClaims || !isDone(observed, 'tidy')) {
+    if (!green.view) return wait(`waiting for ${nameOf(observed, 'green')}: ${green.unseen}`);
+    const hasLostAll =
+      green.view.isEmpty &&
+      green.view.incarnation !== observed.record.promotedIncarnation &&
+      blue.view?.isEmpty !== true;
+    if (hasLostAll)
+      return isDeleted
+        ? { type: 'release' }
+        : wait(`${nameOf(observed, 'green')} came back empty from a restart, so blue's data is kept`, 2000);
+  }
+  if (!isDone(observed, 'tidy')) return { type: 'tidy', staying: 'green', next: withDeed(observed, 'tidy') };
+  const removing = removal(observed, 'blue');
+  if (removing) return removing;
+  if (deletesClaims) return { type: 'deleteClaims' };
+  if (isComingHome && !isDeleted) return { type: 'record', record: secondSwitchover(observed) };
+  return { type: 'sweep', staying: 'green', next: { ...observed.record, stage: 'Committed' } };
+}
+
+export function rollingBack(observed: Observed): Action {
+  const {
+    blue,
+    green,
+    isDeleted,
+    stalledFor,
+    limits,
+    record: { isSecond },
+  } = observed;
+  const isGreenGone = green.presence !== 'present' && green.presence !== 'terminating' && !green.hasPods;
+  if (blue.presence !== 'present' && !isGreenGone) {
+    return isDeleted
+      ? { type: 'release' }
+      : wait(`${nameOf(observed, 'blue')} was deleted, so green is kept as it is`, 2000);
+  }
+  // The user's own selector would take in green's pods, so it comes back only when they are gone.
+  const route = routeTo(observed, isGreenGone && !isSecond ? 'original' : 'blue');
+  if (route) return route;
+  if (isDone(observed, 'compare') && !isDone(observed, 'tidy') && blue.presence === 'present') {
+    if (blue.view && stalledFor <= limits.grace)
+      return { type: 'tidy', staying: 'blue', next: withDeed(observed, 'tidy') };
+    if (!blue.view && !isDeleted)
+      return wait(`waiting for ${nameOf(observed, 'blue')} before green is removed: ${blue.unseen}`);
+    if (!blue.view)
+      return stalledFor > limits.grace
+        ? { type: 'release' }
+        : wait(`waiting for ${nameOf(observed, 'blue')}: ${blue.unseen}`);
+    return {
+      type: 'record',
+      record: withDeed(observed, 'tidy'),
+      warning: `blue keeps our settings until it restarts: ${observed.lastError}`,
+    };
+  }
+  return (
+    removal(observed, 'green') ?? { type: 'sweep', staying: 'blue', next: { ...observed.record, stage: 'RolledBack' } }
+  );
+}

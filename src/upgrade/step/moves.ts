@@ -1,0 +1,69 @@
+import type { Failure, UpgradeRecord } from '../schema.js';
+import type { Action, Colour, Observed } from './types.js';
+
+type Deed = NonNullable<UpgradeRecord['done']>[number];
+
+const SOON = 250;
+const AT_LEISURE = 2000;
+
+export function other(colour: Colour): Colour {
+  return colour === 'blue' ? 'green' : 'blue';
+}
+
+export function nameOf({ record }: Pick<Observed, 'record'>, colour: Colour): string {
+  return `statefulset/${record[colour]?.name}`;
+}
+
+export function wait(message: string, milliseconds = SOON): Action {
+  return { type: 'wait', milliseconds, message, isAtRest: false };
+}
+
+export function rest(message: string, isUnwell = false): Action {
+  return { type: 'wait', milliseconds: AT_LEISURE, message, isAtRest: true, isUnwell };
+}
+
+export function refuse(refusal: string): Action {
+  return { type: 'wait', milliseconds: AT_LEISURE, message: refusal, refusal, isAtRest: true };
+}
+
+export function record(observed: Observed, change: Partial<UpgradeRecord>, warning?: string): Action {
+  return { type: 'record', record: { ...observed.record, ...change }, ...(warning && { warning }) };
+}
+
+/** Goes back by itself, which is for a green that has not served. */
+export function giveUp(observed: Observed, failure: Failure[]): Action {
+  return { type: 'record', record: { ...observed.record, stage: 'RollingBack' }, failure };
+}
+
+export function isDone({ record }: Observed, deed: Deed): boolean {
+  return record.done?.includes(deed) ?? false;
+}
+
+export function withDeed({ record }: Observed, deed: Deed): UpgradeRecord {
+  return { ...record, done: [...(record.done ?? []), deed] };
+}
+
+/** Moves the Services that do not lead there, if there are any. A Service is written down before it is touched. */
+export function routeTo(observed: Observed, to: Colour | 'original', only?: 'clients'): Action | undefined {
+  if (observed.newServices.length > 0)
+    return record(observed, { services: [...(observed.record.services ?? []), ...observed.newServices] });
+  const astray = observed.services.filter(
+    ({ leadsTo, canLeadTo, takesClients }) => !leadsTo[to] && canLeadTo[to] && (takesClients || !only),
+  );
+  return astray.length > 0 ? { type: 'route', to, services: astray.map(({ name }) => name) } : undefined;
+}
+
+/** The same, where they led there already, so that someone else must have moved them. */
+export function keepRouted(observed: Observed, to: Colour): Action | undefined {
+  const action = routeTo(observed, to);
+  const strays = observed.services
+    .filter(({ leadsTo }) => !leadsTo.blue && !leadsTo.green)
+    .map(({ name }) => `service/${name}`);
+  if (action?.type !== 'route' || strays.length === 0) return action;
+  const warning = `${strays.join(', ')} no longer led to ${nameOf(observed, to)} alone, and was pinned again. Check that Helm, Argo CD and Flux leave it alone`;
+  return { ...action, warning };
+}
+
+export function wantsBack({ wish, isDeleted, record }: Observed): boolean {
+  return isDeleted || (wish.state === 'RolledBack' && !record.isSecond);
+}

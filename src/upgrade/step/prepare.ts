@@ -1,0 +1,132 @@
+import type { Failure } from '../schema.js';
+import { beginHandover } from './handover.js';
+import { giveUp, isDone, keepRouted, nameOf, record, rest, routeTo, wait, wantsBack, withDeed } from './moves.js';
+import type { Action, Observed } from './types.js';
+
+// From Checking to Prepared. Blue serves throughout, so green can be given up at any point.
+
+/** kube-proxy acts on a change at once only if it has had none for a second, and green's pods were one. */
+const QUIET_BEFORE_SWITCH = 1200;
+
+function obstacle(message: string): Failure {
+  return {
+    code: 'CheckFailed',
+    message,
+    hint: 'Blue has served throughout. Remove the cause, and start the upgrade again.',
+  };
+}
+
+function overdue(message: string): Failure[] {
+  const hint =
+    "Look at green's log, and for a NetworkPolicy between the two sides. --grace and --progress-deadline set the limits.";
+  return [{ code: 'ProgressDeadlineExceeded', message, hint }];
+}
+
+export function checking(observed: Observed): Action {
+  if (wantsBack(observed)) return record(observed, { stage: 'RolledBack' });
+  if (!isDone(observed, 'preflight')) return { type: 'preflight', next: withDeed(observed, 'preflight') };
+  return record(observed, { stage: observed.record.obstacles?.length ? 'Refused' : 'Provisioning' });
+}
+
+/** What ends or interrupts any of the stages before the switch. */
+function interruption(observed: Observed): Action | undefined {
+  const {
+    green,
+    blue,
+    record: { obstacles = [] },
+  } = observed;
+  if (wantsBack(observed)) return record(observed, { stage: 'RollingBack' });
+  if (blue.presence !== 'present')
+    return wait(`${nameOf(observed, 'blue')} was deleted, so green is kept as it is`, 2000);
+  if (obstacles.length > 0) return giveUp(observed, obstacles.map(obstacle));
+  if (green.presence === 'foreign')
+    return giveUp(observed, [obstacle(`someone else has made a ${nameOf(observed, 'green')}`)]);
+  if (!isDone(observed, 'provision')) return routeTo(observed, 'blue');
+  if (green.presence !== 'present')
+    return giveUp(observed, [{ ...obstacle(`${nameOf(observed, 'green')} was deleted`), code: 'Deleted' }]);
+  if (green.health === 'failed') return giveUp(observed, green.causes);
+  const { lastError, stalledFor, limits } = observed;
+  return lastError && stalledFor > limits.grace ? giveUp(observed, overdue(lastError)) : keepRouted(observed, 'blue');
+}
+
+/** Waits for both engines to answer. Only green can be at fault for not doing so. */
+function awaitViews(observed: Observed): Action {
+  const { blue, green, stalledFor, limits } = observed;
+  if (!blue.view) return wait(`waiting for ${nameOf(observed, 'blue')}: ${blue.unseen}`);
+  if (green.health === 'starting') return wait(`waiting for ${nameOf(observed, 'green')}: ${green.summary}`);
+  const message = `${nameOf(observed, 'green')} is ready, but ${green.unseen ?? observed.lastError}`;
+  return stalledFor > limits.grace ? giveUp(observed, overdue(message)) : wait(message);
+}
+
+export function provisioning(observed: Observed): Action {
+  const { blue, green } = observed;
+  const interrupted = interruption(observed);
+  if (interrupted) return interrupted;
+
+  if (!isDone(observed, 'provision')) {
+    if (observed.services.some(({ leadsTo }) => !leadsTo.blue))
+      return wait(`waiting for a pod of ${nameOf(observed, 'blue')}`);
+    if (green.presence === 'absent' && green.hasClaims) {
+      return giveUp(observed, [
+        obstacle(`a volume claim with a name for ${nameOf(observed, 'green')} has appeared, and may hold old data`),
+      ]);
+    }
+    return { type: 'provision', next: withDeed(observed, 'provision') };
+  }
+  if (!blue.view || !green.view || green.health === 'starting') return awaitViews(observed);
+  if (!isDone(observed, 'compare')) return { type: 'compare', next: withDeed(observed, 'compare') };
+  return record(observed, { stage: 'Replicating' });
+}
+
+/** What is still to do or to wait for until green is close behind blue, if anything. */
+function catchUp(observed: Observed): Action | undefined {
+  const { blue, green, stalledFor, limits, lastError } = observed;
+  const [from, to] = [nameOf(observed, 'blue'), nameOf(observed, 'green')];
+  if (!observed.hasLinks) return { type: 'provision' };
+  if (!blue.view || !green.view) return awaitViews(observed);
+  if (!blue.view.acceptsWrites) return wait(`waiting for ${from}, which takes no writes`);
+
+  const { stream, members } = green.view;
+  const isUnlinked = stream === 'none' || stream === 'connecting' || members === 'astray';
+  if (
+    stalledFor > (isUnlinked ? limits.grace : limits.progressDeadline) &&
+    (stream !== 'close' || members !== 'together')
+  ) {
+    return giveUp(
+      observed,
+      overdue(
+        `${to} ${isUnlinked ? 'cannot follow' : 'does not catch up with'} ${from}${lastError ? `: ${lastError}` : ''}`,
+      ),
+    );
+  }
+  if (stream === 'none' || members === 'astray') return { type: 'replicate', to: 'green' };
+  if (stream !== 'close')
+    return wait(stream === 'connecting' ? `connecting ${to} to ${from}` : `copying from ${from} to ${to}`);
+  if (members !== 'together') return wait(`waiting for the replicas of ${to}`);
+  return green.health === 'complete' ? undefined : wait(`waiting for ${to}: ${green.summary}`);
+}
+
+export function replicating(observed: Observed): Action {
+  const pending = interruption(observed) ?? catchUp(observed);
+  if (pending) return pending;
+  const {
+    now,
+    record: { rehearsedAt, notBefore = 0 },
+  } = observed;
+  if (rehearsedAt === undefined)
+    return { type: 'rehearse', to: 'green', next: { ...observed.record, rehearsedAt: now } };
+  return record(observed, {
+    stage: 'Prepared',
+    rehearsedAt: undefined,
+    notBefore: Math.max(notBefore, now + QUIET_BEFORE_SWITCH),
+  });
+}
+
+export function prepared(observed: Observed): Action {
+  const interrupted = interruption(observed);
+  if (interrupted) return interrupted;
+  if (catchUp(observed)) return record(observed, { stage: 'Replicating', rehearsedAt: undefined });
+  if (observed.wish.state === 'Prepared')
+    return rest(`${nameOf(observed, 'green')} follows ${nameOf(observed, 'blue')}, which still serves`);
+  return beginHandover(observed, 'green');
+}

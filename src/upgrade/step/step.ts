@@ -1,0 +1,59 @@
+import { committing, rollingBack } from './finish.js';
+import { handOver } from './handover.js';
+import { rest } from './moves.js';
+import { checking, prepared, provisioning, replicating } from './prepare.js';
+import { switched } from './switched.js';
+import type { Action, Observed } from './types.js';
+
+function inStage(observed: Observed): Action {
+  const { stage, handover, obstacles = [], isSecond, blue, green } = observed.record;
+  if (handover) return handOver(observed, handover);
+  switch (stage) {
+    case 'Checking':
+      return checking(observed);
+    case 'Provisioning':
+      return provisioning(observed);
+    case 'Replicating':
+    case 'Switching':
+      return replicating(observed);
+    case 'Prepared':
+      return prepared(observed);
+    case 'Switched':
+      return switched(observed);
+    case 'Committing':
+      return committing(observed);
+    case 'RollingBack':
+      return rollingBack(observed);
+    case 'Refused':
+      return rest(obstacles.join('\n'));
+    case 'Committed':
+      return rest(`statefulset/${green?.name} serves, and the upgrade is committed`);
+    case 'RolledBack':
+      return rest(
+        isSecond
+          ? `statefulset/${blue?.name} serves, since statefulset/${green?.name} could not take over again`
+          : 'the upgrade is rolled back',
+      );
+  }
+}
+
+/**
+ * The operator always keeps an open Upgrade from being deleted untidily. The command does so only while a side is being
+ * fenced or removed: at other times one side serves with all the data, and `kubectl delete` should not have to wait.
+ */
+function needsFinalizer({ record: { stage, isSecond }, isTended }: Observed): boolean {
+  if (stage === 'Refused' || stage === 'Committed' || stage === 'RolledBack') return false;
+  return isTended || isSecond === true || stage === 'Switching' || stage === 'Committing' || stage === 'RollingBack';
+}
+
+/** Every decision of an upgrade: what is observed in, the one thing to do next out. */
+export function step(observed: Observed): Action {
+  const { hasFinalizer, isDeleted, blue, green } = observed;
+  const isAllGone = blue.presence === 'absent' && green.presence === 'absent';
+  if (isDeleted && isAllGone && hasFinalizer) return { type: 'release' };
+  if (needsFinalizer(observed) && !hasFinalizer && !isDeleted) return { type: 'hold' };
+  const action = inStage(observed);
+  const isIdle = action.type === 'wait' && action.isAtRest;
+  if (isIdle && hasFinalizer && !needsFinalizer(observed)) return { type: 'release' };
+  return action.type === 'release' && !hasFinalizer ? rest('the Upgrade is being deleted') : action;
+}

@@ -1,0 +1,108 @@
+import { beginHandover } from './handover.js';
+import { keepRouted, nameOf, record, refuse, rest, wait } from './moves.js';
+import type { Action, Observed } from './types.js';
+
+type Sides = Pick<Observed, 'record' | 'blue' | 'green'>;
+
+function greenRestarted({ green, record }: Sides): boolean {
+  return green.view !== undefined && green.view.incarnation !== record.promotedIncarnation;
+}
+
+/** Why blue lacks writes that it will never get. */
+function lossOf(sides: Sides): string | undefined {
+  const [blue, green] = [nameOf(sides, 'blue'), nameOf(sides, 'green')];
+  if (sides.record.loss) return sides.record.loss;
+  if (greenRestarted(sides))
+    return `${green} has restarted since the switch, and ${blue} has none of the writes made after that`;
+  const dropped = sides.blue.view?.dropped;
+  return dropped && `${blue} could not apply ${dropped}`;
+}
+
+/** After the switch: which writes a rollback would lose, or why that cannot be known. */
+export function rollbackObstacle(sides: Sides): string | undefined {
+  const { blue, green } = sides;
+  const loss = lossOf(sides);
+  if (loss) return loss;
+  if (!blue.view) return `${nameOf(sides, 'blue')} does not answer: ${blue.unseen}`;
+  if (!green.view)
+    return `${nameOf(sides, 'green')} does not answer, so ${nameOf(sides, 'blue')} may lack its last writes: ${green.unseen}`;
+  if (blue.view.canFollow || blue.view.stream === 'close' || blue.view.stream === 'behind') return undefined;
+  return `${nameOf(sides, 'blue')} no longer follows ${nameOf(sides, 'green')} and cannot load its data, so it lacks the writes made since its link broke`;
+}
+
+export function commitObstacle(observed: Sides & Pick<Observed, 'wish'>): string | undefined {
+  const {
+    wish,
+    record: { managedBy, isSecond },
+    blue,
+    green,
+  } = observed;
+  if (wish.keepName && !wish.deleteVolumes)
+    return "keeping the name reuses blue's volume claims, so it needs --delete-volumes";
+  if (managedBy && !wish.keepName && !isSecond)
+    return `${managedBy} manages the StatefulSet and would bring blue back; commit with --keep-name --delete-volumes`;
+  if (!green.view?.acceptsWrites || (green.health !== 'complete' && green.health !== 'ready')) {
+    return `${nameOf(observed, 'green')} is not serving (${green.unseen ?? green.summary}), so blue is not removed`;
+  }
+  const isOnlyCopy = green.view.isEmpty && blue.view?.isEmpty === false && greenRestarted(observed);
+  return isOnlyCopy
+    ? `${nameOf(observed, 'green')} came back empty from a restart, and blue has the only copy of the data`
+    : undefined;
+}
+
+/** Keeps blue sealed, and behind green for as long as that is safe. */
+function tendBlue(observed: Observed): Action | undefined {
+  const { blue, green } = observed;
+  const loss = lossOf(observed);
+  if (blue.view?.acceptsWrites)
+    return { type: 'seal', side: 'blue', warning: `${nameOf(observed, 'blue')} restarted, and was sealed again` };
+  // A full copy would replace blue's data with what a restarted green has left, or with a format that it cannot read.
+  const isAtRisk = greenRestarted(observed) || (green.view && blue.view?.stream === 'copying' && !blue.view.canFollow);
+  if (isAtRisk && blue.view?.isAttached) return { type: 'seal', side: 'blue' };
+  if (loss)
+    return observed.record.loss ? undefined : record(observed, { loss }, `a rollback would now lose writes: ${loss}`);
+  if (!observed.hasLinks && blue.presence === 'present' && green.presence === 'present') return { type: 'provision' };
+  const isDetached = green.view?.acceptsWrites && blue.view?.stream === 'none' && blue.view.canFollow;
+  return isDetached ? { type: 'replicate', to: 'blue' } : undefined;
+}
+
+function rollBack(observed: Observed): Action {
+  const { blue, wish, stalledFor, limits } = observed;
+  const isStuck = blue.view?.stream !== 'close' && stalledFor > Math.min(limits.grace, 15_000);
+  const obstacle =
+    rollbackObstacle(observed) ??
+    (isStuck ? `${nameOf(observed, 'blue')} does not catch up with ${nameOf(observed, 'green')}` : undefined);
+  if (!blue.view) return refuse(`there is nothing to go back to: ${obstacle}`);
+  if (obstacle)
+    return wish.force ? beginHandover(observed, 'blue', true) : refuse(`a rollback would lose writes: ${obstacle}`);
+  return blue.view.stream === 'close'
+    ? beginHandover(observed, 'blue')
+    : wait(`waiting for ${nameOf(observed, 'blue')} to catch up`);
+}
+
+export function switched(observed: Observed): Action {
+  const {
+    wish,
+    isDeleted,
+    record: { isSecond },
+    green,
+  } = observed;
+  const route = green.presence === 'present' ? keepRouted(observed, 'green') : undefined;
+  if (route) return route;
+  const upkeep = tendBlue(observed);
+  // Blue's link matters only for a rollback, so its troubles must not stand in the way of anything else.
+  const isOptional = upkeep?.type === 'replicate' || upkeep?.type === 'provision';
+  if (upkeep && !(isOptional && observed.lastError)) return upkeep;
+
+  if (isSecond || wish.state === 'Committed') {
+    const obstacle = commitObstacle(observed);
+    const commit = observed.record.commit ?? { keepName: wish.keepName, deleteVolumes: wish.deleteVolumes };
+    if (!obstacle) return record(observed, { stage: 'Committing', commit });
+    if (!isDeleted) return isSecond ? wait(obstacle) : refuse(obstacle);
+  }
+  if (isDeleted) return { type: 'release' };
+  if (wish.state === 'RolledBack') return rollBack(observed);
+  if (green.view?.acceptsWrites) return rest(`${nameOf(observed, 'green')} serves`);
+  const trouble = `${nameOf(observed, 'green')} takes no writes: ${green.unseen ?? 'it has been made a replica'}`;
+  return green.view || green.health === 'failed' || green.presence !== 'present' ? rest(trouble, true) : wait(trouble);
+}
