@@ -24,6 +24,7 @@ const SERVER_METADATA = [
   'managedFields',
   'selfLink',
 ];
+const HOOK_ANNOTATIONS = ['argocd.argoproj.io/hook', 'helm.sh/hook'];
 const SERVER_ANNOTATIONS = [
   'kubectl.kubernetes.io/last-applied-configuration',
   'deployment.kubernetes.io/revision',
@@ -80,6 +81,10 @@ function checkType(object: JsonMap, refuse: Refuse): void {
 function checkMetadata(object: JsonMap, refuse: Refuse): JsonMap {
   const metadata = object.metadata ?? {};
   if (!isMap(metadata)) throw refuse(['metadata'], 'metadata must be a map that holds the name');
+  // A hook is replaced at each run, so one fixed name serves it as well as a new one would.
+  const isHook = isMap(metadata.annotations) && HOOK_ANNOTATIONS.some((key) => key in Object(metadata.annotations));
+  if (isHook && typeof metadata.generateName === 'string')
+    metadata.name ||= metadata.generateName.replace(/[-.]+$/, '');
   if (metadata.name == null || metadata.name === '') {
     if (!metadata.generateName) throw refuse(['metadata', 'name'], 'metadata.name is missing; add it');
     const problem = 'an object with generateName cannot be applied or found again; give it a fixed metadata.name';
