@@ -1,6 +1,9 @@
-import { writeFile } from 'node:fs/promises';
+import { symlink, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { addPrograms } from './conda-programs.js';
 import { SandboxError } from './errors.js';
+import { buildOperator } from './operator-image.js';
+import { installFromConda } from './packages.js';
 
 export interface Workbench {
   tag: string;
@@ -13,12 +16,33 @@ export interface Workbench {
 interface Recipe {
   usage: string;
   tags: RegExp;
-  build(workbench: Workbench): Promise<{ command: string[]; env?: Record<string, string> }>;
+  build(workbench: Workbench): Promise<{
+    command: string[];
+    entrypoint?: string[];
+    user?: string;
+    env?: Record<string, string>;
+  }>;
 }
 
 // A container's first process ignores SIGTERM unless it has a handler.
 const IDLE = 'trap exit TERM; while :; do sleep 3600 & wait; done';
 const idle = async () => ({ command: ['sh', '-c', IDLE] });
+
+function keyValueServer(name: 'redis' | 'valkey'): Recipe {
+  return {
+    usage: `${name}:VERSION`,
+    tags: /^\d+\.\d+\.\d+$/,
+    async build({ tag, root, cache }) {
+      const prefix = await installFromConda(cache, [`${name}-server=${tag}`], {});
+      await addPrograms(root, prefix, [`${name}-server`, `${name}-cli`]);
+      // Valkey's own images answer to Redis's names too.
+      if (name === 'valkey') {
+        for (const part of ['server', 'cli']) await symlink(`valkey-${part}`, join(root, `bin/redis-${part}`));
+      }
+      return { command: [`${name}-server`, '--protected-mode', 'no'] };
+    },
+  };
+}
 
 const RECIPES: Record<string, Recipe> = {
   pause: { usage: 'pause:1', tags: /^1$/, build: idle },
@@ -31,6 +55,9 @@ const RECIPES: Record<string, Recipe> = {
       return { command: ['sh', '-c', `httpd -p 8080 -h /data; ${IDLE}`] };
     },
   },
+  rollwright: { usage: 'rollwright:TAG', tags: /^\w[\w.-]*$/, build: ({ root }) => buildOperator(root) },
+  redis: keyValueServer('redis'),
+  valkey: keyValueServer('valkey'),
 };
 
 export const PRELOADED_IMAGES = ['pause:1', 'busybox:1', 'web:1', 'web:2', 'web:3'];

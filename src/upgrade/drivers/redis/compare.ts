@@ -1,0 +1,86 @@
+import type { Findings, Pair, Side } from '../driver.js';
+import type { Info } from './info.js';
+import { modeObstacle, oneWayWarning } from './inspect.js';
+import { lastingUpstream, upstreamOf } from './members.js';
+import { noteOrigin, type Origin } from './notes.js';
+import { privilegeObstacles } from './privileges.js';
+import { infoOf, type Server, type Servers } from './servers.js';
+import { memoryLimit, originalSettings, readSettings, type Settings } from './settings.js';
+import { canLoad, versionObstacle, versionOf } from './versions.js';
+import { unknownWrites } from './view.js';
+
+/** Those that clients notice, and that are often set at run time, where a copy of the pod does not get them. */
+const NOTICED = ['maxmemory', 'maxmemory-policy', 'notify-keyspace-events', 'appendonly'];
+
+interface Surveyed extends Server {
+  name: string;
+  replicas: number;
+  info: Info;
+  settings: Settings;
+  origin: Origin;
+}
+
+async function survey(servers: Servers, side: Side, pair: Pair): Promise<Surveyed> {
+  const server = servers.leader(side, pair);
+  const [info, settings, original, upstream] = await Promise.all([
+    infoOf(server, 'everything'),
+    readSettings(server.connection, ...NOTICED, 'databases', 'min-replicas-to-write'),
+    originalSettings(server.connection),
+    upstreamOf(servers.members(side, pair)),
+  ]);
+  const errors = info.number('unexpected_error_replies');
+  const origin = { settings: original, upstream, incarnation: info.text('run_id'), errors };
+  const replicas = (side.statefulSet.spec?.replicas ?? 1) - 1;
+  return { ...server, name: `statefulset/${side.name}`, replicas, info, settings, origin };
+}
+
+function obstaclesBetween(from: Surveyed, to: Surveyed): (string | false | undefined)[] {
+  const setting = ({ settings }: Surveyed, name: string) => Number(settings[name]);
+  const room = (side: Surveyed) => Math.min(setting(side, 'maxmemory') || Infinity, memoryLimit(side.container));
+  const used = from.info.number('used_memory');
+  const modules = from.info.modules.filter((name) => !to.info.modules.includes(name));
+  const commands = unknownWrites(to.commands, from);
+  return [
+    modeObstacle(to.info, to.connection.where) ?? versionObstacle(versionOf(from.info), versionOf(to.info)),
+    setting(to, 'databases') < setting(from, 'databases') &&
+      `${to.name} has ${to.settings.databases} databases and ${from.name} has ${from.settings.databases}; give it as many`,
+    room(to) < Math.min(used, room(from)) &&
+      `${to.name} has room for ${room(to)} bytes and ${from.name} uses ${used}; raise its maxmemory or memory limit`,
+    modules.length > 0 && `${to.name} lacks the modules ${modules.join(', ')}; choose an image that loads them`,
+    commands.length > 0 && `${to.name} does not know ${commands.join(', ')}, which clients write to ${from.name} with`,
+    setting(to, 'min-replicas-to-write') > to.replicas &&
+      `${to.name} has fewer replicas than its min-replicas-to-write, so on its own it would refuse all writes`,
+  ];
+}
+
+function warningsBetween(from: Surveyed, to: Surveyed): (string | false)[] {
+  const older = versionOf(from.info);
+  return [
+    !canLoad(older, versionOf(to.info)) && oneWayWarning(older.label),
+    ...NOTICED.filter((name) => from.settings[name] !== to.settings[name]).map(
+      (name) => `${name} is "${from.settings[name]}" on ${from.name} and "${to.settings[name]}" on ${to.name}`,
+    ),
+    !to.info.isPrimary && `${to.connection.where} is to be the primary, but its configuration starts it as a replica`,
+  ];
+}
+
+export async function compare(servers: Servers, pair: Pair, user: string | undefined): Promise<Findings> {
+  const forbidden = await privilegeObstacles(servers.leader(pair.to, pair).connection, user);
+  if (forbidden.length > 0) return { obstacles: forbidden, warnings: [], notes: {} };
+
+  const [from, to] = await Promise.all([survey(servers, pair.from, pair), survey(servers, pair.to, pair)]);
+  const warnings = warningsBetween(from, to);
+  const found = to.origin.upstream;
+  const upstream = to.replicas > 0 ? lastingUpstream(found, pair) : undefined;
+  if (found && upstream !== found) {
+    warnings.push(
+      `the replicas of ${to.name} start by following ${found.host || 'no one'}; have their configuration name ${upstream?.host}, or commit with --keep-name`,
+    );
+  }
+  const isText = (remark: unknown) => typeof remark === 'string';
+  return {
+    obstacles: obstaclesBetween(from, to).filter(isText),
+    warnings: warnings.filter(isText),
+    notes: { ...noteOrigin(pair.from, from.origin), ...noteOrigin(pair.to, { ...to.origin, upstream }) },
+  };
+}

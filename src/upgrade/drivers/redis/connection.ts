@@ -1,0 +1,139 @@
+import type { Socket } from 'node:net';
+import type { Duplex } from 'node:stream';
+import { AbstractConnector, Command, Redis, ReplyError } from 'ioredis';
+import { messageOf } from '../../../kube/errors.js';
+import { EngineError } from '../driver.js';
+
+export type Words = [name: string, ...args: (string | number)[]];
+
+/** The server answered, with an error. */
+export class Refusal extends EngineError {
+  constructor(
+    where: string,
+    [name, first]: Words,
+    readonly reply: string,
+  ) {
+    super(`${where} refused ${/^(ACL|CLIENT|COMMAND|CONFIG)$/.test(name) ? `${name} ${first}` : name}: ${reply}`);
+  }
+}
+
+const TIME_LIMIT = 5000;
+
+/** Rejects if the work is late, which goes on all the same. */
+export async function within<T>(milliseconds: number, work: Promise<T>, what: string): Promise<T> {
+  let timer: NodeJS.Timeout | undefined;
+  const late = new Promise<never>((_, reject) => {
+    timer = setTimeout(() => reject(new EngineError(`${what} did not answer in ${milliseconds} ms`)), milliseconds);
+  });
+  try {
+    return await Promise.race([work, late]);
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+/** With DEBUG set, ioredis prints the arguments of a command, and passwords are among ours. So it is shown none. */
+function commandFor([name, ...args]: Words): Command {
+  const whole = new Command(name, args);
+  const shown = new Command(name, [], { replyEncoding: 'utf8' });
+  shown.toWritable = (socket) => whole.toWritable(socket);
+  return shown;
+}
+
+/** Some errors quote the arguments. */
+function withoutArguments(reply: string): string {
+  return reply.replace(/, with args beginning with:.*/s, '').replace(/#[0-9a-f]{64}/g, '#…');
+}
+
+/** One connection to one server. It never connects again and never sends a command twice. */
+export class Connection {
+  private fault: string | undefined;
+
+  private constructor(
+    readonly where: string,
+    private readonly redis: Redis,
+    private readonly stream: Duplex,
+  ) {
+    redis.on('error', (error) => {
+      this.fault ??= messageOf(error);
+    });
+  }
+
+  static async over(stream: Duplex, where: string): Promise<Connection> {
+    // A forwarded port is no socket, and lacks the methods that ioredis tunes one with.
+    const socket = Object.assign(stream, 'setKeepAlive' in stream ? {} : { setKeepAlive() {}, setNoDelay() {} });
+    class Given extends AbstractConnector {
+      constructor() {
+        super(0);
+      }
+      async connect(): Promise<Socket> {
+        return socket as Socket;
+      }
+    }
+    const redis = new Redis({
+      Connector: Given,
+      protocol: 2,
+      lazyConnect: true,
+      retryStrategy: null,
+      enableOfflineQueue: false,
+      enableReadyCheck: false,
+      autoResendUnfulfilledCommands: false,
+      disableClientInfo: true,
+      maintNotifications: 'disabled',
+    });
+    const connection = new Connection(where, redis, stream);
+    await redis.connect().catch((error) => {
+      throw connection.lost(error);
+    });
+    return connection;
+  }
+
+  get isOpen(): boolean {
+    return this.redis.status === 'ready' && !this.stream.destroyed;
+  }
+
+  /** Sends the commands in one round trip. A reply that is an error comes back as a `Refusal`. */
+  async attempt(commands: Words[], limit = TIME_LIMIT): Promise<unknown[]> {
+    this.stream.cork();
+    const replies = commands.map(async (words) => {
+      try {
+        return await this.redis.sendCommand(commandFor(words));
+      } catch (error) {
+        if (error instanceof ReplyError) return new Refusal(this.where, words, withoutArguments(messageOf(error)));
+        throw error;
+      }
+    });
+    this.stream.uncork();
+    try {
+      return await within(limit, Promise.all(replies), this.where);
+    } catch (error) {
+      throw this.lost(error);
+    }
+  }
+
+  /** The same, but the first refusal is thrown. The commands after it have run. */
+  async all(commands: Words[], limit?: number): Promise<unknown[]> {
+    const replies = await this.attempt(commands, limit);
+    const refusal = replies.find((reply) => reply instanceof Refusal);
+    if (refusal) throw refusal;
+    return replies;
+  }
+
+  async send(...words: Words): Promise<unknown> {
+    return (await this.all([words]))[0];
+  }
+
+  close(): void {
+    this.stream.destroy();
+  }
+
+  private lost(error: unknown): EngineError {
+    this.close();
+    if (error instanceof EngineError) return error;
+    return new EngineError(`no connection to ${this.where}: ${this.fault ?? 'it was closed'}`);
+  }
+}
+
+export function textsOf(reply: unknown): string[] {
+  return Array.isArray(reply) ? reply.map(String) : [];
+}

@@ -1,0 +1,66 @@
+import { createHash, randomBytes } from 'node:crypto';
+import { EngineError, type Memo, type Side } from '../driver.js';
+import type { Info } from './info.js';
+import { tlsReplication } from './notes.js';
+import { infoOf, type Server } from './servers.js';
+import {
+  AS_FOLLOWER,
+  applySettings,
+  LINK_USER,
+  memoryLimit,
+  readSettings,
+  roomForStream,
+  type Settings,
+} from './settings.js';
+import { canLoad, versionOf } from './versions.js';
+
+export function addressOf({ name, address }: Side): string {
+  if (!address) throw new EngineError(`the Service that leads to statefulset/${name} has no address yet`);
+  return address;
+}
+
+async function makeRoom({ connection, container }: Server, used: number): Promise<void> {
+  const current = await readSettings(connection, 'maxmemory', 'repl-backlog-size', 'client-output-buffer-limit');
+  await applySettings(connection, roomForStream(current, used, memoryLimit(container)));
+}
+
+function wayOfLoading(follower: Info, source: Info, { save, appendonly }: Settings): string {
+  // It keeps its data and its dump.rdb when a snapshot turns out to be unreadable.
+  if (!canLoad(versionOf(follower), versionOf(source))) return 'swapdb';
+  // A server that is meant to keep nothing must not find our copy on its disk at its next start.
+  return save || appendonly === 'yes' ? 'disabled' : 'on-empty-db';
+}
+
+/** Does all but REPLICAOF, so it changes nothing for the clients of either. */
+export async function readyLink(source: Server, follower: Server, memo: Memo): Promise<void> {
+  const [sourceInfo, followerInfo, current] = await Promise.all([
+    infoOf(source, 'server', 'memory'),
+    infoOf(follower, 'server', 'memory'),
+    readSettings(follower.connection, 'masterauth', 'save', 'appendonly'),
+  ]);
+  // A password of the user's stays, since there is no safe place to keep it in until it could be put back.
+  const masterauth = current.masterauth || randomBytes(24).toString('hex');
+  const hash = createHash('sha256').update(masterauth).digest('hex');
+  const used = Math.max(sourceInfo.number('used_memory'), followerInfo.number('used_memory'));
+  await Promise.all([
+    makeRoom(source, used),
+    makeRoom(follower, used),
+    applySettings(follower.connection, {
+      ...AS_FOLLOWER,
+      ...tlsReplication(memo),
+      'repl-diskless-load': wayOfLoading(followerInfo, sourceInfo, current),
+      masteruser: LINK_USER,
+      masterauth,
+    }),
+  ]);
+  const rights = ['ping', 'replconf', 'psync', 'sync'].filter((name) => source.commands.known.has(name));
+  await source.connection.send(
+    'ACL',
+    'SETUSER',
+    LINK_USER,
+    'reset',
+    'on',
+    `#${hash}`,
+    ...rights.map((name) => `+${name}`),
+  );
+}

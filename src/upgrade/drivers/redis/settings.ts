@@ -1,0 +1,79 @@
+import type { Container } from 'kubernetes-types/core/v1.js';
+import { type Connection, textsOf, type Words } from './connection.js';
+
+/** The ACL user that one side replicates from the other as. A restart forgets it, and so ends the stream for good. */
+export const LINK_USER = 'rollwright-link';
+
+export type Settings = Readonly<Record<string, string>>;
+
+/** What a leader needs while it follows or is sealed. */
+export const AS_FOLLOWER: Settings = {
+  'replica-read-only': 'yes',
+  // Without it PING fails while there is no link, and a liveness probe would restart the server.
+  'replica-serve-stale-data': 'yes',
+  'replica-ignore-maxmemory': 'yes',
+  // A command that it does not know must be counted, and not crash it.
+  'propagation-error-behavior': 'ignore',
+};
+
+/** All that we may change on a leader, but for `masterauth`, whose value cannot be noted. */
+const CHANGED = [
+  ...Object.keys(AS_FOLLOWER),
+  'masteruser',
+  'tls-replication',
+  'repl-diskless-load',
+  'repl-diskless-sync-delay',
+  'repl-backlog-size',
+  'client-output-buffer-limit',
+];
+
+const MIB = 2 ** 20;
+const LARGEST_BACKLOG = 64 * MIB;
+const LARGEST_BUFFER = 1024 * MIB;
+
+/** A setting that the server lacks is left out. */
+export async function readSettings(connection: Connection, ...names: string[]): Promise<Settings> {
+  const words = textsOf(await connection.send('CONFIG', 'GET', ...names));
+  return Object.fromEntries(words.flatMap((name, i) => (i % 2 === 0 ? [[name, words[i + 1] ?? '']] : [])));
+}
+
+export function configSet(settings: Settings): Words {
+  return ['CONFIG', 'SET', ...Object.entries(settings).flat()];
+}
+
+/** Sets, all or none, those that the server has and that differ. */
+export async function applySettings(connection: Connection, wanted: Settings): Promise<void> {
+  if (Object.keys(wanted).length === 0) return;
+  const current = await readSettings(connection, ...Object.keys(wanted));
+  const changes = Object.entries(wanted).filter(([name, value]) => name in current && current[name] !== value);
+  if (changes.length > 0) await connection.send(...configSet(Object.fromEntries(changes)));
+}
+
+/** What `tidy` puts back. A `masterauth` that is set is never changed, so it need not be remembered. */
+export async function originalSettings(connection: Connection): Promise<Settings> {
+  const { masterauth, ...settings } = await readSettings(connection, ...CHANGED, 'masterauth');
+  const isLeftOver = settings.masteruser === LINK_USER;
+  return { ...settings, ...(isLeftOver && { masteruser: '' }), ...(!masterauth && { masterauth: '' }) };
+}
+
+export function memoryLimit({ resources }: Container): number {
+  const [, digits, unit = '', binary] = resources?.limits?.memory?.match(/^([\d.]+(?:e\d+)?)([kKMGTPE]?)(i?)$/) ?? [];
+  const power = unit ? 'KMGTPE'.indexOf(unit.toUpperCase()) + 1 : 0;
+  return Number(digits) * (binary ? 1024 : 1000) ** power || Infinity;
+}
+
+/**
+ * Room for the writes made during a copy or a broken link, out of memory that is to spare. The backlog counts toward
+ * `maxmemory`, so too large a one would evict keys.
+ */
+export function roomForStream(current: Settings, used: number, limit: number): Settings {
+  const belowMaxmemory = (Number(current.maxmemory) || Infinity) - used;
+  const backlog = Math.min(LARGEST_BACKLOG, belowMaxmemory / 4, (limit - used) / 8);
+  const hard = Number(current['client-output-buffer-limit']?.match(/(?:slave|replica) (\d+)/)?.[1]);
+  const buffer = Math.floor(Math.min(LARGEST_BUFFER, (limit - used) / 2));
+  return {
+    'repl-backlog-size': String(Math.max(Number(current['repl-backlog-size']), Math.floor(backlog))),
+    ...(hard > 0 && buffer > hard && { 'client-output-buffer-limit': `replica ${buffer} 0 0` }),
+    'repl-diskless-sync-delay': '0',
+  };
+}

@@ -1,0 +1,53 @@
+import { X509Certificate } from 'node:crypto';
+import { once } from 'node:events';
+import { posix } from 'node:path';
+import type { Duplex } from 'node:stream';
+import { connect, type TLSSocket } from 'node:tls';
+import type { PodConfig } from '../pod-config.js';
+import { directive, variables } from './directives.js';
+
+type Keys = Record<'ca' | 'served' | 'cert' | 'key' | 'passphrase', string | undefined>;
+
+export async function mountedKeys(config: PodConfig): Promise<Keys> {
+  const files = await config.files();
+  async function mounted(setting: string, variable?: string, usualName?: string): Promise<string | undefined> {
+    const paths = [
+      ...(await directive(config, setting)),
+      ...(variable ? await variables(config, variable) : []),
+      ...[...files.keys()].filter((path) => posix.basename(path) === usualName),
+    ];
+    return (await Promise.all(paths.map((path) => config.file(path)))).find(Boolean);
+  }
+  const served = await mounted('tls-cert-file', 'TLS_CERT_FILE', 'tls.crt');
+  const forClients = await mounted('tls-client-cert-file');
+  const prefix = forClients ? 'tls-client' : 'tls';
+  return {
+    ca: await mounted('tls-ca-cert-file', 'TLS_CA_FILE', 'ca.crt'),
+    served,
+    cert: forClients ?? served,
+    key: await (forClients ? mounted('tls-client-key-file') : mounted('tls-key-file', 'TLS_KEY_FILE', 'tls.key')),
+    passphrase: (await directive(config, `${prefix}-key-file-pass`))[0],
+  };
+}
+
+/** A pod is reached by its address, which no certificate names. So it is known by its authority or its certificate. */
+function isTrusted(socket: TLSSocket, { ca, served }: Keys): boolean {
+  if (ca && socket.authorized) return true;
+  return !!served && new X509Certificate(served).fingerprint256 === socket.getPeerCertificate().fingerprint256;
+}
+
+export async function secure(stream: Duplex, keys: Keys): Promise<Duplex> {
+  const { ca, served, cert, key, passphrase } = keys;
+  if (!ca && !served) throw new Error('no mounted Secret or ConfigMap holds a certificate to check it against');
+  const socket = connect({
+    socket: stream,
+    ca,
+    ...(cert && key && { cert, key, passphrase }),
+    rejectUnauthorized: false,
+    checkServerIdentity: () => undefined,
+  });
+  await once(socket, 'secureConnect');
+  if (isTrusted(socket, keys)) return socket;
+  socket.destroy();
+  throw new Error(`its certificate is not the mounted one, nor signed by the mounted authority`);
+}

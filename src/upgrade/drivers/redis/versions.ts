@@ -1,0 +1,58 @@
+import type { Info } from './info.js';
+
+export interface Version {
+  product: 'Redis' | 'Valkey';
+  major: number;
+  minor: number;
+  label: string;
+}
+
+export function versionOf(info: Info): Version {
+  // Valkey also reports a Redis version, which stays at 7.2.4.
+  const product = info.text('valkey_version') ? 'Valkey' : 'Redis';
+  const number = info.text('valkey_version') || info.text('redis_version');
+  const [major = 0, minor = 0] = number.split('.').map(Number);
+  return { product, major, minor, label: `${product} ${number}` };
+}
+
+/** The newest that an image's name and tag can stand for. Nothing where they may be someone's own numbering. */
+export function versionOfImage(image: string): Version | undefined {
+  const [, name, major, minor] = image.match(/(?:^|\/)(redis|valkey)(?::v?(\d+)(?:\.(\d+))?[^/]*|[:@][^/]*)?$/) ?? [];
+  if (!name || Number(major) < 5) return undefined;
+  const product = name === 'valkey' ? 'Valkey' : 'Redis';
+  return { product, major: Number(major ?? Infinity), minor: Number(minor ?? Infinity), label: image };
+}
+
+function isBefore({ major, minor }: Version, otherMajor: number, otherMinor = 0): boolean {
+  return major < otherMajor || (major === otherMajor && minor < otherMinor);
+}
+
+/** The newest RDB format that it is known to share with other versions. */
+function sharedFormat(version: Version): number {
+  if (version.product === 'Valkey') return 11;
+  if (isBefore(version, 7, 2)) return 10;
+  return isBefore(version, 7, 4) ? 11 : 12;
+}
+
+/** Whether `reader` can load a snapshot that `writer` has made. */
+export function canLoad(reader: Version, writer: Version): boolean {
+  if (reader.product === writer.product && !isBefore(reader, writer.major, writer.minor)) return true;
+  const writesShared = writer.product === 'Valkey' ? isBefore(writer, 9) : isBefore(writer, 8, 6);
+  return writesShared && sharedFormat(reader) >= sharedFormat(writer);
+}
+
+export function tooOld(version: Version): string | undefined {
+  return isBefore(version, 7)
+    ? `${version.label} is too old: an upgrade needs version 7 or later on both sides`
+    : undefined;
+}
+
+export function versionObstacle(from: Version, to: Version): string | undefined {
+  const obstacle = tooOld(from) ?? tooOld(to);
+  if (obstacle || canLoad(to, from)) return obstacle;
+  const cure =
+    from.product === 'Redis' && to.product === 'Valkey'
+      ? 'only Redis 7.2 and earlier can move to Valkey, so choose a Redis image'
+      : `choose an image of ${from.product} ${from.major}.${from.minor} or later`;
+  return `${to.label} cannot load the data of ${from.label}; ${cure}`;
+}
