@@ -20,6 +20,12 @@ function refusalOf(content) {
   return 'accepted';
 }
 
+it('names a hook after its generateName', () => {
+  const hook =
+    'apiVersion: batch/v1\nkind: Job\nmetadata:\n  generateName: migrate-\n  annotations: {argocd.argoproj.io/hook: PreSync}\n';
+  expect(objects(hook)[0].metadata.name).toBe('migrate');
+});
+
 describe('files as people write them', () => {
   it.each(SAVED.forms)('reads $name', ({ bytes }) => expect(objects(bytes)).toEqual(SAVED.objects));
 
