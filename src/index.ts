@@ -5,8 +5,9 @@ import type {
   PodsOptions,
   StatusOptions,
   UndoOptions,
+  UpgradeOptions,
 } from './api/options.js';
-import type { ChangeReport, DeployReport, HistoryReport, PodsReport, Report } from './api/reports.js';
+import type { ChangeReport, DeployReport, HistoryReport, PodsReport, Report, UpgradeReport } from './api/reports.js';
 import type { ConnectionOptions } from './kube/connection/options.js';
 
 export type {
@@ -16,8 +17,9 @@ export type {
   PodsOptions,
   StatusOptions,
   UndoOptions,
+  UpgradeOptions,
 } from './api/options.js';
-export type { ChangeReport, DeployReport, HistoryReport, PodsReport, Report } from './api/reports.js';
+export type { ChangeReport, DeployReport, HistoryReport, PodsReport, Report, UpgradeReport } from './api/reports.js';
 export type { ConnectionOptions } from './kube/connection/options.js';
 export type { Change, ProgressEvent } from './rollout/run.js';
 export { type JudgeInput, judge } from './verdict/judge.js';
@@ -34,6 +36,7 @@ export interface Rollwright {
   pause(options: ChangeOptions): Promise<ChangeReport>;
   resume(options: ChangeOptions): Promise<ChangeReport>;
   deploy(options: DeployOptions): Promise<DeployReport>;
+  upgrade(options: UpgradeOptions): Promise<UpgradeReport>;
 }
 
 /** Takes kubectl's connection flags as options, or a kubeconfig's text. Each call connects anew, so there is nothing to close. */
@@ -47,6 +50,7 @@ export function connect(connection: ConnectionOptions | string = {}): Rollwright
     restart: async (options) => (await import('./api/restart.js')).restart(to, options),
     pause: async (options) => (await import('./api/restart.js')).pause(to, options),
     resume: async (options) => (await import('./api/restart.js')).resume(to, options),
+    upgrade: async (options) => (await import('./api/upgrade.js')).upgrade(to, options),
     deploy: async (options) => {
       // The command prints the report of an interrupted deploy, but a caller who aborts expects a rejection.
       const report = await (await import('./api/deploy.js')).deploy(to, options);

@@ -1,6 +1,7 @@
 import { type Command, command } from './command.js';
 import { INSTALL_FLAGS } from './flags/operator.js';
 import { CHANGE_FLAGS, DEPLOY_FLAGS, HISTORY_FLAGS, PODS_FLAGS, STATUS_FLAGS, UNDO_FLAGS } from './flags/verbs.js';
+import { UPGRADE_COMMANDS } from './upgrade-commands.js';
 
 const REVISIONED = ['deployment', 'statefulset', 'daemonset', 'release'];
 const EVERY_KIND = [...REVISIONED, 'replicaset'];
@@ -126,6 +127,7 @@ export const COMMANDS: readonly Command[] = [
     flags: INSTALL_FLAGS,
     run: async (invocation) => (await import('./commands/install.js')).run(invocation),
   }),
+  ...UPGRADE_COMMANDS,
   command({
     name: 'completion',
     operands: 'SHELL',
