@@ -172,13 +172,12 @@ export async function inspect(
   const primary = servers.find(({ info }) => info.isPrimary);
   if (!primary) return findings;
 
-  const leader = ordinalOf(primary.pod);
-  const lowest = green.spec?.ordinals?.start ?? 0;
-  if (leader < lowest || leader >= lowest + (green.spec?.replicas ?? 1))
-    findings.obstacles.push(
-      `the primary is ${podName(primary.pod)}, and green would have no pod with that ordinal; give it more replicas`,
-    );
   findings.warnings.push(...warningsOf(blue, primary));
   judgeImage(primary, green, findings);
-  return { ...findings, notes: { tls: entrance.isTls ? 'yes' : 'no' }, port: entrance.port, leader };
+  return {
+    ...findings,
+    notes: { tls: entrance.isTls ? 'yes' : 'no' },
+    port: entrance.port,
+    leader: ordinalOf(primary.pod),
+  };
 }
