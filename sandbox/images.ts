@@ -32,7 +32,7 @@ async function buildArchive(settings: Settings, image: string, work: string): Pr
   const { recipe, tag } = recipeFor(image);
   const root = join(work, 'root');
   await writeBase(root, debianProgram(settings, 'busybox'));
-  const { command, env } = await recipe.build({ tag, root, cache: settings.cache });
+  const { command, entrypoint, user, env } = await recipe.build({ tag, root, cache: settings.cache });
   await run(['tar', '--create', '--file=layer.tar', ...REPRODUCIBLE, '--directory=root', '.'], { cwd: work });
 
   const digest = createHash('sha256');
@@ -41,7 +41,9 @@ async function buildArchive(settings: Settings, image: string, work: string): Pr
     os: 'linux',
     architecture: process.arch === 'x64' ? 'amd64' : process.arch,
     config: {
+      Entrypoint: entrypoint,
       Cmd: command,
+      User: user,
       Env: Object.entries({ PATH: '/bin', ...env }).map(([name, value]) => `${name}=${value}`),
       WorkingDir: '/data',
     },

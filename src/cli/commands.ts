@@ -1,5 +1,5 @@
 import { type Command, command } from './command.js';
-import { INSTALL_FLAGS } from './flags/operator.js';
+import { INSTALL_FLAGS, OPERATOR_FLAGS } from './flags/operator.js';
 import { CHANGE_FLAGS, DEPLOY_FLAGS, HISTORY_FLAGS, PODS_FLAGS, STATUS_FLAGS, UNDO_FLAGS } from './flags/verbs.js';
 import { UPGRADE_COMMANDS } from './upgrade-commands.js';
 
@@ -112,6 +112,16 @@ export const COMMANDS: readonly Command[] = [
     ],
     flags: DEPLOY_FLAGS,
     run: async (invocation) => (await import('./commands/deploy.js')).run(invocation),
+  }),
+  command({
+    name: 'operator',
+    operands: '',
+    summary: 'Run the operator that serves Upgrades',
+    description:
+      'Serves the Upgrades of all namespaces, or with -n of one, until it is stopped. It logs JSON to standard error. The Deployment that install prints runs this.',
+    examples: [['Serve one namespace from this machine', 'operator -n shop']],
+    flags: OPERATOR_FLAGS,
+    run: async (invocation) => (await import('./commands/operator.js')).run(invocation),
   }),
   command({
     name: 'install',

@@ -9,4 +9,13 @@ export const RULES = [
   rule('rollwright.dev', ['upgrades'], 'get list watch patch'),
   rule('rollwright.dev', ['upgrades/status'], 'patch'),
   rule('coordination.k8s.io', ['leases'], 'get list watch create patch delete'),
+  rule('apps', ['statefulsets'], 'get list watch create patch delete'),
+  rule('', ['services', 'configmaps'], 'get list create patch delete'),
+  rule('', ['persistentvolumeclaims'], 'get list patch delete'),
+  rule('', ['pods'], 'get list'),
+  rule('', ['secrets'], 'get'),
+  rule('', ['events'], 'list create'),
+  rule('', ['resourcequotas'], 'list'),
+  rule('networking.k8s.io', ['networkpolicies'], 'list'),
+  rule('policy', ['poddisruptionbudgets'], 'list'),
 ];
