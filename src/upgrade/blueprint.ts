@@ -20,6 +20,8 @@ export interface Blueprint {
   configMaps: ConfigMap[];
 }
 
+const MOST_REPLICAS = 1000;
+
 /** With these, another tool would take green for its own, and prune it. */
 const TRACKING =
   /^(meta\.helm\.sh|argocd\.argoproj\.io|[a-z]+\.toolkit\.fluxcd\.io|kubectl\.kubernetes\.io|rollwright\.dev)\/|^app\.kubernetes\.io\/managed-by$/;
@@ -48,6 +50,16 @@ function withImages(pod: PodSpec, images: NonNullable<UpgradeSpec['images']>, en
   return { ...pod, containers: pod.containers.map(set), initContainers: pod.initContainers?.map(set) };
 }
 
+/** Patterns are built from these before the API server has seen them, in an operator that serves others too. */
+function checkPeerFields({ replicas = 1, ordinals, serviceName = '' }: NonNullable<StatefulSet['spec']>): void {
+  if (!Number.isInteger(replicas) || replicas > MOST_REPLICAS)
+    throw new InvalidError(`green's spec.replicas must be a whole number, at most ${MOST_REPLICAS}`);
+  if (!Number.isInteger(ordinals?.start ?? 0))
+    throw new InvalidError("green's spec.ordinals.start must be a whole number");
+  if (!/^[-.a-z0-9]*$/.test(serviceName))
+    throw new InvalidError("green's spec.serviceName is not the name of a Service");
+}
+
 /** Blue with the new images and the patch, under its own name: what the user's files are to say. */
 export function upgraded(
   blue: StatefulSet,
@@ -59,6 +71,7 @@ export function upgraded(
   const pod = spec?.template?.spec;
   if (!spec || !pod || !Array.isArray(pod.containers) || !pod.containers.every(isMap))
     throw new InvalidError('the patch leaves the StatefulSet without containers');
+  checkPeerFields(spec);
   const claimTemplates = spec.volumeClaimTemplates?.map(({ metadata, spec }) => ({
     metadata: { ...metadata, creationTimestamp: undefined },
     spec,

@@ -56,10 +56,9 @@ export class Reconciler {
         if (!world) return GONE;
         const observed = await this.#observe(world);
         const action = step(observed);
-        last = {
-          action: action.type,
-          repeats: action.type === last.action && action.type !== 'record' ? last.repeats + 1 : 0,
-        };
+        // One record after another is progress, unless the Upgrade has stayed as it was.
+        const deed = action.type === 'record' ? `record ${world.upgrade.metadata.resourceVersion}` : action.type;
+        last = { action: deed, repeats: deed === last.action ? last.repeats + 1 : 0 };
         const waiting = await this.#attempt(world, observed, action);
         // An action that does not take must not be hammered on, nor keep the host from its other work.
         const delay = waiting ?? (last.repeats > 1 ? backoff(last.repeats - 2) : undefined);
