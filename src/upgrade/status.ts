@@ -63,7 +63,8 @@ export function statusOf(
 ): UpgradeStatus {
   const { record, outlook, failure = old?.failure } = news;
   const phase = phaseOf(record);
-  const message = outlook?.message ?? DOING[record.stage] ?? phase;
+  const isGoingOn = old?.record.stage === record.stage && old.refusal === undefined;
+  const message = outlook?.message ?? (isGoingOn ? old.message : (DOING[record.stage] ?? phase));
   const obstacle = phase === 'Switched' ? rollbackObstacle({ ...observed, record }) : undefined;
   const rollbackAvailable =
     BEFORE_SWITCH.includes(phase) || phase === 'Switching' || (phase === 'Switched' && !obstacle);
