@@ -1,4 +1,5 @@
 import { readFile } from 'node:fs/promises';
+import { buffer } from 'node:stream/consumers';
 import type { UpgradeOptions, UpgradeStartOptions } from '../../api/options.js';
 import { upgrade } from '../../api/upgrade.js';
 import { InvalidError, messageOf } from '../../kube/errors.js';
@@ -18,7 +19,7 @@ function nameIn({ operands }: Invocation): string {
 /** A patch has a colon and then a space or a quote, which no usual file name has. */
 async function patchText(given: string | undefined): Promise<string | undefined> {
   if (given === undefined || /^\s*[{[]|:\s/.test(given)) return given;
-  const bytes = await readFile(given === '-' ? '/dev/stdin' : given).catch((error: unknown) => {
+  const bytes = await (given === '-' ? buffer(process.stdin) : readFile(given)).catch((error: unknown) => {
     throw new InvalidError(`--patch ${given} cannot be read: ${messageOf(error)}`);
   });
   return decodeText(bytes, given);
