@@ -1,6 +1,6 @@
 import type { Event } from 'kubernetes-types/core/v1.js';
 import type { JsonPatch } from '../kube/client.js';
-import { hasCode } from '../kube/errors.js';
+import { ApiError, hasCode } from '../kube/errors.js';
 import { backoff, pause } from '../kube/retry.js';
 import { isRejection } from '../rollout/edit.js';
 import { sameJson } from '../verdict/equality.js';
@@ -129,7 +129,10 @@ export class Reconciler {
         world.expire();
         return undefined;
       }
-      if (!(error instanceof EngineError) && !isRejection(error) && !(isSwitching && hasCode(error, 403))) throw error;
+      // A webhook that is down gives a 500. Unless `step` hears of it, the fence stays up until that is back.
+      const stopsSwitch =
+        isSwitching && (hasCode(error, 403) || (action.type === 'route' && error instanceof ApiError));
+      if (!(error instanceof EngineError) && !isRejection(error) && !stopsSwitch) throw error;
       this.#standstill.noteError(error.message);
       if (isSwitching) return undefined;
       const outlook = { message: `trying again: ${error.message}`, isAtRest: false };
