@@ -86,6 +86,8 @@ const handoverSchema = z.object({
   since: z.number(),
   fromIncarnation: text,
   toIncarnation: text,
+  /** A Service has led to `to`, which it does only after the drain. */
+  wasRouted: optional(z.boolean()),
   /** Forced: `to` takes over whatever it lacks. */
   isLossy: optional(z.boolean()),
 });

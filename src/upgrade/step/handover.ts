@@ -37,7 +37,9 @@ function endsOf(observed: Observed, handover: Handover): Ends {
 }
 
 function enter(observed: Observed, handover: Handover, stage: Handover['stage'], warning?: string): Action {
-  return record(observed, { handover: { ...handover, stage } }, warning);
+  const wasRouted =
+    handover.wasRouted || handover.stage === 'Promoting' || endsOf(observed, handover).routed !== 'none';
+  return record(observed, { handover: { ...handover, stage, wasRouted } }, warning);
 }
 
 export function beginHandover(observed: Observed, to: Colour, isLossy = false): Action {
@@ -126,10 +128,10 @@ function promoting(observed: Observed, ends: Ends): Action {
 }
 
 function aborting(observed: Observed, ends: Ends): Action {
-  const { handover, from, to, routed } = ends;
+  const { handover, from, to } = ends;
   const side = other(handover.to);
   if (to?.acceptsWrites) return { type: 'seal', side: handover.to };
-  if (routed !== 'none' && hasOwnWrites(ends) && !from?.acceptsWrites) return takeOverRestarted(observed, ends);
+  if (handover.wasRouted && hasOwnWrites(ends) && !from?.acceptsWrites) return takeOverRestarted(observed, ends);
   const route = routeTo(observed, side);
   if (route) return route;
   if (from && !from.acceptsWrites) return { type: 'open', side };
