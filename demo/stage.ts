@@ -1,9 +1,11 @@
-import { execFile, spawn } from 'node:child_process';
+import { execFile, execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { delimiter, resolve } from 'node:path';
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { delimiter, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import picocolors from 'picocolors';
-import type { Sandbox } from '../sandbox/index.js';
+import { readSettings, type Sandbox, SandboxError, startSandbox, stopSandbox } from '../sandbox/index.js';
 
 /** The demo did not show what it claims. */
 export class DemoFailure extends Error {}
@@ -44,8 +46,38 @@ export class Stage {
     if (code !== expected) throw new DemoFailure(`rollwright ${words} ended with ${code}, not ${expected}`);
   }
 
+  /** Runs a command with no audience. */
+  async quietly(...args: string[]): Promise<string> {
+    return (await promisify(execFile)(process.execPath, [COMMAND, ...args], { cwd: this.folder, env: this.#env }))
+      .stdout;
+  }
+
   async kubectl(...args: string[]): Promise<string> {
     const options = { env: this.#env, maxBuffer: 64 * 1024 * 1024 };
     return (await promisify(execFile)('kubectl', ['-n', this.namespace, ...args], options)).stdout;
+  }
+}
+
+/** Builds the command, and puts on a show in a new namespace. A sandbox that was not up before is stopped afterwards. */
+export async function onStage(name: string, show: (stage: Stage) => Promise<void>): Promise<void> {
+  const folder = await mkdtemp(join(tmpdir(), `rollwright-${name}-`));
+  let stage: Stage | undefined;
+  let hasStarted = false;
+  try {
+    execFileSync('npm', ['run', '--silent', 'build'], { stdio: 'inherit' });
+    const onProgress = (message: string) => console.log(`sandbox: ${message}`);
+    const sandbox = await startSandbox(readSettings(), { temporary: true, onProgress });
+    hasStarted = sandbox.started;
+    stage = new Stage(sandbox, `${name}-${Date.now().toString(36)}`, folder);
+    await stage.kubectl('create', 'namespace', stage.namespace);
+    await show(stage);
+  } catch (error) {
+    if (!(error instanceof SandboxError || error instanceof DemoFailure)) throw error;
+    console.error(`${name}: ${error.message}`);
+    process.exitCode = 1;
+  } finally {
+    if (hasStarted) await stopSandbox();
+    else await stage?.kubectl('delete', 'namespace', stage.namespace, '--wait=false');
+    await rm(folder, { recursive: true });
   }
 }
