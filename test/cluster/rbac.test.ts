@@ -12,6 +12,7 @@ import {
   service,
   statefulSet,
 } from '../support/objects.js';
+import { NEW_REDIS, OLD_REDIS, redisObjects } from '../support/redis.js';
 import { documentedRules, userWith } from '../support/roles.js';
 
 const ALL = 'deploy/web sts/db ds/agent';
@@ -86,6 +87,17 @@ test('deploy and the verbs on a release work with exactly its role', async ({ cl
   await cluster.expectImages('web', ['web:1']);
   assert.deepEqual([(await cluster.list('statefulsets')).length, await cluster.list('services')], [1, []]);
   assert.deepEqual([await cluster.list('leases'), (await cluster.list('secrets')).length], [[], 3]);
+});
+
+test('upgrade works with exactly its role', async ({ cluster, rollwright, files, sandbox }) => {
+  await Promise.all([sandbox.load(OLD_REDIS, NEW_REDIS), rollwright.ends('complete', 'install --crd-only --apply')]);
+  const user = await roles(cluster, files)('upgrade');
+  await cluster.settle(...redisObjects());
+  const start = `upgrade start sts/cache --driver redis --image ${NEW_REDIS} --stable-for 0s`;
+  for (const words of [`${start} --until prepared`, 'upgrade rollback cache', start, 'upgrade status cache'])
+    await rollwright.ends('complete', words, user);
+  await rollwright.ends('complete', 'upgrade commit cache --keep-name --delete-volumes', user);
+  await cluster.expectImages('cache', [NEW_REDIS]);
 });
 
 test('without events and logs the verdict is the same, with less detail', async ({ cluster, rollwright, files }) => {
