@@ -188,9 +188,16 @@ describe('step', () => {
     const world = reaching('Switching');
     world.settle(() => world.services.more === 'cache-1');
     world.restart('cache-1');
-    world.settle(() => world.services.clients === 'cache');
+    world.now += 5000;
+    while (world.services.clients !== 'cache') world.reconcile();
     world.connection = undefined;
-    expect(world.write('more')).toBe(true);
+    world.reconcile({
+      between() {
+        world.kubelet();
+        expect(world.write('more')).toBe(true);
+      },
+    });
+    expect(world.services.more).toBe('cache');
     world.settle();
     expect([world.reached().name, world.write()]).toEqual(['cache-1', true]);
   });
