@@ -1,6 +1,5 @@
 import type { Logger } from 'pino';
 import type { Client } from '../kube/client.js';
-import { hasCode } from '../kube/errors.js';
 import { Tenure } from '../kube/lease.js';
 import type { ProgressEvent } from '../rollout/run.js';
 import { Reconciler } from '../upgrade/reconciler.js';
@@ -8,12 +7,8 @@ import { FINALIZER, leaseOf, UPGRADES, type Upgrade, type UpgradeName, WRITER } 
 import { resolveLimits } from '../verdict/limits.js';
 import { confine } from './confinement.js';
 import { dialerFor } from './dial.js';
+import { clearOwnRemains, isNamespaceEnding } from './leases.js';
 import { openClient, type Station } from './station.js';
-import { clearOwnRemains } from './succession.js';
-
-function isNamespaceEnding(error: unknown): boolean {
-  return hasCode(error, 403) && !!error.status.details?.causes?.some(({ reason }) => reason === 'NamespaceTerminating');
-}
 
 /** The operator's hold on one open Upgrade: its Lease, and once that is had, its reconciler. */
 export class Custody {

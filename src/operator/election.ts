@@ -3,10 +3,11 @@ import { unlessAborted } from '../kube/connection/abort.js';
 import { messageOf } from '../kube/errors.js';
 import { LeaseLostError, Tenure } from '../kube/lease.js';
 import { backoff, pause } from '../kube/retry.js';
+import { clearOwnRemains, isNamespaceEnding } from './leases.js';
 import type { Station } from './station.js';
-import { clearOwnRemains } from './succession.js';
 
 const CONFIRM_EVERY = 1000;
+const UNELECTED_FOR = 5000;
 
 /** Chooses the replica that works. Each Upgrade's own Lease is what keeps two from acting on it. */
 export class Election {
@@ -39,6 +40,11 @@ export class Election {
       } catch (error) {
         this.isSound = false;
         if (!signal.aborted) log.error(`${end ? 'no longer leading' : 'cannot stand for leader'}: ${messageOf(error)}`);
+        // The namespace waits for our finalizers, and nobody can be elected to take them off.
+        if (!end && isNamespaceEnding(error)) {
+          end = begin();
+          await pause(UNELECTED_FOR, signal).catch(() => {});
+        }
       }
       // The next leader can begin on the other Upgrades while a switch is finished here.
       await Promise.all([tenure.release(), end?.()]);

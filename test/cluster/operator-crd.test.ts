@@ -80,3 +80,9 @@ test('the state is frozen once the commit has begun or the upgrade has ended', a
   await upgrades.report('cache', 'Switching');
   expect((await upgrades.change('cache', { state: 'RolledBack' })).spec.state).toBe('RolledBack');
 });
+
+test('a status cannot name an object by a path', async ({ upgrades }) => {
+  await upgrades.create('cache', SPEC);
+  const record = { stage: 'Committing', blue: { name: '../../bank/statefulsets/db', claimTemplates: [] } };
+  await expect(upgrades.report('cache', 'Committing', { record })).rejects.toThrow('status.record.blue.name');
+});
