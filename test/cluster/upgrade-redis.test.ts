@@ -1,4 +1,5 @@
 import { expect } from 'vitest';
+import { linkName } from '../../src/upgrade/names.js';
 import { test } from '../support/fixture.js';
 import { cliIn, lifeOf, NEW_REDIS, OLD_REDIS, redisObjects, startWriters, type Writers } from '../support/redis.js';
 import { needsImages, setupOf, start } from '../support/redis-upgrades.js';
@@ -92,9 +93,10 @@ test('Redis 7.2 with no volume goes to Valkey, and a command that only Valkey kn
   expect(await lifeOf(cluster, 'cache-0')).toEqual(life);
 });
 
-test("a restart of green after the switch leaves blue's data and dump as they were", async ({
+test("blue's waiting clients are ended, and a restart of green then leaves its data and dump as they were", async ({
   cluster,
   rollwright,
+  shell,
 }) => {
   // Blue can load a snapshot of this green, so only the forgotten login keeps it from taking an empty one.
   await cluster.settle(...redisObjects('cache', { volume: false }));
@@ -103,7 +105,20 @@ test("a restart of green after the switch leaves blue's data and dump as they we
   await blue('set', 'precious', 'data');
   await blue('save');
   const saved = await dump();
-  await rollwright.ends('complete', `${start(OLD_REDIS)} --patch {"metadata":{"labels":{"second":"copy"}}}`);
+  const waiters = [
+    ['subscribe', 'news'],
+    ['blpop', 'jobs', '120'],
+    ['-r', '2', '-i', '120', 'client', 'setname', 'rollwright-driver:holder:former:1'],
+  ];
+  for (const words of waiters) shell.start(['kubectl', 'exec', 'cache-0', '--', 'redis-cli', ...words]);
+  const waiting = async () =>
+    (await blue('client', 'list')).match(/cmd=(subscribe|blpop)|holder:former/g)?.sort() ?? [];
+  await cluster.until('the clients to connect', async () => (await waiting()).length === waiters.length);
+
+  await rollwright.ends('complete', `${start(OLD_REDIS)} --until prepared`);
+  expect(await waiting()).toEqual(['cmd=blpop', 'cmd=subscribe']);
+  await rollwright.ends('complete', 'upgrade switch cache');
+  expect(await waiting()).toEqual([]);
 
   await cluster.delete('pods', 'cache-1-0');
   await cluster.until('blue to be turned away', async () => /rollwright-link/.test(await green('acl', 'log')));
@@ -127,12 +142,7 @@ test("each side's replicas stay behind their own primary, and end on a name that
     await cluster.until(`${pod} to have the last write`, async () => (await replica('get', 'last')) === upstream);
     expect(await replica('config', 'get', 'replicaof')).toBe(`replicaof\n${upstream} 6379`);
   }
-  const link = async (side: string) =>
-    (await cluster.list('services')).find(({ metadata, spec }) => {
-      return (
-        metadata.name !== 'cache' && spec.clusterIP !== 'None' && Object.values(spec.selector).includes(`${side}-0`)
-      );
-    }).spec.clusterIP;
+  const link = async (side: string) => (await cluster.get('services', linkName(side))).spec.clusterIP;
 
   await rollwright.ends('complete', start(NEW_REDIS));
   await writers.check(NEW_REDIS);
@@ -148,3 +158,28 @@ test("each side's replicas stay behind their own primary, and end on a name that
   await writers.check(NEW_REDIS);
   await expectReplica('cache-2-1', `cache-2-0.${(await cluster.get('statefulsets', 'cache-2')).spec.serviceName}`);
 }, 300_000);
+
+test('there is no switch to a green that blue could not follow', async ({ cluster, rollwright }) => {
+  await cluster.settle(...redisObjects('cache', { volume: false }));
+  await rollwright.ends('complete', `${start(NEW_REDIS)} --until prepared`);
+  await cluster.patch('services', linkName('cache-1'), { spec: { selector: { leads: 'nowhere' } } });
+  const { clusterIP } = (await cluster.get('services', linkName('cache-1'))).spec;
+  await cluster.until('the Service to lead nowhere', () =>
+    cliIn(
+      cluster,
+      'cache-0',
+      '-h',
+      clusterIP,
+    )('ping').then(
+      () => false,
+      () => true,
+    ),
+  );
+  // Blue keeps the connection of the first rehearsal for some seconds.
+  await cliIn(cluster, 'cache-1-0')('client', 'kill', 'type', 'normal');
+
+  const report = await rollwright.ends('failed', 'upgrade switch cache');
+  expect(JSON.stringify(report.workloads)).toContain('pod/cache-0 cannot connect to port 6379 of statefulset/cache-1');
+  expect(await cliIn(cluster, 'cache-0', '-h', 'cache')('incr', 'counter')).toBe('1');
+  expect(await cliIn(cluster, 'cache-0')('keys', '*')).toBe('counter');
+});

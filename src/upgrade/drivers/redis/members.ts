@@ -1,9 +1,10 @@
 import { isIP } from 'node:net';
-import type { Memo, Pair, Side } from '../driver.js';
+import type { Pod } from 'kubernetes-types/core/v1.js';
+import { EngineError, type Memo, type Pair, type Side } from '../driver.js';
 import { addressOf } from './link.js';
 import { type Origin, originOf, tlsReplication } from './notes.js';
-import { infoOf, type Server, type Servers } from './servers.js';
-import { applySettings, readSettings } from './settings.js';
+import { infoOf, memberPods, type Server, type Servers } from './servers.js';
+import { applySettings, readSettings, type Settings } from './settings.js';
 
 // A side's other pods. The names by which they know their leader move with the user's Services, so for the time of the
 // upgrade they follow it through ours.
@@ -29,22 +30,50 @@ export function lastingUpstream(found: Upstream | undefined, pair: Pair): Upstre
   return found && lasts ? found : { host: own, port, settings: tlsReplication(pair) };
 }
 
-/** `model` is a replica of the other side, whose login serves for a pod that was not started as a replica. */
+const isServing = ({ status }: Pod) =>
+  status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True');
+
+async function standing(servers: Servers, side: Side, memo: Memo) {
+  return Promise.all(
+    servers.members(side, memo).map(async (member) => {
+      const info = await infoOf(member, 'replication', 'persistence');
+      return { member, info, isOurs: info.follows(side.address, memo.port) };
+    }),
+  );
+}
+
+async function repoint({ connection }: Server, { host, port, settings }: Upstream): Promise<void> {
+  await applySettings(connection, settings);
+  await connection.send('REPLICAOF', host, port);
+}
+
+function throughLink(side: Side, memo: Memo, login: Settings = {}): Upstream {
+  return { host: addressOf(side), port: memo.port, settings: { ...login, ...tlsReplication(memo) } };
+}
+
+/** For the side that does not serve. `model` is a replica of the other, and lends its login to a pod that is none. */
 export async function gatherMembers(servers: Servers, side: Side, memo: Memo, model?: Server): Promise<void> {
-  for (const member of servers.members(side, memo)) {
-    const info = await infoOf(member, 'replication', 'persistence');
-    if (info.follows(side.address, memo.port) || info.isLoading) continue;
+  for (const { member, info, isOurs } of await standing(servers, side, memo)) {
+    if (isOurs || info.isLoading) continue;
     const login = info.isPrimary && model ? await readSettings(model.connection, 'masteruser', 'masterauth') : {};
-    await applySettings(member.connection, { ...login, ...tlsReplication(memo) });
-    await member.connection.send('REPLICAOF', addressOf(side), memo.port);
+    await repoint(member, throughLink(side, memo, login));
   }
 }
 
+/** For the side that serves. Resolves to the pods that are primaries, which may hold writes and so are left alone. */
+export async function keepMembers(servers: Servers, side: Side, memo: Memo): Promise<Server[]> {
+  const members = await standing(servers, side, memo);
+  for (const { member, info, isOurs } of members) {
+    if (!isOurs && !info.isLoading && !info.isPrimary) await repoint(member, throughLink(side, memo));
+  }
+  return members.filter(({ info }) => info.isPrimary).map(({ member }) => member);
+}
+
+/** One that has restarted, or that someone has moved, is no longer ours to move. */
 export async function releaseMembers(servers: Servers, side: Side, memo: Memo): Promise<void> {
   const upstream = originOf(side, memo)?.upstream;
   if (!upstream) return;
-  for (const { connection } of servers.members(side, memo)) {
-    await applySettings(connection, upstream.settings);
-    await connection.send('REPLICAOF', upstream.host, upstream.port);
-  }
+  if (servers.members(side, memo).length < memberPods(side, memo).filter(isServing).length)
+    throw new EngineError(`a replica of statefulset/${side.name} does not answer, and may still follow our Service`);
+  for (const { member, isOurs } of await standing(servers, side, memo)) if (isOurs) await repoint(member, upstream);
 }

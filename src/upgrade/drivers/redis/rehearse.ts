@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Findings, Pair } from '../driver.js';
 import { Refusal, textsOf } from './connection.js';
 import { addressOf, readyLink } from './link.js';
-import { gatherMembers } from './members.js';
+import { gatherMembers, keepMembers } from './members.js';
 import { read } from './observe.js';
 import type { Server, Servers } from './servers.js';
 import { LINK_USER } from './settings.js';
@@ -35,7 +35,8 @@ async function proveReach({ connection }: Server, { to, port }: Pair): Promise<R
       return {
         warnings: [`cannot prove that ${connection.where} reaches ${way}, as a rollback needs: ${refusal.message}`],
       };
-    if (!/error or timeout connecting|Can't connect/.test(textsOf(replies.at(-1))[1] ?? '')) return {};
+    // A connection that is refused fails only at the first write. A port that speaks TLS makes the read fail.
+    if (!/error or timeout (connecting|writing)|Can't connect/.test(textsOf(replies.at(-1))[1] ?? '')) return {};
     await sleep(BETWEEN_TRIES);
   }
   return {
@@ -88,7 +89,7 @@ async function copyUsers(users: Map<string, string[]>, to: Server): Promise<Rema
 export async function rehearse(servers: Servers, pair: Pair): Promise<Findings> {
   const [from, to] = [servers.leader(pair.from, pair), servers.leader(pair.to, pair)];
   const [users, source, follower] = await Promise.all([usersOf(from), read(from), read(to), readyLink(to, from, pair)]);
-  await gatherMembers(servers, pair.from, pair);
+  const rivals = await keepMembers(servers, pair.from, pair);
   await gatherMembers(servers, pair.to, pair);
   const copied = await Promise.all([to, ...servers.members(pair.to, pair)].map((server) => copyUsers(users, server)));
   const { dropped } = viewOf(
@@ -97,6 +98,8 @@ export async function rehearse(servers: Servers, pair: Pair): Promise<Findings> 
     pair,
   );
   const remarks = [...copied.flat(), await proveReach(from, pair)];
+  for (const { connection } of rivals)
+    remarks.push({ obstacles: [`${connection.where} has become a primary too, and its writes would be left behind`] });
   if (dropped) remarks.push({ obstacles: [`statefulset/${pair.to.name} could not apply ${dropped}`] });
   return {
     obstacles: remarks.flatMap(({ obstacles = [] }) => obstacles),

@@ -1,0 +1,165 @@
+import { describe, expect, test } from 'vitest';
+import { clientsOf } from '../../../src/upgrade/drivers/redis/clients.js';
+import { Evictor, fateOf } from '../../../src/upgrade/drivers/redis/evict.js';
+import { Info } from '../../../src/upgrade/drivers/redis/info.js';
+import { lastingUpstream } from '../../../src/upgrade/drivers/redis/members.js';
+import { noteOrigin } from '../../../src/upgrade/drivers/redis/notes.js';
+import { memoryLimit, roomForStream } from '../../../src/upgrade/drivers/redis/settings.js';
+import { versionObstacle, versionOfImage } from '../../../src/upgrade/drivers/redis/versions.js';
+import { viewOf } from '../../../src/upgrade/drivers/redis/view.js';
+
+const MIB = 2 ** 20;
+const commands = { known: new Set(['get', 'set']), writes: new Set(['set']) };
+const linesOf = (fields, between, after) =>
+  Object.entries(fields)
+    .map((pair) => pair.join(between))
+    .join(after);
+
+describe('the view of a Redis 7.0 that follows a Redis 8', () => {
+  const stream = { master_replid: 'new', master_repl_offset: 1000 };
+  const replica = { role: 'slave', slave_read_only: 1 };
+  const sealed = { ...replica, master_host: '127.0.0.1', master_port: 0 };
+  const unlinked = { master_link_status: 'down', master_replid: 'old' };
+
+  function view(own = {}, source = {}, { hasLinkUser = true, notes = {} } = {}) {
+    const info = (fields) => new Info(linesOf(fields, ':', '\r\n'));
+    const link = { master_host: 'there', master_port: 6379, master_link_status: 'up' };
+    const past = { master_replid2: 'old', second_repl_offset: 1001, repl_backlog_active: 1 };
+    const follower = info({ redis_version: '7.0.12', run_id: 'run', ...stream, ...replica, ...link, ...own });
+    const leader = info({ redis_version: '8.6.2', role: 'master', ...stream, ...past, ...source });
+    const other = { address: 'there', reading: { info: leader, hasLinkUser, commands } };
+    return viewOf({ name: 'cache', info: follower, hasLinkUser, commands }, other, { port: 6379, leader: 0, notes });
+  }
+
+  test('it has all only once the source is sealed, and at the same place in the same history', () => {
+    expect(view({}, sealed).hasAll).toBe(true);
+    expect(view().hasAll).toBe(false);
+    expect(view({}, { ...sealed, slave_read_only: 0 }).hasAll).toBe(false);
+    for (const own of [{ master_repl_offset: 999 }, { master_replid: 'old' }, { master_sync_in_progress: 1 }])
+      expect(view(own, sealed).hasAll).toBe(false);
+  });
+
+  test('it can follow only while a partial resync would succeed', () => {
+    expect(view(unlinked)).toMatchObject({ canFollow: true, stream: 'connecting' });
+    expect(view(unlinked, { repl_backlog_first_byte_offset: 1002 })).toMatchObject({
+      canFollow: false,
+      stream: 'copying',
+    });
+    expect(view({ ...unlinked, master_repl_offset: 1001 }).canFollow).toBe(false);
+    expect(view(unlinked, { master_replid2: 'other' }).canFollow).toBe(false);
+  });
+
+  test('it has no stream once the source has forgotten the login, though it keeps trying', () => {
+    expect(view(unlinked, {}, { hasLinkUser: false })).toMatchObject({ stream: 'none', isAttached: true });
+    expect(view(sealed)).toMatchObject({ stream: 'none', isAttached: false, acceptsWrites: false });
+  });
+
+  test('it is close only with a small lag, and a full copy on its disk', () => {
+    const rewriting = { aof_enabled: 1, aof_rewrite_in_progress: 1 };
+    expect(view().stream).toBe('close');
+    expect(view({}, { master_repl_offset: 10 * MIB }).stream).toBe('behind');
+    expect(view({ ...rewriting, second_repl_offset: -1 }).stream).toBe('behind');
+    expect(view({ ...rewriting, second_repl_offset: 500 }).stream).toBe('close');
+  });
+
+  test('errors from before the upgrade are no dropped writes, unless it has restarted since', () => {
+    const notes = noteOrigin({ name: 'cache' }, { incarnation: 'run', errors: 3 });
+    expect(view({ unexpected_error_replies: 3 }, {}, { notes }).dropped).toBeUndefined();
+    expect(view({ unexpected_error_replies: 5 }, {}, { notes }).dropped).toBe('2 writes (see its log)');
+    expect(view({ unexpected_error_replies: 3, run_id: 'next' }, {}, { notes }).dropped).toContain('3 writes');
+  });
+
+  test('reads and failed writes are no writes taken', () => {
+    const failed = { cmdstat_get: 'calls=9,failed_calls=0', cmdstat_set: 'calls=2,rejected_calls=5,failed_calls=2' };
+    expect(view(failed).tookWrites).toBe(false);
+    expect(view({ cmdstat_set: 'calls=3,failed_calls=2' }).tookWrites).toBe(true);
+  });
+});
+
+describe('versions', () => {
+  test.each([
+    ['redis:7.2.4', 'docker.io/valkey/valkey:9.0-alpine', true],
+    ['redis:7.4', 'valkey:latest', false],
+    ['redis:7.2', 'redis:7.0.12@sha256:abc', false],
+    ['redis:7.4', 'redis:7', true],
+    ['redis:8.6', 'redis:8.4', false],
+    ['redis:8.6', 'redis', true],
+    ['valkey:8.1', 'redis:7.2', true],
+    ['valkey:9.0', 'redis:8.6', false],
+    ['valkey:9.0', 'valkey:8.1', false],
+  ])('%s to %s is possible: %s', (from, to, isPossible) => {
+    expect(versionObstacle(versionOfImage(from), versionOfImage(to)) === undefined).toBe(isPossible);
+  });
+
+  test.each(['shop/redis:1.4', 'shop/my-redis:6.0', 'redis:5000/cache'])('%s says nothing of its version', (image) => {
+    expect(versionOfImage(image)).toBeUndefined();
+  });
+});
+
+describe('the room for the stream', () => {
+  const current = {
+    maxmemory: '0',
+    'repl-backlog-size': `${MIB}`,
+    'client-output-buffer-limit': `slave ${256 * MIB} 1 60`,
+  };
+  const backlog = (settings, used, memory) =>
+    roomForStream({ ...current, ...settings }, used * MIB, memoryLimit({ resources: { limits: { memory } } }))[
+      'repl-backlog-size'
+    ] / MIB;
+
+  test('comes out of spare memory, and never shrinks', () => {
+    expect(backlog({}, 100, undefined)).toBe(64);
+    expect(backlog({}, 100, '180Mi')).toBe(10);
+    expect(backlog({ maxmemory: `${120 * MIB}` }, 100, '1G')).toBe(5);
+    expect(backlog({ maxmemory: `${100 * MIB}` }, 101, undefined)).toBe(1);
+    expect(backlog({ 'repl-backlog-size': `${512 * MIB}` }, 100, undefined)).toBe(512);
+  });
+
+  test("leaves the replicas' buffer alone under a tight limit", () => {
+    expect(roomForStream(current, 100 * MIB, 200 * MIB)).not.toHaveProperty('client-output-buffer-limit');
+    expect(roomForStream(current, 0, 1024 * MIB)['client-output-buffer-limit']).toBe(`replica ${512 * MIB} 0 0`);
+  });
+});
+
+describe('an eviction', () => {
+  const container = { livenessProbe: { exec: {}, timeoutSeconds: 3 } };
+  const line = (fields) =>
+    linesOf(
+      { id: 7, addr: '10.1.0.9:500', laddr: '10.1.0.2:6379', name: '', age: 0, flags: 'N', cmd: 'get', ...fields },
+      '=',
+      ' ',
+    );
+  const local = { addr: '127.0.0.6:500' };
+
+  test.each([
+    ['a client', {}, 'goes'],
+    ['a replica', { flags: 'S' }, 'stays'],
+    ['a replica in its handshake', { user: 'rollwright-link' }, 'stays'],
+    ['a TCP probe', { cmd: 'NULL' }, 'unsure'],
+    ['a silent client', { cmd: 'NULL', age: 2 }, 'goes'],
+    ['an exec probe', { ...local, cmd: 'ping', age: 3 }, 'unsure'],
+    ['an exec probe on a Unix socket', { addr: '/run/redis:0', laddr: '/run/redis:0' }, 'unsure'],
+    ['a writer behind a mesh', { ...local, cmd: 'set' }, 'goes'],
+    ['a reader behind a mesh, once no probe could last as long', { ...local, age: 4 }, 'goes'],
+  ])('meets %s', (_, fields, fate) => {
+    expect(fateOf(clientsOf(line(fields))[0], { container, commands })).toBe(fate);
+  });
+
+  test('is not over while a connection that may be a probe lingers', async () => {
+    const server = { container, commands, connection: { send: async () => line(local), all: async () => [] } };
+    const evictor = new Evictor();
+    expect([await evictor.evict(server), await evictor.evict(server)]).toEqual([0, 1]);
+  });
+});
+
+test.each([
+  ['cache-0.cache', 'cache-1-0.peers'],
+  ['cache-1-0.cache', 'cache-1-0.peers'],
+  ['10.1.0.2', 'cache-1-0.peers'],
+  ['', 'cache-1-0.peers'],
+  ['cache-1-0.peers.shop.svc', 'cache-1-0.peers.shop.svc'],
+  ['cache-primary', 'cache-primary'],
+])("green's replicas that start with %j end on %s", (host, lasting) => {
+  const to = { name: 'cache-1', statefulSet: { spec: { serviceName: 'peers' } } };
+  expect(lastingUpstream({ host }, { from: { name: 'cache' }, to, leader: 0, notes: {} }).host).toBe(lasting);
+});
