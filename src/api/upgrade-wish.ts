@@ -16,6 +16,8 @@ import type { UpgradeOptions } from './options.js';
 
 /** An operator's switch is shorter, so it gets this long to take the Lease first. */
 const HEAD_START = 300;
+/** What went with a wish that is taken back must not apply to the next. */
+export const NO_CHOICES = { force: false, keepName: false, deleteVolumes: false };
 
 export function readUpgrade(client: Client, name: UpgradeName): Promise<Upgrade | undefined> {
   return client.get<Upgrade>({ ...name, resource: UPGRADES });
@@ -76,17 +78,22 @@ export function checkResumable({ metadata: { name, namespace }, spec, status }: 
   );
 }
 
-export async function begin(call: Call, name: UpgradeName, spec: UpgradeSpec): Promise<Upgrade> {
+export async function begin(
+  call: Call,
+  name: UpgradeName,
+  spec: UpgradeSpec,
+  interrupt: AbortSignal,
+): Promise<Upgrade> {
   const { client } = call;
   const existing = await readUpgrade(client, name);
   if (existing && !isFinal(existing.status?.phase)) {
     checkResumable(existing, spec);
-    return setWish(client, existing, {
-      limits: spec.limits,
-      state: existing.spec.state === 'Prepared' ? spec.state : 'Switched',
-    });
+    interrupt.throwIfAborted();
+    const state = existing.status?.phase === 'Switched' ? 'Switched' : spec.state;
+    return setWish(client, existing, { ...NO_CHOICES, limits: spec.limits, state });
   }
   await check(call, name, spec);
+  interrupt.throwIfAborted();
   await ensureDefinition(client);
   if (existing) {
     const { uid } = existing.metadata;
@@ -132,7 +139,9 @@ export async function wishFor(
     throw refuse(`is ${phase}, so there is nothing to ${options.action}`);
   switch (options.action) {
     case 'switch':
-      return isCommitting || (spec.state === 'Committed' && !status?.refusal) ? undefined : { state: 'Switched' };
+      return isCommitting || (spec.state === 'Committed' && !status?.refusal)
+        ? undefined
+        : { ...NO_CHOICES, state: 'Switched' };
     case 'rollback': {
       if (isCommitting)
         throw refuse(`is ${phase}, so blue is gone or going; to go back, start an upgrade to the old image`);

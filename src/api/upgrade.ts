@@ -16,7 +16,17 @@ import { sentenceOn } from './summary.js';
 import { checkDryRun } from './undo.js';
 import { failedGreen, manifestsAfter, nextCommands, planOf, stateOf } from './upgrade-report.js';
 import { limitsOf, specOf, upgradeName } from './upgrade-spec.js';
-import { begin, check, checkResumable, findUpgrade, readUpgrade, refusalOf, setWish, wishFor } from './upgrade-wish.js';
+import {
+  begin,
+  check,
+  checkResumable,
+  findUpgrade,
+  NO_CHOICES,
+  readUpgrade,
+  refusalOf,
+  setWish,
+  wishFor,
+} from './upgrade-wish.js';
 
 type Own = Omit<UpgradeReport, keyof Report>;
 
@@ -40,8 +50,14 @@ class Errand {
     const { call, options, name } = this;
     if (options.action === 'start') {
       const spec = await specOf(options);
-      if (!checkDryRun(options.dryRun)) return this.#seeThrough(await begin(call, name, spec));
+      const isDryRun = checkDryRun(options.dryRun);
       const open = await readUpgrade(call.client, name);
+      if (!isDryRun) {
+        // One that was deleted in mid-switch has only waited for a host to end it.
+        const ending = open?.metadata.deletionTimestamp ? await this.#seeThrough(open) : undefined;
+        if (ending?.outcome === 'progressing') return ending;
+        return this.#seeThrough(await begin(call, name, spec, this.interrupt));
+      }
       if (open && !isFinal(open.status?.phase)) {
         checkResumable(open, spec);
         return {
@@ -57,9 +73,15 @@ class Errand {
         plan: planOf(await check(call, name, spec), spec),
       };
     }
-    const upgrade = await findUpgrade(call.client, name);
+    let upgrade = await findUpgrade(call.client, name);
     if (options.action === 'status')
       return options.watch === false ? this.#conclude(upgrade) : this.#seeThrough(upgrade);
+    if (options.action === 'commit' && upgrade.status?.phase === 'Switching') {
+      // A refusal would leave the writes stopped, if the switch was cut short.
+      const switched = await this.#seeThrough(upgrade);
+      if (switched.upgrade?.phase !== 'Switched') return switched;
+      upgrade = await findUpgrade(call.client, name);
+    }
     try {
       const wish = await wishFor(call, upgrade, options);
       this.interrupt.throwIfAborted();
@@ -108,6 +130,11 @@ class Errand {
     // The stored word on a rollback may be old, so the engines are asked.
     const seen = status?.phase === 'Switched' ? await look(call, upgrade) : undefined;
     const obstacle = seen && rollbackObstacle(seen);
+    for (const { name } of seen?.services.filter(({ leadsTo }) => !leadsTo.green) ?? [])
+      call.emit({
+        type: 'warning',
+        message: `service/${name} no longer leads to statefulset/${status?.serving} alone`,
+      });
     const state = {
       ...stateOf(upgrade),
       ...(seen && { rollbackAvailable: !obstacle, rollbackObstacle: obstacle ?? null }),
@@ -131,7 +158,7 @@ class Errand {
   ): Promise<Pick<Report, 'outcome' | 'message'>> {
     const { action } = this.options;
     const { phase, message, serving, name } = stateOf(upgrade);
-    const { refusal, record } = upgrade.status ?? {};
+    const { refusal, record, conditions } = upgrade.status ?? {};
     if (phase === 'Refused') return { outcome: 'invalid', message: refusalOf(name, record?.obstacles ?? []) };
     if (!isAtRest(upgrade) && !isFinal(upgrade.status?.phase)) {
       const isOwed = failed && phase === 'RollingBack';
@@ -142,15 +169,13 @@ class Errand {
     }
     if (refusal && (action === 'rollback' || action === 'commit')) {
       // Left standing, the wish would be met whenever the obstacle went away.
-      await setWish(this.call.client, upgrade, {
-        state: 'Switched',
-        force: false,
-        keepName: false,
-        deleteVolumes: false,
-      });
+      await setWish(this.call.client, upgrade, { ...NO_CHOICES, state: 'Switched' });
       return { outcome: 'invalid', message: refusal };
     }
     if (refusal) return { outcome: 'blocked', message: refusal };
+    const isMet = conditions?.some(({ type, status }) => type === 'Ready' && status === 'True');
+    if (!isMet && !isFinal(upgrade.status?.phase) && phase !== 'Switched')
+      return { outcome: 'blocked', message: `upgrade ${name} is ${phase}: ${message}` };
     if (failed && action !== 'rollback') {
       return {
         outcome: 'failed',

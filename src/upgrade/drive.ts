@@ -88,7 +88,14 @@ async function host(
   audience: Audience,
 ): Promise<void> {
   const reconciler = new Reconciler(
-    { run, tenure, dial: dialThrough(run.client), isStanding: false, onStatus: audience.onStatus },
+    {
+      run,
+      tenure,
+      dial: dialThrough(run.client),
+      isStanding: false,
+      onStatus: audience.onStatus,
+      onWarning: (message) => run.emit({ type: 'warning', message }),
+    },
     name,
   );
   try {

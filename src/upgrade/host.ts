@@ -14,6 +14,8 @@ export interface Host {
   isStanding: boolean;
   /** After each write to the status. */
   onStatus?(upgrade: Upgrade): void;
+  /** The status holds each warning once, so only this tells of one that has come again. */
+  onWarning?(message: string): void;
   /** After each switch: for how long writes stood still, as far as we can tell. */
   onSwitch?(milliseconds: number): void;
 }

@@ -1,4 +1,5 @@
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
+import type { KubeObject } from '../kube/objects.js';
 import type { Identified } from '../verdict/types.js';
 
 /** On green's pods, and on what serves only one side. Its value is that side's name. */
@@ -13,6 +14,11 @@ export const LONGEST_NAME = 52;
 
 export function linkName(side: string): string {
   return `${side}-rollwright`;
+}
+
+/** One outlives its deleted Upgrade until the garbage collector comes by. */
+export function isLink({ metadata }: KubeObject): boolean {
+  return metadata?.labels?.[PART] === 'link' && metadata.annotations?.[MADE_BY] !== undefined;
 }
 
 export function peersName(side: string): string {

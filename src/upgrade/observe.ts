@@ -8,8 +8,9 @@ import { resolveLimits } from '../verdict/limits.js';
 import type { Cause, Verdict } from '../verdict/types.js';
 import type { Driver, Sighting } from './drivers/driver.js';
 import { isClaimOf, ordinalIn } from './names.js';
+import { sharedStorage } from './obstacles.js';
 import { FINALIZER, isFinal } from './resource.js';
-import { describeService, servicesOf } from './routing.js';
+import { describeService, isReturned, servicesOf } from './routing.js';
 import type { Failure, MovedService } from './schema.js';
 import type { Colour, Observed, ServiceState, SideState } from './step/types.js';
 import type { World } from './world.js';
@@ -33,7 +34,7 @@ function serviceState(world: World, moved: MovedService, live: Service): Service
   return {
     name: moved.name,
     takesClients: moved.takesClients,
-    leadsTo: { blue: leads('blue'), green: leads('green'), original: leads('original') },
+    leadsTo: { blue: leads('blue'), green: leads('green'), original: leads('original') && isReturned(live, moved) },
     canLeadTo: { blue: canLeadTo('blue'), green: canLeadTo('green'), original: true },
   };
 }
@@ -107,6 +108,7 @@ export class Watcher {
         presence !== 'foreign' &&
         world.pods.some(({ metadata }) => ordinalIn(metadata?.name, recorded?.name ?? '') !== undefined),
       hasClaims: recorded !== undefined && world.claims.some((claim) => isClaimOf(claim, recorded)),
+      sharedStorage: statefulSet && sharedStorage(statefulSet)[0]?.place,
       health: assessment ? healthOf(assessment) : 'starting',
       summary: assessment?.verdict.message ?? 'it does not exist',
       causes: assessment?.verdict.causes.map(failureOf) ?? [],

@@ -72,7 +72,7 @@ function isWritten(pod: PodSpec, volume: string): boolean {
 }
 
 /** The storage that a pod writes to and that is not its own. */
-function sharedStorage({ spec }: StatefulSet): { volume: string; place: string }[] {
+export function sharedStorage({ spec }: StatefulSet): { volume: string; place: string }[] {
   const pod = spec?.template.spec ?? { containers: [] };
   const isShadowed = (name: string) => spec?.volumeClaimTemplates?.some(({ metadata }) => metadata?.name === name);
   return (pod.volumes ?? []).flatMap(({ name, persistentVolumeClaim: claim, hostPath, nfs }) => {

@@ -13,10 +13,19 @@ import { type Blueprint, blueprintOf, readConfigMaps, upgraded } from './bluepri
 import { cautionsFor } from './cautions.js';
 import { type Driver, EngineError } from './drivers/driver.js';
 import { heldMessage, upgradeHolding } from './guard.js';
-import { claimTemplatesOf, isClaimOf, LONGEST_NAME, linkName, ordinalIn, SIDE, successorNames } from './names.js';
+import {
+  claimTemplatesOf,
+  isClaimOf,
+  isLink,
+  LONGEST_NAME,
+  linkName,
+  ordinalIn,
+  SIDE,
+  successorNames,
+} from './names.js';
 import { blueObstacles, greenObstacles, managerOf, serviceObstacles } from './obstacles.js';
 import { type UpgradeName, WRITER } from './resource.js';
-import { describeService, selects, servicesOf } from './routing.js';
+import { describeService, missingLabel, servicesOf } from './routing.js';
 import type { UpgradeRecord, UpgradeSpec } from './schema.js';
 import { sideOf } from './world.js';
 
@@ -113,9 +122,11 @@ async function examine(client: Client, driver: Driver, blue: StatefulSet, spec: 
     serverObstacles(client, green),
     cautionsFor(client, blue, green, services),
   ]);
-  const missed = services.filter(
-    (service) => selects(service, blue.spec?.template ?? {}) && !selects(service, wanted.spec?.template ?? {}),
-  );
+  const missed = services.flatMap((service) => {
+    const label = missingLabel(service, wanted.spec?.template ?? {});
+    const problem = `service/${service.metadata?.name} selects by the label ${label}, which green's pods would not have`;
+    return label ? [`${problem}; put it in green's pod template with --patch, or take it out of the selector`] : [];
+  });
   const lacksLeader = engine && engine.leader >= (green.spec?.ordinals?.start ?? 0) + (green.spec?.replicas ?? 1);
   const { [SIDE]: _, ...matchLabels } = blue.spec?.selector.matchLabels ?? {};
   return {
@@ -125,13 +136,14 @@ async function examine(client: Client, driver: Driver, blue: StatefulSet, spec: 
         ...unsettled,
         ...serviceObstacles(blue, services, around.pods),
         ...greenObstacles(blue, wanted),
-        ...missed.map(
-          ({ metadata }) => `the patch changes a label that service/${metadata?.name} selects by; leave it as it is`,
-        ),
+        ...missed,
         ...(lacksLeader
           ? [`green needs a pod ${engine.leader} to take the place of blue's primary; give it more replicas`]
           : []),
-        ...(has(around.services, linkName(name))
+        ...(has(
+          around.services.filter((service) => !isLink(service)),
+          linkName(name),
+        )
           ? [`service/${linkName(name)} exists, and the upgrade needs that name; remove or rename it`]
           : []),
         ...refused,

@@ -14,7 +14,7 @@ import { labelOf } from '../verdict/ownership.js';
 import { reference } from '../verdict/wording.js';
 import { blueprintOf, readConfigMaps, upgraded } from './blueprint.js';
 import type { Driver } from './drivers/driver.js';
-import { linkName, MADE_BY, PART, POD_NAME, SIDE } from './names.js';
+import { isLink, linkName, MADE_BY, PART, POD_NAME, SIDE } from './names.js';
 import { WRITER } from './resource.js';
 import type { Colour } from './step/types.js';
 import type { World } from './world.js';
@@ -31,8 +31,11 @@ async function make<T extends Made>(client: Client, world: World, object: T): Pr
   } catch (error) {
     const live = hasCode(error, 409) ? await client.get<T>({ ...collection, name }) : undefined;
     if (!live) throw error;
-    if (!world.isOurs(live)) throw new InvalidError(`someone else has made a ${reference(object)}`);
-    return live;
+    if (world.isOurs(live)) return live;
+    if (!isLink(live) || live.metadata?.deletionTimestamp)
+      throw new InvalidError(`someone else has made a ${reference(object)}`);
+    await client.delete({ ...collection, name }, { uid: live.metadata?.uid });
+    return make(client, world, object);
   }
 }
 
@@ -69,6 +72,12 @@ export async function saveHome(client: Client, world: World): Promise<void> {
   });
 }
 
+/** What we own, the user's next server-side apply could not change. */
+function disown({ metadata }: KubeObject): JsonPatch {
+  const others = metadata?.managedFields?.filter(({ manager }) => manager !== WRITER.fieldManager);
+  return [{ op: 'add', path: '/metadata/managedFields', value: storable(others ?? []) }];
+}
+
 /** Blue's successor under blue's own name, with the ConfigMaps and field managers that the user's files expect. */
 async function makeHome(client: Client, world: World, driver: Driver): Promise<void> {
   const { namespace, record, upgrade } = world;
@@ -81,7 +90,9 @@ async function makeHome(client: Client, world: World, driver: Driver): Promise<v
     throw new InvalidError(`the saved manifest of statefulset/${record.green?.name} is gone`);
   const original: StatefulSet = JSON.parse(saved.data?.['statefulset.json'] ?? '{}');
   for (const { name, data } of upgrade.spec.configMaps ?? []) {
-    await client.patch({ resource: KNOWN.ConfigMap, namespace, name }, { type: 'merge', body: { data } }, WRITER);
+    const address = { resource: KNOWN.ConfigMap, namespace, name };
+    const changed = await client.patch<ConfigMap>(address, { type: 'merge', body: { data } }, WRITER);
+    await rewrite(client, address, changed, disown, WRITER);
   }
   const name = record.green?.name ?? '';
   const home = await make(

@@ -180,6 +180,6 @@ export class Reconciler {
       this.#events.push(...eventsBetween(upgrade.status, world.upgrade, observed.now));
       this.host.onStatus?.(world.upgrade);
     }
-    this.#warnings.length = 0;
+    for (const message of this.#warnings.splice(0)) this.host.onWarning?.(message);
   }
 }

@@ -14,6 +14,7 @@ import type { MovedService } from './schema.js';
 export type Selector = Record<string, string>;
 
 const SELECTOR = ['f:spec', 'f:selector'];
+const SET_BY_CONTROLLER = [POD_NAME, REVISION_HASH, 'apps.kubernetes.io/pod-index'];
 
 export function selects({ spec }: Service, pod: Identified): boolean {
   return (
@@ -28,6 +29,13 @@ export function servicesOf(services: readonly Service[], pods: readonly Identifi
   return services.filter(
     (service) => labelOf(service, PART) === undefined && pods.some((pod) => selects(service, pod)),
   );
+}
+
+/** A label that the Service selects by, and that pods made from this template would not get. */
+export function missingLabel({ spec }: Service, template: Identified): string | undefined {
+  return Object.entries(spec?.selector ?? {}).find(
+    ([key, value]) => !SET_BY_CONTROLLER.includes(key) && labelOf(template, key) !== value,
+  )?.[0];
 }
 
 export function describeService({ metadata, spec }: Service): MovedService {
@@ -71,6 +79,12 @@ export function setSelector(client: Client, service: Service, selector: Selector
     { op: 'replace', path: '/metadata/resourceVersion', value: resourceVersion },
   ];
   return client.patch<Service>({ resource: KNOWN.Service, namespace, name }, { type: 'json', body }, WRITER);
+}
+
+/** Setting the selector and giving it back are two writes, and a kill may come between them. */
+export function isReturned(live: Service, before: MovedService): boolean {
+  const isOurs = ({ owners }: MovedService) => owners.some(({ manager }) => manager === WRITER.fieldManager);
+  return isOurs(before) || !isOurs(describeService(live));
 }
 
 /** Gives the selector back to whoever set it, so that their next apply can change it without a conflict. */

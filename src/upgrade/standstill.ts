@@ -28,7 +28,8 @@ export class Standstill {
     const reach = view ? STREAMS.indexOf(view.stream) * 2 ** 48 + (view.progress?.bytesCopied ?? 0) : 0;
     const isPreparing = ['Provisioning', 'Replicating', 'Prepared'].includes(record.stage);
     // Green's pods have a deadline of their own, and green is not to blame for blue.
-    const isExcused = isPreparing && (green.health === 'starting' || !blue.view);
+    const isTurnedAway = lastError !== undefined && !record.done?.includes('provision');
+    const isExcused = isPreparing && !isTurnedAway && (green.health === 'starting' || !blue.view);
     const isWell =
       (isPreparing || record.stage === 'Switched') &&
       !lastError &&

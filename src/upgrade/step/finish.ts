@@ -1,5 +1,5 @@
 import type { UpgradeRecord } from '../schema.js';
-import { isDone, keepRouted, nameOf, routeTo, wait, withDeed } from './moves.js';
+import { isDone, keepRouted, nameOf, rest, routeTo, wait, withDeed } from './moves.js';
 import type { Action, Colour, Observed } from './types.js';
 
 // Removing one side. From here there is no way to the other ending.
@@ -40,7 +40,7 @@ export function committing(observed: Observed): Action {
   if (green.presence !== 'present') {
     return isDeleted
       ? { type: 'release' }
-      : wait(`${nameOf(observed, 'green')} was deleted, so blue is kept as it is`, 2000);
+      : rest(`${nameOf(observed, 'green')} was deleted, so blue is kept as it is`, true);
   }
   const isBlueGone = blue.presence !== 'present' && blue.presence !== 'terminating' && !blue.hasPods;
   const route = isSecond && isBlueGone ? routeTo(observed, 'original') : keepRouted(observed, 'green');
@@ -57,8 +57,10 @@ export function committing(observed: Observed): Action {
     if (hasLostAll)
       return isDeleted
         ? { type: 'release' }
-        : wait(`${nameOf(observed, 'green')} came back empty from a restart, so blue's data is kept`, 2000);
+        : rest(`${nameOf(observed, 'green')} came back empty from a restart, so blue's data is kept`, true);
   }
+  if (observed.lastError && observed.stalledFor > observed.limits.grace && !isDeleted)
+    return rest(`the commit cannot go on: ${observed.lastError}`, true);
   if (!isDone(observed, 'tidy')) return { type: 'tidy', staying: 'green', next: withDeed(observed, 'tidy') };
   const removing = removal(observed, 'blue');
   if (removing) return removing;
@@ -80,7 +82,7 @@ export function rollingBack(observed: Observed): Action {
   if (blue.presence !== 'present' && !isGreenGone) {
     return isDeleted
       ? { type: 'release' }
-      : wait(`${nameOf(observed, 'blue')} was deleted, so green is kept as it is`, 2000);
+      : rest(`${nameOf(observed, 'blue')} was deleted, so green is kept as it is`, true);
   }
   // The user's own selector would take in green's pods, so it comes back only when they are gone.
   const route = routeTo(observed, isGreenGone && !isSecond ? 'original' : 'blue');

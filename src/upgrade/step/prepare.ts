@@ -7,6 +7,8 @@ import type { Action, Observed } from './types.js';
 
 /** kube-proxy acts on a change at once only if it has had none for a second, and green's pods were one. */
 const QUIET_BEFORE_SWITCH = 1200;
+/** Each try stops the writes for up to a second. These span some six minutes. */
+const MOST_SWITCHES = 10;
 
 function obstacle(message: string): Failure {
   return {
@@ -37,16 +39,17 @@ function interruption(observed: Observed): Action | undefined {
   } = observed;
   if (wantsBack(observed)) return record(observed, { stage: 'RollingBack' });
   if (blue.presence !== 'present')
-    return wait(`${nameOf(observed, 'blue')} was deleted, so green is kept as it is`, 2000);
+    return rest(`${nameOf(observed, 'blue')} was deleted, so green is kept as it is`, true);
   if (obstacles.length > 0) return giveUp(observed, obstacles.map(obstacle));
   if (green.presence === 'foreign')
     return giveUp(observed, [obstacle(`someone else has made a ${nameOf(observed, 'green')}`)]);
-  if (!isDone(observed, 'provision')) return routeTo(observed, 'blue');
+  const { lastError, stalledFor, limits } = observed;
+  const stuck = lastError && stalledFor > limits.grace ? giveUp(observed, overdue(lastError)) : undefined;
+  if (!isDone(observed, 'provision')) return stuck ?? routeTo(observed, 'blue');
   if (green.presence !== 'present')
     return giveUp(observed, [{ ...obstacle(`${nameOf(observed, 'green')} was deleted`), code: 'Deleted' }]);
   if (green.health === 'failed') return giveUp(observed, green.causes);
-  const { lastError, stalledFor, limits } = observed;
-  return lastError && stalledFor > limits.grace ? giveUp(observed, overdue(lastError)) : keepRouted(observed, 'blue');
+  return stuck ?? keepRouted(observed, 'blue');
 }
 
 /** Waits for both engines to answer. Only green can be at fault for not doing so. */
@@ -128,5 +131,7 @@ export function prepared(observed: Observed): Action {
   if (catchUp(observed)) return record(observed, { stage: 'Replicating', rehearsedAt: undefined });
   if (observed.wish.state === 'Prepared')
     return rest(`${nameOf(observed, 'green')} follows ${nameOf(observed, 'blue')}, which still serves`);
+  if ((observed.record.attempts ?? 0) >= MOST_SWITCHES)
+    return giveUp(observed, [obstacle(`the switch was called off ${MOST_SWITCHES} times`)]);
   return beginHandover(observed, 'green');
 }

@@ -39,6 +39,8 @@ export function commitObstacle(observed: Sides & Pick<Observed, 'wish'>): string
   } = observed;
   if (wish.keepName && !wish.deleteVolumes)
     return "keeping the name reuses blue's volume claims, so it needs --delete-volumes";
+  if (wish.keepName && !isSecond && green.sharedStorage)
+    return `keeping the name takes a copy of ${nameOf(observed, 'green')}, and both would write to its ${green.sharedStorage}`;
   if (managedBy && !wish.keepName && !isSecond)
     return `${managedBy} manages the StatefulSet and would bring blue back; commit with --keep-name --delete-volumes`;
   if (!green.view?.acceptsWrites || (green.health !== 'complete' && green.health !== 'ready')) {
@@ -75,6 +77,10 @@ function rollBack(observed: Observed): Action {
   if (!blue.view) return refuse(`there is nothing to go back to: ${obstacle}`);
   if (obstacle)
     return wish.force ? beginHandover(observed, 'blue', true) : refuse(`a rollback would lose writes: ${obstacle}`);
+  if (observed.lastError && stalledFor > limits.grace)
+    return wish.force
+      ? beginHandover(observed, 'blue', true)
+      : refuse(`the rollback cannot begin: ${observed.lastError}`);
   return blue.view.stream === 'close'
     ? beginHandover(observed, 'blue')
     : wait(`waiting for ${nameOf(observed, 'blue')} to catch up`);
@@ -104,5 +110,6 @@ export function switched(observed: Observed): Action {
   if (wish.state === 'RolledBack') return rollBack(observed);
   if (green.view?.acceptsWrites) return rest(`${nameOf(observed, 'green')} serves`);
   const trouble = `${nameOf(observed, 'green')} takes no writes: ${green.unseen ?? 'it has been made a replica'}`;
-  return green.view || green.health === 'failed' || green.presence !== 'present' ? rest(trouble, true) : wait(trouble);
+  const isLasting = green.health === 'failed' || observed.stalledFor > observed.limits.grace;
+  return green.view || isLasting || green.presence !== 'present' ? rest(trouble, true) : wait(trouble);
 }

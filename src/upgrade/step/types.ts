@@ -9,6 +9,8 @@ export interface SideState {
   /** Terminating ones too. */
   hasPods: boolean;
   hasClaims: boolean;
+  /** Storage that its pods write to and that a copy of it would share, in words. */
+  sharedStorage?: string | undefined;
   /** `ready`: all the pods desired, at least one, are there and ready. `complete`: and have stayed so. */
   health: 'starting' | 'ready' | 'complete' | 'failed';
   /** Of its pods, in words. */
