@@ -4,7 +4,9 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { Agent, createServer, request as sendOn } from 'node:https';
 import type { AddressInfo, Socket } from 'node:net';
 import { join } from 'node:path';
+import { type Duplex, pipeline } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
+import { connect } from 'node:tls';
 import type { Sandbox } from '../../sandbox/index.js';
 import type { Files } from './files.js';
 
@@ -133,9 +135,23 @@ export async function startFaultProxy(sandbox: Sandbox, files: Files) {
     response.end(JSON.stringify(failure(status, message)));
   }
 
+  /** A port-forward passes as it is, and ends with either of its connections. */
+  function tunnel({ method, url, headers }: IncomingMessage, socket: Duplex, head: Buffer) {
+    const { hostname: host, port } = new URL(sandbox.server);
+    const onward = connect({ host, port: Number(port), ca: readFileSync(sandbox.ca.cert) }).setNoDelay();
+    const lines = Object.entries(headers).map(([name, value]) => `${name}: ${value}`);
+    onward.write([`${method} ${url} HTTP/1.1`, ...lines, '', ''].join('\r\n'));
+    onward.write(head);
+    pipeline(socket, onward, socket, () => {
+      socket.destroy();
+      onward.destroy();
+    });
+  }
+
   const server = createServer({ cert: read('server.crt'), key: read('server.key') }, (incoming, response) => {
     handle(incoming, response).catch(() => silenced.has(incoming.socket) || incoming.socket.destroy());
   });
+  server.on('upgrade', tunnel);
   server.keepAliveTimeout = 0;
   server.on('secureConnection', (socket) => sockets.add(socket.once('close', () => sockets.delete(socket))));
   await once(server.listen(0, '127.0.0.1'), 'listening');
