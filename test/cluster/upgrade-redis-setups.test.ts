@@ -18,7 +18,8 @@ test("a Helm chart's Redis is upgraded under its own name, and no probe of it is
   const env = [fromSecret('REDISCLI_AUTH', 'shop-redis', 'redis-password')];
   const writers = await startWriters(cluster, { host: name, count: 2, container: { env } });
 
-  await rollwright.ends('complete', start(NEW_REDIS, name));
+  const { warnings } = await rollwright.ends('complete', start(NEW_REDIS, name));
+  expect(warnings.join('\n')).not.toContain('keep coming back');
   await writers.check(NEW_REDIS);
   await rollwright.ends('complete', `upgrade commit ${name} --keep-name --delete-volumes`);
   await writers.check(NEW_REDIS);
@@ -43,13 +44,17 @@ test('a server behind TLS and ACL users goes there and back, and no password is 
   await shell.run([...newKey, ...'-subj /CN=authority -keyout ca.key -out ca.crt'.split(' ')]);
   await shell.run([...newKey, ...'-subj /CN=cache -CA ca.crt -CAkey ca.key -keyout tls.key -out tls.crt'.split(' ')]);
   const pem = (name: string) => [name, readFileSync(`${files.dir}/${name}`, 'utf8')];
+  const documented = readFileSync('docs/redis.md', 'utf8')
+    .match(/(?<=`)\+[^`]+(?=`)/g)
+    .join(' ')
+    .replaceAll('\n', ' ');
   const configuration = `port 0
 tls-port 6379
 tls-cert-file /tls/tls.crt
 tls-key-file /tls/tls.key
 tls-ca-cert-file /tls/ca.crt
 user default off
-user admin on >admin-secret ~* &* +@all
+user admin on >admin-secret ${documented}
 `;
   const tls = { name: 'tls', mountPath: '/tls' };
   const pod = {
@@ -84,6 +89,7 @@ user admin on >admin-secret ~* &* +@all
   });
   expect(started.report.outcome, started.stdout).toBe('complete');
   expect(started.report.warnings.join('\n')).toContain('the ACL user "app" was copied');
+  expect(started.report.warnings.join('\n')).not.toContain('cannot prove');
   expect(started.stderr).toContain('AUTH');
   const stored = await cluster.kubectl(['get', 'upgrades,events', '-o', 'yaml']);
   expect(started.stdout + started.stderr + stored).not.toMatch(/(admin|app)-secret/);

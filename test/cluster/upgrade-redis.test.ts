@@ -120,7 +120,7 @@ test("blue's waiting clients are ended, and a restart of green then leaves its d
   await rollwright.ends('complete', 'upgrade switch cache');
   expect(await waiting()).toEqual([]);
 
-  await cluster.delete('pods', 'cache-1-0');
+  await shell.run(['kubectl', 'exec', 'cache-1-0', '--', 'redis-cli', 'shutdown', 'nosave']);
   await cluster.until('blue to be turned away', async () => /rollwright-link/.test(await green('acl', 'log')));
   expect([await green('dbsize'), await blue('get', 'precious'), await dump()]).toEqual(['0', 'data', saved]);
 
@@ -159,22 +159,13 @@ test("each side's replicas stay behind their own primary, and end on a name that
   await expectReplica('cache-2-1', `cache-2-0.${(await cluster.get('statefulsets', 'cache-2')).spec.serviceName}`);
 }, 300_000);
 
-test('there is no switch to a green that blue could not follow', async ({ cluster, rollwright }) => {
+test('there is no switch to a green that blue could not follow', async ({ cluster, rollwright, shell }) => {
   await cluster.settle(...redisObjects('cache', { volume: false }));
   await rollwright.ends('complete', `${start(NEW_REDIS)} --until prepared`);
   await cluster.patch('services', linkName('cache-1'), { spec: { selector: { leads: 'nowhere' } } });
   const { clusterIP } = (await cluster.get('services', linkName('cache-1'))).spec;
-  await cluster.until('the Service to lead nowhere', () =>
-    cliIn(
-      cluster,
-      'cache-0',
-      '-h',
-      clusterIP,
-    )('ping').then(
-      () => false,
-      () => true,
-    ),
-  );
+  const ping = ['kubectl', 'exec', 'cache-0', '--', 'timeout', '1', 'redis-cli', '-h', clusterIP, 'ping'];
+  await cluster.until('the Service to lead nowhere', async () => (await shell.run(ping)).code !== 0);
   // Blue keeps the connection of the first rehearsal for some seconds.
   await cliIn(cluster, 'cache-1-0')('client', 'kill', 'type', 'normal');
 

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { clientsOf } from '../../../src/upgrade/drivers/redis/clients.js';
-import { Evictor, fateOf } from '../../../src/upgrade/drivers/redis/evict.js';
+import { evict, fateOf } from '../../../src/upgrade/drivers/redis/evict.js';
 import { Info } from '../../../src/upgrade/drivers/redis/info.js';
 import { lastingUpstream } from '../../../src/upgrade/drivers/redis/members.js';
 import { noteOrigin } from '../../../src/upgrade/drivers/redis/notes.js';
@@ -146,9 +146,9 @@ describe('an eviction', () => {
   });
 
   test('is not over while a connection that may be a probe lingers', async () => {
-    const server = { container, commands, connection: { send: async () => line(local), all: async () => [] } };
-    const evictor = new Evictor();
-    expect([await evictor.evict(server), await evictor.evict(server)]).toEqual([0, 1]);
+    const count = (age: number) =>
+      evict({ container, commands, connection: { send: async () => line({ ...local, age }), all: async () => [] } });
+    expect([await count(1), await count(2)]).toEqual([0, 1]);
   });
 });
 

@@ -3,7 +3,7 @@ import type { PodSpec } from 'kubernetes-types/core/v1.js';
 import type { Driver, Memo, Pair, Side, Surroundings } from '../driver.js';
 import { compare } from './compare.js';
 import { engineContainer } from './entrance.js';
-import { Evictor } from './evict.js';
+import { evict } from './evict.js';
 import { fence, open, promote, seal } from './handover.js';
 import { inspect } from './inspect.js';
 import { addressOf, readyLink } from './link.js';
@@ -20,7 +20,6 @@ const HURRY = 1000;
 /** Redis and Valkey, by their own replication. */
 export class RedisDriver implements Driver {
   private readonly servers: Servers;
-  private readonly evictor = new Evictor();
   private hurriesUntil = 0;
 
   constructor(private readonly surroundings: Surroundings) {
@@ -75,7 +74,7 @@ export class RedisDriver implements Driver {
 
   async evict(side: Side, memo: Memo): Promise<number> {
     const servers = [this.servers.leader(side, memo), ...this.servers.members(side, memo)];
-    const counts = await Promise.all(servers.map((server) => this.evictor.evict(server)));
+    const counts = await Promise.all(servers.map(evict));
     return counts.reduce((sum, count) => sum + count);
   }
 

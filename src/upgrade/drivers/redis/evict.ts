@@ -6,6 +6,9 @@ import { LINK_USER } from './settings.js';
 /** `unsure`: it may be a probe, and time will tell. */
 type Fate = 'stays' | 'unsure' | 'goes';
 
+/** An age is in ticks of the clock, so a connection can have this one a moment after it was made. */
+const YOUNG = 1;
+
 /** For how many seconds an exec probe can be connected. */
 function probeLifetime({ livenessProbe, readinessProbe, startupProbe }: Container): number {
   const probes = [livenessProbe, readinessProbe, startupProbe];
@@ -17,24 +20,17 @@ export function fateOf(client: Client, { container, commands }: Pick<Server, 'co
   const isReplication = /[SM]/.test(flags) || user === LINK_USER || /^(replconf|psync|sync)$/.test(command);
   if (isReplication || name.startsWith(OUR_PREFIX)) return 'stays';
   // The kubelet's TCP probe says nothing.
-  if (command === 'NULL' && age <= 1) return 'unsure';
+  if (command === 'NULL' && age <= YOUNG) return 'unsure';
   // Behind a service mesh every client is local. One that writes, waits or listens is no probe.
   const isAtWork = commands.writes.has(command) || /[bP]/.test(flags);
   return isLocal && !isAtWork && age <= probeLifetime(container) ? 'unsure' : 'goes';
 }
 
-/** Ends clients' connections, in rounds. */
-export class Evictor {
-  private readonly spared = new WeakMap<Server, Set<string>>();
-
-  /** One that is spared twice counts too, so that the rounds go on until it has left or is known for a client. */
-  async evict(server: Server): Promise<number> {
-    const clients = clientsOf(await server.connection.send('CLIENT', 'LIST'));
-    const going = clients.filter((client) => fateOf(client, server) === 'goes');
-    const unsure = clients.filter((client) => fateOf(client, server) === 'unsure').map(({ id }) => id);
-    const lingering = unsure.filter((id) => this.spared.get(server)?.has(id));
-    this.spared.set(server, new Set(unsure));
-    await endClients(server.connection, going);
-    return going.length + lingering.length;
-  }
+/** One that is spared but lingers counts too, so that the rounds go on until it has left or is known for a client. */
+export async function evict(server: Server): Promise<number> {
+  const clients = clientsOf(await server.connection.send('CLIENT', 'LIST'));
+  const going = clients.filter((client) => fateOf(client, server) === 'goes');
+  const lingering = clients.filter((client) => fateOf(client, server) === 'unsure' && client.age > YOUNG);
+  await endClients(server.connection, going);
+  return going.length + lingering.length;
 }
