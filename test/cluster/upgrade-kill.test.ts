@@ -1,0 +1,169 @@
+import { expect } from 'vitest';
+import type { Recorded } from '../support/fault-proxy.js';
+import { test } from '../support/fixture.js';
+import { lifeOf, NEW_REDIS, OLD_REDIS, redisObjects, startWriters } from '../support/redis.js';
+import { needsImages } from '../support/redis-upgrades.js';
+import { namesOf } from '../support/releases.js';
+import { KEEP_NAME, START, selectorOf, upgradeIn } from '../support/upgrade-scenes.js';
+
+needsImages(OLD_REDIS, NEW_REDIS);
+
+// `npm run test:upgrade-kill` kills each side's pod at every moment. Otherwise only the worst two are tried.
+const IS_FULL = process.env.ROLLWRIGHT_FULL_SWEEP === '1';
+const ROLLBACK = 'upgrade rollback cache';
+const LEASE = 'rollwright-upgrade.cache';
+
+const says = (text: string) => (request: Recorded) => request.path.endsWith('/status') && request.body.includes(text);
+const does =
+  (method: string, resource: string, text = '') =>
+  (request: Recorded) =>
+    request.method === method && request.path.includes(`/${resource}`) && request.body.includes(text);
+
+/** Each is named for what has happened when this write is about to be made. */
+const MOMENTS = {
+  checked: says('"phase":"Provisioning"'),
+  pinned: does('POST', 'statefulsets'),
+  provisioned: says('"phase":"Replicating"'),
+  replicated: says('"phase":"Prepared"'),
+  prepared: says('"stage":"Fencing"'),
+  fenced: does('PATCH', 'services'),
+  routed: says('"stage":"Promoting"'),
+  promoted: (request: Recorded) => says('"phase"')(request) && !request.body.includes('"handover"'),
+  tidied: does('DELETE', 'statefulsets'),
+  retired: does('DELETE', 'persistentvolumeclaims'),
+  recreated: does('PATCH', 'statefulsets', 'managedFields'),
+  widened: does('PATCH', 'services', 'managedFields'),
+  swept: says('"phase":"Committed"'),
+};
+type Moment = keyof typeof MOMENTS;
+const IN_HANDOVER: Moment[] = ['fenced', 'routed', 'promoted'];
+
+async function sceneIn({ cluster, rollwright, proxy }) {
+  await cluster.settle(...redisObjects());
+  const [life, writers] = await Promise.all([lifeOf(cluster, 'cache-0'), startWriters(cluster, { count: 2 })]);
+
+  /** Starts the command, and holds back the write of that moment: for good, or until `meanwhile` has ended. */
+  async function runTo(moment: Moment, words: string, meanwhile?: (running) => Promise<unknown>) {
+    let isHandingOver = Boolean((await upgradeIn(cluster))?.status?.record.handover);
+    const where = (request: Recorded) => {
+      isHandingOver ||= MOMENTS.prepared(request);
+      return (isHandingOver || !IN_HANDOVER.includes(moment)) && MOMENTS[moment](request);
+    };
+    const rule = proxy.inject({ write: true, where }, meanwhile ? { before: () => meanwhile(running) } : 'stall', 1);
+    const running = rollwright.start(`${words} --json`, proxy.via);
+    const reached = () => rule.hits > 0 || running.output.stdout !== '';
+    await cluster.until(`"${words}" to have ${moment}`, reached, 120);
+    expect(rule.hits, `"${words}" never ${moment}: ${running.output.stdout}`).toBe(1);
+    return running;
+  }
+
+  return {
+    life,
+    writers,
+    runTo,
+    async killAt(words: string, ...moments: Moment[]) {
+      for (const moment of moments) {
+        const running = await runTo(moment, words);
+        running.kill('SIGKILL');
+        await running.finished;
+        await cluster.delete('leases', LEASE);
+      }
+    },
+    /** Resolves once a new pod is ready in its place. */
+    async killPod(name: string) {
+      const old = await cluster.get('pods', name);
+      await cluster.delete('pods', name);
+      await cluster.until(`a new ${name}`, async () => {
+        const { metadata, status } = await cluster.get('pods', name);
+        return metadata.uid !== old.metadata.uid && status.containerStatuses[0].ready;
+      });
+    },
+  };
+}
+
+const selectorOwners = async (cluster) =>
+  (await cluster.get('services', 'cache')).metadata.managedFields
+    .filter(({ fieldsV1 }) => fieldsV1['f:spec']?.['f:selector'])
+    .map(({ manager }) => manager);
+
+test('a command that is killed at each step of a switch and its rollback is carried on by the next', async ({
+  cluster,
+  rollwright,
+  proxy,
+}) => {
+  const { killAt, life, writers } = await sceneIn({ cluster, rollwright, proxy });
+  const owners = await selectorOwners(cluster);
+  await killAt(START, 'checked', 'pinned', 'provisioned', 'replicated', 'prepared', ...IN_HANDOVER);
+  await rollwright.ends('complete', START);
+  await writers.check(NEW_REDIS);
+
+  await killAt(ROLLBACK, 'prepared', ...IN_HANDOVER, 'tidied', 'widened');
+  await rollwright.ends('complete', ROLLBACK);
+  await writers.check(OLD_REDIS);
+  expect(await lifeOf(cluster, 'cache-0')).toEqual(life);
+  expect([await selectorOf(cluster), await selectorOwners(cluster)]).toEqual([{ app: 'cache' }, owners]);
+  expect(await namesOf(cluster, 'services')).toEqual(['cache']);
+}, 400_000);
+
+test('a commit ends a switch that was cut short, survives kills of its own, and allows no rollback', async ({
+  cluster,
+  rollwright,
+  proxy,
+}) => {
+  const { killAt, writers } = await sceneIn({ cluster, rollwright, proxy });
+  await killAt(START, 'fenced');
+  await killAt(KEEP_NAME, 'tidied');
+  expect((await rollwright.ends('invalid', `${ROLLBACK} --force`)).message).toContain('is Committing');
+  await killAt(KEEP_NAME, 'retired', 'recreated', ...(IS_FULL ? IN_HANDOVER : ['routed' as const]), 'widened', 'swept');
+  await rollwright.ends('complete', KEEP_NAME);
+  await writers.check(NEW_REDIS);
+  expect(await selectorOf(cluster)).toEqual({ app: 'cache' });
+  for (const resource of ['statefulsets', 'services']) expect(await namesOf(cluster, resource)).toEqual(['cache']);
+}, 400_000);
+
+test('a former holder that wakes up cannot finish a switch that has been called off', async ({
+  cluster,
+  rollwright,
+  proxy,
+}) => {
+  const { runTo, writers } = await sceneIn({ cluster, rollwright, proxy });
+  const sleeper = await runTo('fenced', START, async (running) => {
+    running.kill('SIGSTOP');
+    try {
+      await rollwright.ends('complete', ROLLBACK);
+    } finally {
+      running.kill('SIGCONT');
+    }
+  });
+  expect((await sleeper.finished).report.outcome).toBe('superseded');
+  await writers.check(OLD_REDIS);
+  expect(await selectorOf(cluster)).toEqual({ app: 'cache' });
+}, 300_000);
+
+const POD_KILLS: [string, Moment, string][] = IS_FULL
+  ? ['cache-0', 'cache-1-0'].flatMap((pod) => [
+      ...(['provisioned', 'replicated', 'prepared', ...IN_HANDOVER] as const).map((moment) => [pod, moment, 'switch']),
+      ...(['prepared', ...IN_HANDOVER, 'tidied'] as const).map((moment) => [pod, moment, 'rollback']),
+      [pod, 'tidied', 'commit'],
+    ])
+  : [
+      ['cache-0', 'fenced', 'switch'],
+      ['cache-1-0', 'routed', 'switch'],
+    ];
+
+for (const [pod, moment, verb] of POD_KILLS) {
+  test(`no write is lost when ${pod} is killed once a ${verb} has ${moment}`, async ({
+    cluster,
+    rollwright,
+    proxy,
+  }) => {
+    const { runTo, killPod, writers } = await sceneIn({ cluster, rollwright, proxy });
+    if (verb !== 'switch') await rollwright.ends('complete', START);
+    const running = await runTo(moment, verb === 'switch' ? START : `upgrade ${verb} cache`, () => killPod(pod));
+    const { report } = await running.finished;
+    // A restart may end the way back, and then green must serve on.
+    const isRefused = verb === 'rollback' && report.outcome === 'invalid';
+    expect(report.outcome, report.message).toBe(isRefused ? 'invalid' : 'complete');
+    await writers.check(verb === 'rollback' && !isRefused ? OLD_REDIS : NEW_REDIS);
+  }, 300_000);
+}
