@@ -64,7 +64,8 @@ export function statusOf(
   const { record, outlook, failure = old?.failure } = news;
   const phase = phaseOf(record);
   const isGoingOn = old?.record.stage === record.stage && old.refusal === undefined;
-  const message = outlook?.message ?? (isGoingOn ? old.message : (DOING[record.stage] ?? phase));
+  const opening = phase === 'Refused' ? record.obstacles?.join('\n') : DOING[record.stage];
+  const message = outlook?.message ?? (isGoingOn ? old.message : (opening ?? phase));
   const obstacle = phase === 'Switched' ? rollbackObstacle({ ...observed, record }) : undefined;
   const rollbackAvailable =
     BEFORE_SWITCH.includes(phase) || phase === 'Switching' || (phase === 'Switched' && !obstacle);

@@ -88,7 +88,15 @@ test('the library starts anew after a deletion, and a deleted blue blocks the ro
   await cluster.patch('services', link.metadata.name, { metadata: { ownerReferences: null } });
   await cluster.kubectl(['delete', 'upgrade', 'cache', '--timeout=20s']);
   expect(await cliIn(cluster, 'cache-0', '-h', 'cache')('append', 'precious', '!')).toBe('5');
-  expect((await upgrade(wish)).outcome).toBe('complete');
+  expect(await upgrade(wish)).toMatchObject({
+    outcome: 'invalid',
+    message: expect.stringContaining('an earlier upgrade left it'),
+  });
+  await cluster.kubectl(['delete', 'statefulset', 'cache-1', '--cascade=foreground']);
+  await cluster.until('blue to have no replica', async () =>
+    (await cliIn(cluster, 'cache-0')('info', 'replication')).includes('connected_slaves:0'),
+  );
+  expect(await upgrade(wish)).toMatchObject({ outcome: 'complete' });
 
   await cluster.delete('statefulsets', 'cache');
   expect(await upgrade({ action: 'rollback', name: 'cache' })).toMatchObject({

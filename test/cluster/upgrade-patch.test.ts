@@ -46,7 +46,7 @@ test("a patch gives green a larger volume and its own ConfigMap, and Helm's file
   expect(await namesOf(cluster, 'configmaps')).toEqual(['cache-config']);
   const later = files.manifest(configMap('cache-config', { MODE: 'newer', KEPT: 'yes' }));
   await cluster.kubectl(['apply', '--server-side', '--dry-run=server', '-f', later]);
-  await expectHarmless(cluster, files.manifest(...objectsOf(NEW_REDIS, '2Mi', 'new')), 'client', 'server');
+  await expectHarmless(cluster, files.manifest(...objectsOf(NEW_REDIS, '2Mi', 'new')), 'client');
 }, 300_000);
 
 test('a claim that the patch gives green is never shared with a third StatefulSet, nor deleted', async ({

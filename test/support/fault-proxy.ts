@@ -135,8 +135,13 @@ export async function startFaultProxy(sandbox: Sandbox, files: Files) {
     response.end(JSON.stringify(failure(status, message)));
   }
 
-  /** A port-forward passes as it is, and ends with either of its connections. */
+  /** A port-forward passes as it is, and ends with either of its connections. Of the faults, it meets only a status. */
   function tunnel({ method, url, headers }: IncomingMessage, socket: Duplex, head: Buffer) {
+    const request = { method, path: url.split('?')[0], query: {}, watch: false, headers, body: '', at: 0 };
+    const refusal = [...rules].find(
+      ({ match, fault, hits, times }) => fault.status && hits < times && matches(request, match),
+    );
+    if (refusal) return void socket.end(`HTTP/1.1 ${refusal.fault.status} Refused\r\ncontent-length: 0\r\n\r\n`);
     const { hostname: host, port } = new URL(sandbox.server);
     const onward = connect({ host, port: Number(port), ca: readFileSync(sandbox.ca.cert) }).setNoDelay();
     const lines = Object.entries(headers).map(([name, value]) => `${name}: ${value}`);

@@ -101,7 +101,7 @@ function topologyObstacles(blue: Side, servers: Examined[]): string[] {
       blue.pods.some(({ status, metadata }) => address === status?.podIP || address.startsWith(`${metadata?.name}.`));
     const outsiders = servers.flatMap(({ info }) => info.replicaAddresses).filter((address) => !isOwn(address));
     obstacles.push(
-      `a replica outside statefulset/${blue.name} follows it (${outsiders.join(', ')}), and would be left behind; detach it first`,
+      `a replica outside statefulset/${blue.name} follows it (${outsiders.join(', ')}), and would be left behind; detach it, or delete it if an earlier upgrade left it`,
     );
   }
   return obstacles;
