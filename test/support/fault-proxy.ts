@@ -4,7 +4,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { Agent, createServer, request as sendOn } from 'node:https';
 import type { AddressInfo, Socket } from 'node:net';
 import { join } from 'node:path';
-import { type Duplex, pipeline } from 'node:stream';
+import type { Duplex } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { connect } from 'node:tls';
 import type { Sandbox } from '../../sandbox/index.js';
@@ -147,10 +147,9 @@ export async function startFaultProxy(sandbox: Sandbox, files: Files) {
     const lines = Object.entries(headers).map(([name, value]) => `${name}: ${value}`);
     onward.write([`${method} ${url} HTTP/1.1`, ...lines, '', ''].join('\r\n'));
     onward.write(head);
-    pipeline(socket, onward, socket, () => {
-      socket.destroy();
-      onward.destroy();
-    });
+    socket.pipe(onward).pipe(socket);
+    socket.on('error', () => {}).on('close', () => onward.destroy());
+    onward.on('error', () => {}).on('close', () => socket.destroy());
   }
 
   const server = createServer({ cert: read('server.crt'), key: read('server.key') }, (incoming, response) => {
