@@ -24,6 +24,17 @@ export default defineConfig({
         },
       },
       {
+        // Up to five Java processes each, so one test at a time.
+        test: {
+          ...onCluster,
+          name: 'infinispan',
+          include: ['test/infinispan/*.test.ts'],
+          maxWorkers: 1,
+          testTimeout: 600_000,
+          sequence: { groupOrder: 3 },
+        },
+      },
+      {
         // For tests that change the whole cluster, with a Node or a webhook.
         test: { ...onCluster, name: 'cluster-serial', include: [SERIAL], maxWorkers: 1, sequence: { groupOrder: 2 } },
       },

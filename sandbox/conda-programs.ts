@@ -10,12 +10,16 @@ export async function addPrograms(root: string, prefix: string, names: string[])
   for (const name of names) {
     const program = join(prefix, 'bin', name);
     await copyFile(program, join(root, 'bin', name));
-    for (const library of (await run(['ldd', program])).match(/\/\S+(?= \(0x)/g) ?? []) {
-      // A conda program looks for its libraries in ../lib.
-      const path = normalize(library);
-      const target = join(root, path.startsWith(`${prefix}/`) ? path.slice(prefix.length) : path);
-      await mkdir(dirname(target), { recursive: true });
-      await copyFile(library, target);
-    }
+    await addLibraries(root, prefix, program);
+  }
+}
+
+export async function addLibraries(root: string, prefix: string, file: string): Promise<void> {
+  for (const library of (await run(['ldd', file])).match(/\/\S+(?= \(0x)/g) ?? []) {
+    // A conda program looks for its libraries in ../lib.
+    const path = normalize(library);
+    const target = join(root, path.startsWith(`${prefix}/`) ? path.slice(prefix.length) : path);
+    await mkdir(dirname(target), { recursive: true });
+    await copyFile(library, target);
   }
 }

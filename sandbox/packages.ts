@@ -55,7 +55,8 @@ export function installFromDebian(cache: string, packages: string[], progress: P
   });
 }
 
-async function installOnce(
+/** Has `install` fill a folder of the cache, unless it has before. */
+export async function installOnce(
   cache: string,
   packages: string[],
   progress: Progress,

@@ -2,6 +2,7 @@ import { symlink, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { addPrograms } from './conda-programs.js';
 import { SandboxError } from './errors.js';
+import { buildInfinispan } from './infinispan-image.js';
 import { buildOperator } from './operator-image.js';
 import { installFromConda } from './packages.js';
 
@@ -58,6 +59,11 @@ const RECIPES: Record<string, Recipe> = {
   rollwright: { usage: 'rollwright:TAG', tags: /^\w[\w.-]*$/, build: ({ root }) => buildOperator(root) },
   redis: keyValueServer('redis'),
   valkey: keyValueServer('valkey'),
+  infinispan: {
+    usage: 'infinispan:VERSION',
+    tags: /^\d+\.\d+\.\d+(\.Final)?$/,
+    build: ({ tag, root, cache }) => buildInfinispan(root, cache, tag),
+  },
 };
 
 export const PRELOADED_IMAGES = ['pause:1', 'busybox:1', 'web:1', 'web:2', 'web:3'];

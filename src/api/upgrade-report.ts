@@ -11,7 +11,7 @@ import { readConfigMaps } from '../upgrade/blueprint.js';
 import { MADE_BY, PART } from '../upgrade/names.js';
 import type { Preflight } from '../upgrade/preflight.js';
 import type { Upgrade } from '../upgrade/resource.js';
-import type { UpgradeSpec } from '../upgrade/schema.js';
+import type { MovedService, UpgradeSpec } from '../upgrade/schema.js';
 import { labelOf } from '../verdict/ownership.js';
 import type { Cause, Verdict } from '../verdict/types.js';
 import { enumerate } from '../verdict/wording.js';
@@ -61,21 +61,27 @@ export function nextCommands(
   }
 }
 
-export function planOf({ record, blueprint }: Preflight, { state }: UpgradeSpec): string[] {
+export function planOf({ record, blueprint, copiesAfter }: Preflight, { state }: UpgradeSpec): string[] {
   const [blue, green] = [record.blue, record.green].map((side) => `statefulset/${side?.name}`);
-  const services = enumerate(
-    (record.services ?? []).map(({ name }) => `service/${name}`),
-    10,
-  );
+  const listed = (services: readonly MovedService[]) =>
+    enumerate(
+      services.map(({ name }) => `service/${name}`),
+      10,
+    );
+  const { services = [] } = record;
+  const moved = listed(services.filter(({ staysWith }) => !staysWith));
   const copies = (blueprint?.configMaps ?? []).map(({ metadata }) => `configmap/${metadata?.name}`);
   const volumes = record.green?.claimTemplates.length ? ['new volumes'] : [];
   return [
-    `pin ${services} to ${blue}`,
+    `pin ${listed(services)} to ${blue}`,
     `create ${green} with ${[...imagesOf(blueprint?.statefulSet.spec?.template), ...volumes, ...copies].join(', ')}`,
-    `copy the data from ${blue}, and follow its writes`,
+    copiesAfter
+      ? `link ${green} to ${blue}, and copy what cannot be linked`
+      : `copy the data from ${blue}, and follow its writes`,
     ...(state === 'Prepared'
       ? []
-      : [`stop writes for a moment, move ${services} to ${green}, and have ${blue} follow it`]),
+      : [`stop writes for a moment, move ${moved} to ${green}, and have ${blue} follow it`]),
+    ...(copiesAfter && state !== 'Prepared' ? [`copy the rest from ${blue} while ${green} serves`] : []),
   ];
 }
 

@@ -62,7 +62,7 @@ export function limitsOf({ stableFor, maxRestarts, grace, progressDeadline }: Wa
 export async function specOf(options: UpgradeStartOptions): Promise<UpgradeSpec> {
   const { driver, image = [], patch, authSecret, authUser, until = 'switched', syncSuspended } = options;
   if (!DRIVER_NAMES.includes(driver))
-    throw new InvalidError(`--driver must name the engine: ${DRIVER_NAMES.join(' or ')}`);
+    throw new InvalidError(`--driver must name the engine: ${DRIVER_NAMES.join(', ')}`);
   if (until !== 'prepared' && until !== 'switched')
     throw new InvalidError(`--until takes prepared or switched, not "${until}"`);
   const words: readonly string[] = typeof image === 'string' ? [image] : image;

@@ -183,6 +183,7 @@ class Errand {
       };
     }
     if (isGreenDown) return { outcome: 'blocked', message: `statefulset/${serving} should serve, but takes no writes` };
+    if (phase === 'Switched' && !isMet) return { outcome: 'blocked', message };
     if (phase === 'RolledBack' && (action === 'start' || action === 'switch'))
       return { outcome: 'superseded', message: `someone else rolled upgrade ${name} back` };
     return {

@@ -4,7 +4,7 @@ import { repeated, text, toggle } from './flags/flag.js';
 import { dryRun, WAITING } from './flags/groups.js';
 
 export const START_FLAGS = {
-  driver: text('ENGINE', `What the StatefulSet runs: ${DRIVER_NAMES.join(' or ')}`, { completes: DRIVER_NAMES }),
+  driver: text('ENGINE', `What the StatefulSet runs: ${DRIVER_NAMES.join(', ')}`, { completes: DRIVER_NAMES }),
   image: repeated('IMAGE', "Green's image, as IMAGE or CONTAINER=IMAGE; can be repeated"),
   patch: text('PATCH', 'A strategic merge patch for green, and any ConfigMaps of its own: a file, or the text itself', {
     completes: 'files',

@@ -19,7 +19,7 @@ async function connectTo(host: string, port: number): Promise<Socket> {
 
 /** Reaches the pods of the client's namespace: by their IPs from inside the cluster, else through the API server. */
 export function dialerFor(client: Client, isInCluster: boolean): Dial {
-  return async ({ metadata }, port) => {
+  return async ({ metadata }, port, origin) => {
     const address = { resource: KNOWN.Pod, namespace: client.namespace, name: metadata?.name ?? '' };
     const what = `pod/${address.name}`;
     // The IP of a pod that has ended may have gone to another namespace's, so it is read afresh.
@@ -30,7 +30,7 @@ export function dialerFor(client: Client, isInCluster: boolean): Dial {
     }
     const { phase, podIP = '' } = pod.status ?? {};
     if (phase !== 'Running' || !isIP(podIP)) throw new EngineError(`${what} is not running`);
-    if (!isInCluster) return forwardPort(client, address, port);
+    if (!isInCluster || origin === 'loopback') return forwardPort(client, address, port);
     return connectTo(podIP, port).catch((error: unknown) => {
       throw new EngineError(`cannot connect to port ${port} of ${what}: ${messageOf(error)}`);
     });

@@ -8,6 +8,7 @@ import { InvalidError } from '../kube/errors.js';
 import { isMap, type Unstructured } from '../kube/objects.js';
 import { KNOWN } from '../kube/resources.js';
 import { sameJson } from '../verdict/equality.js';
+import type { Discovery } from './discovery.js';
 import type { Driver } from './drivers/driver.js';
 import { copyName, PART, peersName, SIDE } from './names.js';
 import type { UpgradeSpec } from './schema.js';
@@ -138,9 +139,14 @@ export function blueprintOf(
   used: readonly ConfigMap[],
   given: UpgradeSpec['configMaps'] = [],
   green: string,
+  discovery: readonly Discovery[] = [],
 ): Blueprint {
   const { name: blue = '', namespace } = wanted.metadata ?? {};
-  const rename = peerRenamer(wanted, green);
+  const renamePods = peerRenamer(wanted, green);
+  const rename = (text: string) =>
+    discovery.reduce((renamed, { mention }) => renamed.replace(mention, peersName(green)), renamePods(text));
+  // A lookup of SRV records needs them.
+  const ports = discovery[0]?.service.spec?.ports;
   const ours = (name: string, part: string) => ({ name, namespace, labels: { [SIDE]: green, [PART]: part } });
   const sources = [...new Set([...used.map(({ metadata }) => metadata?.name ?? ''), ...given.map(({ name }) => name)])];
   const copies = new Map(
@@ -179,7 +185,7 @@ export function blueprintOf(
       apiVersion: 'v1',
       kind: 'Service',
       metadata: ours(peersName(green), 'peers'),
-      spec: { clusterIP: 'None', publishNotReadyAddresses: true, selector: { [SIDE]: green } },
+      spec: { clusterIP: 'None', publishNotReadyAddresses: true, selector: { [SIDE]: green }, ports },
     },
     configMaps: [...copies.values()],
   };

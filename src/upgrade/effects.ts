@@ -45,9 +45,16 @@ export class Effects {
         return this.#provision();
       case 'compare':
         return this.#learn(await driver.compare(this.#pair('green')), true);
-      case 'rehearse':
-        // A way back needs no stream to green after it.
-        return this.#learn(await driver.rehearse(this.#pair(effect.to)), effect.to === 'green');
+      case 'rehearse': {
+        // Nothing stands in the way of going back.
+        const learned = this.#learn(await driver.rehearse(this.#pair(effect.to)), effect.to === 'green');
+        // It ages from its end, however long it took.
+        return { ...learned, record: { ...learned?.record, rehearsedAt: client.now() } };
+      }
+      case 'replicate':
+        return this.#learn(await driver.replicate(this.#pair(effect.to)), effect.to === 'green');
+      case 'backfill':
+        return this.#learn(await driver.backfill?.(this.#pair(effect.to)), false);
       case 'evict':
         return this.#evict(this.#side(effect.side));
       default:
@@ -57,7 +64,10 @@ export class Effects {
   }
 
   #do(
-    effect: Exclude<Effect, { type: 'preflight' | 'provision' | 'compare' | 'rehearse' | 'evict' }>,
+    effect: Exclude<
+      Effect,
+      { type: 'preflight' | 'provision' | 'compare' | 'rehearse' | 'replicate' | 'backfill' | 'evict' }
+    >,
   ): Promise<unknown> {
     const { client, driver, world } = this;
     switch (effect.type) {
@@ -66,7 +76,6 @@ export class Effects {
         return this.#setFinalizer(effect.type === 'hold');
       case 'route':
         return allDone(effect.services.map((name) => this.#route(name, effect.to)));
-      case 'replicate':
       case 'fence':
       case 'promote':
         return driver[effect.type](this.#pair(effect.to));
@@ -102,7 +111,9 @@ export class Effects {
     return { ...this.world.memo, from: this.#side(other(to)), to: this.#side(to) };
   }
 
-  #learn({ obstacles, warnings, notes }: Findings, areObstacles: boolean): Learned {
+  #learn(findings: Findings | undefined, areObstacles: boolean): Learned | undefined {
+    if (!findings) return undefined;
+    const { obstacles, warnings, notes } = findings;
     return {
       record: { notes: { ...this.world.memo.notes, ...notes }, obstacles: areObstacles ? obstacles : [] },
       warnings,

@@ -11,6 +11,7 @@ import { coveringSelector } from '../rollout/selectors.js';
 import { ownedBy } from '../verdict/ownership.js';
 import { type Blueprint, blueprintOf, readConfigMaps, upgraded } from './blueprint.js';
 import { cautionsFor } from './cautions.js';
+import { type Discovery, discoveryCautions, discoveryObstacles, discoveryOf, spentWith } from './discovery.js';
 import { type Driver, EngineError } from './drivers/driver.js';
 import { heldMessage, upgradeHolding } from './guard.js';
 import {
@@ -34,6 +35,8 @@ export interface Preflight {
   record: Omit<UpgradeRecord, 'stage'> & { obstacles: string[] };
   warnings: string[];
   blueprint?: Blueprint;
+  /** Whether the data follows the traffic. */
+  copiesAfter?: boolean;
 }
 
 interface Neighbours {
@@ -69,6 +72,7 @@ function firstFree(
   used: ConfigMap[],
   spec: UpgradeSpec,
   around: Neighbours,
+  discovery: readonly Discovery[],
 ): Blueprint {
   const given = spec.configMaps ?? [];
   const unused = given.find(({ name }) => !configurationOf(wanted as Unstructured, 'ConfigMap').includes(name));
@@ -76,7 +80,7 @@ function firstFree(
     throw new InvalidError(`the patch gives configmap/${unused.name}, which green's pods do not use; check its name`);
   for (const name of successorNames(blue)) {
     if (name.length > LONGEST_NAME) break;
-    const blueprint = blueprintOf(wanted, used, given, name);
+    const blueprint = blueprintOf(wanted, used, given, name, discovery);
     const isTaken =
       has(around.statefulSets, name) ||
       has(around.services, name, linkName(name), blueprint.peers.metadata?.name) ||
@@ -113,7 +117,8 @@ async function examine(client: Client, driver: Driver, blue: StatefulSet, spec: 
   ]);
   const pods = ownedBy(blue, around.pods);
   const services = servicesOf(around.services, pods.length > 0 ? pods : [blue.spec?.template ?? {}]);
-  const blueprint = firstFree(blue, wanted, used, spec, around);
+  const discovery = discoveryOf(wanted, used, around.services, pods, driver);
+  const blueprint = firstFree(blue, wanted, used, spec, around, discovery);
   const green = blueprint.statefulSet;
   const unsettled = blueObstacles(blue, pods, spec.syncSuspended ?? false, client.now());
   const side = sideOf(blue, pods, undefined);
@@ -137,6 +142,7 @@ async function examine(client: Client, driver: Driver, blue: StatefulSet, spec: 
         ...serviceObstacles(blue, services, around.pods),
         ...greenObstacles(blue, wanted),
         ...missed,
+        ...(engine?.isClustered ? discoveryObstacles(discovery, services) : []),
         ...(lacksLeader
           ? [`green needs a pod ${engine.leader} to take the place of blue's primary; give it more replicas`]
           : []),
@@ -149,17 +155,27 @@ async function examine(client: Client, driver: Driver, blue: StatefulSet, spec: 
         ...refused,
         ...(engine?.obstacles ?? []),
       ],
-      blue: { name, uid, claimTemplates: claimTemplatesOf(blue) },
+      blue: {
+        name,
+        uid,
+        claimTemplates: claimTemplatesOf(blue),
+        configMaps: spentWith(blue, discovery, used, around.pods),
+      },
       green: { name: green.metadata?.name ?? '', claimTemplates: claimTemplatesOf(green) },
       podSelector: coveringSelector([{ ...blue.spec?.selector, matchLabels }]),
       port: engine?.port,
       leader: engine?.leader,
       notes: engine?.notes,
       managedBy: managerOf(blue),
-      services: services.map(describeService),
+      needsTidy: engine?.needsTidy,
+      services: services.map((service) => ({
+        ...describeService(service),
+        ...(discovery.some((one) => one.service === service) && { takesClients: false, staysWith: name }),
+      })),
     },
-    warnings: [...cautions, ...(engine?.warnings ?? [])],
+    warnings: [...cautions, ...discoveryCautions(discovery, engine?.port), ...(engine?.warnings ?? [])],
     blueprint,
+    copiesAfter: driver.backfill !== undefined,
   };
 }
 

@@ -61,7 +61,8 @@ export class Reconciler {
         last = { action: deed, repeats: deed === last.action ? last.repeats + 1 : 0 };
         const waiting = await this.#attempt(world, observed, action);
         // An action that does not take must not be hammered on, nor keep the host from its other work.
-        const delay = waiting ?? (last.repeats > 1 ? backoff(last.repeats - 2) : undefined);
+        const respite = action.type === 'backfill' ? 0 : undefined;
+        const delay = waiting ?? (last.repeats > 1 ? backoff(last.repeats - 2) : respite);
         if (delay === undefined) continue;
         const isBrief = action.type === 'wait' ? delay < 100 : last.repeats < 4;
         if (isSwitching() && (isBrief || signal.aborted)) await pause(Math.min(delay, 250), client.signal);
@@ -159,8 +160,9 @@ export class Reconciler {
       this.host.onSwitch?.(performance.now() - this.#fencedAt);
     if (!world.record.handover) this.#standstill.noteError(undefined);
     this.#warnings.push(...(action.warning ? [action.warning] : []), ...(learned?.warnings ?? []));
-    if (action.next || learned?.record)
-      await this.#write(world, observed, { record: { ...(action.next ?? world.record), ...learned?.record } });
+    if (!action.next && !learned?.record) return;
+    const outlook = action.message === undefined ? undefined : { message: action.message, isAtRest: false };
+    await this.#write(world, observed, { record: { ...(action.next ?? world.record), ...learned?.record }, outlook });
   }
 
   async #write(world: World, observed: Observed, news: Omit<News, 'warnings'>): Promise<void> {

@@ -69,15 +69,23 @@ export const specSchema = z.object({
   deleteVolumes: optional(described(z.boolean(), "At commit, delete blue's volume claims.")),
 });
 
-const sideSchema = z.object({ name: name(), uid: optional(text), claimTemplates: z.array(text) });
+const sideSchema = z.object({
+  name: name(),
+  uid: optional(text),
+  claimTemplates: z.array(text),
+  /** The user's ConfigMaps that name its discovery Service, and that no other pod reads. They go with it. */
+  configMaps: optional(z.array(name())),
+});
 
 const serviceSchema = z.object({
   name: name(),
   /** As the user had it. */
   selector: labels(),
   owners: z.array(z.object({ manager: text, operation: text })),
-  /** False for one that only serves metrics. */
+  /** False for one that only serves metrics or discovery. */
   takesClients: z.boolean(),
+  /** For a discovery Service: the StatefulSet whose pods find each other by it. It leads to no other. */
+  staysWith: optional(name()),
 });
 
 const handoverSchema = z.object({
@@ -105,6 +113,8 @@ const recordSchema = z.object({
   /** The ordinal of the pod that takes the writes. */
   leader: optional(z.number()),
   managedBy: optional(text),
+  /** Whether the side that serves is harmed if the Upgrade goes without our settings being taken off it. */
+  needsTidy: optional(z.boolean()),
   services: optional(z.array(serviceSchema)),
   /** The driver's own, and never secret. */
   notes: optional(labels()),

@@ -4,10 +4,11 @@ import { CLAIMS } from '../deploy/claims.js';
 import type { Client } from '../kube/client.js';
 import type { KubeObject } from '../kube/objects.js';
 import { KNOWN } from '../kube/resources.js';
+import { sameJson } from '../verdict/equality.js';
 import { ownedBy } from '../verdict/ownership.js';
 import { isActive } from '../verdict/pod.js';
 import type { Memo, Side } from './drivers/driver.js';
-import { linkName, MADE_BY, ordinalIn } from './names.js';
+import { linkName, MADE_BY, ordinalIn, POD_NAME } from './names.js';
 import { isFinal, type Upgrade } from './resource.js';
 import { pinnedSelector, type Selector } from './routing.js';
 import type { MovedService, UpgradeRecord } from './schema.js';
@@ -94,9 +95,14 @@ export class World {
     return statefulSet && sideOf(statefulSet, this.pods, this.link(colour)?.spec?.clusterIP);
   }
 
-  selectorFor({ selector }: MovedService, to: Colour | 'original'): Selector | undefined {
+  selectorFor({ name, selector, staysWith }: MovedService, to: Colour | 'original'): Selector | undefined {
     if (to === 'original') return selector;
-    const side = this.side(to);
+    const side = this.side(!staysWith ? to : staysWith === this.record.green?.name ? 'green' : 'blue');
+    if (staysWith && !side) {
+      // Between a StatefulSet and its successor, any selector will do that keeps the other side out.
+      const live = this.services.get(name)?.spec?.selector;
+      return sameJson(live, selector) ? { ...selector, [POD_NAME]: `${staysWith}-${this.memo.leader}` } : live;
+    }
     return side && pinnedSelector(selector, side.statefulSet, side.pods, this.memo.leader);
   }
 }

@@ -1,84 +1,22 @@
 import { expect } from 'vitest';
-import type { Recorded } from '../support/fault-proxy.js';
 import { test } from '../support/fixture.js';
 import { lifeOf, NEW_REDIS, OLD_REDIS, redisObjects, startWriters } from '../support/redis.js';
 import { needsImages } from '../support/redis-upgrades.js';
 import { namesOf } from '../support/releases.js';
-import { KEEP_NAME, START, selectorOf, upgradeIn } from '../support/upgrade-scenes.js';
+import { IN_HANDOVER, killsIn, type Moment } from '../support/upgrade-kills.js';
+import { KEEP_NAME, START, selectorOf } from '../support/upgrade-scenes.js';
 
 needsImages(OLD_REDIS, NEW_REDIS);
 
 // `npm run test:upgrade-kill` kills each side's pod at every moment. Otherwise only the worst two are tried.
 const IS_FULL = process.env.ROLLWRIGHT_FULL_SWEEP === '1';
 const ROLLBACK = 'upgrade rollback cache';
-const LEASE = 'rollwright-upgrade.cache';
-
-const says = (text: string) => (request: Recorded) => request.path.endsWith('/status') && request.body.includes(text);
-const does =
-  (method: string, resource: string, text = '') =>
-  (request: Recorded) =>
-    request.method === method && request.path.includes(`/${resource}`) && request.body.includes(text);
-
-/** Each is named for what has happened when this write is about to be made. */
-const MOMENTS = {
-  checked: says('"phase":"Provisioning"'),
-  pinned: does('POST', 'statefulsets'),
-  provisioned: says('"phase":"Replicating"'),
-  replicated: says('"phase":"Prepared"'),
-  prepared: says('"stage":"Fencing"'),
-  fenced: does('PATCH', 'services'),
-  routed: says('"stage":"Promoting"'),
-  promoted: (request: Recorded) => says('"phase"')(request) && !request.body.includes('"handover"'),
-  tidied: does('DELETE', 'statefulsets'),
-  retired: does('DELETE', 'persistentvolumeclaims'),
-  recreated: does('PATCH', 'statefulsets', 'managedFields'),
-  widened: does('PATCH', 'services', 'managedFields'),
-  swept: says('"phase":"Committed"'),
-};
-type Moment = keyof typeof MOMENTS;
-const IN_HANDOVER: Moment[] = ['fenced', 'routed', 'promoted'];
 
 async function sceneIn({ cluster, rollwright, proxy }) {
   await cluster.settle(...redisObjects());
   const [life, writers] = await Promise.all([lifeOf(cluster, 'cache-0'), startWriters(cluster, { count: 2 })]);
 
-  /** Starts the command, and holds back the write of that moment: for good, or until `meanwhile` has ended. */
-  async function runTo(moment: Moment, words: string, meanwhile?: (running) => Promise<unknown>) {
-    let isHandingOver = Boolean((await upgradeIn(cluster))?.status?.record.handover);
-    const where = (request: Recorded) => {
-      isHandingOver ||= MOMENTS.prepared(request);
-      return (isHandingOver || !IN_HANDOVER.includes(moment)) && MOMENTS[moment](request);
-    };
-    const rule = proxy.inject({ write: true, where }, meanwhile ? { before: () => meanwhile(running) } : 'stall', 1);
-    const running = rollwright.start(`${words} --json`, proxy.via);
-    const reached = () => rule.hits > 0 || running.output.stdout !== '';
-    await cluster.until(`"${words}" to have ${moment}`, reached, 120);
-    expect(rule.hits, `"${words}" never ${moment}: ${running.output.stdout}`).toBe(1);
-    return running;
-  }
-
-  return {
-    life,
-    writers,
-    runTo,
-    async killAt(words: string, ...moments: Moment[]) {
-      for (const moment of moments) {
-        const running = await runTo(moment, words);
-        running.kill('SIGKILL');
-        await running.finished;
-        await cluster.delete('leases', LEASE);
-      }
-    },
-    /** Resolves once a new pod is ready in its place. */
-    async killPod(name: string) {
-      const old = await cluster.get('pods', name);
-      await cluster.delete('pods', name);
-      await cluster.until(`a new ${name}`, async () => {
-        const { metadata, status } = await cluster.get('pods', name);
-        return metadata.uid !== old.metadata.uid && status.containerStatuses[0].ready;
-      });
-    },
-  };
+  return { life, writers, ...killsIn({ cluster, rollwright, proxy }) };
 }
 
 const selectorOwners = async (cluster) =>

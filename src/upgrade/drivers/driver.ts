@@ -9,7 +9,8 @@ export class EngineError extends Error {
   override name = 'EngineError';
 }
 
-export type Dial = (pod: Pod, port: number) => Promise<Duplex>;
+/** With `loopback`, the server sees the connection come from its own pod. */
+export type Dial = (pod: Pod, port: number, origin?: 'loopback') => Promise<Duplex>;
 
 export interface Surroundings {
   /** For the Secrets and ConfigMaps that the pods name. */
@@ -58,12 +59,21 @@ export interface Findings {
   notes: Record<string, string>;
 }
 
+export interface Inspection extends Findings, Pick<Memo, 'port' | 'leader'> {
+  /** Whether the side that serves is harmed if the upgrade is dropped without `tidy`. */
+  needsTidy?: boolean;
+  /** Whether its pods join any others that they find, so that each side needs a discovery Service of its own. */
+  isClustered?: boolean;
+}
+
 /** What one side's leader says of itself just now. */
 export interface SideView {
   /** Changes whenever the server restarts, and so forgets its role and perhaps data. */
   incarnation: string;
   /** Whether it acknowledges clients' writes, or will again by itself, as when a pause runs out. */
   acceptsWrites: boolean;
+  /** It accepts some writes and refuses others, because sealing or opening it was cut short. */
+  isHalfOpen?: boolean;
   /** Whether any write has succeeded on it since it started. Consulted only after a restart. */
   tookWrites: boolean;
   isEmpty: boolean;
@@ -72,14 +82,20 @@ export interface SideView {
    * to drain in a moment, with what has been copied safe on its own disk, if it has one.
    */
   stream: 'none' | 'connecting' | 'copying' | 'behind' | 'close';
+  /** What the stream waits for, in words, where that is more than its name says. */
+  awaits?: string | undefined;
   /** Whether it is still trying to follow the other side, whatever `stream` says. */
   isAttached: boolean;
   /** Whether a stream to it can be set up without putting the data that it holds at risk. */
   canFollow: boolean;
-  /** Whether it holds all that the other side has acknowledged. It can be so only once that is fenced. */
+  /** Whether it holds, or can fetch, all that the other side has acknowledged. It can be so only once that is fenced. */
   hasAll: boolean;
-  /** Writes that the stream brought and that it could not apply, in words. */
+  /** Why it lacks writes for good, in words that follow its name. */
   dropped?: string | undefined;
+  /** What `backfill` has yet to carry to it from the other side, in words. For an engine with no stream of its own. */
+  backlog?: string | undefined;
+  /** Why `tidy` could not cut it loose from the other side, and what a person can do about that. */
+  knot?: string | undefined;
   /** How its other pods stand to its leader. `astray` is cured by `replicate`, `syncing` by waiting. */
   members: 'together' | 'syncing' | 'astray';
   progress?: { bytesCopied: number; bytesTotal: number; lagBytes?: number } | undefined;
@@ -91,14 +107,15 @@ export type Sighting = { view: SideView } | { view?: undefined; reason: string }
 /**
  * One engine's part in the protocol. It decides nothing, and each action is safe to repeat.
  *
- * Only `inspect` and `observe` open connections, and no command is ever sent again. So an action reaches the very server
- * that was observed, or fails with `EngineError`.
+ * No command is ever sent again. An action reaches the very server that was observed, or fails with `EngineError`.
  */
 export interface Driver {
   /** The name of the container that runs the engine, if that can be told. */
   containerOf(pod: PodSpec): string | undefined;
+  /** For an engine whose pods find each other by a Service: matches its name wherever a setting uses it for that. */
+  discoveryBy?(service: string, namespace: string): RegExp;
   /** The preflight. It changes nothing, and lists all obstacles at once, an engine that cannot be reached included. */
-  inspect(blue: Side, plannedGreen: StatefulSet): Promise<Findings & Pick<Memo, 'port' | 'leader'>>;
+  inspect(blue: Side, plannedGreen: StatefulSet): Promise<Inspection>;
   /** On the path of every write stall: one round trip to both sides at once, where the connections are open. */
   observe(
     sides: { blue: Side | undefined; green: Side | undefined },
@@ -107,7 +124,7 @@ export interface Driver {
   /** What only a running `to` can tell. It changes nothing, and comes before anything else does. */
   compare(pair: Pair): Promise<Findings>;
   /** Starts the stream, and brings the other pods of `to` behind its leader. `to` then refuses clients' writes. */
-  replicate(pair: Pair): Promise<void>;
+  replicate(pair: Pair): Promise<Findings | undefined>;
   /** Proves that `from` can reach `to`, and readies the reverse stream, so that little is left for the stall. */
   rehearse(pair: Pair): Promise<Findings>;
   /** Lets `to` catch up and then seals `from`. Where that takes over a second, it leaves `from` open. */
@@ -120,6 +137,8 @@ export interface Driver {
   promote(pair: Pair): Promise<void>;
   /** Ends the connections of the side's clients, but not of its probes or replicas. Resolves to their number. */
   evict(side: Side, memo: Memo): Promise<number>;
+  /** Works off some of the backlog of `to`, for a few seconds at most. */
+  backfill?(pair: Pair): Promise<Findings>;
   /** Takes all that is ours off the side that stays, before the other is deleted. That one may be out of reach or gone. */
   tidy(staying: Side, leaving: Side | undefined, memo: Memo): Promise<void>;
   close(): void;

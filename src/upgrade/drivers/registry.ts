@@ -4,7 +4,11 @@ import type { DriverName } from './names.js';
 const redis = async (surroundings: Surroundings): Promise<Driver> =>
   new (await import('./redis/driver.js')).RedisDriver(surroundings);
 
-const DRIVERS: Readonly<Record<DriverName, (surroundings: Surroundings) => Promise<Driver>>> = { redis, valkey: redis };
+const DRIVERS: Readonly<Record<DriverName, (surroundings: Surroundings) => Promise<Driver>>> = {
+  redis,
+  valkey: redis,
+  infinispan: async (surroundings) => new (await import('./infinispan/driver.js')).InfinispanDriver(surroundings),
+};
 
 export function openDriver(name: DriverName, surroundings: Surroundings): Promise<Driver> {
   return DRIVERS[name](surroundings);

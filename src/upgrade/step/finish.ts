@@ -12,7 +12,7 @@ function removal(observed: Observed, side: Colour): Action | undefined {
 
 /** The switchover of `--keep-name`: from green to a new StatefulSet with blue's name. */
 function secondSwitchover({ record }: Observed): UpgradeRecord {
-  const { podSelector, port, leader, services, notes, commit, managedBy } = record;
+  const { podSelector, port, leader, services, notes, commit, managedBy, needsTidy } = record;
   const home = record.blue && { name: record.blue.name, claimTemplates: record.green?.claimTemplates ?? [] };
   return {
     stage: 'Provisioning',
@@ -26,6 +26,7 @@ function secondSwitchover({ record }: Observed): UpgradeRecord {
     notes,
     commit,
     managedBy,
+    needsTidy,
   };
 }
 

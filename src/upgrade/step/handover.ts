@@ -1,6 +1,6 @@
 import type { SideView } from '../drivers/driver.js';
 import type { Handover, UpgradeRecord } from '../schema.js';
-import { nameOf, other, record, routeTo, wait, wantsBack } from './moves.js';
+import { isOpen, nameOf, other, record, routeTo, wait, wantsBack } from './moves.js';
 import type { Action, Colour, Observed } from './types.js';
 
 // Fence, drain, route, promote and evict, in either direction. Writes stand still from the fence to the promotion.
@@ -119,7 +119,7 @@ function promoting(observed: Observed, ends: Ends): Action {
   const route = routeTo(observed, handover.to, 'clients');
   if (route) return route;
   if (!to) return wait(`waiting for ${nameOf(observed, handover.to)}: ${observed[handover.to].unseen}`);
-  if (!to.acceptsWrites)
+  if (!isOpen(to))
     return from && !toRestarted && !handover.isLossy
       ? { type: 'promote', to: handover.to }
       : { type: 'open', side: handover.to };
@@ -134,7 +134,7 @@ function aborting(observed: Observed, ends: Ends): Action {
   if (handover.wasRouted && hasOwnWrites(ends) && !from?.acceptsWrites) return takeOverRestarted(observed, ends);
   const route = routeTo(observed, side);
   if (route) return route;
-  if (from && !from.acceptsWrites) return { type: 'open', side };
+  if (from && !isOpen(from)) return { type: 'open', side };
   const mayForce = handover.to === 'blue' && observed.wish.force;
   if (!from && !mayForce && observed[side].presence === 'present')
     return wait(`waiting for ${nameOf(observed, side)}: ${observed[side].unseen}`);

@@ -1,3 +1,4 @@
+import type { SideView } from '../drivers/driver.js';
 import type { Failure, UpgradeRecord } from '../schema.js';
 import type { Action, Colour, Observed } from './types.js';
 
@@ -12,6 +13,14 @@ export function other(colour: Colour): Colour {
 
 export function nameOf({ record }: Pick<Observed, 'record'>, colour: Colour): string {
   return `statefulset/${record[colour]?.name}`;
+}
+
+export function isOpen(view: SideView | undefined): boolean {
+  return view?.acceptsWrites === true && !view.isHalfOpen;
+}
+
+export function backfill(to: Colour, backlog: string): Action {
+  return { type: 'backfill', to, message: `copying ${backlog}` };
 }
 
 export function wait(message: string, milliseconds = SOON): Action {
@@ -57,7 +66,7 @@ export function routeTo(observed: Observed, to: Colour | 'original', only?: 'cli
 export function keepRouted(observed: Observed, to: Colour): Action | undefined {
   const action = routeTo(observed, to);
   const strays = observed.services
-    .filter(({ leadsTo }) => !leadsTo.blue && !leadsTo.green)
+    .filter(({ leadsTo, takesClients }) => takesClients && !leadsTo.blue && !leadsTo.green)
     .map(({ name }) => `service/${name}`);
   if (action?.type !== 'route' || strays.length === 0) return action;
   const warning = `${strays.join(', ')} no longer led to ${nameOf(observed, to)} alone, and was pinned again. Check that Helm, Argo CD and Flux leave it alone`;

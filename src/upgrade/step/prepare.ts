@@ -1,6 +1,18 @@
 import type { Failure } from '../schema.js';
 import { beginHandover } from './handover.js';
-import { giveUp, isDone, keepRouted, nameOf, record, rest, routeTo, wait, wantsBack, withDeed } from './moves.js';
+import {
+  backfill,
+  giveUp,
+  isDone,
+  keepRouted,
+  nameOf,
+  record,
+  rest,
+  routeTo,
+  wait,
+  wantsBack,
+  withDeed,
+} from './moves.js';
 import type { Action, Observed } from './types.js';
 
 // From Checking to Prepared. Blue serves throughout, so green can be given up at any point.
@@ -89,7 +101,8 @@ function catchUp(observed: Observed): Action | undefined {
   if (!blue.view || !green.view) return awaitViews(observed);
   if (!blue.view.acceptsWrites) return wait(`waiting for ${from}, which takes no writes`);
 
-  const { stream, members } = green.view;
+  const { stream, members, awaits, backlog } = green.view;
+  const why = lastError ?? (awaits && `it waited in vain for ${awaits}`);
   const isUnlinked = stream === 'none' || stream === 'connecting' || members === 'astray';
   if (
     stalledFor > (isUnlinked ? limits.grace : limits.progressDeadline) &&
@@ -97,12 +110,12 @@ function catchUp(observed: Observed): Action | undefined {
   ) {
     return giveUp(
       observed,
-      overdue(
-        `${to} ${isUnlinked ? 'cannot follow' : 'does not catch up with'} ${from}${lastError ? `: ${lastError}` : ''}`,
-      ),
+      overdue(`${to} ${isUnlinked ? 'cannot follow' : 'does not catch up with'} ${from}${why ? `: ${why}` : ''}`),
     );
   }
   if (stream === 'none' || members === 'astray') return { type: 'replicate', to: 'green' };
+  if (backlog) return backfill('green', backlog);
+  if (awaits) return wait(`waiting for ${awaits}`);
   if (stream !== 'close')
     return wait(stream === 'connecting' ? `connecting ${to} to ${from}` : `copying from ${from} to ${to}`);
   if (members !== 'together') return wait(`waiting for the replicas of ${to}`);

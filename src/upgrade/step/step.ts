@@ -38,15 +38,20 @@ function inStage(observed: Observed): Action {
 }
 
 /**
- * The operator always keeps an open Upgrade from being deleted untidily. The command does so only while a side is being
- * fenced or removed: at other times one side serves with all the data, and `kubectl delete` should not have to wait.
+ * The operator always keeps an open Upgrade from being deleted untidily. The command does so only where the engine
+ * needs that, or while a side is being fenced or removed: at other times one side serves with all the data, and `kubectl delete` should not have to wait.
  */
-function needsFinalizer({ record: { stage, isSecond, handover }, isTended, blue, green }: Observed): boolean {
+function needsFinalizer({
+  record: { stage, isSecond, handover, needsTidy },
+  isTended,
+  blue,
+  green,
+}: Observed): boolean {
   if (stage === 'Refused' || stage === 'Committed' || stage === 'RolledBack') return false;
   const isRemoving =
     (stage === 'Committing' && green.presence === 'present') ||
     (stage === 'RollingBack' && blue.presence === 'present');
-  return isTended || isSecond === true || handover !== undefined || isRemoving;
+  return isTended || needsTidy === true || isSecond === true || handover !== undefined || isRemoving;
 }
 
 /** Every decision of an upgrade: what is observed in, the one thing to do next out. */

@@ -1,5 +1,5 @@
 import { beginHandover } from './handover.js';
-import { keepRouted, nameOf, record, refuse, rest, wait } from './moves.js';
+import { backfill, isDone, keepRouted, nameOf, record, refuse, rest, wait, withDeed } from './moves.js';
 import type { Action, Observed } from './types.js';
 
 type Sides = Pick<Observed, 'record' | 'blue' | 'green'>;
@@ -15,7 +15,7 @@ function lossOf(sides: Sides): string | undefined {
   if (greenRestarted(sides))
     return `${green} has restarted since the switch, and ${blue} has none of the writes made after that`;
   const dropped = sides.blue.view?.dropped;
-  return dropped && `${blue} could not apply ${dropped}`;
+  return dropped && `${blue} ${dropped}`;
 }
 
 /** After the switch: which writes a rollback would lose, or why that cannot be known. */
@@ -46,6 +46,7 @@ export function commitObstacle(observed: Sides & Pick<Observed, 'wish'>): string
   if (!green.view?.acceptsWrites || (green.health !== 'complete' && green.health !== 'ready')) {
     return `${nameOf(observed, 'green')} is not serving (${green.unseen ?? green.summary}), so blue is not removed`;
   }
+  if (green.view.knot) return `${nameOf(observed, 'green')} cannot do without blue yet: ${green.view.knot}`;
   const isOnlyCopy = green.view.isEmpty && blue.view?.isEmpty === false && greenRestarted(observed);
   return isOnlyCopy
     ? `${nameOf(observed, 'green')} came back empty from a restart, and blue has the only copy of the data`
@@ -81,9 +82,33 @@ function rollBack(observed: Observed): Action {
     return wish.force
       ? beginHandover(observed, 'blue', true)
       : refuse(`the rollback cannot begin: ${observed.lastError}`);
+  if (blue.view.backlog) return backfill('blue', blue.view.backlog);
   return blue.view.stream === 'close'
     ? beginHandover(observed, 'blue')
     : wait(`waiting for ${nameOf(observed, 'blue')} to catch up`);
+}
+
+/** For an engine that copies after the switch. Until that is done, green serves only with blue's help. */
+function completeGreen(observed: Observed): Action | undefined {
+  const { blue, green, isDeleted, lastError, stalledFor, limits } = observed;
+  if (!green.view?.backlog) return undefined;
+  const lacking = `${nameOf(observed, 'green')} has not got all the data from ${nameOf(observed, 'blue')}`;
+  if (blue.presence !== 'present') return isDeleted ? { type: 'release' } : rest(`${lacking}, which was deleted`, true);
+  const trouble = blue.view ? lastError : blue.unseen;
+  if (trouble && stalledFor > limits.grace) return rest(`${lacking}: ${trouble}`, true);
+  return blue.view
+    ? backfill('green', green.view.backlog)
+    : wait(`waiting for ${nameOf(observed, 'blue')}: ${trouble}`);
+}
+
+/** The Upgrade is deleted, and green serves on. */
+function letGo(observed: Observed): Action {
+  const { green, stalledFor, limits, lastError } = observed;
+  const isOwed = observed.record.needsTidy && green.presence === 'present' && !isDone(observed, 'tidy');
+  if (!isOwed || green.view?.knot || (lastError && stalledFor > limits.grace)) return { type: 'release' };
+  return green.view
+    ? { type: 'tidy', staying: 'green', next: withDeed(observed, 'tidy') }
+    : wait(`waiting for ${nameOf(observed, 'green')}: ${green.unseen}`);
 }
 
 export function switched(observed: Observed): Action {
@@ -100,14 +125,17 @@ export function switched(observed: Observed): Action {
   const isOptional = upkeep?.type === 'replicate' || upkeep?.type === 'provision';
   if (upkeep && !(isOptional && observed.lastError)) return upkeep;
 
+  const goingBack = wish.state === 'RolledBack' && !isSecond && !isDeleted ? rollBack(observed) : undefined;
+  const isRefused = goingBack?.type === 'wait' && goingBack.refusal !== undefined;
+  const pending = (isRefused ? undefined : goingBack) ?? completeGreen(observed) ?? goingBack;
+  if (pending) return pending;
   if (isSecond || wish.state === 'Committed') {
     const obstacle = commitObstacle(observed);
     const commit = observed.record.commit ?? { keepName: wish.keepName, deleteVolumes: wish.deleteVolumes };
     if (!obstacle) return record(observed, { stage: 'Committing', commit });
     if (!isDeleted) return isSecond ? wait(obstacle) : refuse(obstacle);
   }
-  if (isDeleted) return { type: 'release' };
-  if (wish.state === 'RolledBack') return rollBack(observed);
+  if (isDeleted) return letGo(observed);
   if (green.view?.acceptsWrites) return rest(`${nameOf(observed, 'green')} serves`);
   const trouble = `${nameOf(observed, 'green')} takes no writes: ${green.unseen ?? 'it has been made a replica'}`;
   const isLasting = green.health === 'failed' || observed.stalledFor > observed.limits.grace;

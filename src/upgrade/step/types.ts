@@ -65,8 +65,8 @@ export type Effect =
   | { type: 'preflight' | 'provision' | 'compare' }
   | { type: 'saveHome' | 'deleteClaims' | 'hold' | 'release' }
   | { type: 'route'; to: Colour | 'original'; services: string[] }
-  | { type: 'rehearse'; to: Colour }
-  | { type: 'replicate' | 'fence' | 'promote'; to: Colour }
+  | { type: 'rehearse' | 'replicate' | 'backfill'; to: Colour }
+  | { type: 'fence' | 'promote'; to: Colour }
   | { type: 'evict'; side: Colour }
   | { type: 'seal' | 'open' | 'retire'; side: Colour }
   | { type: 'tidy' | 'sweep'; staying: Colour };
@@ -76,4 +76,4 @@ export type Action =
   | { type: 'record'; record: UpgradeRecord; failure?: Failure[]; warning?: string }
   | ({ type: 'wait'; milliseconds: number } & Outlook)
   /** `next` is recorded once the effect has succeeded. */
-  | (Effect & { next?: UpgradeRecord; warning?: string });
+  | (Effect & { next?: UpgradeRecord; warning?: string; message?: string });

@@ -65,7 +65,7 @@ describe('the view of a Redis 7.0 that follows a Redis 8', () => {
   test('errors from before the upgrade are no dropped writes, unless it has restarted since', () => {
     const notes = noteOrigin({ name: 'cache' }, { incarnation: 'run', errors: 3 });
     expect(view({ unexpected_error_replies: 3 }, {}, { notes }).dropped).toBeUndefined();
-    expect(view({ unexpected_error_replies: 5 }, {}, { notes }).dropped).toBe('2 writes (see its log)');
+    expect(view({ unexpected_error_replies: 5 }, {}, { notes }).dropped).toBe('could not apply 2 writes (see its log)');
     expect(view({ unexpected_error_replies: 3, run_id: 'next' }, {}, { notes }).dropped).toContain('3 writes');
   });
 

@@ -42,7 +42,7 @@ export class RedisDriver implements Driver {
     return compare(this.servers, pair, this.surroundings.auth?.user);
   }
 
-  async replicate(pair: Pair): Promise<void> {
+  async replicate(pair: Pair): Promise<undefined> {
     const { from, to } = this.leaders(pair);
     await readyLink(from, to, pair);
     await to.connection.send('REPLICAOF', addressOf(pair.from), pair.port);

@@ -100,7 +100,7 @@ export async function rehearse(servers: Servers, pair: Pair): Promise<Findings> 
   const remarks = [...copied.flat(), await proveReach(from, pair)];
   for (const { connection } of rivals)
     remarks.push({ obstacles: [`${connection.where} has become a primary too, and its writes would be left behind`] });
-  if (dropped) remarks.push({ obstacles: [`statefulset/${pair.to.name} could not apply ${dropped}`] });
+  if (dropped) remarks.push({ obstacles: [`statefulset/${pair.to.name} ${dropped}`] });
   return {
     obstacles: remarks.flatMap(({ obstacles = [] }) => obstacles),
     warnings: remarks.flatMap(({ warnings = [] }) => warnings),

@@ -77,7 +77,7 @@ function droppedOf(count: number, own: Reading, source: Reading | undefined): st
   const unknown = source ? unknownWrites(own.commands, source) : [];
   const detail =
     unknown.length > 0 ? `${versionOf(own.info).label} does not know ${unknown.join(', ')}` : 'see its log';
-  return `${count} ${count === 1 ? 'write' : 'writes'} (${detail})`;
+  return `could not apply ${count} ${count === 1 ? 'write' : 'writes'} (${detail})`;
 }
 
 function progressOf(info: Info, source: Info): SideView['progress'] {

@@ -1,0 +1,54 @@
+import { enumerate } from '../../../verdict/wording.js';
+import type { Side } from '../driver.js';
+import type { Cluster, Server } from './servers.js';
+
+export const CLIENTS_FOLLOW = 'rollwright.dev/clients-follow';
+
+interface Connection {
+  principal?: string | null;
+  'protocol-version'?: string | null;
+  'remote-address': string;
+  'local-address': string;
+}
+
+export interface Client {
+  host: string;
+  port: number;
+  isHotRod: boolean;
+  /** A probe never is. */
+  isLoggedIn: boolean;
+}
+
+export const addressesOf = (side: Side | undefined) =>
+  side?.pods.flatMap(({ status }) => status?.podIPs?.flatMap(({ ip }) => ip ?? []) ?? []) ?? [];
+
+/** The connections to one pod, but for ours and the other side's. */
+export async function clientsOf({ rest }: Server, other: Side | undefined): Promise<Client[]> {
+  const ours = ['127.0.0.1', '0:0:0:0:0:0:0:1', ...addressesOf(other)];
+  return (await rest.json<Connection[]>('/server/connections'))
+    .map((one) => ({
+      host: one['remote-address'].replace(/^.*\/\[?|\]?:\d+$/g, ''),
+      port: Number(one['local-address'].split(':').at(-1)),
+      isHotRod: /^HOTROD/i.test(one['protocol-version'] ?? ''),
+      isLoggedIn: Boolean(one.principal),
+    }))
+    .filter(({ host }) => !ours.includes(host));
+}
+
+/**
+ * The Java client goes back to its Service only when it cannot connect to any pod that it has learned of, and a fenced
+ * pod still accepts a connection before it ends it. Such a client gives itself away by being connected to every pod.
+ */
+export async function stickyClients(cluster: Cluster, blue: Side, green: Side | undefined): Promise<string[]> {
+  if (cluster.length < 2 || blue.statefulSet.metadata?.annotations?.[CLIENTS_FOLLOW] === 'true') return [];
+  const [first = [], ...others] = await Promise.all(
+    cluster.map(async (server) =>
+      (await clientsOf(server, green)).flatMap(({ host, isHotRod }) => (isHotRod ? host : [])),
+    ),
+  );
+  const hosts = [...new Set(first)].filter((host) => others.every((connected) => connected.includes(host)));
+  if (hosts.length === 0) return [];
+  return [
+    `the Hot Rod clients at ${enumerate(hosts, 5)} seem to address pods, and would never leave blue; give them client_intelligence=BASIC, or annotate statefulset/${blue.name} with ${CLIENTS_FOLLOW}=true if they have that`,
+  ];
+}

@@ -1,0 +1,99 @@
+import { createMissingCaches, sizeOf } from './definitions.js';
+import { linksOf } from './link.js';
+import type { CopyState } from './notes.js';
+import { RemoteCache, type Versioned } from './remote-cache.js';
+import type { Cluster } from './servers.js';
+
+// The server's own `sync-data` writes what it read a while before. That brings back a key which was removed meanwhile,
+// and gives one that was written meanwhile its old lifespan. So each entry is read through green and written again there,
+// on condition that it has not changed.
+
+const BATCH = 500;
+/** In milliseconds. In between, the reconciler can change its mind. */
+export const SLICE = 2000;
+
+/** The copy of one cache, which lasts over many slices. */
+interface Pass {
+  cache: string;
+  keys: AsyncGenerator<Versioned[], void>;
+  source: RemoteCache;
+  targets: RemoteCache[];
+  isLinked: boolean;
+  copied: number;
+  total: string;
+}
+
+async function rewrite(target: RemoteCache | undefined, key: Buffer, now: () => number): Promise<boolean> {
+  const entry = await target?.get(key);
+  return Boolean(entry && (await target?.rewrite(key, entry, now())));
+}
+
+/** Where a pod has lost its link, the key's primary owner may not see blue's entry, or may be alone in seeing it. */
+async function merge({ source, targets }: Pass, key: Buffer, now: () => number): Promise<void> {
+  for (const target of targets) if (await rewrite(target, key, now)) return;
+  const entry = await source.get(key);
+  if (entry) await targets[0]?.putIfAbsent(key, entry, now());
+}
+
+async function begin([blue]: Cluster, green: Cluster, cache: string): Promise<Pass> {
+  await createMissingCaches(blue, green[0]);
+  const source = await RemoteCache.open(await blue.hotRod(), cache);
+  const targets = await Promise.all(green.map(async (server) => RemoteCache.open(await server.hotRod(), cache)));
+  const isLinked = (await linksOf(green, [cache])).get(cache)?.length === green.length;
+  return {
+    cache,
+    keys: source.scan(BATCH),
+    source,
+    targets,
+    isLinked,
+    copied: 0,
+    total: await sizeOf(blue, cache),
+  };
+}
+
+/** Makes every one of blue's entries in the linked caches green's own. A cache that was half done is begun again, which does no harm. */
+export class Copier {
+  #pass: (Pass & { incarnation: string }) | undefined;
+
+  constructor(private readonly now: () => number) {}
+
+  /** `incarnation` is green's. After a restart it may have lost what it was given, so the copy starts over. */
+  async slice(
+    blue: Cluster,
+    green: Cluster,
+    caches: readonly string[],
+    incarnation: string,
+    state: CopyState | undefined,
+  ): Promise<CopyState> {
+    const deadline = performance.now() + SLICE;
+    const first = state?.incarnation === incarnation ? (state.cache ?? '') : '';
+    for (const [index, cache] of caches.entries()) {
+      if (cache < first) continue;
+      const open = this.#pass?.cache === cache && this.#pass.incarnation === incarnation ? this.#pass : undefined;
+      // One that fails has skipped a batch, so it is not kept.
+      this.#pass = undefined;
+      const pass = open ?? (await begin(blue, green, cache));
+      if (await this.#advance(pass, deadline)) continue;
+      this.#pass = { ...pass, incarnation };
+      const progress = `cache "${cache}" (${index + 1} of ${caches.length}), ${pass.copied}${pass.total} entries`;
+      return { incarnation, cache, progress };
+    }
+    return { incarnation, progress: 'all caches' };
+  }
+
+  /** True once the cache is done. */
+  async #advance(pass: Pass, deadline: number): Promise<boolean> {
+    const { targets, isLinked } = pass;
+    do {
+      const { value: keys } = await pass.keys.next();
+      if (!keys) return true;
+      await Promise.all(
+        keys.map(({ key }, i) =>
+          isLinked ? rewrite(targets[i % targets.length], key, this.now) : merge(pass, key, this.now),
+        ),
+      );
+      pass.copied += keys.length;
+    } while (performance.now() < deadline);
+    return false;
+  }
+}

@@ -1,0 +1,252 @@
+import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
+import type { PodSpec } from 'kubernetes-types/core/v1.js';
+import { allDone } from '../../../deploy/order.js';
+import {
+  type Driver,
+  EngineError,
+  type Findings,
+  type Memo,
+  type Pair,
+  type Side,
+  type Sighting,
+  type Surroundings,
+} from '../driver.js';
+import { judgeCaches } from './cache-obstacles.js';
+import { stickyClients } from './clients.js';
+import { Copier, SLICE } from './copy.js';
+import { copyCounters, copySchemas, createMissingCaches } from './definitions.js';
+import { evictPastFence, lowerFence, raiseFence } from './fence.js';
+import { inspect } from './inspect.js';
+import { connect, disconnect, linksOf } from './link.js';
+import { engineContainer } from './login.js';
+import { Mirror } from './mirror.js';
+import { incarnationOf, notesOn, noting, setupIn } from './notes.js';
+import { membersOf, type Reading, read, readThrough } from './reading.js';
+import { type Cluster, Servers } from './servers.js';
+import { blueView, greenView } from './view.js';
+
+type Sides = Record<'blue' | 'green', Side | undefined>;
+
+/** It holds only while its target stays fenced, and neither side restarts. */
+interface Mirroring {
+  mirror: Mirror;
+  /** The sides' incarnations. */
+  from: string;
+  to: string;
+  isDrained: boolean;
+}
+
+/** For how long after a rehearsal a switch is taken to be under way, in milliseconds. */
+const HURRY = 5000;
+/** The first read through a link opens its connections, in a Java that has not yet run that code. */
+const WARM_UP = 15_000;
+
+const found = (some: Partial<Findings>): Findings => ({ obstacles: [], warnings: [], notes: {}, ...some });
+
+function reasonOf(error: unknown): string {
+  if (error instanceof EngineError) return error.message;
+  throw error;
+}
+
+/** Infinispan, by Hot Rod rolling upgrade: a cache that can be linked gets its data after the traffic. */
+export class InfinispanDriver implements Driver {
+  readonly #servers: Servers;
+  readonly #copier: Copier;
+  readonly #now: () => number;
+  /** As last observed. A fence has to admit the other side. */
+  #sides: Sides = { blue: undefined, green: undefined };
+  #green: Reading | undefined;
+  #mirror: Mirroring | undefined;
+  #hurriesUntil = 0;
+
+  constructor(surroundings: Surroundings) {
+    this.#now = () => surroundings.client.now();
+    this.#servers = new Servers(surroundings);
+    this.#copier = new Copier(this.#now);
+  }
+
+  containerOf(pod: PodSpec): string | undefined {
+    return engineContainer(pod)?.name;
+  }
+
+  discoveryBy(service: string, namespace: string): RegExp {
+    return new RegExp(
+      `(?<=query\\W{1,4})${service}(?![\\w-])|(?<![\\w.-])${service}(?=\\.(${namespace}(?![\\w-])|\\$))`,
+      'gi',
+    );
+  }
+
+  inspect(blue: Side, plannedGreen: StatefulSet) {
+    return inspect(this.#servers, blue, plannedGreen);
+  }
+
+  async observe(sides: Sides, memo: Memo): Promise<Record<'blue' | 'green', Sighting>> {
+    this.#sides = sides;
+    this.#servers.keepOnly([...(sides.blue?.pods ?? []), ...(sides.green?.pods ?? [])]);
+    const earlier = performance.now() < this.#hurriesUntil ? this.#green : undefined;
+    const look = async (side: Side | undefined, isGreen: boolean) =>
+      side
+        ? read(await this.#cluster(side, memo), side, isGreen, memo, isGreen ? earlier : undefined)
+        : 'it does not exist';
+    const looks = await Promise.all([look(sides.blue, false).catch(reasonOf), look(sides.green, true).catch(reasonOf)]);
+    const [blue, green] = looks.map((one) => (typeof one === 'string' ? undefined : one));
+    this.#green = green;
+    const waiting = [blue, green].filter((one) => one?.fence === 'up').map((one) => one?.incarnation);
+    if (!waiting.includes(this.#mirror?.to) || ![blue, green].some((one) => one?.incarnation === this.#mirror?.from))
+      this.#mirror = undefined;
+    if (this.#mirror && waiting.length < 2) this.#mirror.isDrained = false;
+    const { mirror = { backlog: 'the caches', bytes: 0 }, isDrained = false } = this.#mirror ?? {};
+    const known = { memo, now: this.#now(), mirror, isDrained };
+    return {
+      blue: blue ? { view: blueView(blue, green, known) } : { reason: String(looks[0]) },
+      green: green ? { view: greenView(green, blue, known) } : { reason: String(looks[1]) },
+    };
+  }
+
+  async compare(pair: Pair): Promise<Findings> {
+    const { from, to } = await this.#clusters(pair);
+    const [blue, green] = await Promise.all([membersOf(from), membersOf(to)]);
+    const isMixed = blue.members.length > from.length || green.members.length > to.length;
+    return found({
+      obstacles: isMixed ? ["green's pods have joined another cluster; they must find each other by DNS alone"] : [],
+    });
+  }
+
+  async replicate(pair: Pair): Promise<Findings> {
+    const { from, to } = await this.#clusters(pair);
+    const incarnation = incarnationOf(pair.to);
+    const { linked = { incarnation, at: undefined, caches: undefined } } = notesOn(pair.to, pair);
+    if (linked.incarnation !== incarnation) {
+      const probes = 'If its probes failed, name their addresses in the annotation rollwright.dev/probe-sources';
+      return found({
+        obstacles: [`a pod of green has restarted and lost its link, which cannot be made again. ${probes}`],
+      });
+    }
+    await this.seal(pair.to, pair);
+    const faults = await copySchemas(from[0], to[0]);
+    if (faults.length > 0) return found({ obstacles: faults });
+    await createMissingCaches(from[0], to[0]);
+    const { obstacles, linkable } = await judgeCaches(from, to);
+    if (obstacles.length > 0) return found({ obstacles });
+    const caches = linked.caches ?? linkable;
+    for (const [cache, pods] of await linksOf(to, caches)) {
+      if (pods.length < to.length) await connect(from[0], to[0], cache, pair.from.address ?? '', pair.port);
+    }
+    return found({ notes: noting(pair.to, pair, { linked: { incarnation, at: linked.at ?? this.#now(), caches } }) });
+  }
+
+  async rehearse(pair: Pair): Promise<Findings> {
+    const { from, to } = await this.#clusters(pair);
+    const obstacles = [...(await copySchemas(from[0], to[0])), ...(await judgeCaches(from)).obstacles];
+    if (this.#isGreen(pair.to)) {
+      obstacles.push(...(await stickyClients(from, pair.from, pair.to)));
+      await readThrough(to, this.#linked(pair), WARM_UP);
+    }
+    const { mirror } = await this.#mirrorFor(pair);
+    await mirror.catchUp();
+    this.#hurriesUntil = performance.now() + HURRY;
+    const [fromNotes, toNotes] = [pair.from, pair.to].map((side) =>
+      noting(side, pair, { rehearsed: incarnationOf(side) }),
+    );
+    return found({ obstacles, notes: { ...fromNotes, ...toNotes } });
+  }
+
+  async fence(pair: Pair): Promise<void> {
+    const mirroring = this.#mirror;
+    // Another process began this switch. Copying everything now would stop the writes for all that time.
+    if (!mirroring) throw new EngineError('the copy has to be made again');
+    const { from, to } = await this.#clusters(pair);
+    await this.seal(pair.from, pair);
+    await Promise.all([this.evict(pair.from, pair), copySchemas(from[0], to[0])]);
+    await allDone([
+      mirroring.mirror.catchUp(),
+      copyCounters(from[0], to[0]),
+      readThrough(this.#isGreen(pair.to) ? to : from, this.#linked(pair)),
+    ]);
+    mirroring.isDrained = true;
+  }
+
+  async seal(side: Side, memo: Memo): Promise<void> {
+    await raiseFence(await this.#cluster(side, memo), side, this.#otherThan(side), setupIn(memo));
+  }
+
+  async open(side: Side, memo: Memo): Promise<void> {
+    await lowerFence(await this.#cluster(side, memo), setupIn(memo));
+  }
+
+  async promote(pair: Pair): Promise<void> {
+    // An entry that expired on green would otherwise take blue's newer one with it.
+    if (this.#isGreen(pair.from)) await disconnect(await this.#cluster(pair.from, pair)).catch(reasonOf);
+    await this.open(pair.to, pair);
+  }
+
+  async evict(side: Side, memo: Memo): Promise<number> {
+    return evictPastFence(await this.#cluster(side, memo), side, this.#otherThan(side), memo.port, setupIn(memo));
+  }
+
+  async backfill(pair: Pair): Promise<Findings> {
+    if (!this.#isGreen(pair.to) || this.#green?.fence === 'up') {
+      await (await this.#mirrorFor(pair)).mirror.advance(SLICE);
+      return found({});
+    }
+    const { from, to } = await this.#clusters(pair);
+    const copy = await this.#copier.slice(
+      from,
+      to,
+      this.#linked(pair),
+      incarnationOf(pair.to),
+      notesOn(pair.to, pair).copy,
+    );
+    const ifRestarted = (side: Side, risk: string) =>
+      notesOn(side, pair).rehearsed === incarnationOf(side)
+        ? []
+        : `a pod of statefulset/${side.name} restarted before the copy ended, so ${risk}`;
+    const warnings = [
+      ifRestarted(pair.from, 'entries that only it held are missing'),
+      ifRestarted(pair.to, 'an entry that was removed since may come back'),
+    ].flat();
+    return found({ warnings, notes: noting(pair.to, pair, { copy }) });
+  }
+
+  async tidy(staying: Side, leaving: Side | undefined, memo: Memo): Promise<void> {
+    const cutLoose = async (side: Side) => disconnect(await this.#cluster(side, memo));
+    if (this.#isGreen(staying)) await cutLoose(staying);
+    else if (leaving) await cutLoose(leaving).catch(reasonOf);
+  }
+
+  close(): void {
+    this.#servers.keepOnly([]);
+  }
+
+  #linked(memo: Memo): string[] {
+    return (this.#sides.green && notesOn(this.#sides.green, memo).linked?.caches) ?? [];
+  }
+
+  async #mirrorFor(pair: Pair): Promise<Mirroring> {
+    const { from, to } = await this.#clusters(pair);
+    this.#mirror ??= {
+      mirror: new Mirror(from, to, this.#linked(pair), setupIn(pair), this.#now),
+      from: incarnationOf(pair.from),
+      to: incarnationOf(pair.to),
+      isDrained: false,
+    };
+    return this.#mirror;
+  }
+
+  #isGreen({ name }: Side): boolean {
+    return name === this.#sides.green?.name;
+  }
+
+  #otherThan(side: Side): Side | undefined {
+    return this.#isGreen(side) ? this.#sides.blue : this.#sides.green;
+  }
+
+  #cluster(side: Side, { port }: Memo): Promise<Cluster> {
+    return this.#servers.of(side, port);
+  }
+
+  async #clusters(pair: Pair): Promise<Record<'from' | 'to', Cluster>> {
+    const [from, to] = await Promise.all([this.#cluster(pair.from, pair), this.#cluster(pair.to, pair)]);
+    return { from, to };
+  }
+}

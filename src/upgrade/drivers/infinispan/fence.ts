@@ -1,0 +1,106 @@
+import { isIPv4 } from 'node:net';
+import type { Container } from 'kubernetes-types/core/v1.js';
+import type { Side } from '../driver.js';
+import { addressesOf, clientsOf } from './clients.js';
+import { engineContainer } from './login.js';
+import type { Setup } from './notes.js';
+import { path } from './rest.js';
+import type { Cluster, Server } from './servers.js';
+
+// Stopping a connector would also cut green's remote store and the probes, so the fence is an IP filter. The server
+// ends the connections that a new filter rejects, and a pod that restarts gets the filter from the others.
+
+interface Rule {
+  type: 'ACCEPT' | 'REJECT';
+  cidr: string;
+}
+
+const LOOPBACK = 0x7f000001;
+
+/** The server refuses a filter with any rule that rejects the caller, even one that is never reached. */
+export const ALL_BUT_LOOPBACK: readonly string[] = [
+  ...Array.from({ length: 32 }, (_, i) => {
+    const network = Buffer.alloc(4);
+    network.writeUInt32BE((((LOOPBACK >>> (31 - i)) ^ 1) << (31 - i)) >>> 0);
+    return `${network.join('.')}/${i + 1}`;
+  }),
+  ...['8000::/1', '4000::/2', '2000::/3'],
+];
+
+const only = (ip: string) => `${ip}/${isIPv4(ip) ? 32 : 128}`;
+const isRest = (connector: string) => connector.startsWith('REST-');
+const filterOf = (connector: string) => path`/server/connectors/${connector}/ip-filter`;
+
+/** The probes that go through the filter. */
+export function httpProbes({ statefulSet }: Pick<Side, 'statefulSet'>): NonNullable<Container['livenessProbe']>[] {
+  const container = statefulSet.spec?.template.spec && engineContainer(statefulSet.spec.template.spec);
+  return [container?.livenessProbe, container?.readinessProbe].flatMap((probe) => (probe?.httpGet ? [probe] : []));
+}
+
+/** A probe comes from the node's own address, or from its address in the pods' network, which is usually the first. */
+function probeSources(side: Side, setup: Setup): string[] {
+  if (httpProbes(side).length === 0) return [];
+  const nodes = side.pods.flatMap(
+    ({ status }) => status?.hostIPs?.flatMap(({ ip }) => ip ?? []) ?? status?.hostIP ?? [],
+  );
+  const gateways = addressesOf(side)
+    .filter(isIPv4)
+    .map((ip) => ip.replace(/\d+$/, '1'));
+  return [...new Set([...nodes, ...gateways].map(only)), ...setup.probeSources];
+}
+
+function admitOnly({ rest }: Server, connector: string, cidrs: readonly string[]): Promise<unknown> {
+  const body: Rule[] = [
+    ...cidrs.map((cidr): Rule => ({ type: 'ACCEPT', cidr })),
+    ...ALL_BUT_LOOPBACK.map((cidr): Rule => ({ type: 'REJECT', cidr })),
+  ];
+  return rest.send('POST', filterOf(connector), { body });
+}
+
+export function rulesOf({ rest }: Server, connector: string): Promise<Rule[]> {
+  return rest.json<Rule[]>(filterOf(connector));
+}
+
+/** `partly` is what a crash in between leaves, or a pod that has not heard of it. */
+export async function fenceOn(cluster: Cluster, { connectors }: Setup): Promise<'up' | 'down' | 'partly'> {
+  const filters = await Promise.all(cluster.flatMap((server) => connectors.map((name) => rulesOf(server, name))));
+  const raised = filters.filter((rules) => rules.length > 0).length;
+  return raised === 0 ? 'down' : raised === filters.length ? 'up' : 'partly';
+}
+
+/** Admits only the pods of `other` to Hot Rod, and only probes to REST. */
+export async function raiseFence([server]: Cluster, side: Side, other: Side | undefined, setup: Setup): Promise<void> {
+  const admitted = (connector: string) =>
+    isRest(connector) ? probeSources(side, setup) : addressesOf(other).map(only);
+  await Promise.all(setup.connectors.map((connector) => admitOnly(server, connector, admitted(connector))));
+}
+
+/** It first ends all Hot Rod connections, since a former holder of the Lease may still be copying over one. */
+export async function lowerFence([{ rest }]: Cluster, { connectors }: Setup): Promise<void> {
+  const body: Rule[] = ['0.0.0.0/0', '::/0'].map((cidr) => ({ type: 'REJECT', cidr }));
+  const lower = async (connector: string) => {
+    if (!isRest(connector)) await rest.send('POST', filterOf(connector), { body });
+    await rest.send('DELETE', filterOf(connector));
+  };
+  await Promise.all(connectors.map(lower));
+}
+
+/**
+ * A client that comes through a node port has the node's address, like a probe. Only a filter can end its connection, so
+ * probes are shut out for a moment. Resolves to the number of such clients.
+ */
+export async function evictPastFence(
+  cluster: Cluster,
+  side: Side,
+  other: Side | undefined,
+  port: number,
+  setup: Setup,
+): Promise<number> {
+  const lists = await Promise.all(cluster.map((server) => clientsOf(server, other)));
+  const clients = lists.flat().filter((client) => client.isLoggedIn && client.port === port);
+  if (clients.length === 0) return 0;
+  const [server] = cluster;
+  for (const connector of setup.connectors.filter(isRest))
+    await admitOnly(server, connector, []).finally(() => admitOnly(server, connector, probeSources(side, setup)));
+  return clients.length;
+}

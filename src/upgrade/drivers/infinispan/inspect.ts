@@ -1,0 +1,102 @@
+import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
+import { enumerate } from '../../../verdict/wording.js';
+import { EngineError, type Inspection, type Side } from '../driver.js';
+import { judgeCaches } from './cache-obstacles.js';
+import { stickyClients } from './clients.js';
+import { countersOn } from './definitions.js';
+import { httpProbes, rulesOf } from './fence.js';
+import { engineContainer, portOf } from './login.js';
+import type { Setup } from './notes.js';
+import { membersOf } from './reading.js';
+import type { Cluster, Server, Servers } from './servers.js';
+
+const PROBE_SOURCES = 'rollwright.dev/probe-sources';
+const CIDR = /^[\da-f.:]+\/\d{1,3}$/i;
+const OLDEST = 15;
+
+/** An endpoint's filter would apply to all its connectors alike. The Helm chart's second one only serves metrics. */
+async function connectorsOn({ rest }: Server): Promise<string[]> {
+  return (await rest.json<string[]>('/server/connectors')).filter((name) => !/^endpoint-|^REST-.*metrics$/.test(name));
+}
+
+function specObstacles(blue: Side, green: StatefulSet, probeSources: readonly string[]): string[] {
+  const probes = httpProbes(blue);
+  return [
+    probes.some(({ httpGet }) => httpGet?.scheme === 'HTTPS') && 'its endpoint speaks TLS, which this driver does not',
+    probes.length > 0 &&
+      httpProbes({ statefulSet: green }).length === 0 &&
+      "the patch takes green's HTTP probes away, and they are what shows that blue's would pass the fence; keep one",
+    !probeSources.every((cidr) => CIDR.test(cidr)) &&
+      `the annotation ${PROBE_SOURCES} must list CIDRs, such as 10.0.1.7/32`,
+  ].filter((obstacle) => typeof obstacle === 'string');
+}
+
+async function examine(
+  cluster: Cluster,
+  blue: Side,
+  setup: Setup,
+): Promise<Pick<Inspection, 'obstacles' | 'warnings' | 'isClustered'>> {
+  const [server] = cluster;
+  const [{ version }, view, caches, counters, tasks, filters, hotRod] = await Promise.all([
+    server.rest.json<{ version: string }>('/container'),
+    membersOf(cluster),
+    judgeCaches(cluster),
+    countersOn(server),
+    server.rest.json<{ name: string }[]>('/tasks?type=user'),
+    Promise.all(setup.connectors.map((name) => rulesOf(server, name))),
+    server.hotRod().then(
+      () => undefined,
+      (error: EngineError) => `Hot Rod is needed for the copy, but ${error.message}`,
+    ),
+  ]);
+  const obstacles = [
+    Number.parseInt(version, 10) < OLDEST &&
+      `${server.where} runs Infinispan ${version}, and this driver needs ${OLDEST} or later`,
+    !view.isFormed &&
+      `its ${cluster.length} pods do not form one cluster of their own; they see ${view.members.join(', ')}`,
+    filters.flat().length > 0 && 'a connector has an IP filter, which the fence would replace; move it to the endpoint',
+    hotRod,
+    ...caches.obstacles,
+    ...(await stickyClients(cluster, blue, undefined)),
+  ];
+  const warnings = [
+    'a Java Hot Rod client follows the switch only with client_intelligence=BASIC',
+    caches.linkable.length > 0 &&
+      `from the switch to the commit, writes to ${enumerate(
+        caches.linkable.map((name) => `"${name}"`),
+        5,
+      )} go through to blue, and fail while that is down`,
+    counters.length > 0 &&
+      `counters are copied while writes stand still, so each of its ${counters.length} lengthens that`,
+    tasks.length > 0 && `scripts and tasks are not copied: ${tasks.map(({ name }) => name).join(', ')}`,
+    ...caches.warnings,
+  ];
+  const isText = (remark: unknown) => typeof remark === 'string';
+  return {
+    obstacles: obstacles.filter(isText),
+    warnings: warnings.filter(isText),
+    isClustered: view.members.length > 0,
+  };
+}
+
+export async function inspect(servers: Servers, blue: Side, green: StatefulSet): Promise<Inspection> {
+  const { spec, metadata } = blue.statefulSet;
+  const container = spec?.template.spec && engineContainer(spec.template.spec);
+  const place = { port: container ? portOf(container) : 0, leader: spec?.ordinals?.start ?? 0, needsTidy: true };
+  const probeSources = metadata?.annotations?.[PROBE_SOURCES]?.split(/[\s,]+/).filter(Boolean) ?? [];
+  const obstacles = specObstacles(blue, green, probeSources);
+  try {
+    const cluster = await servers.of(blue, place.port);
+    const setup = { connectors: await connectorsOn(cluster[0]), probeSources };
+    const found = await examine(cluster, blue, setup);
+    return {
+      ...place,
+      ...found,
+      obstacles: [...obstacles, ...found.obstacles],
+      notes: { setup: JSON.stringify(setup) },
+    };
+  } catch (error) {
+    if (!(error instanceof EngineError)) throw error;
+    return { ...place, obstacles: [...obstacles, error.message], warnings: [], notes: {} };
+  }
+}

@@ -1,0 +1,45 @@
+import { createHash } from 'node:crypto';
+import type { Memo, Side } from '../driver.js';
+import { runOf } from './servers.js';
+
+/** What the Upgrade's status keeps of one side. */
+export interface SideNotes {
+  /** Its incarnation when the switch was last rehearsed. */
+  rehearsed?: string;
+  /** When, and in which incarnation, it was fenced and these caches were linked. Only a green has this. */
+  linked?: { incarnation: string; at: number; caches: string[] };
+  copy?: CopyState;
+}
+
+/** Caches are copied in the order of their names. */
+export interface CopyState {
+  incarnation: string;
+  /** The first cache that is not finished. None once all are. */
+  cache?: string | undefined;
+  /** In words. */
+  progress: string;
+}
+
+/** What the preflight found. */
+export interface Setup {
+  /** The connectors that clients can write through. */
+  connectors: string[];
+  /** Addresses that the kubelet's probes may come from, besides the usual ones. */
+  probeSources: string[];
+}
+
+export function incarnationOf({ pods }: Side): string {
+  return createHash('sha256').update(pods.map(runOf).join()).digest('hex').slice(0, 16);
+}
+
+export function notesOn({ name }: Side, { notes }: Memo): SideNotes {
+  return JSON.parse(notes[`side.${name}`] ?? '{}');
+}
+
+export function noting(side: Side, memo: Memo, change: SideNotes): Record<string, string> {
+  return { [`side.${side.name}`]: JSON.stringify({ ...notesOn(side, memo), ...change }) };
+}
+
+export function setupIn({ notes }: Memo): Setup {
+  return { connectors: [], probeSources: [], ...JSON.parse(notes.setup ?? '{}') };
+}

@@ -1,0 +1,92 @@
+import type { Memo, SideView } from '../driver.js';
+import { httpProbes } from './fence.js';
+import { notesOn } from './notes.js';
+import type { Reading } from './reading.js';
+
+// Nothing streams between the sides. Green is "close" once it is linked, and so is blue for as long as that lasts.
+// All copying is backlog.
+
+const MARGIN = 2000;
+
+function common(own: Reading): Omit<SideView, 'stream' | 'hasAll'> {
+  // A cache with a link shows blue's entries too, so it tells nothing.
+  const isKnown = own.hasRestarted && [...own.links.values()].every((pods) => pods.length === 0);
+  return {
+    incarnation: own.incarnation,
+    acceptsWrites: own.fence !== 'up',
+    isHalfOpen: own.fence === 'partly',
+    tookWrites: isKnown && own.filled.length > 0,
+    isEmpty: isKnown && own.filled.length === 0,
+    isAttached: false,
+    canFollow: false,
+    members: own.isFormed ? 'together' : 'syncing',
+  };
+}
+
+/** For how long green must stay ready behind its fence to show that probes pass it. Blue would not survive it if they did not. */
+export function probation({ side }: Pick<Reading, 'side'>): number {
+  const spans = httpProbes(side).map(
+    ({ periodSeconds = 10, failureThreshold = 3 }) => periodSeconds * failureThreshold,
+  );
+  return spans.length > 0 ? 1000 * Math.min(...spans) + MARGIN : 0;
+}
+
+/** What the driver knows besides the readings. */
+export interface Knowledge {
+  memo: Memo;
+  now: number;
+  /** Of the unlinked caches, what has yet to be copied to the side that is fenced. */
+  mirror: { backlog: string | undefined; bytes: number };
+  /** Whether a pass has been made since the other side was fenced too, and green still reads through. */
+  isDrained: boolean;
+}
+
+const brokenLink = (green: Reading, memo: Memo) =>
+  notesOn(green.side, memo).linked?.caches.find(
+    (cache) => green.caches.includes(cache) && !green.linked.includes(cache),
+  );
+
+function readiness(
+  green: Reading,
+  blue: Reading | undefined,
+  { memo, now }: Knowledge,
+): Pick<SideView, 'stream' | 'awaits'> {
+  const { linked } = notesOn(green.side, memo);
+  if (linked && linked.incarnation !== green.incarnation) return { stream: 'none' };
+  if (!blue || !green.isFormed) return { stream: 'connecting', awaits: "green's pods to form one cluster" };
+  if (!linked || green.fence !== 'up' || brokenLink(green, memo)) return { stream: 'none' };
+  const awaits = `${Math.round(probation(green) / 1000)}s, to see that green's probes pass its fence`;
+  return now < linked.at + probation(green) ? { stream: 'behind', awaits } : { stream: 'close' };
+}
+
+function mirrored({ mirror: { backlog, bytes } }: Knowledge): Pick<SideView, 'backlog' | 'progress'> {
+  return { backlog, progress: { bytesCopied: bytes, bytesTotal: bytes } };
+}
+
+export function greenView(green: Reading, blue: Reading | undefined, known: Knowledge): SideView {
+  const { copy } = notesOn(green.side, known.memo);
+  const state = readiness(green, blue, known);
+  const unfetched = !copy ? 'the caches' : copy.cache === undefined ? undefined : copy.progress;
+  const pending = state.stream === 'close' || state.stream === 'behind' ? mirrored(known) : {};
+  return {
+    ...common(green),
+    ...state,
+    ...(green.fence === 'up' ? pending : { backlog: unfetched }),
+    hasAll: state.stream === 'close' && known.isDrained,
+    knot: green.knot,
+  };
+}
+
+export function blueView(blue: Reading, green: Reading | undefined, known: Knowledge): SideView {
+  const broken = green && brokenLink(green, known.memo);
+  const dropped = blue.hasRestarted
+    ? 'may have lost entries, since one of its pods has restarted'
+    : broken && `lacks the writes to the cache "${broken}" since its link was lost`;
+  return {
+    ...common(blue),
+    ...(blue.fence === 'up' && mirrored(known)),
+    stream: green ? 'close' : 'none',
+    hasAll: known.isDrained && !dropped,
+    dropped,
+  };
+}

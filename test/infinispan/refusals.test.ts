@@ -1,0 +1,71 @@
+import { expect } from 'vitest';
+import { test } from '../support/fixture.js';
+import { gridObjects, NEW_GRID, OLD_GRID, restIn, START_GRID, startClients } from '../support/infinispan.js';
+import { secret } from '../support/objects.js';
+import { needsImages } from '../support/redis-upgrades.js';
+import { killsIn } from '../support/upgrade-kills.js';
+import { userObjects } from '../support/upgrade-scenes.js';
+
+needsImages(OLD_GRID, NEW_GRID);
+
+const JSON_BODY = ['-H', 'content-type: application/json', '-d'];
+
+test('every obstacle is listed at once, and nothing is changed', async ({ cluster, rollwright, sandbox, shell }) => {
+  const rest = restIn(cluster, sandbox, shell);
+  await cluster.settle(...gridObjects(), secret('wrong', { password: 'not-the-password' }));
+  await startClients(cluster, 300, 'HASH_DISTRIBUTION_AWARE');
+  await rest('grid-0', '/caches/mine', ...JSON_BODY, '{"local-cache":{}}');
+  await rest(
+    'grid-0',
+    '/caches/objects',
+    ...JSON_BODY,
+    '{"replicated-cache":{"encoding":{"media-type":"application/x-java-object"}}}',
+  );
+  await rest(
+    'grid-0',
+    '/server/connectors/HotRod-hotrod-default/ip-filter',
+    ...JSON_BODY,
+    '[{"type":"REJECT","cidr":"192.0.2.0/24"}]',
+  );
+  const before = await userObjects(cluster);
+
+  const multicast = {
+    spec: { template: { spec: { containers: [{ name: 'infinispan', args: ['-c', 'other.xml'] }] } } },
+  };
+  const { message } = await rollwright.ends('invalid', [
+    ...START_GRID.split(' '),
+    '--patch',
+    JSON.stringify(multicast),
+  ]);
+  for (const obstacle of [
+    'use DNS discovery',
+    'has an IP filter',
+    '"mine" has other entries on each pod',
+    '"objects" holds Java objects',
+    'client_intelligence=BASIC',
+  ])
+    expect(message).toContain(obstacle);
+
+  const refused = await rollwright.json(`${START_GRID} --auth-secret wrong`);
+  expect(refused.report).toMatchObject({
+    outcome: 'invalid',
+    message: expect.stringContaining('does not let us in with the user "developer"'),
+  });
+  expect(refused.stdout + refused.stderr).not.toContain('not-the-password');
+  expect((await rollwright.ends('invalid', `${START_GRID} --auth-user monitor`)).message).toContain('--auth-user');
+  expect(await userObjects(cluster)).toEqual(before);
+});
+
+test('a green that restarts before the switch is given up, and blue has every write', async ({
+  cluster,
+  rollwright,
+  proxy,
+}) => {
+  await cluster.settle(...gridObjects());
+  const clients = await startClients(cluster, 3000);
+  await rollwright.ends('complete', `${START_GRID} --until prepared`);
+  await killsIn({ cluster, rollwright, proxy }, 'grid').killPod('grid-1-1');
+  const report = await rollwright.ends('failed', 'upgrade switch grid');
+  expect(report.message).toContain('lost its link');
+  await clients.check(OLD_GRID);
+});
