@@ -1,0 +1,107 @@
+import { BlockList } from 'node:net';
+import { PassThrough } from 'node:stream';
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { blueprintOf } from '../../../src/upgrade/blueprint.js';
+import { discoveryOf, spentWith } from '../../../src/upgrade/discovery.js';
+import { isLinkable, obstaclesIn, settingsOf } from '../../../src/upgrade/drivers/infinispan/cache-obstacles.js';
+import { InfinispanDriver } from '../../../src/upgrade/drivers/infinispan/driver.js';
+import { ALL_BUT_LOOPBACK } from '../../../src/upgrade/drivers/infinispan/fence.js';
+import { HotRod } from '../../../src/upgrade/drivers/infinispan/hotrod.js';
+import { array, Reader, vint } from '../../../src/upgrade/drivers/infinispan/hotrod-wire.js';
+import { usersInBatch } from '../../../src/upgrade/drivers/infinispan/login.js';
+import { configMap, service, statefulSet } from '../../support/objects.js';
+
+const SEEDED = { seed: 6, numRuns: 300 };
+
+test('the fence rejects every IPv4 address but 127.0.0.1', () => {
+  const rejected = new BlockList();
+  for (const [network, bits] of ALL_BUT_LOOPBACK.filter((cidr) => cidr.includes('.')).map((cidr) => cidr.split('/')))
+    rejected.addSubnet(network, Number(bits));
+  expect(['127.0.0.1', '127.0.0.0', '127.0.0.6'].map((ip) => rejected.check(ip))).toEqual([false, true, true]);
+  fc.assert(
+    fc.property(fc.ipV4(), (ip) => rejected.check(ip) === (ip !== '127.0.0.1')),
+    SEEDED,
+  );
+});
+
+test('a batch file gives the users of the default realm', () => {
+  const batch = `user create monitor -p one --users-file metrics-users.properties\r
+user create "the app" --password='two words' -g application,admin
+credentials add db -c secret -p store`;
+  expect(usersInBatch(batch)).toEqual([{ user: 'the app', password: 'two words', groups: ['application', 'admin'] }]);
+});
+
+test.for([
+  [{ encoding: { 'media-type': 'text/plain' } }, true],
+  [{ encoding: { key: { 'media-type': 'text/plain' }, value: { 'media-type': 'application/json' } } }, true],
+  [{ encoding: { key: { 'media-type': 'text/plain' }, value: { 'media-type': 'application/x-protostream' } } }, false],
+  [{ encoding: { 'media-type': 'text/plain' }, persistence: { passivation: true } }, false],
+  [{ mode: 'SYNC' }, false],
+])('a cache with %j is linked: %s', ([cache, expected]) => {
+  expect(isLinkable(settingsOf({ 'distributed-cache': cache }))).toBe(expected);
+});
+
+test('a store that both sides would share is an obstacle, and a file store is none', () => {
+  const obstacles = (persistence: object) => obstaclesIn(settingsOf({ 'distributed-cache': { persistence } }), 2);
+  expect(obstacles({ 'string-keyed-jdbc-store': { shared: true } })).toEqual([expect.stringContaining('shared')]);
+  expect(obstacles({ 'file-store': { shared: false } })).toEqual([]);
+});
+
+test("green names its own discovery Service where blue names one, and keeps the cluster's name", () => {
+  const inShop = (object) => ({ ...object, metadata: { namespace: 'shop', ...object.metadata } });
+  const args = ['--cluster-name=cache', '-Djgroups.dns.query=cache', '-Dother=cache.shop.svc', '-Dx=cache.shopping'];
+  const volumes = [{ name: 'config', configMap: { name: 'settings' } }];
+  const blue = inShop(statefulSet('cache', { container: { args }, pod: { volumes } }));
+  const used = [configMap('settings', { 'a.xml': '<cache/><DNS_PING dns_query="cache.shop.svc"/>' })];
+  const services = [service('cache', { clusterIP: 'None' }), service('shop', { selector: { app: 'cache' } })].map(
+    inShop,
+  );
+  const discovery = discoveryOf(blue, used, services, [blue.spec.template], new InfinispanDriver({}));
+  const green = blueprintOf(blue, used, [], 'cache-1', discovery);
+
+  expect(green.statefulSet.spec.template.spec.containers[0].args).toEqual([
+    '--cluster-name=cache',
+    '-Djgroups.dns.query=cache-1-peers',
+    '-Dother=cache-1-peers.shop.svc',
+    '-Dx=cache.shopping',
+  ]);
+  expect(green.configMaps[0].data).toEqual({ 'a.xml': '<cache/><DNS_PING dns_query="cache-1-peers.shop.svc"/>' });
+  expect(spentWith(blue, discovery, used, [])).toEqual(['settings']);
+  expect(spentWith(blue, discovery, used, [{ metadata: { name: 'other' }, spec: { volumes } }])).toBeUndefined();
+});
+
+test('a number survives its encoding', () => {
+  fc.assert(
+    fc.property(fc.maxSafeNat(), (number) => new Reader(vint(number)).vint() === number),
+    SEEDED,
+  );
+});
+
+function connected() {
+  const socket = Object.assign(new PassThrough(), { write: () => true });
+  const hotRod = new HotRod('pod/grid-0', socket);
+  return { socket, ask: () => hotRod.send({ opcode: 3, read: (reader) => String(reader.array()) }) };
+}
+
+test('Hot Rod replies reach their requests in any order, however they are cut up', async () => {
+  const reply = (id: number, opcode: number, text: string) =>
+    Buffer.concat([Buffer.of(0xa1, id, opcode, 0, 0), array(text)]);
+  const bytes = Buffer.concat([reply(2, 4, 'x'.repeat(200)), reply(3, 0x50, 'no\n\tat here'), reply(1, 4, 'first')]);
+  await fc.assert(
+    fc.asyncProperty(fc.integer({ min: 1, max: bytes.length }), async (size) => {
+      const { socket, ask } = connected();
+      const answers = Promise.all([ask(), ask(), ask().catch(({ message }) => message)]);
+      for (let i = 0; i < bytes.length; i += size) socket.push(bytes.subarray(i, i + size));
+      expect(await answers).toEqual(['first', 'x'.repeat(200), 'pod/grid-0 refused a Hot Rod request: no']);
+    }),
+    { ...SEEDED, numRuns: 40 },
+  );
+});
+
+test('bytes that are not Hot Rod end the connection, and fail what waits on it', async () => {
+  const { socket, ask } = connected();
+  const answer = ask();
+  socket.push('HTTP/1.1 400 Bad Request');
+  await expect(answer).rejects.toThrow('not Hot Rod');
+});
