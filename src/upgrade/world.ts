@@ -71,8 +71,8 @@ export class World {
   }
 
   get memo(): Memo {
-    const { port = 0, leader = 0, notes = {} } = this.record;
-    return { port, leader, notes };
+    const { port = 0, leader = 0, notes = {}, promotedIncarnation } = this.record;
+    return { port, leader, notes, hasSwitched: promotedIncarnation !== undefined };
   }
 
   isOurs(object: KubeObject | undefined): boolean {

@@ -62,8 +62,8 @@ test('100,000 entries and all writes survive a switch, a rollback, a second upgr
   ]);
   expect(await lives()).toEqual(before);
 
-  // The last pass must see a write by REST too, and one that comes just before the fence.
-  const order = '/caches/raw/by-rest';
+  // The last pass must see a write that comes just before the fence.
+  const order = '/caches/raw/last';
   await rest('grid-0', order, ...PUT, 'early');
   const again = await killsIn({ cluster, rollwright, proxy }, 'grid').runTo('prepared', START_GRID, () =>
     rest('grid-0', order, ...PUT, 'late'),

@@ -41,6 +41,8 @@ export interface Memo {
   port: number;
   /** The ordinal of the pod that takes the writes, the same on both sides. */
   leader: number;
+  /** Whether green has taken over. It stays so through a rollback. */
+  hasSwitched: boolean;
   /** Never secret. Key them by a side's name, since which side is `from` changes. */
   notes: Readonly<Record<string, string>>;
 }
@@ -72,8 +74,8 @@ export interface SideView {
   incarnation: string;
   /** Whether it acknowledges clients' writes, or will again by itself, as when a pause runs out. */
   acceptsWrites: boolean;
-  /** It accepts some writes and refuses others, because sealing or opening it was cut short. */
-  isHalfOpen?: boolean;
+  /** Some or all of our fence is up. With `acceptsWrites`, sealing or opening it was cut short. */
+  isSealed?: boolean;
   /** Whether any write has succeeded on it since it started. Consulted only after a restart. */
   tookWrites: boolean;
   isEmpty: boolean;

@@ -16,7 +16,7 @@ export function nameOf({ record }: Pick<Observed, 'record'>, colour: Colour): st
 }
 
 export function isOpen(view: SideView | undefined): boolean {
-  return view?.acceptsWrites === true && !view.isHalfOpen;
+  return view?.acceptsWrites === true && !view.isSealed;
 }
 
 export function backfill(to: Colour, backlog: string): Action {

@@ -1,13 +1,25 @@
+import type { Phase } from '../schema.js';
 import { committing, rollingBack } from './finish.js';
 import { handOver } from './handover.js';
 import { rest } from './moves.js';
 import { checking, prepared, provisioning, replicating } from './prepare.js';
 import { switched } from './switched.js';
-import type { Action, Observed } from './types.js';
+import type { Action, Colour, Observed } from './types.js';
+
+const SERVING: Partial<Record<Phase, Colour>> = {
+  Replicating: 'blue',
+  Prepared: 'blue',
+  RollingBack: 'blue',
+  Switched: 'green',
+  Committing: 'green',
+};
 
 function inStage(observed: Observed): Action {
   const { stage, handover, obstacles = [], isSecond, blue, green } = observed.record;
   if (handover) return handOver(observed, handover);
+  const serving = SERVING[stage];
+  // A former holder of the Lease may have got one more command through.
+  if (serving && observed[serving].view?.isSealed) return { type: 'open', side: serving };
   switch (stage) {
     case 'Checking':
       return checking(observed);

@@ -95,7 +95,8 @@ function completeGreen(observed: Observed): Action | undefined {
   const lacking = `${nameOf(observed, 'green')} has not got all the data from ${nameOf(observed, 'blue')}`;
   if (blue.presence !== 'present') return isDeleted ? { type: 'release' } : rest(`${lacking}, which was deleted`, true);
   const trouble = blue.view ? lastError : blue.unseen;
-  if (trouble && stalledFor > limits.grace) return rest(`${lacking}: ${trouble}`, true);
+  if (trouble && stalledFor > limits.grace)
+    return isDeleted ? { type: 'release' } : rest(`${lacking}: ${trouble}`, true);
   return blue.view
     ? backfill('green', green.view.backlog)
     : wait(`waiting for ${nameOf(observed, 'blue')}: ${trouble}`);

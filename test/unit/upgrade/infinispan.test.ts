@@ -5,6 +5,7 @@ import { expect, test } from 'vitest';
 import { blueprintOf } from '../../../src/upgrade/blueprint.js';
 import { discoveryOf, spentWith } from '../../../src/upgrade/discovery.js';
 import { isLinkable, obstaclesIn, settingsOf } from '../../../src/upgrade/drivers/infinispan/cache-obstacles.js';
+import { rewrite } from '../../../src/upgrade/drivers/infinispan/copy.js';
 import { InfinispanDriver } from '../../../src/upgrade/drivers/infinispan/driver.js';
 import { ALL_BUT_LOOPBACK } from '../../../src/upgrade/drivers/infinispan/fence.js';
 import { HotRod } from '../../../src/upgrade/drivers/infinispan/hotrod.js';
@@ -69,6 +70,23 @@ test("green names its own discovery Service where blue names one, and keeps the 
   expect(green.configMaps[0].data).toEqual({ 'a.xml': '<cache/><DNS_PING dns_query="cache-1-peers.shop.svc"/>' });
   expect(spentWith(blue, discovery, used, [])).toEqual(['settings']);
   expect(spentWith(blue, discovery, used, [{ metadata: { name: 'other' }, spec: { volumes } }])).toBeUndefined();
+});
+
+test('a write by REST that comes between the read and the rewrite is put back', async () => {
+  const entryOf = (text: string, version: number) => ({ value: Buffer.from(text), version: Buffer.of(version) });
+  const intruders = ['first', 'second'];
+  let stored = entryOf('old', 1);
+  const cache = {
+    get: async () => stored,
+    async replace(_key, version: Buffer, { value }) {
+      if (intruders.length > 0) stored = { ...stored, value: Buffer.from(intruders.shift()) };
+      const previous = stored;
+      if (!version.equals(previous.version)) return undefined;
+      stored = entryOf(String(value), version[0] + 1);
+      return previous;
+    },
+  };
+  expect([await rewrite(cache, Buffer.from('k'), Date.now), String(stored.value)]).toEqual([true, 'second']);
 });
 
 test('a number survives its encoding', () => {

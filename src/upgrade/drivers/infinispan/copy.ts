@@ -1,7 +1,7 @@
-import { createMissingCaches, sizeOf } from './definitions.js';
+import { cachesOn, createMissingCaches, sizeOf } from './definitions.js';
 import { linksOf } from './link.js';
 import type { CopyState } from './notes.js';
-import { RemoteCache, type Versioned } from './remote-cache.js';
+import { fingerprint, type Keyed, RemoteCache } from './remote-cache.js';
 import type { Cluster } from './servers.js';
 
 // The server's own `sync-data` writes what it read a while before. That brings back a key which was removed meanwhile,
@@ -15,7 +15,7 @@ export const SLICE = 2000;
 /** The copy of one cache, which lasts over many slices. */
 interface Pass {
   cache: string;
-  keys: AsyncGenerator<Versioned[], void>;
+  keys: AsyncGenerator<Keyed[], void>;
   source: RemoteCache;
   targets: RemoteCache[];
   isLinked: boolean;
@@ -23,9 +23,26 @@ interface Pass {
   total: string;
 }
 
-async function rewrite(target: RemoteCache | undefined, key: Buffer, now: () => number): Promise<boolean> {
-  const entry = await target?.get(key);
-  return Boolean(entry && (await target?.rewrite(key, entry, now())));
+/**
+ * Writes an entry again as it is, and resolves to whether it did. A write by REST in between leaves the version as it was,
+ * so it shows only in what was replaced, and is then put back.
+ */
+export async function rewrite(
+  target: Pick<RemoteCache, 'get' | 'replace'> | undefined,
+  key: Buffer,
+  now: () => number,
+): Promise<boolean> {
+  if (!target) return false;
+  let seen = await target.get(key);
+  for (let wanted = seen; seen && wanted; ) {
+    const replaced = await target.replace(key, seen.version, wanted, now());
+    if (!replaced) return false;
+    if (fingerprint(replaced) === fingerprint(seen)) return true;
+    const written: Buffer = wanted.value;
+    [seen, wanted] = [await target.get(key), replaced];
+    if (!seen?.value.equals(written)) return true;
+  }
+  return false;
 }
 
 /** Where a pod has lost its link, the key's primary owner may not see blue's entry, or may be alone in seeing it. */
@@ -42,7 +59,7 @@ async function begin([blue]: Cluster, green: Cluster, cache: string): Promise<Pa
   const isLinked = (await linksOf(green, [cache])).get(cache)?.length === green.length;
   return {
     cache,
-    keys: source.scan(BATCH),
+    keys: source.scan(BATCH, 'keys'),
     source,
     targets,
     isLinked,
@@ -61,11 +78,12 @@ export class Copier {
   async slice(
     blue: Cluster,
     green: Cluster,
-    caches: readonly string[],
+    linked: readonly string[],
     incarnation: string,
     state: CopyState | undefined,
   ): Promise<CopyState> {
     const deadline = performance.now() + SLICE;
+    const caches = (await cachesOn(blue[0])).filter((cache) => linked.includes(cache));
     const first = state?.incarnation === incarnation ? (state.cache ?? '') : '';
     for (const [index, cache] of caches.entries()) {
       if (cache < first) continue;

@@ -14,13 +14,13 @@ import {
 import { judgeCaches } from './cache-obstacles.js';
 import { stickyClients } from './clients.js';
 import { Copier, SLICE } from './copy.js';
-import { copyCounters, copySchemas, createMissingCaches } from './definitions.js';
+import { cachesOn, copyCounters, copySchemas, createMissingCaches } from './definitions.js';
 import { evictPastFence, lowerFence, raiseFence } from './fence.js';
 import { inspect } from './inspect.js';
 import { connect, disconnect, linksOf } from './link.js';
 import { engineContainer } from './login.js';
 import { Mirror } from './mirror.js';
-import { incarnationOf, notesOn, noting, setupIn } from './notes.js';
+import { hasRestarted, incarnationOf, notesOn, noting, setupIn } from './notes.js';
 import { membersOf, type Reading, read, readThrough } from './reading.js';
 import { type Cluster, Servers } from './servers.js';
 import { blueView, greenView } from './view.js';
@@ -84,9 +84,10 @@ export class InfinispanDriver implements Driver {
     this.#sides = sides;
     this.#servers.keepOnly([...(sides.blue?.pods ?? []), ...(sides.green?.pods ?? [])]);
     const earlier = performance.now() < this.#hurriesUntil ? this.#green : undefined;
+    const isShaken = [sides.blue, sides.green].some((side) => side && hasRestarted(side, memo));
     const look = async (side: Side | undefined, isGreen: boolean) =>
       side
-        ? read(await this.#cluster(side, memo), side, isGreen, memo, isGreen ? earlier : undefined)
+        ? read(await this.#cluster(side, memo), side, isGreen, memo, isShaken, isGreen ? earlier : undefined)
         : 'it does not exist';
     const looks = await Promise.all([look(sides.blue, false).catch(reasonOf), look(sides.green, true).catch(reasonOf)]);
     const [blue, green] = looks.map((one) => (typeof one === 'string' ? undefined : one));
@@ -140,6 +141,9 @@ export class InfinispanDriver implements Driver {
     const obstacles = [...(await copySchemas(from[0], to[0])), ...(await judgeCaches(from)).obstacles];
     if (this.#isGreen(pair.to)) {
       obstacles.push(...(await stickyClients(from, pair.from, pair.to)));
+      const present = await cachesOn(from[0]);
+      const dropped = this.#linked(pair).find((cache) => !present.includes(cache));
+      if (dropped) return found({ obstacles: [`the cache "${dropped}" was deleted after green was linked to it`] });
       await readThrough(to, this.#linked(pair), WARM_UP);
     }
     const { mirror } = await this.#mirrorFor(pair);
@@ -157,12 +161,11 @@ export class InfinispanDriver implements Driver {
     if (!mirroring) throw new EngineError('the copy has to be made again');
     const { from, to } = await this.#clusters(pair);
     await this.seal(pair.from, pair);
-    await Promise.all([this.evict(pair.from, pair), copySchemas(from[0], to[0])]);
-    await allDone([
-      mirroring.mirror.catchUp(),
-      copyCounters(from[0], to[0]),
-      readThrough(this.#isGreen(pair.to) ? to : from, this.#linked(pair)),
-    ]);
+    await this.evict(pair.from, pair);
+    // This comes first, since it fails where the target has been opened meanwhile.
+    await mirroring.mirror.catchUp();
+    const green = this.#isGreen(pair.to) ? to : from;
+    await allDone([copyCounters(from[0], to[0]), readThrough(green, this.#linked(pair))]);
     mirroring.isDrained = true;
   }
 
@@ -185,7 +188,7 @@ export class InfinispanDriver implements Driver {
   }
 
   async backfill(pair: Pair): Promise<Findings> {
-    if (!this.#isGreen(pair.to) || this.#green?.fence === 'up') {
+    if (!this.#isGreen(pair.to) || !pair.hasSwitched) {
       await (await this.#mirrorFor(pair)).mirror.advance(SLICE);
       return found({});
     }
@@ -198,9 +201,7 @@ export class InfinispanDriver implements Driver {
       notesOn(pair.to, pair).copy,
     );
     const ifRestarted = (side: Side, risk: string) =>
-      notesOn(side, pair).rehearsed === incarnationOf(side)
-        ? []
-        : `a pod of statefulset/${side.name} restarted before the copy ended, so ${risk}`;
+      hasRestarted(side, pair) ? `a pod of statefulset/${side.name} restarted before the copy ended, so ${risk}` : [];
     const warnings = [
       ifRestarted(pair.from, 'entries that only it held are missing'),
       ifRestarted(pair.to, 'an entry that was removed since may come back'),

@@ -61,10 +61,12 @@ export function rulesOf({ rest }: Server, connector: string): Promise<Rule[]> {
   return rest.json<Rule[]>(filterOf(connector));
 }
 
+const isOurs = ({ type, cidr }: Rule) => type === 'REJECT' && (cidr === ALL_BUT_LOOPBACK[0] || cidr === '0.0.0.0/0');
+
 /** `partly` is what a crash in between leaves, or a pod that has not heard of it. */
 export async function fenceOn(cluster: Cluster, { connectors }: Setup): Promise<'up' | 'down' | 'partly'> {
   const filters = await Promise.all(cluster.flatMap((server) => connectors.map((name) => rulesOf(server, name))));
-  const raised = filters.filter((rules) => rules.length > 0).length;
+  const raised = filters.filter((rules) => rules.some(isOurs)).length;
   return raised === 0 ? 'down' : raised === filters.length ? 'up' : 'partly';
 }
 

@@ -1,4 +1,4 @@
-// The encodings of Hot Rod 3.0.
+// The encodings of Hot Rod 4.0.
 
 /** The reply has not all arrived. Nothing says how long one is, so reading it is the only way to find out. */
 export const SHORT = Symbol('short');

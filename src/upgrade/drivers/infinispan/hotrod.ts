@@ -5,7 +5,7 @@ import { array, Reader, SHORT, vint } from './hotrod-wire.js';
 import type { Login } from './login.js';
 import { scram } from './scram.js';
 
-const [REQUEST, RESPONSE, VERSION, BASIC_CLIENT, ERROR] = [0xa0, 0xa1, 30, 1, 0x50];
+const [REQUEST, RESPONSE, VERSION, BASIC_CLIENT, ERROR] = [0xa0, 0xa1, 40, 1, 0x50];
 const [MECHANISMS, AUTHENTICATE] = [0x21, 0x23];
 const NO_MEDIA_TYPES = Buffer.of(0, 0);
 const LONGEST_SILENCE = 30_000;
@@ -15,6 +15,7 @@ export interface Request<T> {
   cache?: string;
   /** Of keys and of values, as a ping gives them. */
   mediaTypes?: Buffer;
+  flags?: number;
   body?: Buffer[];
   read(reader: Reader, status: number): T;
 }
@@ -71,14 +72,20 @@ export class HotRod {
     return this.#failure === undefined;
   }
 
-  send<T>({ opcode, cache = '', mediaTypes = NO_MEDIA_TYPES, body = [], read }: Request<T>): Promise<T> {
+  send<T>({ opcode, cache = '', mediaTypes = NO_MEDIA_TYPES, flags = 0, body = [], read }: Request<T>): Promise<T> {
     if (this.#failure) return Promise.reject(this.#failure);
     if (this.#waiting.size === 0) this.#silence.refresh();
     if (this.#unsent.length === 0) setImmediate(() => this.socket.write(Buffer.concat(this.#unsent.splice(0))));
     const id = ++this.#lastId;
-    const [flags, topology] = [0, 0];
+    const [topology, otherParameters] = [0, 0];
     const header = [Buffer.of(REQUEST), vint(id), Buffer.of(VERSION, opcode), array(cache)];
-    this.#unsent.push(...header, Buffer.of(flags, BASIC_CLIENT, topology), mediaTypes, ...body);
+    this.#unsent.push(
+      ...header,
+      Buffer.of(flags, BASIC_CLIENT, topology),
+      mediaTypes,
+      Buffer.of(otherParameters),
+      ...body,
+    );
     return new Promise<T>((resolve, reject) => this.#waiting.set(id, { read, resolve, reject }));
   }
 

@@ -1,28 +1,22 @@
 import { allDone } from '../../../deploy/order.js';
 import { EngineError } from '../driver.js';
-import { cachesOn, createMissingCaches, sizeOf } from './definitions.js';
+import { obstaclesIn, settingsOf } from './cache-obstacles.js';
+import { cachesOn, configurationOf, copySchemas, createMissingCaches, sizeOf } from './definitions.js';
 import { fenceOn } from './fence.js';
 import type { HotRod } from './hotrod.js';
 import type { Setup } from './notes.js';
-import { RemoteCache } from './remote-cache.js';
+import { type Entry, fingerprint, RemoteCache } from './remote-cache.js';
 import { path } from './rest.js';
 import type { Cluster } from './servers.js';
 
 // A remote store fails every put to a Protobuf cache, so a cache that cannot be linked is copied before the switch, to a
-// side that is fenced. What has changed is found by the entries' versions. A client listener would find it sooner, but
-// the server makes its clients' writes wait for one that has stopped reading.
+// side that is fenced. What has changed is found by reading it all again. A client listener would find it sooner, but the
+// server makes its clients' writes wait for one that has stopped reading.
 
-const BATCH = 500;
-const SCAN_BATCH = 5000;
-/** The version of an entry that has none, and of one that the target had before. */
-const UNKNOWN = '\0'.repeat(8);
+const BATCH = 1000;
 
-/** For each key on the target, the version that its entry had on the source. Both are bytes, as Latin-1. */
+/** For each key on the target, as Latin-1, the fingerprint of what it was given. Empty where that is not certain. */
 type Held = Map<string, string>;
-
-function* batches<T>(items: readonly T[]): Generator<T[]> {
-  for (let i = 0; i < items.length; i += BATCH) yield items.slice(i, i + BATCH);
-}
 
 /** Makes one side's unlinked caches the same as the other's, in passes. One over a fenced source is exact. */
 export class Mirror {
@@ -65,6 +59,7 @@ export class Mirror {
     const connections = await Promise.all([from.hotRod(), to.hotRod()]);
     // Opening a side ends the connections to it. So a former holder of the Lease cannot write to one that serves.
     if ((await fenceOn(this.to, this.setup)) !== 'up') throw new EngineError(`${to.where} is no longer fenced`);
+    await copySchemas(from, to);
     await createMissingCaches(from, to);
     const [wanted, present] = await Promise.all([cachesOn(from), cachesOn(to)]);
     const caches = present.filter((cache) => !this.linked.includes(cache));
@@ -73,7 +68,8 @@ export class Mirror {
         const total = this.#held.has(cache) ? '' : await sizeOf(from, cache);
         for await (const count of this.#level(cache, ...connections))
           yield `cache "${cache}" (${index + 1} of ${caches.length}), ${count}${total} entries`;
-      } else {
+      } else if (obstaclesIn(settingsOf(await configurationOf(to, cache)), 1).length === 0) {
+        // The source has dropped it. One that only the target declares may have a store that is not ours to clear.
         this.#held.delete(cache);
         await to.rest.send('POST', path`/caches/${cache}?action=clear`);
       }
@@ -85,39 +81,34 @@ export class Mirror {
     const [source, target] = await Promise.all([RemoteCache.open(from, cache), RemoteCache.open(to, cache)]);
     const held: Held = this.#held.get(cache) ?? new Map();
     if (!this.#held.has(cache)) {
-      for await (const entries of target.scan(SCAN_BATCH)) {
-        for (const { key } of entries) held.set(key.toString('latin1'), UNKNOWN);
+      for await (const entries of target.scan(BATCH)) {
+        for (const entry of entries) held.set(entry.key.toString('latin1'), fingerprint(entry));
         yield 0;
       }
       this.#held.set(cache, held);
     }
-    const carry = async (name: string) => {
-      const key = Buffer.from(name, 'latin1');
-      // A write that fails may have happened.
-      held.set(name, UNKNOWN);
-      const entry = await source.get(key);
+    const carry = async (key: Buffer, entry: Entry | undefined) => {
+      const [name, print] = [key.toString('latin1'), entry && fingerprint(entry)];
+      if (held.get(name) === print) return;
+      held.set(name, '');
       await (entry ? target.put(key, entry, this.now()) : target.remove(key));
-      if (entry) held.set(name, entry.version.toString('latin1'));
+      if (print) held.set(name, print);
       else held.delete(name);
       this.bytes += key.length + (entry?.value.length ?? 0);
     };
 
     const unseen = new Set(held.keys());
     let count = 0;
-    for await (const entries of source.scan(SCAN_BATCH)) {
-      for (const batch of batches(entries)) {
-        const changed = batch.flatMap(({ key, version }) => {
-          const [name, now] = [key.toString('latin1'), version.toString('latin1')];
-          unseen.delete(name);
-          return now !== UNKNOWN && held.get(name) === now ? [] : name;
-        });
-        await allDone(changed.map(carry));
-        count += batch.length;
-        yield count;
-      }
+    for await (const entries of source.scan(BATCH)) {
+      for (const { key } of entries) unseen.delete(key.toString('latin1'));
+      await allDone(entries.map((entry) => carry(entry.key, entry)));
+      count += entries.length;
+      yield count;
     }
-    for (const batch of batches([...unseen])) {
-      await allDone(batch.map(carry));
+    // A scan may pass over an entry that is being written, so each is asked for before it is removed.
+    const keys = [...unseen].map((name) => Buffer.from(name, 'latin1'));
+    for (let first = 0; first < keys.length; first += BATCH) {
+      await allDone(keys.slice(first, first + BATCH).map(async (key) => carry(key, await source.get(key))));
       yield count;
     }
   }

@@ -36,6 +36,12 @@ export function notesOn({ name }: Side, { notes }: Memo): SideNotes {
   return JSON.parse(notes[`side.${name}`] ?? '{}');
 }
 
+/** Since the switch was rehearsed. */
+export function hasRestarted(side: Side, memo: Memo): boolean {
+  const { rehearsed } = notesOn(side, memo);
+  return rehearsed !== undefined && rehearsed !== incarnationOf(side);
+}
+
 export function noting(side: Side, memo: Memo, change: SideNotes): Record<string, string> {
   return { [`side.${side.name}`]: JSON.stringify({ ...notesOn(side, memo), ...change }) };
 }

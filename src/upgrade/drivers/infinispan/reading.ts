@@ -3,7 +3,7 @@ import type { Memo, Side } from '../driver.js';
 import { cachesOn, hasEntries } from './definitions.js';
 import { fenceOn } from './fence.js';
 import { knotIn, type Links, linksOf } from './link.js';
-import { incarnationOf, notesOn, setupIn } from './notes.js';
+import { hasRestarted, incarnationOf, setupIn } from './notes.js';
 import { path } from './rest.js';
 import type { Cluster } from './servers.js';
 
@@ -24,7 +24,7 @@ export interface Reading {
   /** The caches that are linked on every pod. */
   linked: string[];
   knot: string | undefined;
-  /** The caches with entries, of those that are linked on no pod. They are looked at only after a restart. */
+  /** The caches with entries, of those that are linked on no pod. They are looked at only after a restart on either side. */
   filled: string[];
 }
 
@@ -48,10 +48,10 @@ export async function read(
   side: Side,
   isGreen: boolean,
   memo: Memo,
+  isShaken: boolean,
   known?: Reading,
 ): Promise<Reading> {
   const incarnation = incarnationOf(side);
-  const hasRestarted = incarnation !== (notesOn(side, memo).rehearsed ?? incarnation);
   const [fence, view, caches] = await Promise.all([
     fenceOn(cluster, setupIn(memo)),
     membersOf(cluster),
@@ -59,12 +59,12 @@ export async function read(
   ]);
   const isKnown = known?.incarnation === incarnation && known.caches.join() === caches.join();
   const links = isKnown ? known.links : await linksOf(cluster, isGreen ? caches : []);
-  const unlinked = hasRestarted ? caches.filter((cache) => !links.get(cache)?.length) : [];
+  const unlinked = isShaken ? caches.filter((cache) => !links.get(cache)?.length) : [];
   const areFilled = await Promise.all(unlinked.map((cache) => hasEntries(cluster[0], cache)));
   return {
     side,
     incarnation,
-    hasRestarted,
+    hasRestarted: hasRestarted(side, memo),
     fence,
     ...view,
     caches,

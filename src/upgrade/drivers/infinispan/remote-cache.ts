@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { EngineError } from '../driver.js';
 import type { HotRod, Request } from './hotrod.js';
 import { array, type Reader, vint } from './hotrod-wire.js';
@@ -13,11 +14,12 @@ const OPCODES = {
   next: 0x33,
   end: 0x35,
 };
-const [SUCCESS, NO_SUCH_ITERATION] = [0, 5];
+const [SUCCESS, REPLACED, KEPT, NO_SUCH_ITERATION] = [0, 3, 4, 5];
+const RETURN_PREVIOUS = 1;
 const [SECONDS, FOREVER] = [0, 8];
 const KEYS_ONLY = 'org.infinispan.server.hotrod.HotRodServer$ToEmptyBytesKeyValueFilterConverter';
 /** -1, as the signed number that stands for an absent field. */
-const ALL_SEGMENTS = 1;
+const ABSENT = 1;
 
 export interface Entry {
   value: Buffer;
@@ -27,9 +29,8 @@ export interface Entry {
   maxIdleSeconds: number | undefined;
 }
 
-export interface Versioned {
+export interface Keyed extends Entry {
   key: Buffer;
-  version: Buffer;
 }
 
 function readMetadata(reader: Reader): Omit<Entry, 'value'> {
@@ -38,6 +39,19 @@ function readMetadata(reader: Reader): Omit<Entry, 'value'> {
   const [life, idle] = [endless & 1 ? undefined : span(), endless & 2 ? undefined : span()];
   const expiresAt = life && life.since + 1000 * life.seconds;
   return { expiresAt, maxIdleSeconds: idle?.seconds, version: reader.bytes(8) };
+}
+
+function readEntry(reader: Reader): Entry {
+  return { ...readMetadata(reader), value: reader.array() };
+}
+
+/** All that a client can tell of an entry. Its version says too little: a write by REST keeps the old one. */
+export function fingerprint({ value, expiresAt, maxIdleSeconds }: Entry): string {
+  return createHash('sha256')
+    .update(`${expiresAt} ${maxIdleSeconds} `)
+    .update(value)
+    .digest()
+    .toString('latin1', 0, 16);
 }
 
 function expiry({ expiresAt, maxIdleSeconds }: Entry, now: number): Buffer[] {
@@ -68,15 +82,17 @@ export class RemoteCache {
   }
 
   get(key: Buffer): Promise<Entry | undefined> {
-    return this.#send('get', [array(key)], (reader, status) =>
-      status === SUCCESS ? { ...readMetadata(reader), value: reader.array() } : undefined,
-    );
+    return this.#send('get', [array(key)], (reader, status) => (status === SUCCESS ? readEntry(reader) : undefined));
   }
 
-  /** Writes the entry again as it is, unless it has changed or gone since it was read. */
-  rewrite(key: Buffer, entry: Entry, now: number): Promise<boolean> {
-    const body = [array(key), ...expiry(entry, now), entry.version, array(entry.value)];
-    return this.#send('replaceIfUnmodified', body, (_, status) => status === SUCCESS);
+  /** Resolves to the entry that it replaced, or to nothing where that is gone or has another version. */
+  replace(key: Buffer, version: Buffer, entry: Entry, now: number): Promise<Entry | undefined> {
+    const read = (reader: Reader, status: number) => {
+      const previous = status === REPLACED || status === KEPT ? readEntry(reader) : undefined;
+      return status === REPLACED ? previous : undefined;
+    };
+    const body = [array(key), ...expiry(entry, now), version, array(entry.value)];
+    return this.#send('replaceIfUnmodified', body, read, RETURN_PREVIOUS);
   }
 
   putIfAbsent(key: Buffer, entry: Entry, now: number): Promise<boolean> {
@@ -92,19 +108,19 @@ export class RemoteCache {
     return this.#send('remove', [array(key)], () => {});
   }
 
-  /** Every key with its version, and no values. */
-  async *scan(batch: number): AsyncGenerator<Versioned[], void> {
+  /** With `keys`, the values are left empty. */
+  async *scan(batch: number, only?: 'keys'): AsyncGenerator<Keyed[], void> {
     const [noParameters, withMetadata] = [Buffer.of(0), Buffer.of(1)];
-    const filter = [vint(2 * KEYS_ONLY.length), Buffer.from(KEYS_ONLY), noParameters];
-    const start = [vint(ALL_SEGMENTS), ...filter, vint(batch), withMetadata];
+    const filter = only ? [vint(2 * KEYS_ONLY.length), Buffer.from(KEYS_ONLY), noParameters] : [vint(ABSENT)];
+    const start = [vint(ABSENT), ...filter, vint(batch), withMetadata];
     const id = array(await this.#send('start', start, (reader) => reader.array()));
     const read = (reader: Reader, status: number) => {
       const [_finishedSegments, count] = [reader.array(), reader.vint()];
       const values = count > 0 ? reader.vint() : 0;
       const keys = reader.list(count, () => {
-        const version = reader.byte() === 1 ? readMetadata(reader).version : Buffer.alloc(8);
-        const [key] = [reader.array(), reader.list(values, () => reader.array())];
-        return { key, version };
+        const [_hasMetadata, metadata, key] = [reader.byte(), readMetadata(reader), reader.array()];
+        const [value = Buffer.alloc(0)] = reader.list(values, () => reader.array());
+        return { ...metadata, key, value };
       });
       return status === NO_SUCH_ITERATION ? undefined : keys;
     };
@@ -117,7 +133,14 @@ export class RemoteCache {
     await this.#send('end', [id], () => {});
   }
 
-  #send<T>(name: keyof typeof OPCODES, body: Buffer[], read: Request<T>['read']): Promise<T> {
-    return this.connection.send({ opcode: OPCODES[name], cache: this.cache, mediaTypes: this.mediaTypes, body, read });
+  #send<T>(name: keyof typeof OPCODES, body: Buffer[], read: Request<T>['read'], flags = 0): Promise<T> {
+    return this.connection.send({
+      opcode: OPCODES[name],
+      cache: this.cache,
+      mediaTypes: this.mediaTypes,
+      flags,
+      body,
+      read,
+    });
   }
 }

@@ -68,7 +68,11 @@ export class Rest {
     if (reply.status === 401) throw new EngineError(`${this.where} does not let us in with ${who}; ${cure}`);
     if (reply.status === 403) throw new EngineError(`${this.where} forbids ${method} ${target} to ${who}; ${cure}`);
     // The server quotes what it was sent, which may be the remote store's password.
-    const quote = this.login ? reply.body.replaceAll(this.login.password, '***') : reply.body;
+    const quote = this.login
+      ? reply.body
+          .replaceAll(JSON.stringify(this.login.password).slice(1, -1), '***')
+          .replaceAll(this.login.password, '***')
+      : reply.body;
     throw new EngineError(
       `${this.where} answered ${method} ${target} with ${reply.status}: ${quote.slice(0, LONGEST_QUOTE)}`,
     );

@@ -14,7 +14,7 @@ function common(own: Reading): Omit<SideView, 'stream' | 'hasAll'> {
   return {
     incarnation: own.incarnation,
     acceptsWrites: own.fence !== 'up',
-    isHalfOpen: own.fence === 'partly',
+    isSealed: own.fence !== 'down',
     tookWrites: isKnown && own.filled.length > 0,
     isEmpty: isKnown && own.filled.length === 0,
     isAttached: false,
@@ -63,6 +63,16 @@ function mirrored({ mirror: { backlog, bytes } }: Knowledge): Pick<SideView, 'ba
   return { backlog, progress: { bytesCopied: bytes, bytesTotal: bytes } };
 }
 
+/** A cache that keeps nothing on disk does not outlast a restart of all its owners. */
+function vanished(green: Reading, blue: Reading | undefined): string | undefined {
+  const isEmpty = (cache: string) => !green.filled.includes(cache) && !green.links.get(cache)?.length;
+  const cache = green.hasRestarted ? blue?.filled.find(isEmpty) : undefined;
+  return (
+    cache &&
+    `the cache "${cache}" is empty since a restart, and only blue has its entries. Roll back with --force, or put an entry in it`
+  );
+}
+
 export function greenView(green: Reading, blue: Reading | undefined, known: Knowledge): SideView {
   const { copy } = notesOn(green.side, known.memo);
   const state = readiness(green, blue, known);
@@ -71,9 +81,9 @@ export function greenView(green: Reading, blue: Reading | undefined, known: Know
   return {
     ...common(green),
     ...state,
-    ...(green.fence === 'up' ? pending : { backlog: unfetched }),
+    ...(known.memo.hasSwitched ? { backlog: unfetched } : pending),
     hasAll: state.stream === 'close' && known.isDrained,
-    knot: green.knot,
+    knot: green.knot ?? vanished(green, blue),
   };
 }
 
