@@ -57,8 +57,9 @@ function admitOnly({ rest }: Server, connector: string, cidrs: readonly string[]
   return rest.send('POST', filterOf(connector), { body });
 }
 
-export function rulesOf({ rest }: Server, connector: string): Promise<Rule[]> {
-  return rest.json<Rule[]>(filterOf(connector));
+export async function rulesOf({ rest }: Server, connector: string): Promise<Rule[]> {
+  const rules = await rest.json<{ type: string; from: string }[]>(filterOf(connector));
+  return rules.map(({ type, from }) => ({ type: type === 'reject' ? 'REJECT' : 'ACCEPT', cidr: from }));
 }
 
 const isOurs = ({ type, cidr }: Rule) => type === 'REJECT' && (cidr === ALL_BUT_LOOPBACK[0] || cidr === '0.0.0.0/0');
