@@ -34,6 +34,7 @@ export async function looking<T>(
     auth: spec.auth,
     dial: dialThrough(client),
     holder: undefined,
+    confirm: async () => {},
     warn,
   });
   return work(driver).finally(() => driver.close());

@@ -2,7 +2,7 @@ import { CLAIMS } from '../deploy/claims.js';
 import { allDone } from '../deploy/order.js';
 import { remove } from '../deploy/removal.js';
 import type { Client } from '../kube/client.js';
-import { InvalidError } from '../kube/errors.js';
+import { ApiError, hasCode, InvalidError } from '../kube/errors.js';
 import type { Unstructured } from '../kube/objects.js';
 import { KNOWN } from '../kube/resources.js';
 import { pause } from '../kube/retry.js';
@@ -12,7 +12,7 @@ import { isClaimOf } from './names.js';
 import { preflight } from './preflight.js';
 import { provision, saveHome, sweep } from './provision.js';
 import { FINALIZER, UPGRADES, type Upgrade, WRITER } from './resource.js';
-import { returnSelector, setSelector } from './routing.js';
+import { returnSelector, setSelector, touch } from './routing.js';
 import type { UpgradeRecord } from './schema.js';
 import { other } from './step/moves.js';
 import type { Colour, Effect } from './step/types.js';
@@ -27,6 +27,7 @@ export interface Learned {
 /** kube-proxy can trail the EndpointSlices by a second, and sends clients back to the old side meanwhile. */
 const QUIET = 2500;
 const LONGEST_EVICTION = 15_000;
+const LONGEST_TOUCH = 2000;
 
 /** Carries out what `step` has decided. */
 export class Effects {
@@ -84,6 +85,8 @@ export class Effects {
         return driver[effect.type](this.#side(effect.side), world.memo);
       case 'tidy':
         return driver.tidy(this.#side(effect.staying), world.side(other(effect.staying)), world.memo);
+      case 'touch':
+        return allDone((world.record.services ?? []).map(({ name }) => this.#touch(name)));
       case 'saveHome':
         return saveHome(client, world);
       case 'retire': {
@@ -139,6 +142,18 @@ export class Effects {
     const routed = await setSelector(client, live, selector);
     world.services.set(name, routed);
     if (to === 'original') await returnSelector(client, routed, moved);
+  }
+
+  /** Writes stand still meanwhile. Where the server will not take this, it has not taken a move of the Service either. */
+  async #touch(name: string): Promise<void> {
+    const live = this.world.services.get(name);
+    const hasty = this.client.with({ patience: 0, signal: AbortSignal.timeout(LONGEST_TOUCH) });
+    try {
+      if (live) this.world.services.set(name, await touch(hasty, live));
+    } catch (error) {
+      if (hasCode(error, 409) || !(error instanceof ApiError || hasty.signal.aborted)) throw error;
+      this.world.expire();
+    }
   }
 
   async #evict(side: Side): Promise<Learned | undefined> {

@@ -8,7 +8,7 @@ export interface Host {
   /** Its client must outlive an interrupt, which must not cut a switch in two. */
   run: Run;
   /** The Upgrade's own Lease, already held. */
-  tenure: Pick<Tenure, 'identity' | 'confirm'>;
+  tenure: Pick<Tenure, 'identity' | 'confirm' | 'fence'>;
   dial: Dial;
   /** True for the operator. */
   isStanding: boolean;

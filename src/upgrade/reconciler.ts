@@ -104,6 +104,7 @@ export class Reconciler {
       auth: spec.auth,
       dial,
       holder: tenure.identity,
+      confirm: () => tenure.confirm(),
       warn,
     });
     this.#driver = { uid, driver };
@@ -153,9 +154,11 @@ export class Reconciler {
       return this.#write(world, observed, action);
     }
     if (action.type === 'fence') this.#fencedAt = performance.now();
-    const learned = await new Effects(this.host.run.client, await this.#driverFor(world.upgrade), world).perform(
-      action,
-    );
+    const learned = await new Effects(
+      this.host.tenure.fence(this.host.run.client),
+      await this.#driverFor(world.upgrade),
+      world,
+    ).perform(action);
     if (action.type === 'promote' && this.#fencedAt !== undefined)
       this.host.onSwitch?.(performance.now() - this.#fencedAt);
     if (!world.record.handover) this.#standstill.noteError(undefined);

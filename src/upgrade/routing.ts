@@ -14,6 +14,7 @@ import type { MovedService } from './schema.js';
 export type Selector = Record<string, string>;
 
 const SELECTOR = ['f:spec', 'f:selector'];
+const TOUCHED = 'rollwright.dev/touched';
 const SET_BY_CONTROLLER = [POD_NAME, REVISION_HASH, 'apps.kubernetes.io/pod-index'];
 
 export function selects({ spec }: Service, pod: Identified): boolean {
@@ -79,6 +80,19 @@ export function setSelector(client: Client, service: Service, selector: Selector
     { op: 'replace', path: '/metadata/resourceVersion', value: resourceVersion },
   ];
   return client.patch<Service>({ resource: KNOWN.Service, namespace, name }, { type: 'json', body }, WRITER);
+}
+
+/** Gives the Service a new version, and leaves it as it was. A write that changes nothing would keep the old one. */
+export async function touch(client: Client, service: Service): Promise<Service> {
+  const { namespace, name = '', resourceVersion } = service.metadata ?? {};
+  const annotate = (value: string | null, precondition?: object) =>
+    client.patch<Service>(
+      { resource: KNOWN.Service, namespace, name },
+      { type: 'merge', body: { metadata: { ...precondition, annotations: { [TOUCHED]: value } } } },
+      WRITER,
+    );
+  await annotate(resourceVersion ?? '', { resourceVersion });
+  return annotate(null);
 }
 
 /** Setting the selector and giving it back are two writes, and a kill may come between them. */

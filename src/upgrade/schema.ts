@@ -96,6 +96,8 @@ const handoverSchema = z.object({
   toIncarnation: text,
   /** A Service has led to `to`, which it does only after the drain. */
   wasRouted: optional(z.boolean()),
+  /** Since the switch was called off, the Services have got new versions, so that no move still on its way can land. */
+  isTouched: optional(z.boolean()),
   /** Forced: `to` takes over whatever it lacks. */
   isLossy: optional(z.boolean()),
 });
@@ -123,6 +125,8 @@ const recordSchema = z.object({
   done: optional(z.array(z.enum(['preflight', 'provision', 'compare', 'saveHome', 'tidy']))),
   rehearsedAt: optional(z.number()),
   handover: optional(handoverSchema),
+  /** A Service has led to the side that does not serve, whose clients are yet to be evicted. */
+  hasStrays: optional(z.boolean()),
   attempts: optional(z.number()),
   notBefore: optional(z.number()),
   /** Green's, when it took over. After a restart it may have lost data, and must not be copied to blue. */

@@ -23,6 +23,8 @@ export interface Surroundings {
    * other holders. With none, the driver only looks, and ends nothing.
    */
   holder: string | undefined;
+  /** Rejects once the Lease is lost. For an engine that cannot end another's connections, to call before each change. */
+  confirm(): Promise<void>;
   warn(message: string): void;
 }
 

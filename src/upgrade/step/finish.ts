@@ -10,6 +10,17 @@ function removal(observed: Observed, side: Colour): Action | undefined {
   return presence === 'terminating' || hasPods ? wait(`waiting for ${nameOf(observed, side)} to go`) : undefined;
 }
 
+/** An upgrade ends as complete, so it does not end while the side that stays is down. */
+function conclude(observed: Observed, staying: Colour): Action {
+  const { isDeleted, stalledFor, limits, record } = observed;
+  const { presence, health, summary } = observed[staying];
+  if (presence === 'present' && health !== 'ready' && health !== 'complete' && !isDeleted) {
+    const message = `waiting for ${nameOf(observed, staying)}: ${summary}`;
+    return health === 'failed' || stalledFor > limits.grace ? rest(message, true) : wait(message);
+  }
+  return { type: 'sweep', staying, next: { ...record, stage: staying === 'green' ? 'Committed' : 'RolledBack' } };
+}
+
 /** The switchover of `--keep-name`: from green to a new StatefulSet with blue's name. */
 function secondSwitchover({ record }: Observed): UpgradeRecord {
   const { podSelector, port, leader, services, notes, commit, managedBy, needsTidy } = record;
@@ -67,7 +78,7 @@ export function committing(observed: Observed): Action {
   if (removing) return removing;
   if (deletesClaims) return { type: 'deleteClaims' };
   if (isComingHome && !isDeleted) return { type: 'record', record: secondSwitchover(observed) };
-  return { type: 'sweep', staying: 'green', next: { ...observed.record, stage: 'Committed' } };
+  return conclude(observed, 'green');
 }
 
 export function rollingBack(observed: Observed): Action {
@@ -103,7 +114,5 @@ export function rollingBack(observed: Observed): Action {
       warning: `blue keeps our settings until it restarts: ${observed.lastError}`,
     };
   }
-  return (
-    removal(observed, 'green') ?? { type: 'sweep', staying: 'blue', next: { ...observed.record, stage: 'RolledBack' } }
-  );
+  return removal(observed, 'green') ?? conclude(observed, 'blue');
 }

@@ -39,7 +39,7 @@ function endsOf(observed: Observed, handover: Handover): Ends {
 function enter(observed: Observed, handover: Handover, stage: Handover['stage'], warning?: string): Action {
   const wasRouted =
     handover.wasRouted || handover.stage === 'Promoting' || endsOf(observed, handover).routed !== 'none';
-  return record(observed, { handover: { ...handover, stage, wasRouted } }, warning);
+  return record(observed, { handover: { ...handover, stage, wasRouted, isTouched: undefined } }, warning);
 }
 
 export function beginHandover(observed: Observed, to: Colour, isLossy = false): Action {
@@ -131,6 +131,10 @@ function aborting(observed: Observed, ends: Ends): Action {
   const { handover, from, to } = ends;
   const side = other(handover.to);
   if (to?.acceptsWrites) return { type: 'seal', side: handover.to };
+  if (!handover.isTouched) {
+    const touched = { ...handover, isTouched: true, wasRouted: handover.wasRouted || ends.routed !== 'none' };
+    return { type: 'touch', next: { ...observed.record, handover: touched } };
+  }
   if (handover.wasRouted && hasOwnWrites(ends) && !from?.acceptsWrites) return takeOverRestarted(observed, ends);
   const route = routeTo(observed, side);
   if (route) return route;

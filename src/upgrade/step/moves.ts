@@ -62,15 +62,19 @@ export function routeTo(observed: Observed, to: Colour | 'original', only?: 'cli
   return astray.length > 0 ? { type: 'route', to, services: astray.map(({ name }) => name) } : undefined;
 }
 
-/** The same, where they led there already, so that someone else must have moved them. */
+/** The same, where they led there already, so that someone else must have moved them. Clients may have gone astray. */
 export function keepRouted(observed: Observed, to: Colour): Action | undefined {
   const action = routeTo(observed, to);
-  const strays = observed.services
-    .filter(({ leadsTo, takesClients }) => takesClients && !leadsTo.blue && !leadsTo.green)
-    .map(({ name }) => `service/${name}`);
-  if (action?.type !== 'route' || strays.length === 0) return action;
-  const warning = `${strays.join(', ')} no longer led to ${nameOf(observed, to)} alone, and was pinned again. Check that Helm, Argo CD and Flux leave it alone`;
-  return { ...action, warning };
+  const { hasStrays } = observed.record;
+  if (action?.type === 'route' && !hasStrays) {
+    const moved = observed.services.filter(({ name, takesClients }) => takesClients && action.services.includes(name));
+    const names = moved.map(({ name }) => `service/${name}`).join(', ');
+    const warning = `${names} no longer led to ${nameOf(observed, to)} alone, and was pinned again. Check that Helm, Argo CD and Flux leave it alone`;
+    return moved.length > 0 ? record(observed, { hasStrays: true }, warning) : action;
+  }
+  if (action || !hasStrays) return action;
+  const next = { ...observed.record, hasStrays: undefined };
+  return observed[other(to)].view ? { type: 'evict', side: other(to), next } : { type: 'record', record: next };
 }
 
 export function wantsBack({ wish, isDeleted, record }: Observed): boolean {

@@ -63,7 +63,7 @@ export type Outlook = Pick<UpgradeStatus, 'message' | 'refusal'> & {
 
 export type Effect =
   | { type: 'preflight' | 'provision' | 'compare' }
-  | { type: 'saveHome' | 'deleteClaims' | 'hold' | 'release' }
+  | { type: 'touch' | 'saveHome' | 'deleteClaims' | 'hold' | 'release' }
   | { type: 'route'; to: Colour | 'original'; services: string[] }
   | { type: 'rehearse' | 'replicate' | 'backfill'; to: Colour }
   | { type: 'fence' | 'promote'; to: Colour }

@@ -49,6 +49,7 @@ export class Rest {
     readonly where: string,
     private readonly dial: () => Promise<Duplex>,
     private readonly login: Login | undefined,
+    private readonly confirm: () => Promise<void>,
   ) {}
 
   async json<T>(target: string): Promise<T> {
@@ -61,7 +62,10 @@ export class Rest {
   }
 
   async send(method: string, target: string, options: Options = {}): Promise<Reply> {
-    const reply = await this.#inTurn(() => this.#onSomeLine(method, `/rest/v2${target}`, options));
+    const reply = await this.#inTurn(async () => {
+      if (method !== 'GET') await this.confirm();
+      return this.#onSomeLine(method, `/rest/v2${target}`, options);
+    });
     if (reply.status < 300 || options.tolerate?.includes(reply.status)) return reply;
     const who = this.login ? `the user "${this.login.user}"` : 'no login';
     const cure = 'name a user with the admin role by --auth-user, and its Secret by --auth-secret';

@@ -15,9 +15,10 @@ export class Server {
     readonly pod: Pod,
     readonly login: Login | undefined,
     private readonly dial: () => ReturnType<Surroundings['dial']>,
+    confirm: Surroundings['confirm'],
   ) {
     this.where = `pod/${pod.metadata?.name}`;
-    this.rest = new Rest(this.where, dial, login);
+    this.rest = new Rest(this.where, dial, login, confirm);
   }
 
   /** After a failure, the next call connects anew. */
@@ -84,7 +85,8 @@ export class Servers {
     const login = this.#known.has(runOf(pod)) ? undefined : await loginFor(this.surroundings, pod);
     // The fence admits loopback. It could not know the address of the operator's next pod.
     const server =
-      this.#known.get(runOf(pod)) ?? new Server(pod, login, () => this.surroundings.dial(pod, port, 'loopback'));
+      this.#known.get(runOf(pod)) ??
+      new Server(pod, login, () => this.surroundings.dial(pod, port, 'loopback'), this.surroundings.confirm);
     this.#known.set(runOf(pod), server);
     return server;
   }
