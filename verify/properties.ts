@@ -1,0 +1,100 @@
+// All that `npm run verify` claims. `always` holds in every state. `eventuallyAlways` is eventually stable reconciliation:
+// once wishes stop changing and faults stop, every fair run reaches a state where it holds, and it holds from then on.
+import type { ReplicaSet } from 'kubernetes-types/apps/v1.js';
+import type { Pod } from 'kubernetes-types/core/v1.js';
+import { takeCensus } from '../src/verdict/census.js';
+import { isControlledBy, matches } from '../src/verdict/ownership.js';
+import type { Properties } from './model.js';
+
+export interface ReplicaSetFacts {
+  replicaSet: ReplicaSet & { kind: 'ReplicaSet' };
+  /** All in its namespace. */
+  pods: Pod[];
+  /** What `status` says of these. */
+  isReportedComplete: boolean;
+}
+
+export function hasItsPods({ replicaSet, pods }: Omit<ReplicaSetFacts, 'isReportedComplete'>): boolean {
+  const counts = (pod: Pod) =>
+    isControlledBy(pod, replicaSet) &&
+    matches(replicaSet.spec?.selector, pod) &&
+    !pod.metadata?.deletionTimestamp &&
+    !['Succeeded', 'Failed'].includes(pod.status?.phase ?? '');
+  return pods.filter(counts).length === replicaSet.spec?.replicas;
+}
+
+export const REPLICA_SET: Properties<ReplicaSetFacts> = {
+  always: {
+    'status counts pods by the same predicate': (facts) =>
+      takeCensus({ workload: facts.replicaSet, pods: facts.pods }).full === hasItsPods(facts),
+    'complete is reported only in a matching state': (facts) => !facts.isReportedComplete || hasItsPods(facts),
+  },
+  eventuallyAlways: hasItsPods,
+};
+
+export interface DeployFacts {
+  /** The objects are as last wished: as in the files after a deploy, as at the restore point after a failure or an undo. */
+  isAsWished: boolean;
+  /** The workloads have their pods, in the sense of `hasItsPods`, and no others. */
+  hasItsPods: boolean;
+  /** A command has just ended as `complete`, or as `failed` and rolled back. */
+  isReportedComplete: boolean;
+  /** Someone else has changed what the release was about, and a command has said so. */
+  hasYielded: boolean;
+  /** A restore has replaced or deleted what someone else wrote. */
+  hasOverwritten: boolean;
+}
+
+export const DEPLOY: Properties<DeployFacts> = {
+  always: {
+    "a restore never overwrites someone else's change": ({ hasOverwritten }) => !hasOverwritten,
+    'complete is reported only in a matching state': (facts) =>
+      !facts.isReportedComplete || (facts.isAsWished && facts.hasItsPods),
+  },
+  eventuallyAlways: ({ isAsWished, hasYielded, hasItsPods }) => (isAsWished || hasYielded) && hasItsPods,
+};
+
+export interface UpgradeFacts {
+  sides: {
+    /** In the sense of `hasItsPods`. */
+    hasItsPods: boolean;
+    /** It holds, or can fetch from the other, every write that was acknowledged, and no data of anyone else's. */
+    hasEveryWrite: boolean;
+    /** It was deleted while it held a write that the other did not. */
+    wasDeletedAsOnlyCopy: boolean;
+    acceptsWrites: boolean;
+    /** A Service leads to it, or a client is still connected. */
+    isReachable: boolean;
+    isWishedFor: boolean;
+  }[];
+  /** For each Service, how many sides' pods it selects. One that another tool has reset counts once we have set it again. */
+  selected: number[];
+  /** Nothing of the upgrade is left to do: the phase is the one wished for, and what it removes is gone. */
+  isDone: boolean;
+  /** The Upgrade's condition Ready has just been set. */
+  isReportedComplete: boolean;
+  /** The upgrade was given up, or a wish is refused, with a reason. */
+  hasDeclined: boolean;
+  /** A server has restarted, or something else stands in the way that no retry cures. */
+  hasCause: boolean;
+}
+
+function isServed({ sides, selected, isDone, hasDeclined }: UpgradeFacts): boolean {
+  const [side, second] = sides.filter(({ isReachable }) => isReachable);
+  const serves = side && !second && side.hasItsPods && side.acceptsWrites && side.hasEveryWrite;
+  return Boolean(serves && selected.every((count) => count === 1) && (hasDeclined || (isDone && side.isWishedFor)));
+}
+
+export const UPGRADE: Properties<UpgradeFacts> = {
+  always: {
+    'the only full copy is never deleted': ({ sides }) => !sides.some((side) => side.wasDeletedAsOnlyCopy),
+    'no acknowledged write is lost': ({ sides }) => sides.some((side) => side.hasEveryWrite),
+    'no two sides accept writes independently': ({ sides }) =>
+      !sides.every((side) => side.acceptsWrites && side.isReachable),
+    'no Service selects both sides': ({ selected }) => selected.every((count) => count < 2),
+    'complete is reported only in a matching state': (facts) =>
+      !facts.isReportedComplete || isServed({ ...facts, hasDeclined: false }),
+    'nothing is given up without cause': ({ hasDeclined, hasCause }) => !hasDeclined || hasCause,
+  },
+  eventuallyAlways: isServed,
+};

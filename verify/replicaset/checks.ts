@@ -1,0 +1,2 @@
+import type { Check } from '../model.js';
+export const REPLICA_SET_CHECKS: readonly Check[] = [];

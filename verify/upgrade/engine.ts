@@ -1,0 +1,33 @@
+import type { SideView } from '../../src/upgrade/drivers/driver.js';
+import type { UpgradeRecord } from '../../src/upgrade/schema.js';
+import type { Effect } from '../../src/upgrade/step/types.js';
+import type { Request, Slot, State } from './state.js';
+
+/** Something that happens by itself. It changes a draft. */
+export type Happening = [label: string, change: (state: State) => void];
+
+export interface Plan {
+  requests: Request[];
+  /** Recorded once they have succeeded. */
+  learned?: Partial<UpgradeRecord>;
+}
+
+/** A driver and its servers. */
+export interface Engine {
+  needsTidy: boolean;
+  /** Of a server that is up. */
+  view(state: State, record: UpgradeRecord, slot: Slot): SideView;
+  /** `slot` is the effect's side, or the one that it leads to. */
+  plan(effect: Effect['type'], slot: Slot, state: State, record: UpgradeRecord): Plan;
+  /** Changes the draft. With `skip` the action ends early but well. */
+  perform(request: Request & { slot: Slot }, state: State): 'done' | 'failed' | 'skip';
+  /** Which of a former leader's requests outlast the next one's first look. */
+  outlasts(request: Request): boolean;
+  /** What the servers do in time. */
+  progress(state: State): Happening[];
+  /** The writes that an open server can acknowledge. */
+  writes(state: State, slot: Slot): Happening[];
+  /** What a restart costs, besides the role. */
+  forget(state: State, slot: Slot): void;
+  hasEveryWrite(state: State, slot: Slot): boolean;
+}

@@ -1,0 +1,198 @@
+import { other } from '../../src/upgrade/step/moves.js';
+import { step } from '../../src/upgrade/step/step.js';
+import type { Action, Observed } from '../../src/upgrade/step/types.js';
+import { SETTLES } from '../explore.js';
+import { perform, remove } from './cluster.js';
+import { COPY_FIRST } from './copy-first.js';
+import type { Scenario } from './model.js';
+import { SWITCH_FIRST } from './switch-first.js';
+
+// Faulty variants: the real `step` and the same world, each with one mistake put in. The checker must catch them all.
+
+interface Mistake extends Partial<Scenario> {
+  name: string;
+  breaks: string;
+}
+
+const LOST = 'no acknowledged write is lost';
+const ONLY_COPY = 'the only full copy is never deleted';
+const TWO_OPEN = 'no two sides accept writes independently';
+const WRONG_COMPLETE = 'complete is reported only in a matching state';
+
+/** Where `instead` gives an action, that takes the place of the real one. */
+const amended =
+  (instead: (action: Action, observed: Observed) => Action | false | undefined) => (observed: Observed) => {
+    const action = step(observed);
+    return instead(action, observed) || action;
+  };
+
+/** `step` decides rightly, on a wrong picture. */
+const misled = (picture: (observed: Observed) => Partial<Observed>) => (observed: Observed) =>
+  step({ ...observed, ...picture(observed) });
+
+const withView = (side: Observed['blue'], change: object) => ({
+  ...side,
+  view: side.view && { ...side.view, ...change },
+});
+
+const promoting = ({ record }: Observed): Action => ({
+  type: 'record',
+  record: { ...record, handover: record.handover && { ...record.handover, stage: 'Promoting' } },
+});
+
+export const MISTAKES: readonly Mistake[] = [
+  {
+    name: 'a rollback only moves the selector back',
+    breaks: ONLY_COPY,
+    step: amended(
+      (_, { record, wish }) =>
+        record.stage === 'Switched' &&
+        wish.state === 'RolledBack' && { type: 'record', record: { ...record, stage: 'RollingBack' } },
+    ),
+  },
+  {
+    name: 'a rollback is taken up during the cleanup',
+    breaks: ONLY_COPY,
+    wishes: 2,
+    isWishFree: true,
+    step: amended(
+      (_, { record, wish, green }) =>
+        record.stage === 'Committing' &&
+        wish.state === 'RolledBack' &&
+        green.presence === 'present' && { type: 'retire', side: 'green' },
+    ),
+  },
+  {
+    name: 'a selector is widened while both sides have pods',
+    breaks: 'no Service selects both sides',
+    step: amended((action) => action.type === 'retire' && { type: 'route', to: 'original', services: ['0'] }),
+  },
+  {
+    name: "a stranger's StatefulSet with green's name is taken for green",
+    breaks: ONLY_COPY,
+    kinds: ['stranger'],
+    step: misled(({ green }) => ({ green: green.presence === 'foreign' ? { ...green, presence: 'present' } : green })),
+  },
+  {
+    name: 'old data in a leftover claim becomes part of green',
+    breaks: LOST,
+    engine: SWITCH_FIRST,
+    kinds: ['stranger'],
+    step: misled(({ green }) => ({ green: { ...green, hasClaims: false } })),
+  },
+  {
+    name: 'a side with no pods counts as ready',
+    breaks: WRONG_COMPLETE,
+    kinds: ['restart'],
+    step: misled(({ blue, green }) => ({
+      blue: { ...blue, health: 'complete' },
+      green: { ...green, health: 'complete' },
+    })),
+  },
+  {
+    name: 'a step that half succeeded cannot be retried',
+    breaks: 'nothing is given up without cause',
+    kinds: ['crash'],
+    perform: (request, state, engine) =>
+      request.type === 'make links' && state.hasLinks ? 'failed' : perform(request, state, engine),
+  },
+  {
+    name: 'deleting the Upgrade takes green with it',
+    breaks: ONLY_COPY,
+    perform(request, state, engine) {
+      if (request.type === 'release' && state.wish.isDeleted && state.servers[1].presence === 'present')
+        remove(state, 1, engine);
+      return perform(request, state, engine);
+    },
+  },
+  {
+    name: 'a selector that Helm has reset goes unnoticed',
+    breaks: WRONG_COMPLETE,
+    kinds: ['reset'],
+    step: misled(({ services, record }) => ({
+      services:
+        record.stage === 'Switched'
+          ? services.map((one) => ({ ...one, leadsTo: { ...one.leadsTo, green: true } }))
+          : services,
+    })),
+  },
+  {
+    name: 'green is promoted with no fence, as if a selector were one',
+    breaks: TWO_OPEN,
+    step: (observed) => {
+      const { handover } = observed.record;
+      if (handover?.stage === 'Fencing') return promoting(observed);
+      const from = handover && other(handover.to);
+      return step(from ? { ...observed, [from]: withView(observed[from], { acceptsWrites: false }) } : observed);
+    },
+  },
+  {
+    name: 'the fence is only a pause, which runs out',
+    breaks: TWO_OPEN,
+    engine: {
+      ...COPY_FIRST,
+      plan: (effect, ...rest) => ({
+        requests: COPY_FIRST.plan(effect, ...rest).requests.slice(0, effect === 'fence' ? 2 : undefined),
+      }),
+      view(state, record, slot) {
+        const [own, peer] = slot === 0 ? state.servers : state.servers.toReversed();
+        return {
+          ...COPY_FIRST.view(state, record, slot),
+          acceptsWrites: own?.role === 'open',
+          hasAll: peer?.role === 'paused' && own?.isFull === true,
+        };
+      },
+    },
+  },
+  {
+    name: 'the drain is not checked again once the fence is up',
+    breaks: LOST,
+    kinds: ['delay'],
+    step: misled(({ blue, green }) => ({
+      blue: withView(blue, { hasAll: true }),
+      green: withView(green, { hasAll: true }),
+    })),
+  },
+  {
+    name: "blue's clients are not evicted",
+    breaks: WRONG_COMPLETE,
+    step: amended((action) => action.type === 'evict' && action.next && { type: 'record', record: action.next }),
+  },
+  {
+    name: 'a switch that was called off leaves blue fenced',
+    breaks: SETTLES,
+    kinds: ['restart'],
+    wishes: 0,
+    step: misled(({ blue, record }) => ({
+      blue: record.handover?.stage === 'Aborting' ? withView(blue, { acceptsWrites: true }) : blue,
+    })),
+  },
+  {
+    name: "a new leader leaves the former one's connections open",
+    breaks: LOST,
+    kinds: ['takeover'],
+    wishes: 0,
+    engine: { ...COPY_FIRST, outlasts: () => true },
+  },
+  {
+    name: 'blue is removed before the copy that follows the switch has ended',
+    breaks: ONLY_COPY,
+    engine: SWITCH_FIRST,
+    step: misled(({ green, record }) => ({
+      green: record.stage === 'Switched' ? withView(green, { backlog: undefined }) : green,
+    })),
+  },
+  {
+    name: 'green is disconnected after the copy, and not at the commit',
+    breaks: LOST,
+    engine: {
+      ...SWITCH_FIRST,
+      perform(request, state) {
+        const outcome = SWITCH_FIRST.perform(request, state);
+        if (request.type === 'copy') state.servers[request.slot].link = 'none';
+        return outcome;
+      },
+    },
+    step: misled(({ blue }) => ({ blue: withView(blue, { dropped: undefined, hasAll: true }) })),
+  },
+];

@@ -1,0 +1,189 @@
+import type { UpgradeRecord } from '../../src/upgrade/schema.js';
+import type { Colour, Observed } from '../../src/upgrade/step/types.js';
+
+export const NAMES = ['cache', 'cache-1'] as const;
+/** The place of a StatefulSet's name. With `--keep-name` the colours change places. */
+export type Slot = 0 | 1;
+export const SLOTS: readonly Slot[] = [0, 1];
+
+export const peerOf = (slot: Slot): Slot => (slot === 0 ? 1 : 0);
+
+/** One StatefulSet with its server. Writes are not counted: a side either has them all or not, so any number are covered. */
+export interface Server {
+  presence: 'absent' | 'foreign' | 'present' | 'terminating';
+  /** Its pods match, which the ReplicaSet's model shows that they come to do. */
+  isUp: boolean;
+  life: number;
+  isNewer: boolean;
+  /** `stale`: one that was there before, with someone's old data. */
+  claim: 'none' | 'own' | 'stale';
+  role: 'open' | 'paused' | 'sealed' | 'follower';
+  /** How it stands to the other side's data. */
+  link: 'none' | 'copying' | 'live';
+  isFull: boolean;
+  /** The same for the caches that are mirrored, where the engine has such. */
+  isLevel: boolean;
+  isEmpty: boolean;
+  tookWrites: boolean;
+  hasClients: boolean;
+  wasDeletedAsOnlyCopy: boolean;
+}
+
+/** One request. An action is several, and anything can happen between them. */
+export interface Request {
+  type: string;
+  slot?: Slot;
+  service?: number;
+  route?: Route;
+  /** The number of the record to write. */
+  record?: number;
+  isFailure?: boolean;
+  /** What it holds a precondition on, or the connection that it would use, has changed. */
+  isVoid?: boolean;
+}
+
+/** `reset`: the user's own selector, put back by another tool. */
+export type Route = Slot | 'original' | 'reset';
+
+export interface Wish {
+  state: Observed['wish']['state'];
+  keepName: boolean;
+  isDeleted: boolean;
+}
+
+export interface State {
+  servers: [Server, Server];
+  services: Route[];
+  hasLinks: boolean;
+  /** The engine's own: whether the sides' data fit together, so that one can go on from the other. */
+  areKin: boolean;
+  wish: Wish;
+  record: number;
+  hasFinalizer: boolean;
+  hasFailed: boolean;
+  /** What the leader has decided on and not yet done. */
+  pending: readonly Request[];
+  /** The same of a former leader. */
+  ghost: readonly Request[];
+  /** What the leader holds in memory, and loses in a crash. */
+  staleWish: Wish | undefined;
+  error: 'none' | 'passing' | 'lasting';
+  isStalled: boolean;
+  mirror: 'none' | 'close' | 'drained';
+  hasCause: boolean;
+  faults: number;
+  restarts: number;
+  wishes: number;
+}
+
+export const NOW = 1_000_000;
+
+/** Numbers the records. Time stands still at NOW, so a moment in one is just now, long ago, or yet to come. */
+export class Records {
+  readonly #all: UpgradeRecord[] = [];
+  readonly #numbers = new Map<string, number>();
+  readonly #aged = new Map<number, number>();
+
+  get(number: number): UpgradeRecord {
+    return this.#all[number] ?? { stage: 'Checking' };
+  }
+
+  numberOf(record: UpgradeRecord): number {
+    const plain = { ...record, notBefore: (record.notBefore ?? 0) > NOW ? NOW + 1000 : undefined };
+    const key = JSON.stringify(
+      Object.entries(plain)
+        .filter(([, value]) => value !== undefined)
+        .sort(),
+    );
+    const number = this.#numbers.get(key) ?? this.#all.push(plain) - 1;
+    this.#numbers.set(key, number);
+    return number;
+  }
+
+  aged(number: number): number {
+    const { handover, rehearsedAt, ...rest } = this.get(number);
+    const older = () => ({
+      ...rest,
+      handover: handover && { ...handover, since: 0 },
+      rehearsedAt: rehearsedAt && 0,
+      notBefore: 0,
+    });
+    const aged = this.#aged.get(number) ?? this.numberOf(older());
+    this.#aged.set(number, aged);
+    return aged;
+  }
+}
+
+export function slotOf({ isSecond }: UpgradeRecord, colour: Colour): Slot {
+  return (colour === 'green') === Boolean(isSecond) ? 0 : 1;
+}
+
+export const NO_SERVER: Server = {
+  presence: 'absent',
+  isUp: false,
+  life: 0,
+  isNewer: true,
+  claim: 'none',
+  role: 'open',
+  link: 'none',
+  isFull: false,
+  isLevel: false,
+  isEmpty: true,
+  tookWrites: false,
+  hasClients: false,
+  wasDeletedAsOnlyCopy: false,
+};
+
+/** A copy that may be changed. */
+export function draft(state: State): State {
+  return { ...state, servers: [{ ...state.servers[0] }, { ...state.servers[1] }], services: [...state.services] };
+}
+
+export const isGone = ({ wish, hasFinalizer }: State) => wish.isDeleted && !hasFinalizer;
+
+export function selects(route: Route, slot: Slot, { presence }: Server): boolean {
+  return (presence === 'present' || presence === 'terminating') && (route === slot || typeof route === 'string');
+}
+
+export function isRouted({ services, servers }: State, slot: Slot): boolean {
+  return services.some((route) => selects(route, slot, servers[slot]));
+}
+
+/** Makes the requests in flight fail that depend on something which has just changed. */
+export function invalidate(state: State, dependsOnIt: (request: Request) => boolean): void {
+  const spoil = (requests: readonly Request[]) =>
+    requests.some(dependsOnIt)
+      ? requests.map((request) => (dependsOnIt(request) ? { type: request.type, isVoid: true } : request))
+      : requests;
+  state.pending = spoil(state.pending);
+  state.ghost = spoil(state.ghost);
+}
+
+const bits = (...flags: boolean[]) => flags.reduce((sum, flag) => 2 * sum + Number(flag), 0);
+
+const serverKey = (one: Server) =>
+  `${one.presence[0]}${one.claim[0]}${one.role[0]}${one.link[0]}${one.life},${bits(one.isUp, one.isNewer, one.isFull, one.isLevel, one.isEmpty, one.tookWrites, one.hasClients, one.wasDeletedAsOnlyCopy)}`;
+const wishKey = (wish: Wish | undefined) => (wish ? `${wish.state[0]}${bits(wish.keepName, wish.isDeleted)}` : '');
+const requestKey = ({
+  type,
+  slot = '',
+  service = '',
+  route = '',
+  record = '',
+  isFailure,
+  isVoid,
+}: Partial<Record<keyof Request, unknown>>) =>
+  `${type}${slot}${service}${route}${record}${isFailure ? '!' : ''}${isVoid ? '?' : ''}`;
+
+/** All that the leader can see or remember, and so all that its decision depends on. */
+export function sightKey(state: State): string {
+  const { servers, services, record, staleWish, wish, error, mirror } = state;
+  const flags = bits(state.hasLinks, state.areKin, state.hasFinalizer, state.isStalled, error !== 'none');
+  return `${serverKey(servers[0])}${serverKey(servers[1])}|${services}|${wishKey(staleWish ?? wish)}|${record}|${flags}${mirror[0]}`;
+}
+
+export function keyOf(state: State): string {
+  const { pending, ghost, staleWish, wish, error, faults, restarts, wishes } = state;
+  const rest = `${staleWish ? wishKey(wish) : ''}${error[0]}${bits(state.hasFailed, state.hasCause)}${faults}${restarts}${wishes}`;
+  return [sightKey(state), pending.map(requestKey), ghost.map(requestKey), rest].join('|');
+}
