@@ -4,6 +4,7 @@ import { once } from 'node:events';
 import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
 
 interface Tally {
   passed: number;
@@ -19,6 +20,7 @@ const STEPS = [
   { name: 'type checker', script: 'typecheck', run: check },
   { name: 'import rules', script: 'imports', run: check },
   { name: 'unit tests', script: 'test:unit', run: suite },
+  { name: 'model checker', script: 'verify', run: inBackground },
   { name: 'cluster tests', script: 'test:cluster', run: suite },
 ];
 
@@ -27,8 +29,23 @@ async function succeeds(script: string, ...args: string[]): Promise<boolean> {
   return code === 0;
 }
 
+const tallyOf = (hasPassed: boolean): Tally => ({ passed: Number(hasPassed), failed: Number(!hasPassed) });
+
 async function check(script: string): Promise<Tally> {
-  return (await succeeds(script)) ? { passed: 1, failed: 0 } : { passed: 0, failed: 1 };
+  return tallyOf(await succeeds(script));
+}
+
+/** It needs one core for a minute, so it starts with the steps before it, and shows its output in its turn. */
+async function inBackground(): Promise<Tally> {
+  const { code, output } = await verifying;
+  process.stdout.write(output);
+  return tallyOf(code === 0);
+}
+
+async function quietly(script: string): Promise<{ code: number | null; output: string }> {
+  const child = spawn('npm', ['run', '--silent', script], { stdio: ['ignore', 'pipe', 'inherit'] });
+  const [output, [code]] = await Promise.all([text(child.stdout), once(child, 'exit')]);
+  return { code, output };
 }
 
 async function suite(script: string): Promise<Tally> {
@@ -55,6 +72,7 @@ if (process.argv.length > 2) {
   process.exit(2);
 }
 
+const verifying = quietly('verify');
 const total: Tally = { passed: 0, failed: 0 };
 const failedSteps: string[] = [];
 for (const { name, script, run } of STEPS) {
