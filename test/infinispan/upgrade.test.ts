@@ -43,6 +43,11 @@ test('100,000 entries and all writes survive a switch, a rollback, a second upgr
     ['grid-1-0', 'grid-1-1'],
   ]);
   console.log('switch', await clients.check(NEW_GRID));
+  // A link must be able to connect anew. This asks for the ways to log in.
+  const { podIP } = (await cluster.get('pods', 'grid-0')).status;
+  const hello = `(printf '\\240\\1\\36\\41\\0\\0\\1\\0\\0\\0'; sleep 1) | nc ${podIP} 11222 | strings`;
+  const greet = (pod: string) => cluster.kubectl(['exec', pod, '--', 'sh', '-c', hello]);
+  expect([await greet('grid-1-0'), await greet('clients')]).toEqual([expect.stringContaining('SCRAM'), '']);
 
   await rest('grid-1-0', '/schemas/late.proto', ...PUT, 'package late; message Late { optional int32 n = 1; }');
   await rest(

@@ -71,10 +71,12 @@ export async function fenceOn(cluster: Cluster, { connectors }: Setup): Promise<
   return raised === 0 ? 'down' : raised === filters.length ? 'up' : 'partly';
 }
 
-/** Admits only the pods of `other` to Hot Rod, and only probes to REST. */
+/** On a shared port every new connection must pass the filter of REST too, so the other side's pods are in both. */
 export async function raiseFence([server]: Cluster, side: Side, other: Side | undefined, setup: Setup): Promise<void> {
-  const admitted = (connector: string) =>
-    isRest(connector) ? probeSources(side, setup) : addressesOf(other).map(only);
+  const admitted = (connector: string) => [
+    ...addressesOf(other).map(only),
+    ...(isRest(connector) ? probeSources(side, setup) : []),
+  ];
   await Promise.all(setup.connectors.map((connector) => admitOnly(server, connector, admitted(connector))));
 }
 
@@ -102,8 +104,9 @@ export async function evictPastFence(
   const lists = await Promise.all(cluster.map((server) => clientsOf(server, other)));
   const clients = lists.flat().filter((client) => client.isLoggedIn && client.port === port);
   if (clients.length === 0) return 0;
-  const [server] = cluster;
-  for (const connector of setup.connectors.filter(isRest))
-    await admitOnly(server, connector, []).finally(() => admitOnly(server, connector, probeSources(side, setup)));
+  const shutOut = (connector: string) => admitOnly(cluster[0], connector, addressesOf(other).map(only));
+  await Promise.all(setup.connectors.filter(isRest).map(shutOut)).finally(() =>
+    raiseFence(cluster, side, other, setup),
+  );
   return clients.length;
 }
