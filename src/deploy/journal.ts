@@ -8,6 +8,7 @@ import { allDone } from './order.js';
 import { type Release, recordName } from './release.js';
 
 const LABEL = 'rollwright.dev/journal';
+const SWEPT = 'rollwright.dev/swept';
 const POINTS_KEPT = 10;
 const WRITER = { fieldManager: 'rollwright' };
 
@@ -36,6 +37,7 @@ function recent(points: readonly Point[]): Point[] {
 /** A release's restore points, in Secrets: one index, and chunks that never change. */
 export class Journal {
   #index: Secret | undefined;
+  #openedAt: string | undefined;
   #points: Point[] = [];
   /** Every index that we have sent, since one whose reply never came may have landed. */
   readonly #sent = new Set<string | undefined>();
@@ -49,6 +51,7 @@ export class Journal {
     const journal = new Journal(client, release);
     const address = journal.#address();
     journal.#index = await client.get<Secret>(address);
+    journal.#openedAt = journal.#index?.metadata?.resourceVersion;
     if (journal.#index)
       journal.#points = decodeIndex(Buffer.from(journal.#index.data?.index ?? '', 'base64').toString(), address.name);
     return journal;
@@ -119,11 +122,20 @@ export class Journal {
       accept: 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1, application/json',
     });
     const unused = (items ?? []).filter(({ metadata }) => !used.has(metadata?.name ?? ''));
+    if (unused.length > 0) await this.#shutOutLateWrites();
     await allDone(
       unused.map(({ metadata }) =>
         this.client.delete({ ...this.#address(), name: metadata?.name ?? '' }, { uid: metadata?.uid }),
       ),
     );
+  }
+
+  /** An earlier holder's index may still be on its way, and name a chunk that looks unused. A new version refuses it. */
+  async #shutOutLateWrites(): Promise<void> {
+    const resourceVersion = this.#index?.metadata?.resourceVersion;
+    if (!resourceVersion || resourceVersion !== this.#openedAt) return;
+    const body = { metadata: { resourceVersion, annotations: { [SWEPT]: resourceVersion } } };
+    this.#index = await this.client.patch<Secret>(this.#address(), { type: 'merge', body }, WRITER);
   }
 
   /** The precondition keeps a deploy that has lost its Lease from writing over its successor's journal. */

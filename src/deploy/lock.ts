@@ -1,5 +1,6 @@
+import type { Client } from '../kube/client.js';
 import { hasCode, InvalidError } from '../kube/errors.js';
-import { holderOf, Tenure } from '../kube/lease.js';
+import { awaitVacancy, holderOf, Tenure } from '../kube/lease.js';
 import type { Run } from '../rollout/run.js';
 import { withinTime } from '../rollout/time-limit.js';
 import { type Release, recordName } from './release.js';
@@ -12,13 +13,17 @@ export function isDeploy(holder: string | undefined): holder is string {
   return holder?.startsWith('a deploy ') ?? false;
 }
 
-/** Does some work under the release's Lease. The run's signal ends the wait for it, but not its renewal. */
+/**
+ * Does some work under the release's Lease. The run's signal ends the wait for it, but not its renewal. `onVacant` comes
+ * before the Lease is taken, while it still names a holder who has let it run out.
+ */
 export async function withLease<T>(
   run: Run,
   steady: Run,
   release: Release,
   purpose: 'a deploy' | 'an undo',
   work: (tenure: Tenure) => Promise<T>,
+  onVacant?: () => Promise<void>,
 ): Promise<T> {
   const tenure = new Tenure(steady.client, recordName(release), purpose);
   let holder: string | undefined;
@@ -27,8 +32,17 @@ export async function withLease<T>(
       run.emit({ type: 'note', message: `waiting for release/${release.name}, which is held by ${name}` });
     holder = name;
   };
+  const acquire = async (client: Client) => {
+    const present = onVacant && (await holderOf(client, recordName(release)));
+    if (present) {
+      onWait(present);
+      await awaitVacancy(client, recordName(release));
+    }
+    await onVacant?.();
+    await tenure.acquire(client, onWait);
+  };
   try {
-    const isHeld = await withinTime(run, (client) => tenure.acquire(client, onWait)).catch((error: unknown) => {
+    const isHeld = await withinTime(run, acquire).catch((error: unknown) => {
       throw hasCode(error, 404)
         ? new InvalidError(`namespace ${release.namespace} does not exist; create it, or add it to the files`)
         : error;

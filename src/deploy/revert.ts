@@ -34,7 +34,10 @@ function byName(list: Value): JsonMap | undefined {
   return isKeyed ? Object.fromEntries(entries.map(([name, item]) => [`[${name}]`, item])) : undefined;
 }
 
-/** One field at the two ends of all the writes: before the first, and as it was found before any was taken back. */
+/**
+ * One field at the two ends of all the writes: before the first, and as it was found before any was taken back. A third
+ * value is how someone else had left it by our next write, where this one may never have landed.
+ */
 type Ends = readonly Value[];
 
 function revertMap(before: Value, after: Value, live: Value, ends: Ends, path: string, conflicts: string[]): JsonMap {
@@ -62,7 +65,8 @@ function revertValue(before: Value, after: Value, live: Value, ends: Ends, path:
   const [was, became, is] = [before, after, live].map(byName);
   if (Array.isArray(live) && was && became && is)
     return Object.values(revertMap(was, became, is, ends.map(byName), path, conflicts)) as Json[];
-  const [original, found] = ends;
+  const [original, found, ...theirs] = ends;
+  if (theirs.some((value) => sameJson(live, value))) return live;
   // A restore that was cut short has been here already.
   if (YIELDING.includes(path) || sameJson(live, original)) return live;
   // Someone's change between two of our writes, which the later one has replaced.
@@ -87,6 +91,7 @@ function isAsCreated(after: Unstructured, current: Unstructured): boolean {
 
 function stepBack(
   entry: Entry,
+  next: Entry | undefined,
   current: Unstructured | undefined,
   live: Unstructured | undefined,
   original: Unstructured | null | undefined,
@@ -105,7 +110,9 @@ function stepBack(
   }
   const conflicts: string[] = [];
   const [was, became, is] = [contentOf(before), contentOf(after), current] as JsonMap[];
-  const ends = [original, live].map((end) => (end ? contentOf(end) : undefined)) as Ends;
+  const between = entry.confirmed ? undefined : next?.before;
+  const theirs = between && othersHaveWritten(between, before, entry.fieldManager) ? [between] : [];
+  const ends = [original, live, ...theirs].map((end) => (end ? contentOf(end) : undefined)) as Ends;
   const reverted = revertMap(was, became, is, ends, '', conflicts) as Unstructured;
   if (conflicts.length === 0) return reverted;
   return isAllOurs ? contentOf(before) : `someone else has changed ${conflicts[0]} since`;
@@ -132,8 +139,8 @@ export function planReversal(entries: readonly Entry[], found: Unstructured | un
   if (isGoing && original && !isJobType(original)) return { type: 'conflict', why: 'it is being deleted' };
   const live = isGoing ? undefined : found;
   let current = live && contentOf(live);
-  for (const entry of entries.toReversed()) {
-    const result = stepBack(entry, current, live, original);
+  for (const [i, entry] of [...entries.entries()].toReversed()) {
+    const result = stepBack(entry, entries[i + 1], current, live, original);
     // What was made and is gone again needs no undoing, whatever was done to it in between. Jobs go by themselves.
     if (typeof result === 'string')
       return !live && (!original || isJobType(original)) ? { type: 'nothing' } : { type: 'conflict', why: result };

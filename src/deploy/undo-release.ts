@@ -1,5 +1,5 @@
 import { InvalidError } from '../kube/errors.js';
-import { lastHolderOf } from '../kube/lease.js';
+import { holderOf, lastHolderOf, type Tenure } from '../kube/lease.js';
 import type { Address } from '../kube/resources.js';
 import type { Redactor } from '../rollout/redactor.js';
 import type { Run } from '../rollout/run.js';
@@ -73,6 +73,19 @@ async function recordStillborn(run: Run, journal: Journal, holder: string): Prom
   );
 }
 
+/**
+ * Taking the Lease wipes out the only trace of such a deploy. An undo that was cut short between that and the record
+ * would leave the next one to undo the deploy before. The journal's precondition stands in for the Lease here.
+ */
+async function recordIfStillborn(run: Run, release: Release): Promise<boolean> {
+  const lastHolder = await lastHolderOf(run.client, recordName(release));
+  if (!isDeploy(lastHolder)) return false;
+  const journal = await Journal.open(run.client, release);
+  if (!isStillborn(journal, lastHolder) || (await holderOf(run.client, recordName(release)))) return false;
+  await recordStillborn(run, journal, lastHolder);
+  return true;
+}
+
 async function goBack(run: Run, journal: Journal, lastHolder: string | undefined, order: Order): Promise<ReleaseUndo> {
   const { toRevision, how } = order;
   const wasStillborn = toRevision === undefined && isStillborn(journal, lastHolder);
@@ -105,8 +118,14 @@ export async function undoRelease(run: Run, release: Release, order: Order): Pro
   const journal = await Journal.open(run.client, release);
   if (journal.points.length === 0 && !lastHolder) throw absent(release);
   if (order.how === 'dry-run') return goBack(run, journal, lastHolder, order);
-  return withLease(run, run, release, 'an undo', async (tenure) => {
+  let isRecorded = false;
+  const onVacant = async () => {
+    isRecorded = order.toRevision === undefined && (await recordIfStillborn(run, release));
+  };
+  const work = async (tenure: Tenure): Promise<ReleaseUndo> => {
     const client = tenure.fence(run.client);
-    return goBack({ ...run, client }, await Journal.open(client, release), tenure.predecessor, order);
-  });
+    const undo = await goBack({ ...run, client }, await Journal.open(client, release), tenure.predecessor, order);
+    return { ...undo, wasStillborn: undo.wasStillborn || (isRecorded && undo.undone.length === 0) };
+  };
+  return withLease(run, run, release, 'an undo', work, onVacant);
 }

@@ -51,6 +51,20 @@ test('an item that we added and another has extended is not left without its nam
   expect(planReversal([write(before, after)], live).type).toBe('conflict');
 });
 
+describe("someone else's value, which our write met and then replaced", () => {
+  const managedFields = [{ manager: 'them', operation: 'Update', fieldsV1: { 'f:data': { 'f:mode': {} } } }];
+  const [old, ours] = ['old', 'ours'].map((mode) => configMap('a', { mode }));
+  const theirs = withMetadata(configMap('a', { mode: 'theirs' }), { managedFields });
+  const entries = [write(old, ours, { confirmed: false }), write(theirs, ours)];
+
+  test.each([
+    ['comes back', ours],
+    ['stays when the restore is run again', theirs],
+  ])('%s', (_, live) => {
+    expect(planReversal(entries, live)).toMatchObject({ type: 'rewrite', content: { data: { mode: 'theirs' } } });
+  });
+});
+
 test('an object that is being deleted does not count as restored', () => {
   const going = withMetadata(configMap('a', {}), { deletionTimestamp: 'noon' });
   expect(planReversal([write(configMap('a', {}), null)], going).type).toBe('conflict');
