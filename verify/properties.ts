@@ -43,11 +43,14 @@ export interface DeployFacts {
   hasYielded: boolean;
   /** A restore has replaced or deleted what someone else wrote. */
   hasOverwritten: boolean;
+  /** The journal names a restore point whose content is gone. */
+  hasLostRestorePoint: boolean;
 }
 
 export const DEPLOY: Properties<DeployFacts> = {
   always: {
     "a restore never overwrites someone else's change": ({ hasOverwritten }) => !hasOverwritten,
+    'no restore point is lost': ({ hasLostRestorePoint }) => !hasLostRestorePoint,
     'complete is reported only in a matching state': (facts) =>
       !facts.isReportedComplete || (facts.isAsWished && facts.hasItsPods),
   },

@@ -1,0 +1,156 @@
+import type { PodTemplateSpec } from 'kubernetes-types/core/v1.js';
+import { valueAt } from '../../src/deploy/json-path.js';
+import type { Request } from '../../src/kube/link.js';
+import type { Unstructured } from '../../src/kube/objects.js';
+import { KNOWN, pathOf } from '../../src/kube/resources.js';
+import { sameJson } from '../../src/verdict/equality.js';
+import { put, type Store } from './server.js';
+
+export const NOW = Date.parse('2030-01-01T12:00:00Z');
+export const RELEASE = { namespace: 'shop', name: 'web' };
+const LONG_AGO = '2030-01-01T11:59:00Z';
+const { namespace } = RELEASE;
+const labels = { app: 'web' };
+
+export const PATHS = {
+  settings: pathOf({ resource: KNOWN.ConfigMap, namespace, name: 'settings' }),
+  extra: pathOf({ resource: KNOWN.ConfigMap, namespace, name: 'extra' }),
+  web: pathOf({ resource: KNOWN.Deployment, namespace, name: 'web' }),
+  journal: pathOf({ resource: KNOWN.Secret, namespace, name: 'rollwright.web' }),
+  lease: pathOf({ resource: KNOWN.Lease, namespace, name: 'rollwright.web' }),
+};
+
+/** All that anyone changes. `note` and `label` are in no files. */
+export interface Fields {
+  mode?: string | undefined;
+  note?: string | undefined;
+  image?: string | undefined;
+  label?: string | undefined;
+  extra?: string | undefined;
+}
+
+export const FILES = {
+  old: { mode: 'old', image: 'web:1' },
+  good: { mode: 'new', image: 'web:1' },
+  bad: { mode: 'broken', image: 'web:2', extra: 'ours' },
+} satisfies Record<string, Fields>;
+export type Files = keyof typeof FILES;
+
+function configMap(name: string, data: object): Unstructured {
+  return { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name }, data };
+}
+
+function podSpec(image: string | undefined) {
+  return { containers: [{ name: 'web', image, envFrom: [{ configMapRef: { name: 'settings' } }] }] };
+}
+
+export function objectsOf({ mode, image, extra }: Fields): Unstructured[] {
+  const template = { metadata: { labels }, spec: podSpec(image) };
+  const spec = { replicas: 1, selector: { matchLabels: labels }, template };
+  return [
+    configMap('settings', { mode }),
+    ...(extra ? [configMap('extra', { extra })] : []),
+    { apiVersion: 'apps/v1', kind: 'Deployment', metadata: { name: 'web' }, spec },
+  ];
+}
+
+const EDITS: Record<keyof Fields, { path: string; body: object }> = {
+  mode: { path: PATHS.settings, body: { data: { mode: 'theirs' } } },
+  note: { path: PATHS.settings, body: { data: { note: 'theirs' } } },
+  image: { path: PATHS.web, body: { spec: { template: { spec: podSpec('theirs') } } } },
+  label: { path: PATHS.web, body: { metadata: { labels: { label: 'theirs' } } } },
+  extra: { path: PATHS.extra, body: { data: { extra: 'theirs' } } },
+};
+export const FIELDS = Object.keys(EDITS) as (keyof Fields)[];
+
+/** Someone else's write to a field. */
+export function editOf(field: keyof Fields): Request {
+  return { ...EDITS[field], method: 'PATCH', query: { fieldManager: 'someone' } };
+}
+
+function templateOf({ objects }: Store): PodTemplateSpec | undefined {
+  return valueAt(objects[PATHS.web], 'spec', 'template') as PodTemplateSpec | undefined;
+}
+
+export function fieldsIn(store: Store): Fields {
+  const text = (path: string, ...keys: string[]) => valueAt(store.objects[path], ...keys) as string | undefined;
+  return {
+    mode: text(PATHS.settings, 'data', 'mode'),
+    note: text(PATHS.settings, 'data', 'note'),
+    image: templateOf(store)?.spec?.containers[0]?.image,
+    label: text(PATHS.web, 'metadata', 'labels', 'label'),
+    extra: text(PATHS.extra, 'data', 'extra'),
+  };
+}
+
+/** The Deployment's one pod. It reads its configuration when it starts, so only one that crashes sees a change. */
+export interface Pod {
+  id: number;
+  template: PodTemplateSpec;
+  mode: string | undefined;
+}
+
+export interface Cluster {
+  store: Store;
+  pod: Pod | undefined;
+}
+
+export const isCrashing = (pod: Pod | undefined) => pod?.mode === 'broken';
+
+export function hasItsPod({ store, pod }: Cluster): boolean {
+  return sameJson(pod?.template, templateOf(store));
+}
+
+/** Where the controllers and the kubelet take the cluster, or undefined where they have nothing to do. */
+export function converged(cluster: Cluster): Cluster | undefined {
+  const { store, pod } = cluster;
+  const [web, template, { mode }] = [store.objects[PATHS.web], templateOf(store), fieldsIn(store)];
+  if (!web || !template) return pod && { store, pod: undefined };
+  const next = put(store, PATHS.web, { ...web, status: { observedGeneration: web.metadata.generation } });
+  if (hasItsPod(cluster) && !(isCrashing(pod) && mode !== pod?.mode))
+    return next === store ? undefined : { store: next, pod };
+  return { store: next, pod: { id: (pod?.id ?? 0) + 1, template, mode } };
+}
+
+function ownedBy({ kind, metadata: { name, uid } }: Unstructured, id: string, version: string) {
+  const ownerReferences = [{ apiVersion: 'apps/v1', kind, name, uid: uid ?? '', controller: true }];
+  return {
+    name: id,
+    namespace,
+    uid: id,
+    resourceVersion: version,
+    labels,
+    ownerReferences,
+    creationTimestamp: LONG_AGO,
+  };
+}
+
+function podStatus(isReady: boolean) {
+  const crashed = {
+    restartCount: 3,
+    state: { waiting: { reason: 'CrashLoopBackOff' } },
+    lastState: { terminated: { exitCode: 1, reason: 'Error', finishedAt: new Date(NOW).toISOString() } },
+  };
+  const running = { restartCount: 0, state: { running: { startedAt: LONG_AGO } } };
+  return {
+    phase: 'Running',
+    conditions: [{ type: 'Ready', status: isReady ? 'True' : 'False', lastTransitionTime: LONG_AGO }],
+    containerStatuses: [{ name: 'web', ready: isReady, ...(isReady ? running : crashed) }],
+  };
+}
+
+/** What a list of one collection gives. */
+export function itemsAt({ store, pod }: Cluster, path: string, isReady = !isCrashing(pod)): Unstructured[] {
+  const web = store.objects[PATHS.web];
+  if (!web || !pod || !/\/(pods|replicasets)$/.test(path))
+    return Object.entries(store.objects).flatMap(([at, object]) => (at.startsWith(`${path}/`) ? [object] : []));
+  const replicaSet = {
+    apiVersion: 'apps/v1',
+    kind: 'ReplicaSet',
+    metadata: { ...ownedBy(web, `web-${pod.id}`, '1'), annotations: { 'deployment.kubernetes.io/revision': '1' } },
+    spec: { replicas: 1, selector: { matchLabels: labels }, template: pod.template },
+  };
+  if (path.endsWith('/replicasets')) return [replicaSet];
+  const metadata = ownedBy(replicaSet, `web-${pod.id}-0`, String(isReady));
+  return [{ apiVersion: 'v1', kind: 'Pod', metadata, spec: pod.template.spec, status: podStatus(isReady) }];
+}

@@ -1,0 +1,87 @@
+import { explore } from '../explore.js';
+import type { Move, Result } from '../model.js';
+import { DEPLOY } from '../properties.js';
+import { converged, FILES, type Files } from './cluster.js';
+import { type Command, endingsOf } from './commands.js';
+import { afterWrite, type Fault, withoutRefusedWrite } from './session.js';
+import { describe, factsOf, keyOf, listed, type State } from './state.js';
+
+export interface Scenario {
+  kinds: readonly Fault[];
+  faults: number;
+  /** The files of the first deploy. */
+  first: readonly Files[];
+  /** The files that the user may deploy after a command that did not finish. */
+  later: readonly Files[];
+}
+
+const INDENT = `\n${' '.repeat(12)}`;
+
+/** The release as its first deploy leaves it. */
+export async function installed(): Promise<State> {
+  const empty: State = {
+    ...{ store: { objects: {}, version: 0 }, pod: undefined, faults: 0, origin: {}, wish: {}, touched: [] },
+    ...{ next: 'deploys', isReportedComplete: false, hasYielded: false, hasOverwritten: false },
+  };
+  for await (const { to } of endingsOf(empty, 'old', [])) return { ...to, touched: [], next: 'may deploy' };
+  throw new Error('the first deploy did not end');
+}
+
+function commandsAt({ next }: State, { first, later }: Scenario): readonly Command[] {
+  const commands = { 'may deploy': first, 'may undo': ['undo'], deploys: later, nothing: [] } as const;
+  return next === 'deploys or undoes' ? [...later, 'undo'] : commands[next];
+}
+
+async function* movesFrom(state: State, scenario: Scenario): AsyncGenerator<Move<State>> {
+  const quiet = { ...state, isReportedComplete: false };
+  const cluster = converged(state);
+  if (cluster)
+    yield {
+      actor: 'controller',
+      label: 'brings the pod up to date',
+      to: withoutRefusedWrite({ ...quiet, ...cluster }),
+    };
+  const { inFlight } = state;
+  if (inFlight)
+    yield {
+      actor: 'network',
+      label: 'the late write arrives',
+      to: afterWrite({ ...quiet, inFlight: undefined }, inFlight),
+    };
+  // An assumption: a pod does not wait so long to start that it reads the configuration of the next command.
+  if (cluster) return;
+  const actor = state.next.startsWith('may') ? 'user, who need not' : 'user';
+  for (const command of commandsAt(state, scenario)) {
+    const words = command === 'undo' ? 'undo release/web' : `deploy ${listed(FILES[command])}`;
+    for await (const { story, to } of endingsOf(state, command, scenario.kinds))
+      yield { actor, label: [words, ...story].join(INDENT), to };
+  }
+}
+
+/** The commands are asynchronous and the checker is not, so the graph is laid out first, up to the first unsafe state. */
+export async function exploreDeploys(initial: State, scenario: Scenario): Promise<Result> {
+  const states = [{ ...initial, faults: scenario.faults }];
+  const numbers = new Map(states.map((state, number) => [keyOf(state), number]));
+  const moves: Move<number>[][] = [];
+  const isSafe = (state: State) => Object.values(DEPLOY.always).every((holds) => holds(factsOf(state)));
+  search: for (const state of states) {
+    const found: Move<number>[] = [];
+    moves.push(found);
+    for await (const move of movesFrom(state, scenario)) {
+      const key = keyOf(move.to);
+      if (!numbers.has(key)) numbers.set(key, states.push(move.to) - 1);
+      found.push({ ...move, to: numbers.get(key) ?? 0 });
+      if (!isSafe(move.to)) break search;
+    }
+  }
+  const at = (number: number) => states[number] as State;
+  return explore({
+    initial: 0,
+    moves: (number) => moves[number] ?? [],
+    key: String,
+    fair: ['user', 'controller'],
+    facts: (number) => factsOf(at(number)),
+    properties: DEPLOY,
+    describe: (number) => describe(at(number)),
+  });
+}

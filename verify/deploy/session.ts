@@ -1,0 +1,238 @@
+import { isUnfinished } from '../../src/deploy/journal.js';
+import { valueAt, withValue } from '../../src/deploy/json-path.js';
+import { Client } from '../../src/kube/client.js';
+import { ApiError, UnreachableError } from '../../src/kube/errors.js';
+import type { Link, Request, Terms } from '../../src/kube/link.js';
+import type { Unstructured } from '../../src/kube/objects.js';
+import { sameJson } from '../../src/verdict/equality.js';
+import { converged, editOf, FIELDS, fieldsIn, isCrashing, itemsAt, NOW, PATHS, RELEASE } from './cluster.js';
+import { put, serve, targetOf } from './server.js';
+import { pointsOf, type State } from './state.js';
+
+export type Fault = 'crash' | 'late write' | 'failure' | 'lost reply' | 'stale watch' | 'stranger' | 'race' | 'SIGINT';
+
+/** One way in which a command can end. */
+export interface Ending {
+  story: string[];
+  to: State;
+}
+
+const OBJECTS = [PATHS.settings, PATHS.extra, PATHS.web];
+const isCollection = (path: string) => /\/(nodes|namespaces\/\w+\/\w+)$/.test(path);
+const isWrite = ({ method, query }: Request) => method !== undefined && !query?.dryRun;
+
+function nameOf(request: Request): string {
+  const path = targetOf(request);
+  if (path === PATHS.lease) return 'the Lease';
+  if (path.startsWith(PATHS.journal)) return path === PATHS.journal ? 'the journal' : 'a chunk of the journal';
+  return path.split(`${RELEASE.namespace}/`)[1] ?? path;
+}
+
+function wordsFor(request: Request): string {
+  const verb = request.method === 'DELETE' ? 'deletion' : 'write';
+  return `${isWrite(request) ? verb : request.method ? 'dry run' : 'read'} of ${nameOf(request)}`;
+}
+
+function wouldChange({ store }: State, request: Request): boolean {
+  try {
+    return serve(store, request).store !== store;
+  } catch (error) {
+    if (error instanceof ApiError) return false;
+    throw error;
+  }
+}
+
+/** Versions never come back, so a late write whose precondition has failed is as good as gone. */
+export function withoutRefusedWrite(state: State): State {
+  return state.inFlight && !wouldChange(state, state.inFlight) ? { ...state, inFlight: undefined } : state;
+}
+
+/** The state after a write, with what the properties need to know of it. */
+export function afterWrite(state: State, request: Request): State {
+  const next = { ...state, store: serve(state.store, request).store };
+  const [before, after] = [fieldsIn(state.store), fieldsIn(next.store)];
+  // A deploy goes forward by server-side apply alone, which is meant to win.
+  if (!request.contentType?.includes('apply'))
+    next.hasOverwritten ||= FIELDS.some((field) => before[field] === 'theirs' && after[field] !== 'theirs');
+  const point = targetOf(request) === PATHS.journal ? pointsOf(next).at(-1) : undefined;
+  const last = point && pointsOf(state).at(-1);
+  if (point && point.revision !== last?.revision) next.origin = state.result ?? state.origin;
+  if (point && point.state !== last?.state)
+    next.result = isUnfinished(point) || point.state === 'restored' ? undefined : after;
+  return withoutRefusedWrite(next);
+}
+
+/**
+ * One run of a command against the model's cluster. Wherever something may happen, it takes the choice in `script`,
+ * and past the script's end lets nothing happen, and notes the scripts that go another way.
+ */
+export class Session {
+  readonly story: string[] = [];
+  readonly branches: number[][] = [];
+  /** A crash needs no run of its own: it leaves the cluster as it was at that moment. */
+  readonly crashes: Ending[] = [];
+  readonly interrupt = new AbortController();
+  readonly client: Client;
+  readonly #choices: number[] = [];
+  readonly #lists = new Map<string, Unstructured[]>();
+  #holdsLease = false;
+
+  constructor(
+    public state: State,
+    private readonly kinds: readonly Fault[],
+    private readonly script: readonly number[],
+  ) {
+    const link: Pick<Link, 'json' | 'text' | 'stream' | 'persist'> & Record<'clock' | 'transport', object> = {
+      clock: { now: () => NOW },
+      transport: { namespace: RELEASE.namespace },
+      json: async <T>(request: Request, terms: Terms) => this.#request(request, terms) as T,
+      text: async () => '',
+      stream: (request, _terms, _silence, onText) => this.#watch(request.path, onText),
+      persist: (_terms, work) => work(),
+    };
+    this.client = new Client(link as Link, { signal: new AbortController().signal, patience: 0 });
+    // Whoever comes next waits until the Lease has run out.
+    const lease = state.store.objects[PATHS.lease];
+    const expired = lease && put(state.store, PATHS.lease, withValue(lease, ['spec', 'renewTime'], undefined));
+    if (expired) this.state = { ...state, store: expired };
+  }
+
+  #happens(): boolean {
+    const choice = this.script[this.#choices.length];
+    if (choice === undefined) this.branches.push([...this.#choices, 1]);
+    this.#choices.push(choice ?? 0);
+    return choice === 1;
+  }
+
+  get #isRestoring(): boolean {
+    return pointsOf(this.state).at(-1)?.state === 'restoring';
+  }
+
+  #allows(kind: Fault): boolean {
+    return this.state.faults > 0 && this.kinds.includes(kind);
+  }
+
+  #strikes(kind: Fault, words: () => string): boolean {
+    if (!this.#allows(kind) || !this.#happens()) return false;
+    this.state = { ...this.state, faults: this.state.faults - 1 };
+    this.story.push(`! ${words()}`);
+    return true;
+  }
+
+  #converge(isDue: () => boolean): void {
+    const next = converged(this.state);
+    if (!next || !isDue()) return;
+    if (next.pod !== this.state.pod)
+      this.story.push(`(a pod starts with mode=${next.pod?.mode}${isCrashing(next.pod) ? ', and crashes' : ''})`);
+    this.state = withoutRefusedWrite({ ...this.state, ...next });
+  }
+
+  /** What others do to an object shows only at the next request about it, so it happens just before that. */
+  #letOthersAct(request: Request): void {
+    const path = targetOf(request);
+    const isAbout = (object: string) => object === path || object.startsWith(`${path}/`);
+    if (isWrite(request) && (path === PATHS.settings || path === PATHS.web))
+      this.#converge(() => this.#strikes('race', () => `the controllers act just before the ${wordsFor(request)}`));
+    const { inFlight } = this.state;
+    if (inFlight && isAbout(targetOf(inFlight)) && this.#happens()) {
+      this.story.push(`(the late ${wordsFor(inFlight)} arrives)`);
+      this.state = afterWrite({ ...this.state, inFlight: undefined }, inFlight);
+    }
+    // An assumption: an object's version stops a late write only once the object has changed, so it cannot be any later.
+    const isTooLate = () => (isWrite(request) && path === inFlight?.path) || this.#isRestoring;
+    if (inFlight && inFlight.path !== PATHS.journal && isTooLate()) this.state = { ...this.state, inFlight: undefined };
+    for (const field of this.#allows('stranger') ? FIELDS : []) {
+      const edit = editOf(field);
+      const words = () => `someone else sets ${field}=theirs, before the ${wordsFor(request)}`;
+      if (!isAbout(edit.path) || !wouldChange(this.state, edit) || !this.#strikes('stranger', words)) continue;
+      const { origin, result, store } = this.state;
+      const isUntouched = fieldsIn(store)[field] === origin[field] && !this.state.touched.includes(field);
+      this.state = {
+        ...afterWrite(this.state, edit),
+        origin: isUntouched ? { ...origin, [field]: 'theirs' } : origin,
+        result: result && { ...result, [field]: 'theirs' },
+      };
+    }
+  }
+
+  #noteCrashes(request: Request): void {
+    if (!this.#holdsLease || this.#choices.length < this.script.length) return;
+    const to: State = { ...this.state, faults: this.state.faults - 1, next: 'deploys or undoes' };
+    if (this.#allows('crash'))
+      this.crashes.push({ story: [...this.story, `! is killed before the ${wordsFor(request)}`], to });
+    const matters = [...OBJECTS, PATHS.journal].includes(targetOf(request));
+    if (this.#allows('late write') && matters && !to.inFlight && wouldChange(to, request)) {
+      const story = [...this.story, `! loses its Lease with the ${wordsFor(request)} on its way`];
+      this.crashes.push({ story, to: { ...to, inFlight: request } });
+    }
+  }
+
+  #request(request: Request, { signal }: Terms): unknown {
+    const words = () => wordsFor(request);
+    const isOpenToSignal = this.#holdsLease && (OBJECTS.includes(request.path) || request.path.endsWith('/pods'));
+    if (isOpenToSignal && !this.interrupt.signal.aborted && this.#strikes('SIGINT', () => `SIGINT at the ${words()}`))
+      this.interrupt.abort();
+    signal.throwIfAborted();
+    this.#letOthersAct(request);
+    if (isWrite(request)) this.#noteCrashes(request);
+    const outage = () => new UnreachableError('no answer', true);
+    // Until it goes for the Lease, a command that fails is one that was never run.
+    if ((this.#holdsLease || isWrite(request)) && this.#strikes('failure', () => `the ${words()} fails`))
+      throw outage();
+    if (!request.method && isCollection(request.path)) {
+      const items = itemsAt(this.state, request.path);
+      this.#lists.set(request.path, items);
+      return { items, metadata: {} };
+    }
+    if (!isWrite(request)) return serve(this.state.store, request).reply;
+    const reply = this.#write(request);
+    if (this.#strikes('lost reply', () => `the reply to the ${words()} is lost, and it gives up`)) throw outage();
+    const isRepeated = this.#strikes('lost reply', () => `the reply to the ${words()} is lost, and it is sent again`);
+    return isRepeated ? this.#write(request) : reply;
+  }
+
+  #write(request: Request): Unstructured | undefined {
+    const [path, before] = [targetOf(request), this.state];
+    this.state = afterWrite(before, request);
+    const reply = this.state.store.objects[path];
+    this.#holdsLease ||= path === PATHS.lease;
+    if (path === PATHS.journal) {
+      const point = pointsOf(this.state).at(-1);
+      const last = pointsOf(before).at(-1);
+      const isNews = point?.state !== last?.state || point?.revision !== last?.revision;
+      this.story.push(`writes the journal${isNews ? `: revision ${point?.revision} is ${point?.state}` : ''}`);
+    } else if (OBJECTS.includes(path)) {
+      const [was, is] = [fieldsIn(before.store), fieldsIn(this.state.store)];
+      const changed = FIELDS.filter((field) => was[field] !== is[field]);
+      const rolls = !sameJson(...([before.store.objects[path], reply].map(templateOf) as [unknown, unknown]));
+      const what = changed.map((field) => `${field}=${is[field] ?? '(none)'}`).concat(rolls ? 'a new template' : []);
+      if (what.length > 0)
+        this.story.push(reply ? `writes ${nameOf(request)}: ${what.join(', ')}` : `deletes ${nameOf(request)}`);
+      this.state.touched = FIELDS.filter((field) => changed.includes(field) || before.touched.includes(field));
+    }
+    return reply;
+  }
+
+  /** A command that waits gives the controllers time. The watch tells what has changed since its list, and stays open. */
+  #watch(path: string, onText: (text: string) => void): Promise<never> {
+    this.#converge(() => true);
+    const isStale =
+      path.endsWith('/pods') &&
+      isCrashing(this.state.pod) &&
+      this.#strikes('stale watch', () => 'a watch shows the pod as it was before it crashed');
+    const items = itemsAt(this.state, path, isStale || undefined);
+    const gone = this.#lists
+      .get(path)
+      ?.filter((old) => !items.some(({ metadata }) => metadata.uid === old.metadata.uid));
+    const events = [
+      ...(gone ?? []).map((object) => ({ type: 'DELETED', object })),
+      ...items.map((object) => ({ type: 'MODIFIED', object })),
+    ];
+    onText(events.map((event) => `${JSON.stringify(event)}\n`).join(''));
+    return new Promise(() => {});
+  }
+}
+
+function templateOf(object: Unstructured | undefined): unknown {
+  return valueAt(object, 'spec', 'template');
+}

@@ -1,0 +1,99 @@
+import { gunzipSync } from 'node:zlib';
+import type { Point } from '../../src/deploy/journal-format.js';
+import { valueAt } from '../../src/deploy/json-path.js';
+import type { Request } from '../../src/kube/link.js';
+import type { DeployFacts } from '../properties.js';
+import { type Cluster, FIELDS, type Fields, fieldsIn, hasItsPod, isCrashing, PATHS } from './cluster.js';
+import type { Store } from './server.js';
+
+/** The world between two commands. Nothing of a command outlives it but what it has sent. */
+export interface State extends Cluster {
+  faults: number;
+  /** A write of a command that is no more, which may yet arrive. */
+  inFlight?: Request | undefined;
+  /** The fields before the deploy that is under way or was the last, noted apart from the journal. */
+  origin: Fields;
+  /** The fields as the last deploy left them, if it is over and stands. */
+  result?: Fields | undefined;
+  /** The fields that a command has ever changed. */
+  touched: readonly (keyof Fields)[];
+  wish: Fields;
+  /** What the user does next: `may` is free to stop, and the others are not. */
+  next: 'may deploy' | 'may undo' | 'deploys' | 'deploys or undoes' | 'nothing';
+  isReportedComplete: boolean;
+  hasYielded: boolean;
+  hasOverwritten: boolean;
+}
+
+function pointsIn(secret: unknown): Point[] {
+  const index = valueAt(secret, 'data', 'index');
+  return typeof index === 'string' ? JSON.parse(Buffer.from(index, 'base64').toString()).points : [];
+}
+
+export function pointsOf({ store }: Cluster): Point[] {
+  return pointsIn(store.objects[PATHS.journal]);
+}
+
+function chunkOf({ objects }: Store, bodyDigest: string): string | undefined {
+  return valueAt(objects[`${PATHS.journal}.${bodyDigest}.0`], 'data', 'chunk') as string | undefined;
+}
+
+export function factsOf(state: State): DeployFacts {
+  const { wish, pod, isReportedComplete, hasYielded, hasOverwritten } = state;
+  const fields = fieldsIn(state.store);
+  // Someone else's change is a later wish. No pods are rolled for their configuration, nor on their template.
+  const areFieldsAsWished = FIELDS.every((field) => [wish[field], 'theirs'].includes(fields[field]));
+  const isPodAsWished =
+    [fields.mode, fields.image].includes('theirs') || (pod?.mode === fields.mode && !isCrashing(pod));
+  const isAsWished = areFieldsAsWished && isPodAsWished;
+  const hasLostRestorePoint = pointsOf(state).some(({ bodyDigest }) => !chunkOf(state.store, bodyDigest));
+  return {
+    isAsWished,
+    hasLostRestorePoint,
+    hasItsPods: hasItsPod(state),
+    isReportedComplete,
+    hasYielded,
+    hasOverwritten,
+  };
+}
+
+const COUNTED = /"(resourceVersion|uid|generation|observedGeneration|id)":("[^"]*"|\d+),?/g;
+const RANDOM = /\b[0-9a-f]{16}\b/g;
+
+/** The same for states that differ only in versions, in random names, and in chunks that no point uses. */
+export function keyOf({ store, inFlight, ...rest }: State): string {
+  const { objects } = store;
+  const holder = String(valueAt(objects[PATHS.lease], 'spec', 'holderIdentity'));
+  const journalIn = (secret: unknown) =>
+    pointsIn(secret).map(({ revision, state, failed, base, filesDigest, bodyDigest, holder: writer }) => {
+      const chunk = state === 'restored' || revision === 1 ? undefined : chunkOf(store, bodyDigest);
+      const body = chunk && gunzipSync(Buffer.from(chunk, 'base64'));
+      return `${JSON.stringify([revision, state, failed, base, filesDigest, writer === holder])}${body}`;
+    });
+  const web = objects[PATHS.web];
+  const parts = [
+    Object.entries(rest)
+      .filter(([, value]) => value !== undefined)
+      .sort(([a], [b]) => (a < b ? -1 : 1)),
+    [objects[PATHS.settings], objects[PATHS.extra], web],
+    valueAt(web, 'status', 'observedGeneration') === web?.metadata.generation,
+    holder.replace(/ on .*/, ''),
+    inFlight?.path === PATHS.journal ? 'journal' : inFlight,
+  ];
+  const journals = [objects[PATHS.journal], inFlight?.body].map(journalIn).join('|');
+  const names = new Map<string, number>();
+  return `${JSON.stringify(parts)}${journals}`
+    .replace(COUNTED, '')
+    .replace(RANDOM, (name) => String(names.get(name) ?? names.set(name, names.size).get(name)));
+}
+
+export function listed(fields: Fields): string {
+  return FIELDS.flatMap((field) => (fields[field] ? [`${field}=${fields[field]}`] : [])).join(' ') || 'nothing';
+}
+
+export function describe(state: State): string {
+  const { pod, wish, store } = state;
+  const runs = listed({ mode: pod?.mode, image: pod?.template.spec?.containers[0]?.image });
+  const journal = pointsOf(state).map(({ revision, state }) => `${revision} ${state}`);
+  return `wished for ${listed(wish)}; the objects have ${listed(fieldsIn(store))}; the pod runs ${runs}; journal: ${journal.join(', ')}`;
+}
