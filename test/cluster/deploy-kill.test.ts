@@ -3,7 +3,7 @@ import { test } from '../support/fixture.js';
 import { configMap, deployment, slowToStop, statefulSet } from '../support/objects.js';
 import { configured, expireLease, inNamespace, killAfter, modesOf, namesOf } from '../support/releases.js';
 
-// `npm run test:kill` sweeps over a release with pods and steps. Otherwise the sweeps go over one without pods, and
+// `npm run test:chaos` sweeps over a release with pods and steps. Otherwise the sweeps go over one without pods, and
 // the tests after them kill at the writes that matter most to pods.
 const IS_FULL = process.env.ROLLWRIGHT_FULL_SWEEP === '1';
 const LANES = IS_FULL ? 3 : 2;
