@@ -35,8 +35,8 @@ function byName(list: Value): JsonMap | undefined {
 }
 
 /**
- * One field at the two ends of all the writes: before the first, and as it was found before any was taken back. A third
- * value is how someone else had left it by our next write, where this one may never have landed.
+ * One field at the two ends of all the writes: before the first, and as it was found before any was taken back. Further
+ * values are how someone else had left it by our later writes, where this one may never have landed.
  */
 type Ends = readonly Value[];
 
@@ -91,7 +91,7 @@ function isAsCreated(after: Unstructured, current: Unstructured): boolean {
 
 function stepBack(
   entry: Entry,
-  next: Entry | undefined,
+  later: readonly Entry[],
   current: Unstructured | undefined,
   live: Unstructured | undefined,
   original: Unstructured | null | undefined,
@@ -110,8 +110,8 @@ function stepBack(
   }
   const conflicts: string[] = [];
   const [was, became, is] = [contentOf(before), contentOf(after), current] as JsonMap[];
-  const between = entry.confirmed ? undefined : next?.before;
-  const theirs = between && othersHaveWritten(between, before, entry.fieldManager) ? [between] : [];
+  const met = entry.confirmed ? [] : later.flatMap((next) => next.before ?? []);
+  const theirs = met.filter((found) => othersHaveWritten(found, before, entry.fieldManager));
   const ends = [original, live, ...theirs].map((end) => (end ? contentOf(end) : undefined)) as Ends;
   const reverted = revertMap(was, became, is, ends, '', conflicts) as Unstructured;
   if (conflicts.length === 0) return reverted;
@@ -140,7 +140,7 @@ export function planReversal(entries: readonly Entry[], found: Unstructured | un
   const live = isGoing ? undefined : found;
   let current = live && contentOf(live);
   for (const [i, entry] of [...entries.entries()].toReversed()) {
-    const result = stepBack(entry, entries[i + 1], current, live, original);
+    const result = stepBack(entry, entries.slice(i + 1), current, live, original);
     // What was made and is gone again needs no undoing, whatever was done to it in between. Jobs go by themselves.
     if (typeof result === 'string')
       return !live && (!original || isJobType(original)) ? { type: 'nothing' } : { type: 'conflict', why: result };

@@ -55,7 +55,8 @@ describe("someone else's value, which our write met and then replaced", () => {
   const managedFields = [{ manager: 'them', operation: 'Update', fieldsV1: { 'f:data': { 'f:mode': {} } } }];
   const [old, ours] = ['old', 'ours'].map((mode) => configMap('a', { mode }));
   const theirs = withMetadata(configMap('a', { mode: 'theirs' }), { managedFields });
-  const entries = [write(old, ours, { confirmed: false }), write(theirs, ours)];
+  const refused = write(old, ours, { confirmed: false });
+  const entries = [refused, refused, write(theirs, ours)];
 
   test.each([
     ['comes back', ours],
