@@ -9,11 +9,11 @@ const SCENARIOS: Record<string, Scenario> = {
     first: ['good', 'bad'],
     later: ['old', 'good', 'bad'],
   },
-  'deploy and undo, killed twice': { kinds: ['crash'], faults: 2, first: ['good'], later: ['good'] },
+  'deploy and undo, killed twice': { kinds: ['crash'], faults: 2, first: ['good'], later: [] },
 };
 
 function boundsOf({ kinds, faults, first, later }: Scenario): string {
-  return `1 Deployment of 1 pod, 2 ConfigMaps; files: ${first.join(' or ')}, then ${later.join(', ')} or undo; faults: ${faults} of ${kinds.join(', ')}`;
+  return `1 Deployment of 1 pod, 2 ConfigMaps; files: ${first.join(' or ')}, then ${[...later, 'undo'].join(' or ')}; faults: ${faults} of ${kinds.join(', ')}`;
 }
 
 export const DEPLOY_CHECKS: readonly Check[] = [
