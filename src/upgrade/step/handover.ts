@@ -8,8 +8,8 @@ import type { Action, Colour, Observed } from './types.js';
 /** How long the fence and the drain may take before `from` is opened again. */
 const DRAIN_LIMIT = 1000;
 const AT_ONCE = 2;
-/** A rehearsal that is older may have been undone by a restart. */
-const REHEARSAL_LASTS = 3000;
+/** What an older rehearsal found may have changed. It must outlast the next look, also on a slow cluster. */
+const REHEARSAL_LASTS = 15_000;
 const LONGEST_DELAY = 60_000;
 
 interface Ends {
