@@ -23,17 +23,17 @@ export default defineConfig({
           sequence: { groupOrder: 1 },
         },
       },
-      {
-        // Up to five Java processes each, so one test at a time.
+      // The long runs of a driver, one test at a time.
+      ...['infinispan', 'postgres'].map((name, i) => ({
         test: {
           ...onCluster,
-          name: 'infinispan',
-          include: ['test/infinispan/*.test.ts'],
+          name,
+          include: [`test/${name}/*.test.ts`],
           maxWorkers: 1,
           testTimeout: 600_000,
-          sequence: { groupOrder: 3 },
+          sequence: { groupOrder: 3 + i },
         },
-      },
+      })),
       {
         // For tests that change the whole cluster, with a Node or a webhook.
         test: { ...onCluster, name: 'cluster-serial', include: [SERIAL], maxWorkers: 1, sequence: { groupOrder: 2 } },

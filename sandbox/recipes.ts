@@ -5,6 +5,7 @@ import { SandboxError } from './errors.js';
 import { buildInfinispan } from './infinispan-image.js';
 import { buildOperator } from './operator-image.js';
 import { installFromConda } from './packages.js';
+import { buildPostgres } from './postgres-image.js';
 
 export interface Workbench {
   tag: string;
@@ -59,6 +60,11 @@ const RECIPES: Record<string, Recipe> = {
   rollwright: { usage: 'rollwright:TAG', tags: /^\w[\w.-]*$/, build: ({ root }) => buildOperator(root) },
   redis: keyValueServer('redis'),
   valkey: keyValueServer('valkey'),
+  postgres: {
+    usage: 'postgres:VERSION',
+    tags: /^\d+\.\d+$/,
+    build: ({ tag, root, cache }) => buildPostgres(root, cache, tag),
+  },
   infinispan: {
     usage: 'infinispan:VERSION',
     tags: /^\d+\.\d+\.\d+(\.Final)?$/,

@@ -11,7 +11,7 @@ import { ServerClock } from './server-clock.js';
 export interface Request {
   method?: string;
   path: string;
-  query?: Record<string, string | number | boolean | undefined>;
+  query?: Record<string, string | string[] | number | boolean | undefined>;
   body?: unknown;
   contentType?: string;
   accept?: string;
@@ -66,7 +66,7 @@ function parseStatus(text: string): Status | undefined {
 
 function urlOf({ path, query = {} }: Request): string {
   const given = Object.entries(query).flatMap(([key, value]) =>
-    value === undefined ? [] : [[key, String(value)] as [string, string]],
+    value === undefined ? [] : [value].flat().map((one): [string, string] => [key, String(one)]),
   );
   return given.length > 0 ? `${path}?${new URLSearchParams(given)}` : path;
 }

@@ -65,7 +65,7 @@ function checkPeerFields({ replicas = 1, ordinals, serviceName = '' }: NonNullab
 export function upgraded(
   blue: StatefulSet,
   { images = [], patch = {} }: UpgradeSpec,
-  driver: Pick<Driver, 'containerOf'>,
+  driver: Pick<Driver, 'containerOf' | 'adapt'>,
 ): StatefulSet {
   const content = contentOf({ apiVersion: 'apps/v1', kind: 'StatefulSet', ...blue } as Unstructured);
   const { spec, metadata } = strategicMerge(content, patch) as StatefulSet;
@@ -73,6 +73,7 @@ export function upgraded(
   if (!spec || !pod || !Array.isArray(pod.containers) || !pod.containers.every(isMap))
     throw new InvalidError('the patch leaves the StatefulSet without containers');
   checkPeerFields(spec);
+  const imaged = withImages(pod, images, driver.containerOf(pod));
   const claimTemplates = spec.volumeClaimTemplates?.map(({ metadata, spec }) => ({
     metadata: { ...metadata, creationTimestamp: undefined },
     spec,
@@ -88,7 +89,7 @@ export function upgraded(
     },
     spec: {
       ...spec,
-      template: { ...spec.template, spec: withImages(pod, images, driver.containerOf(pod)) },
+      template: { ...spec.template, spec: driver.adapt?.(imaged) ?? imaged },
       volumeClaimTemplates: claimTemplates,
     },
   };

@@ -73,3 +73,19 @@ export function replicasIn(cluster: Cluster, sandbox) {
     },
   };
 }
+
+/** Has an operator pod take an Upgrade to Switched, and then deletes the Upgrade and the operator. */
+export async function withOperator({ cluster, rollwright, files }, name: string, spec: object) {
+  const { namespace } = cluster;
+  await rollwright.ends('complete', 'install --crd-only --apply');
+  const { manifests } = await rollwright.ends('complete', `install -n ${namespace} --image ${OPERATOR_IMAGE}`);
+  manifests.at(-1).spec.template.spec.containers[0].args.push(`--namespace=${namespace}`);
+  await cluster.kubectl(['apply', '--server-side', '-f', files.manifest(...manifests.slice(2))]);
+  try {
+    await cluster.apply({ apiVersion: 'rollwright.dev/v1alpha1', kind: 'Upgrade', metadata: { name }, spec });
+    await cluster.kubectl(['wait', `upgrade/${name}`, '--for=jsonpath={.status.phase}=Switched', '--timeout=4m']);
+    await cluster.kubectl(['delete', `upgrade/${name}`, '--timeout=2m']);
+  } finally {
+    await cluster.kubectl(['delete', `deployment/${OPERATOR}`, `clusterrolebinding/${OPERATOR}.${namespace}`]);
+  }
+}

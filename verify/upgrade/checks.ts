@@ -1,11 +1,12 @@
 import { explore } from '../explore.js';
 import type { Check } from '../model.js';
 import { COPY_FIRST } from './copy-first.js';
+import { DURABLE } from './durable.js';
 import { MISTAKES } from './mistakes.js';
 import { type Scenario, UpgradeModel } from './model.js';
 import { SWITCH_FIRST } from './switch-first.js';
 
-const ENGINES = { 'copy, then switch': COPY_FIRST, 'switch, then copy': SWITCH_FIRST };
+const ENGINES = { 'copy, then switch': COPY_FIRST, 'switch, then copy': SWITCH_FIRST, 'with a lasting fence': DURABLE };
 
 const SCENARIOS: Record<string, Omit<Scenario, 'engine'>> = {
   operator: {

@@ -22,7 +22,8 @@ export function setRoute(state: State, service: number, route: State['services']
 /** Connections end with the process. It takes longer to come back than kube-proxy takes to follow a Service. */
 export function stop(state: State, slot: Slot, engine: Engine): void {
   const server = state.servers[slot];
-  Object.assign(server, { isUp: false, life: server.life + 1, role: 'open', tookWrites: false, hasClients: false });
+  Object.assign(server, { isUp: false, hasClients: false });
+  if (!engine.isDurable) Object.assign(server, { life: server.life + 1, role: 'open', tookWrites: false });
   engine.forget(state, slot);
   invalidate(state, (request) => isForServer(request) && request.slot === slot);
 }

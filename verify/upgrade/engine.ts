@@ -1,7 +1,7 @@
 import type { SideView } from '../../src/upgrade/drivers/driver.js';
 import type { UpgradeRecord } from '../../src/upgrade/schema.js';
 import type { Effect } from '../../src/upgrade/step/types.js';
-import type { Request, Slot, State } from './state.js';
+import type { Request, Server, Slot, State } from './state.js';
 
 /** Something that happens by itself. It changes a draft. */
 export type Happening = [label: string, change: (state: State) => void];
@@ -15,6 +15,8 @@ export interface Plan {
 /** A driver and its servers. */
 export interface Engine {
   needsTidy: boolean;
+  /** Whether a server keeps its role through a restart. */
+  isDurable?: boolean;
   /** Of a server that is up. */
   view(state: State, record: UpgradeRecord, slot: Slot): SideView;
   /** `slot` is the effect's side, or the one that it leads to. */
@@ -25,6 +27,8 @@ export interface Engine {
   outlasts(request: Request): boolean;
   /** What the servers do in time. */
   progress(state: State): Happening[];
+  /** Whether it takes its clients' writes, where that is not simply being open. */
+  admits?(server: Server): boolean;
   /** The writes that an open server can acknowledge. */
   writes(state: State, slot: Slot): Happening[];
   /** What a restart costs, besides the role. */

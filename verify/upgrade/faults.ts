@@ -98,7 +98,7 @@ export function faults(state: State, kinds: readonly Fault[], engine: Engine, re
     add(
       'restart',
       isUp && state.restarts > 0,
-      `${NAMES[slot]} restarts, and forgets its role`,
+      `${NAMES[slot]} restarts${engine.isDurable ? '' : ', and forgets its role'}`,
       withCause((next) => {
         next.restarts--;
         stop(next, slot, engine);

@@ -4,6 +4,7 @@ import type { Action, Observed } from '../../src/upgrade/step/types.js';
 import { SETTLES } from '../explore.js';
 import { perform, remove } from './cluster.js';
 import { COPY_FIRST } from './copy-first.js';
+import { DURABLE } from './durable.js';
 import type { Scenario } from './model.js';
 import { SWITCH_FIRST } from './switch-first.js';
 
@@ -194,5 +195,25 @@ export const MISTAKES: readonly Mistake[] = [
       },
     },
     step: misled(({ blue }) => ({ blue: withView(blue, { dropped: undefined, hasAll: true }) })),
+  },
+  {
+    name: 'a superuser passes the fence, as it does a connection limit',
+    breaks: LOST,
+    engine: { ...DURABLE, admits: ({ role }) => role === 'open' || role === 'sealed' },
+  },
+  {
+    name: 'the sequences are copied before the fence',
+    breaks: LOST,
+    engine: {
+      ...DURABLE,
+      plan(...given) {
+        const { requests } = DURABLE.plan(...given);
+        return {
+          requests: requests.toSorted(
+            (a, b) => Number(b.type === 'copy sequences') - Number(a.type === 'copy sequences'),
+          ),
+        };
+      },
+    },
   },
 ];

@@ -96,8 +96,9 @@ export class UpgradeModel implements Model<State, UpgradeFacts> {
     add('servers', servers);
     add('clock', this.#clock(state, pods.length + servers.length === 0));
     for (const slot of SLOTS) {
-      const { role, hasClients } = state.servers[slot];
-      if (role === 'open' && hasClients) add('client', engine.writes(state, slot));
+      const server = state.servers[slot];
+      if (server.hasClients && (engine.admits?.(server) ?? server.role === 'open'))
+        add('client', engine.writes(state, slot));
     }
     add('former leader', this.#send(state, 'ghost'));
     if (state.wishes > 0) {

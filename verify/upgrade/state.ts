@@ -21,8 +21,10 @@ export interface Server {
   /** How it stands to the other side's data. */
   link: 'none' | 'copying' | 'live';
   isFull: boolean;
-  /** The same for the caches that are mirrored, where the engine has such. */
+  /** The same for what no stream carries, such as mirrored caches or sequences. */
   isLevel: boolean;
+  /** It holds a row which says that it has everything from before the other side's present fence. */
+  isMarked: boolean;
   isEmpty: boolean;
   tookWrites: boolean;
   hasClients: boolean;
@@ -128,6 +130,7 @@ export const NO_SERVER: Server = {
   link: 'none',
   isFull: false,
   isLevel: false,
+  isMarked: false,
   isEmpty: true,
   tookWrites: false,
   hasClients: false,
@@ -162,7 +165,7 @@ export function invalidate(state: State, dependsOnIt: (request: Request) => bool
 const bits = (...flags: boolean[]) => flags.reduce((sum, flag) => 2 * sum + Number(flag), 0);
 
 const serverKey = (one: Server) =>
-  `${one.presence[0]}${one.claim[0]}${one.role[0]}${one.link[0]}${one.life},${bits(one.isUp, one.isNewer, one.isFull, one.isLevel, one.isEmpty, one.tookWrites, one.hasClients, one.wasDeletedAsOnlyCopy)}`;
+  `${one.presence[0]}${one.claim[0]}${one.role[0]}${one.link[0]}${one.life},${bits(one.isUp, one.isNewer, one.isFull, one.isLevel, one.isMarked, one.isEmpty, one.tookWrites, one.hasClients, one.wasDeletedAsOnlyCopy)}`;
 const wishKey = (wish: Wish | undefined) => (wish ? `${wish.state[0]}${bits(wish.keepName, wish.isDeleted)}` : '');
 const requestKey = ({
   type,

@@ -9,6 +9,12 @@ export class EngineError extends Error {
   override name = 'EngineError';
 }
 
+/** For a `catch`: the message of an `EngineError`. Any other is thrown on. */
+export function reasonOf(error: unknown): string {
+  if (error instanceof EngineError) return error.message;
+  throw error;
+}
+
 /** With `loopback`, the server sees the connection come from its own pod. */
 export type Dial = (pod: Pod, port: number, origin?: 'loopback') => Promise<Duplex>;
 
@@ -63,6 +69,10 @@ export interface Findings {
   notes: Record<string, string>;
 }
 
+export function findings(some: Partial<Findings>): Findings {
+  return { obstacles: [], warnings: [], notes: {}, ...some };
+}
+
 export interface Inspection extends Findings, Pick<Memo, 'port' | 'leader'> {
   /** Whether the side that serves is harmed if the upgrade is dropped without `tidy`. */
   needsTidy?: boolean;
@@ -72,7 +82,7 @@ export interface Inspection extends Findings, Pick<Memo, 'port' | 'leader'> {
 
 /** What one side's leader says of itself just now. */
 export interface SideView {
-  /** Changes whenever the server restarts, and so forgets its role and perhaps data. */
+  /** Changes whenever the server forgets its role, and perhaps data. For most engines that is at any restart. */
   incarnation: string;
   /** Whether it acknowledges clients' writes, or will again by itself, as when a pause runs out. */
   acceptsWrites: boolean;
@@ -116,6 +126,8 @@ export type Sighting = { view: SideView } | { view?: undefined; reason: string }
 export interface Driver {
   /** The name of the container that runs the engine, if that can be told. */
   containerOf(pod: PodSpec): string | undefined;
+  /** What the new image needs changed in the pod, to keep working as the old one did. */
+  adapt?(pod: PodSpec): PodSpec;
   /** For an engine whose pods find each other by a Service: matches its name wherever a setting uses it for that. */
   discoveryBy?(service: string, namespace: string): RegExp;
   /** The preflight. It changes nothing, and lists all obstacles at once, an engine that cannot be reached included. */

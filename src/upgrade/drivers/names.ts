@@ -1,3 +1,3 @@
-export const DRIVER_NAMES = ['redis', 'valkey', 'infinispan'] as const;
+export const DRIVER_NAMES = ['redis', 'valkey', 'infinispan', 'postgres'] as const;
 
 export type DriverName = (typeof DRIVER_NAMES)[number];

@@ -7,6 +7,7 @@ const redis = async (surroundings: Surroundings): Promise<Driver> =>
 const DRIVERS: Readonly<Record<DriverName, (surroundings: Surroundings) => Promise<Driver>>> = {
   redis,
   valkey: redis,
+  postgres: async (surroundings) => new (await import('./postgres/driver.js')).PostgresDriver(surroundings),
   infinispan: async (surroundings) => new (await import('./infinispan/driver.js')).InfinispanDriver(surroundings),
 };
 

@@ -5,8 +5,10 @@ import {
   type Driver,
   EngineError,
   type Findings,
+  findings,
   type Memo,
   type Pair,
+  reasonOf,
   type Side,
   type Sighting,
   type Surroundings,
@@ -40,13 +42,6 @@ interface Mirroring {
 const HURRY = 5000;
 /** The first read through a link opens its connections, in a Java that has not yet run that code. */
 const WARM_UP = 15_000;
-
-const found = (some: Partial<Findings>): Findings => ({ obstacles: [], warnings: [], notes: {}, ...some });
-
-function reasonOf(error: unknown): string {
-  if (error instanceof EngineError) return error.message;
-  throw error;
-}
 
 /** Infinispan, by Hot Rod rolling upgrade: a cache that can be linked gets its data after the traffic. */
 export class InfinispanDriver implements Driver {
@@ -108,7 +103,7 @@ export class InfinispanDriver implements Driver {
     const { from, to } = await this.#clusters(pair);
     const [blue, green] = await Promise.all([membersOf(from), membersOf(to)]);
     const isMixed = blue.members.length > from.length || green.members.length > to.length;
-    return found({
+    return findings({
       obstacles: isMixed ? ["green's pods have joined another cluster; they must find each other by DNS alone"] : [],
     });
   }
@@ -119,21 +114,23 @@ export class InfinispanDriver implements Driver {
     const { linked = { incarnation, at: undefined, caches: undefined } } = notesOn(pair.to, pair);
     if (linked.incarnation !== incarnation) {
       const probes = 'If its probes failed, name their addresses in the annotation rollwright.dev/probe-sources';
-      return found({
+      return findings({
         obstacles: [`a pod of green has restarted and lost its link, which cannot be made again. ${probes}`],
       });
     }
     await this.seal(pair.to, pair);
     const faults = await copySchemas(from[0], to[0]);
-    if (faults.length > 0) return found({ obstacles: faults });
+    if (faults.length > 0) return findings({ obstacles: faults });
     await createMissingCaches(from[0], to[0]);
     const { obstacles, linkable } = await judgeCaches(from, to);
-    if (obstacles.length > 0) return found({ obstacles });
+    if (obstacles.length > 0) return findings({ obstacles });
     const caches = linked.caches ?? linkable;
     for (const [cache, pods] of await linksOf(to, caches)) {
       if (pods.length < to.length) await connect(from[0], to[0], cache, pair.from.address ?? '', pair.port);
     }
-    return found({ notes: noting(pair.to, pair, { linked: { incarnation, at: linked.at ?? this.#now(), caches } }) });
+    return findings({
+      notes: noting(pair.to, pair, { linked: { incarnation, at: linked.at ?? this.#now(), caches } }),
+    });
   }
 
   async rehearse(pair: Pair): Promise<Findings> {
@@ -143,7 +140,7 @@ export class InfinispanDriver implements Driver {
       obstacles.push(...(await stickyClients(from, pair.from, pair.to)));
       const present = await cachesOn(from[0]);
       const dropped = this.#linked(pair).find((cache) => !present.includes(cache));
-      if (dropped) return found({ obstacles: [`the cache "${dropped}" was deleted after green was linked to it`] });
+      if (dropped) return findings({ obstacles: [`the cache "${dropped}" was deleted after green was linked to it`] });
       await readThrough(to, this.#linked(pair), WARM_UP);
     }
     const { mirror } = await this.#mirrorFor(pair);
@@ -152,7 +149,7 @@ export class InfinispanDriver implements Driver {
     const [fromNotes, toNotes] = [pair.from, pair.to].map((side) =>
       noting(side, pair, { rehearsed: incarnationOf(side) }),
     );
-    return found({ obstacles, notes: { ...fromNotes, ...toNotes } });
+    return findings({ obstacles, notes: { ...fromNotes, ...toNotes } });
   }
 
   async fence(pair: Pair): Promise<void> {
@@ -190,7 +187,7 @@ export class InfinispanDriver implements Driver {
   async backfill(pair: Pair): Promise<Findings> {
     if (!this.#isGreen(pair.to) || !pair.hasSwitched) {
       await (await this.#mirrorFor(pair)).mirror.advance(SLICE);
-      return found({});
+      return findings({});
     }
     const { from, to } = await this.#clusters(pair);
     const copy = await this.#copier.slice(
@@ -206,7 +203,7 @@ export class InfinispanDriver implements Driver {
       ifRestarted(pair.from, 'entries that only it held are missing'),
       ifRestarted(pair.to, 'an entry that was removed since may come back'),
     ].flat();
-    return found({ warnings, notes: noting(pair.to, pair, { copy }) });
+    return findings({ warnings, notes: noting(pair.to, pair, { copy }) });
   }
 
   async tidy(staying: Side, leaving: Side | undefined, memo: Memo): Promise<void> {

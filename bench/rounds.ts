@@ -1,0 +1,47 @@
+import type { Stage } from '../demo/stage.js';
+
+export interface Figure {
+  work: string;
+  /** In milliseconds, one for each run. */
+  samples: number[];
+  targets: { median: number; worst?: number };
+}
+
+interface Rounds extends Pick<Figure, 'targets'> {
+  engine: string;
+  host: string;
+  /** Of the StatefulSet. */
+  name: string;
+  flags: string[];
+  runs: number;
+  /** It throws where a write was lost. */
+  tally(since: number): Promise<{ longestStall: number }>;
+}
+
+/** The longest that any client waits between two acknowledged writes, over a whole `start` and a whole `rollback`. */
+export async function measureRounds(
+  stage: Stage,
+  { engine, host, name, flags, runs, targets, tally }: Rounds,
+): Promise<Figure[]> {
+  const verbs = {
+    switch: ['start', `statefulset/${name}`, ...flags, '--stable-for', '2s'],
+    rollback: ['rollback', name],
+  };
+  const figures = Object.entries(verbs).map(([verb, words]) => ({
+    work: `longest write stall, ${engine} ${verb}, from the ${host}`,
+    samples: [] as number[],
+    targets,
+    words,
+  }));
+  for (let run = 1; run <= runs; run++) {
+    for (const { words, samples } of figures) {
+      const since = Date.now();
+      await stage.quietly('upgrade', ...words, '--timeout', '3m', '-n', stage.namespace);
+      samples.push((await tally(since)).longestStall);
+    }
+    console.error(
+      `${engine}, ${host}, run ${run} of ${runs}: ${figures.map(({ samples }) => `${samples.at(-1)} ms`).join(', ')}`,
+    );
+  }
+  return figures;
+}

@@ -1,0 +1,60 @@
+import type { Session } from './session.js';
+
+// Logical replication carries no DDL, so none is let through until the upgrade ends. Green gets all this with the schema.
+
+/** The user's own relations, as `c` and `n`. */
+export const RELATIONS = `pg_class c join pg_namespace n on n.oid = c.relnamespace
+  where n.nspname not in ('rollwright', 'information_schema') and not starts_with(n.nspname, 'pg_')`;
+export const FULL_NAME = "format('%I.%I', n.nspname, c.relname)";
+export const TABLES = `select ${FULL_NAME} as name from ${RELATIONS} and c.relkind = 'r'`;
+
+// Marks are only ever inserted under new ids, so they can flow either way without a conflict. One with a `view` says
+// that this materialized view has been refreshed, which is not replicated.
+const INSTALL = `
+create schema rollwright;
+create table rollwright.marks (id text primary key default gen_random_uuid(), view text);
+insert into rollwright.marks (view) select ${FULL_NAME} from ${RELATIONS} and c.relkind = 'm' and c.relispopulated;
+
+create function rollwright.sequences(out name text, out value text, out called boolean) returns setof record
+language plpgsql set search_path = pg_catalog as $$ begin
+  for name in select ${FULL_NAME} from ${RELATIONS} and c.relkind = 'S' loop
+    execute 'select last_value::text, is_called from ' || name into value, called;
+    return next;
+  end loop;
+end $$;
+
+create function rollwright.guard() returns event_trigger
+language plpgsql security definer set search_path = pg_catalog, pg_temp as $$ begin
+  if current_setting('rollwright.ours', true) = 'on' or tg_tag = 'REINDEX' then return; end if;
+  if tg_tag = 'REFRESH MATERIALIZED VIEW' then
+    if tg_event = 'sql_drop' then return; end if;
+    insert into rollwright.marks (view) select object_identity from pg_event_trigger_ddl_commands();
+    return;
+  end if;
+  if tg_event = 'sql_drop' then
+    perform from pg_event_trigger_dropped_objects() where original and not is_temporary;
+  else
+    perform from pg_event_trigger_ddl_commands() where schema_name is distinct from 'pg_temp';
+  end if;
+  if found then
+    raise exception '% is not allowed while rollwright upgrades this server', tg_tag
+      using errcode = 'object_in_use', hint = 'Commit the upgrade, or roll it back, and try again.';
+  end if;
+end $$;
+
+create event trigger rollwright_ddl on ddl_command_end execute function rollwright.guard();
+create event trigger rollwright_drop on sql_drop execute function rollwright.guard();
+alter event trigger rollwright_ddl enable always;
+alter event trigger rollwright_drop enable always`;
+
+export const IS_GUARDED = "to_regclass('rollwright.marks') is not null";
+
+export async function installGuard(session: Session): Promise<void> {
+  const { exists } = await session.row<{ exists: boolean }>(`select ${IS_GUARDED} as exists`);
+  if (!exists) await session.rows(INSTALL);
+}
+
+export async function removeGuard(session: Session): Promise<void> {
+  await session.rows(`drop event trigger if exists rollwright_ddl, rollwright_drop;
+    drop publication if exists rollwright; drop schema if exists rollwright cascade`);
+}

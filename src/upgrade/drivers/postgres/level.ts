@@ -1,0 +1,55 @@
+import { randomUUID } from 'node:crypto';
+import { FULL_NAME, RELATIONS } from './guard.js';
+import type { Server } from './servers.js';
+import { literal, type Session } from './session.js';
+
+// Positions in the log cannot tell when a subscriber has everything, since the publisher's moves on by itself. A row can.
+
+export const levelMark = (token: string) => `level ${token}`;
+
+/** Whether all that `from` had committed reaches `to` within some milliseconds. */
+export async function passMark(from: Session, to: Session, milliseconds: number): Promise<boolean> {
+  const id = literal(randomUUID());
+  const hasCome = `exists (select from rollwright.marks where id = ${id})`;
+  const [, { exists }] = await Promise.all([
+    from.rows(`insert into rollwright.marks values (${id})`),
+    to.row<{ exists: boolean }>(`do $$ begin
+      while not ${hasCome} and clock_timestamp() < now() + interval '${milliseconds} ms' loop perform pg_sleep(0.001); end loop;
+    end $$; select ${hasCome}`),
+  ]);
+  return exists;
+}
+
+/** Refreshes the materialized views that the other side has since the last time. One is made after those that it reads. */
+export async function refreshViews(session: Session): Promise<void> {
+  await session.patiently(`set local search_path = pg_catalog, public; do $$ declare name text; begin
+    for name in with done as (delete from rollwright.marks where view is not null returning view)
+      select ${FULL_NAME} from ${RELATIONS} and c.relkind = 'm' and ${FULL_NAME} in (select view from done) order by c.oid
+    loop execute 'refresh materialized view ' || name; end loop;
+  end $$`);
+}
+
+export async function copySequences(from: Session, to: Session): Promise<void> {
+  const { all } = await from.row<{ all: string }>(
+    `select coalesce(json_agg(s), '[]')::text as "all" from rollwright.sequences() s`,
+  );
+  if (all === '[]') return;
+  await to.rows(`select setval(name::regclass, value::bigint, called)
+    from json_to_recordset(${literal(all)}) as s (name text, value text, called boolean)`);
+}
+
+/** Where the other side cannot be asked, each sequence at least moves past the rows that have come from it. */
+export async function passUsedValues(server: Server): Promise<void> {
+  await server.each(await server.databases(), (session) =>
+    session.patiently(`do $$ declare used record; begin
+      for used in select d.objid::regclass as sequence, d.refobjid::regclass as relation, a.attname from pg_depend d
+        join pg_sequence s on s.seqrelid = d.objid and s.seqincrement > 0
+        join pg_attribute a on a.attrelid = d.refobjid and a.attnum = d.refobjsubid
+        where d.classid = 'pg_class'::regclass and a.atttypid in ('int2'::regtype, 'int4'::regtype, 'int8'::regtype)
+      loop
+        execute format('select setval(%1$L, max(%2$I)) from %3$s having max(%2$I) >= (select last_value from %1$s)',
+          used.sequence, used.attname, used.relation);
+      end loop;
+    end $$`),
+  );
+}

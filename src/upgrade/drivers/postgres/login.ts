@@ -1,0 +1,55 @@
+import type { Container, Pod, PodSpec } from 'kubernetes-types/core/v1.js';
+import { EngineError, type Surroundings } from '../driver.js';
+import { PodConfig } from '../pod-config.js';
+
+export interface Login {
+  user: string;
+  password: string;
+}
+
+const USUAL_PORT = 5432;
+
+export function engineContainer({ containers }: PodSpec): Container | undefined {
+  const servers = containers.filter(({ name, image }) => !/exporter|metrics|bouncer/.test(`${name} ${image}`));
+  const isEngine = ({ name, image, ports = [] }: Container) =>
+    /postgres|postgis|pgvector/.test(`${name} ${image}`) ||
+    ports.some(({ containerPort }) => containerPort === USUAL_PORT);
+  return servers.length === 1 ? servers[0] : servers.find(isEngine);
+}
+
+export function configOf({ client, namespace }: Surroundings, pod: Pod): PodConfig {
+  const container = pod.spec && engineContainer(pod.spec);
+  if (container) return new PodConfig(client, namespace, pod, container);
+  throw new EngineError(`it is not clear which container of pod/${pod.metadata?.name} runs PostgreSQL`);
+}
+
+/** The first of these variables that is set, itself or as a file. Bitnami's images also know them with POSTGRESQL. */
+async function setting(config: PodConfig, ...endings: string[]): Promise<string | undefined> {
+  for (const name of endings.flatMap((ending) => [`POSTGRES_${ending}`, `POSTGRESQL_${ending}`])) {
+    const path = await config.variable(`${name}_FILE`);
+    // A shell's $(…) drops the line ends.
+    const value = path ? (await config.file(path))?.replace(/\n+$/, '') : await config.variable(name);
+    if (value) return value;
+  }
+  return undefined;
+}
+
+export async function portOf(config: PodConfig): Promise<number> {
+  const line = (await config.commandLine()).join(' ');
+  const given = /(?:^|\s)(?:-p\s*|(?:-c\s*|--)port=)(\d+)/.exec(line)?.[1];
+  const named = config.container.ports?.find(({ name = '' }) => /postgres/.test(name))?.containerPort;
+  return Number(
+    given ?? (await config.variable('PGPORT')) ?? (await setting(config, 'PORT_NUMBER')) ?? named ?? USUAL_PORT,
+  );
+}
+
+export async function loginFor(config: PodConfig, auth: Surroundings['auth']): Promise<Login> {
+  // In Bitnami's image, POSTGRES_USER is an ordinary role, and the superuser has a password of its own.
+  const superuser = await setting(config, 'POSTGRES_PASSWORD');
+  const user = auth?.user ?? (superuser ? undefined : await setting(config, 'USER', 'USERNAME')) ?? 'postgres';
+  if (!auth?.secretName) return { user, password: superuser ?? (await setting(config, 'PASSWORD')) ?? '' };
+  const { secretName, key = 'password' } = auth;
+  const password = (await config.entries('Secret', secretName)).get(key);
+  if (password === undefined) throw new EngineError(`secret/${secretName} does not exist, or has no key "${key}"`);
+  return { user, password };
+}

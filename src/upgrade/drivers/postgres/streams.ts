@@ -1,0 +1,112 @@
+import { createHash, createHmac, pbkdf2Sync, randomBytes } from 'node:crypto';
+import { RELATIONS } from './guard.js';
+import type { Server } from './servers.js';
+import { literal, PASS, type Session } from './session.js';
+
+// One publication, slot and subscription for each database that has tables, and one role that they log in as.
+
+export const LINK_ROLE = 'rollwright_link';
+/** Ours, and those that a subscription makes to copy a table. The preflight has seen that there are no others. */
+const OUR_SLOTS = "slot_name ~ '^(rollwright_|pg_\\d+_sync_)'";
+
+/** How one side reaches the other. */
+export interface Link {
+  host: string;
+  port: number;
+  password: string;
+}
+
+export function slotOf(database: string): string {
+  return `rollwright_${createHash('sha256').update(database).digest('hex').slice(0, 16)}`;
+}
+
+/** The password itself then appears in no statement that the server may log. */
+function scramVerifier(password: string): string {
+  const salt = randomBytes(16);
+  const salted = pbkdf2Sync(password, salt, 4096, 32, 'sha256');
+  const key = (name: string) => createHmac('sha256', salted).update(name).digest();
+  const stored = createHash('sha256').update(key('Client Key')).digest('base64');
+  return `SCRAM-SHA-256$4096:${salt.toString('base64')}$${stored}:${key('Server Key').toString('base64')}`;
+}
+
+/** Gives our role a new password, which is kept nowhere but in the subscriptions. Only a superuser passes the fence. */
+export async function openLink({ home, port }: Server, host: string | undefined): Promise<Link> {
+  const password = randomBytes(24).toString('hex');
+  const exists = (await home.texts(`select rolname from pg_roles where rolname = '${LINK_ROLE}'`)).length > 0;
+  await home.rows(
+    `${exists ? 'alter' : 'create'} role ${LINK_ROLE} login superuser replication password ${literal(scramVerifier(password))}`,
+  );
+  return { host: host ?? '', port, password };
+}
+
+function connectionTo({ host, port, password }: Link, database: string): string {
+  const quoted = (value: string) => `'${value.replace(/['\\]/g, '\\$&')}'`;
+  const rest = `dbname=${quoted(database)} options=${quoted(`${PASS} -c statement_timeout=0`)} connect_timeout=5`;
+  return literal(`host=${host} port=${port} user=${LINK_ROLE} password=${password} ${rest}`);
+}
+
+export async function publish(session: Session): Promise<void> {
+  await session.rows(`do $$ begin
+    if not exists (select from pg_publication where pubname = 'rollwright') then create publication rollwright for all tables; end if;
+  end $$`);
+}
+
+/** It waits for the transactions that are writing, in any database. */
+export async function makeSlot(session: Session, database: string): Promise<void> {
+  const name = literal(slotOf(database));
+  await session.rows(`select pg_create_logical_replication_slot(${name}, 'pgoutput')
+    where not exists (select from pg_replication_slots where slot_name = ${name})`);
+}
+
+export async function dropSlots({ home }: Server): Promise<void> {
+  await home.rows(`select pg_terminate_backend(active_pid, 5000) from pg_replication_slots where ${OUR_SLOTS} and active;
+    select pg_drop_replication_slot(slot_name) from pg_replication_slots where ${OUR_SLOTS}`);
+}
+
+export const SUBSCRIPTION = `pg_subscription where subname = 'rollwright'
+  and subdbid = (select oid from pg_database where datname = current_database())`;
+
+async function isSubscribed(session: Session): Promise<boolean> {
+  return (await session.rows(`select from ${SUBSCRIPTION}`)).length > 0;
+}
+
+/** A statement that fails is logged, and these hold the link's password. */
+async function unlogged(session: Session, sql: string): Promise<void> {
+  await session.rows(
+    'set log_statement = none; set log_min_error_statement = panic; set log_min_duration_statement = -1',
+  );
+  await session.rows(sql);
+}
+
+export async function subscribe(session: Session, database: string, link: Link, copiesData: boolean): Promise<void> {
+  const connection = connectionTo(link, database);
+  if (await isSubscribed(session)) return unlogged(session, `alter subscription rollwright connection ${connection}`);
+  // From 16 on, changes are applied as each table's owner, who may be subject to its row security.
+  const { isBound } = await session.row<{
+    isBound: boolean;
+  }>(`select current_setting('server_version_num')::int >= 160000
+    and exists (select from ${RELATIONS} and c.relforcerowsecurity) as "isBound"`);
+  const options = `create_slot = false, slot_name = ${slotOf(database)}, copy_data = ${copiesData}${isBound ? ', run_as_owner = true' : ''}`;
+  await unlogged(
+    session,
+    `create subscription rollwright connection ${connection} publication rollwright with (${options})`,
+  );
+}
+
+/** It does not connect to the publisher, which may be gone, and so leaves the slot there. */
+export async function unsubscribe(session: Session): Promise<void> {
+  if (!(await isSubscribed(session))) return;
+  await session.rows('alter subscription rollwright disable');
+  await session.rows('alter subscription rollwright set (slot_name = none)');
+  await session.rows('drop subscription rollwright');
+}
+
+/** Has the server log in to the other side, as it will to follow it. */
+export async function proveReach(session: Session, database: string, link: Link): Promise<void> {
+  const options = 'create_slot = false, slot_name = none, enabled = false, copy_data = false';
+  await unlogged(
+    session,
+    `create subscription rollwright connection ${connectionTo(link, database)} publication rollwright with (${options});
+    drop subscription rollwright`,
+  );
+}
