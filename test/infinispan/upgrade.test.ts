@@ -1,7 +1,7 @@
 import { expect } from 'vitest';
 import { test } from '../support/fixture.js';
 import { gridObjects, NEW_GRID, OLD_GRID, PASSWORD, restIn, START_GRID, startClients } from '../support/infinispan.js';
-import { OPERATOR, OPERATOR_IMAGE } from '../support/operator.js';
+import { OPERATOR_IMAGE, withOperator } from '../support/operator.js';
 import { lifeOf } from '../support/redis.js';
 import { needsImages } from '../support/redis-upgrades.js';
 import { namesOf } from '../support/releases.js';
@@ -179,19 +179,10 @@ test('the operator upgrades it with its own role, and a deleted Upgrade leaves g
   sandbox,
   shell,
 }) => {
-  const { namespace } = cluster;
   await cluster.settle(...gridObjects());
   const clients = await startClients(cluster, 3000);
-  const { stdout } = await rollwright.run(`install --image ${OPERATOR_IMAGE} -n ${namespace}`);
-  await cluster.kubectl(['apply', '--server-side', '--force-conflicts', '-f', files.write('operator.yaml', stdout)]);
-  try {
-    const spec = { driver: 'infinispan', images: [{ image: NEW_GRID }], auth: { secretName: 'grid-identities' } };
-    await cluster.apply({ apiVersion: 'rollwright.dev/v1alpha1', kind: 'Upgrade', metadata: { name: 'grid' }, spec });
-    await cluster.kubectl(['wait', 'upgrade/grid', '--for=jsonpath={.status.phase}=Switched', '--timeout=4m']);
-    await cluster.kubectl(['delete', 'upgrade/grid', '--timeout=2m']);
-  } finally {
-    await cluster.kubectl(['delete', `deployment/${OPERATOR}`, `clusterrolebinding/${OPERATOR}.${namespace}`]);
-  }
+  const spec = { driver: 'infinispan', images: [{ image: NEW_GRID }], auth: { secretName: 'grid-identities' } };
+  await withOperator({ cluster, rollwright, files }, 'grid', spec);
   await cluster.kubectl(['delete', 'statefulset/grid', '--cascade=foreground']);
   await clients.check(NEW_GRID);
   expect(await restIn(cluster, sandbox, shell)('grid-1-0', LINK)).toBeUndefined();

@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { BlockList } from 'node:net';
 import { PassThrough } from 'node:stream';
 import fc from 'fast-check';
@@ -11,6 +12,8 @@ import { ALL_BUT_LOOPBACK } from '../../../src/upgrade/drivers/infinispan/fence.
 import { HotRod } from '../../../src/upgrade/drivers/infinispan/hotrod.js';
 import { array, Reader, vint } from '../../../src/upgrade/drivers/infinispan/hotrod-wire.js';
 import { usersInBatch } from '../../../src/upgrade/drivers/infinispan/login.js';
+import { setupIn } from '../../../src/upgrade/drivers/infinispan/notes.js';
+import { blueView, greenView } from '../../../src/upgrade/drivers/infinispan/view.js';
 import { configMap, service, statefulSet } from '../../support/objects.js';
 
 const SEEDED = { seed: 6, numRuns: 300 };
@@ -87,6 +90,23 @@ test('a write by REST that comes between the read and the rewrite is put back', 
     },
   };
   expect([await rewrite(cache, Buffer.from('k'), Date.now), String(stored.value)]).toEqual([true, 'second']);
+});
+
+test('the notes of a stored Upgrade open', () => {
+  const notes = JSON.parse(readFileSync('test/fixtures/formats/upgrade-v1alpha1-infinispan-notes.json', 'utf8'));
+  const side = { name: 'grid-2', statefulSet: {}, pods: [] };
+  const green = {
+    side,
+    incarnation: 'd851ee66777925e4',
+    fence: 'down',
+    caches: ['text'],
+    linked: [],
+    links: new Map(),
+  };
+  const known = { memo: { notes, hasSwitched: true }, mirror: {} };
+  expect(setupIn({ notes }).connectors).toEqual(['REST-rest-default', 'HotRod-hotrod-default']);
+  expect(greenView(green, undefined, known).backlog).toBeUndefined();
+  expect(blueView({ ...green, hasRestarted: false }, green, known).dropped).toContain('"text" since its link was lost');
 });
 
 test('a number survives its encoding', () => {
