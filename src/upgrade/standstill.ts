@@ -23,8 +23,9 @@ export class Standstill {
   }: Pick<Observed, 'record' | 'wish' | 'blue' | 'green'>): Pick<Observed, 'stalledFor' | 'lastError'> {
     const now = performance.now();
     const lastError = this.#error && now - this.#error.at < ERROR_LASTS ? this.#error.message : undefined;
-    const place = [record.stage, record.done, record.handover?.stage, wish.state].join();
     const view = (record.stage === 'Switched' ? blue : green).view;
+    const isHeldUp = view?.awaits !== undefined && !view.progress;
+    const place = [record.stage, record.done, record.handover?.stage, wish.state, isHeldUp].join();
     const reach = view ? STREAMS.indexOf(view.stream) * 2 ** 48 + (view.progress?.bytesCopied ?? 0) : 0;
     const isPreparing = ['Provisioning', 'Replicating', 'Prepared'].includes(record.stage);
     // Green's pods have a deadline of their own, and green is not to blame for blue.

@@ -44,12 +44,14 @@ test('PostgreSQL 16 goes to 18 and back with all that it holds, and all that was
     'ALTER TABLE is not allowed while rollwright upgrades',
   );
   await expect(blue('drop table secrets')).rejects.toThrow('not allowed');
+  await expect(blue('create index concurrently half on secrets (n)')).rejects.toThrow('not allowed');
+  expect(await blue("select to_regclass('half')")).toBe('');
   await blue(work('second'));
   const before = await blue(CONTENTS);
   await rollwright.ends('complete', 'upgrade switch db');
   await shop.check(NEW_POSTGRES);
   expect(await green(CONTENTS)).toBe(before);
-  expect(await psqlIn(cluster, 'db-1-0', 'bare')("select nextval('tickets')")).toBe('42');
+  expect(await psqlIn(cluster, 'db-1-0', 'bare')("select nextval('tickets'), * from answer")).toBe('42|42');
   await expect(cluster.kubectl(['exec', 'db-0', '--', 'psql', '-U', 'postgres', '-c', 'select'])).rejects.toThrow(
     'fenced by rollwright',
   );
@@ -71,6 +73,7 @@ test('the preflight lists every obstacle with its cure, and changes nothing', as
   const blue = psqlIn(cluster, 'db-0');
   await blue(`create table "Audit Log" (line text); create unlogged table scratch (n int primary key); select lo_create(0);
     create table documents (body json); alter table documents replica identity full; create role plain login;
+    create table sums (n int, twice int generated always as (2 * n) stored); alter table sums replica identity full;
     select pg_create_physical_replication_slot('standby'); begin; insert into "Audit Log" values (''); prepare transaction 'open';`);
   const { message } = await rollwright.ends('invalid', START_DB);
   for (const cure of [
@@ -80,6 +83,7 @@ test('the preflight lists every obstacle with its cure, and changes nothing', as
     'ALTER TABLE public."Audit Log" REPLICA IDENTITY FULL',
     'ALTER TABLE public.scratch SET LOGGED',
     'public.documents has no key',
+    'public.sums has a generated column',
     'lo_unlink',
     "pg_drop_replication_slot('standby')",
     "COMMIT PREPARED 'open'",

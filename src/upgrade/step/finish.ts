@@ -100,8 +100,10 @@ export function rollingBack(observed: Observed): Action {
   const route = routeTo(observed, isGreenGone && !isSecond ? 'original' : 'blue');
   if (route) return route;
   if (isDone(observed, 'compare') && !isDone(observed, 'tidy') && blue.presence === 'present') {
-    if (blue.view && stalledFor <= limits.grace)
+    if (blue.view && (stalledFor <= limits.grace || !observed.lastError))
       return { type: 'tidy', staying: 'blue', next: withDeed(observed, 'tidy') };
+    if (blue.view && observed.record.needsTidy && !isDeleted)
+      return rest(`what is ours cannot be taken off ${nameOf(observed, 'blue')}: ${observed.lastError}`, true);
     if (!blue.view && !isDeleted)
       return wait(`waiting for ${nameOf(observed, 'blue')} before green is removed: ${blue.unseen}`);
     if (!blue.view)
@@ -111,7 +113,7 @@ export function rollingBack(observed: Observed): Action {
     return {
       type: 'record',
       record: withDeed(observed, 'tidy'),
-      warning: `blue keeps our settings until it restarts: ${observed.lastError}`,
+      warning: `blue keeps our settings: ${observed.lastError}`,
     };
   }
   return removal(observed, 'green') ?? conclude(observed, 'blue');

@@ -16,7 +16,7 @@ export const FENCES = `select datname as name, (
   ) as token
   from pg_database d where datallowconn and datname in (${DATABASES}) order by 1`;
 
-export const CLIENTS = `select * from pg_stat_activity where backend_type = 'client backend' and state <> 'starting'
+export const CLIENTS = `select * from pg_stat_activity where backend_type = 'client backend' and state is distinct from 'starting'
   and datname in (${DATABASES}) and not starts_with(application_name, ${literal(OURS)})`;
 
 function inEachDatabase(change: string): string {

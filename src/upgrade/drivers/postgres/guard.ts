@@ -25,13 +25,17 @@ end $$;
 
 create function rollwright.guard() returns event_trigger
 language plpgsql security definer set search_path = pg_catalog, pg_temp as $$ begin
-  if current_setting('rollwright.ours', true) = 'on' or tg_tag = 'REINDEX' then return; end if;
+  if tg_tag = 'REINDEX' or current_setting('rollwright.ours', true) = 'on'
+    and exists (select from pg_roles where rolname = session_user and rolsuper) then return; end if;
   if tg_tag = 'REFRESH MATERIALIZED VIEW' then
     if tg_event = 'sql_drop' then return; end if;
     insert into rollwright.marks (view) select object_identity from pg_event_trigger_ddl_commands();
     return;
   end if;
-  if tg_event = 'sql_drop' then
+  if tg_event = 'ddl_command_start' then
+    -- These commit a part of their work before they end.
+    perform where current_query() ~* '[[:<:]]concurrently[[:>:]]';
+  elsif tg_event = 'sql_drop' then
     perform from pg_event_trigger_dropped_objects() where original and not is_temporary;
   else
     perform from pg_event_trigger_ddl_commands() where schema_name is distinct from 'pg_temp';
@@ -42,8 +46,11 @@ language plpgsql security definer set search_path = pg_catalog, pg_temp as $$ be
   end if;
 end $$;
 
+create event trigger rollwright_start on ddl_command_start when tag in ('ALTER TABLE', 'CREATE INDEX', 'DROP INDEX')
+  execute function rollwright.guard();
 create event trigger rollwright_ddl on ddl_command_end execute function rollwright.guard();
 create event trigger rollwright_drop on sql_drop execute function rollwright.guard();
+alter event trigger rollwright_start enable always;
 alter event trigger rollwright_ddl enable always;
 alter event trigger rollwright_drop enable always`;
 
@@ -55,6 +62,6 @@ export async function installGuard(session: Session): Promise<void> {
 }
 
 export async function removeGuard(session: Session): Promise<void> {
-  await session.rows(`drop event trigger if exists rollwright_ddl, rollwright_drop;
+  await session.rows(`drop event trigger if exists rollwright_start, rollwright_ddl, rollwright_drop;
     drop publication if exists rollwright; drop schema if exists rollwright cascade`);
 }

@@ -22,10 +22,14 @@ export async function passMark(from: Session, to: Session, milliseconds: number)
 
 /** Refreshes the materialized views that the other side has since the last time. One is made after those that it reads. */
 export async function refreshViews(session: Session): Promise<void> {
-  await session.patiently(`set local search_path = pg_catalog, public; do $$ declare name text; begin
-    for name in with done as (delete from rollwright.marks where view is not null returning view)
-      select ${FULL_NAME} from ${RELATIONS} and c.relkind = 'm' and ${FULL_NAME} in (select view from done) order by c.oid
-    loop execute 'refresh materialized view ' || name; end loop;
+  // Before 17 a view's functions may count on the usual path. Nothing of ours runs under it, since users can write there.
+  await session.patiently(`do $$ declare statement text; declare statements text[]; begin
+    with done as (delete from rollwright.marks where view is not null returning view)
+      select array_agg('refresh materialized view ' || ${FULL_NAME} order by c.oid) into statements
+      from ${RELATIONS} and c.relkind = 'm' and ${FULL_NAME} in (select view from done);
+    if statements is null then return; end if;
+    set local search_path = pg_catalog, public;
+    foreach statement in array statements loop execute statement; end loop;
   end $$`);
 }
 
@@ -42,10 +46,13 @@ export async function copySequences(from: Session, to: Session): Promise<void> {
 export async function passUsedValues(server: Server): Promise<void> {
   await server.each(await server.databases(), (session) =>
     session.patiently(`do $$ declare used record; begin
-      for used in select d.objid::regclass as sequence, d.refobjid::regclass as relation, a.attname from pg_depend d
-        join pg_sequence s on s.seqrelid = d.objid and s.seqincrement > 0
-        join pg_attribute a on a.attrelid = d.refobjid and a.attnum = d.refobjsubid
-        where d.classid = 'pg_class'::regclass and a.atttypid in ('int2'::regtype, 'int4'::regtype, 'int8'::regtype)
+      for used in select s.seqrelid::regclass as sequence, a.attrelid::regclass as relation, a.attname from (
+          select objid, refobjid, refobjsubid from pg_depend where classid = 'pg_class'::regclass
+          union select refobjid, adrelid, adnum from pg_depend join pg_attrdef d on classid = 'pg_attrdef'::regclass and objid = d.oid
+        ) as fills (sequence, relation, number)
+        join pg_sequence s on s.seqrelid = fills.sequence and s.seqincrement > 0
+        join pg_attribute a on a.attrelid = fills.relation and a.attnum = fills.number
+        where a.atttypid in ('int2'::regtype, 'int4'::regtype, 'int8'::regtype)
       loop
         execute format('select setval(%1$L, max(%2$I)) from %3$s having max(%2$I) >= (select last_value from %1$s)',
           used.sequence, used.attname, used.relation);

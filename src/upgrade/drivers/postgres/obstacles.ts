@@ -6,18 +6,23 @@ import { DATABASES, type Server } from './servers.js';
 const tables = (sentence: string, condition: string) =>
   `select format('${sentence}', ${FULL_NAME}) from ${RELATIONS} and c.relkind = 'r' and ${condition}`;
 
-const HAS_KEY = `exists (select from pg_index where indrelid = c.oid and indisvalid and indimmediate
-  and case c.relreplident when 'd' then indisprimary when 'i' then indisreplident end)`;
+const IS_KEY = `indrelid = c.oid and indisvalid and indimmediate
+  and case c.relreplident when 'd' then indisprimary when 'i' then indisreplident end`;
 
 const IN_A_DATABASE = [
   tables(
     'the table %1$s has no replica identity; add a primary key, or run: ALTER TABLE %1$s REPLICA IDENTITY FULL',
-    `c.relpersistence = 'p' and c.relreplident <> 'f' and not ${HAS_KEY}`,
+    `c.relpersistence = 'p' and c.relreplident <> 'f' and not exists (select from pg_index where ${IS_KEY})`,
   ),
   tables(
     'the table %1$s has no key, and a column whose values cannot be compared; add a primary key, and run: ALTER TABLE %1$s REPLICA IDENTITY DEFAULT',
     `c.relreplident = 'f' and not exists (select from pg_index where indrelid = c.oid and indisprimary and indimmediate)
       and exists (select from pg_attribute where attrelid = c.oid and not attisdropped and atttypid::regtype::text ~ '^(json|xml|point|line|lseg|box|path|polygon|circle)(\\[\\])?$')`,
+  ),
+  tables(
+    'the table %1$s has a generated column in its replica identity, which stops updates from 18 on; give it a primary key without one, and run: ALTER TABLE %1$s REPLICA IDENTITY DEFAULT',
+    `exists (select from pg_attribute where attrelid = c.oid and attgenerated <> '' and not attisdropped and (c.relreplident = 'f'
+      or exists (select from pg_index where ${IS_KEY} and attnum = any(indkey))))`,
   ),
   tables('the table %1$s is unlogged; drop it, or run: ALTER TABLE %1$s SET LOGGED', "c.relpersistence = 'u'"),
   `select format('the trigger %1$I would fire again on the copy; run: ALTER TABLE %2$s ENABLE TRIGGER %1$I', tgname, tgrelid::regclass)

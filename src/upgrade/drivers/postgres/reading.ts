@@ -12,6 +12,7 @@ export interface DatabaseReading {
   name: string;
   /** Of its fence. */
   token: string | null;
+  /** Materialized views count, since the marks of their refreshes need a stream. */
   tables: number;
   bytes: number;
   largeObjects: boolean;
@@ -47,7 +48,7 @@ const database = (isHurried: boolean) => `select
       'tables', (select count(*) from pg_subscription_rel where srsubid = ours.oid),
       'copied', (select count(*) from pg_subscription_rel where srsubid = ours.oid and srsubstate = 'r'))
     from (select oid from ${SUBSCRIPTION}) ours) as subscription
-  from ${RELATIONS} and c.relkind = 'r'`;
+  from ${RELATIONS} and c.relkind in ('r', 'm')`;
 
 type Inside = Omit<DatabaseReading, 'name' | 'token' | 'levels'>;
 

@@ -70,11 +70,10 @@ async function isSubscribed(session: Session): Promise<boolean> {
   return (await session.rows(`select from ${SUBSCRIPTION}`)).length > 0;
 }
 
-/** A statement that fails is logged, and these hold the link's password. */
+/** These statements hold the link's password, which must reach neither the log nor the statistics. */
 async function unlogged(session: Session, sql: string): Promise<void> {
-  await session.rows(
-    'set log_statement = none; set log_min_error_statement = panic; set log_min_duration_statement = -1',
-  );
+  await session.rows(`set log_statement = none; set log_min_error_statement = panic; set log_min_duration_statement = -1;
+    set track_activities = off; set pg_stat_statements.track_utility = off`);
   await session.rows(sql);
 }
 
