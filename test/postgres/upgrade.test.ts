@@ -136,13 +136,10 @@ test('a green that lacks an extension or rows is given up, and nothing of ours s
 
   await shop.query('drop extension adminpack');
   const green = psqlIn(cluster, 'db-2-0');
-  const copying = {
-    write: true,
-    where: ({ body }) => body.includes('"message":"waiting for the copy') || body.includes('"message":"connecting'),
-  };
+  const copying = { write: true, where: ({ body }) => body.includes('bytesCopied') };
   const loseARow = () => cluster.until('the copy', () => green('delete from items where n = 1 returning n'));
   proxy.inject(copying, { before: loseARow }, 1);
-  expect((await rollwright.ends('failed', START_DB, proxy.via)).message).toContain(
+  expect((await rollwright.ends('failed', START_DB.replace('0s', '25s'), proxy.via)).message).toContain(
     'public.items has 9 rows, and blue 10',
   );
   await shop.check(OLD_POSTGRES);

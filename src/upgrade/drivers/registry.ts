@@ -1,3 +1,4 @@
+import { InvalidError } from '../../kube/errors.js';
 import type { Driver, Surroundings } from './driver.js';
 import type { DriverName } from './names.js';
 
@@ -12,5 +13,7 @@ const DRIVERS: Readonly<Record<DriverName, (surroundings: Surroundings) => Promi
 };
 
 export function openDriver(name: DriverName, surroundings: Surroundings): Promise<Driver> {
+  // A newer CRD lets through drivers that this version lacks.
+  if (!Object.hasOwn(DRIVERS, name)) throw new InvalidError(`this rollwright has no driver "${name}"; update it`);
   return DRIVERS[name](surroundings);
 }
