@@ -48,6 +48,7 @@ export async function startOrders(kubectl: Kubectl, scale: number): Promise<void
   const spec = { containers, restartPolicy: 'Never', terminationGracePeriodSeconds: 0, activeDeadlineSeconds: 1200 };
   await kubectl('run', 'orders', `--image=${NEW_POSTGRES}`, `--overrides=${JSON.stringify({ spec })}`);
   await kubectl('wait', 'pod/orders', '--for=condition=Ready', '--timeout=120s');
+  await ordersSeenBy(kubectl, 'w0');
 }
 
 /** Through the Service. */

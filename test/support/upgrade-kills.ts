@@ -18,7 +18,7 @@ const MOMENTS = {
   fenced: does('PATCH', 'services'),
   routed: says('"stage":"Promoting"'),
   promoted: (request: Recorded) => says('"phase"')(request) && !request.body.includes('"handover"'),
-  copying: says('entries'),
+  copying: (request: Recorded) => says('"phase":"Switched"')(request) && request.body.includes('entries'),
   tidied: does('DELETE', 'statefulsets'),
   retired: does('DELETE', 'persistentvolumeclaims'),
   recreated: does('PATCH', 'statefulsets', 'managedFields'),
