@@ -7,11 +7,9 @@ import type { Entry } from './journal-format.js';
 import { valueAt, withValue } from './json-path.js';
 import type { Intent } from './preview.js';
 import { RELEASE_ANNOTATION, type Release, writeRelease } from './release.js';
+import { ROLL, ROLL_VERSION } from './roll-token.js';
 import { REPLICAS } from './takeover.js';
 
-/** On a pod template. Its value is random, since a hash would let anyone who reads the pod guess at a Secret. */
-const ROLL = ['spec', 'template', 'metadata', 'annotations', 'rollwright.dev/configuration'];
-const ROLL_VERSION = 1;
 const TIME_TO_LIVE = ['spec', 'ttlSecondsAfterFinished'];
 /** A Job that deletes itself at once cannot be told from one that someone deleted. */
 const SHORTEST_TIME_TO_LIVE = 30;

@@ -8,6 +8,7 @@ import { asWorkload, keyOf } from './identity.js';
 import { formatTimestamp, isUnfinished, type Journal, type PointFields } from './journal.js';
 import type { Entry, Member, Point } from './journal-format.js';
 import type { Plan, Situation } from './plan.js';
+import type { Intended } from './restore.js';
 
 /** The restore point of the deploy under way. It is begun at the first change, so a deploy without any keeps the last. */
 export class Ledger {
@@ -39,6 +40,11 @@ export class Ledger {
   /** The writes that may have happened since the restore point. */
   get written(): Entry[] {
     return this.#entries.filter((entry) => !this.#unsent.has(entry));
+  }
+
+  /** When the restore point was begun, and all its writes, sent or not. */
+  get intended(): Intended | undefined {
+    return this.#point && { begun: this.#point.created, entries: this.#entries };
   }
 
   /** Notes a write that is to come, in place of one to the same object that never went out. `save` stores it. */
@@ -106,7 +112,7 @@ export class Ledger {
       holder: this.holder,
       state: 'open',
       failed: false,
-      created: formatTimestamp(this.client.now()),
+      created: unfinished?.created ?? formatTimestamp(this.client.now()),
       occasion,
       images: [
         ...new Set(

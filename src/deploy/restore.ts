@@ -9,17 +9,21 @@ import { rewrite } from '../rollout/rewrite.js';
 import type { Action, Run } from '../rollout/run.js';
 import { sameJson } from '../verdict/equality.js';
 import type { Verdict } from '../verdict/types.js';
+import { changesTemplate } from './apply.js';
 import { resumeShedding, shedsClaims, withoutShedding } from './claims.js';
 import { COUNTERS, sameContent, substanceOf } from './content.js';
 import { Departures } from './departures.js';
-import { asWorkload, isJobType, keyOf, nameOf, namesOf } from './identity.js';
+import { asWorkload, isJobType, isWorkloadType, keyOf, nameOf, namesOf } from './identity.js';
 import type { Entry } from './journal-format.js';
 import { allDone, byRank, RANK, rankOf } from './order.js';
 import { replacement } from './preview.js';
+import { reads } from './references.js';
 import { awaitRemoval, reasonToKeep, remove } from './removal.js';
 import { judgeRestored } from './restored.js';
 import { planReversal, type Reversal } from './revert.js';
-import { handBack } from './takeover.js';
+import { rolledAgain } from './roll-token.js';
+import { changesData, hasStalePods, mayBeUnrolled } from './stale-pods.js';
+import { handBack, withIdleClaim } from './takeover.js';
 
 export interface Restoration {
   /** What is not back, each with the reason. */
@@ -30,10 +34,18 @@ export interface Restoration {
   isPending: boolean;
 }
 
+export interface Intended {
+  /** When the oldest of the restore points was begun. */
+  begun: string;
+  /** With those that were never sent. */
+  entries: readonly Entry[];
+}
+
 export interface RestoreOptions {
   /** The deploy failed, so the revisions that it made count as failed whatever their pods show. */
   failed: boolean;
   how: 'wait' | 'accept' | 'dry-run';
+  intended: Intended | undefined;
 }
 
 interface Chain {
@@ -73,6 +85,8 @@ class Restore {
   readonly #chains: Chain[];
   readonly #plans = new Map<Chain, { live: Unstructured | undefined; reversal: Reversal }>();
   readonly #restored = new Map<Chain, Unstructured>();
+  /** Those whose pod template this restore has changed. */
+  readonly #rolled = new Set<Chain>();
   readonly #deleted: Address[] = [];
 
   constructor(
@@ -103,6 +117,7 @@ class Restore {
     const countFrom = client.now();
     for (const wave of byRank(planned('rewrite', 'create')))
       await allDone(wave.map((chain) => this.#attempt(chain, () => this.#putBack(chain, departures))));
+    await this.#rollStale();
     await this.#deleteAll(second);
     const verdicts = await this.#judge(countFrom);
     await this.#deleteAll(doomed.filter((chain) => !first.includes(chain) && !second.includes(chain)));
@@ -157,11 +172,16 @@ class Restore {
           if (!hasCode(error, 409)) throw error;
         });
     }
+    // The write of a former holder of the Lease may still be on its way, and holds for as long as the version does.
+    const needsFence = !this.#isDryRun && entries.some(({ confirmed }) => !confirmed);
     let isBack = true;
     const edit = (live: Unstructured): JsonPatch | undefined => {
       const plan = reversal?.type === 'create' ? undefined : live === known ? reversal : this.#plan(chain, live);
       isBack = plan === undefined || plan.type === 'rewrite';
-      if (plan?.type !== 'rewrite' || sameContent(live, plan.content)) return undefined;
+      if (plan?.type !== 'rewrite') return undefined;
+      if (sameContent(live, plan.content))
+        return needsFence ? [{ op: 'add', path: '/metadata/managedFields', value: withIdleClaim(live) }] : undefined;
+      if (changesTemplate(live, plan.content)) this.#rolled.add(chain);
       differs ||= !sameJson(substanceOf(live), substanceOf(plan.content));
       const content = shedsClaims(entries) ? withoutShedding(plan.content) : plan.content;
       return replacement(live, withContent(live, content, departures.marksFor(live, content)));
@@ -177,6 +197,32 @@ class Restore {
       { op: 'add', path: '/metadata/managedFields', value: storable(handBack(live, before, managers)) },
     ];
     await rewrite(client, address, result, returnFields, WRITER);
+  }
+
+  /** Rolls the workloads that the deploy never got to, where a container has started under its configuration. */
+  async #rollStale(): Promise<void> {
+    const { intended } = this.options;
+    if (!intended) return;
+    const isRewritten = (chain: Chain) => this.#plans.get(chain)?.reversal.type === 'rewrite';
+    const undone = this.#chains.filter((chain) => isRewritten(chain) && chain.entries.some(changesData));
+    const roll = async ({ address, entries }: Chain) => {
+      const last = entries.at(-1);
+      const { before, after } = last ?? {};
+      if (!last || last.confirmed || !before || !after || !undone.some((one) => reads(before, one.address))) return;
+      const written = this.#chains.find((chain) => keyOf(chain.address) === keyOf(address));
+      if (written && (!isRewritten(written) || this.#rolled.has(written))) return;
+      const known = await this.run.client.get<Unstructured>(address);
+      if (!known || !mayBeUnrolled(last, known) || !(await hasStalePods(this.run, known, last, intended.begun))) return;
+      const edit = (live: Unstructured) =>
+        mayBeUnrolled(last, live) ? replacement(live, rolledAgain(live)) : undefined;
+      const result = await rewrite(this.run.client, address, known, edit, { ...WRITER, dryRun: this.#isDryRun });
+      if (!result) return;
+      const message = `${nameOf(address)} needs new pods: one has started since the deploy began, and may hold its configuration`;
+      this.run.emit({ type: 'note', message });
+      if (!this.#isDryRun) this.#restored.set(written ?? { address, entries: [] }, result);
+    };
+    const workloads = chainsOf(intended.entries).filter(({ address }) => isWorkloadType(address.resource));
+    await allDone(workloads.map((chain) => this.#attempt(chain, () => roll(chain))));
   }
 
   async #judge(countFrom: number): Promise<Verdict[]> {

@@ -8,6 +8,7 @@ import type { Entry } from './journal-format.js';
 import { isPartOf, valueAt, withValue } from './json-path.js';
 import { jobEnding } from './preview.js';
 import { readRelease } from './release.js';
+import { ROLL, stemOf } from './roll-token.js';
 import { isSecret } from './secrets.js';
 import { othersHaveWritten } from './takeover.js';
 
@@ -23,6 +24,8 @@ export type Reversal =
 
 /** Someone else's value in these is no reason to leave the rest as it is. */
 const YIELDING = ['.spec.replicas', `.metadata.annotations.${LAST_APPLIED}`];
+
+const ROLL_PATH = `.${ROLL.join('.')}`;
 
 function byName(list: Value): JsonMap | undefined {
   if (list !== undefined && !Array.isArray(list)) return undefined;
@@ -66,6 +69,10 @@ function revertValue(before: Value, after: Value, live: Value, ends: Ends, path:
   if (Array.isArray(live) && was && became && is)
     return Object.values(revertMap(was, became, is, ends.map(byName), path, conflicts)) as Json[];
   const [original, found, ...theirs] = ends;
+  if (path === ROLL_PATH && live !== undefined) {
+    if (stemOf(live) === stemOf(after)) return before;
+    if ([before, original].some((token) => stemOf(token) === stemOf(live))) return live;
+  }
   if (theirs.some((value) => sameJson(live, value))) return live;
   // A restore that was cut short has been here already.
   if (YIELDING.includes(path) || sameJson(live, original)) return live;

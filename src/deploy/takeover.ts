@@ -104,6 +104,16 @@ function merge(entries: readonly ManagedFieldsEntry[], more: readonly ManagedFie
   return [...joined, ...more.filter((other) => !entries.some((entry) => sameManager(entry, other)))];
 }
 
+/**
+ * Entries that give the object a new version and nothing else: a claim to a field that it does not have. No controller
+ * acts on that, and `handBack` drops it.
+ */
+export function withIdleClaim({ apiVersion, metadata }: Unstructured): ManagedFieldsEntry[] {
+  const fieldsV1 = setOf(annotationPath('rollwright.dev/fence'));
+  const claim = { manager: OWN_MANAGER, operation: 'Update', apiVersion, fieldsType: 'FieldsV1', fieldsV1 };
+  return merge(metadata.managedFields ?? [], [claim]);
+}
+
 /** Who owns what after a restore: those who did before the deploy, and whoever has set something since. */
 export function handBack(live: Unstructured, before: Unstructured, managers: readonly string[]): ManagedFieldsEntry[] {
   const since = (live.metadata.managedFields ?? [])

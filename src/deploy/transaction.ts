@@ -184,6 +184,6 @@ export class Transaction {
     await this.#ledger.setState('restoring').catch((error: unknown) => {
       if (!isRejection(error)) throw error;
     });
-    return restore(run, this.#ledger.written, { failed: true, how: 'wait' });
+    return restore(run, this.#ledger.written, { failed: true, how: 'wait', intended: this.#ledger.intended });
   }
 }

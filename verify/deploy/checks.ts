@@ -10,6 +10,12 @@ const SCENARIOS: Record<string, Scenario> = {
     later: ['old', 'good', 'bad'],
   },
   'deploy and undo, killed twice': { kinds: ['crash'], faults: 2, first: ['good'], later: [] },
+  'deploy and undo, killed, with a pod that starts meanwhile': {
+    kinds: ['crash', 'restart'],
+    faults: 3,
+    first: ['good'],
+    later: [],
+  },
 };
 
 function boundsOf({ kinds, faults, first, later }: Scenario): string {

@@ -84,7 +84,9 @@ function begin(state: State, command: Command): State {
   const fresh = { ...state, isReportedComplete: false, hasYielded: false };
   if (command === 'undo') return { ...fresh, wish: state.origin };
   const wish = { ...fieldsIn(state.store), ...FILES[command] };
-  return { ...fresh, wish };
+  // An assumption: the late write of a restore does not land during a deploy that follows it.
+  const isLost = pointsOf(state).at(-1)?.state === 'restoring' && state.inFlight?.path !== PATHS.journal;
+  return { ...fresh, wish, inFlight: isLost ? undefined : state.inFlight };
 }
 
 /** Every way in which a command can go from a state, those where the least happens first. */
@@ -94,7 +96,9 @@ export async function* endingsOf(state: State, command: Command, kinds: readonly
   for (const script of scripts) {
     const session = new Session(begin(state, command), faults, script);
     const { says, ...change } = await report(session, command);
-    const inFlight = session.state.inFlight?.path === PATHS.journal ? session.state.inFlight : undefined;
+    // An assumption: a deploy leaves the version of an object that it finds as wished, so a late write must not outlast it.
+    const { inFlight: late } = session.state;
+    const inFlight = command === 'undo' || late?.path === PATHS.journal ? late : undefined;
     yield { story: [...session.story, `says: ${says}`], to: { ...session.state, ...change, inFlight } };
     yield* session.crashes;
     scripts.push(...session.branches);

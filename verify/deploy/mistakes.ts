@@ -100,6 +100,21 @@ export const MISTAKES: readonly Mistake[] = [
     ),
   },
   {
+    name: 'deploy and undo, without a roll for a pod that has started meanwhile',
+    breaks: MISREPORTS,
+    kinds: ['crash', 'restart'],
+    faults: 2,
+    first: ['good'],
+    make: editingPatches((patch) => patch.filter(({ value }) => !/\/[0-9a-f]{16}"/.test(JSON.stringify(value)))),
+  },
+  {
+    name: 'deploy and undo, without a new version for an object that a late write may reach',
+    breaks: MISREPORTS,
+    kinds: ['late write'],
+    first: ['good'],
+    make: editingPatches((patch) => patch.filter(({ value }) => !JSON.stringify(value)?.includes('dev/fence'))),
+  },
+  {
     name: 'deploy trusts a watch without listing again',
     breaks: MISREPORTS,
     kinds: ['stale watch'],

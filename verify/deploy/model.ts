@@ -1,7 +1,7 @@
 import { explore } from '../explore.js';
 import type { Move, Result } from '../model.js';
 import { DEPLOY } from '../properties.js';
-import { converged, FILES, type Files } from './cluster.js';
+import { converged, FILES, type Files, restarted } from './cluster.js';
 import { type Command, endingsOf } from './commands.js';
 import { afterWrite, type Fault, withoutRefusedWrite } from './session.js';
 import { describe, factsOf, keyOf, listed, type State } from './state.js';
@@ -48,8 +48,14 @@ async function* movesFrom(state: State, scenario: Scenario): AsyncGenerator<Move
       label: 'the late write arrives',
       to: afterWrite({ ...quiet, inFlight: undefined }, inFlight),
     };
-  // An assumption: a pod does not wait so long to start that it reads the configuration of the next command.
+  // An assumption: a pod of a template that a deploy has replaced does not start again, and is gone by the next command.
   if (cluster) return;
+  if (scenario.kinds.includes('restart') && state.faults > 0)
+    yield {
+      actor: 'kubelet',
+      label: '! the pod starts again',
+      to: { ...quiet, pod: restarted(state), faults: state.faults - 1 },
+    };
   const actor = state.next.startsWith('may') ? 'user, who need not' : 'user';
   for (const command of commandsAt(state, scenario)) {
     const words = command === 'undo' ? 'undo release/web' : `deploy ${listed(FILES[command])}`;

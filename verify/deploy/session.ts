@@ -9,7 +9,8 @@ import { converged, editOf, FIELDS, fieldsIn, isCrashing, itemsAt, NOW, PATHS, R
 import { put, serve, targetOf } from './server.js';
 import { pointsOf, type State } from './state.js';
 
-export type Fault = 'crash' | 'late write' | 'failure' | 'lost reply' | 'stale watch' | 'stranger' | 'race' | 'SIGINT';
+export type Fault =
+  'crash' | 'late write' | 'failure' | 'lost reply' | 'stale watch' | 'stranger' | 'race' | 'SIGINT' | 'restart';
 
 /** One way in which a command can end. */
 export interface Ending {
@@ -56,7 +57,10 @@ export function afterWrite(state: State, request: Request): State {
     next.hasOverwritten ||= FIELDS.some((field) => before[field] === 'theirs' && after[field] !== 'theirs');
   const point = targetOf(request) === PATHS.journal ? pointsOf(next).at(-1) : undefined;
   const last = point && pointsOf(state).at(-1);
-  if (point && point.revision !== last?.revision) next.origin = state.result ?? state.origin;
+  if (point && point.revision !== last?.revision) {
+    next.origin = state.result ?? state.origin;
+    next.pod = state.pod && { ...state.pod, isRecent: false };
+  }
   if (point && point.state !== last?.state)
     next.result = isUnfinished(point) || point.state === 'restored' ? undefined : after;
   return withoutRefusedWrite(next);
@@ -138,9 +142,10 @@ export class Session {
       this.story.push(`(the late ${wordsFor(inFlight)} arrives)`);
       this.state = afterWrite({ ...this.state, inFlight: undefined }, inFlight);
     }
-    // An assumption: an object's version stops a late write only once the object has changed, so it cannot be any later.
-    const isTooLate = () => (isWrite(request) && path === inFlight?.path) || this.#isRestoring;
-    if (inFlight && inFlight.path !== PATHS.journal && isTooLate()) this.state = { ...this.state, inFlight: undefined };
+    // An assumption: a creation has no version to hold it to, so it comes before the next write to its object, or a restore.
+    const isCreation = inFlight && inFlight.path !== PATHS.journal && !this.state.store.objects[inFlight.path];
+    if (isCreation && ((isWrite(request) && path === inFlight.path) || this.#isRestoring))
+      this.state = { ...this.state, inFlight: undefined };
     for (const field of this.#allows('stranger') ? FIELDS : []) {
       const edit = editOf(field);
       const words = () => `someone else sets ${field}=theirs, before the ${wordsFor(request)}`;

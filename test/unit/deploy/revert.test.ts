@@ -1,7 +1,9 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { sheds } from '../../../src/deploy/claims.js';
+import { valueAt, withValue } from '../../../src/deploy/json-path.js';
 import { planReversal } from '../../../src/deploy/revert.js';
+import { ROLL, rolledAgain } from '../../../src/deploy/roll-token.js';
 import { claimTemplate, configMap, deployment, job, statefulSet } from '../../support/objects.js';
 
 const write = (before, after, more = {}) => ({ before, after, fieldManager: 'us', confirmed: true, ...more });
@@ -98,4 +100,20 @@ test.each([
     persistentVolumeClaimRetentionPolicy: { whenScaled: 'Delete' },
   };
   expect(sheds(statefulSet('db', options), statefulSet('db', { ...options, ...change }))).toBe(expected);
+});
+
+describe.each([undefined, '1:a'])("a restore's roll of a workload whose token was %s", (token) => {
+  const before = withValue(deployment('a'), ROLL, token);
+  const after = withValue(before, ROLL, '1:b');
+  const tokenLeft = (entry, live) => valueAt(planReversal([entry], live).content, ...ROLL);
+
+  test('stays when the restore is run again', () => {
+    const live = rolledAgain(before);
+    expect(tokenLeft(write(before, after, { confirmed: false }), live)).toBe(valueAt(live, ...ROLL));
+  });
+
+  test('does not stand in the way of undoing the deploy before', () => {
+    expect(planReversal([write(before, after)], rolledAgain(after)).type).toBe('rewrite');
+    expect(tokenLeft(write(before, after), rolledAgain(after))).toBe(token);
+  });
 });

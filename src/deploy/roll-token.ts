@@ -1,0 +1,17 @@
+import { randomBytes } from 'node:crypto';
+import type { Json, Unstructured } from '../kube/objects.js';
+import { valueAt, withValue } from './json-path.js';
+
+/** On a pod template. Its value is random, since a hash would let anyone who reads the pod guess at a Secret. */
+export const ROLL = ['spec', 'template', 'metadata', 'annotations', 'rollwright.dev/configuration'];
+export const ROLL_VERSION = 1;
+
+/** The part of a token that a deploy wrote. */
+export function stemOf(token: Json | undefined): string {
+  return typeof token === 'string' ? token.replace(/\/.*/, '') : `${ROLL_VERSION}:`;
+}
+
+/** A restore's token keeps the stem, so that later restores know it for the same configuration, and for no one else's change. */
+export function rolledAgain(workload: Unstructured): Unstructured {
+  return withValue(workload, ROLL, `${stemOf(valueAt(workload, ...ROLL))}/${randomBytes(8).toString('hex')}`);
+}
