@@ -29,7 +29,8 @@ export async function clientsOf({ rest }: Server, other: Side | undefined): Prom
     .map((one) => ({
       host: one['remote-address'].replace(/^.*\/\[?|\]?:\d+$/g, ''),
       port: Number(one['local-address'].split(':').at(-1)),
-      isHotRod: /^HOTROD/i.test(one['protocol-version'] ?? ''),
+      // Hot Rod shows its version only on a connection that has sent a ping.
+      isHotRod: !/^HTTP/.test(one['protocol-version'] ?? ''),
       isLoggedIn: Boolean(one.principal),
     }))
     .filter(({ host }) => !ours.includes(host));
