@@ -163,7 +163,9 @@ test('only its own pods count, and the replacements of those that it loses', asy
   const [relabelled, evicted] = (await cluster.pods('web')).map(({ metadata }) => metadata.name);
   await cluster.apply(twin, statefulSet('web', { ...one, selector }));
   await cluster.patch('pods', relabelled, { metadata: { labels: { app: 'debug' } } });
-  await cluster.patch('pods', `${evicted}/status`, { status: { phase: 'Failed', reason: 'Evicted' } });
+  // The kubelet would take back a phase that was only written into the status.
+  await cluster.patch('pods', evicted, { spec: { activeDeadlineSeconds: 1 } });
+  await cluster.until('the pod to fail', async () => (await cluster.get('pods', evicted)).status.phase === 'Failed');
 
   const report = await rollwright.ends('complete', 'status deploy/web sts/web --stable-for 1s');
 
