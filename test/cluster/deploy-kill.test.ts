@@ -3,8 +3,8 @@ import { test } from '../support/fixture.js';
 import { configMap, deployment, slowToStop, statefulSet } from '../support/objects.js';
 import { configured, expireLease, inNamespace, killAfter, modesOf, namesOf } from '../support/releases.js';
 
-// `npm run test:chaos` sweeps over a release with pods and steps. Otherwise the sweeps go over one without pods, and
-// the tests after them kill at the writes that matter most to pods.
+// `npm run test:chaos` sweeps over a release with pods and steps. Otherwise the sweep goes over one without pods, and
+// the tests after it kill at the writes that matter most to pods.
 const IS_FULL = process.env.ROLLWRIGHT_FULL_SWEEP === '1';
 const LANES = IS_FULL ? 3 : 2;
 const SWEEP = { timeout: IS_FULL ? 2_400_000 : 900_000 };
@@ -95,32 +95,35 @@ async function undoing(shop, isFatal) {
 const failing = (shop) => `${shop.deploy('c')} --check false`;
 const writeTo = (path: RegExp) => (request) => path.test(request.path);
 
-test(
-  'killed after any write, a deploy is finished by running it again',
-  SWEEP,
-  ({ sandbox, api, files, shell, signal }) => sweep({ sandbox, api, files, shell, signal }, 12, finishing),
-);
-
 test('killed after any write, a deploy is taken back by undo', SWEEP, ({ sandbox, api, files, shell, signal }) =>
   sweep({ sandbox, api, files, shell, signal }, 12, undoing),
 );
 
-test(
-  'killed after any write of its restore, a second try still goes back to the first point',
-  SWEEP,
-  ({ sandbox, api, files, shell, signal }) =>
-    sweep({ sandbox, api, files, shell, signal }, 8, async (shop, isNth) => {
-      assert.ok(await shop.kill(shop.deploy('b'), writeTo(/statefulsets/)));
-      // The restore begins with the first JSON patch of the ConfigMap.
-      let count = 0;
-      const isRestoring = ({ path, headers }) =>
-        count > 0 || (/settings/.test(path) && /json-patch/.test(headers['content-type']));
-      const wasKilled = await shop.kill(failing(shop), (request) => isRestoring(request) && isNth(request, ++count));
-      await shop.rollwright.ends('complete', UNDO);
-      await shop.expect('a');
-      return wasKilled;
-    }),
-);
+// `npm test` has time for one sweep.
+if (IS_FULL) {
+  test(
+    'killed after any write, a deploy is finished by running it again',
+    SWEEP,
+    ({ sandbox, api, files, shell, signal }) => sweep({ sandbox, api, files, shell, signal }, 12, finishing),
+  );
+
+  test(
+    'killed after any write of its restore, a second try still goes back to the first point',
+    SWEEP,
+    ({ sandbox, api, files, shell, signal }) =>
+      sweep({ sandbox, api, files, shell, signal }, 8, async (shop, isNth) => {
+        assert.ok(await shop.kill(shop.deploy('b'), writeTo(/statefulsets/)));
+        // The restore begins with the first JSON patch of the ConfigMap.
+        let count = 0;
+        const isRestoring = ({ path, headers }) =>
+          count > 0 || (/settings/.test(path) && /json-patch/.test(headers['content-type']));
+        const wasKilled = await shop.kill(failing(shop), (request) => isRestoring(request) && isNth(request, ++count));
+        await shop.rollwright.ends('complete', UNDO);
+        await shop.expect('a');
+        return wasKilled;
+      }),
+  );
+}
 
 test('pods get the configuration that a killed deploy had not rolled out', async ({
   cluster,

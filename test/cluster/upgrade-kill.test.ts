@@ -24,40 +24,43 @@ const selectorOwners = async (cluster) =>
     .filter(({ fieldsV1 }) => fieldsV1['f:spec']?.['f:selector'])
     .map(({ manager }) => manager);
 
-test('a command that is killed at each step before a switch, and of its rollback, is carried on by the next', async ({
-  cluster,
-  rollwright,
-  proxy,
-}) => {
-  const { killAt, life, writers } = await sceneIn({ cluster, rollwright, proxy });
-  const owners = await selectorOwners(cluster);
-  await killAt(START, 'checked', 'pinned', 'provisioned', 'replicated', 'prepared');
-  await rollwright.ends('complete', START);
-  await writers.check(NEW_REDIS);
+// In `npm test`, the sweep over one switch stands in for these.
+if (IS_FULL) {
+  test('a command that is killed at each step before a switch, and of its rollback, is carried on by the next', async ({
+    cluster,
+    rollwright,
+    proxy,
+  }) => {
+    const { killAt, life, writers } = await sceneIn({ cluster, rollwright, proxy });
+    const owners = await selectorOwners(cluster);
+    await killAt(START, 'checked', 'pinned', 'provisioned', 'replicated', 'prepared');
+    await rollwright.ends('complete', START);
+    await writers.check(NEW_REDIS);
 
-  await killAt(ROLLBACK, 'prepared', ...IN_HANDOVER, 'tidied', 'widened');
-  await rollwright.ends('complete', ROLLBACK);
-  await writers.check(OLD_REDIS);
-  expect(await lifeOf(cluster, 'cache-0')).toEqual(life);
-  expect([await selectorOf(cluster), await selectorOwners(cluster)]).toEqual([{ app: 'cache' }, owners]);
-  expect(await namesOf(cluster, 'services')).toEqual(['cache']);
-}, 400_000);
+    await killAt(ROLLBACK, 'prepared', ...IN_HANDOVER, 'tidied', 'widened');
+    await rollwright.ends('complete', ROLLBACK);
+    await writers.check(OLD_REDIS);
+    expect(await lifeOf(cluster, 'cache-0')).toEqual(life);
+    expect([await selectorOf(cluster), await selectorOwners(cluster)]).toEqual([{ app: 'cache' }, owners]);
+    expect(await namesOf(cluster, 'services')).toEqual(['cache']);
+  }, 400_000);
 
-test('a commit ends a switch that was cut short, survives kills of its own, and allows no rollback', async ({
-  cluster,
-  rollwright,
-  proxy,
-}) => {
-  const { killAt, writers } = await sceneIn({ cluster, rollwright, proxy });
-  await killAt(START, 'fenced');
-  await killAt(KEEP_NAME, 'tidied');
-  expect((await rollwright.ends('invalid', `${ROLLBACK} --force`)).message).toContain('is Committing');
-  await killAt(KEEP_NAME, 'retired', 'recreated', 'routed', 'widened', 'swept');
-  await rollwright.ends('complete', KEEP_NAME);
-  await writers.check(NEW_REDIS);
-  expect(await selectorOf(cluster)).toEqual({ app: 'cache' });
-  for (const resource of ['statefulsets', 'services']) expect(await namesOf(cluster, resource)).toEqual(['cache']);
-}, 400_000);
+  test('a commit ends a switch that was cut short, survives kills of its own, and allows no rollback', async ({
+    cluster,
+    rollwright,
+    proxy,
+  }) => {
+    const { killAt, writers } = await sceneIn({ cluster, rollwright, proxy });
+    await killAt(START, 'fenced');
+    await killAt(KEEP_NAME, 'tidied');
+    expect((await rollwright.ends('invalid', `${ROLLBACK} --force`)).message).toContain('is Committing');
+    await killAt(KEEP_NAME, 'retired', 'recreated', 'routed', 'widened', 'swept');
+    await rollwright.ends('complete', KEEP_NAME);
+    await writers.check(NEW_REDIS);
+    expect(await selectorOf(cluster)).toEqual({ app: 'cache' });
+    for (const resource of ['statefulsets', 'services']) expect(await namesOf(cluster, resource)).toEqual(['cache']);
+  }, 400_000);
+}
 
 test('a former holder that wakes up cannot finish a switch that has been called off', async ({
   cluster,
