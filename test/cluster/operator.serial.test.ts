@@ -268,7 +268,7 @@ test('as installed, it serves every namespace from two restricted pods, of which
       'patch customresourcedefinitions',
       'list secrets',
       'create pods',
-      'create pods --subresource=exec',
+      'create pods --subresource=attach',
     ]) {
       expect((await shell.run(['kubectl', 'auth', 'can-i', account, ...deed.split(' ')])).stdout).toBe('no\n');
     }
