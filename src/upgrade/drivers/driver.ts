@@ -69,6 +69,9 @@ export interface Findings {
   notes: Record<string, string>;
 }
 
+/** Keeps those of a list of `condition && 'remark'` that apply. */
+export const isText = (remark: unknown) => typeof remark === 'string';
+
 export function findings(some: Partial<Findings>): Findings {
   return { obstacles: [], warnings: [], notes: {}, ...some };
 }

@@ -1,6 +1,6 @@
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
 import { enumerate } from '../../../verdict/wording.js';
-import { EngineError, type Inspection, type Side } from '../driver.js';
+import { EngineError, type Inspection, isText, type Side } from '../driver.js';
 import { judgeCaches } from './cache-obstacles.js';
 import { stickyClients } from './clients.js';
 import { countersOn } from './definitions.js';
@@ -71,7 +71,6 @@ async function examine(
     tasks.length > 0 && `scripts and tasks are not copied: ${tasks.map(({ name }) => name).join(', ')}`,
     ...caches.warnings,
   ];
-  const isText = (remark: unknown) => typeof remark === 'string';
   return {
     obstacles: obstacles.filter(isText),
     warnings: warnings.filter(isText),

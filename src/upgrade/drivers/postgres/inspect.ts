@@ -1,5 +1,5 @@
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
-import { EngineError, type Findings, type Inspection, type Side, type Surroundings } from '../driver.js';
+import { EngineError, type Findings, type Inspection, isText, type Side, type Surroundings } from '../driver.js';
 import { isOnVolume } from './layout.js';
 import { configOf, engineContainer, portOf } from './login.js';
 import { databaseObstacles, serverObstacles, settingObstacles } from './obstacles.js';
@@ -10,7 +10,6 @@ import { streamed } from './view.js';
 type Remarks = Pick<Findings, 'obstacles' | 'warnings'>;
 
 const OLDEST = 14;
-const isText = (remark: unknown) => typeof remark === 'string';
 const engineOf = ({ spec }: StatefulSet) => spec?.template.spec && engineContainer(spec.template.spec);
 
 function specRemarks(blue: StatefulSet, green: StatefulSet): Remarks {

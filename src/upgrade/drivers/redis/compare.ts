@@ -1,4 +1,4 @@
-import type { Findings, Pair, Side } from '../driver.js';
+import { type Findings, isText, type Pair, type Side } from '../driver.js';
 import type { Info } from './info.js';
 import { modeObstacle, oneWayWarning } from './inspect.js';
 import { lastingUpstream, upstreamOf } from './members.js';
@@ -77,7 +77,6 @@ export async function compare(servers: Servers, pair: Pair, user: string | undef
       `the replicas of ${to.name} start by following ${found.host || 'no one'}; have their configuration name ${upstream?.host}, or commit with --keep-name`,
     );
   }
-  const isText = (remark: unknown) => typeof remark === 'string';
   return {
     obstacles: obstaclesBetween(from, to).filter(isText),
     warnings: warnings.filter(isText),
