@@ -39,3 +39,8 @@ export function snapshotOf(object: Unstructured): Unstructured {
   const managedFields = object.metadata.managedFields?.filter(({ subresource }) => subresource !== 'status');
   return { ...content, metadata: { ...content.metadata, uid: object.metadata.uid, managedFields } };
 }
+
+/** Whether two ConfigMaps or Secrets give a pod the same. */
+export function sameData(a: Unstructured, b: Unstructured): boolean {
+  return ['data', 'binaryData'].every((field) => sameJson(a[field] ?? {}, b[field] ?? {}));
+}

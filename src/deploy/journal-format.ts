@@ -37,6 +37,12 @@ export interface Body {
   members: Member[];
 }
 
+const addressSchema = z.object({
+  resource: z.object({ apiVersion: z.string(), kind: z.string(), plural: z.string(), namespaced: z.boolean() }),
+  namespace: z.optional(z.string()),
+  name: z.string(),
+});
+
 const pointSchema = z.object({
   revision: z.number(),
   /** `open` and `restoring` are unfinished; `failed` was left as it is. After these a deploy adds to the same point. */
@@ -55,16 +61,13 @@ const pointSchema = z.object({
   /** Of the compressed body, whose chunks are named after it. */
   bodyDigest: z.string(),
   chunks: z.number(),
+  /** Workloads that a restore found on their old template while their configuration was not back yet. */
+  exposed: z.optional(z.array(addressSchema)),
 });
 
 /** What the index holds of one restore point. */
 export type Point = z.infer<typeof pointSchema>;
 
-const addressSchema = z.object({
-  resource: z.object({ apiVersion: z.string(), kind: z.string(), plural: z.string(), namespaced: z.boolean() }),
-  namespace: z.optional(z.string()),
-  name: z.string(),
-});
 const objectSchema = z.nullable(z.custom<Unstructured>((value) => isMap(value) && isMap(value.metadata)));
 const bodySchema = z.object({
   entries: z.array(

@@ -105,7 +105,7 @@ export class Journal {
     await this.#writeIndex(recent([...others, point].sort((a, b) => a.revision - b.revision)));
   }
 
-  async mark(revisions: readonly number[], change: Pick<Point, 'state'>): Promise<void> {
+  async mark(revisions: readonly number[], change: Partial<Pick<Point, 'state' | 'exposed'>>): Promise<void> {
     await this.#writeIndex(
       recent(this.#points.map((point) => (revisions.includes(point.revision) ? { ...point, ...change } : point))),
     );

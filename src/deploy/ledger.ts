@@ -1,6 +1,7 @@
 import pLimit from 'p-limit';
 import type { Client } from '../kube/client.js';
 import type { Unstructured } from '../kube/objects.js';
+import type { Address } from '../kube/resources.js';
 import { imagesOf } from '../rollout/history.js';
 import { sameJson } from '../verdict/equality.js';
 import { snapshotOf } from './content.js';
@@ -8,7 +9,7 @@ import { asWorkload, keyOf } from './identity.js';
 import { formatTimestamp, isUnfinished, type Journal, type PointFields } from './journal.js';
 import type { Entry, Member, Point } from './journal-format.js';
 import type { Plan, Situation } from './plan.js';
-import type { Intended } from './restore.js';
+import type { Intended } from './stale-pods.js';
 
 /** The restore point of the deploy under way. It is begun at the first change, so a deploy without any keeps the last. */
 export class Ledger {
@@ -44,7 +45,14 @@ export class Ledger {
 
   /** When the restore point was begun, and all its writes, sent or not. */
   get intended(): Intended | undefined {
-    return this.#point && { begun: this.#point.created, entries: this.#entries };
+    if (!this.#point) return undefined;
+    const { created: begun, exposed = [] } = this.#point;
+    const noteExposed = (all: Address[]) => {
+      this.#point &&= { ...this.#point, exposed: all };
+      this.#isSaved = false;
+      return this.save();
+    };
+    return { begun, entries: this.#entries, exposed, noteExposed };
   }
 
   /** Notes a write that is to come, in place of one to the same object that never went out. `save` stores it. */
@@ -120,6 +128,7 @@ export class Ledger {
         ),
       ],
       filesDigest,
+      exposed: unfinished?.exposed,
     };
     return this.#point;
   }

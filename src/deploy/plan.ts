@@ -4,10 +4,9 @@ import { ApiError } from '../kube/errors.js';
 import type { Unstructured } from '../kube/objects.js';
 import type { Address } from '../kube/resources.js';
 import type { Run } from '../rollout/run.js';
-import { sameJson } from '../verdict/equality.js';
 import { autoscaledAmong } from './autoscalers.js';
 import { sheds, withoutShedding } from './claims.js';
-import { sameContent } from './content.js';
+import { sameContent, sameData } from './content.js';
 import type { Occasion, Phase } from './hooks.js';
 import { asWorkload, groupKind, isWorkloadType, keyOf } from './identity.js';
 import { intentFor, owesRoll } from './intents.js';
@@ -118,7 +117,7 @@ function comesTooEarly(
 
 function changesData({ item, preview }: Task, lives: Lives): boolean {
   const [live, after] = preview ? [preview.live, preview.after] : [lives.get(keyOf(item.address)), item.object];
-  return !live || ['data', 'binaryData'].some((field) => !sameJson(live[field] ?? {}, after[field] ?? {}));
+  return !live || !sameData(live, after);
 }
 
 /** A scale-down that deleted claims could not be taken back, so the policy that would is applied last of all. */

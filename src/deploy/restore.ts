@@ -10,19 +10,18 @@ import type { Action, Run } from '../rollout/run.js';
 import { sameJson } from '../verdict/equality.js';
 import type { Verdict } from '../verdict/types.js';
 import { changesTemplate } from './apply.js';
+import { type Chain, chainsOf } from './chains.js';
 import { resumeShedding, shedsClaims, withoutShedding } from './claims.js';
 import { COUNTERS, sameContent, substanceOf } from './content.js';
 import { Departures } from './departures.js';
-import { asWorkload, isJobType, isWorkloadType, keyOf, nameOf, namesOf } from './identity.js';
+import { asWorkload, isJobType, keyOf, nameOf, namesOf } from './identity.js';
 import type { Entry } from './journal-format.js';
 import { allDone, byRank, RANK, rankOf } from './order.js';
 import { replacement } from './preview.js';
-import { reads } from './references.js';
 import { awaitRemoval, reasonToKeep, remove } from './removal.js';
 import { judgeRestored } from './restored.js';
 import { planReversal, type Reversal } from './revert.js';
-import { rolledAgain } from './roll-token.js';
-import { changesData, hasStalePods, mayBeUnrolled } from './stale-pods.js';
+import { type Intended, type Rewrite, StalePods } from './stale-pods.js';
 import { handBack, withIdleClaim } from './takeover.js';
 
 export interface Restoration {
@@ -34,13 +33,6 @@ export interface Restoration {
   isPending: boolean;
 }
 
-export interface Intended {
-  /** When the oldest of the restore points was begun. */
-  begun: string;
-  /** With those that were never sent. */
-  entries: readonly Entry[];
-}
-
 export interface RestoreOptions {
   /** The deploy failed, so the revisions that it made count as failed whatever their pods show. */
   failed: boolean;
@@ -48,21 +40,7 @@ export interface RestoreOptions {
   intended: Intended | undefined;
 }
 
-interface Chain {
-  address: Address;
-  entries: Entry[];
-}
-
 const WRITER = { fieldManager: OWN_MANAGER };
-
-function chainsOf(entries: readonly Entry[]): Chain[] {
-  const chains = new Map<string, Chain>();
-  for (const entry of entries) {
-    const earlier = chains.get(keyOf(entry.address))?.entries ?? [];
-    chains.set(keyOf(entry.address), { address: entry.address, entries: [...earlier, entry] });
-  }
-  return [...chains.values()];
-}
 
 /** The live object with other content. */
 function withContent(live: Unstructured, content: Unstructured, marks: string | undefined): Unstructured {
@@ -114,10 +92,12 @@ class Restore {
 
     const leaving = planned('rewrite').flatMap((chain) => asWorkload(this.#plans.get(chain)?.live) ?? []);
     const departures = await Departures.of(this.run, leaving, this.options.failed ? 'failed' : 'back');
+    const stale = this.options.intended && new StalePods(this.run, this.options.intended, this.#isDryRun);
+    await stale?.foresee(this.#rewrites);
     const countFrom = client.now();
     for (const wave of byRank(planned('rewrite', 'create')))
       await allDone(wave.map((chain) => this.#attempt(chain, () => this.#putBack(chain, departures))));
-    await this.#rollStale();
+    if (stale) await this.#rollStale(stale);
     await this.#deleteAll(second);
     const verdicts = await this.#judge(countFrom);
     await this.#deleteAll(doomed.filter((chain) => !first.includes(chain) && !second.includes(chain)));
@@ -199,30 +179,20 @@ class Restore {
     await rewrite(client, address, result, returnFields, WRITER);
   }
 
-  /** Rolls the workloads that the deploy never got to, where a container has started under its configuration. */
-  async #rollStale(): Promise<void> {
-    const { intended } = this.options;
-    if (!intended) return;
-    const isRewritten = (chain: Chain) => this.#plans.get(chain)?.reversal.type === 'rewrite';
-    const undone = this.#chains.filter((chain) => isRewritten(chain) && chain.entries.some(changesData));
-    const roll = async ({ address, entries }: Chain) => {
-      const last = entries.at(-1);
-      const { before, after } = last ?? {};
-      if (!last || last.confirmed || !before || !after || !undone.some((one) => reads(before, one.address))) return;
-      const written = this.#chains.find((chain) => keyOf(chain.address) === keyOf(address));
-      if (written && (!isRewritten(written) || this.#rolled.has(written))) return;
-      const known = await this.run.client.get<Unstructured>(address);
-      if (!known || !mayBeUnrolled(last, known) || !(await hasStalePods(this.run, known, last, intended.begun))) return;
-      const edit = (live: Unstructured) =>
-        mayBeUnrolled(last, live) ? replacement(live, rolledAgain(live)) : undefined;
-      const result = await rewrite(this.run.client, address, known, edit, { ...WRITER, dryRun: this.#isDryRun });
-      if (!result) return;
-      const message = `${nameOf(address)} needs new pods: one has started since the deploy began, and may hold its configuration`;
-      this.run.emit({ type: 'note', message });
-      if (!this.#isDryRun) this.#restored.set(written ?? { address, entries: [] }, result);
+  get #rewrites(): Rewrite[] {
+    return [...this.#plans].flatMap(([chain, { live, reversal }]) =>
+      live && reversal.type === 'rewrite' ? [{ ...chain, live, content: reversal.content }] : [],
+    );
+  }
+
+  async #rollStale(stale: StalePods): Promise<void> {
+    const roll = async (intended: Chain) => {
+      const written = this.#chains.find(({ address }) => keyOf(address) === keyOf(intended.address));
+      if (written && (this.#plans.get(written)?.reversal.type !== 'rewrite' || this.#rolled.has(written))) return;
+      const result = await stale.roll(intended, this.#rewrites);
+      if (result && !this.#isDryRun) this.#restored.set(written ?? { ...intended, entries: [] }, result);
     };
-    const workloads = chainsOf(intended.entries).filter(({ address }) => isWorkloadType(address.resource));
-    await allDone(workloads.map((chain) => this.#attempt(chain, () => roll(chain))));
+    await allDone(stale.workloads.map((chain) => this.#attempt(chain, () => roll(chain))));
   }
 
   async #judge(countFrom: number): Promise<Verdict[]> {

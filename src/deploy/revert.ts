@@ -2,7 +2,7 @@ import { isMap, type Json, type JsonMap, type Unstructured } from '../kube/objec
 import { LAST_APPLIED } from '../rollout/last-applied.js';
 import { sameJson } from '../verdict/equality.js';
 import { RETENTION } from './claims.js';
-import { contentOf, sameContent, substanceOf } from './content.js';
+import { contentOf, sameContent, sameData, substanceOf } from './content.js';
 import { groupKind, isJobType } from './identity.js';
 import type { Entry } from './journal-format.js';
 import { isPartOf, valueAt, withValue } from './json-path.js';
@@ -90,10 +90,7 @@ function isAsCreated(after: Unstructured, current: Unstructured): boolean {
   );
   const holdsOnlyData =
     groupKind(after) === '/ConfigMap' || (isSecret(after) && after.type !== 'kubernetes.io/service-account-token');
-  return (
-    isPartOf(made, now) &&
-    (!holdsOnlyData || ['data', 'binaryData'].every((field) => sameJson(after[field], current[field])))
-  );
+  return isPartOf(made, now) && (!holdsOnlyData || sameData(after, current));
 }
 
 function stepBack(

@@ -1,23 +1,45 @@
 import type { Pod } from 'kubernetes-types/core/v1.js';
 import type { Unstructured } from '../kube/objects.js';
+import type { Address } from '../kube/resources.js';
+import { isRejection } from '../rollout/edit.js';
+import { OWN_MANAGER } from '../rollout/field-sets.js';
+import { rewrite } from '../rollout/rewrite.js';
 import type { Run } from '../rollout/run.js';
 import { snapshot } from '../rollout/snapshot.js';
-import { sameJson } from '../verdict/equality.js';
 import { assess } from '../verdict/judge.js';
 import { revisionsOf, sameTemplate } from '../verdict/revisions.js';
-import { asWorkload } from './identity.js';
+import { changesTemplate } from './apply.js';
+import { type Chain, chainsOf } from './chains.js';
+import { sameData } from './content.js';
+import { asWorkload, isWorkloadType, keyOf, nameOf } from './identity.js';
 import type { Entry } from './journal-format.js';
 import { valueAt } from './json-path.js';
-import { ROLL } from './roll-token.js';
+import { replacement } from './preview.js';
+import { reads } from './references.js';
+import { ROLL, rolledAgain } from './roll-token.js';
 
-export function changesData({ before, after }: Entry): boolean {
-  if (!before || !after) return false;
-  return ['data', 'binaryData'].some((field) => !sameJson(before[field] ?? {}, after[field] ?? {}));
+export interface Intended {
+  /** When the oldest of the restore points was begun. */
+  begun: string;
+  /** With those that were never sent. */
+  entries: readonly Entry[];
+  /** As an earlier restore has noted them. */
+  exposed: readonly Address[];
+  noteExposed(workloads: Address[]): Promise<void>;
 }
 
-/** Whether the last write planned for a workload may never have been sent, and nothing has rolled it in its place. */
-export function mayBeUnrolled({ before, confirmed }: Entry, live: Unstructured): boolean {
-  return !confirmed && valueAt(before, ...ROLL) === valueAt(live, ...ROLL);
+/** An object that a restore takes from `live` to `content`. */
+export interface Rewrite extends Chain {
+  live: Unstructured;
+  content: Unstructured;
+}
+
+function changesData({ before, after }: Entry): boolean {
+  return before !== null && after !== null && !sameData(before, after);
+}
+
+function readsAny({ entries }: Chain, configuration: readonly Chain[]): boolean {
+  return entries.some(({ before }) => before && configuration.some(({ address }) => reads(before, address)));
 }
 
 /** Both times have only seconds, and a pod that the deploy before has just started must not count. */
@@ -27,15 +49,71 @@ function hasStartedAfter({ status }: Pod, time: string): boolean {
     .some((run) => Date.parse(run?.startedAt ?? '') > Date.parse(time));
 }
 
-/** Whether a container may have read the configuration of a deploy that ended before `planned`, its write to the workload. */
-export async function hasStalePods(run: Run, live: Unstructured, planned: Entry, begun: string): Promise<boolean> {
-  const workload = asWorkload(live);
-  // A ReplicaSet does not replace its pods for a new template.
-  if (!workload || workload.kind === 'ReplicaSet') return false;
-  const [observation] = await snapshot(run, [workload], { pods: true });
-  if (!observation) return false;
-  // The write did land, and a restore that was cut short has taken it back, which started pods of its own.
-  const template = asWorkload(planned.after)?.spec?.template;
-  if (revisionsOf(observation).some((revision) => sameTemplate(revision.template, template))) return false;
-  return assess(observation, run.limits, run.client.now()).census.active.some((pod) => hasStartedAfter(pod, begun));
+/**
+ * Finds the pods that may have read a deploy's configuration and that its restore would not replace, as their template
+ * is the old one already: the deploy never got to it, or something has taken it back before the configuration.
+ */
+export class StalePods {
+  readonly workloads: Chain[];
+  readonly #exposed: Map<string, Address>;
+  #returning: Chain[] = [];
+
+  constructor(
+    private readonly run: Run,
+    private readonly intended: Intended,
+    private readonly isDryRun: boolean,
+  ) {
+    // A ReplicaSet does not replace its pods for a new template.
+    this.workloads = chainsOf(intended.entries).filter(
+      ({ address: { resource } }) => isWorkloadType(resource) && resource.kind !== 'ReplicaSet',
+    );
+    this.#exposed = new Map(intended.exposed.map((address) => [keyOf(address), address]));
+  }
+
+  /** Comes before the configuration goes back: after that, a restore that is run again could no longer tell. */
+  async foresee(rewrites: readonly Rewrite[]): Promise<void> {
+    this.#returning = rewrites.filter(({ live, content }) => !sameData(live, content));
+    const known = this.#exposed.size;
+    for (const one of rewrites) {
+      const isBack = asWorkload(one.live) && !changesTemplate(one.live, one.content);
+      if (isBack && readsAny(one, this.#returning)) this.#exposed.set(keyOf(one.address), one.address);
+    }
+    if (this.isDryRun || this.#exposed.size === known) return;
+    await this.intended.noteExposed([...this.#exposed.values()]).catch((error: unknown) => {
+      // A server that refuses the note must not prevent the restore.
+      if (!isRejection(error)) throw error;
+    });
+  }
+
+  /** For a workload that the restore has not rolled. Resolves to it where it had to be rolled now. */
+  async roll(chain: Chain, rewrites: readonly Rewrite[]): Promise<Unstructured | undefined> {
+    const { address, entries } = chain;
+    const last = entries.at(-1);
+    if (!last?.before || !last.after) return undefined;
+    const isExposed = this.#exposed.has(keyOf(address)) || readsAny(chain, this.#returning);
+    const undone = rewrites.filter((one) => one.entries.some(changesData));
+    if (!isExposed && (last.confirmed || !readsAny(chain, undone))) return undefined;
+    const isUnrolled = (live: Unstructured) =>
+      entries.some(({ before }) => valueAt(before, ...ROLL) === valueAt(live, ...ROLL));
+    const known = await this.run.client.get<Unstructured>(address);
+    if (!known || !isUnrolled(known) || !(await this.#hasStalePods(known, isExposed ? undefined : last.after)))
+      return undefined;
+    const edit = (live: Unstructured) => (isUnrolled(live) ? replacement(live, rolledAgain(live)) : undefined);
+    const options = { fieldManager: OWN_MANAGER, dryRun: this.isDryRun };
+    const result = await rewrite(this.run.client, address, known, edit, options);
+    const message = `${nameOf(address)} needs new pods: one has started since the deploy began, and may hold its configuration`;
+    if (result) this.run.emit({ type: 'note', message });
+    return result;
+  }
+
+  async #hasStalePods(live: Unstructured, unconfirmed: Unstructured | undefined): Promise<boolean> {
+    const workload = asWorkload(live);
+    const [observation] = workload ? await snapshot(this.run, [workload], { pods: true }) : [];
+    if (!observation) return false;
+    // The write did land, and a restore that was cut short has taken it back, which started pods of its own.
+    const planned = asWorkload(unconfirmed)?.spec?.template;
+    if (planned && revisionsOf(observation).some(({ template }) => sameTemplate(template, planned))) return false;
+    const { active } = assess(observation, this.run.limits, this.run.client.now()).census;
+    return active.some((pod) => hasStartedAfter(pod, this.intended.begun));
+  }
 }

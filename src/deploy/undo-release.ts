@@ -106,7 +106,12 @@ async function goBack(run: Run, journal: Journal, lastHolder: string | undefined
   if (writes) order.onBegin();
   if (writes) await journal.mark(revisions, { state: 'restoring' });
   const timed = { ...run, endsAt: performance.now() + order.timeout };
-  const intended = undone[0] && { begun: undone[0].created, entries };
+  const intended = undone[0] && {
+    begun: undone[0].created,
+    entries,
+    exposed: undone.flatMap(({ exposed = [] }) => exposed),
+    noteExposed: (exposed: Address[]) => journal.mark(revisions, { exposed }),
+  };
   const restoration = await restore(timed, entries, { failed: undone.some(({ failed }) => failed), how, intended });
   if (writes && !restoration.isPending) await journal.mark(revisions, { state: 'restored' });
   if (how !== 'dry-run') await journal.sweep().catch(() => {});

@@ -5,9 +5,9 @@ import { type Cluster, isReady } from '../support/cluster.js';
 import { test } from '../support/fixture.js';
 import { configMap, replicaSet, slowToStop } from '../support/objects.js';
 import type { Shell } from '../support/shell.js';
+import { IS_FULL } from '../support/sweeps.js';
 
 // `npm run test:chaos` tries more seeds, for more rounds.
-const IS_FULL = process.env.ROLLWRIGHT_FULL_SWEEP === '1';
 const SEEDS = IS_FULL ? [1, 2, 3, 4, 5, 6, 7, 8] : [1];
 const ROUNDS = IS_FULL ? 6 : 2;
 const STATUS = 'status replicaset/web --stable-for 0s';

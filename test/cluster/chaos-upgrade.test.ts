@@ -4,6 +4,7 @@ import { test } from '../support/fixture.js';
 import { service } from '../support/objects.js';
 import { NEW_REDIS, OLD_REDIS, redisObjects, startWriters } from '../support/redis.js';
 import { needsImages } from '../support/redis-upgrades.js';
+import { IS_FULL } from '../support/sweeps.js';
 import { factsIn } from '../support/upgrade-facts.js';
 import { KEEP_NAME, START } from '../support/upgrade-scenes.js';
 import { killAfterEachWrite, type Timing } from '../support/upgrade-sweep.js';
@@ -11,7 +12,6 @@ import { killAfterEachWrite, type Timing } from '../support/upgrade-sweep.js';
 needsImages(OLD_REDIS, NEW_REDIS);
 
 // `npm run test:chaos` sweeps over four commands with both timings. Otherwise the sweep goes over one switch.
-const IS_FULL = process.env.ROLLWRIGHT_FULL_SWEEP === '1';
 const TIMINGS: Timing[] = IS_FULL ? ['just before the next', 'with the reply lost'] : ['just before the next'];
 const ROLLBACK = 'upgrade rollback cache';
 /** What runs undisturbed first, and the commands that are swept. */

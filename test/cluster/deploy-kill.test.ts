@@ -2,10 +2,10 @@ import assert from 'node:assert/strict';
 import { test } from '../support/fixture.js';
 import { configMap, deployment, slowToStop, statefulSet } from '../support/objects.js';
 import { configured, expireLease, inNamespace, killAfter, modesOf, namesOf } from '../support/releases.js';
+import { IS_FULL } from '../support/sweeps.js';
 
 // `npm run test:chaos` sweeps over a release with pods and steps. Otherwise the sweep goes over one without pods, and
 // the tests after it kill at the writes that matter most to pods.
-const IS_FULL = process.env.ROLLWRIGHT_FULL_SWEEP === '1';
 const LANES = IS_FULL ? 3 : 2;
 const SWEEP = { timeout: IS_FULL ? 2_400_000 : 900_000 };
 const FLAGS = '--release shop --stable-for 0s --prune --steps 1 --hold 0s';
@@ -168,6 +168,24 @@ test('the old files roll the pods that a killed undo left on the new configurati
   assert.ok(await killAfter({ rollwright, proxy }, UNDO, writeTo(/settings/)));
   await expireLease(cluster, 'shop');
   await rollwright.ends('complete', deploy('a'));
+  assert.deepEqual(await modesOf(cluster, 'web'), ['a']);
+});
+
+test('undo rolls the pods that kubectl took back without their configuration, though it is killed first', async ({
+  cluster,
+  rollwright,
+  files,
+  proxy,
+}) => {
+  const deploy = (MODE: string) =>
+    `deploy -f ${files.manifest(configMap('settings', { MODE }), deployment('web', { replicas: 1, container: configured }))} --release shop --stable-for 0s`;
+  for (const mode of ['a', 'b']) await rollwright.ends('complete', deploy(mode));
+  await cluster.kubectl(['rollout', 'undo', 'deployment/web']);
+  await rollwright.ends('complete', 'status deployment/web --stable-for 0s');
+  assert.deepEqual(await modesOf(cluster, 'web'), ['b']);
+  assert.ok(await killAfter({ rollwright, proxy }, UNDO, writeTo(/settings/)));
+  await expireLease(cluster, 'shop');
+  await rollwright.ends('complete', UNDO);
   assert.deepEqual(await modesOf(cluster, 'web'), ['a']);
 });
 

@@ -3,13 +3,13 @@ import { test } from '../support/fixture.js';
 import { lifeOf, NEW_REDIS, OLD_REDIS, redisObjects, startWriters } from '../support/redis.js';
 import { needsImages } from '../support/redis-upgrades.js';
 import { namesOf } from '../support/releases.js';
+import { IS_FULL } from '../support/sweeps.js';
 import { IN_HANDOVER, killsIn, type Moment } from '../support/upgrade-kills.js';
 import { KEEP_NAME, START, selectorOf } from '../support/upgrade-scenes.js';
 
 needsImages(OLD_REDIS, NEW_REDIS);
 
 // `npm run test:chaos` kills each side's pod at every moment. Otherwise only the worst two are tried.
-const IS_FULL = process.env.ROLLWRIGHT_FULL_SWEEP === '1';
 const ROLLBACK = 'upgrade rollback cache';
 
 async function sceneIn({ cluster, rollwright, proxy }) {

@@ -16,6 +16,12 @@ const SCENARIOS: Record<string, Scenario> = {
     first: ['good'],
     later: [],
   },
+  'deploy and undo, killed, with the template taken back by hand': {
+    kinds: ['crash', 'rollout undo'],
+    faults: 2,
+    first: ['good'],
+    later: [],
+  },
 };
 
 function boundsOf({ kinds, faults, first, later }: Scenario): string {

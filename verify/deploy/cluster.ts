@@ -1,5 +1,5 @@
 import type { PodTemplateSpec } from 'kubernetes-types/core/v1.js';
-import { valueAt } from '../../src/deploy/json-path.js';
+import { valueAt, withValue } from '../../src/deploy/json-path.js';
 import type { Request } from '../../src/kube/link.js';
 import type { Unstructured } from '../../src/kube/objects.js';
 import { KNOWN, pathOf } from '../../src/kube/resources.js';
@@ -68,6 +68,12 @@ export const FIELDS = Object.keys(EDITS) as (keyof Fields)[];
 /** Someone else's write to a field. */
 export function editOf(field: keyof Fields): Request {
   return { ...EDITS[field], method: 'PATCH', query: { fieldManager: 'someone' } };
+}
+
+/** What `kubectl rollout undo` does: the template goes back, and the configuration stays. */
+export function withOldTemplate(store: Store): Store {
+  const [web, template] = [store.objects[PATHS.web], valueAt(objectsOf(FILES.old).at(-1), 'spec', 'template')];
+  return web ? put(store, PATHS.web, withValue(web, ['spec', 'template'], template)) : store;
 }
 
 function templateOf({ objects }: Store): PodTemplateSpec | undefined {

@@ -83,10 +83,7 @@ function report(session: Session, command: Command): Promise<Report> {
 function begin(state: State, command: Command): State {
   const fresh = { ...state, isReportedComplete: false, hasYielded: false };
   if (command === 'undo') return { ...fresh, wish: state.origin };
-  const wish = { ...fieldsIn(state.store), ...FILES[command] };
-  // An assumption: the late write of a restore does not land during a deploy that follows it.
-  const isLost = pointsOf(state).at(-1)?.state === 'restoring' && state.inFlight?.path !== PATHS.journal;
-  return { ...fresh, wish, inFlight: isLost ? undefined : state.inFlight };
+  return { ...fresh, wish: { ...fieldsIn(state.store), ...FILES[command] } };
 }
 
 /** Every way in which a command can go from a state, those where the least happens first. */

@@ -108,6 +108,21 @@ export const MISTAKES: readonly Mistake[] = [
     make: editingPatches((patch) => patch.filter(({ value }) => !/\/[0-9a-f]{16}"/.test(JSON.stringify(value)))),
   },
   {
+    name: 'deploy and undo, without a note of the pods that a killed undo has yet to roll',
+    breaks: MISREPORTS,
+    kinds: ['crash', 'rollout undo'],
+    faults: 2,
+    first: ['good'],
+    make: replacing(
+      Journal.prototype,
+      'mark',
+      (real) =>
+        async function (this: Journal, revisions, change) {
+          if (!change.exposed) await real.call(this, revisions, change);
+        },
+    ),
+  },
+  {
     name: 'deploy and undo, without a new version for an object that a late write may reach',
     breaks: MISREPORTS,
     kinds: ['late write'],

@@ -1,7 +1,7 @@
 import { explore } from '../explore.js';
 import type { Move, Result } from '../model.js';
 import { DEPLOY } from '../properties.js';
-import { converged, FILES, type Files, restarted } from './cluster.js';
+import { converged, FILES, type Files, restarted, withOldTemplate } from './cluster.js';
 import { type Command, endingsOf } from './commands.js';
 import { afterWrite, type Fault, withoutRefusedWrite } from './session.js';
 import { describe, factsOf, keyOf, listed, type State } from './state.js';
@@ -56,6 +56,10 @@ async function* movesFrom(state: State, scenario: Scenario): AsyncGenerator<Move
       label: '! the pod starts again',
       to: { ...quiet, pod: restarted(state), faults: state.faults - 1 },
     };
+  const store =
+    scenario.kinds.includes('rollout undo') && state.faults > 0 ? withOldTemplate(state.store) : state.store;
+  if (store !== state.store)
+    yield { actor: 'someone else', label: '! kubectl rollout undo', to: { ...quiet, store, faults: state.faults - 1 } };
   const actor = state.next.startsWith('may') ? 'user, who need not' : 'user';
   for (const command of commandsAt(state, scenario)) {
     const words = command === 'undo' ? 'undo release/web' : `deploy ${listed(FILES[command])}`;

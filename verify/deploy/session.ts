@@ -10,7 +10,16 @@ import { put, serve, targetOf } from './server.js';
 import { pointsOf, type State } from './state.js';
 
 export type Fault =
-  'crash' | 'late write' | 'failure' | 'lost reply' | 'stale watch' | 'stranger' | 'race' | 'SIGINT' | 'restart';
+  | 'crash'
+  | 'late write'
+  | 'failure'
+  | 'lost reply'
+  | 'stale watch'
+  | 'stranger'
+  | 'race'
+  | 'SIGINT'
+  | 'restart'
+  | 'rollout undo';
 
 /** One way in which a command can end. */
 export interface Ending {

@@ -65,10 +65,10 @@ export function keyOf({ store, inFlight, ...rest }: State): string {
   const { objects } = store;
   const holder = String(valueAt(objects[PATHS.lease], 'spec', 'holderIdentity'));
   const journalIn = (secret: unknown) =>
-    pointsIn(secret).map(({ revision, state, failed, base, filesDigest, bodyDigest, holder: writer }) => {
+    pointsIn(secret).map(({ revision, state, failed, base, exposed, filesDigest, bodyDigest, holder: writer }) => {
       const chunk = state === 'restored' || revision === 1 ? undefined : chunkOf(store, bodyDigest);
       const body = chunk && gunzipSync(Buffer.from(chunk, 'base64'));
-      return `${JSON.stringify([revision, state, failed, base, filesDigest, writer === holder])}${body}`;
+      return `${JSON.stringify([revision, state, failed, base, exposed, filesDigest, writer === holder])}${body}`;
     });
   const web = objects[PATHS.web];
   const parts = [
