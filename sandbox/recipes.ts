@@ -7,7 +7,7 @@ import { buildOperator } from './operator-image.js';
 import { installFromConda } from './packages.js';
 import { buildPostgres } from './postgres-image.js';
 
-export interface Workbench {
+interface Workbench {
   tag: string;
   /** The image's file system. It starts with busybox in /bin, and an empty /data to work in. */
   root: string;

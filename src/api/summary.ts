@@ -15,7 +15,7 @@ const PREDICATES: Readonly<Record<Outcome, string>> = {
 };
 
 /** The first cause that decides the verdict, or else the verdict's own words. */
-export function reasonFor({ outcome, message, causes }: Verdict): string {
+function reasonFor({ outcome, message, causes }: Verdict): string {
   const cause =
     outcome === 'failed' ? causes.find(({ fatal }) => fatal) : outcome === 'blocked' ? causes[0] : undefined;
   if (!cause) return message;

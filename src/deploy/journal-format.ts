@@ -88,7 +88,7 @@ export function digest(data: string | Buffer): string {
   return createHash('sha256').update(data).digest('hex').slice(0, 20);
 }
 
-export function damaged(secret: string, problem: string): InvalidError {
+function damaged(secret: string, problem: string): InvalidError {
   return new InvalidError(
     `the journal in secret/${secret} is damaged: ${problem}; to give up its restore points and start anew, delete that Secret`,
   );

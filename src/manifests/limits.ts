@@ -1,7 +1,7 @@
 import { refusal } from './document.js';
 
 export const MAX_BYTES = 64 * 1024 * 1024;
-export const MAX_OBJECTS = 20_000;
+const MAX_OBJECTS = 20_000;
 export const MAX_DEPTH = 100;
 /** A document's syntax tree is built whole, at a few hundred bytes a token, so its size in bytes is no bound. */
 export const MAX_TOKENS = 3_000_000;

@@ -3,7 +3,7 @@ import { isPathSegment } from '../kube/resources.js';
 import type { WorkloadKind } from '../verdict/types.js';
 import { didYouMean } from './suggestion.js';
 
-export type TargetKind = WorkloadKind | 'Release';
+type TargetKind = WorkloadKind | 'Release';
 
 export interface TargetWord {
   kind: TargetKind;

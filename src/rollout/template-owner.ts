@@ -35,7 +35,7 @@ const share = (entry: ManagedFieldsEntry) => size(at(fieldsOf(entry), TEMPLATE))
  * The tool that ships this workload, and not a one-off `kubectl set image`. One that applies whole manifests, which
  * have a selector, comes first: only an apply can conflict, and whoever created the object also owns its defaults.
  */
-export function templateOwner(workload: Workload): ManagedFieldsEntry | undefined {
+function templateOwner(workload: Workload): ManagedFieldsEntry | undefined {
   const ships = (entry: ManagedFieldsEntry) => Number(isApply(entry) && at(fieldsOf(entry), SELECTOR) !== undefined);
   return entriesOf(workload)
     .filter((entry) => share(entry) > 0)

@@ -8,7 +8,7 @@ import { pause } from '../kube/retry.js';
 import { UPGRADES, WRITER } from './resource.js';
 import { specSchema, statusSchema } from './schema.js';
 
-export const DEFINITIONS: Resource = {
+const DEFINITIONS: Resource = {
   apiVersion: 'apiextensions.k8s.io/v1',
   kind: 'CustomResourceDefinition',
   plural: 'customresourcedefinitions',
@@ -120,7 +120,7 @@ export function customResourceDefinition(): Unstructured {
 }
 
 /** By discovery, which needs no permission. */
-export async function isServed(client: Client): Promise<boolean> {
+async function isServed(client: Client): Promise<boolean> {
   try {
     const { resources } = await client.request<{ resources: { name: string }[] }>({
       path: versionPath(UPGRADES.apiVersion),

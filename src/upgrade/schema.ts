@@ -13,8 +13,8 @@ const name = () => z.string().check(z.regex(/^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$/),
 const duration = () => z.string().check(z.regex(/^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$/));
 const labels = () => z.record(text, text);
 
-export const STATES = ['Prepared', 'Switched', 'Committed', 'RolledBack'] as const;
-export const PHASES = [
+const STATES = ['Prepared', 'Switched', 'Committed', 'RolledBack'] as const;
+const PHASES = [
   'Checking',
   'Refused',
   'Provisioning',
@@ -178,7 +178,6 @@ export type UpgradeStatus = z.infer<typeof statusSchema>;
 export type UpgradeRecord = z.infer<typeof recordSchema>;
 export type Handover = z.infer<typeof handoverSchema>;
 export type MovedService = z.infer<typeof serviceSchema>;
-export type SideRecord = z.infer<typeof sideSchema>;
 export type Failure = z.infer<typeof causeSchema>;
 export type Phase = (typeof PHASES)[number];
 export type State = (typeof STATES)[number];

@@ -16,7 +16,7 @@ export const START_GRID = `upgrade start statefulset/grid --driver infinispan --
 export const gridObjects = () =>
   parseAllDocuments(readFileSync('examples/infinispan.yaml', 'utf8')).map((document) => document.toJS());
 
-export function clientObjects(entries: number, intelligence = 'BASIC') {
+function clientObjects(entries: number, intelligence = 'BASIC') {
   const java = 'java -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -cp "/opt/infinispan/lib/*"';
   const container = {
     name: 'app',

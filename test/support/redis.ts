@@ -90,7 +90,7 @@ const WRITE = `trap exit TERM; for _ in $(seq 5000); do
 done`;
 
 /** The pod "writers". It needs the image NEW_REDIS, and stops by itself after some 20 minutes. */
-export function writersPod({ host = 'cache', count = 4, flags = [], container, pod }: WriterOptions = {}) {
+function writersPod({ host = 'cache', count = 4, flags = [], container, pod }: WriterOptions = {}) {
   const containers = Array.from({ length: count }, (_, i) => ({
     name: `w${i}`,
     image: NEW_REDIS,
@@ -102,7 +102,7 @@ export function writersPod({ host = 'cache', count = 4, flags = [], container, p
 }
 
 /** The longest that any writer went between two acknowledged writes, in milliseconds. */
-export function longestStall(logs: Write[][], since = 0): number {
+function longestStall(logs: Write[][], since = 0): number {
   const gaps = logs.flatMap((log) => log.slice(1).map(({ at }, i) => (log[i].at > since ? at - log[i].at : 0)));
   return gaps.reduce((longest, gap) => Math.max(longest, gap), 0);
 }

@@ -20,7 +20,7 @@ export interface Entry {
   isAwaited: boolean;
 }
 
-export interface Spec {
+interface Spec {
   replicas: number;
   generation: number;
 }

@@ -35,7 +35,7 @@ export function causePlace({ pod, count = 1, container, node }: Cause): string {
   return [pods, container && `container ${container}`, node && `node ${node}`].filter(Boolean).join(', ');
 }
 
-export function causeLines(cause: Cause): Line[] {
+function causeLines(cause: Cause): Line[] {
   const place = causePlace(cause);
   return [
     prose(2, ...causeHeading(cause)),
@@ -45,7 +45,7 @@ export function causeLines(cause: Cause): Line[] {
   ];
 }
 
-export function verdictLines(verdict: Verdict, name: Namer): Line[] {
+function verdictLines(verdict: Verdict, name: Namer): Line[] {
   const { outcome, revision, message, causes } = verdict;
   const heading = prose(
     0,

@@ -20,7 +20,7 @@ export const line = (indent: number, ...spans: Span[]): Line => ({ indent, spans
 
 export const prose = (indent: number, ...spans: Span[]): Line => ({ indent, spans, wraps: true });
 
-export const BLANK = line(0);
+const BLANK = line(0);
 
 /** The blocks that are not empty, with a blank line between each two. */
 export function paragraphs(blocks: readonly (readonly Line[])[]): Line[] {

@@ -12,7 +12,7 @@ import type { ConnectionOptions } from './options.js';
 
 export type { RawResponse };
 
-export interface RawRequest {
+interface RawRequest {
   method: string;
   /** With its query, and without the server's own path prefix. */
   path: string;

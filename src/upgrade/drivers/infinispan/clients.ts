@@ -2,7 +2,7 @@ import { enumerate } from '../../../verdict/wording.js';
 import type { Side } from '../driver.js';
 import type { Cluster, Server } from './servers.js';
 
-export const CLIENTS_FOLLOW = 'rollwright.dev/clients-follow';
+const CLIENTS_FOLLOW = 'rollwright.dev/clients-follow';
 
 interface Connection {
   principal?: string | null;

@@ -24,7 +24,7 @@ function common(own: Reading): Omit<SideView, 'stream' | 'hasAll'> {
 }
 
 /** For how long green must stay ready behind its fence to show that probes pass it. Blue would not survive it if they did not. */
-export function probation({ side }: Pick<Reading, 'side'>): number {
+function probation({ side }: Pick<Reading, 'side'>): number {
   const spans = httpProbes(side).map(
     ({ periodSeconds = 10, failureThreshold = 3 }) => periodSeconds * failureThreshold,
   );

@@ -16,7 +16,7 @@ export interface Reading {
   commands: Vocabulary;
 }
 
-export function acceptsWrites(info: Info): boolean {
+function acceptsWrites(info: Info): boolean {
   return info.isPrimary || info.text('slave_read_only') === '0';
 }
 
