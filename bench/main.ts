@@ -1,36 +1,34 @@
 import { availableParallelism, cpus } from 'node:os';
 import { onStage } from '../demo/stage.js';
+import { measureCommands } from './commands.js';
+import type { Figure } from './figure.js';
+import { measureFleet } from './fleet.js';
 import { measurePostgres } from './postgres.js';
 import { measureRedis } from './redis.js';
-import type { Figure } from './rounds.js';
 
-const PARTS = { postgres: measurePostgres, redis: measureRedis };
+// The fleet comes last, as the cluster is busy deleting it for minutes.
+const PARTS = { commands: measureCommands, postgres: measurePostgres, redis: measureRedis, fleet: measureFleet };
 
-function row({ work, samples, targets }: Figure): { text: string; holds: boolean } {
-  const sorted = samples.toSorted((a, b) => a - b);
-  // Of an even number, the worse of the two in the middle.
-  const [median = Number.NaN, worst = Number.NaN] = [sorted[Math.floor(sorted.length / 2)], sorted.at(-1)];
-  const holds = median <= targets.median && worst <= (targets.worst ?? worst);
-  const target = `${Object.values(targets).join(' ms, ')} ms${holds ? '' : ': missed'}`;
-  return { text: `| ${work} | ${median} ms | ${worst} ms | ${target} |`, holds };
+function row({ work, measured, kubectl = '', target, holds }: Figure): string {
+  return `| ${work} | ${measured} | ${kubectl} | ${target}${holds ? '' : ': missed'} |`;
 }
 
-const [wanted] = process.argv.slice(2);
-const parts = Object.entries(PARTS).filter(([name]) => name === (wanted ?? name));
-if (parts.length === 0) {
+const wanted = process.argv.slice(2);
+if (!wanted.every((name) => Object.hasOwn(PARTS, name))) {
   console.error(`the parts of the benchmark are ${Object.keys(PARTS).join(', ')}`);
   process.exit(2);
 }
 
 await onStage('bench', async (stage) => {
-  const rows: ReturnType<typeof row>[] = [];
-  for (const [, measure] of parts) rows.push(...(await measure(stage)).map(row));
   const { version } = stage.sandbox.settings;
   console.log(
     `\n${availableParallelism()} cores of ${cpus()[0]?.model}, Node.js ${process.version}, Kubernetes ${version}\n`,
   );
-  console.log(
-    ['| work | median | worst | targets |', '| --- | --- | --- | --- |', ...rows.map(({ text }) => text)].join('\n'),
-  );
-  if (!rows.every(({ holds }) => holds)) process.exitCode = 1;
+  console.log('| work | rollwright: median (worst) | kubectl | target |\n| --- | --- | --- | --- |');
+  for (const [name, measure] of Object.entries(PARTS)) {
+    if (wanted.length > 0 && !wanted.includes(name)) continue;
+    const figures = await measure(stage);
+    console.log(figures.map(row).join('\n'));
+    if (!figures.every(({ holds }) => holds)) process.exitCode = 1;
+  }
 });

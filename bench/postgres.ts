@@ -1,6 +1,7 @@
 import type { Stage } from '../demo/stage.js';
+import type { Figure } from './figure.js';
 import { NEW_POSTGRES, OLD_POSTGRES, startOrders, tallyOrders } from './orders.js';
-import { type Figure, measureRounds } from './rounds.js';
+import { measureRounds } from './rounds.js';
 
 const SCALE = 10;
 

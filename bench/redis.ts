@@ -2,7 +2,8 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { NEW_IMAGE, startCache, tallyWrites } from '../demo/cache.js';
 import type { Stage } from '../demo/stage.js';
-import { type Figure, measureRounds } from './rounds.js';
+import type { Figure } from './figure.js';
+import { measureRounds } from './rounds.js';
 
 const OPERATOR_IMAGE = 'rollwright:bench';
 

@@ -1,13 +1,9 @@
 import type { Stage } from '../demo/stage.js';
+import { type Figure, formatTimes, median } from './figure.js';
 
-export interface Figure {
-  work: string;
-  /** In milliseconds, one for each run. */
-  samples: number[];
+interface Rounds {
+  /** In milliseconds. */
   targets: { median: number; worst?: number };
-}
-
-interface Rounds extends Pick<Figure, 'targets'> {
   engine: string;
   host: string;
   /** Of the StatefulSet. */
@@ -30,7 +26,6 @@ export async function measureRounds(
   const figures = Object.entries(verbs).map(([verb, words]) => ({
     work: `longest write stall, ${engine} ${verb}, from the ${host}`,
     samples: [] as number[],
-    targets,
     words,
   }));
   for (let run = 1; run <= runs; run++) {
@@ -43,5 +38,11 @@ export async function measureRounds(
       `${engine}, ${host}, run ${run} of ${runs}: ${figures.map(({ samples }) => `${samples.at(-1)} ms`).join(', ')}`,
     );
   }
-  return figures;
+  const { worst = Number.POSITIVE_INFINITY } = targets;
+  return figures.map(({ work, samples }) => ({
+    work,
+    measured: formatTimes(samples),
+    target: `${targets.median} ms${targets.worst ? ` (${worst} ms)` : ''}`,
+    holds: median(samples) <= targets.median && Math.max(...samples) <= worst,
+  }));
 }

@@ -1,0 +1,74 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { readFile, writeFile } from 'node:fs/promises';
+import { delimiter, dirname, join } from 'node:path';
+import { Readable } from 'node:stream';
+import { text } from 'node:stream/consumers';
+import { build } from 'esbuild';
+import { DemoFailure, type Stage } from '../demo/stage.js';
+import { run } from '../sandbox/run.js';
+import type { Usage } from './probe.js';
+
+export interface Timed {
+  milliseconds: number;
+  /** On the scale of `performance.now()`. */
+  endedAt: number;
+  stdout: string;
+}
+
+/** Both programs, started as a shell would start them. Each insists on its exit code. */
+export interface Contestants {
+  rollwright(words: string, code?: number): Promise<Timed>;
+  kubectl(words: string, code?: number): Promise<Timed>;
+  /** rollwright, with the probe loaded. */
+  probed(words: string): Promise<Timed & Usage>;
+}
+
+async function unpack(folder: string): Promise<string> {
+  const listing = await run(['npm', 'pack', '--silent', '--pack-destination', folder]);
+  await run(['tar', '-xzf', listing.trim().split('\n').at(-1) ?? ''], { cwd: folder });
+  const { bin }: { bin: { rollwright: string } } = JSON.parse(await readFile('package.json', 'utf8'));
+  return join(folder, 'package', bin.rollwright);
+}
+
+export async function prepareContestants(stage: Stage): Promise<Contestants> {
+  const { folder, sandbox, namespace } = stage;
+  const [packed, probe, kubeconfig] = [await unpack(folder), join(folder, 'probe.cjs'), join(folder, 'kubeconfig')];
+  await build({ entryPoints: ['bench/probe.ts'], outfile: probe, format: 'cjs' });
+  // In YAML, as users have it. The sandbox's own is JSON, which is quicker to read.
+  await writeFile(kubeconfig, await stage.kubectl('config', 'view', '--raw', '--flatten'), { mode: 0o600 });
+  await stage.kubectl('config', 'set-context', '--current', '--namespace', namespace, '--kubeconfig', kubeconfig);
+  const env = { HOME: folder, KUBECONFIG: kubeconfig, PATH: [dirname(process.execPath), sandbox.bin].join(delimiter) };
+
+  async function time(file: string, words: string, expected: number, more = {}): Promise<Timed & { usage: string }> {
+    const began = performance.now();
+    const child = spawn(file, words.split(' '), {
+      env: { ...env, ...more },
+      stdio: ['ignore', 'pipe', 'pipe', 'pipe'],
+    });
+    const outputs = Promise.all(child.stdio.slice(1).map((pipe) => (pipe instanceof Readable ? text(pipe) : '')));
+    const [code] = await once(child, 'exit');
+    const endedAt = performance.now();
+    const [stdout = '', stderr = '', usage = ''] = await outputs;
+    if (code !== expected)
+      throw new DemoFailure(`${file} ${words} ended with ${code}:\n${`${stderr}${stdout}`.slice(-2000)}`);
+    return { milliseconds: endedAt - began, endedAt, stdout, usage };
+  }
+
+  return {
+    rollwright: (words, code = 0) => time(packed, words, code),
+    kubectl: (words, code = 0) => time(join(sandbox.bin, 'kubectl'), words, code),
+    async probed(words) {
+      const { usage, ...timed } = await time(packed, words, 0, { NODE_OPTIONS: `--require ${JSON.stringify(probe)}` });
+      return { ...timed, ...(JSON.parse(usage) as Usage) };
+    },
+  };
+}
+
+/** Times some pieces of work in turns, so that a busy moment falls on all alike. */
+export async function inTurns(runs: number, ...works: (() => Promise<Timed>)[]): Promise<number[][]> {
+  const samples = works.map((): number[] => []);
+  for (let run = 0; run < runs; run++)
+    for (const [i, work] of works.entries()) samples[i]?.push((await work()).milliseconds);
+  return samples;
+}
