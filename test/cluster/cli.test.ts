@@ -1,9 +1,9 @@
 import { chmodSync, mkdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
+import { idleDeployment } from '../support/deploys.js';
 import { test } from '../support/fixture.js';
 import { configMap, crashing, deployment } from '../support/objects.js';
 
-const idle = (name: string, options = {}) => deployment(name, { replicas: 0, ...options });
 const homeless = (name: string) => deployment(name, { replicas: 1, pod: { nodeSelector: { no: 'node' } } });
 
 /** Puts the command on the PATH under both its names, and gives a way to run bash scripts there. */
@@ -40,7 +40,7 @@ test('bad usage is one line on stderr, or a report, and a bad -o changes nothing
   rollwright,
   expect,
 }) => {
-  await cluster.settle(idle('web'));
+  await cluster.settle(idleDeployment('web'));
   expect(await rollwright.run('status deploy/wbe --timout 1s')).toMatchObject({
     code: 2,
     stdout: '',
@@ -105,7 +105,7 @@ test('closed pipes change no exit code, and a slow reader gets everything', asyn
 }) => {
   const bash = installed({ files, shell, rollwright });
   const value = 'x'.repeat(100_000);
-  await cluster.settle(idle('big', { container: { env: [{ name: 'BIG', value }] } }));
+  await cluster.settle(idleDeployment('big', { container: { env: [{ name: 'BIG', value }] } }));
   await cluster.apply(homeless('web'));
   const codeOf = async (words: string) => (await bash(`set -o pipefail; rollwright ${words} 2>&1 | true`)).code;
   expect(await codeOf('status deploy/web --timeout 2s')).toBe(3);
@@ -132,7 +132,11 @@ test('bash completes from the cluster, and help knows the plugin by its name', a
   expect,
 }) => {
   const bash = installed({ files, shell, rollwright });
-  await rollwright.ends('complete', ['deploy', '-f', files.manifest(idle('web'), idle('worker'), idle('api'))]);
+  await rollwright.ends('complete', [
+    'deploy',
+    '-f',
+    files.manifest(idleDeployment('web'), idleDeployment('worker'), idleDeployment('api')),
+  ]);
   const complete = async (line: string, word: string) => {
     const call = `COMP_LINE='${line}'; COMP_POINT=${line.length}; _rollwright rollwright '${word}'`;
     return (await bash(`eval "$(rollwright completion bash)"; ${call}; echo "\${COMPREPLY[*]}"`)).stdout.trim();
@@ -165,7 +169,7 @@ test('a second signal ends a deploy at once, and names the way back', async ({ f
 });
 
 test('a deploy goes on when nobody reads its output', async ({ cluster, files, shell, rollwright, expect }) => {
-  const file = files.manifest(configMap('settings', { a: '1' }), idle('web'));
+  const file = files.manifest(configMap('settings', { a: '1' }), idleDeployment('web'));
   const { code } = await installed({ files, shell, rollwright })(
     `set -o pipefail; rollwright deploy -f ${file} 2>&1 | true`,
   );

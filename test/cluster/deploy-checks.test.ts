@@ -2,8 +2,8 @@ import assert from 'node:assert/strict';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from '../support/fixture.js';
-import { configMap, deployment, running } from '../support/objects.js';
-import { expireLease } from '../support/releases.js';
+import { deployment, running } from '../support/objects.js';
+import { expireLease, modeOf, settings, ship } from '../support/releases.js';
 
 const CGI = `mkdir /data/cgi-bin; cd /data/cgi-bin; echo ok > '/data/a b'
 printf '#!/bin/sh\\nsleep 60' > hang
@@ -15,22 +15,10 @@ const web = (options = {}) =>
     container: { ...running(CGI), ports: [{ name: 'http', containerPort: 8080 }] },
     ...options,
   });
-const words = (files, objects, ...more: string[]) => [
-  'deploy',
-  '-f',
-  files.manifest(...objects),
-  '--release',
-  'shop',
-  '--stable-for',
-  '0s',
-  ...more,
-];
 const causeOf = ({ workloads }) => workloads[0].causes[0];
-const settings = (MODE: string) => [configMap('settings', { MODE })];
-const modeOf = async (cluster) => (await cluster.get('configmaps', 'settings')).data.MODE;
 
 test('an HTTP check passes on a 2xx from each pod, and else says what came', async ({ cluster, rollwright, files }) => {
-  const check = (...texts: string[]) => words(files, [web()], ...texts.flatMap((text) => ['--check-http', text]));
+  const check = (...texts: string[]) => ship(files, [web()], ...texts.flatMap((text) => ['--check-http', text]));
   await rollwright.ends('complete', check('8080', 'http/a b', '8080/cgi-bin/query?a=1&b=x y'));
   const [{ metadata }] = await cluster.pods('web');
   const wrong = causeOf(await rollwright.ends('failed', check('8080/', 'http/cgi-bin/query?a=2')));
@@ -45,7 +33,7 @@ test('an HTTP check passes on a 2xx from each pod, and else says what came', asy
   );
 
   const worker = deployment('worker', { replicas: 0 });
-  const unasked = await rollwright.ends('failed', words(files, [web(), worker], '--check-http', 'http/missing'));
+  const unasked = await rollwright.ends('failed', ship(files, [web(), worker], '--check-http', 'http/missing'));
   assert.match(causeOf(unasked).message, /got 404/);
 });
 
@@ -55,7 +43,7 @@ test('a command gets the updated pods, and its output is in the report', async (
   const check = 'echo "$ROLLWRIGHT_PODS"; sleep 0.1; echo no good >&2; exit 3';
   const report = await rollwright.ends(
     'failed',
-    words(files, [web({ replicas: 2 }), other], '--check', 'true', '--check', check),
+    ship(files, [web({ replicas: 2 }), other], '--check', 'true', '--check', check),
   );
   const { code, exitCode, logs } = causeOf(report);
   assert.deepEqual([report.rolledBack, code, exitCode, logs[1]], [true, 'CheckFailed', 3, 'no good']);
@@ -74,14 +62,14 @@ test('a hanging command and its children end at the time limit, and when the dep
     return cluster.until('the child to end', () => !existsSync(stat) || /\) Z /.test(readFileSync(stat, 'utf8')), 10);
   };
   const cause = causeOf(
-    await rollwright.ends('failed', words(files, settings('a'), '--check', check, '--check-timeout', '2s')),
+    await rollwright.ends('failed', ship(files, [settings('a')], '--check', check, '--check-timeout', '2s')),
   );
   assert.match(cause.message, /did not finish within 2s/);
   assert.deepEqual(cause.logs, ['begun']);
   await untilEnded();
 
   files.write('pid', '');
-  const deploy = rollwright.start(words(files, settings('a'), '--check', check));
+  const deploy = rollwright.start(ship(files, [settings('a')], '--check', check));
   await cluster.until('the child', () => readFileSync(pidFile, 'utf8').trim());
   deploy.kill('SIGKILL');
   await untilEnded();
@@ -89,15 +77,15 @@ test('a hanging command and its children end at the time limit, and when the dep
 
 test('a check that fails because its pod was evicted is run again', async ({ rollwright, files }) => {
   const check = '[ -e evicted ] || { touch evicted; kubectl delete pod $ROLLWRIGHT_PODS; false; }';
-  await rollwright.ends('complete', words(files, [web()], '--check', check));
+  await rollwright.ends('complete', ship(files, [web()], '--check', check));
 });
 
 test('a check that fails in an outage is run again, or is unknown', async ({ cluster, rollwright, files, proxy }) => {
-  await rollwright.ends('complete', words(files, settings('a')));
+  await rollwright.ends('complete', ship(files, [settings('a')]));
   const failingInOutage = async (mode: string, grace: string) => {
     const check = `[ -e ${mode} ] || { touch ${mode}; until [ -e ${mode}-cut ]; do sleep 0.1; done; false; }`;
     const deploy = rollwright.start(
-      words(files, settings(mode), '--check', check, '--grace', grace, '--json'),
+      ship(files, [settings(mode)], '--check', check, '--grace', grace, '--json'),
       proxy.via,
     );
     await cluster.until('the check', () => existsSync(join(files.dir, mode)));
@@ -113,9 +101,9 @@ test('a check that fails in an outage is run again, or is unknown', async ({ clu
   const long = await failingInOutage('c', '1s');
   assert.deepEqual([(await long.finished).report.outcome, await modeOf(cluster)], ['unknown', 'c']);
   long.outage.lift();
-  await expireLease(cluster, 'shop');
+  await expireLease(cluster);
 
   proxy.inject({ path: /portforward/ }, { status: 503 });
-  await rollwright.ends('unknown', words(files, [web()], '--check-http', '8080/', '--grace', '2s'), proxy.via);
+  await rollwright.ends('unknown', ship(files, [web()], '--check-http', '8080/', '--grace', '2s'), proxy.via);
   await cluster.expectImages('web', ['web:1']);
 });

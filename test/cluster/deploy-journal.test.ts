@@ -4,12 +4,9 @@ import { readFileSync } from 'node:fs';
 import { clusterIn } from '../support/cluster.js';
 import { test } from '../support/fixture.js';
 import { configMap, deployment } from '../support/objects.js';
-import { configured, namesOf } from '../support/releases.js';
+import { configured, modeOf, namesOf, settings, ship } from '../support/releases.js';
 
 const INDEX = 'rollwright.shop';
-const deploy = (files, ...objects) => `deploy -f ${files.manifest(...objects)} --release shop --stable-for 0s`;
-const settings = (MODE: string) => configMap('settings', { MODE });
-const modeOf = async (cluster) => (await cluster.get('configmaps', 'settings')).data.MODE;
 const encoded = (text: string) => Buffer.from(text).toString('base64');
 const chunksOf = async (cluster) => (await cluster.list('secrets')).filter(({ data }) => data.chunk);
 const noise = (seed: string) => createHash('shake256', { outputLength: 450_000 }).update(seed).digest('base64');
@@ -19,11 +16,11 @@ test('the journal is compressed, and holds a release larger than one Secret', as
   rollwright,
   files,
 }) => {
-  await rollwright.ends('complete', deploy(files, settings('a'.repeat(500_000))));
+  await rollwright.ends('complete', ship(files, [settings('a'.repeat(500_000))]));
   assert.ok(JSON.stringify(await chunksOf(cluster)).length < 10_000);
   const large = (seed: string) => [settings(noise(seed)), configMap('more', { more: noise(seed + seed) })];
-  await rollwright.ends('complete', deploy(files, ...large('a')));
-  await rollwright.ends('complete', deploy(files, ...large('b')));
+  await rollwright.ends('complete', ship(files, large('a')));
+  await rollwright.ends('complete', ship(files, large('b')));
   assert.equal((await chunksOf(cluster)).length, 1 + 2 + 3);
   await rollwright.ends('complete', 'undo release/shop');
   assert.ok((await modeOf(cluster)) === noise('a'));
@@ -34,9 +31,9 @@ test('the last 10 restore points stay, also through a failed and an unchanged de
   rollwright,
   files,
 }) => {
-  for (let i = 1; i <= 12; i++) await rollwright.ends('complete', deploy(files, settings(`v${i}`)));
-  assert.equal((await rollwright.ends('complete', deploy(files, settings('v12')))).release.revision, 12);
-  await rollwright.ends('failed', `${deploy(files, settings('bad'))} --check false`);
+  for (let i = 1; i <= 12; i++) await rollwright.ends('complete', ship(files, [settings(`v${i}`)]));
+  assert.equal((await rollwright.ends('complete', ship(files, [settings('v12')]))).release.revision, 12);
+  await rollwright.ends('failed', ship(files, [settings('bad')], '--check', 'false'));
   const { revisions } = await rollwright.ends('complete', 'history release/shop');
   assert.deepEqual(
     revisions.map(({ revision }) => revision),
@@ -49,9 +46,9 @@ test('the last 10 restore points stay, also through a failed and an unchanged de
 });
 
 test('a newer or a damaged journal is refused by name, and nothing changes', async ({ cluster, rollwright, files }) => {
-  await rollwright.ends('complete', deploy(files, settings('a')));
+  await rollwright.ends('complete', ship(files, [settings('a')]));
   const refused = async (pattern: RegExp) => {
-    for (const words of [deploy(files, settings('b')), 'undo release/shop', 'status release/shop'])
+    for (const words of [ship(files, [settings('b')]), 'undo release/shop', 'status release/shop'])
       assert.match((await rollwright.ends('invalid', words)).message, pattern);
     assert.equal(await modeOf(cluster), 'a');
   };
@@ -60,7 +57,7 @@ test('a newer or a damaged journal is refused by name, and nothing changes', asy
   await cluster.patch('secrets', INDEX, { data: { index: encoded('{"version":2}') } });
   await refused(/secret\/rollwright\.shop has format version 2/);
   await cluster.delete('secrets', INDEX);
-  await rollwright.ends('complete', deploy(files, settings('b')));
+  await rollwright.ends('complete', ship(files, [settings('b')]));
 });
 
 test('a release that format 1 recorded opens, stays unchanged and is restored', async ({

@@ -1,7 +1,18 @@
 import assert from 'node:assert/strict';
 import { test } from '../support/fixture.js';
 import { configMap, deployment, slowToStop, statefulSet } from '../support/objects.js';
-import { configured, expireLease, inNamespace, killAfter, modesOf, namesOf } from '../support/releases.js';
+import {
+  configured,
+  configuredWeb,
+  inNamespace,
+  killAfter,
+  modesOf,
+  namesOf,
+  settings,
+  ship,
+  UNDO,
+  writeTo,
+} from '../support/releases.js';
 import { IS_FULL } from '../support/sweeps.js';
 
 // `npm run test:chaos` sweeps over a release with pods and steps. Otherwise the sweep goes over one without pods, and
@@ -9,12 +20,11 @@ import { IS_FULL } from '../support/sweeps.js';
 const LANES = IS_FULL ? 3 : 2;
 const SWEEP = { timeout: IS_FULL ? 2_400_000 : 900_000 };
 const FLAGS = '--release shop --stable-for 0s --prune --steps 1 --hold 0s';
-const UNDO = 'undo release/shop --stable-for 0s';
 
 /** From one mode to another, a ConfigMap changes, two workloads roll, one object is created and one is pruned. */
 function releaseOf(MODE: string, pods: number) {
   return [
-    configMap('settings', { MODE }),
+    settings(MODE),
     configMap(`only-${MODE}`, {}),
     deployment('web', { replicas: pods, container: configured }),
     statefulSet('db', { replicas: 2 * pods, container: configured, podManagementPolicy: 'Parallel' }),
@@ -33,11 +43,6 @@ async function shopIn(parts, pods: number) {
   return {
     ...parts,
     deploy,
-    async kill(words: string, isFatal) {
-      const isDead = await killAfter(parts, words, isFatal);
-      await expireLease(cluster, 'shop');
-      return isDead;
-    },
     async expect(mode: string) {
       assert.deepEqual((await cluster.get('configmaps', 'settings')).data, { MODE: mode });
       assert.deepEqual(await namesOf(cluster, 'configmaps'), [`only-${mode}`, 'settings']);
@@ -77,7 +82,7 @@ async function sweep(context, least: number, attempt: (shop, isNth) => Promise<b
 }
 
 async function finishing(shop, isFatal) {
-  const wasKilled = await shop.kill(shop.deploy('b'), isFatal);
+  const wasKilled = await killAfter(shop, shop.deploy('b'), isFatal);
   await shop.rollwright.ends('complete', shop.deploy('b'));
   await shop.expect('b');
   await shop.rollwright.ends('complete', UNDO);
@@ -86,14 +91,13 @@ async function finishing(shop, isFatal) {
 }
 
 async function undoing(shop, isFatal) {
-  const wasKilled = await shop.kill(shop.deploy('b'), isFatal);
+  const wasKilled = await killAfter(shop, shop.deploy('b'), isFatal);
   await shop.rollwright.ends('complete', UNDO);
   await shop.expect('a');
   return wasKilled;
 }
 
 const failing = (shop) => `${shop.deploy('c')} --check false`;
-const writeTo = (path: RegExp) => (request) => path.test(request.path);
 
 test('killed after any write, a deploy is taken back by undo', SWEEP, ({ sandbox, api, files, shell, signal }) =>
   sweep({ sandbox, api, files, shell, signal }, 12, undoing),
@@ -112,12 +116,16 @@ if (IS_FULL) {
     SWEEP,
     ({ sandbox, api, files, shell, signal }) =>
       sweep({ sandbox, api, files, shell, signal }, 8, async (shop, isNth) => {
-        assert.ok(await shop.kill(shop.deploy('b'), writeTo(/statefulsets/)));
+        assert.ok(await killAfter(shop, shop.deploy('b'), writeTo(/statefulsets/)));
         // The restore begins with the first JSON patch of the ConfigMap.
         let count = 0;
         const isRestoring = ({ path, headers }) =>
           count > 0 || (/settings/.test(path) && /json-patch/.test(headers['content-type']));
-        const wasKilled = await shop.kill(failing(shop), (request) => isRestoring(request) && isNth(request, ++count));
+        const wasKilled = await killAfter(
+          shop,
+          failing(shop),
+          (request) => isRestoring(request) && isNth(request, ++count),
+        );
         await shop.rollwright.ends('complete', UNDO);
         await shop.expect('a');
         return wasKilled;
@@ -150,8 +158,8 @@ test('a deploy killed after its steps is undone, though the undo is killed too',
   proxy,
 }) => {
   const shop = await shopIn({ cluster, rollwright, files, proxy }, 1);
-  assert.ok(await shop.kill(shop.deploy('b'), writeTo(/only-a/)));
-  assert.ok(await shop.kill(UNDO, writeTo(/statefulsets/)));
+  assert.ok(await killAfter(shop, shop.deploy('b'), writeTo(/only-a/)));
+  assert.ok(await killAfter(shop, UNDO, writeTo(/statefulsets/)));
   await rollwright.ends('complete', UNDO);
   await shop.expect('a');
 });
@@ -162,11 +170,9 @@ test('the old files roll the pods that a killed undo left on the new configurati
   files,
   proxy,
 }) => {
-  const deploy = (MODE: string) =>
-    `deploy -f ${files.manifest(configMap('settings', { MODE }), deployment('web', { replicas: 1, container: configured }))} ${FLAGS}`;
+  const deploy = (mode: string) => `deploy -f ${files.manifest(...configuredWeb(mode))} ${FLAGS}`;
   for (const mode of ['a', 'b']) await rollwright.ends('complete', deploy(mode));
-  assert.ok(await killAfter({ rollwright, proxy }, UNDO, writeTo(/settings/)));
-  await expireLease(cluster, 'shop');
+  assert.ok(await killAfter({ cluster, rollwright, proxy }, UNDO, writeTo(/settings/)));
   await rollwright.ends('complete', deploy('a'));
   assert.deepEqual(await modesOf(cluster, 'web'), ['a']);
 });
@@ -177,14 +183,11 @@ test('undo rolls the pods that kubectl took back without their configuration, th
   files,
   proxy,
 }) => {
-  const deploy = (MODE: string) =>
-    `deploy -f ${files.manifest(configMap('settings', { MODE }), deployment('web', { replicas: 1, container: configured }))} --release shop --stable-for 0s`;
-  for (const mode of ['a', 'b']) await rollwright.ends('complete', deploy(mode));
+  for (const mode of ['a', 'b']) await rollwright.ends('complete', ship(files, configuredWeb(mode)));
   await cluster.kubectl(['rollout', 'undo', 'deployment/web']);
   await rollwright.ends('complete', 'status deployment/web --stable-for 0s');
   assert.deepEqual(await modesOf(cluster, 'web'), ['b']);
-  assert.ok(await killAfter({ rollwright, proxy }, UNDO, writeTo(/settings/)));
-  await expireLease(cluster, 'shop');
+  assert.ok(await killAfter({ cluster, rollwright, proxy }, UNDO, writeTo(/settings/)));
   await rollwright.ends('complete', UNDO);
   assert.deepEqual(await modesOf(cluster, 'web'), ['a']);
 });
@@ -198,8 +201,7 @@ test('undo waits for a workload that a killed deploy was pruning, and makes it a
   const old = deployment('old', { replicas: 1, container: slowToStop(), pod: { terminationGracePeriodSeconds: 8 } });
   await rollwright.ends('complete', `deploy -f ${files.manifest(old)} ${FLAGS}`);
   const pruning = `deploy -f ${files.manifest(configMap('settings', {}))} ${FLAGS}`;
-  assert.ok(await killAfter({ rollwright, proxy }, pruning, writeTo(/deployments\/old/)));
-  await expireLease(cluster, 'shop');
+  assert.ok(await killAfter({ cluster, rollwright, proxy }, pruning, writeTo(/deployments\/old/)));
   await rollwright.ends('complete', UNDO);
   await cluster.expectImages('old', ['web:1']);
 });
@@ -214,9 +216,16 @@ test('other files get past a pod that never got ready, and go back to the first 
   const running = rollwright.start(shop.deploy('broken'));
   await cluster.until('a broken pod', async () => (await modesOf(cluster, 'db')).includes('broken'));
   running.kill('SIGKILL');
+  const points = async () =>
+    (await rollwright.ends('complete', 'history release/shop')).revisions.map(({ revision, created }) => [
+      revision,
+      created,
+    ]);
+  const begun = await points();
   // This one waits for the Lease to run out.
   const { report, stderr } = await rollwright.json(failing(shop));
   assert.match(stderr, /held by a deploy on /);
   assert.deepEqual([report.rolledBack, report.workloads[0].causes[0].code], [true, 'CheckFailed']);
+  assert.deepEqual(await points(), begun);
   await shop.expect('a');
 });

@@ -1,17 +1,15 @@
 import assert from 'node:assert/strict';
 import { test } from '../support/fixture.js';
-import { configMap, deployment, secret } from '../support/objects.js';
-import { expireLease, killAfter } from '../support/releases.js';
+import { deployment, secret } from '../support/objects.js';
+import { killAfter, modeOf, settings, ship, UNDO, writeTo } from '../support/releases.js';
 
-const UNDO = 'undo release/shop --stable-for 0s';
 const release = (n: number, replicas = 0) => [
-  configMap('settings', { MODE: `mode-${n}` }),
+  settings(`mode-${n}`),
   secret('login', { password: `hunter-${n}-hunter` }),
   deployment('web', { image: `web:${n}`, replicas }),
 ];
-const deploy = (files, objects) => `deploy -f ${files.manifest(...objects)} --release shop --stable-for 0s`;
 const stateOf = async (cluster) => [
-  (await cluster.get('configmaps', 'settings')).data.MODE,
+  await modeOf(cluster),
   (await cluster.get('deployments', 'web')).spec.template.spec.containers[0].image,
 ];
 
@@ -19,7 +17,7 @@ test('status, pods, history and undo take a release', async ({ cluster, rollwrig
   for (const verb of ['status', 'pods', 'history', 'undo'])
     assert.match((await rollwright.ends('invalid', `${verb} release/shop`)).message, /does not exist/);
   await cluster.apply(deployment('stranger', { replicas: 1 }));
-  for (const n of [1, 2]) await rollwright.ends('complete', deploy(files, release(n, 1)));
+  for (const n of [1, 2]) await rollwright.ends('complete', ship(files, release(n, 1)));
   const { workloads } = await rollwright.ends('complete', 'status release/shop --stable-for 0s');
   assert.deepEqual(
     workloads.map(({ name }) => name),
@@ -56,11 +54,10 @@ test('an undo over several deploys passes a change by hand between them, and can
   files,
   proxy,
 }) => {
-  for (const n of [1, 2]) await rollwright.ends('complete', deploy(files, release(n)));
+  for (const n of [1, 2]) await rollwright.ends('complete', ship(files, release(n)));
   await cluster.kubectl(['set', 'image', 'deploy/web', 'app=web:9']);
-  await rollwright.ends('complete', deploy(files, release(3)));
-  assert.ok(await killAfter({ rollwright, proxy }, `${UNDO} --to-revision 1`, ({ path }) => /settings/.test(path)));
-  await expireLease(cluster, 'shop');
+  await rollwright.ends('complete', ship(files, release(3)));
+  assert.ok(await killAfter({ cluster, rollwright, proxy }, `${UNDO} --to-revision 1`, writeTo(/settings/)));
   await rollwright.ends('complete', `${UNDO} --to-revision 1`);
   assert.deepEqual(await stateOf(cluster), ['mode-1', 'web:1']);
 });
@@ -71,9 +68,8 @@ test('to undo a deploy that was killed before its first change leaves the one be
   files,
   proxy,
 }) => {
-  await rollwright.ends('complete', deploy(files, release(1)));
-  assert.ok(await killAfter({ rollwright, proxy }, deploy(files, release(2)), () => true));
-  await expireLease(cluster, 'shop');
+  await rollwright.ends('complete', ship(files, release(1)));
+  assert.ok(await killAfter({ cluster, rollwright, proxy }, ship(files, release(2)), () => true));
   for (const words of [`${UNDO} --dry-run`, UNDO, UNDO])
     assert.deepEqual((await rollwright.ends('complete', words)).changes, []);
   assert.deepEqual(await stateOf(cluster), ['mode-1', 'web:1']);

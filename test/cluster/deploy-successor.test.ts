@@ -1,10 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from '../support/fixture.js';
-import { configMap, deployment } from '../support/objects.js';
-import { configured, expireLease, killAfter, modesOf } from '../support/releases.js';
-
-const UNDO = 'undo release/shop';
-const deploy = (files, MODE: string) => `deploy -f ${files.manifest(configMap('settings', { MODE }))} --release shop`;
+import { configuredWeb, killAfter, modeOf, modesOf, settings, ship, UNDO, writeTo } from '../support/releases.js';
 
 test('an undo that is killed as it takes over from a deploy that changed nothing does not lead the next too far back', async ({
   cluster,
@@ -12,13 +8,12 @@ test('an undo that is killed as it takes over from a deploy that changed nothing
   files,
   proxy,
 }) => {
-  await rollwright.ends('complete', deploy(files, 'old'));
-  for (const words of [deploy(files, 'new'), UNDO]) {
-    assert.ok(await killAfter({ rollwright, proxy }, words, ({ path }) => path.includes('/leases')));
-    await expireLease(cluster, 'shop');
+  await rollwright.ends('complete', ship(files, [settings('old')]));
+  for (const words of [ship(files, [settings('new')]), UNDO]) {
+    assert.ok(await killAfter({ cluster, rollwright, proxy }, words, writeTo(/\/leases/)));
   }
   assert.deepEqual((await rollwright.ends('complete', UNDO)).changes, []);
-  assert.equal((await cluster.get('configmaps', 'settings')).data.MODE, 'old');
+  assert.equal(await modeOf(cluster), 'old');
 });
 
 test("a deploy that sweeps away a killed one's chunk shuts out the late index that would name it", async ({
@@ -27,11 +22,10 @@ test("a deploy that sweeps away a killed one's chunk shuts out the late index th
   files,
   proxy,
 }) => {
-  await rollwright.ends('complete', deploy(files, 'old'));
+  await rollwright.ends('complete', ship(files, [settings('old')]));
   const { resourceVersion } = (await cluster.get('secrets', 'rollwright.shop')).metadata;
-  assert.ok(await killAfter({ rollwright, proxy }, deploy(files, 'new'), ({ path }) => path.endsWith('/secrets')));
-  await expireLease(cluster, 'shop');
-  await rollwright.ends('complete', deploy(files, 'old'));
+  assert.ok(await killAfter({ cluster, rollwright, proxy }, ship(files, [settings('new')]), writeTo(/\/secrets$/)));
+  await rollwright.ends('complete', ship(files, [settings('old')]));
   const late = { metadata: { resourceVersion }, data: { index: '' } };
   await assert.rejects(cluster.patch('secrets', 'rollwright.shop', late), /modified/);
 });
@@ -42,27 +36,20 @@ test('an undo shuts out the late write to a workload, and rolls it once if a pod
   files,
   proxy,
 }) => {
-  const web = deployment('web', { replicas: 1, container: configured });
-  const ship = (MODE: string) =>
-    `deploy -f ${files.manifest(configMap('settings', { MODE }), web)} --release shop --stable-for 0s`;
-  const undo = `${UNDO} --stable-for 0s`;
-  const killAt = async (words: string, isFatal) => {
-    assert.ok(await killAfter({ rollwright, proxy }, words, isFatal));
-    await expireLease(cluster, 'shop');
-  };
-  const atSettings = ({ path }) => path.includes('/configmaps/settings');
+  const killAt = async (words, isFatal) => assert.ok(await killAfter({ cluster, rollwright, proxy }, words, isFatal));
+  const atSettings = writeTo(/configmaps\/settings/);
   const live = () => cluster.get('deployments', 'web');
-  await rollwright.ends('complete', ship('old'));
+  await rollwright.ends('complete', ship(files, configuredWeb('old')));
 
-  await killAt(ship('new'), atSettings);
+  await killAt(ship(files, configuredWeb('new')), atSettings);
   const before = await live();
-  await rollwright.ends('complete', undo);
+  await rollwright.ends('complete', UNDO);
   const fenced = await live();
   assert.notEqual(fenced.metadata.resourceVersion, before.metadata.resourceVersion);
   assert.deepEqual([fenced.spec, fenced.metadata.generation], [before.spec, before.metadata.generation]);
   assert.doesNotMatch(JSON.stringify(fenced), /dev\/fence/);
 
-  await killAt(ship('new'), atSettings);
+  await killAt(ship(files, configuredWeb('new')), atSettings);
   // Start times have only seconds.
   await new Promise((resolve) => setTimeout(resolve, 1500));
   const [{ metadata }] = await cluster.pods('web');
@@ -71,10 +58,10 @@ test('an undo shuts out the late write to a workload, and rolls it once if a pod
   await cluster.until('a pod with the new configuration', runs('new'));
   // The first two writes to the Deployment are the fence and its removal.
   let writes = 0;
-  await killAt(undo, ({ path }) => path.includes('/deployments/web') && ++writes === 3);
+  await killAt(UNDO, ({ path }) => path.includes('/deployments/web') && ++writes === 3);
   const { spec } = await live();
   assert.notDeepEqual(spec, before.spec);
-  await rollwright.ends('complete', undo);
+  await rollwright.ends('complete', UNDO);
   assert.deepEqual((await live()).spec, spec);
   await cluster.until('a pod with the old configuration', runs('old'));
 });

@@ -3,10 +3,22 @@ import { mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { inject } from 'vitest';
 import { type Cluster, clusterIn } from './cluster.js';
+import { deploy } from './deploys.js';
 import { type Match, startFaultProxy } from './fault-proxy.js';
 import { filesIn } from './files.js';
+import { configMap, deployment } from './objects.js';
 import { rollwrightIn } from './rollwright.js';
 import { shellIn } from './shell.js';
+
+/** The words of a deploy of these objects as release/shop. */
+export const ship = (files, objects: object[], ...flags: string[]) =>
+  deploy(files.manifest(...objects), '--release', 'shop', ...flags);
+
+export const UNDO = 'undo release/shop --stable-for 0s';
+
+export const settings = (MODE: string) => configMap('settings', { MODE });
+
+export const modeOf = async (cluster: Cluster) => (await cluster.get('configmaps', 'settings')).data.MODE;
 
 /** The writes of a deploy or an undo. A Lease's renewals come by the clock, so they would spoil any count. */
 export const WRITES: Match = { write: true, where: ({ method, path }) => method !== 'PATCH' || !/leases/.test(path) };
@@ -16,6 +28,12 @@ export const configured = {
   envFrom: [{ configMapRef: { name: 'settings' } }],
   command: ['sh', '-c', 'trap exit TERM; echo $MODE; [ $MODE = broken ] || httpd -p 8080 -h /data; sleep 3600 & wait'],
 };
+
+/** The settings, and one pod that reads them. */
+export const configuredWeb = (mode: string) => [
+  settings(mode),
+  deployment('web', { replicas: 1, container: configured }),
+];
 
 /** The MODE that each `configured` pod of the app has started with. */
 export async function modesOf(cluster: Cluster, app: string) {
@@ -27,16 +45,25 @@ export async function modesOf(cluster: Cluster, app: string) {
 export const namesOf = async (cluster: Cluster, resource: string) =>
   (await cluster.list(resource)).map(({ metadata }) => metadata.name).filter((name) => name !== 'kube-root-ca.crt');
 
-/** Does to a dead holder's Lease what 15 seconds would. */
-export async function expireLease(cluster: Cluster, release: string) {
-  const name = `rollwright.${release}`;
+/** Does to a dead holder's Lease of release/shop what 15 seconds would. */
+export async function expireLease(cluster: Cluster) {
+  const name = 'rollwright.shop';
   if (await cluster.get('leases', name)) {
     await cluster.patch('leases', name, { spec: { renewTime: '2000-01-01T00:00:00.000000Z' } });
   }
 }
 
-/** Runs a command through the proxy, and kills it once a write has landed. False where it ended before that write. */
-export async function killAfter({ rollwright, proxy }, words: string, isFatal: (request, count: number) => boolean) {
+export const writeTo = (path: RegExp) => (request) => path.test(request.path);
+
+/**
+ * Runs a command on release/shop through the proxy, kills it once a write has landed, and lets its Lease run out. False
+ * where it ended before that write.
+ */
+export async function killAfter(
+  { cluster, rollwright, proxy },
+  words: string | string[],
+  isFatal: (request, count: number) => boolean,
+) {
   let count = 0;
   let isDead = false;
   const corpse = proxy.inject({ where: () => isDead }, 'cut');
@@ -53,6 +80,7 @@ export async function killAfter({ rollwright, proxy }, words: string, isFatal: (
   rule.lift();
   corpse.lift();
   assert.ok(isDead || code === 0 || code === 1, `${words} ended with ${code}\n${stderr}${stdout}`);
+  await expireLease(cluster);
   return isDead;
 }
 

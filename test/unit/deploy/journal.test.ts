@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { test } from 'vitest';
-import { decodeBody, decodeIndex } from '../../../src/deploy/journal-format.js';
+import { decodeBody, decodeIndex, encodeIndex } from '../../../src/deploy/journal-format.js';
 import { readRelease } from '../../../src/deploy/release.js';
 
 const { namespace, objects } = JSON.parse(
@@ -18,6 +18,14 @@ test('a journal of format 1 opens, and a changed or missing chunk is named', () 
   assert.deepEqual(entries.map(({ address }) => address.name).sort(), ['only-a', 'only-b', 'settings', 'web']);
   for (const chunks of [[], [chunk.subarray(1)]])
     assert.throws(() => decodeBody(chunks, point, 'rollwright.shop'), /secret\/rollwright.shop is damaged.*revision 2/);
+});
+
+test('an index opens whole, also with the workloads that a restore has noted', () => {
+  const index = JSON.parse(String(bytes('rollwright.shop', 'index')));
+  const resource = { apiVersion: 'apps/v1', kind: 'Deployment', plural: 'deployments', namespaced: true };
+  index.points[1].exposed = [{ resource, namespace, name: 'web' }];
+  const opened = decodeIndex(JSON.stringify(index), 'rollwright.shop');
+  assert.deepEqual(JSON.parse(encodeIndex(opened)), index);
 });
 
 test('an index that is garbled is named', () => {
