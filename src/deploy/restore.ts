@@ -65,6 +65,7 @@ class Restore {
   readonly #restored = new Map<Chain, Unstructured>();
   /** Those whose pod template this restore has changed. */
   readonly #rolled = new Set<Chain>();
+  readonly #refused: Chain[] = [];
   readonly #deleted: Address[] = [];
 
   constructor(
@@ -128,10 +129,11 @@ class Restore {
     return reversal;
   }
 
-  async #attempt({ address }: Chain, work: () => Promise<void>): Promise<void> {
+  async #attempt(chain: Chain, work: () => Promise<void>): Promise<void> {
     await work().catch((error: unknown) => {
       if (!isRejection(error) && !hasCode(error, 403)) throw error;
-      this.remains.push(`${nameOf(address)} could not be restored: ${error.message}`);
+      this.#refused.push(chain);
+      this.remains.push(`${nameOf(chain.address)} could not be restored: ${error.message}`);
     });
   }
 
@@ -189,7 +191,7 @@ class Restore {
     const roll = async (intended: Chain) => {
       const written = this.#chains.find(({ address }) => keyOf(address) === keyOf(intended.address));
       if (written && (this.#plans.get(written)?.reversal.type !== 'rewrite' || this.#rolled.has(written))) return;
-      const result = await stale.roll(intended, this.#rewrites);
+      const result = await stale.roll(intended, this.#rewrites, this.#refused);
       if (result && !this.#isDryRun) this.#restored.set(written ?? { ...intended, entries: [] }, result);
     };
     await allDone(stale.workloads.map((chain) => this.#attempt(chain, () => roll(chain))));

@@ -86,10 +86,12 @@ export class StalePods {
   }
 
   /** For a workload that the restore has not rolled. Resolves to it where it had to be rolled now. */
-  async roll(chain: Chain, rewrites: readonly Rewrite[]): Promise<Unstructured | undefined> {
+  async roll(chain: Chain, rewrites: readonly Rewrite[], refused: readonly Chain[]): Promise<Unstructured | undefined> {
     const { address, entries } = chain;
     const last = entries.at(-1);
     if (!last?.before || !last.after) return undefined;
+    // A workload is rolled only once, so that is left to the restore that gets its configuration back.
+    if (readsAny(chain, refused)) return undefined;
     const isExposed = this.#exposed.has(keyOf(address)) || readsAny(chain, this.#returning);
     const undone = rewrites.filter((one) => one.entries.some(changesData));
     if (!isExposed && (last.confirmed || !readsAny(chain, undone))) return undefined;

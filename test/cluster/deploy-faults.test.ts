@@ -4,24 +4,28 @@ import { join } from 'node:path';
 import { connect } from '../../src/index.js';
 import { test } from '../support/fixture.js';
 import { configMap, deployment, neverReady, statefulSet } from '../support/objects.js';
-import { configured, expireLease, namesOf, WRITES } from '../support/releases.js';
-
-const FLAGS = '--release shop --stable-for 0s';
-const UNDO = 'undo release/shop --stable-for 0s';
+import {
+  configured,
+  configuredWeb,
+  expireLease,
+  modeOf,
+  modesOf,
+  namesOf,
+  settings,
+  ship,
+  UNDO,
+  WRITES,
+} from '../support/releases.js';
 
 /** A release without pods, for tests that are about its writes. */
 const podless = (MODE: string) => [
-  configMap('settings', { MODE }),
+  settings(MODE),
   configMap(`only-${MODE}`, {}),
   deployment('web', { replicas: 0, container: configured }),
   statefulSet('db', { replicas: 0, container: configured }),
 ];
-const good = () => [configMap('settings', { MODE: 'a' }), deployment('web', { replicas: 1 })];
-const stuck = () => [
-  configMap('settings', { MODE: 'b' }),
-  deployment('web', { replicas: 1, image: 'web:2', container: neverReady() }),
-];
-const modeOf = async (cluster) => (await cluster.get('configmaps', 'settings')).data.MODE;
+const good = () => [settings('a'), deployment('web', { replicas: 1 })];
+const stuck = () => [settings('b'), deployment('web', { replicas: 1, image: 'web:2', container: neverReady() })];
 const untilStuck = (cluster) =>
   cluster.until('a new pod', async () => (await cluster.images('web')).includes('web:2 (unready)'));
 
@@ -37,23 +41,20 @@ function gate(files, ending = 'true') {
   return { flag: ['--check', script], begun: /checking: /, open: () => files.write('open', '') };
 }
 
-const words = (files, objects, ...more: string[]) => [
-  'deploy',
-  '-f',
-  files.manifest(...objects),
-  ...FLAGS.split(' '),
-  ...more,
-];
+function refuseRestoreOfSettings(proxy) {
+  const isRestore = ({ headers }) => /json-patch/.test(headers['content-type']);
+  proxy.inject({ write: true, path: /settings/, where: isRestore }, { status: 422, message: 'a policy says no' });
+}
 
 test('a second deploy waits for the first, and names it', async ({ cluster, rollwright, files }) => {
   const check = gate(files);
-  const first = rollwright.start(words(files, podless('a'), ...check.flag, '--json'));
+  const first = rollwright.start(ship(files, podless('a'), ...check.flag, '--json'));
   await first.printed(check.begun);
-  const impatient = await rollwright.ends('failed', words(files, podless('c'), '--timeout', '2s'));
+  const impatient = await rollwright.ends('failed', ship(files, podless('c'), '--timeout', '2s'));
   assert.match(impatient.message, /is held by a deploy.*nothing was changed/);
   assert.match((await rollwright.ends('progressing', 'status release/shop --watch=false')).message, /being changed by/);
 
-  const second = rollwright.start(words(files, podless('b'), '--json'));
+  const second = rollwright.start(ship(files, podless('b'), '--json'));
   await second.printed(new RegExp(`held by a deploy on .*process ${first.pid}`));
   assert.equal(await modeOf(cluster), 'a');
   check.open();
@@ -66,12 +67,12 @@ test('a second deploy waits for the first, and names it', async ({ cluster, roll
 });
 
 test('a former holder that wakes up writes nothing', async ({ cluster, rollwright, files, proxy }) => {
-  await rollwright.ends('complete', words(files, podless('a')));
+  await rollwright.ends('complete', ship(files, podless('a')));
   const check = gate(files, 'false');
-  const sleeper = rollwright.start(words(files, podless('b'), ...check.flag, '--json'), proxy.via);
+  const sleeper = rollwright.start(ship(files, podless('b'), ...check.flag, '--json'), proxy.via);
   await sleeper.printed(check.begun);
   sleeper.kill('SIGSTOP');
-  await rollwright.ends('complete', words(files, podless('c')));
+  await rollwright.ends('complete', ship(files, podless('c')));
   const before = proxy.seen(WRITES).length;
   check.open();
   sleeper.kill('SIGCONT');
@@ -94,9 +95,9 @@ test('a write that an outage held up is not sent once another deploy has taken o
     return true;
   };
   const rule = proxy.inject({ write: true, path: /configmaps/, where: cutAll }, 'cut', 1);
-  const cutOff = rollwright.start(words(files, [configMap('settings', { MODE: 'old' })], '--json'), proxy.via);
+  const cutOff = rollwright.start(ship(files, [settings('old')], '--json'), proxy.via);
   await cluster.until('the outage', () => rule.hits);
-  await rollwright.ends('complete', words(files, [configMap('settings', { MODE: 'new' })]));
+  await rollwright.ends('complete', ship(files, [settings('new')]));
   outage?.lift();
   assert.equal((await cutOff.finished).report.outcome, 'superseded');
   assert.equal(await modeOf(cluster), 'new');
@@ -105,7 +106,7 @@ test('a write that an outage held up is not sent once another deploy has taken o
 test('SIGINT, SIGTERM and an abort each start the restore', async ({ cluster, rollwright, files, shell }) => {
   await cluster.settle(...good());
   for (const signal of ['SIGINT', 'SIGTERM'] as const) {
-    const running = rollwright.start(words(files, stuck(), '--json'));
+    const running = rollwright.start(ship(files, stuck(), '--json'));
     await untilStuck(cluster);
     running.kill(signal);
     const { report } = await running.finished;
@@ -129,7 +130,7 @@ test('SIGINT, SIGTERM and an abort each start the restore', async ({ cluster, ro
 
 test('--timeout is a failure, and the restore gets that time again', async ({ cluster, rollwright, files }) => {
   await cluster.settle(...good());
-  const report = await rollwright.ends('failed', words(files, stuck(), '--timeout', '20s'));
+  const report = await rollwright.ends('failed', ship(files, stuck(), '--timeout', '20s'));
   assert.deepEqual([report.rolledBack, report.restored[0].outcome], [true, 'complete']);
   assert.match(report.message, /--timeout \(20s\)/);
   await expectGood(cluster);
@@ -140,12 +141,12 @@ test('--rollback=false leaves a failure, and keeps the point from before it', as
   rollwright,
   files,
 }) => {
-  await rollwright.ends('complete', words(files, podless('a')));
-  const left = await rollwright.ends('failed', words(files, podless('b'), '--check', 'false', '--rollback=false'));
+  await rollwright.ends('complete', ship(files, podless('a')));
+  const left = await rollwright.ends('failed', ship(files, podless('b'), '--check', 'false', '--rollback=false'));
   assert.deepEqual([left.rolledBack, await modeOf(cluster)], [false, 'b']);
   assert.match(left.message, /rollwright undo release\/shop -n /);
   await rollwright.ends('failed', 'status release/shop');
-  await rollwright.ends('failed', words(files, podless('c'), '--check', 'false'));
+  await rollwright.ends('failed', ship(files, podless('c'), '--check', 'false'));
   assert.deepEqual([await modeOf(cluster), await namesOf(cluster, 'configmaps')], ['a', ['only-a', 'settings']]);
 });
 
@@ -154,9 +155,9 @@ test("someone else's template supersedes a deploy, even if its check then fails"
   rollwright,
   files,
 }) => {
-  await rollwright.ends('complete', words(files, podless('a')));
+  await rollwright.ends('complete', ship(files, podless('a')));
   const check = 'kubectl set image deploy/web app=web:3; false';
-  assert.equal((await rollwright.ends('superseded', words(files, podless('b'), '--check', check))).rolledBack, false);
+  assert.equal((await rollwright.ends('superseded', ship(files, podless('b'), '--check', check))).rolledBack, false);
   assert.equal(await modeOf(cluster), 'b');
   assert.equal((await cluster.get('deployments', 'web')).spec.template.spec.containers[0].image, 'web:3');
 });
@@ -167,17 +168,31 @@ test('a restore that is refused says what remains, and its command finishes it',
   files,
   proxy,
 }) => {
-  await rollwright.ends('complete', words(files, podless('a')));
-  const isRestore = ({ headers }) => /json-patch/.test(headers['content-type']);
-  proxy.inject({ write: true, path: /settings/, where: isRestore }, { status: 422, message: 'a policy says no' });
+  await rollwright.ends('complete', ship(files, podless('a')));
+  refuseRestoreOfSettings(proxy);
   const { message } = await rollwright.ends(
     'rollback-incomplete',
-    words(files, podless('b'), '--check', 'false'),
+    ship(files, podless('b'), '--check', 'false'),
     proxy.via,
   );
   assert.match(message, /configmap\/settings could not be restored: a policy says no/);
   await rollwright.ends('complete', /To finish: rollwright (.*)$/.exec(message)?.[1] ?? '');
   assert.equal(await modeOf(cluster), 'a');
+});
+
+test('pods are rolled for their configuration only once that is back', async ({
+  cluster,
+  rollwright,
+  files,
+  proxy,
+}) => {
+  for (const mode of ['a', 'b']) await rollwright.ends('complete', ship(files, configuredWeb(mode)));
+  await cluster.kubectl(['rollout', 'undo', 'deployment/web']);
+  await rollwright.ends('complete', 'status deployment/web --stable-for 0s');
+  refuseRestoreOfSettings(proxy);
+  await rollwright.ends('rollback-incomplete', UNDO, proxy.via);
+  await rollwright.ends('complete', UNDO);
+  assert.deepEqual(await modesOf(cluster, 'web'), ['a']);
 });
 
 for (const fault of ['lose-reply', { status: 503 }, { status: 429 }] as const) {
@@ -187,7 +202,7 @@ for (const fault of ['lose-reply', { status: 503 }, { status: 429 }] as const) {
     files,
     proxy,
   }) => {
-    await rollwright.ends('complete', words(files, podless('a')));
+    await rollwright.ends('complete', ship(files, podless('a')));
     const tried = new Set<string>();
     // A write whose reply was lost may come again with another version in it.
     const isFirstTry = ({ method, path, body }) =>
@@ -200,13 +215,13 @@ for (const fault of ['lose-reply', { status: 503 }, { status: 429 }] as const) {
         [mode, [`only-${mode}`, 'settings']],
       );
 
-    await rollwright.ends('complete', words(files, podless('b'), '--prune'), proxy.via);
+    await rollwright.ends('complete', ship(files, podless('b'), '--prune'), proxy.via);
     await expect('b');
     tried.clear();
     await rollwright.ends('complete', UNDO, proxy.via);
     await expect('a');
     tried.clear();
-    assert.ok((await rollwright.ends('failed', words(files, podless('c'), '--check', 'false'), proxy.via)).rolledBack);
+    assert.ok((await rollwright.ends('failed', ship(files, podless('c'), '--check', 'false'), proxy.via)).rolledBack);
     await expect('a');
     assert.deepEqual(await namesOf(cluster, 'leases'), []);
     assert.ok(rule.hits > 30, `${rule.hits} faults`);
@@ -214,14 +229,14 @@ for (const fault of ['lose-reply', { status: 503 }, { status: 429 }] as const) {
 }
 
 test('an outage is unknown, rolls nothing back, and keeps the point', async ({ cluster, rollwright, files, proxy }) => {
-  await rollwright.ends('complete', words(files, podless('a')));
+  await rollwright.ends('complete', ship(files, podless('a')));
   let outage: { lift(): void } | undefined;
   proxy.inject({ write: true, path: /settings/ }, { after: () => (outage = proxy.outage()) }, 1);
-  const { message } = await rollwright.ends('unknown', words(files, podless('b'), '--grace', '1s'), proxy.via);
+  const { message } = await rollwright.ends('unknown', ship(files, podless('b'), '--grace', '1s'), proxy.via);
   assert.match(message, /nothing was rolled back/);
   assert.equal(await modeOf(cluster), 'b');
   outage?.lift();
-  await expireLease(cluster, 'shop');
+  await expireLease(cluster);
   await rollwright.ends('blocked', 'status release/shop');
   await rollwright.ends('complete', UNDO);
   assert.equal(await modeOf(cluster), 'a');
@@ -233,11 +248,7 @@ test('an object that someone made since the plan is not deleted by the restore',
   files,
   proxy,
 }) => {
-  proxy.inject(
-    { write: true, path: /secrets/ },
-    { before: () => cluster.apply(configMap('settings', { MODE: 'theirs' })) },
-    1,
-  );
-  await rollwright.ends('failed', words(files, podless('a'), '--check', 'false'), proxy.via);
+  proxy.inject({ write: true, path: /secrets/ }, { before: () => cluster.apply(settings('theirs')) }, 1);
+  await rollwright.ends('failed', ship(files, podless('a'), '--check', 'false'), proxy.via);
   assert.deepEqual([await modeOf(cluster), await namesOf(cluster, 'configmaps')], ['theirs', ['settings']]);
 });
