@@ -11,6 +11,8 @@ interface GivenFlag {
   /** `-n` or `--namespace`, never with the value, which may be a password. */
   spelling: string;
   value: string | undefined;
+  /** The word right after a flag that has no value, unless that is a flag too. */
+  next?: string | undefined;
 }
 
 /** A command line, split but not yet checked. */
@@ -57,9 +59,12 @@ export function split({ commands }: Program, args: readonly string[]): Words {
     strict: false,
     tokens: true,
   });
-  const flags = tokens.flatMap((token) =>
-    token.kind === 'option' ? [{ name: token.name, spelling: token.rawName, value: token.value }] : [],
-  );
+  const flags = tokens.flatMap((token, i): GivenFlag[] => {
+    if (token.kind !== 'option') return [];
+    const after = tokens[i + 1];
+    const next = token.value === undefined && after?.kind === 'positional' ? after.value : undefined;
+    return [{ name: token.name, spelling: token.rawName, value: token.value, next }];
+  });
   const words = positionals.slice(positionals[0] === 'rollout' ? 1 : 0);
   if (words[0] === 'help' || words[0] === 'options') {
     words.shift();
@@ -91,9 +96,21 @@ function checkFlags(program: Program, { command, flags }: Words): void {
   if (!stranger) return;
   const spellings = known.filter(({ about }) => about).map(({ name }) => `--${name}`);
   const advice =
+    (stranger.name === 'output' && '; --json prints its report') ||
     (stranger.name.length > 1 && didYouMean(stranger.spelling, spellings)) ||
     `; see ${program.name} ${command ? `${command.name} ` : ''}--help`;
   throw new InvalidError(`${command?.name ?? program.name} has no flag ${stranger.spelling}${advice}`);
+}
+
+/** For `--watch false`. After a bare kind the word may be a name, as in `deployment --dry-run server`. */
+function checkDetachedValues(command: Command, { operands: [first], flags }: Words): void {
+  if (command.operands && !command.operands.includes('TARGET')) return;
+  const known = flagsOf(command);
+  for (const { name, next } of flags) {
+    if (next === undefined || !(next === first || first?.includes('/'))) continue;
+    if (known.find((flag) => flag.name === name)?.read(next, undefined) === undefined) continue;
+    throw new InvalidError(`--${name} takes its value after "=", as in --${name}=${next}`);
+  }
 }
 
 const ALSO_KNOWN_AS = new Map([
@@ -125,6 +142,7 @@ export function interpret(program: Program, words: Words): Request {
   if (!command && operands[0] !== undefined && !(help && isGroup)) throw unknownCommand(program, operands[0]);
   if (help || (!command && !json)) return { type: 'help', command };
   if (!command) throw new InvalidError(`name a command; see ${program.name} --help`);
+  checkDetachedValues(command, words);
   if (!command.operands && operands.length > 0) {
     throw new InvalidError(`${command.name} takes only flags, not "${operands[0]}"; a file goes after -f`);
   }

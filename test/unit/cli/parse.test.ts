@@ -42,6 +42,13 @@ describe('flags', () => {
     expect([request.operands, request.flags]).toEqual([['deploy/web'], flags]);
   });
 
+  test.each([
+    ['undo deployment --dry-run server', ['deployment', 'server']],
+    ['upgrade start --dry-run server', ['server']],
+  ])('a name may look like the value of the flag before it: %s', (line, operands) =>
+    expect(parse(line)).toMatchObject({ operands, flags: { dryRun: true } }),
+  );
+
   test('lists repeat, and only files and steps split at commas', () => {
     const request = parse('deploy -f a,b -f - --steps 1,50% --check x,y --check z --as-group g,h --as-group i');
     expect(request.flags).toEqual({ filenames: ['a', 'b', '-'], steps: ['1', '50%'], check: ['x,y', 'z'] });
@@ -82,7 +89,12 @@ describe('mistakes', () => {
     ['undo --dry-run=', '--dry-run takes none, client, server, true or false, not ""'],
     ['history --diff=1', '--diff takes two revisions'],
     ['deploy -f a --check=', '--check takes COMMAND'],
-    ['deploy -f a --rollback false', 'deploy takes only flags, not "false"'],
+    ['deploy k8s/', 'deploy takes only flags, not "k8s/"; a file goes after -f'],
+    ['deploy -f a --rollback false', '--rollback takes its value after "=", as in --rollback=false'],
+    ['status -w false', 'as in --watch=false'],
+    ['undo deploy/web --dry-run server', 'as in --dry-run=server'],
+    ['history --diff 2..5 deploy/web', 'as in --diff=2..5'],
+    ['status deploy/web -o json', 'status has no flag -o; --json prints its report'],
     ['--json', 'name a command'],
   ])('%s is refused', (line, message) => expect(() => parse(line)).toThrow(message));
 
