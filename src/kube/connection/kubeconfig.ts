@@ -4,6 +4,7 @@ import { delimiter, dirname, join, resolve } from 'node:path';
 import { InvalidError } from '../errors.js';
 import { Fields } from './fields.js';
 import { codeOf, readText } from './files.js';
+import { parsePlainYaml } from './plain-yaml.js';
 
 export interface KubeconfigSource {
   text?: string | undefined;
@@ -86,7 +87,7 @@ async function parse(text: string, source: string): Promise<unknown> {
   try {
     return JSON.parse(text);
   } catch {
-    return parseYaml(text, source);
+    return parsePlainYaml(text) ?? parseYaml(text, source);
   }
 }
 
