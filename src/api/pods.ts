@@ -3,6 +3,7 @@ import { InvalidError } from '../kube/errors.js';
 import { PodList } from '../rollout/pod-list.js';
 import { WORKLOAD_KINDS } from '../rollout/target-words.js';
 import { scopeText } from '../rollout/targets.js';
+import { trimRecords } from '../rollout/trim.js';
 import { plural } from '../verdict/wording.js';
 import { type Call, perform } from './call.js';
 import type { PodsOptions } from './options.js';
@@ -13,7 +14,7 @@ import { hasFiles, resolveTargets } from './resolve.js';
 async function listFor(call: Call, options: PodsOptions): Promise<PodList> {
   const { targets = [], selector: labelSelector, fieldSelector, allNamespaces, watch } = options;
   if (targets.length > 0 || hasFiles(options)) {
-    const found = await resolveTargets(call, { name: 'pods', kinds: WORKLOAD_KINDS }, options);
+    const found = await resolveTargets(call, { name: 'pods', kinds: WORKLOAD_KINDS, trim: trimRecords }, options);
     const list = new PodList(call, { workloads: found.map(({ workload }) => workload) });
     await list.load();
     return list;

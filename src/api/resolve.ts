@@ -1,16 +1,8 @@
 import { InvalidError } from '../kube/errors.js';
-import { addressOf } from '../rollout/observer.js';
 import { parseTargets, type TargetWord } from '../rollout/target-words.js';
-import {
-  findNamed,
-  findSelected,
-  type Named,
-  namedInFiles,
-  rethrowBadSelector,
-  type Target,
-} from '../rollout/targets.js';
+import { findNamed, findSelected, type Named, namedInFiles, type Target } from '../rollout/targets.js';
 import { punctual } from '../rollout/time-limit.js';
-import type { WorkloadKind } from '../verdict/types.js';
+import type { Workload, WorkloadKind } from '../verdict/types.js';
 import type { Call } from './call.js';
 import type { TargetOptions } from './options.js';
 
@@ -19,6 +11,8 @@ export interface Verb {
   kinds: readonly WorkloadKind[];
   /** Whether no target at all means the whole namespace. */
   takesAll?: boolean;
+  /** Cuts down the workloads that a selector finds, of which there may be thousands. */
+  trim?: (workload: Workload) => Workload;
 }
 
 export const REVISIONED: readonly WorkloadKind[] = ['Deployment', 'StatefulSet', 'DaemonSet'];
@@ -51,9 +45,9 @@ export function releaseTarget(options: TargetOptions): string | undefined {
   return release.name;
 }
 
-async function byName(call: Call, names: readonly Named[]): Promise<Target[]> {
+async function byName(call: Call, names: readonly Named[], selector?: string): Promise<Target[]> {
   call.concerns.push(...names.map(({ kind, ...metadata }) => ({ kind, metadata })));
-  return findNamed(call.client, names);
+  return findNamed(call.client, names, selector);
 }
 
 /** The workloads that the options stand for. There is at least one. */
@@ -66,8 +60,9 @@ export async function resolveTargets(given: Call, verb: Verb, options: TargetOpt
     return byName(call, await workloadsOfRelease(call, release, verb.kinds));
   }
   if (hasFiles(options)) {
-    const targets = await byName(call, await namedInFiles(client, options, verb.kinds));
-    return options.selector ? narrowed(call, targets, options.selector) : targets;
+    const targets = await byName(call, await namedInFiles(client, options, verb.kinds), options.selector);
+    if (targets.length === 0) throw new InvalidError(`no workload in the files matches ${options.selector}`);
+    return targets;
   }
 
   const words = wordsOf(options).map(({ kind, name }) => {
@@ -84,22 +79,9 @@ export async function resolveTargets(given: Call, verb: Verb, options: TargetOpt
       client,
       words.map(({ kind }) => kind),
       options,
-      false,
+      { bareOnly: false, trim: verb.trim },
     );
   if (verb.takesAll || options.selector || options.fieldSelector)
-    return findSelected(client, verb.kinds, options, true);
+    return findSelected(client, verb.kinds, options, { bareOnly: true, trim: verb.trim });
   throw new InvalidError(`${verb.name} needs a target, such as deployment/web, or a selector (-l)`);
-}
-
-/** The API server evaluates the selector, so that it means the same with files as without. */
-async function narrowed({ client }: Call, targets: readonly Target[], labelSelector: string): Promise<Target[]> {
-  const matching = await Promise.all(
-    targets.map(async (target) => {
-      const { name, ...collection } = addressOf(target.workload);
-      const list = client.list({ ...collection, labelSelector, fieldSelector: `metadata.name=${name}` });
-      return (await list.catch(rethrowBadSelector)).items.length > 0 ? [{ ...target, named: false }] : [];
-    }),
-  );
-  if (matching.some((found) => found.length > 0)) return matching.flat();
-  throw new InvalidError(`no workload in the files matches ${labelSelector}`);
 }

@@ -3,6 +3,7 @@ import { InvalidError } from '../kube/errors.js';
 import { follow } from '../rollout/follow.js';
 import { WORKLOAD_KINDS } from '../rollout/target-words.js';
 import { punctual } from '../rollout/time-limit.js';
+import { trimRecords } from '../rollout/trim.js';
 import { checkRevision, perform } from './call.js';
 import type { StatusOptions } from './options.js';
 import type { Report } from './reports.js';
@@ -20,7 +21,11 @@ export async function status(connection: ConnectionOptions, options: StatusOptio
       if (release !== undefined)
         return (await import('./release.js')).releaseStatus(call, release, revision, options.watch);
 
-      const targets = await resolveTargets(call, { name: 'status', kinds: WORKLOAD_KINDS, takesAll: true }, options);
+      const targets = await resolveTargets(
+        call,
+        { name: 'status', kinds: WORKLOAD_KINDS, takesAll: true, trim: trimRecords },
+        options,
+      );
       if (revision !== undefined && (targets.length > 1 || targets[0]?.workload.kind === 'ReplicaSet')) {
         throw new InvalidError('--revision needs exactly one Deployment, StatefulSet or DaemonSet');
       }

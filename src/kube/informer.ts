@@ -27,7 +27,14 @@ export class Informer<T extends KubeObject> {
 
   /** Reads the collection afresh. No watch may be running. */
   async list(client: Client): Promise<void> {
-    const { items, resourceVersion } = await client.list(this.collection, this.hooks.trim);
+    // What has not changed is not held twice while the other pages are read.
+    const keep = (item: T) => {
+      const known = this.#objects.get(uidOf(item));
+      return known && known.metadata?.resourceVersion === item.metadata?.resourceVersion
+        ? known
+        : this.hooks.trim(item);
+    };
+    const { items, resourceVersion } = await client.list(this.collection, keep);
     client.signal.throwIfAborted();
     const present = new Set(items.map(uidOf));
     for (const uid of this.#objects.keys()) if (!present.has(uid)) this.#store(uid, undefined);

@@ -6,7 +6,7 @@ import type { Collection } from './resources.js';
 import { isPassing, LONGEST_TIMER, withChildSignal } from './retry.js';
 
 /** When a collection is done without: `if-allowed` where the user may not read it, and `if-served` in an outage too. */
-type Need = 'always' | 'if-allowed' | 'if-served';
+export type Need = 'always' | 'if-allowed' | 'if-served';
 
 export interface Source<T> extends Collection {
   trim(object: T): T;

@@ -1,4 +1,5 @@
 import type { Client } from '../kube/client.js';
+import { pause } from '../kube/retry.js';
 import { sameJson } from '../verdict/equality.js';
 import type { Verdict } from '../verdict/types.js';
 import { withLogs } from './logs.js';
@@ -18,6 +19,10 @@ export interface FollowOptions {
   /** Report no progress. */
   quiet?: boolean;
 }
+
+/** Each round passes over every track, so where there are many, changes are gathered for some milliseconds first. */
+const GATHERING_PER_TRACK = 0.25;
+const LONGEST_GATHERING = 500;
 
 /**
  * Judges workloads from a watch cache as it changes. No verdict stands on watches alone: they can go silent, and the
@@ -75,6 +80,8 @@ class Follower {
       );
       this.#freshAsOf = undefined;
       await this.#observer.cache.nextChange(wakeAt - client.now(), client.signal);
+      const gathering = Math.min(this.tracks.length * GATHERING_PER_TRACK, LONGEST_GATHERING);
+      if (gathering >= 1) await pause(gathering, client.signal);
       await this.#judge(client);
     }
   }

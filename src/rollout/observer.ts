@@ -4,13 +4,13 @@ import type { Event, Node, Pod } from 'kubernetes-types/core/v1.js';
 import type { Client } from '../kube/client.js';
 import type { KubeObject } from '../kube/objects.js';
 import { type Address, type Collection, KNOWN } from '../kube/resources.js';
-import { WatchCache } from '../kube/watch-cache.js';
+import { type Need, WatchCache } from '../kube/watch-cache.js';
 import { controllerOf, labelOf } from '../verdict/ownership.js';
 import { nodeNameOf } from '../verdict/pod.js';
 import { isOnRevision, REVISION_ANNOTATION, TEMPLATE_HASH } from '../verdict/revisions.js';
 import type { Observation, Workload } from '../verdict/types.js';
 import { coveringSelector } from './selectors.js';
-import { trimEvent, trimNode, trimPod, trimRecords } from './trim.js';
+import { trimAround, trimEvent, trimNode, trimPod, trimRecords } from './trim.js';
 
 /** What can be followed to a verdict. */
 export type Followable = Workload | Job;
@@ -60,8 +60,9 @@ export class Observer {
     this.cache = new WatchCache(client);
   }
 
-  /** `reads.revisions` demands ControllerRevisions, which a verdict can do without. */
+  /** `reads.revisions` demands ControllerRevisions and the templates of old ReplicaSets, which a verdict can do without. */
   include(workloads: readonly Followable[], reads: { workloads: boolean; pods: boolean; revisions: boolean }): this {
+    const trim = reads.revisions ? trimRecords : trimAround(workloads);
     const isSpread = new Set(workloads.map(({ metadata }) => metadata?.namespace)).size > MOST_NAMESPACES;
     for (const [namespace, group] of groupBy(workloads, ({ metadata }) =>
       isSpread ? undefined : metadata?.namespace,
@@ -80,11 +81,15 @@ export class Observer {
         if (!first) continue;
         const { resource, name } = addressOf(first);
         const fieldSelector = others.length === 0 ? `metadata.name=${name}` : undefined;
-        this.cache.add({ resource, namespace, fieldSelector, trim: trimRecords, keysOf });
+        this.cache.add({ resource, namespace, fieldSelector, trim, keysOf });
       }
       if (reads.pods) this.includePods(scopeOf(group.map(({ kind }) => kind)) ?? {});
-      this.includeRevisions('ReplicaSet', mixed ? { namespace } : scopeOf(['Deployment']), false);
-      this.includeRevisions('ControllerRevision', scopeOf(['StatefulSet', 'DaemonSet']), !reads.revisions);
+      this.includeRevisions('ReplicaSet', mixed ? { namespace } : scopeOf(['Deployment']), 'always', trim);
+      this.includeRevisions(
+        'ControllerRevision',
+        scopeOf(['StatefulSet', 'DaemonSet']),
+        reads.revisions ? 'always' : 'if-allowed',
+      );
     }
     return this;
   }
@@ -93,9 +98,13 @@ export class Observer {
     this.cache.add({ resource: KNOWN.Pod, ...scope, trim: trimPod, keysOf: keysOfPod });
   }
 
-  includeRevisions(kind: 'ReplicaSet' | 'ControllerRevision', scope: Scope | undefined, optional: boolean): void {
-    const need = optional ? 'if-allowed' : 'always';
-    if (scope) this.cache.add({ resource: KNOWN[kind], ...scope, trim: trimRecords, keysOf, need });
+  includeRevisions(
+    kind: 'ReplicaSet' | 'ControllerRevision',
+    scope: Scope | undefined,
+    need: Need,
+    trim: (object: KubeObject) => KubeObject = trimRecords,
+  ): void {
+    if (scope) this.cache.add({ resource: KNOWN[kind], ...scope, trim, keysOf, need });
   }
 
   includeEvents(namespace: string | undefined): void {

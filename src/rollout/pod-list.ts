@@ -26,8 +26,8 @@ export class PodList {
     }
     const { namespace } = of.scope;
     this.#observer.includePods(of.scope);
-    this.#observer.includeRevisions('ReplicaSet', { namespace }, true);
-    this.#observer.includeRevisions('ControllerRevision', { namespace }, true);
+    this.#observer.includeRevisions('ReplicaSet', { namespace }, 'if-allowed');
+    this.#observer.includeRevisions('ControllerRevision', { namespace }, 'if-allowed');
   }
 
   async load(): Promise<void> {

@@ -28,6 +28,12 @@ export interface Target {
   named: boolean;
 }
 
+/** Past this many names of one kind in a namespace, a list is cheaper than a request for each. */
+const MOST_GETS = 20;
+
+const collectionOf = ({ kind, namespace }: Named) => `${kind}/${namespace}`;
+const keyOf = (named: Named) => `${collectionOf(named)}/${named.name}`;
+
 export function scopeText(client: Client, { selector, fieldSelector, allNamespaces }: Selection): string {
   const selectors = [selector, fieldSelector].filter(Boolean).join(' and ');
   return `${selectors && `that match ${selectors} `}in ${allNamespaces ? 'any namespace' : `namespace ${client.namespace}`}`;
@@ -49,12 +55,44 @@ async function notFound(client: Client, { kind, name, namespace }: Named): Promi
   );
 }
 
-export async function findNamed(client: Client, names: readonly Named[]): Promise<Target[]> {
-  const distinct = [...new Map(names.map((one) => [`${one.kind}/${one.namespace}/${one.name}`, one])).values()];
-  const found = await Promise.all(distinct.map((one) => client.get<Workload>({ ...one, resource: KNOWN[one.kind] })));
+/** Lists each kind and namespace once, when it is first asked for, and finds one of these workloads there. */
+function finderOf(client: Client, names: readonly Named[], labelSelector?: string) {
+  const wanted = new Set(names.map(keyOf));
+  const lists = new Map<string, Promise<Map<string, Workload>>>();
+  const read = async ({ kind, namespace }: Named) => {
+    const found = new Map<string, Workload>();
+    await client.list<Workload>({ resource: KNOWN[kind], namespace, labelSelector }, (workload) => {
+      const key = keyOf({ kind, namespace, name: workload.metadata?.name ?? '' });
+      if (wanted.has(key)) found.set(key, workload);
+      return {};
+    });
+    return found;
+  };
+  return async (one: Named): Promise<Workload | undefined> => {
+    const list = lists.get(collectionOf(one)) ?? read(one);
+    lists.set(collectionOf(one), list);
+    return (await list).get(keyOf(one));
+  };
+}
+
+/** With a selector, those of them that match it. The API server evaluates it, so that it means the same as without names. */
+export async function findNamed(client: Client, names: readonly Named[], selector?: string): Promise<Target[]> {
+  const distinct = [...new Map(names.map((one) => [keyOf(one), one])).values()];
+  const counts = new Map<string, number>();
+  for (const key of distinct.map(collectionOf)) counts.set(key, (counts.get(key) ?? 0) + 1);
+  const inList = finderOf(client, distinct);
+  const get = (one: Named) => client.get<Workload>({ ...one, resource: KNOWN[one.kind] });
+  const find = (one: Named) =>
+    (counts.get(collectionOf(one)) ?? 0) <= MOST_GETS
+      ? get(one)
+      : inList(one).catch((error: unknown) => (hasCode(error, 403) ? get(one) : Promise.reject(error)));
+  const found = await Promise.all(distinct.map(find));
   const missing = distinct.find((_, i) => found[i] === undefined);
   if (missing) throw await notFound(client, missing);
-  return found.flatMap((workload) => (workload ? [{ workload, named: true }] : []));
+  const matching = selector
+    ? await Promise.all(distinct.map(finderOf(client, distinct, selector))).catch(rethrowBadSelector)
+    : found;
+  return matching.flatMap((workload) => (workload ? [{ workload, named: !selector }] : []));
 }
 
 /** With `bareOnly`, a ReplicaSet that has a controller is left to that. */
@@ -62,12 +100,12 @@ export async function findSelected(
   client: Client,
   kinds: readonly WorkloadKind[],
   selection: Selection,
-  bareOnly: boolean,
+  { bareOnly, trim }: { bareOnly: boolean; trim?: ((workload: Workload) => Workload) | undefined },
 ): Promise<Target[]> {
   const { selector: labelSelector, fieldSelector, allNamespaces } = selection;
   const namespace = allNamespaces ? undefined : client.namespace;
   const list = (kind: WorkloadKind) =>
-    client.list<Workload>({ resource: KNOWN[kind], namespace, labelSelector, fieldSelector });
+    client.list<Workload>({ resource: KNOWN[kind], namespace, labelSelector, fieldSelector }, trim);
   const lists = await Promise.all([...new Set(kinds)].map(list)).catch(rethrowBadSelector);
   const workloads = lists
     .flatMap(({ items }) => items)

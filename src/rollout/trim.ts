@@ -1,7 +1,12 @@
-import type { Container, ContainerStatus, Event, Node, Pod } from 'kubernetes-types/core/v1.js';
+import type { Container, ContainerStatus, Event, Node, Pod, PodTemplateSpec } from 'kubernetes-types/core/v1.js';
 import type { ObjectMeta } from 'kubernetes-types/meta/v1.js';
 import type { KubeObject } from '../kube/objects.js';
+import { sameJson } from '../verdict/equality.js';
+import { controllerOf } from '../verdict/ownership.js';
+import { sameTemplate } from '../verdict/revisions.js';
 import { LAST_APPLIED } from './last-applied.js';
+
+type Templated = KubeObject & { spec?: { template?: PodTemplateSpec | undefined } };
 
 function trimMetadata(metadata: ObjectMeta = {}): ObjectMeta {
   const { name, namespace, uid, resourceVersion, creationTimestamp, deletionTimestamp } = metadata;
@@ -62,6 +67,22 @@ export function trimRecords<T extends KubeObject>(object: T): T {
     ?.filter(({ fieldsV1 }) => fieldsV1 && 'f:spec' in fieldsV1)
     .map(({ time }) => ({ time, fieldsV1: { 'f:spec': {} } }));
   return { ...object, metadata: { ...object.metadata, annotations, managedFields } };
+}
+
+/**
+ * For workloads and ReplicaSets, where only verdicts are wanted. A verdict asks of a template only whether it is the one
+ * under judgement, so that one is kept once for all who have it, and an old revision's not at all.
+ */
+export function trimAround(judged: readonly Templated[]): <T extends Templated>(object: T) => T {
+  const templates = new Map(judged.map(({ metadata, spec }) => [metadata?.uid, spec?.template]));
+  return (object) => {
+    const template = object.spec?.template;
+    const own = templates.get(object.metadata?.uid);
+    const owners = templates.get(controllerOf(object)?.uid);
+    if (own && !sameJson(own, template)) return trimRecords(object);
+    const kept = own ?? (owners && sameTemplate(owners, template) ? owners : undefined);
+    return trimRecords({ ...object, spec: { ...object.spec, template: kept } });
+  };
 }
 
 export function trimEvent(event: Event): Event {
