@@ -1,21 +1,15 @@
-import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
-import { substanceOf } from '../deploy/content.js';
-import { valueAt, withValue } from '../deploy/json-path.js';
-import type { Client } from '../kube/client.js';
-import type { Unstructured } from '../kube/objects.js';
-import { KNOWN } from '../kube/resources.js';
 import { imagesOf } from '../rollout/history.js';
 import type { UpgradeState } from '../rollout/run.js';
 import { verdictOn } from '../rollout/trouble.js';
-import { readConfigMaps } from '../upgrade/blueprint.js';
-import { MADE_BY, PART } from '../upgrade/names.js';
 import type { Preflight } from '../upgrade/preflight.js';
-import type { Upgrade } from '../upgrade/resource.js';
+import { isFinal, type Upgrade } from '../upgrade/resource.js';
 import type { MovedService, UpgradeSpec } from '../upgrade/schema.js';
-import { labelOf } from '../verdict/ownership.js';
+import { conditionIn, isAtRest } from '../upgrade/status.js';
 import type { Cause, Verdict } from '../verdict/types.js';
 import { enumerate } from '../verdict/wording.js';
-import type { UpgradeReport } from './reports.js';
+import type { UpgradeOptions } from './options.js';
+import type { Report, UpgradeReport } from './reports.js';
+import { sentenceOn } from './summary.js';
 
 export function stateOf({ metadata: { namespace, name }, status }: Upgrade): UpgradeState {
   return {
@@ -85,6 +79,49 @@ export function planOf({ record, blueprint, copiesAfter }: Preflight, { state }:
   ];
 }
 
+export function refusalOf(name: string, obstacles: readonly string[]): string {
+  return obstacles.length === 1
+    ? `${obstacles[0]}`
+    : [`statefulset/${name} cannot be upgraded:`, ...obstacles.map((obstacle) => `- ${obstacle}`)].join('\n');
+}
+
+/** `failed` is the verdict on a green that has failed. */
+export function outcomeOf(
+  action: UpgradeOptions['action'],
+  upgrade: Upgrade,
+  failed: Verdict | undefined,
+  isGreenDown: boolean,
+): Pick<Report, 'outcome' | 'message'> {
+  const { phase, message, serving, name } = stateOf(upgrade);
+  const { refusal, record } = upgrade.status ?? {};
+  const isOpen = !isFinal(upgrade.status?.phase);
+  const standing = `upgrade ${name} is ${phase}: ${message}`;
+  if (phase === 'Refused') return { outcome: 'invalid', message: refusalOf(name, record?.obstacles ?? []) };
+  if (!isAtRest(upgrade) && isOpen) {
+    return failed && phase === 'RollingBack'
+      ? { outcome: 'rollback-incomplete', message: `${sentenceOn(failed)}; ${standing}` }
+      : { outcome: 'progressing', message: standing };
+  }
+  if (refusal)
+    return { outcome: action === 'rollback' || action === 'commit' ? 'invalid' : 'blocked', message: refusal };
+  const isMet = conditionIn(upgrade, 'Ready') === 'True';
+  if (!isMet && isOpen && phase !== 'Switched') return { outcome: 'blocked', message: standing };
+  if (failed && action !== 'rollback') {
+    return {
+      outcome: 'failed',
+      message: `${sentenceOn(failed)}${phase === 'Switched' ? '' : `; statefulset/${serving} serves, with all the data`}`,
+    };
+  }
+  if (isGreenDown) return { outcome: 'blocked', message: `statefulset/${serving} should serve, but takes no writes` };
+  if (phase === 'Switched' && !isMet) return { outcome: 'blocked', message };
+  if (phase === 'RolledBack' && (action === 'start' || action === 'switch'))
+    return { outcome: 'superseded', message: `someone else rolled upgrade ${name} back` };
+  return {
+    outcome: 'complete',
+    message: `upgrade ${name} is ${phase}: ${phase === 'Prepared' ? message : `statefulset/${serving} serves`}`,
+  };
+}
+
 /** Green's verdict where it failed: as this process saw it, with its logs, or else from the status. */
 export function failedGreen({ metadata: { namespace }, status }: Upgrade, seen: Verdict | undefined): Verdict[] {
   if (!status?.failure) return [];
@@ -98,31 +135,4 @@ export function failedGreen({ metadata: { namespace }, status }: Upgrade, seen: 
       causes,
     ),
   ];
-}
-
-function asManifest(object: Unstructured): Unstructured {
-  const isHeadless = valueAt(object, 'spec', 'clusterIP') === 'None';
-  const assigned = object.kind === 'Service' ? ['clusterIPs', 'ipFamilies', ...(isHeadless ? [] : ['clusterIP'])] : [];
-  const clean = withValue(substanceOf(object), ['metadata', 'annotations', MADE_BY], undefined);
-  return JSON.parse(
-    JSON.stringify(assigned.reduce((rest, field) => withValue(rest, ['spec', field], undefined), clean)),
-  );
-}
-
-/** The objects that take the place of blue and its Services in the user's files. */
-export async function manifestsAfter(client: Client, { metadata: { namespace }, status }: Upgrade): Promise<object[]> {
-  const serving = await client.get<StatefulSet>({
-    resource: KNOWN.StatefulSet,
-    namespace,
-    name: status?.serving ?? '',
-  });
-  if (!serving) return [];
-  const names = new Set([...(status?.record.services ?? []).map(({ name }) => name), serving.spec?.serviceName ?? '']);
-  const services = await Promise.all(
-    [...names].map((name) => client.get({ resource: KNOWN.Service, namespace, name })),
-  );
-  const configMaps = (await readConfigMaps(client, serving)).filter((configMap) => labelOf(configMap, PART));
-  return [...configMaps, ...services, serving].flatMap((object) =>
-    object ? [asManifest(object as Unstructured)] : [],
-  );
 }

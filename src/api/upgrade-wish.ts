@@ -2,15 +2,16 @@ import type { Client } from '../kube/client.js';
 import { hasCode, InvalidError } from '../kube/errors.js';
 import { pause } from '../kube/retry.js';
 import { didYouMean } from '../rollout/suggestion.js';
-import { ensureDefinition } from '../upgrade/crd.js';
+import { ensureDefinition } from '../upgrade/crd-install.js';
 import { look, looking } from '../upgrade/drive.js';
 import { type Preflight, preflight } from '../upgrade/preflight.js';
-import { isFinal, UPGRADES, type Upgrade, type UpgradeName, WRITER } from '../upgrade/resource.js';
+import { isFinal, readUpgrade, UPGRADES, type Upgrade, type UpgradeName, WRITER } from '../upgrade/resource.js';
 import type { UpgradeSpec } from '../upgrade/schema.js';
 import { commitObstacle, rollbackObstacle } from '../upgrade/step/switched.js';
 import { sameJson } from '../verdict/equality.js';
 import type { Call } from './call.js';
 import type { UpgradeOptions } from './options.js';
+import { refusalOf } from './upgrade-report.js';
 
 // Each verb checks that its wish can be met, and only then writes it into the Upgrade's spec.
 
@@ -19,10 +20,6 @@ const HEAD_START = 300;
 /** What went with a wish that is taken back must not apply to the next. */
 export const NO_CHOICES = { force: false, keepName: false, deleteVolumes: false };
 
-export function readUpgrade(client: Client, name: UpgradeName): Promise<Upgrade | undefined> {
-  return client.get<Upgrade>({ ...name, resource: UPGRADES });
-}
-
 export async function findUpgrade(client: Client, name: UpgradeName): Promise<Upgrade> {
   const upgrade = await readUpgrade(client, name);
   if (upgrade) return upgrade;
@@ -30,11 +27,9 @@ export async function findUpgrade(client: Client, name: UpgradeName): Promise<Up
     .with({ patience: 0 })
     .list<Upgrade>({ resource: UPGRADES, namespace: name.namespace })
     .catch(() => ({ items: [] }));
+  const known = items.map(({ metadata }) => metadata.name);
   throw new InvalidError(
-    `there is no upgrade ${name.name} in namespace ${name.namespace}${didYouMean(
-      name.name,
-      items.map(({ metadata }) => metadata.name),
-    )}`,
+    `there is no upgrade ${name.name} in namespace ${name.namespace}${didYouMean(name.name, known)}`,
   );
 }
 
@@ -54,14 +49,10 @@ export async function setWish(
     });
 }
 
-export function refusalOf(name: string, obstacles: readonly string[]): string {
-  return obstacles.length === 1
-    ? `${obstacles[0]}`
-    : [`statefulset/${name} cannot be upgraded:`, ...obstacles.map((obstacle) => `- ${obstacle}`)].join('\n');
-}
-
 export async function check(call: Call, name: UpgradeName, spec: UpgradeSpec): Promise<Preflight> {
-  const found = await looking(call, name.namespace, spec, (driver) => preflight(call.client, driver, name, spec));
+  const found = await looking(call.client, name.namespace, spec, (driver) =>
+    preflight(call.client, driver, name, spec),
+  );
   if (found.record.obstacles.length > 0) throw new InvalidError(refusalOf(name.name, found.record.obstacles));
   for (const message of found.warnings) call.emit({ type: 'warning', message });
   return found;
@@ -122,7 +113,7 @@ export async function begin(
   return created;
 }
 
-type Steering = Extract<UpgradeOptions, { action: 'switch' | 'rollback' | 'commit' }>;
+export type Steering = Extract<UpgradeOptions, { action: 'switch' | 'rollback' | 'commit' }>;
 
 /** The change to the spec, or none where the Upgrade is already on that way. */
 export async function wishFor(
@@ -147,7 +138,7 @@ export async function wishFor(
         throw refuse(`is ${phase}, so blue is gone or going; to go back, start an upgrade to the old image`);
       const force = options.force ?? false;
       if (isGoingBack) return force && !isFinal(phase) ? { force } : undefined;
-      const obstacle = phase === 'Switched' && !force ? rollbackObstacle(await look(call, upgrade)) : undefined;
+      const obstacle = phase === 'Switched' && !force ? rollbackObstacle(await look(call.client, upgrade)) : undefined;
       if (obstacle) throw new InvalidError(`a rollback would lose writes: ${obstacle}. --force goes back all the same`);
       return { state: 'RolledBack', force };
     }
@@ -161,7 +152,7 @@ export async function wishFor(
         throw refuse(
           `is ${phase}, and only one that is Switched can be committed; run: rollwright upgrade switch ${metadata.name} -n ${metadata.namespace}`,
         );
-      const seen = await look(call, upgrade);
+      const seen = await look(call.client, upgrade);
       const obstacle = commitObstacle({ ...seen, wish: { ...seen.wish, ...choices } });
       if (obstacle) throw new InvalidError(obstacle);
       return { state: 'Committed', ...choices };

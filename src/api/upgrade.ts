@@ -4,17 +4,16 @@ import { withChildSignal } from '../kube/retry.js';
 import type { UpgradeState } from '../rollout/run.js';
 import { withinTime } from '../rollout/time-limit.js';
 import { drive, look } from '../upgrade/drive.js';
-import { isFinal, type Upgrade, type UpgradeName } from '../upgrade/resource.js';
-import { isAtRest } from '../upgrade/status.js';
+import { isFinal, readUpgrade, type Upgrade, type UpgradeName } from '../upgrade/resource.js';
 import { rollbackObstacle } from '../upgrade/step/switched.js';
 import { sameJson } from '../verdict/equality.js';
 import type { Verdict } from '../verdict/types.js';
 import { type Call, type Findings, perform } from './call.js';
-import type { UpgradeOptions } from './options.js';
+import type { UpgradeOptions, UpgradeStartOptions } from './options.js';
 import type { Report, UpgradeReport } from './reports.js';
-import { sentenceOn } from './summary.js';
 import { checkDryRun } from './undo.js';
-import { failedGreen, manifestsAfter, nextCommands, planOf, stateOf } from './upgrade-report.js';
+import { manifestsAfter } from './upgrade-manifests.js';
+import { failedGreen, nextCommands, outcomeOf, planOf, stateOf } from './upgrade-report.js';
 import { limitsOf, specOf, upgradeName } from './upgrade-spec.js';
 import {
   begin,
@@ -22,8 +21,7 @@ import {
   checkResumable,
   findUpgrade,
   NO_CHOICES,
-  readUpgrade,
-  refusalOf,
+  type Steering,
   setWish,
   wishFor,
 } from './upgrade-wish.js';
@@ -48,34 +46,42 @@ class Errand {
 
   async perform(): Promise<Findings<Own>> {
     const { call, options, name } = this;
-    if (options.action === 'start') {
-      const spec = await specOf(options);
-      const isDryRun = checkDryRun(options.dryRun);
-      const open = await readUpgrade(call.client, name);
-      if (!isDryRun) {
-        // One that was deleted in mid-switch has only waited for a host to end it.
-        const ending = open?.metadata.deletionTimestamp ? await this.#seeThrough(open) : undefined;
-        if (ending?.outcome === 'progressing') return ending;
-        return this.#seeThrough(await begin(call, name, spec, this.interrupt));
-      }
-      if (open && !isFinal(open.status?.phase)) {
-        checkResumable(open, spec);
-        return {
-          outcome: 'complete',
-          message: `upgrade ${name.name} is open, and would be resumed`,
-          upgrade: stateOf(open),
-          plan: [],
-        };
-      }
+    if (options.action === 'start') return this.#start(options);
+    const upgrade = await findUpgrade(call.client, name);
+    if (options.action !== 'status') return this.#steer(upgrade, options);
+    return options.watch === false ? this.#conclude(upgrade) : this.#seeThrough(upgrade);
+  }
+
+  async #start(options: UpgradeStartOptions): Promise<Findings<Own>> {
+    const { call, name } = this;
+    const spec = await specOf(options);
+    const isDryRun = checkDryRun(options.dryRun);
+    const open = await readUpgrade(call.client, name);
+    if (!isDryRun) {
+      // One that was deleted in mid-switch has only waited for a host to end it.
+      const ending = open?.metadata.deletionTimestamp ? await this.#seeThrough(open) : undefined;
+      if (ending?.outcome === 'progressing') return ending;
+      return this.#seeThrough(await begin(call, name, spec, this.interrupt));
+    }
+    if (open && !isFinal(open.status?.phase)) {
+      checkResumable(open, spec);
       return {
         outcome: 'complete',
-        message: `statefulset/${name.name} passed the preflight; nothing was changed`,
-        plan: planOf(await check(call, name, spec), spec),
+        message: `upgrade ${name.name} is open, and would be resumed`,
+        upgrade: stateOf(open),
+        plan: [],
       };
     }
-    let upgrade = await findUpgrade(call.client, name);
-    if (options.action === 'status')
-      return options.watch === false ? this.#conclude(upgrade) : this.#seeThrough(upgrade);
+    return {
+      outcome: 'complete',
+      message: `statefulset/${name.name} passed the preflight; nothing was changed`,
+      plan: planOf(await check(call, name, spec), spec),
+    };
+  }
+
+  async #steer(found: Upgrade, options: Steering): Promise<Findings<Own>> {
+    const { call, name } = this;
+    let upgrade = found;
     if (options.action === 'commit' && upgrade.status?.phase === 'Switching') {
       // A refusal would leave the writes stopped, if the switch was cut short.
       const switched = await this.#seeThrough(upgrade);
@@ -128,7 +134,7 @@ class Errand {
     const { call } = this;
     const { status } = upgrade;
     // The stored word on a rollback may be old, so the engines are asked.
-    const seen = status?.phase === 'Switched' ? await look(call, upgrade) : undefined;
+    const seen = status?.phase === 'Switched' ? await look(call.client, upgrade) : undefined;
     const obstacle = seen && rollbackObstacle(seen);
     for (const { name } of seen?.services.filter(({ leadsTo }) => !leadsTo.green) ?? [])
       call.emit({
@@ -142,53 +148,17 @@ class Errand {
     const unwell = seen?.green.health === 'failed' && seen.greenVerdict ? [seen.greenVerdict] : [];
     const workloads = [...failedGreen(upgrade, this.#green), ...unwell];
     const isRenamed = status?.phase === 'Committed' && status.serving !== this.name.name;
+    const isGreenDown = seen !== undefined && !seen.green.view?.acceptsWrites;
+    const ending = outcomeOf(this.options.action, upgrade, workloads[0], isGreenDown);
+    // Left standing, a refused wish would be met whenever the obstacle went away.
+    if (ending.outcome === 'invalid' && state.phase !== 'Refused')
+      await setWish(call.client, upgrade, { ...NO_CHOICES, state: 'Switched' });
     return {
-      ...(await this.#outcomeOf(upgrade, workloads[0], seen !== undefined && !seen.green.view?.acceptsWrites)),
+      ...ending,
       workloads,
       upgrade: state,
       next: nextCommands(state, status?.record.managedBy),
       ...(isRenamed && this.options.action === 'commit' && { manifests: await manifestsAfter(call.client, upgrade) }),
-    };
-  }
-
-  async #outcomeOf(
-    upgrade: Upgrade,
-    failed: Verdict | undefined,
-    isGreenDown: boolean,
-  ): Promise<Pick<Report, 'outcome' | 'message'>> {
-    const { action } = this.options;
-    const { phase, message, serving, name } = stateOf(upgrade);
-    const { refusal, record, conditions } = upgrade.status ?? {};
-    if (phase === 'Refused') return { outcome: 'invalid', message: refusalOf(name, record?.obstacles ?? []) };
-    if (!isAtRest(upgrade) && !isFinal(upgrade.status?.phase)) {
-      const isOwed = failed && phase === 'RollingBack';
-      return {
-        outcome: isOwed ? 'rollback-incomplete' : 'progressing',
-        message: `${isOwed ? `${sentenceOn(failed)}; ` : ''}upgrade ${name} is ${phase}: ${message}`,
-      };
-    }
-    if (refusal && (action === 'rollback' || action === 'commit')) {
-      // Left standing, the wish would be met whenever the obstacle went away.
-      await setWish(this.call.client, upgrade, { ...NO_CHOICES, state: 'Switched' });
-      return { outcome: 'invalid', message: refusal };
-    }
-    if (refusal) return { outcome: 'blocked', message: refusal };
-    const isMet = conditions?.some(({ type, status }) => type === 'Ready' && status === 'True');
-    if (!isMet && !isFinal(upgrade.status?.phase) && phase !== 'Switched')
-      return { outcome: 'blocked', message: `upgrade ${name} is ${phase}: ${message}` };
-    if (failed && action !== 'rollback') {
-      return {
-        outcome: 'failed',
-        message: `${sentenceOn(failed)}${phase === 'Switched' ? '' : `; statefulset/${serving} serves, with all the data`}`,
-      };
-    }
-    if (isGreenDown) return { outcome: 'blocked', message: `statefulset/${serving} should serve, but takes no writes` };
-    if (phase === 'Switched' && !isMet) return { outcome: 'blocked', message };
-    if (phase === 'RolledBack' && (action === 'start' || action === 'switch'))
-      return { outcome: 'superseded', message: `someone else rolled upgrade ${name} back` };
-    return {
-      outcome: 'complete',
-      message: `upgrade ${name} is ${phase}: ${phase === 'Prepared' ? message : `statefulset/${serving} serves`}`,
     };
   }
 }

@@ -1,10 +1,9 @@
 import type { Logger } from 'pino';
 import type { Client } from '../kube/client.js';
 import { Tenure } from '../kube/lease.js';
-import type { ProgressEvent } from '../rollout/run.js';
+import { hasFinalizer, setFinalizer } from '../upgrade/finalizer.js';
 import { Reconciler } from '../upgrade/reconciler.js';
-import { FINALIZER, leaseOf, UPGRADES, type Upgrade, type UpgradeName, WRITER } from '../upgrade/resource.js';
-import { resolveLimits } from '../verdict/limits.js';
+import { leaseOf, readUpgrade, type UpgradeName } from '../upgrade/resource.js';
 import { confine } from './confinement.js';
 import { dialerFor } from './dial.js';
 import { clearOwnRemains, isNamespaceEnding } from './leases.js';
@@ -69,7 +68,7 @@ export class Custody {
   async #take(): Promise<void> {
     const waiting = this.#client.with({ signal: this.#waiting.signal });
     // This also sets the new client's clock, by which the Lease is judged.
-    await waiting.get({ resource: UPGRADES, ...this.name });
+    await readUpgrade(waiting, this.name);
     if (this.station.isInCluster) await clearOwnRemains(waiting, leaseOf(this.name), this.#tenure);
     try {
       await this.#tenure.acquire(waiting, (holder) => this.#log.info({ holder }, "waiting for the Upgrade's Lease"));
@@ -85,20 +84,17 @@ export class Custody {
 
   /** Both sides go with their namespace, so nothing is left to put in order, and no Lease can be had to do it under. */
   async #dropFinalizer(client: Client): Promise<void> {
-    const address = { resource: UPGRADES, ...this.name };
-    const { finalizers, resourceVersion } = (await client.get<Upgrade>(address))?.metadata ?? {};
-    if (!finalizers?.includes(FINALIZER)) return;
-    const body = { metadata: { resourceVersion, finalizers: finalizers.filter((one) => one !== FINALIZER) } };
-    await client.patch(address, { type: 'merge', body }, WRITER);
+    const upgrade = await readUpgrade(client, this.name);
+    if (!upgrade || !hasFinalizer(upgrade)) return;
+    await setFinalizer(client, upgrade, false);
     this.#log.info('let go, since the namespace is being deleted');
   }
 
   #openReconciler(): Reconciler {
     const client = this.#client;
-    const emit = (event: ProgressEvent) => this.#tell(event);
     return new Reconciler(
       {
-        run: { client, limits: resolveLimits(), endsAt: Number.POSITIVE_INFINITY, emit },
+        client,
         tenure: this.#tenure,
         dial: dialerFor(client, this.station.isInCluster),
         isStanding: true,
@@ -114,12 +110,5 @@ export class Custody {
       },
       this.name,
     );
-  }
-
-  #tell(event: ProgressEvent): void {
-    if (event.type === 'warning') this.#log.warn(event.message);
-    if (event.type === 'note') this.#log.info(event.message);
-    if (event.type === 'change')
-      this.#log.info({ kind: event.change.kind, name: event.change.name }, event.change.action);
   }
 }

@@ -1,7 +1,8 @@
 import type { Client } from '../kube/client.js';
 import { Informer } from '../kube/informer.js';
 import { backoff, pause } from '../kube/retry.js';
-import { FINALIZER, isFinal, UPGRADES, type Upgrade } from '../upgrade/resource.js';
+import { hasFinalizer } from '../upgrade/finalizer.js';
+import { isFinal, UPGRADES, type Upgrade } from '../upgrade/resource.js';
 import type { UpgradeStatus } from '../upgrade/schema.js';
 
 /** What the operator keeps of each Upgrade. The reconciler reads the rest for itself. */
@@ -13,7 +14,7 @@ export interface Entry {
 }
 
 export function isOpen(entry: Entry | undefined): entry is Entry {
-  return entry !== undefined && (!isFinal(entry.status?.phase) || !!entry.metadata.finalizers?.includes(FINALIZER));
+  return entry !== undefined && (!isFinal(entry.status?.phase) || hasFinalizer(entry));
 }
 
 function entryOf({ metadata, status }: Upgrade): Entry {

@@ -1,4 +1,5 @@
 import { awaitObject } from '../kube/await-object.js';
+import type { Client } from '../kube/client.js';
 import { hasCode } from '../kube/errors.js';
 import { LeaseLostError, Tenure } from '../kube/lease.js';
 import { pause, withChildSignal } from '../kube/retry.js';
@@ -12,7 +13,7 @@ import { Reconciler } from './reconciler.js';
 import { isFinal, leaseOf, UPGRADES, type Upgrade, type UpgradeName } from './resource.js';
 import type { UpgradeSpec } from './schema.js';
 import { isAtRest } from './status.js';
-import type { Observed } from './step/types.js';
+import type { Seen } from './step/types.js';
 import { World } from './world.js';
 
 export interface Audience {
@@ -22,12 +23,11 @@ export interface Audience {
 
 /** Runs some work with a driver that only looks, and so needs no Lease. */
 export async function looking<T>(
-  { client, emit }: Run,
+  client: Client,
   namespace: string,
   spec: UpgradeSpec,
   work: (driver: Driver) => Promise<T>,
 ): Promise<T> {
-  const warn = (message: string) => emit({ type: 'warning', message });
   const driver = await openDriver(spec.driver, {
     client,
     namespace,
@@ -35,19 +35,15 @@ export async function looking<T>(
     dial: dialThrough(client),
     holder: undefined,
     confirm: async () => {},
-    warn,
   });
   return work(driver).finally(() => driver.close());
 }
 
 /** How both sides stand this moment, whoever hosts the reconciler. */
-export async function look(
-  run: Run,
-  upgrade: Upgrade,
-): Promise<Omit<Observed, 'isTended' | 'stalledFor' | 'lastError'> & { greenVerdict: Verdict | undefined }> {
-  const world = await World.read(run.client, upgrade);
-  const watcher = new Watcher(run);
-  const seen = await looking(run, world.namespace, upgrade.spec, (driver) => watcher.observe(world, driver));
+export async function look(client: Client, upgrade: Upgrade): Promise<Seen & { greenVerdict: Verdict | undefined }> {
+  const world = await World.read(client, upgrade);
+  const watcher = new Watcher(client);
+  const seen = await looking(client, world.namespace, upgrade.spec, (driver) => watcher.observe(world, driver));
   return { ...seen, greenVerdict: watcher.greenVerdict };
 }
 
@@ -90,7 +86,7 @@ async function host(
 ): Promise<void> {
   const reconciler = new Reconciler(
     {
-      run,
+      client: run.client,
       tenure,
       dial: dialThrough(run.client),
       isStanding: false,

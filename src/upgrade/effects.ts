@@ -8,14 +8,15 @@ import { KNOWN } from '../kube/resources.js';
 import { pause } from '../kube/retry.js';
 import { isRejection } from '../rollout/edit.js';
 import { type Driver, EngineError, type Findings, type Pair, type Side } from './drivers/driver.js';
+import { setFinalizer } from './finalizer.js';
 import { isClaimOf } from './names.js';
 import { preflight } from './preflight.js';
-import { provision, saveHome, sweep } from './provision.js';
-import { FINALIZER, UPGRADES, type Upgrade, WRITER } from './resource.js';
+import { provision, saveHome } from './provision.js';
 import { returnSelector, setSelector, touch } from './routing.js';
 import type { UpgradeRecord } from './schema.js';
 import { other } from './step/moves.js';
 import type { Colour, Effect } from './step/types.js';
+import { sweep } from './sweep.js';
 import type { World } from './world.js';
 
 /** What an effect has found out, for the record. */
@@ -58,49 +59,39 @@ export class Effects {
         return this.#learn(await driver.backfill?.(this.#pair(effect.to)), false);
       case 'evict':
         return this.#evict(this.#side(effect.side));
-      default:
-        await this.#do(effect);
-        return undefined;
-    }
-  }
-
-  #do(
-    effect: Exclude<
-      Effect,
-      { type: 'preflight' | 'provision' | 'compare' | 'rehearse' | 'replicate' | 'backfill' | 'evict' }
-    >,
-  ): Promise<unknown> {
-    const { client, driver, world } = this;
-    switch (effect.type) {
       case 'hold':
       case 'release':
-        return this.#setFinalizer(effect.type === 'hold');
+        world.upgrade = await setFinalizer(client, world.upgrade, effect.type === 'hold');
+        return undefined;
       case 'route':
-        return allDone(effect.services.map((name) => this.#route(name, effect.to)));
+        await allDone(effect.services.map((name) => this.#route(name, effect.to)));
+        return undefined;
       case 'fence':
       case 'promote':
-        return driver[effect.type](this.#pair(effect.to));
+        await driver[effect.type](this.#pair(effect.to));
+        return undefined;
       case 'seal':
       case 'open':
-        return driver[effect.type](this.#side(effect.side), world.memo);
+        await driver[effect.type](this.#side(effect.side), world.memo);
+        return undefined;
       case 'tidy':
-        return driver.tidy(this.#side(effect.staying), world.side(other(effect.staying)), world.memo);
+        await driver.tidy(this.#side(effect.staying), world.side(other(effect.staying)), world.memo);
+        return undefined;
       case 'touch':
-        return allDone((world.record.services ?? []).map(({ name }) => this.#touch(name)));
+        await allDone((world.record.services ?? []).map(({ name }) => this.#touch(name)));
+        return undefined;
       case 'saveHome':
-        return saveHome(client, world);
-      case 'retire': {
-        const { name, statefulSet } = this.#side(effect.side);
-        return remove(
-          client,
-          { resource: KNOWN.StatefulSet, namespace: world.namespace, name },
-          statefulSet as Unstructured,
-        );
-      }
+        await saveHome(client, world);
+        return undefined;
+      case 'retire':
+        await this.#retire(this.#side(effect.side));
+        return undefined;
       case 'deleteClaims':
-        return this.#deleteClaims();
+        await this.#deleteClaims();
+        return undefined;
       case 'sweep':
-        return sweep(client, world, effect.staying);
+        await sweep(client, world, effect.staying);
+        return undefined;
     }
   }
 
@@ -172,6 +163,11 @@ export class Effects {
     return undefined;
   }
 
+  async #retire({ name, statefulSet }: Side): Promise<void> {
+    const address = { resource: KNOWN.StatefulSet, namespace: this.world.namespace, name };
+    await remove(this.client, address, statefulSet as Unstructured);
+  }
+
   async #deleteClaims(): Promise<void> {
     const { namespace, claims, record } = this.world;
     const blues = claims.filter(
@@ -181,17 +177,6 @@ export class Effects {
       blues.map(({ metadata }) =>
         this.client.delete({ resource: CLAIMS, namespace, name: metadata?.name ?? '' }, { uid: metadata?.uid }),
       ),
-    );
-  }
-
-  async #setFinalizer(isHeld: boolean): Promise<void> {
-    const { namespace, name, resourceVersion, finalizers = [] } = this.world.upgrade.metadata;
-    const others = finalizers.filter((finalizer) => finalizer !== FINALIZER);
-    const body = { metadata: { resourceVersion, finalizers: isHeld ? [...others, FINALIZER] : others } };
-    this.world.upgrade = await this.client.patch<Upgrade>(
-      { resource: UPGRADES, namespace, name },
-      { type: 'merge', body },
-      WRITER,
     );
   }
 }

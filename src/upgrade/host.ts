@@ -1,12 +1,12 @@
+import type { Client } from '../kube/client.js';
 import type { Tenure } from '../kube/lease.js';
-import type { Run } from '../rollout/run.js';
 import type { Dial } from './drivers/driver.js';
 import type { Upgrade } from './resource.js';
 
 /** Where a reconciler runs: in the command, or in the operator. */
 export interface Host {
-  /** Its client must outlive an interrupt, which must not cut a switch in two. */
-  run: Run;
+  /** It must outlive an interrupt, which must not cut a switch in two. */
+  client: Client;
   /** The Upgrade's own Lease, already held. */
   tenure: Pick<Tenure, 'identity' | 'confirm' | 'fence'>;
   dial: Dial;

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
 import type { KubeObject } from '../kube/objects.js';
 import type { Identified } from '../verdict/types.js';
@@ -11,6 +12,11 @@ export const MADE_BY = 'rollwright.dev/made-by';
 export const POD_NAME = 'statefulset.kubernetes.io/pod-name';
 /** A pod's label holds the name with a hash of 11 characters, in at most 63. */
 export const LONGEST_NAME = 52;
+
+/** Stands for a text where that is too long, or has characters that a name may not. */
+export function shortHash(text: string): string {
+  return createHash('sha256').update(text).digest('hex').slice(0, 16);
+}
 
 export function linkName(side: string): string {
   return `${side}-rollwright`;
@@ -33,6 +39,11 @@ export function copyName(configMap: string, blue: string, green: string): string
 export function ordinalIn(name: string | undefined, prefix: string): number | undefined {
   const rest = name?.startsWith(`${prefix}-`) ? name.slice(prefix.length + 1) : '';
   return /^\d+$/.test(rest) ? Number(rest) : undefined;
+}
+
+/** By its name alone, so also after its StatefulSet has gone. */
+export function isPodOf({ metadata }: Identified, side: string): boolean {
+  return ordinalIn(metadata?.name, side) !== undefined;
 }
 
 export function isClaimOf(

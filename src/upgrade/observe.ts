@@ -1,18 +1,19 @@
 import type { Event, Service } from 'kubernetes-types/core/v1.js';
+import type { Client } from '../kube/client.js';
 import { KNOWN } from '../kube/resources.js';
 import { withLogs } from '../rollout/logs.js';
-import type { Run } from '../rollout/run.js';
 import { sameJson } from '../verdict/equality.js';
 import { type Assessment, assess } from '../verdict/judge.js';
 import { resolveLimits } from '../verdict/limits.js';
 import type { Cause, Verdict } from '../verdict/types.js';
 import type { Driver, Sighting } from './drivers/driver.js';
-import { isClaimOf, ordinalIn } from './names.js';
+import { hasFinalizer } from './finalizer.js';
+import { isClaimOf, isPodOf } from './names.js';
 import { sharedStorage } from './obstacles.js';
-import { FINALIZER, isFinal } from './resource.js';
-import { describeService, isReturned, servicesOf } from './routing.js';
+import { isFinal } from './resource.js';
+import { describeService, isReturned, selects, servicesOf } from './routing.js';
 import type { Failure, MovedService } from './schema.js';
-import type { Colour, Observed, ServiceState, SideState } from './step/types.js';
+import type { Colour, Seen, ServiceState, SideState } from './step/types.js';
 import type { World } from './world.js';
 
 const UNSEEN = { reason: 'it is not running' };
@@ -45,9 +46,9 @@ export class Watcher {
   /** The last verdict on green's pods, with log lines. */
   greenVerdict: Verdict | undefined;
 
-  constructor(private readonly run: Run) {}
+  constructor(private readonly client: Client) {}
 
-  async observe(world: World, driver: Driver): Promise<Omit<Observed, 'isTended' | 'stalledFor' | 'lastError'>> {
+  async observe(world: World, driver: Driver): Promise<Seen> {
     const { record, upgrade } = world;
     const { spec, metadata } = upgrade;
     const { grace, progressDeadline = 600_000 } = resolveLimits(spec.limits);
@@ -55,17 +56,15 @@ export class Watcher {
     const sightings = hasEngines
       ? await driver.observe({ blue: world.side('blue'), green: world.side('green') }, world.memo)
       : undefined;
-    const now = this.run.client.now();
+    const now = this.client.now();
     const moved = record.services ?? [];
     const sidePods = (['blue', 'green'] as const).flatMap((colour) => world.side(colour)?.pods ?? []);
     const unknown = servicesOf([...world.services.values()], sidePods).filter(
       (service) => !moved.some(({ name }) => name === service.metadata?.name),
     );
-    const isShared = (service: Service) =>
-      servicesOf(
-        [service],
-        world.pods.filter((pod) => !this.#isOfEitherSide(world, pod.metadata?.name)),
-      ).length > 0;
+    const strangers = world.pods.filter(
+      (pod) => ![record.blue, record.green].some((side) => side && isPodOf(pod, side.name)),
+    );
     return {
       now,
       wish: {
@@ -75,7 +74,7 @@ export class Watcher {
         deleteVolumes: spec.deleteVolumes ?? false,
       },
       isDeleted: Boolean(metadata.deletionTimestamp),
-      hasFinalizer: metadata.finalizers?.includes(FINALIZER) ?? false,
+      hasFinalizer: hasFinalizer(upgrade),
       record,
       blue: await this.#side(world, 'blue', sightings?.blue ?? UNSEEN, now),
       green: await this.#side(world, 'green', sightings?.green ?? UNSEEN, now),
@@ -85,15 +84,11 @@ export class Watcher {
       }),
       // One that selects only green was made to try green out, and is the user's own affair.
       newServices: servicesOf(unknown, world.side('blue')?.pods ?? [])
-        .filter((service) => !isShared(service))
+        .filter((service) => !strangers.some((pod) => selects(service, pod)))
         .map(describeService),
       hasLinks: Boolean(world.link('blue') && world.link('green')),
       limits: { grace, progressDeadline },
     };
-  }
-
-  #isOfEitherSide({ record }: World, pod: string | undefined): boolean {
-    return [record.blue, record.green].some((side) => side && ordinalIn(pod, side.name) !== undefined);
   }
 
   async #side(world: World, colour: Colour, sighting: Sighting, now: number): Promise<SideState> {
@@ -104,9 +99,7 @@ export class Watcher {
     const assessment = await this.#assess(world, colour, now);
     return {
       presence,
-      hasPods:
-        presence !== 'foreign' &&
-        world.pods.some(({ metadata }) => ordinalIn(metadata?.name, recorded?.name ?? '') !== undefined),
+      hasPods: presence !== 'foreign' && world.pods.some((pod) => isPodOf(pod, recorded?.name ?? '')),
       hasClaims: recorded !== undefined && world.claims.some((claim) => isClaimOf(claim, recorded)),
       sharedStorage: statefulSet && sharedStorage(statefulSet)[0]?.place,
       health: assessment ? healthOf(assessment) : 'starting',
@@ -118,7 +111,7 @@ export class Watcher {
   }
 
   async #assess(world: World, colour: Colour, now: number): Promise<Assessment | undefined> {
-    const { client } = this.run;
+    const { client } = this;
     const workload = world.statefulSet(colour);
     if (!workload) return undefined;
     const limits = resolveLimits(world.upgrade.spec.limits);

@@ -5,6 +5,7 @@ import { judge } from '../verdict/judge.js';
 import { controllerOf, isControlledBy, labelOf } from '../verdict/ownership.js';
 import { isFinished } from '../verdict/pod.js';
 import { reference } from '../verdict/wording.js';
+import { isText } from './drivers/driver.js';
 import { selects } from './routing.js';
 
 // What forbids an upgrade whatever the engine. Each sentence says how to cure it.
@@ -35,7 +36,7 @@ export function blueObstacles(blue: StatefulSet, pods: readonly Pod[], syncSuspe
     verdict.pods.desired === 0 &&
       `${name} has no replicas, so there is nothing to keep serving; change its image directly`,
     !isSettled && `${name} is in mid-rollout or not ready (${verdict.message}); wait for that to end, or undo it`,
-  ].filter((obstacle) => typeof obstacle === 'string');
+  ].filter(isText);
 }
 
 export function serviceObstacles(blue: StatefulSet, services: readonly Service[], allPods: readonly Pod[]): string[] {

@@ -8,22 +8,13 @@ import type { KubeObject, Unstructured } from '../kube/objects.js';
 import { KNOWN, type Resource } from '../kube/resources.js';
 import { isRejection } from '../rollout/edit.js';
 import { coveringSelector } from '../rollout/selectors.js';
-import { ownedBy } from '../verdict/ownership.js';
+import { labelOf, ownedBy } from '../verdict/ownership.js';
 import { type Blueprint, blueprintOf, readConfigMaps, upgraded } from './blueprint.js';
 import { cautionsFor } from './cautions.js';
 import { type Discovery, discoveryCautions, discoveryObstacles, discoveryOf, spentWith } from './discovery.js';
 import { type Driver, EngineError } from './drivers/driver.js';
 import { heldMessage, upgradeHolding } from './guard.js';
-import {
-  claimTemplatesOf,
-  isClaimOf,
-  isLink,
-  LONGEST_NAME,
-  linkName,
-  ordinalIn,
-  SIDE,
-  successorNames,
-} from './names.js';
+import { claimTemplatesOf, isClaimOf, isLink, isPodOf, LONGEST_NAME, linkName, SIDE, successorNames } from './names.js';
 import { blueObstacles, greenObstacles, managerOf, serviceObstacles } from './obstacles.js';
 import { type UpgradeName, WRITER } from './resource.js';
 import { describeService, missingLabel, servicesOf } from './routing.js';
@@ -85,9 +76,7 @@ function firstFree(
       has(around.statefulSets, name) ||
       has(around.services, name, linkName(name), blueprint.peers.metadata?.name) ||
       has(around.configMaps, linkName(name), ...blueprint.configMaps.map(({ metadata }) => metadata?.name)) ||
-      around.pods.some(
-        ({ metadata }) => ordinalIn(metadata?.name, name) !== undefined || metadata?.labels?.[SIDE] === name,
-      ) ||
+      around.pods.some((pod) => isPodOf(pod, name) || labelOf(pod, SIDE) === name) ||
       around.claims.some((claim) => isClaimOf(claim, { name, claimTemplates: claimTemplatesOf(wanted) }));
     if (!isTaken) return blueprint;
   }

@@ -3,21 +3,18 @@ import type { ConfigMap, Service } from 'kubernetes-types/core/v1.js';
 import { snapshotOf } from '../deploy/content.js';
 import { withValue } from '../deploy/json-path.js';
 import { allDone } from '../deploy/order.js';
-import { configurationOf } from '../deploy/references.js';
 import type { Client, JsonPatch } from '../kube/client.js';
 import { hasCode, InvalidError } from '../kube/errors.js';
 import type { KubeObject, Unstructured } from '../kube/objects.js';
-import { KNOWN, type Resource } from '../kube/resources.js';
+import { KNOWN } from '../kube/resources.js';
 import { storable } from '../rollout/field-sets.js';
 import { rewrite } from '../rollout/rewrite.js';
-import { labelOf } from '../verdict/ownership.js';
 import { reference } from '../verdict/wording.js';
 import { blueprintOf, readConfigMaps, upgraded } from './blueprint.js';
 import { discoveryOf } from './discovery.js';
 import type { Driver } from './drivers/driver.js';
 import { isLink, linkName, MADE_BY, PART, POD_NAME, SIDE } from './names.js';
 import { WRITER } from './resource.js';
-import type { Colour } from './step/types.js';
 import type { World } from './world.js';
 
 type Made = StatefulSet | Service | ConfigMap;
@@ -124,39 +121,4 @@ export async function provision(client: Client, world: World, driver: Driver): P
   const { blue, green, done, isSecond } = world.record;
   await allDone([blue, green].map((side) => make(client, world, linkTo(world, side?.name ?? ''))));
   if (!done?.includes('provision')) await (isSecond ? makeHome : makeGreen)(client, world, driver);
-}
-
-/** Deletes what we made for the upgrade, and what served only the side that is gone, unless the side that stays uses it. */
-export async function sweep(client: Client, world: World, staying: Colour): Promise<void> {
-  const { namespace, record } = world;
-  const gone = record[staying === 'blue' ? 'green' : 'blue']?.name;
-  const stays = world.statefulSet(staying);
-  const inUse = [stays?.spec?.serviceName, ...(stays ? configurationOf(stays as Unstructured, 'ConfigMap') : [])];
-  const isBlues = (resource: Resource, { metadata }: KubeObject) =>
-    resource === KNOWN.Service
-      ? record.services?.some(({ name, staysWith }) => name === metadata?.name && staysWith === gone)
-      : record.blue?.configMaps?.includes(metadata?.name ?? '');
-  const isSpent = (resource: Resource, object: KubeObject) => {
-    // Files that were applied again may have brought blue back.
-    if (labelOf(object, PART) === undefined)
-      return (
-        staying === 'green' && !world.named.blue && isBlues(resource, object) && !inUse.includes(object.metadata?.name)
-      );
-    if (labelOf(object, PART) === 'link' || labelOf(object, PART) === 'home') return world.isOurs(object);
-    return (
-      labelOf(object, SIDE) === gone &&
-      (staying === 'green' || world.isOurs(object)) &&
-      !inUse.includes(object.metadata?.name)
-    );
-  };
-  for (const resource of [KNOWN.Service, KNOWN.ConfigMap]) {
-    const { items } = await client.list({ resource, namespace });
-    await allDone(
-      items
-        .filter((object) => isSpent(resource, object))
-        .map(({ metadata }) =>
-          client.delete({ resource, namespace, name: metadata?.name ?? '' }, { uid: metadata?.uid }),
-        ),
-    );
-  }
 }

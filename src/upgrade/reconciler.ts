@@ -10,7 +10,7 @@ import { Effects } from './effects.js';
 import { eventsBetween, publishEvents } from './events.js';
 import type { Host, Pause } from './host.js';
 import { Watcher } from './observe.js';
-import { isFinal, UPGRADES, type Upgrade, type UpgradeName, WRITER } from './resource.js';
+import { isFinal, readUpgrade, UPGRADES, type Upgrade, type UpgradeName, WRITER } from './resource.js';
 import { Standstill } from './standstill.js';
 import { type News, statusOf } from './status.js';
 import { step } from './step/step.js';
@@ -37,12 +37,12 @@ export class Reconciler {
     private readonly host: Host,
     private readonly name: UpgradeName,
   ) {
-    this.watcher = new Watcher(host.run);
+    this.watcher = new Watcher(host.client);
   }
 
   /** Takes steps until there is only waiting to do. */
   async advance(signal: AbortSignal): Promise<Pause> {
-    const { client } = this.host.run;
+    const { client } = this.host;
     let deferredSince: number | undefined;
     let last = { action: '', repeats: 0 };
     this.#world?.expire();
@@ -86,9 +86,9 @@ export class Reconciler {
   }
 
   async #read(): Promise<World | undefined> {
-    const { client } = this.host.run;
+    const { client } = this.host;
     if (this.#world?.record.handover && performance.now() - this.#world.readAt < FRESH_ENOUGH) return this.#world;
-    const upgrade = await client.get<Upgrade>({ ...this.name, resource: UPGRADES });
+    const upgrade = await readUpgrade(client, this.name);
     this.#world = upgrade && (await World.read(client, upgrade));
     return this.#world;
   }
@@ -96,16 +96,14 @@ export class Reconciler {
   async #driverFor({ metadata: { uid, namespace }, spec }: Upgrade): Promise<Driver> {
     if (this.#driver && this.#driver.uid === uid) return this.#driver.driver;
     this.close();
-    const { run, dial, tenure } = this.host;
-    const warn = (message: string) => void this.#warnings.push(message);
+    const { client, dial, tenure } = this.host;
     const driver = await openDriver(spec.driver, {
-      client: run.client,
+      client,
       namespace,
       auth: spec.auth,
       dial,
       holder: tenure.identity,
       confirm: () => tenure.confirm(),
-      warn,
     });
     this.#driver = { uid, driver };
     return driver;
@@ -155,7 +153,7 @@ export class Reconciler {
     }
     if (action.type === 'fence') this.#fencedAt = performance.now();
     const learned = await new Effects(
-      this.host.tenure.fence(this.host.run.client),
+      this.host.tenure.fence(this.host.client),
       await this.#driverFor(world.upgrade),
       world,
     ).perform(action);
@@ -169,7 +167,7 @@ export class Reconciler {
   }
 
   async #write(world: World, observed: Observed, news: Omit<News, 'warnings'>): Promise<void> {
-    const { client } = this.host.run;
+    const { client } = this.host;
     const { upgrade } = world;
     const status = statusOf(upgrade, observed, { ...news, warnings: this.#warnings });
     if (!sameJson(status, upgrade.status)) {

@@ -1,4 +1,5 @@
 import type { ObjectMeta } from 'kubernetes-types/meta/v1.js';
+import type { Client } from '../kube/client.js';
 import type { LeaseName } from '../kube/lease.js';
 import type { Resource } from '../kube/resources.js';
 import type { Phase, UpgradeSpec, UpgradeStatus } from './schema.js';
@@ -9,7 +10,6 @@ export const UPGRADES: Resource = {
   plural: 'upgrades',
   namespaced: true,
 };
-export const FINALIZER = 'rollwright.dev/upgrade';
 export const WRITER = { fieldManager: 'rollwright-upgrade' };
 
 /** It is named after its StatefulSet, and reaches nothing outside its own namespace. */
@@ -24,6 +24,10 @@ export interface Upgrade {
 export interface UpgradeName {
   namespace: string;
   name: string;
+}
+
+export function readUpgrade(client: Client, name: UpgradeName): Promise<Upgrade | undefined> {
+  return client.get<Upgrade>({ ...name, resource: UPGRADES });
 }
 
 export function isFinal(phase: Phase | undefined): boolean {

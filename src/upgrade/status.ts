@@ -46,13 +46,14 @@ function servingOf({ stage, handover, blue, green }: UpgradeRecord): string | un
   return (isGreen ? green : blue)?.name;
 }
 
+export function conditionIn({ status }: Upgrade, type: 'Ready' | 'Progressing'): Condition['status'] | undefined {
+  return status?.conditions?.find((condition) => condition.type === type)?.status;
+}
+
 /** Whether the reconciler has come to rest on the spec as it is now. */
-export function isAtRest({ metadata, status }: Upgrade): boolean {
-  return (
-    status !== undefined &&
-    status.observedGeneration === metadata.generation &&
-    status.conditions?.some(({ type, status }) => type === 'Progressing' && status === 'False') === true
-  );
+export function isAtRest(upgrade: Upgrade): boolean {
+  const { metadata, status } = upgrade;
+  return status?.observedGeneration === metadata.generation && conditionIn(upgrade, 'Progressing') === 'False';
 }
 
 /** The status that goes with a record: the same facts, for people and for `kubectl wait`. */

@@ -27,6 +27,10 @@ export function sideOf(statefulSet: StatefulSet, pods: readonly Pod[], address: 
   };
 }
 
+export function memoOf({ port = 0, leader = 0, notes = {}, promotedIncarnation }: UpgradeRecord): Memo {
+  return { port, leader, notes, hasSwitched: promotedIncarnation !== undefined };
+}
+
 /** An Upgrade and the objects around it, from one round of fresh reads. Our own writes are put in as they are made. */
 export class World {
   readAt = performance.now();
@@ -71,8 +75,7 @@ export class World {
   }
 
   get memo(): Memo {
-    const { port = 0, leader = 0, notes = {}, promotedIncarnation } = this.record;
-    return { port, leader, notes, hasSwitched: promotedIncarnation !== undefined };
+    return memoOf(this.record);
   }
 
   isOurs(object: KubeObject | undefined): boolean {

@@ -1,11 +1,7 @@
 import type { Engine, Happening } from './engine.js';
-import { NAMES, peerOf, type Server, SLOTS, type Slot, type State } from './state.js';
+import { NAMES, peerOf, SLOTS, type Slot, type State, sides } from './state.js';
 
 // Copy, then switch, as Redis does it. The fence is a pause that runs out, made lasting by following no one.
-
-function sides({ servers }: State, slot: Slot): [own: Server, peer: Server] {
-  return [servers[slot], servers[peerOf(slot)]];
-}
 
 function canResume(state: State, slot: Slot): boolean {
   return state.areKin && sides(state, slot)[1].isFull;

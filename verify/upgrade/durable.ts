@@ -1,12 +1,12 @@
 import type { Engine, Happening } from './engine.js';
-import { NAMES, peerOf, SLOTS, type Slot, type State, slotOf } from './state.js';
+import { NAMES, peerOf, SLOTS, type Slot, type State, sides, slotOf } from './state.js';
 
 // Copy, then switch, as PostgreSQL does it. Nothing is forgotten in a restart. The fence refuses new sessions,
 // and ends the open ones. A marker row proves the drain, and only then are the sequences copied
 // (`isLevel`) and the slot for the way back made (`areKin`). `isMarked` is the row that says so, for this very fence.
 
-function stream({ servers }: State, slot: Slot): Happening[] {
-  const [own, peer] = [servers[slot], servers[peerOf(slot)]];
+function stream(state: State, slot: Slot): Happening[] {
+  const [own, peer] = sides(state, slot);
   if (!own.isUp || !peer.isUp || own.link === 'none' || (own.link === 'live' && (own.isFull || !peer.isFull)))
     return [];
   return [
@@ -19,7 +19,7 @@ export const DURABLE: Engine = {
   isDurable: true,
 
   view(state, record, slot) {
-    const [own, peer] = [state.servers[slot], state.servers[peerOf(slot)]];
+    const [own, peer] = sides(state, slot);
     const linked = ({ none: 'none', copying: 'copying', live: 'close' } as const)[
       own.role === 'sealed' ? own.link : 'none'
     ];
@@ -61,7 +61,7 @@ export const DURABLE: Engine = {
   },
 
   perform({ type, slot }, state) {
-    const [own, peer] = [state.servers[slot], state.servers[peerOf(slot)]];
+    const [own, peer] = sides(state, slot);
     switch (type) {
       case 'fence':
         // It is one message, which the server carries through. Each fence has a new token.

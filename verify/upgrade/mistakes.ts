@@ -6,6 +6,7 @@ import { perform, remove } from './cluster.js';
 import { COPY_FIRST } from './copy-first.js';
 import { DURABLE } from './durable.js';
 import type { Scenario } from './model.js';
+import { sides } from './state.js';
 import { SWITCH_FIRST } from './switch-first.js';
 
 // Faulty variants: the real `step` and the same world, each with one mistake put in. The checker must catch them all.
@@ -136,11 +137,11 @@ export const MISTAKES: readonly Mistake[] = [
         requests: COPY_FIRST.plan(effect, ...rest).requests.slice(0, effect === 'fence' ? 2 : undefined),
       }),
       view(state, record, slot) {
-        const [own, peer] = slot === 0 ? state.servers : state.servers.toReversed();
+        const [own, peer] = sides(state, slot);
         return {
           ...COPY_FIRST.view(state, record, slot),
-          acceptsWrites: own?.role === 'open',
-          hasAll: peer?.role === 'paused' && own?.isFull === true,
+          acceptsWrites: own.role === 'open',
+          hasAll: peer.role === 'paused' && own.isFull,
         };
       },
     },

@@ -2,13 +2,12 @@ import { step as realStep } from '../../src/upgrade/step/step.js';
 import type { Action, Observed } from '../../src/upgrade/step/types.js';
 import type { Model, Move } from '../model.js';
 import { UPGRADE, type UpgradeFacts } from '../properties.js';
-import { connectClients, isForServer, kubelet, perform as realPerform } from './cluster.js';
+import { changeUpgrade, connectClients, isForServer, kubelet, perform as realPerform } from './cluster.js';
 import type { Engine, Happening } from './engine.js';
 import { age, type Fault, faults, wishes } from './faults.js';
 import { Leader } from './leader.js';
 import {
   draft,
-  invalidate,
   isGone,
   isRouted,
   keyOf,
@@ -176,7 +175,7 @@ export class UpgradeModel implements Model<State, UpgradeFacts> {
     const { label, requests, action } = this.#leader.decide(state);
     const look = (next: State) => {
       next.pending = requests;
-      if (next.staleWish) invalidate(next, ({ type }) => ['record', 'hold', 'release'].includes(type));
+      if (next.staleWish) changeUpgrade(next);
       if (action.type === 'wait') next.staleWish = undefined;
       // A new leader first ends the former one's connections to the servers.
       next.ghost = next.ghost.filter((request) => !isForServer(request) || this.scenario.engine.outlasts(request));

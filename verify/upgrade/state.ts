@@ -142,6 +142,10 @@ export function draft(state: State): State {
   return { ...state, servers: [{ ...state.servers[0] }, { ...state.servers[1] }], services: [...state.services] };
 }
 
+export function sides({ servers }: State, slot: Slot): [own: Server, peer: Server] {
+  return [servers[slot], servers[peerOf(slot)]];
+}
+
 export const isGone = ({ wish, hasFinalizer }: State) => wish.isDeleted && !hasFinalizer;
 
 export function selects(route: Route, slot: Slot, { presence }: Server): boolean {

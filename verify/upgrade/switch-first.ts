@@ -4,8 +4,9 @@ import type { Reading } from '../../src/upgrade/drivers/infinispan/reading.js';
 import type { Server as Pod } from '../../src/upgrade/drivers/infinispan/servers.js';
 import { blueView, greenView } from '../../src/upgrade/drivers/infinispan/view.js';
 import type { UpgradeRecord } from '../../src/upgrade/schema.js';
+import { memoOf } from '../../src/upgrade/world.js';
 import type { Engine, Happening, Plan } from './engine.js';
-import { NAMES, NOW, peerOf, type Slot, type State, slotOf } from './state.js';
+import { NAMES, NOW, peerOf, type Slot, type State, sides, slotOf } from './state.js';
 
 // Switch, then copy, as Infinispan does it, seen through that driver's own views. Green reads and writes through its link
 // to blue for one cache (`isFull`), and the other is mirrored by the leader (`isLevel`). `areKin` says that what green holds,
@@ -15,10 +16,6 @@ const CACHES = ['linked', 'mirrored'];
 
 const sideAt = (slot: Slot): Side => ({ name: NAMES[slot], statefulSet: {}, pods: [], address: undefined });
 const incarnationOf = ({ servers }: State, slot: Slot) => `${slot}.${servers[slot].life}`;
-
-function memoOf({ notes = {}, promotedIncarnation }: UpgradeRecord): Memo {
-  return { port: 0, leader: 0, notes, hasSwitched: promotedIncarnation !== undefined };
-}
 
 function readingOf(state: State, memo: Memo, slot: Slot): Reading | undefined {
   const { isUp, role, link, isEmpty } = state.servers[slot];
@@ -89,7 +86,7 @@ export const SWITCH_FIRST: Engine = {
   plan: planFor,
 
   perform({ type, slot }, state) {
-    const [own, peer] = [state.servers[slot], state.servers[peerOf(slot)]];
+    const [own, peer] = sides(state, slot);
     switch (type) {
       case 'seal':
         // The filter ends the connections that it rejects.
@@ -122,7 +119,7 @@ export const SWITCH_FIRST: Engine = {
   progress: () => [],
 
   writes(state, slot) {
-    const [own, peer] = [state.servers[slot], state.servers[peerOf(slot)]];
+    const [own, peer] = sides(state, slot);
     const toLinked: Happening = [
       `${NAMES[slot]} acknowledges a write to the linked cache`,
       (next) => {
@@ -148,7 +145,7 @@ export const SWITCH_FIRST: Engine = {
   },
 
   hasEveryWrite(state, slot) {
-    const [own, peer] = [state.servers[slot], state.servers[peerOf(slot)]];
+    const [own, peer] = sides(state, slot);
     return own.isLevel && (own.isFull || (state.areKin && leans(state, slot) && peer.presence === 'present'));
   },
 };

@@ -2,6 +2,7 @@ import type { Duplex } from 'node:stream';
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
 import type { Pod, PodSpec } from 'kubernetes-types/core/v1.js';
 import type { Client } from '../../kube/client.js';
+import { messageOf } from '../../kube/errors.js';
 import type { UpgradeSpec } from '../schema.js';
 
 /** The engine could not be reached, or did not do as asked. The message holds no secret. Looking again may help. */
@@ -13,6 +14,15 @@ export class EngineError extends Error {
 export function reasonOf(error: unknown): string {
   if (error instanceof EngineError) return error.message;
   throw error;
+}
+
+export function podName({ metadata }: Pod): string {
+  return `pod/${metadata?.name}`;
+}
+
+/** Whatever went wrong on the way to a server, as an `EngineError`. */
+export function unanswered(where: string, error: unknown): EngineError {
+  return error instanceof EngineError ? error : new EngineError(`${where} does not answer: ${messageOf(error)}`);
 }
 
 /** With `loopback`, the server sees the connection come from its own pod. */
@@ -31,7 +41,6 @@ export interface Surroundings {
   holder: string | undefined;
   /** Rejects once the Lease is lost. For an engine that cannot end another's connections, to call before each change. */
   confirm(): Promise<void>;
-  warn(message: string): void;
 }
 
 /** One of the two StatefulSets. */
@@ -43,6 +52,8 @@ export interface Side {
   /** The IP of a Service of ours that leads to its leader, on the engine's port. None before provisioning. */
   address: string | undefined;
 }
+
+export type Sides = Record<'blue' | 'green', Side | undefined>;
 
 /** What the Upgrade's status keeps for the driver. */
 export interface Memo {
@@ -72,8 +83,13 @@ export interface Findings {
 /** Keeps those of a list of `condition && 'remark'` that apply. */
 export const isText = (remark: unknown) => typeof remark === 'string';
 
-export function findings(some: Partial<Findings>): Findings {
-  return { obstacles: [], warnings: [], notes: {}, ...some };
+/** All the parts as one, in their order. */
+export function findings(...parts: Partial<Findings>[]): Findings {
+  return {
+    obstacles: parts.flatMap(({ obstacles = [] }) => obstacles),
+    warnings: parts.flatMap(({ warnings = [] }) => warnings),
+    notes: Object.assign({}, ...parts.map(({ notes }) => notes)),
+  };
 }
 
 export interface Inspection extends Findings, Pick<Memo, 'port' | 'leader'> {
@@ -82,6 +98,9 @@ export interface Inspection extends Findings, Pick<Memo, 'port' | 'leader'> {
   /** Whether its pods join any others that they find, so that each side needs a discovery Service of its own. */
   isClustered?: boolean;
 }
+
+/** The most lag that counts as `close`. The sides are not read at the same instant, so a busy stream always shows some. */
+export const CLOSE_BYTES = 4 * 2 ** 20;
 
 /** What one side's leader says of itself just now. */
 export interface SideView {
@@ -120,6 +139,7 @@ export interface SideView {
 
 /** A side that cannot be asked has a reason in place of a view. */
 export type Sighting = { view: SideView } | { view?: undefined; reason: string };
+export type Sightings = Record<'blue' | 'green', Sighting>;
 
 /**
  * One engine's part in the protocol. It decides nothing, and each action is safe to repeat.
@@ -136,10 +156,7 @@ export interface Driver {
   /** The preflight. It changes nothing, and lists all obstacles at once, an engine that cannot be reached included. */
   inspect(blue: Side, plannedGreen: StatefulSet): Promise<Inspection>;
   /** On the path of every write stall: one round trip to both sides at once, where the connections are open. */
-  observe(
-    sides: { blue: Side | undefined; green: Side | undefined },
-    memo: Memo,
-  ): Promise<{ blue: Sighting; green: Sighting }>;
+  observe(sides: Sides, memo: Memo): Promise<Sightings>;
   /** What only a running `to` can tell. It changes nothing, and comes before anything else does. */
   compare(pair: Pair): Promise<Findings>;
   /** Starts the stream, and brings the other pods of `to` behind its leader. `to` then refuses clients' writes. */

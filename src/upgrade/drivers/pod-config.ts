@@ -33,7 +33,7 @@ function decoded(data: Record<string, string> = {}): [string, string][] {
  * read once, and only when needed. What the image or a script adds cannot be seen.
  */
 export class PodConfig {
-  private readonly objects = new Map<string, Promise<Entries>>();
+  readonly #objects = new Map<string, Promise<Entries>>();
 
   constructor(
     private readonly client: Client,
@@ -43,13 +43,13 @@ export class PodConfig {
   ) {}
 
   variable(name: string): Promise<string | undefined> {
-    return this.lookUp(name, this.container.env ?? []);
+    return this.#lookUp(name, this.container.env ?? []);
   }
 
   /** The command and its arguments. */
   commandLine(): Promise<string[]> {
     const { command = [], args = [], env = [] } = this.container;
-    return Promise.all([...command, ...args].map((word) => this.expand(word, env)));
+    return Promise.all([...command, ...args].map((word) => this.#expand(word, env)));
   }
 
   /** The text of each file that comes from a Secret or ConfigMap, by its path in the container. */
@@ -60,7 +60,7 @@ export class PodConfig {
     for (const { name, mountPath, subPath, subPathExpr = '' } of mounts) {
       const volume = this.pod.spec?.volumes?.find((candidate) => candidate.name === name);
       for (const source of volume ? sourcesOf(volume) : []) {
-        const part = subPath ?? (await this.expand(subPathExpr, this.container.env ?? []));
+        const part = subPath ?? (await this.#expand(subPathExpr, this.container.env ?? []));
         const entries = await this.entries(source.kind, source.name);
         for (const { key, path } of source.items ?? [...entries.keys()].map((key) => ({ key, path: key }))) {
           const [text, below] = [entries.get(key), posix.relative(`/${part}`, `/${path}`)];
@@ -75,15 +75,20 @@ export class PodConfig {
     return (await this.files()).get(posix.resolve('/', this.container.workingDir ?? '', path));
   }
 
+  /** A file's text as `$(cat FILE)` gives it, which drops the last line ends. */
+  async valueIn(path: string): Promise<string | undefined> {
+    return (await this.file(path))?.replace(/\n+$/, '');
+  }
+
   /** Empty for an object that does not exist, as an optional one may not. */
   entries(kind: Kind, name = ''): Promise<Entries> {
     const key = `${kind}/${name}`;
-    const entries = this.objects.get(key) ?? this.read(kind, name);
-    this.objects.set(key, entries);
+    const entries = this.#objects.get(key) ?? this.#read(kind, name);
+    this.#objects.set(key, entries);
     return entries;
   }
 
-  private async read(kind: Kind, name: string): Promise<Entries> {
+  async #read(kind: Kind, name: string): Promise<Entries> {
     const address = { resource: KNOWN[kind], namespace: this.namespace, name };
     try {
       if (kind === 'Secret') return new Map(decoded((await this.client.get<Secret>(address))?.data));
@@ -96,13 +101,13 @@ export class PodConfig {
   }
 
   /** The last definition wins, and may refer only to those before it. */
-  private async lookUp(name: string, defined: EnvVar[]): Promise<string | undefined> {
+  async #lookUp(name: string, defined: EnvVar[]): Promise<string | undefined> {
     const index = defined.findLastIndex((variable) => variable.name === name);
     const variable = defined[index];
     if (variable) {
       const earlier = defined.slice(0, index);
-      if (!variable.valueFrom) return this.expand(variable.value ?? '', earlier);
-      return (await this.referred(variable.valueFrom)) ?? this.lookUp(name, earlier);
+      if (!variable.valueFrom) return this.#expand(variable.value ?? '', earlier);
+      return (await this.#referred(variable.valueFrom)) ?? this.#lookUp(name, earlier);
     }
     for (const { prefix = '', secretRef, configMapRef } of (this.container.envFrom ?? []).toReversed()) {
       if (!name.startsWith(prefix)) continue;
@@ -113,7 +118,7 @@ export class PodConfig {
     return undefined;
   }
 
-  private async referred(source: NonNullable<EnvVar['valueFrom']>): Promise<string | undefined> {
+  async #referred(source: NonNullable<EnvVar['valueFrom']>): Promise<string | undefined> {
     const { secretKeyRef, configMapKeyRef, fieldRef } = source;
     if (secretKeyRef) return (await this.entries('Secret', secretKeyRef.name)).get(secretKeyRef.key);
     if (configMapKeyRef) return (await this.entries('ConfigMap', configMapKeyRef.name)).get(configMapKeyRef.key);
@@ -128,9 +133,9 @@ export class PodConfig {
     return fields[fieldRef?.fieldPath ?? ''];
   }
 
-  private async expand(text: string, defined: EnvVar[]): Promise<string> {
+  async #expand(text: string, defined: EnvVar[]): Promise<string> {
     const values = new Map<string, string | undefined>();
-    for (const [, name] of text.matchAll(REFERENCE)) if (name) values.set(name, await this.lookUp(name, defined));
+    for (const [, name] of text.matchAll(REFERENCE)) if (name) values.set(name, await this.#lookUp(name, defined));
     return text.replace(REFERENCE, (whole, name?: string) => (name ? (values.get(name) ?? whole) : '$'));
   }
 }

@@ -1,6 +1,6 @@
 import type { SideView } from '../drivers/driver.js';
 import type { Handover, UpgradeRecord } from '../schema.js';
-import { isOpen, nameOf, other, record, routeTo, wait, wantsBack } from './moves.js';
+import { awaitView, isOpen, nameOf, other, record, rehearse, routeTo, wait, wantsBack } from './moves.js';
 import type { Action, Colour, Observed } from './types.js';
 
 // Fence, drain, route, promote and evict, in either direction. Writes stand still from the fence to the promotion.
@@ -43,14 +43,11 @@ function enter(observed: Observed, handover: Handover, stage: Handover['stage'],
 }
 
 export function beginHandover(observed: Observed, to: Colour, isLossy = false): Action {
-  const {
-    now,
-    record: { rehearsedAt, notBefore = 0 },
-  } = observed;
+  const { now } = observed;
+  const { rehearsedAt, notBefore = 0 } = observed.record;
   if (!isLossy) {
     if (now < notBefore) return wait(`about to switch to ${nameOf(observed, to)}`, Math.min(notBefore - now, 1000));
-    if (rehearsedAt === undefined || now - rehearsedAt > REHEARSAL_LASTS)
-      return { type: 'rehearse', to, next: { ...observed.record, rehearsedAt: now } };
+    if (rehearsedAt === undefined || now - rehearsedAt > REHEARSAL_LASTS) return rehearse(observed, to);
   }
   const [fromIncarnation = '', toIncarnation = ''] = [
     observed[other(to)].view?.incarnation,
@@ -118,7 +115,7 @@ function promoting(observed: Observed, ends: Ends): Action {
   if (from?.acceptsWrites || (toRestarted && from?.isAttached)) return { type: 'seal', side };
   const route = routeTo(observed, handover.to, 'clients');
   if (route) return route;
-  if (!to) return wait(`waiting for ${nameOf(observed, handover.to)}: ${observed[handover.to].unseen}`);
+  if (!to) return awaitView(observed, handover.to);
   if (!isOpen(to))
     return from && !toRestarted && !handover.isLossy
       ? { type: 'promote', to: handover.to }
@@ -140,8 +137,7 @@ function aborting(observed: Observed, ends: Ends): Action {
   if (route) return route;
   if (from && !isOpen(from)) return { type: 'open', side };
   const mayForce = handover.to === 'blue' && observed.wish.force;
-  if (!from && !mayForce && observed[side].presence === 'present')
-    return wait(`waiting for ${nameOf(observed, side)}: ${observed[side].unseen}`);
+  if (!from && !mayForce && observed[side].presence === 'present') return awaitView(observed, side);
 
   const attempts = (observed.record.attempts ?? 0) + 1;
   const notBefore = observed.now + Math.min(1000 * 2 ** attempts, LONGEST_DELAY);

@@ -1,6 +1,6 @@
 import type { SideView } from '../drivers/driver.js';
 import type { Failure, UpgradeRecord } from '../schema.js';
-import type { Action, Colour, Observed } from './types.js';
+import type { Action, Colour, Observed, SideState } from './types.js';
 
 type Deed = NonNullable<UpgradeRecord['done']>[number];
 
@@ -19,6 +19,19 @@ export function isOpen(view: SideView | undefined): boolean {
   return view?.acceptsWrites === true && !view.isSealed;
 }
 
+export function isReady({ health }: SideState): boolean {
+  return health === 'ready' || health === 'complete';
+}
+
+export function isOverdue({ stalledFor, limits }: Observed): boolean {
+  return stalledFor > limits.grace;
+}
+
+/** The last error, once it has held things up for longer than the grace. */
+export function lastingError(observed: Observed): string | undefined {
+  return isOverdue(observed) ? observed.lastError : undefined;
+}
+
 export function backfill(to: Colour, backlog: string): Action {
   return { type: 'backfill', to, message: `copying ${backlog}` };
 }
@@ -29,6 +42,15 @@ export function wait(message: string, milliseconds = SOON): Action {
 
 export function rest(message: string, isUnwell = false): Action {
   return { type: 'wait', milliseconds: AT_LEISURE, message, isAtRest: true, isUnwell };
+}
+
+export function awaitView(observed: Observed, colour: Colour): Action {
+  return wait(`waiting for ${nameOf(observed, colour)}: ${observed[colour].unseen}`);
+}
+
+/** For what only a person can mend. An Upgrade that is being deleted is not kept for that. */
+export function halt({ isDeleted }: Observed, message: string): Action {
+  return isDeleted ? { type: 'release' } : rest(message, true);
 }
 
 export function refuse(refusal: string): Action {
@@ -50,6 +72,14 @@ export function isDone({ record }: Observed, deed: Deed): boolean {
 
 export function withDeed({ record }: Observed, deed: Deed): UpgradeRecord {
   return { ...record, done: [...(record.done ?? []), deed] };
+}
+
+export function tidy(observed: Observed, staying: Colour): Action {
+  return { type: 'tidy', staying, next: withDeed(observed, 'tidy') };
+}
+
+export function rehearse({ record, now }: Observed, to: Colour): Action {
+  return { type: 'rehearse', to, next: { ...record, rehearsedAt: now } };
 }
 
 /** Moves the Services that do not lead there, if there are any. A Service is written down before it is touched. */

@@ -1,12 +1,16 @@
 import type { Failure } from '../schema.js';
 import { beginHandover } from './handover.js';
 import {
+  awaitView,
   backfill,
   giveUp,
   isDone,
+  isOverdue,
   keepRouted,
+  lastingError,
   nameOf,
   record,
+  rehearse,
   rest,
   routeTo,
   wait,
@@ -44,19 +48,16 @@ export function checking(observed: Observed): Action {
 
 /** What ends or interrupts any of the stages before the switch. */
 function interruption(observed: Observed): Action | undefined {
-  const {
-    green,
-    blue,
-    record: { obstacles = [] },
-  } = observed;
+  const { green, blue } = observed;
+  const { obstacles = [] } = observed.record;
   if (wantsBack(observed)) return record(observed, { stage: 'RollingBack' });
   if (blue.presence !== 'present')
     return rest(`${nameOf(observed, 'blue')} was deleted, so green is kept as it is`, true);
   if (obstacles.length > 0) return giveUp(observed, obstacles.map(obstacle));
   if (green.presence === 'foreign')
     return giveUp(observed, [obstacle(`someone else has made a ${nameOf(observed, 'green')}`)]);
-  const { lastError, stalledFor, limits } = observed;
-  const stuck = lastError && stalledFor > limits.grace ? giveUp(observed, overdue(lastError)) : undefined;
+  const error = lastingError(observed);
+  const stuck = error ? giveUp(observed, overdue(error)) : undefined;
   if (!isDone(observed, 'provision')) return stuck ?? routeTo(observed, 'blue');
   if (green.presence !== 'present')
     return giveUp(observed, [{ ...obstacle(`${nameOf(observed, 'green')} was deleted`), code: 'Deleted' }]);
@@ -66,11 +67,11 @@ function interruption(observed: Observed): Action | undefined {
 
 /** Waits for both engines to answer. Only green can be at fault for not doing so. */
 function awaitViews(observed: Observed): Action {
-  const { blue, green, stalledFor, limits } = observed;
-  if (!blue.view) return wait(`waiting for ${nameOf(observed, 'blue')}: ${blue.unseen}`);
+  const { blue, green } = observed;
+  if (!blue.view) return awaitView(observed, 'blue');
   if (green.health === 'starting') return wait(`waiting for ${nameOf(observed, 'green')}: ${green.summary}`);
   const message = `${nameOf(observed, 'green')} is ready, but ${green.unseen ?? observed.lastError}`;
-  return stalledFor > limits.grace ? giveUp(observed, overdue(message)) : wait(message);
+  return isOverdue(observed) ? giveUp(observed, overdue(message)) : wait(message);
 }
 
 export function provisioning(observed: Observed): Action {
@@ -125,16 +126,12 @@ function catchUp(observed: Observed): Action | undefined {
 export function replicating(observed: Observed): Action {
   const pending = interruption(observed) ?? catchUp(observed);
   if (pending) return pending;
-  const {
-    now,
-    record: { rehearsedAt, notBefore = 0 },
-  } = observed;
-  if (rehearsedAt === undefined)
-    return { type: 'rehearse', to: 'green', next: { ...observed.record, rehearsedAt: now } };
+  const { rehearsedAt, notBefore = 0 } = observed.record;
+  if (rehearsedAt === undefined) return rehearse(observed, 'green');
   return record(observed, {
     stage: 'Prepared',
     rehearsedAt: undefined,
-    notBefore: Math.max(notBefore, now + QUIET_BEFORE_SWITCH),
+    notBefore: Math.max(notBefore, observed.now + QUIET_BEFORE_SWITCH),
   });
 }
 

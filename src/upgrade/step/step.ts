@@ -1,3 +1,4 @@
+import { isFinal } from '../resource.js';
 import type { Phase } from '../schema.js';
 import { committing, rollingBack } from './finish.js';
 import { handOver } from './handover.js';
@@ -59,7 +60,7 @@ function needsFinalizer({
   blue,
   green,
 }: Observed): boolean {
-  if (stage === 'Refused' || stage === 'Committed' || stage === 'RolledBack') return false;
+  if (isFinal(stage)) return false;
   const isRemoving =
     (stage === 'Committing' && green.presence === 'present') ||
     (stage === 'RollingBack' && blue.presence === 'present');

@@ -1,5 +1,20 @@
 import { beginHandover } from './handover.js';
-import { backfill, isDone, keepRouted, nameOf, record, refuse, rest, wait, withDeed } from './moves.js';
+import {
+  awaitView,
+  backfill,
+  halt,
+  isDone,
+  isOverdue,
+  isReady,
+  keepRouted,
+  lastingError,
+  nameOf,
+  record,
+  refuse,
+  rest,
+  tidy,
+  wait,
+} from './moves.js';
 import type { Action, Observed } from './types.js';
 
 type Sides = Pick<Observed, 'record' | 'blue' | 'green'>;
@@ -31,19 +46,15 @@ export function rollbackObstacle(sides: Sides): string | undefined {
 }
 
 export function commitObstacle(observed: Sides & Pick<Observed, 'wish'>): string | undefined {
-  const {
-    wish,
-    record: { managedBy, isSecond },
-    blue,
-    green,
-  } = observed;
+  const { wish, blue, green } = observed;
+  const { managedBy, isSecond } = observed.record;
   if (wish.keepName && !wish.deleteVolumes)
     return "keeping the name reuses blue's volume claims, so it needs --delete-volumes";
   if (wish.keepName && !isSecond && green.sharedStorage)
     return `keeping the name takes a copy of ${nameOf(observed, 'green')}, and both would write to its ${green.sharedStorage}`;
   if (managedBy && !wish.keepName && !isSecond)
     return `${managedBy} manages the StatefulSet and would bring blue back; commit with --keep-name --delete-volumes`;
-  if (!green.view?.acceptsWrites || (green.health !== 'complete' && green.health !== 'ready')) {
+  if (!green.view?.acceptsWrites || !isReady(green)) {
     return `${nameOf(observed, 'green')} is not serving (${green.unseen ?? green.summary}), so blue is not removed`;
   }
   if (green.view.knot) return `${nameOf(observed, 'green')} cannot do without blue yet: ${green.view.knot}`;
@@ -78,7 +89,7 @@ function rollBack(observed: Observed): Action {
   if (!blue.view) return refuse(`there is nothing to go back to: ${obstacle}`);
   if (obstacle)
     return wish.force ? beginHandover(observed, 'blue', true) : refuse(`a rollback would lose writes: ${obstacle}`);
-  if (observed.lastError && stalledFor > limits.grace)
+  if (lastingError(observed))
     return wish.force
       ? beginHandover(observed, 'blue', true)
       : refuse(`the rollback cannot begin: ${observed.lastError}`);
@@ -90,35 +101,26 @@ function rollBack(observed: Observed): Action {
 
 /** For an engine that copies after the switch. Until that is done, green serves only with blue's help. */
 function completeGreen(observed: Observed): Action | undefined {
-  const { blue, green, isDeleted, lastError, stalledFor, limits } = observed;
+  const { blue, green, lastError } = observed;
   if (!green.view?.backlog) return undefined;
   const lacking = `${nameOf(observed, 'green')} has not got all the data from ${nameOf(observed, 'blue')}`;
-  if (blue.presence !== 'present') return isDeleted ? { type: 'release' } : rest(`${lacking}, which was deleted`, true);
+  if (blue.presence !== 'present') return halt(observed, `${lacking}, which was deleted`);
   const trouble = blue.view ? lastError : blue.unseen;
-  if (trouble && stalledFor > limits.grace)
-    return isDeleted ? { type: 'release' } : rest(`${lacking}: ${trouble}`, true);
-  return blue.view
-    ? backfill('green', green.view.backlog)
-    : wait(`waiting for ${nameOf(observed, 'blue')}: ${trouble}`);
+  if (trouble && isOverdue(observed)) return halt(observed, `${lacking}: ${trouble}`);
+  return blue.view ? backfill('green', green.view.backlog) : awaitView(observed, 'blue');
 }
 
 /** The Upgrade is deleted, and green serves on. */
 function letGo(observed: Observed): Action {
-  const { green, stalledFor, limits, lastError } = observed;
+  const { green } = observed;
   const isOwed = observed.record.needsTidy && green.presence === 'present' && !isDone(observed, 'tidy');
-  if (!isOwed || green.view?.knot || (lastError && stalledFor > limits.grace)) return { type: 'release' };
-  return green.view
-    ? { type: 'tidy', staying: 'green', next: withDeed(observed, 'tidy') }
-    : wait(`waiting for ${nameOf(observed, 'green')}: ${green.unseen}`);
+  if (!isOwed || green.view?.knot || lastingError(observed)) return { type: 'release' };
+  return green.view ? tidy(observed, 'green') : awaitView(observed, 'green');
 }
 
 export function switched(observed: Observed): Action {
-  const {
-    wish,
-    isDeleted,
-    record: { isSecond },
-    green,
-  } = observed;
+  const { wish, isDeleted, green } = observed;
+  const { isSecond } = observed.record;
   const route = green.presence === 'present' ? keepRouted(observed, 'green') : undefined;
   if (route) return route;
   const upkeep = tendBlue(observed);
@@ -139,6 +141,6 @@ export function switched(observed: Observed): Action {
   if (isDeleted) return letGo(observed);
   if (green.view?.acceptsWrites) return rest(`${nameOf(observed, 'green')} serves`);
   const trouble = `${nameOf(observed, 'green')} takes no writes: ${green.unseen ?? 'it has been made a replica'}`;
-  const isLasting = green.health === 'failed' || observed.stalledFor > observed.limits.grace;
+  const isLasting = green.health === 'failed' || isOverdue(observed);
   return green.view || isLasting || green.presence !== 'present' ? rest(trouble, true) : wait(trouble);
 }

@@ -53,6 +53,9 @@ export interface Observed {
   limits: { grace: number; progressDeadline: number };
 }
 
+/** The part of that which can be had by looking. The rest only the host knows. */
+export type Seen = Omit<Observed, 'isTended' | 'stalledFor' | 'lastError'>;
+
 /** What the status says besides the record. */
 export type Outlook = Pick<UpgradeStatus, 'message' | 'refusal'> & {
   /** The wish is met or refused, and only a change in the world calls for more. */
@@ -62,13 +65,10 @@ export type Outlook = Pick<UpgradeStatus, 'message' | 'refusal'> & {
 };
 
 export type Effect =
-  | { type: 'preflight' | 'provision' | 'compare' }
-  | { type: 'touch' | 'saveHome' | 'deleteClaims' | 'hold' | 'release' }
+  | { type: 'preflight' | 'provision' | 'compare' | 'touch' | 'saveHome' | 'deleteClaims' | 'hold' | 'release' }
   | { type: 'route'; to: Colour | 'original'; services: string[] }
-  | { type: 'rehearse' | 'replicate' | 'backfill'; to: Colour }
-  | { type: 'fence' | 'promote'; to: Colour }
-  | { type: 'evict'; side: Colour }
-  | { type: 'seal' | 'open' | 'retire'; side: Colour }
+  | { type: 'rehearse' | 'replicate' | 'backfill' | 'fence' | 'promote'; to: Colour }
+  | { type: 'evict' | 'seal' | 'open' | 'retire'; side: Colour }
   | { type: 'tidy' | 'sweep'; staying: Colour };
 
 export type Action =

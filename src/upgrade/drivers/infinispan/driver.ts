@@ -10,7 +10,8 @@ import {
   type Pair,
   reasonOf,
   type Side,
-  type Sighting,
+  type Sides,
+  type Sightings,
   type Surroundings,
 } from '../driver.js';
 import { judgeCaches } from './cache-obstacles.js';
@@ -26,8 +27,6 @@ import { hasRestarted, incarnationOf, notesOn, noting, setupIn } from './notes.j
 import { membersOf, type Reading, read, readThrough } from './reading.js';
 import { type Cluster, Servers } from './servers.js';
 import { blueView, greenView } from './view.js';
-
-type Sides = Record<'blue' | 'green', Side | undefined>;
 
 /** It holds only while its target stays fenced, and neither side restarts. */
 interface Mirroring {
@@ -75,7 +74,7 @@ export class InfinispanDriver implements Driver {
     return inspect(this.#servers, blue, plannedGreen);
   }
 
-  async observe(sides: Sides, memo: Memo): Promise<Record<'blue' | 'green', Sighting>> {
+  async observe(sides: Sides, memo: Memo): Promise<Sightings> {
     this.#sides = sides;
     this.#servers.keepOnly([...(sides.blue?.pods ?? []), ...(sides.green?.pods ?? [])]);
     const earlier = performance.now() < this.#hurriesUntil ? this.#green : undefined;
@@ -187,7 +186,7 @@ export class InfinispanDriver implements Driver {
   async backfill(pair: Pair): Promise<Findings> {
     if (!this.#isGreen(pair.to) || !pair.hasSwitched) {
       await (await this.#mirrorFor(pair)).mirror.advance(SLICE);
-      return findings({});
+      return findings();
     }
     const { from, to } = await this.#clusters(pair);
     const copy = await this.#copier.slice(

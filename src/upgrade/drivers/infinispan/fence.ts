@@ -33,7 +33,7 @@ const filterOf = (connector: string) => path`/server/connectors/${connector}/ip-
 
 /** The probes that go through the filter. */
 export function httpProbes({ statefulSet }: Pick<Side, 'statefulSet'>): NonNullable<Container['livenessProbe']>[] {
-  const container = statefulSet.spec?.template.spec && engineContainer(statefulSet.spec.template.spec);
+  const container = engineContainer(statefulSet.spec?.template.spec);
   return [container?.livenessProbe, container?.readinessProbe].flatMap((probe) => (probe?.httpGet ? [probe] : []));
 }
 

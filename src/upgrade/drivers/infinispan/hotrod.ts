@@ -1,9 +1,9 @@
 import type { Duplex } from 'node:stream';
 import { messageOf } from '../../../kube/errors.js';
 import { EngineError } from '../driver.js';
+import type { Login } from '../login.js';
+import { scramLogIn } from '../scram.js';
 import { array, Reader, SHORT, vint } from './hotrod-wire.js';
-import type { Login } from './login.js';
-import { scram } from './scram.js';
 
 const [REQUEST, RESPONSE, VERSION, BASIC_CLIENT, ERROR] = [0xa0, 0xa1, 40, 1, 0x50];
 const [MECHANISMS, AUTHENTICATE] = [0x21, 0x23];
@@ -64,7 +64,7 @@ export class HotRod {
         body: [array(mechanism), array(message)],
         read: (reader) => String([reader.byte(), reader.array()][1]),
       });
-    await (mechanism === 'PLAIN' ? exchange(`\0${login.user}\0${login.password}`) : scram(login, exchange));
+    await (mechanism === 'PLAIN' ? exchange(`\0${login.user}\0${login.password}`) : scramLogIn(login, exchange));
     this.mechanism = mechanism;
   }
 

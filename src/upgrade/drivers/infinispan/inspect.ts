@@ -1,6 +1,6 @@
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
 import { enumerate } from '../../../verdict/wording.js';
-import { EngineError, type Inspection, isText, type Side } from '../driver.js';
+import { type EngineError, findings, type Inspection, isText, reasonOf, type Side } from '../driver.js';
 import { judgeCaches } from './cache-obstacles.js';
 import { stickyClients } from './clients.js';
 import { countersOn } from './definitions.js';
@@ -28,7 +28,7 @@ function specObstacles(blue: Side, green: StatefulSet, probeSources: readonly st
       "the patch takes green's HTTP probes away, and they are what shows that blue's would pass the fence; keep one",
     !probeSources.every((cidr) => CIDR.test(cidr)) &&
       `the annotation ${PROBE_SOURCES} must list CIDRs, such as 10.0.1.7/32`,
-  ].filter((obstacle) => typeof obstacle === 'string');
+  ].filter(isText);
 }
 
 async function examine(
@@ -59,13 +59,11 @@ async function examine(
     ...caches.obstacles,
     ...(await stickyClients(cluster, blue, undefined)),
   ];
+  const linked = caches.linkable.map((name) => `"${name}"`);
   const warnings = [
     'a Java Hot Rod client follows the switch only with client_intelligence=BASIC',
-    caches.linkable.length > 0 &&
-      `from the switch to the commit, writes to ${enumerate(
-        caches.linkable.map((name) => `"${name}"`),
-        5,
-      )} go through to blue, and fail while that is down`,
+    linked.length > 0 &&
+      `from the switch to the commit, writes to ${enumerate(linked, 5)} go through to blue, and fail while that is down`,
     counters.length > 0 &&
       `counters are copied while writes stand still, so each of its ${counters.length} lengthens that`,
     tasks.length > 0 && `scripts and tasks are not copied: ${tasks.map(({ name }) => name).join(', ')}`,
@@ -80,7 +78,7 @@ async function examine(
 
 export async function inspect(servers: Servers, blue: Side, green: StatefulSet): Promise<Inspection> {
   const { spec, metadata } = blue.statefulSet;
-  const container = spec?.template.spec && engineContainer(spec.template.spec);
+  const container = engineContainer(spec?.template.spec);
   const place = { port: container ? portOf(container) : 0, leader: spec?.ordinals?.start ?? 0, needsTidy: true };
   const probeSources = metadata?.annotations?.[PROBE_SOURCES]?.split(/[\s,]+/).filter(Boolean) ?? [];
   const obstacles = specObstacles(blue, green, probeSources);
@@ -88,14 +86,8 @@ export async function inspect(servers: Servers, blue: Side, green: StatefulSet):
     const cluster = await servers.of(blue, place.port);
     const setup = { connectors: await connectorsOn(cluster[0]), probeSources };
     const found = await examine(cluster, blue, setup);
-    return {
-      ...place,
-      ...found,
-      obstacles: [...obstacles, ...found.obstacles],
-      notes: { setup: JSON.stringify(setup) },
-    };
+    return { ...place, ...found, ...findings({ obstacles }, found, { notes: { setup: JSON.stringify(setup) } }) };
   } catch (error) {
-    if (!(error instanceof EngineError)) throw error;
-    return { ...place, obstacles: [...obstacles, error.message], warnings: [], notes: {} };
+    return { ...place, ...findings({ obstacles: [...obstacles, reasonOf(error)] }) };
   }
 }

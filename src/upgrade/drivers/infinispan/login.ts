@@ -1,15 +1,11 @@
 import type { Container, Pod, PodSpec } from 'kubernetes-types/core/v1.js';
-import { EngineError, type Surroundings } from '../driver.js';
+import { EngineError, podName, type Surroundings } from '../driver.js';
+import { givenPassword, type Login } from '../login.js';
 import { PodConfig } from '../pod-config.js';
-
-export interface Login {
-  user: string;
-  password: string;
-}
 
 const USUAL_PORT = 11222;
 
-export function engineContainer({ containers }: PodSpec): Container | undefined {
+export function engineContainer({ containers }: PodSpec = { containers: [] }): Container | undefined {
   const isEngine = ({ name, image, ports = [] }: Container) =>
     /infinispan|datagrid/.test(`${name} ${image}`) || ports.some(({ containerPort }) => containerPort === USUAL_PORT);
   return containers.length === 1 ? containers[0] : containers.find(isEngine);
@@ -35,8 +31,8 @@ export function usersInBatch(batch: string): (Login & { groups: string[] })[] {
 
 /** None where the pod shows no users, as with a server that asks for none. */
 export async function loginFor({ client, namespace, auth }: Surroundings, pod: Pod): Promise<Login | undefined> {
-  const container = pod.spec && engineContainer(pod.spec);
-  if (!container) throw new EngineError(`it is not clear which container of pod/${pod.metadata?.name} runs Infinispan`);
+  const container = engineContainer(pod.spec);
+  if (!container) throw new EngineError(`it is not clear which container of ${podName(pod)} runs Infinispan`);
   const config = new PodConfig(client, namespace, pod, container);
   const [user, password, path] = await Promise.all(
     ['USER', 'PASS', 'IDENTITIES_BATCH'].map((name) => config.variable(name)),
@@ -50,10 +46,8 @@ export async function loginFor({ client, namespace, auth }: Surroundings, pod: P
     : (known.find(({ groups }) => groups.includes('admin')) ?? known[0]);
   if (!auth?.secretName) return found && { user: found.user, password: found.password };
 
-  const { secretName, key = 'password' } = auth;
-  const secret = await config.entries('Secret', secretName);
-  const given = secret.get(key);
-  if (given === undefined) throw new EngineError(`secret/${secretName} does not exist, or has no key "${key}"`);
+  const given = await givenPassword(config, auth.secretName, auth.key);
+  const secret = await config.entries('Secret', auth.secretName);
   // The Helm chart's "username" may only monitor, so it comes last.
   return { user: auth.user ?? found?.user ?? secret.get('username') ?? 'admin', password: given };
 }

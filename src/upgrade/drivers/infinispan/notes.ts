@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { shortHash } from '../../names.js';
 import type { Memo, Side } from '../driver.js';
 import { runOf } from './servers.js';
 
@@ -29,7 +29,7 @@ export interface Setup {
 }
 
 export function incarnationOf({ pods }: Side): string {
-  return createHash('sha256').update(pods.map(runOf).join()).digest('hex').slice(0, 16);
+  return shortHash(pods.map(runOf).join());
 }
 
 export function notesOn({ name }: Side, { notes }: Memo): SideNotes {

@@ -3,10 +3,9 @@ import { type IncomingMessage, request } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import pLimit from 'p-limit';
-import { messageOf } from '../../../kube/errors.js';
-import { EngineError } from '../driver.js';
+import { EngineError, unanswered } from '../driver.js';
+import type { Login } from '../login.js';
 import { type Signer, signerFor } from './digest.js';
-import type { Login } from './login.js';
 
 const JSON_TYPE = 'application/json';
 const CONNECTIONS = 4;
@@ -102,8 +101,7 @@ export class Rest {
       return reply;
     } catch (error) {
       line?.socket.destroy();
-      if (error instanceof EngineError) throw error;
-      throw new EngineError(`${this.where} does not answer: ${messageOf(error)}`);
+      throw unanswered(this.where, error);
     }
   }
 

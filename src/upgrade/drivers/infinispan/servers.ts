@@ -1,8 +1,8 @@
 import type { Pod } from 'kubernetes-types/core/v1.js';
-import { messageOf } from '../../../kube/errors.js';
-import { EngineError, type Side, type Surroundings } from '../driver.js';
+import { EngineError, podName, type Side, type Surroundings, unanswered } from '../driver.js';
+import type { Login } from '../login.js';
 import { HotRod } from './hotrod.js';
-import { type Login, loginFor } from './login.js';
+import { loginFor } from './login.js';
 import { Rest } from './rest.js';
 
 /** One run of one pod's server. */
@@ -12,12 +12,12 @@ export class Server {
   #hotRod: Promise<HotRod> | undefined;
 
   constructor(
-    readonly pod: Pod,
+    pod: Pod,
     readonly login: Login | undefined,
     private readonly dial: () => ReturnType<Surroundings['dial']>,
     confirm: Surroundings['confirm'],
   ) {
-    this.where = `pod/${pod.metadata?.name}`;
+    this.where = podName(pod);
     this.rest = new Rest(this.where, dial, login, confirm);
   }
 
@@ -39,7 +39,7 @@ export class Server {
 
   async #connect(): Promise<HotRod> {
     const socket = await this.dial().catch((error: unknown) => {
-      throw new EngineError(`${this.where} does not answer: ${messageOf(error)}`);
+      throw unanswered(this.where, error);
     });
     const connection = new HotRod(this.where, socket);
     await connection.logIn(this.login).catch((error: unknown) => {

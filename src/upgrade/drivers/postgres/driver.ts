@@ -10,7 +10,9 @@ import {
   type Pair,
   reasonOf,
   type Side,
+  type Sides,
   type Sighting,
+  type Sightings,
   type Surroundings,
 } from '../driver.js';
 import { compareCounts } from './counts.js';
@@ -21,7 +23,7 @@ import { withDataOnVolume } from './layout.js';
 import { copySequences, levelMark, passMark, passUsedValues, refreshViews } from './level.js';
 import { engineContainer } from './login.js';
 import { databaseObstacles } from './obstacles.js';
-import { type Reading, read } from './reading.js';
+import { namesOf, type Reading, read } from './reading.js';
 import { levelRoles } from './roles.js';
 import { copySchema, ProgramFailure } from './schema-copy.js';
 import { type Server, Servers } from './servers.js';
@@ -32,8 +34,6 @@ import { isFenced, lackOf, streamed, viewOf } from './view.js';
 /** In milliseconds. */
 const DRAIN_LIMIT = 1000;
 const HURRY = 1000;
-
-const namesOf = (databases: Reading['databases']) => databases.map(({ name }) => name);
 
 /** PostgreSQL, by logical replication in every database. */
 export class PostgresDriver implements Driver {
@@ -58,10 +58,7 @@ export class PostgresDriver implements Driver {
     return inspect(this.surroundings, this.#servers, blue, plannedGreen);
   }
 
-  async observe(
-    sides: Record<'blue' | 'green', Side | undefined>,
-    memo: Memo,
-  ): Promise<Record<'blue' | 'green', Sighting>> {
+  async observe(sides: Sides, memo: Memo): Promise<Sightings> {
     this.#green = sides.green?.name;
     this.#readings.clear();
     const look = async (side: Side | undefined) => {
@@ -94,7 +91,7 @@ export class PostgresDriver implements Driver {
     }
     const link = await openLink(from, pair.from.address);
     await to.each(databases, (session, database) => subscribe(session, database, link, !pair.hasSwitched));
-    return findings({});
+    return findings();
   }
 
   async rehearse(pair: Pair): Promise<Findings> {
@@ -104,7 +101,7 @@ export class PostgresDriver implements Driver {
     await levelRoles(from, to);
     await to.each(namesOf(reading.databases), refreshViews);
     const checked = `checked.${pair.to.name}`;
-    if (pair.hasSwitched || pair.notes[checked]) return findings({});
+    if (pair.hasSwitched || pair.notes[checked]) return findings();
 
     const [first] = databases;
     if (first !== undefined) await proveReach(await from.in(first), first, await openLink(to, pair.to.address));
@@ -112,8 +109,7 @@ export class PostgresDriver implements Driver {
     const counts = await from.each(databases, async (session, database) =>
       compareCounts(session, await to.in(database)),
     );
-    const [obstacles, warnings] = [counts.flatMap((one) => one.obstacles), counts.flatMap((one) => one.warnings)];
-    return { obstacles, warnings, notes: { [checked]: 'yes' } };
+    return findings(...counts, { notes: { [checked]: 'yes' } });
   }
 
   /** All that `to` needs comes here, before the Services move, so that opening it is all that is left. */

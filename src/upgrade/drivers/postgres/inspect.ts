@@ -1,18 +1,16 @@
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
-import { EngineError, type Findings, type Inspection, isText, type Side, type Surroundings } from '../driver.js';
+import { type Findings, findings, type Inspection, isText, reasonOf, type Side, type Surroundings } from '../driver.js';
 import { isOnVolume } from './layout.js';
 import { configOf, engineContainer, portOf } from './login.js';
 import { databaseObstacles, serverObstacles, settingObstacles } from './obstacles.js';
-import { read } from './reading.js';
+import { namesOf, read } from './reading.js';
 import type { Server, Servers } from './servers.js';
 import { streamed } from './view.js';
 
-type Remarks = Pick<Findings, 'obstacles' | 'warnings'>;
-
 const OLDEST = 14;
-const engineOf = ({ spec }: StatefulSet) => spec?.template.spec && engineContainer(spec.template.spec);
+const engineOf = ({ spec }: StatefulSet) => engineContainer(spec?.template.spec);
 
-function specRemarks(blue: StatefulSet, green: StatefulSet): Remarks {
+function specRemarks(blue: StatefulSet, green: StatefulSet): Partial<Findings> {
   const { livenessProbe, readinessProbe, startupProbe, env: before = [] } = engineOf(blue) ?? {};
   const logsIn = [livenessProbe, readinessProbe, startupProbe].some((probe) =>
     /\bpsql\b/.test(probe?.exec?.command?.join(' ') ?? ''),
@@ -38,22 +36,15 @@ async function majorOf({ home }: Server): Promise<number> {
   return Math.floor(Number(number) / 10_000);
 }
 
-async function serverRemarks(server: Server): Promise<Remarks> {
+async function serverRemarks(server: Server): Promise<Partial<Findings>> {
   const major = await majorOf(server);
   if (major < OLDEST)
-    return {
-      obstacles: [`${server.where} runs PostgreSQL ${major}, and this driver needs ${OLDEST} or later`],
-      warnings: [],
-    };
+    return { obstacles: [`${server.where} runs PostgreSQL ${major}, and this driver needs ${OLDEST} or later`] };
   const reading = await read(server, true);
   const [settings, own, inside, altered, tablespaces] = await Promise.all([
     settingObstacles(server, streamed(reading).length, 'and restart it'),
     serverObstacles(server),
-    databaseObstacles(
-      server,
-      reading.databases.map(({ name }) => name),
-      true,
-    ),
+    databaseObstacles(server, namesOf(reading.databases), true),
     server.home.texts("select name from pg_settings where sourcefile like '%.auto.conf' order by 1"),
     server.home.texts("select spcname from pg_tablespace where not starts_with(spcname, 'pg_')"),
   ]);
@@ -80,15 +71,8 @@ export async function inspect(
   const server = await servers
     .connect(blue, port)
     .then(serverRemarks)
-    .catch((error: unknown): Remarks => {
-      if (error instanceof EngineError) return { obstacles: [error.message], warnings: [] };
-      throw error;
-    });
-  const [obstacles, warnings] = [
-    [...spec.obstacles, ...server.obstacles],
-    [...spec.warnings, ...server.warnings],
-  ];
-  return { port, leader: blue.statefulSet.spec?.ordinals?.start ?? 0, needsTidy: true, obstacles, warnings, notes: {} };
+    .catch((error: unknown) => ({ obstacles: [reasonOf(error)] }));
+  return { port, leader: blue.statefulSet.spec?.ordinals?.start ?? 0, needsTidy: true, ...findings(spec, server) };
 }
 
 async function keepsData({ home, pod }: Server): Promise<{ folder: string; isKept: boolean }> {
@@ -106,10 +90,7 @@ export async function compare(blue: Server, green: Server): Promise<Findings> {
     both(majorOf),
     both(keepsData),
     both(({ home }) => home.texts(rules)),
-    blue.each(
-      reading.databases.map(({ name }) => name),
-      (session) => session.texts('select extname from pg_extension'),
-    ),
+    blue.each(namesOf(reading.databases), (session) => session.texts('select extname from pg_extension')),
     green.home.texts('select name from pg_available_extensions'),
     settingObstacles(green, streamed(reading).length, 'with --patch'),
   ]);

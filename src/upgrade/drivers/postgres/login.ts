@@ -1,15 +1,11 @@
 import type { Container, Pod, PodSpec } from 'kubernetes-types/core/v1.js';
-import { EngineError, type Surroundings } from '../driver.js';
+import { EngineError, podName, type Surroundings } from '../driver.js';
+import { givenPassword, type Login } from '../login.js';
 import { PodConfig } from '../pod-config.js';
-
-export interface Login {
-  user: string;
-  password: string;
-}
 
 const USUAL_PORT = 5432;
 
-export function engineContainer({ containers }: PodSpec): Container | undefined {
+export function engineContainer({ containers }: PodSpec = { containers: [] }): Container | undefined {
   const servers = containers.filter(({ name, image }) => !/exporter|metrics|bouncer/.test(`${name} ${image}`));
   const isEngine = ({ name, image, ports = [] }: Container) =>
     /postgres|postgis|pgvector/.test(`${name} ${image}`) ||
@@ -18,17 +14,16 @@ export function engineContainer({ containers }: PodSpec): Container | undefined 
 }
 
 export function configOf({ client, namespace }: Surroundings, pod: Pod): PodConfig {
-  const container = pod.spec && engineContainer(pod.spec);
+  const container = engineContainer(pod.spec);
   if (container) return new PodConfig(client, namespace, pod, container);
-  throw new EngineError(`it is not clear which container of pod/${pod.metadata?.name} runs PostgreSQL`);
+  throw new EngineError(`it is not clear which container of ${podName(pod)} runs PostgreSQL`);
 }
 
 /** The first of these variables that is set, itself or as a file. Bitnami's images also know them with POSTGRESQL. */
 async function setting(config: PodConfig, ...endings: string[]): Promise<string | undefined> {
   for (const name of endings.flatMap((ending) => [`POSTGRES_${ending}`, `POSTGRESQL_${ending}`])) {
     const path = await config.variable(`${name}_FILE`);
-    // A shell's $(…) drops the line ends.
-    const value = path ? (await config.file(path))?.replace(/\n+$/, '') : await config.variable(name);
+    const value = path ? await config.valueIn(path) : await config.variable(name);
     if (value) return value;
   }
   return undefined;
@@ -48,8 +43,5 @@ export async function loginFor(config: PodConfig, auth: Surroundings['auth']): P
   const superuser = await setting(config, 'POSTGRES_PASSWORD');
   const user = auth?.user ?? (superuser ? undefined : await setting(config, 'USER', 'USERNAME')) ?? 'postgres';
   if (!auth?.secretName) return { user, password: superuser ?? (await setting(config, 'PASSWORD')) ?? '' };
-  const { secretName, key = 'password' } = auth;
-  const password = (await config.entries('Secret', secretName)).get(key);
-  if (password === undefined) throw new EngineError(`secret/${secretName} does not exist, or has no key "${key}"`);
-  return { user, password };
+  return { user, password: await givenPassword(config, auth.secretName, auth.key) };
 }

@@ -30,6 +30,8 @@ export interface Reading {
   longTransaction: { pid: number; user: string } | null;
 }
 
+export const namesOf = (databases: readonly DatabaseReading[]) => databases.map(({ name }) => name);
+
 const SERVER = `select
   (select system_identifier::text from pg_control_system()) as identity,
   exists (select from pg_roles where rolname = '${LINK_ROLE}') as "hasLinkRole",

@@ -30,7 +30,7 @@ async function runIn(
     throw new ProgramFailure('a password or the name of a database holds a line break');
   const pod = { resource: KNOWN.Pod, namespace, name: metadata?.name ?? '' };
   const stdin = Buffer.concat([Buffer.from(`${lines.join('\n')}\n\n`), ...input]);
-  const container = (spec && engineContainer(spec)?.name) ?? '';
+  const container = engineContainer(spec)?.name ?? '';
   const { hasSucceeded, stdout, stderr } = await exec(
     client,
     pod,

@@ -1,8 +1,9 @@
-import { createHash } from 'node:crypto';
 import type { Pod } from 'kubernetes-types/core/v1.js';
-import { messageOf } from '../../../kube/errors.js';
-import { EngineError, type Side, type Surroundings } from '../driver.js';
-import { configOf, type Login, loginFor } from './login.js';
+import { allDone } from '../../../deploy/order.js';
+import { shortHash } from '../../names.js';
+import { EngineError, podName, type Side, type Surroundings, unanswered } from '../driver.js';
+import type { Login } from '../login.js';
+import { configOf, loginFor } from './login.js';
 import { literal, OURS, Refusal, Session } from './session.js';
 
 /** Every server has it, and it is never fenced or dropped. */
@@ -26,12 +27,12 @@ export class Server {
     readonly name: string,
     private readonly dial: Surroundings['dial'],
   ) {
-    this.where = `pod/${pod.metadata?.name}`;
+    this.where = podName(pod);
   }
 
   static async open(surroundings: Surroundings, pod: Pod, port: number): Promise<Server> {
     const { holder, auth, dial } = surroundings;
-    const role = holder ? `holder ${createHash('sha256').update(holder).digest('hex').slice(0, 16)}` : 'onlooker';
+    const role = holder ? `holder ${shortHash(holder)}` : 'onlooker';
     const server = new Server(pod, port, await loginFor(configOf(surroundings, pod), auth), OURS + role, dial);
     server.home = await server.#enter();
     // That goes for our own earlier sessions too, which may still have a statement on its way.
@@ -57,10 +58,8 @@ export class Server {
   }
 
   /** Runs some work in each of these databases at once, and waits for all of it. */
-  async each<T>(databases: readonly string[], work: (session: Session, database: string) => Promise<T>): Promise<T[]> {
-    const all = databases.map(async (database) => work(await this.in(database), database));
-    await Promise.allSettled(all);
-    return Promise.all(all);
+  each<T>(databases: readonly string[], work: (session: Session, database: string) => Promise<T>): Promise<T[]> {
+    return allDone(databases.map(async (database) => work(await this.in(database), database)));
   }
 
   close(): void {
@@ -87,9 +86,7 @@ export class Server {
 
   async #connect(database: string): Promise<Session> {
     const stream = await this.dial(this.pod, this.port).catch((error: unknown) => {
-      throw error instanceof EngineError
-        ? error
-        : new EngineError(`${this.where} does not answer: ${messageOf(error)}`);
+      throw unanswered(this.where, error);
     });
     const where = database === HOME ? this.where : `${this.where}, database "${database}"`;
     return Session.over(stream, { where, database, login: this.login, name: this.name, isTls: this.#isTls });

@@ -3,7 +3,7 @@ import pLimit from 'p-limit';
 import pg from 'pg';
 import { messageOf } from '../../../kube/errors.js';
 import { EngineError } from '../driver.js';
-import type { Login } from './login.js';
+import type { Login } from '../login.js';
 
 export const { escapeIdentifier: identifier, escapeLiteral: literal } = pg;
 

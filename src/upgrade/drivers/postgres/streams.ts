@@ -1,4 +1,6 @@
-import { createHash, createHmac, pbkdf2Sync, randomBytes } from 'node:crypto';
+import { randomBytes } from 'node:crypto';
+import { shortHash } from '../../names.js';
+import { scramKeys } from '../scram.js';
 import { RELATIONS } from './guard.js';
 import type { Server } from './servers.js';
 import { literal, PASS, type Session } from './session.js';
@@ -17,16 +19,14 @@ export interface Link {
 }
 
 export function slotOf(database: string): string {
-  return `rollwright_${createHash('sha256').update(database).digest('hex').slice(0, 16)}`;
+  return `rollwright_${shortHash(database)}`;
 }
 
 /** The password itself then appears in no statement that the server may log. */
 function scramVerifier(password: string): string {
-  const salt = randomBytes(16);
-  const salted = pbkdf2Sync(password, salt, 4096, 32, 'sha256');
-  const key = (name: string) => createHmac('sha256', salted).update(name).digest();
-  const stored = createHash('sha256').update(key('Client Key')).digest('base64');
-  return `SCRAM-SHA-256$4096:${salt.toString('base64')}$${stored}:${key('Server Key').toString('base64')}`;
+  const [salt, rounds] = [randomBytes(16), 4096];
+  const { stored, server } = scramKeys(password, salt, rounds);
+  return `SCRAM-SHA-256$${rounds}:${salt.toString('base64')}$${stored.toString('base64')}:${server.toString('base64')}`;
 }
 
 /** Gives our role a new password, which is kept nowhere but in the subscriptions. Only a superuser passes the fence. */

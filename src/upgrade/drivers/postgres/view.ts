@@ -1,10 +1,8 @@
 import type { SideView } from '../driver.js';
+import { CLOSE_BYTES } from '../driver.js';
 import { levelMark } from './level.js';
 import type { DatabaseReading, Reading } from './reading.js';
 import { slotOf } from './streams.js';
-
-/** The two sides are not read at the same instant, so a busy stream never shows a lag of nothing. */
-const CLOSE_BYTES = 4 * 2 ** 20;
 
 const sum = (numbers: readonly number[]) => numbers.reduce((total, number) => total + number, 0);
 const find = ({ databases }: Reading, name: string) => databases.find((database) => database.name === name);

@@ -1,12 +1,12 @@
-import { type Findings, isText, type Pair, type Side } from '../driver.js';
+import { type Findings, findings, isText, type Pair, type Side } from '../driver.js';
 import type { Info } from './info.js';
-import { modeObstacle, oneWayWarning } from './inspect.js';
+import { modeObstacle } from './inspect.js';
 import { lastingUpstream, upstreamOf } from './members.js';
 import { noteOrigin, type Origin } from './notes.js';
 import { privilegeObstacles } from './privileges.js';
 import { infoOf, type Server, type Servers } from './servers.js';
 import { memoryLimit, originalSettings, readSettings, type Settings } from './settings.js';
-import { canLoad, versionObstacle, versionOf } from './versions.js';
+import { canLoad, oneWayWarning, versionObstacle, versionOf } from './versions.js';
 import { unknownWrites } from './view.js';
 
 /** Those that clients notice, and that are often set at run time, where a copy of the pod does not get them. */
@@ -66,7 +66,7 @@ function warningsBetween(from: Surveyed, to: Surveyed): (string | false)[] {
 
 export async function compare(servers: Servers, pair: Pair, user: string | undefined): Promise<Findings> {
   const forbidden = await privilegeObstacles(servers.leader(pair.to, pair).connection, user);
-  if (forbidden.length > 0) return { obstacles: forbidden, warnings: [], notes: {} };
+  if (forbidden.length > 0) return findings({ obstacles: forbidden });
 
   const [from, to] = await Promise.all([survey(servers, pair.from, pair), survey(servers, pair.to, pair)]);
   const warnings = warningsBetween(from, to);

@@ -47,7 +47,7 @@ function withoutArguments(reply: string): string {
 
 /** One connection to one server. It never connects again and never sends a command twice. */
 export class Connection {
-  private fault: string | undefined;
+  #fault: string | undefined;
 
   private constructor(
     readonly where: string,
@@ -55,7 +55,7 @@ export class Connection {
     private readonly stream: Duplex,
   ) {
     redis.on('error', (error) => {
-      this.fault ??= messageOf(error);
+      this.#fault ??= messageOf(error);
     });
   }
 
@@ -83,7 +83,7 @@ export class Connection {
     });
     const connection = new Connection(where, redis, stream);
     await redis.connect().catch((error) => {
-      throw connection.lost(error);
+      throw connection.#lost(error);
     });
     return connection;
   }
@@ -107,7 +107,7 @@ export class Connection {
     try {
       return await within(limit, Promise.all(replies), this.where);
     } catch (error) {
-      throw this.lost(error);
+      throw this.#lost(error);
     }
   }
 
@@ -127,10 +127,10 @@ export class Connection {
     this.stream.destroy();
   }
 
-  private lost(error: unknown): EngineError {
+  #lost(error: unknown): EngineError {
     this.close();
     if (error instanceof EngineError) return error;
-    return new EngineError(`no connection to ${this.where}: ${this.fault ?? 'it was closed'}`);
+    return new EngineError(`no connection to ${this.where}: ${this.#fault ?? 'it was closed'}`);
   }
 }
 

@@ -5,15 +5,10 @@ const QUOTED = /"((?:\$\([^)]*\)|\\.|[^"\\])*)"|'([^']*)'|([^"']+)/g;
 const SUBSTITUTION = /\\(.)|\$\((?:cat\s+|<\s*)([^)]+)\)|\$\{(\w+)(?::?-([^}]*))?\}|\$(\w+)/g;
 const ESCAPES: Readonly<Record<string, string>> = { n: '\n', r: '\r', t: '\t' };
 
-/** A file's text as `$(cat FILE)` gives it. */
-export async function secretIn(config: PodConfig, path: string): Promise<string | undefined> {
-  return (await config.file(path))?.replace(/\n+$/, '');
-}
-
 async function substitute(config: PodConfig, text: string): Promise<string> {
   const values: string[] = [];
   for (const [, escaped, path, braced, fallback, bare] of text.matchAll(SUBSTITUTION)) {
-    if (path) values.push((await secretIn(config, await shellValue(config, path.trim()))) ?? '');
+    if (path) values.push((await config.valueIn(await shellValue(config, path.trim()))) ?? '');
     else values.push(escaped ?? ((await config.variable(braced ?? bare ?? '')) || fallback || ''));
   }
   return text.replace(SUBSTITUTION, () => values.shift() ?? '');

@@ -1,19 +1,17 @@
 import type { Duplex } from 'node:stream';
 import type { Container, Pod, PodSpec } from 'kubernetes-types/core/v1.js';
 import { messageOf } from '../../../kube/errors.js';
-import { EngineError, type Surroundings } from '../driver.js';
+import { EngineError, podName, type Surroundings } from '../driver.js';
+import { givenPassword, LoginError } from '../login.js';
 import { PodConfig } from '../pod-config.js';
 import { Connection, Refusal, within } from './connection.js';
-import { directive, secretIn, variables } from './directives.js';
+import { directive, variables } from './directives.js';
 import { mountedKeys, secure } from './tls.js';
 
 export interface Entrance {
   port: number;
   isTls: boolean;
 }
-
-/** The server is there, and will not let us in. */
-export class LoginError extends EngineError {}
 
 const CONNECT_LIMIT = 10_000;
 const DEFAULT_PORT = 6379;
@@ -24,7 +22,7 @@ export function imageName({ image = '' }: Container): string {
   return image.replace(/^.*\//, '').replace(/[:@].*/, '');
 }
 
-export function engineContainer({ containers }: PodSpec): Container | undefined {
+export function engineContainer({ containers }: PodSpec = { containers: [] }): Container | undefined {
   if (containers.length === 1) return containers[0];
   const candidates = containers.filter((container) => !COMPANION.test(`${container.name} ${imageName(container)}`));
   const signs: ((container: Container) => boolean)[] = [
@@ -38,12 +36,8 @@ export function engineContainer({ containers }: PodSpec): Container | undefined 
   return signs.map((sign) => candidates.filter(sign)).find(({ length }) => length === 1)?.[0];
 }
 
-export function podName(pod: Pod): string {
-  return `pod/${pod.metadata?.name}`;
-}
-
 export function configOf({ client, namespace }: Surroundings, pod: Pod): PodConfig {
-  const container = pod.spec && engineContainer(pod.spec);
+  const container = engineContainer(pod.spec);
   if (!container)
     throw new EngineError(`cannot tell which container of ${podName(pod)} runs the server; name it "redis"`);
   return new PodConfig(client, namespace, pod, container);
@@ -73,17 +67,14 @@ export async function entrances(config: PodConfig): Promise<Entrance[]> {
 
 export async function passwords(config: PodConfig, auth: Surroundings['auth']): Promise<string[]> {
   if (auth?.secretName) {
-    const key = auth.key ?? 'password';
-    const password = (await config.entries('Secret', auth.secretName)).get(key);
-    if (password === undefined)
-      throw new LoginError(`secret/${auth.secretName} does not exist, or has no key "${key}"`);
+    const password = await givenPassword(config, auth.secretName, auth.key);
     // A start script that reads it from a file drops the last newline.
     return [...new Set([password, password.replace(/\n+$/, '')])].filter(Boolean);
   }
   const paths = await variables(config, 'PASSWORD_FILE');
   const found = [
     ...(await variables(config, 'PASSWORD')),
-    ...(await Promise.all(paths.map((path) => secretIn(config, path)))),
+    ...(await Promise.all(paths.map((path) => config.valueIn(path)))),
     await config.variable('REDISCLI_AUTH'),
     await config.variable('VALKEYCLI_AUTH'),
     ...(await directive(config, 'requirepass')),

@@ -1,17 +1,17 @@
 /** A server's answer to INFO. */
 export class Info {
-  private readonly fields = new Map<string, string>();
+  readonly #fields = new Map<string, string>();
   readonly modules: string[] = [];
 
   constructor(reply: unknown) {
     for (const [, name = '', value = ''] of String(reply).matchAll(/^([^#:\r\n]+):(.*)$/gm)) {
       if (name === 'module') this.modules.push(attribute(value, 'name'));
-      else this.fields.set(name, value);
+      else this.#fields.set(name, value);
     }
   }
 
   text(name: string): string {
-    return this.fields.get(name) ?? '';
+    return this.#fields.get(name) ?? '';
   }
 
   number(name: string): number {
@@ -41,16 +41,16 @@ export class Info {
   }
 
   get hasKeys(): boolean {
-    return this.matching(/^db\d+$/).some(([, value]) => attribute(value, 'keys') !== '0');
+    return this.#matching(/^db\d+$/).some(([, value]) => attribute(value, 'keys') !== '0');
   }
 
   get replicaAddresses(): string[] {
-    return this.matching(/^slave\d+$/).map(([, value]) => attribute(value, 'ip'));
+    return this.#matching(/^slave\d+$/).map(([, value]) => attribute(value, 'ip'));
   }
 
   /** Those that have succeeded at least once since it started, in lower case. */
   get commandsRun(): string[] {
-    return this.matching(/^cmdstat_/)
+    return this.#matching(/^cmdstat_/)
       .filter(([, value]) => Number(attribute(value, 'calls')) > Number(attribute(value, 'failed_calls')))
       .map(([name]) => name.slice('cmdstat_'.length).toLowerCase());
   }
@@ -59,8 +59,8 @@ export class Info {
     return !this.isPrimary && this.text('master_host') === host && this.number('master_port') === port;
   }
 
-  private matching(pattern: RegExp): [string, string][] {
-    return [...this.fields].filter(([name]) => pattern.test(name));
+  #matching(pattern: RegExp): [string, string][] {
+    return [...this.#fields].filter(([name]) => pattern.test(name));
   }
 }
 

@@ -1,23 +1,23 @@
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
 import type { Pod } from 'kubernetes-types/core/v1.js';
-import { EngineError, type Findings, type Memo, type Side, type Surroundings } from '../driver.js';
+import {
+  EngineError,
+  type Findings,
+  type Inspection,
+  podName,
+  reasonOf,
+  type Side,
+  type Surroundings,
+} from '../driver.js';
+import { LoginError } from '../login.js';
 import { clientsOf } from './clients.js';
 import { type Connection, Refusal } from './connection.js';
-import {
-  configOf,
-  type Entrance,
-  engineContainer,
-  enter,
-  entrances,
-  imageName,
-  LoginError,
-  podName,
-} from './entrance.js';
+import { configOf, type Entrance, engineContainer, enter, entrances, imageName } from './entrance.js';
 import type { Info } from './info.js';
 import { privilegeObstacles } from './privileges.js';
 import { infoOf, ordinalOf } from './servers.js';
 import { readSettings, type Settings } from './settings.js';
-import { canLoad, tooOld, versionObstacle, versionOf, versionOfImage } from './versions.js';
+import { canLoad, oneWayWarning, tooOld, versionObstacle, versionOf, versionOfImage } from './versions.js';
 
 interface Examined {
   pod: Pod;
@@ -37,7 +37,7 @@ export function modeObstacle(info: Info, where: string): string | undefined {
 
 function sidecarObstacles({ statefulSet }: Side): string[] {
   const pod = statefulSet.spec?.template.spec;
-  const engine = pod && engineContainer(pod);
+  const engine = engineContainer(pod);
   return (pod?.containers ?? [])
     .filter((container) => {
       const { name, command = [], args = [] } = container;
@@ -128,27 +128,17 @@ function warningsOf(blue: Side, { info, settings }: Examined): string[] {
 }
 
 function judgeImage({ info }: Examined, green: StatefulSet, findings: Findings): void {
-  const pod = green.spec?.template.spec;
-  const [from, to] = [versionOf(info), versionOfImage((pod && engineContainer(pod)?.image) ?? '')];
+  const [from, to] = [versionOf(info), versionOfImage(engineContainer(green.spec?.template.spec)?.image ?? '')];
   if (!to) return;
   const obstacle = versionObstacle(from, to);
   if (obstacle) findings.obstacles.push(obstacle);
   else if (!canLoad(from, to)) findings.warnings.push(oneWayWarning(from.label));
 }
 
-export function oneWayWarning(older: string): string {
-  return `${older} can neither apply newer commands nor load a newer snapshot, so such a write, or a restart of either side after the switch, ends the lossless rollback`;
-}
-
-export async function inspect(
-  surroundings: Surroundings,
-  blue: Side,
-  green: StatefulSet,
-): Promise<Findings & Pick<Memo, 'port' | 'leader'>> {
+export async function inspect(surroundings: Surroundings, blue: Side, green: StatefulSet): Promise<Inspection> {
   const findings = { obstacles: sidecarObstacles(blue), warnings: [] as string[], notes: {}, port: 0, leader: 0 };
   const noted = (error: unknown): undefined => {
-    if (!(error instanceof EngineError)) throw error;
-    findings.obstacles.push(error.message);
+    findings.obstacles.push(reasonOf(error));
   };
   const [first] = blue.pods;
   if (!first) return { ...findings, obstacles: [...findings.obstacles, `statefulset/${blue.name} has no pod to ask`] };

@@ -1,5 +1,5 @@
 import { isIP } from 'node:net';
-import type { Pod } from 'kubernetes-types/core/v1.js';
+import { holds } from '../../../verdict/pod.js';
 import { EngineError, type Memo, type Pair, type Side } from '../driver.js';
 import { addressOf } from './link.js';
 import { type Origin, originOf, tlsReplication } from './notes.js';
@@ -29,9 +29,6 @@ export function lastingUpstream(found: Upstream | undefined, pair: Pair): Upstre
   const lasts = `${host}.`.startsWith(`${own}.`) || (host !== '' && !namesPod && !isIP(host));
   return found && lasts ? found : { host: own, port, settings: tlsReplication(pair) };
 }
-
-const isServing = ({ status }: Pod) =>
-  status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True');
 
 async function standing(servers: Servers, side: Side, memo: Memo) {
   return Promise.all(
@@ -73,7 +70,7 @@ export async function keepMembers(servers: Servers, side: Side, memo: Memo): Pro
 export async function releaseMembers(servers: Servers, side: Side, memo: Memo): Promise<void> {
   const upstream = originOf(side, memo)?.upstream;
   if (!upstream) return;
-  if (servers.members(side, memo).length < memberPods(side, memo).filter(isServing).length)
+  if (servers.members(side, memo).length < memberPods(side, memo).filter((pod) => holds(pod, 'Ready')).length)
     throw new EngineError(`a replica of statefulset/${side.name} does not answer, and may still follow our Service`);
   for (const { member, isOurs } of await standing(servers, side, memo)) if (isOurs) await repoint(member, upstream);
 }

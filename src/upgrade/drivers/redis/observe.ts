@@ -1,4 +1,4 @@
-import { EngineError, type Memo, type Side, type Sighting } from '../driver.js';
+import { type Memo, reasonOf, type Side, type Sides, type Sighting, type Sightings } from '../driver.js';
 import { textsOf, within } from './connection.js';
 import { Info } from './info.js';
 import { infoOf, leaderPod, memberPods, type Server, type Servers } from './servers.js';
@@ -43,8 +43,7 @@ async function look(servers: Servers, side: Side | undefined, memo: Memo, pace: 
     await within(LIMITS[pace].members, asked, 'a replica').catch(() => {});
     return { side, reading, members };
   } catch (error) {
-    if (error instanceof EngineError) return { side, members, reason: error.message };
-    throw error;
+    return { side, members, reason: reasonOf(error) };
   }
 }
 
@@ -56,10 +55,10 @@ function sightingOf({ side, reading, reason = '', members }: Look, other: Look, 
 
 export async function observe(
   servers: Servers,
-  sides: Record<'blue' | 'green', Side | undefined>,
+  sides: Sides,
   memo: Memo,
   pace: keyof typeof LIMITS,
-): Promise<Record<'blue' | 'green', Sighting>> {
+): Promise<Sightings> {
   servers.keepOnly([...(sides.blue?.pods ?? []), ...(sides.green?.pods ?? [])]);
   const [blue, green] = await Promise.all([
     look(servers, sides.blue, memo, pace),

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Findings, Pair } from '../driver.js';
+import { type Findings, findings, type Pair } from '../driver.js';
 import { Refusal, textsOf } from './connection.js';
 import { addressOf, readyLink } from './link.js';
 import { gatherMembers, keepMembers } from './members.js';
@@ -8,8 +8,6 @@ import { read } from './observe.js';
 import type { Server, Servers } from './servers.js';
 import { LINK_USER } from './settings.js';
 import { viewOf } from './view.js';
-
-type Remarks = Partial<Pick<Findings, 'obstacles' | 'warnings'>>;
 
 /** In milliseconds. The server does nothing else while it waits, so it begins with little patience. */
 const PATIENCE = [50, 150, 400];
@@ -19,7 +17,7 @@ const BETWEEN_TRIES = 500;
  * MIGRATE is the only way to have a primary connect somewhere, and it needs a key. Ours exists only within the
  * transaction, and the other side refuses it, being a replica. Any answer at all proves the way.
  */
-async function proveReach({ connection }: Server, { to, port }: Pair): Promise<Remarks> {
+async function proveReach({ connection }: Server, { to, port }: Pair): Promise<Partial<Findings>> {
   const key = `rollwright:${randomBytes(12).toString('hex')}`;
   const way = `port ${port} of statefulset/${to.name}`;
   for (const patience of PATIENCE) {
@@ -59,10 +57,10 @@ function loginOf(rules: string[]): string {
 }
 
 /** Replication does not carry users. */
-async function copyUsers(users: Map<string, string[]>, to: Server): Promise<Remarks[]> {
+async function copyUsers(users: Map<string, string[]>, to: Server): Promise<Partial<Findings>[]> {
   const { connection } = to;
   const present = await usersOf(to);
-  const remarks: Remarks[] = [];
+  const remarks: Partial<Findings>[] = [];
   for (const [name, rules] of users) {
     const own = present.get(name);
     if (own) {
@@ -101,9 +99,5 @@ export async function rehearse(servers: Servers, pair: Pair): Promise<Findings> 
   for (const { connection } of rivals)
     remarks.push({ obstacles: [`${connection.where} has become a primary too, and its writes would be left behind`] });
   if (dropped) remarks.push({ obstacles: [`statefulset/${pair.to.name} ${dropped}`] });
-  return {
-    obstacles: remarks.flatMap(({ obstacles = [] }) => obstacles),
-    warnings: remarks.flatMap(({ warnings = [] }) => warnings),
-    notes: {},
-  };
+  return findings(...remarks);
 }

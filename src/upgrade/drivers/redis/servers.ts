@@ -1,5 +1,6 @@
-import { createHash, randomBytes } from 'node:crypto';
+import { randomBytes } from 'node:crypto';
 import type { Container, Pod } from 'kubernetes-types/core/v1.js';
+import { shortHash } from '../../names.js';
 import { EngineError, type Memo, type Side, type Surroundings } from '../driver.js';
 import { type Client, clientsOf, endClients, OUR_PREFIX } from './clients.js';
 import { type Connection, textsOf } from './connection.js';
@@ -13,7 +14,6 @@ export interface Vocabulary {
 
 /** One run of one pod's server: the connection ends with it. */
 export interface Server {
-  pod: Pod;
   container: Container;
   connection: Connection;
   commands: Vocabulary;
@@ -40,34 +40,33 @@ const lowerCase = (reply: unknown) => new Set(textsOf(reply).map((name) => name.
 
 /** The open connections, one to a pod. */
 export class Servers {
-  private readonly open = new Map<string, Server>();
-  private readonly opening = new Map<string, Promise<Server>>();
-  private readonly holderPrefix: string | undefined;
-  private readonly name: string;
-  private isClosed = false;
+  readonly #open = new Map<string, Server>();
+  readonly #opening = new Map<string, Promise<Server>>();
+  readonly #holderPrefix: string | undefined;
+  readonly #name: string;
+  #isClosed = false;
 
   constructor(private readonly surroundings: Surroundings) {
     const { holder } = surroundings;
     // A connection's name may hold no spaces, and an identity may.
-    this.holderPrefix =
-      holder && `${OUR_PREFIX}holder:${createHash('sha256').update(holder).digest('hex').slice(0, 16)}:`;
-    this.name = `${this.holderPrefix ?? `${OUR_PREFIX}onlooker:`}${randomBytes(4).toString('hex')}`;
+    this.#holderPrefix = holder && `${OUR_PREFIX}holder:${shortHash(holder)}:`;
+    this.#name = `${this.#holderPrefix ?? `${OUR_PREFIX}onlooker:`}${randomBytes(4).toString('hex')}`;
   }
 
   /** For `observe` alone. */
   async connect(pod: Pod, memo: Memo): Promise<Server> {
     const key = keyOf(pod);
-    const server = this.open.get(key);
+    const server = this.#open.get(key);
     if (server?.connection.isOpen) return server;
-    const opening = this.opening.get(key) ?? this.establish(pod, memo).finally(() => this.opening.delete(key));
-    this.opening.set(key, opening);
+    const opening = this.#opening.get(key) ?? this.#establish(pod, memo).finally(() => this.#opening.delete(key));
+    this.#opening.set(key, opening);
     return opening;
   }
 
   /** The server that was last observed. */
   leader(side: Side, memo: Memo): Server {
     const pod = leaderPod(side, memo);
-    const server = pod && this.open.get(keyOf(pod));
+    const server = pod && this.#open.get(keyOf(pod));
     if (!server?.connection.isOpen) throw new EngineError(`no connection to pod/${side.name}-${memo.leader}`);
     return server;
   }
@@ -75,30 +74,30 @@ export class Servers {
   /** Those of the other pods that answer. */
   members(side: Side, memo: Memo): Server[] {
     return memberPods(side, memo)
-      .flatMap((pod) => this.open.get(keyOf(pod)) ?? [])
+      .flatMap((pod) => this.#open.get(keyOf(pod)) ?? [])
       .filter(({ connection }) => connection.isOpen);
   }
 
   keepOnly(pods: Pod[]): void {
     const kept = new Set(pods.map(keyOf));
-    for (const [key, { connection }] of this.open) {
+    for (const [key, { connection }] of this.#open) {
       if (kept.has(key)) continue;
       connection.close();
-      this.open.delete(key);
+      this.#open.delete(key);
     }
   }
 
   close(): void {
-    this.isClosed = true;
+    this.#isClosed = true;
     this.keepOnly([]);
   }
 
-  private async establish(pod: Pod, { port, notes }: Memo): Promise<Server> {
+  async #establish(pod: Pod, { port, notes }: Memo): Promise<Server> {
     const config = configOf(this.surroundings, pod);
     const connection = await enter(this.surroundings, pod, { port, isTls: notes.tls === 'yes' }, config);
     try {
       const [, id, known, writes, list] = await connection.all([
-        ['CLIENT', 'SETNAME', this.name],
+        ['CLIENT', 'SETNAME', this.#name],
         ['CLIENT', 'ID'],
         ['COMMAND', 'LIST'],
         ['ACL', 'CAT', 'write'],
@@ -106,12 +105,12 @@ export class Servers {
       ]);
       await endClients(
         connection,
-        clientsOf(list).filter((client) => client.id !== String(id) && this.isSuperseded(client)),
+        clientsOf(list).filter((client) => client.id !== String(id) && this.#isSuperseded(client)),
       );
-      if (this.isClosed) throw new EngineError(`the connection to ${connection.where} is no longer wanted`);
+      if (this.#isClosed) throw new EngineError(`the connection to ${connection.where} is no longer wanted`);
       const commands = { known: lowerCase(known), writes: lowerCase(writes) };
-      const server = { pod, container: config.container, connection, commands };
-      this.open.set(keyOf(pod), server);
+      const server = { container: config.container, connection, commands };
+      this.#open.set(keyOf(pod), server);
       return server;
     } catch (error) {
       connection.close();
@@ -120,8 +119,8 @@ export class Servers {
   }
 
   /** A connection of our own that we gave up on may still have a command on its way, too. */
-  private isSuperseded({ name }: Client): boolean {
-    if (!this.holderPrefix || !name.startsWith(`${OUR_PREFIX}holder:`)) return false;
-    return name === this.name || !name.startsWith(this.holderPrefix);
+  #isSuperseded({ name }: Client): boolean {
+    if (!this.#holderPrefix || !name.startsWith(`${OUR_PREFIX}holder:`)) return false;
+    return name === this.#name || !name.startsWith(this.#holderPrefix);
   }
 }

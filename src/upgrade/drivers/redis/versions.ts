@@ -56,3 +56,7 @@ export function versionObstacle(from: Version, to: Version): string | undefined 
       : `choose an image of ${from.product} ${from.major}.${from.minor} or later`;
   return `${to.label} cannot load the data of ${from.label}; ${cure}`;
 }
+
+export function oneWayWarning(older: string): string {
+  return `${older} can neither apply newer commands nor load a newer snapshot, so such a write, or a restart of either side after the switch, ends the lossless rollback`;
+}

@@ -1,4 +1,6 @@
+import { plural } from '../../../verdict/wording.js';
 import type { Memo, Side, SideView } from '../driver.js';
+import { CLOSE_BYTES } from '../driver.js';
 import type { Info } from './info.js';
 import { errorsSince, originOf } from './notes.js';
 import type { Vocabulary } from './servers.js';
@@ -6,9 +8,6 @@ import { canLoad, versionOf } from './versions.js';
 
 /** A replica of this is sealed: nothing can listen on port 0. */
 export const NOWHERE = ['127.0.0.1', 0] as const;
-
-/** The two sides are not read at the same instant, so a busy stream never shows a lag of nothing. */
-const CLOSE_BYTES = 4 * 2 ** 20;
 
 export interface Reading {
   info: Info;
@@ -77,7 +76,7 @@ function droppedOf(count: number, own: Reading, source: Reading | undefined): st
   const unknown = source ? unknownWrites(own.commands, source) : [];
   const detail =
     unknown.length > 0 ? `${versionOf(own.info).label} does not know ${unknown.join(', ')}` : 'see its log';
-  return `could not apply ${count} ${count === 1 ? 'write' : 'writes'} (${detail})`;
+  return `could not apply ${plural(count, 'write')} (${detail})`;
 }
 
 function progressOf(info: Info, source: Info): SideView['progress'] {
