@@ -1,14 +1,13 @@
+import { concealEntries } from '../deploy/concealment.js';
 import { keyOf } from '../deploy/identity.js';
 import { isUnfinished, type Journal } from '../deploy/journal.js';
 import type { Entry, Point } from '../deploy/journal-format.js';
-import { encodedValuesOf } from '../deploy/secrets.js';
-import { openExisting } from '../deploy/undo-release.js';
 import { InvalidError } from '../kube/errors.js';
 import type { RevisionRow } from '../rollout/history.js';
 import { plural } from '../verdict/wording.js';
 import type { Call, Findings } from './call.js';
 import type { Span } from './history.js';
-import { releaseIn } from './release-members.js';
+import { openExisting, releaseIn } from './release-members.js';
 import type { HistoryReport, RevisionDiff } from './reports.js';
 
 function resultOf(point: Point): RevisionRow['result'] {
@@ -27,16 +26,13 @@ async function diffOf(call: Call, journal: Journal, span: Span): Promise<Revisio
   const between = points.filter(
     ({ revision, state }) => revision > from && (revision === to || (revision < to && state !== 'restored')),
   );
-  const entries = (await Promise.all(between.map((point) => journal.read(point)))).flatMap((body) => body.entries);
+  const entries = await journal.entriesOf(between);
   const ends = new Map<string, Pick<Entry, 'before' | 'after'>>();
   for (const { address, before, after, temporary, replaced } of entries) {
     if (!temporary)
       ends.set(keyOf(address), { before: replaced ? null : (ends.get(keyOf(address)) ?? { before }).before, after });
   }
-  call.redactor.add(
-    encodedValuesOf(entries.flatMap(({ before, after }) => [before, after])),
-    entries.map(({ address }) => address.name).join(' '),
-  );
+  concealEntries(call.redactor, entries);
   const { objectDiff } = await import('../deploy/diff.js');
   const labels = { before: `revision ${from}`, after: `revision ${to}` };
   const diff = [...ends.values()].map(({ before, after }) => objectDiff(before, after, labels)).join('');
@@ -50,11 +46,7 @@ export async function releaseHistory(
   span: Span | undefined,
 ): Promise<Findings<Pick<HistoryReport, 'revisions' | 'diffs'>>> {
   const release = releaseIn(call, name);
-  const journal = await openExisting(call, release);
-  const numbers = journal.points.map((point) => point.revision);
-  const absent = [revision, span?.from, span?.to].find((number) => number !== undefined && !numbers.includes(number));
-  if (absent !== undefined)
-    throw new InvalidError(`release/${name} has no revision ${absent}; it has ${numbers.join(', ')}`);
+  const journal = await openExisting(call, release, [revision, span?.from, span?.to]);
   const revisions = journal.points
     .filter((point) => revision === undefined || point.revision === revision)
     .map(

@@ -1,7 +1,6 @@
 import { isWorkloadType, namesOf } from '../deploy/identity.js';
-import { isUnfinished, type Journal } from '../deploy/journal.js';
-import { checkReleaseName, type Release } from '../deploy/release.js';
-import { openExisting } from '../deploy/undo-release.js';
+import { isUnfinished, Journal } from '../deploy/journal.js';
+import { checkReleaseName, noSuchRelease, type Release } from '../deploy/release.js';
 import { InvalidError } from '../kube/errors.js';
 import type { Address } from '../kube/resources.js';
 import { follow } from '../rollout/follow.js';
@@ -16,6 +15,21 @@ export function releaseIn(call: Call, name: string): Release {
   const release = { namespace: call.client.namespace, name: checkReleaseName(name) };
   call.concerns.push({ kind: 'Release', metadata: release });
   return release;
+}
+
+/** Refuses a release that does not exist, or that lacks one of the revisions. */
+export async function openExisting(
+  call: Call,
+  release: Release,
+  revisions: readonly (number | undefined)[] = [],
+): Promise<Journal> {
+  const journal = await Journal.open(call.client, release);
+  const numbers = journal.points.map((point) => point.revision);
+  if (numbers.length === 0) throw noSuchRelease(release);
+  const absent = revisions.find((number) => number !== undefined && !numbers.includes(number));
+  if (absent !== undefined)
+    throw new InvalidError(`release/${release.name} has no revision ${absent}; it has ${numbers.join(', ')}`);
+  return journal;
 }
 
 async function workloadAddresses(journal: Journal): Promise<Address[]> {

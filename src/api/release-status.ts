@@ -1,12 +1,10 @@
 import { isUnfinished } from '../deploy/journal.js';
 import { recordName, undoCommand } from '../deploy/release.js';
-import { openExisting } from '../deploy/undo-release.js';
-import { InvalidError } from '../kube/errors.js';
 import { awaitVacancy, holderOf } from '../kube/lease.js';
 import { withinTime } from '../rollout/time-limit.js';
 import type { Verdict } from '../verdict/types.js';
 import type { Call, Findings } from './call.js';
-import { judgeMembers, releaseIn } from './release-members.js';
+import { judgeMembers, openExisting, releaseIn } from './release-members.js';
 import { summarize } from './summary.js';
 
 export async function releaseStatus(
@@ -16,13 +14,8 @@ export async function releaseStatus(
   watch: boolean | undefined,
 ): Promise<Findings<object>> {
   const release = releaseIn(call, name);
-  let journal = await openExisting(call, release);
+  let journal = await openExisting(call, release, [revision]);
   const followed = revision ?? journal.standing?.revision;
-  if (revision !== undefined && !journal.points.some((point) => point.revision === revision)) {
-    throw new InvalidError(
-      `release/${name} has no revision ${revision}; it has ${journal.points.map((point) => point.revision).join(', ')}`,
-    );
-  }
   // While a deploy is under way its workloads pass through states that are complete, and that are not its result.
   const holder =
     journal.standing && isUnfinished(journal.standing) && (await holderOf(call.client, recordName(release)));

@@ -7,10 +7,9 @@ import { isRejection } from '../rollout/edit.js';
 import { OWN_MANAGER, storable } from '../rollout/field-sets.js';
 import { MARKS_ANNOTATION } from '../rollout/marks.js';
 import type { Run } from '../rollout/run.js';
-import { sameTemplate } from '../verdict/revisions.js';
-import { sameContent, snapshotOf } from './content.js';
+import { changesTemplate, sameContent, snapshotOf } from './content.js';
 import { Departures } from './departures.js';
-import { asWorkload, keyOf, nameOf, namesOf } from './identity.js';
+import { asWorkload, changeEvent, keyOf, nameOf } from './identity.js';
 import type { Entry } from './journal-format.js';
 import type { Ledger } from './ledger.js';
 import { allDone, byRank } from './order.js';
@@ -29,11 +28,6 @@ export class Overtaken extends Error {
 
 /** How long the API server may take to serve a kind, or its new schema, once its definition is stored. */
 const DEFINITION_LAG = 5000;
-
-export function changesTemplate(a: Unstructured | undefined, b: Unstructured | undefined): boolean {
-  const [from, to] = [asWorkload(a), asWorkload(b)];
-  return from !== undefined && to !== undefined && !sameTemplate(from.spec?.template, to.spec?.template);
-}
 
 /**
  * Applies intents. Each write is in the journal before it is sent, and holds only for the version of the object that
@@ -129,8 +123,7 @@ export class Applier {
         const result = await this.#send(current, departures);
         if (entry) this.ledger.confirm(entry, result);
         this.#latest.set(keyOf(intent.address), result);
-        if (first.action !== 'unchanged')
-          this.run.emit({ type: 'change', change: { action: first.action, ...namesOf(intent.address) } });
+        if (first.action !== 'unchanged') this.run.emit(changeEvent(first.action, intent.address));
         return;
       } catch (error) {
         if (!hasCode(error, 409)) throw isRejection(error) ? refusalOf(intent, current.live, error) : error;

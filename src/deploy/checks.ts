@@ -40,6 +40,10 @@ const MOST_OUTAGES = 3;
 /** Each is a connection of its own to the API server. */
 const PARALLEL_PODS = 32;
 
+export function hasChecks({ commands, http }: Checks): boolean {
+  return commands.length + http.length > 0;
+}
+
 function specOf(workload: Workload): PodSpec | undefined {
   return workload.spec?.template?.spec;
 }
@@ -174,7 +178,7 @@ export async function runChecks(
   workloads: readonly Workload[],
   release: readonly Workload[],
 ): Promise<CheckFailure | undefined> {
-  if (checks.commands.length + checks.http.length === 0) return undefined;
+  if (!hasChecks(checks)) return undefined;
   const asked = await updatedPods(run, workloads);
   const failure = await firstFailure(run, checks, asked, release);
   if (!failure) return undefined;

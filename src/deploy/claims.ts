@@ -11,7 +11,7 @@ import { snapshot } from '../rollout/snapshot.js';
 import { withinTime } from '../rollout/time-limit.js';
 import { takeCensus } from '../verdict/census.js';
 import { hasSeenSpec } from '../verdict/revisions.js';
-import { SECOND } from '../verdict/time.js';
+import { withProgressDeadline } from './deadline.js';
 import type { Entry } from './journal-format.js';
 import { valueAt, withValue } from './json-path.js';
 import { allDone } from './order.js';
@@ -105,10 +105,9 @@ export function withoutShedding(statefulSet: Unstructured): Unstructured {
  * them. False where it still does at the timeout or the progress deadline.
  */
 export function awaitScaleDown(run: Run, address: Address): Promise<boolean> {
-  const endsAt = Math.min(run.endsAt, performance.now() + (run.limits.progressDeadline ?? 600 * SECOND));
   const isDown = (workload: StatefulSet) =>
     hasSeenSpec({ workload }) && (workload.status?.replicas ?? 0) <= (workload.spec?.replicas ?? 1);
-  return withinTime({ ...run, endsAt }, async (client) => {
+  return withinTime(withProgressDeadline(run), async (client) => {
     await awaitObject<StatefulSet>(client, address, (live) => (!live || isDown(live) ? 0 : Number.POSITIVE_INFINITY));
   });
 }

@@ -1,13 +1,15 @@
+import type { JsonPatch } from '../kube/client.js';
 import type { Unstructured } from '../kube/objects.js';
 import { LAST_APPLIED } from '../rollout/last-applied.js';
 import { MARKS_ANNOTATION } from '../rollout/marks.js';
 import { sameJson } from '../verdict/equality.js';
 import { TEMPLATE_GENERATION } from '../verdict/kinds/daemonset.js';
-import { REVISION_ANNOTATION } from '../verdict/revisions.js';
+import { REVISION_ANNOTATION, sameTemplate } from '../verdict/revisions.js';
+import { asWorkload } from './identity.js';
 import { RELEASE_ANNOTATION } from './release.js';
 
 /** These move on by themselves, and never go back. */
-export const COUNTERS = [REVISION_ANNOTATION, TEMPLATE_GENERATION, MARKS_ANNOTATION];
+const COUNTERS = [REVISION_ANNOTATION, TEMPLATE_GENERATION, MARKS_ANNOTATION];
 
 function withoutAnnotations(object: Unstructured, names: readonly string[]): Unstructured {
   const { annotations, ...metadata } = object.metadata;
@@ -43,4 +45,35 @@ export function snapshotOf(object: Unstructured): Unstructured {
 /** Whether two ConfigMaps or Secrets give a pod the same. */
 export function sameData(a: Unstructured, b: Unstructured): boolean {
   return ['data', 'binaryData'].every((field) => sameJson(a[field] ?? {}, b[field] ?? {}));
+}
+
+export function changesTemplate(a: Unstructured | undefined, b: Unstructured | undefined): boolean {
+  const [from, to] = [asWorkload(a), asWorkload(b)];
+  return from !== undefined && to !== undefined && !sameTemplate(from.spec?.template, to.spec?.template);
+}
+
+/** The live object with other content. */
+export function withContent(live: Unstructured, content: Unstructured, marks: string | undefined): Unstructured {
+  const counters = COUNTERS.map((name) => [
+    name,
+    name === MARKS_ANNOTATION ? marks : live.metadata.annotations?.[name],
+  ]);
+  const annotations = {
+    ...content.metadata.annotations,
+    ...Object.fromEntries(counters.filter(([, text]) => text !== undefined)),
+  };
+  const { labels, finalizers, ownerReferences } = content.metadata;
+  return { ...content, metadata: { ...live.metadata, labels, finalizers, ownerReferences, annotations } };
+}
+
+/** Turns one object into another whole, apart from its status. */
+export function replacement(live: Unstructured, target: Unstructured): JsonPatch {
+  const pointer = (key: string) => `/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`;
+  return Object.keys({ ...live, ...target })
+    .filter((key) => key !== 'status' && !sameJson(live[key], target[key]))
+    .map((key) =>
+      target[key] === undefined
+        ? { op: 'remove', path: pointer(key) }
+        : { op: 'add', path: pointer(key), value: target[key] },
+    );
 }

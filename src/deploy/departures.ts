@@ -6,7 +6,7 @@ import { assess } from '../verdict/judge.js';
 import { isReady } from '../verdict/pod.js';
 import { revisionsOf, sameTemplate } from '../verdict/revisions.js';
 import type { Observation, Workload } from '../verdict/types.js';
-import { asWorkload } from './identity.js';
+import { templateOf } from './identity.js';
 
 /** `forward` is a deploy, `back` an undo, and `failed` the restore of a deploy that failed. */
 type Direction = 'forward' | 'back' | 'failed';
@@ -28,7 +28,7 @@ export class Departures {
   /** The text of the marks annotation once `live` has become `next`. */
   marksFor(live: Unstructured, next: Unstructured): string | undefined {
     const observation = this.observations.get(live.metadata.uid);
-    const [from, to] = [live, next].map((object) => asWorkload(object)?.spec?.template);
+    const [from, to] = [live, next].map(templateOf);
     if (!observation || sameTemplate(from, to)) return live.metadata.annotations?.[MARKS_ANNOTATION];
     const backFrom = this.direction === 'forward' ? undefined : (revisionsOf(observation).at(-1)?.number ?? 0);
     return writeMarks(marksAfter(readMarks(live), { from, to, failed: this.#hasFailed(observation), backFrom }));

@@ -1,25 +1,18 @@
-import type { Client } from '../kube/client.js';
-import { hasCode, InvalidError } from '../kube/errors.js';
-import type { Unstructured } from '../kube/objects.js';
-import { type Address, KNOWN } from '../kube/resources.js';
+import { InvalidError } from '../kube/errors.js';
 import type { Manifest } from '../manifests/read.js';
 import { rejectionCause } from '../rollout/edit.js';
 import type { Redactor } from '../rollout/redactor.js';
 import type { Run } from '../rollout/run.js';
 import { verdictOn } from '../rollout/trouble.js';
 import { refuseIdleChecks } from './checks.js';
-import { asWorkload, groupKind, keyOf, nameOf, namesOf } from './identity.js';
+import { conceal, secretsReadBy } from './concealment.js';
+import { changeEvent, groupKind, keyOf } from './identity.js';
 import { type Item, itemsOf } from './items.js';
 import { Journal } from './journal.js';
 import { withLease } from './lock.js';
-import { allDone } from './order.js';
-import { makePlan, type Plan, readLives, type Situation } from './plan.js';
-import { prunable } from './prune.js';
-import { configurationOf } from './references.js';
+import { makePlan, type Plan, readLives, type Situation, workloadsOf } from './plan.js';
 import { Refusal } from './refusal.js';
 import { chooseRelease, type Lives, type Release } from './release.js';
-import { encodedValuesOf } from './secrets.js';
-import { workloadsOf } from './stages.js';
 import { type Ending, type Terms, Transaction } from './transaction.js';
 
 export interface Order extends Terms {
@@ -33,36 +26,6 @@ export interface Order extends Terms {
   /** Told what the deploy is about, as that becomes known. It may refuse. */
   onItems(items: readonly Item[]): Promise<void>;
   onRelease(release: Release): void;
-}
-
-function conceal(
-  redactor: Redactor,
-  items: readonly Item[],
-  objects: readonly (Unstructured | null | undefined)[],
-): void {
-  const images = items.flatMap(
-    ({ object }) => JSON.stringify(asWorkload(object)?.spec?.template ?? {}).match(/"image":"[^"]*"/g) ?? [],
-  );
-  const names = items.map(({ address }) => `${address.namespace} ${nameOf(address)}`);
-  redactor.add(encodedValuesOf(objects), [...names, ...images].join(' '));
-}
-
-/** A pod's log may quote a Secret that the files do not hold. */
-async function secretsReadBy(client: Client, items: readonly Item[]): Promise<(Unstructured | undefined)[]> {
-  const addresses = new Map(
-    items
-      .flatMap(({ object, address: { namespace } }) =>
-        configurationOf(object, 'Secret').map((name) => ({ resource: KNOWN.Secret, namespace, name })),
-      )
-      .filter(({ name }) => /^[a-z0-9][-.a-z0-9]*$/.test(name))
-      .map((address) => [keyOf(address), address]),
-  );
-  for (const { address } of items) addresses.delete(keyOf(address));
-  const read = (address: Address) =>
-    client
-      .get<Unstructured>(address)
-      .catch((error: unknown) => (hasCode(error, 403) ? undefined : Promise.reject(error)));
-  return allDone([...addresses.values()].map(read));
 }
 
 async function survey(
@@ -91,36 +54,6 @@ async function survey(
   return { situation, plan };
 }
 
-async function describe(run: Run, order: Order, plan: Plan, lives: Lives): Promise<Ending> {
-  const { objectDiff, withoutPicks } = await import('./diff.js');
-  const labels = { before: 'live', after: 'new' };
-  for (const { intent, preview, closing } of plan.tasks) {
-    const known = lives.get(keyOf(intent.address));
-    const unchecked = { action: known ? 'configured' : 'created', live: known, after: intent.object } as const;
-    const { action, live, after } = closing ?? preview ?? unchecked;
-    if (!preview)
-      run.emit({
-        type: 'warning',
-        message: `${nameOf(intent.address)} can be checked only once what it needs from this deploy exists`,
-      });
-    const diff = objectDiff(action === 'replaced' ? undefined : live, withoutPicks(after, intent.object, live), labels);
-    if (action !== 'unchanged') run.emit({ type: 'change', change: { action, ...namesOf(intent.address), diff } });
-  }
-  const pruned = order.prune ? await prunable(run, plan, plan.dropped) : [];
-  for (const { address, live } of pruned)
-    run.emit({
-      type: 'change',
-      change: { action: 'deleted', ...namesOf(address), diff: objectDiff(live, undefined, labels) },
-    });
-  return {
-    outcome: 'complete',
-    verdicts: [],
-    revision: null,
-    hasWritten: false,
-    dropped: plan.dropped.filter((one) => !pruned.includes(one)),
-  };
-}
-
 /** Plans a deploy and, unless it is a dry run, carries it out. It throws `InvalidError` only while nothing has changed. */
 export async function deployManifests(steady: Run, order: Order): Promise<Ending> {
   const run = { ...steady, client: steady.client.with({ signal: order.interrupt }) };
@@ -135,7 +68,11 @@ export async function deployManifests(steady: Run, order: Order): Promise<Ending
   const release = chooseRelease(items, lives, order.release, run.client.namespace);
   order.onRelease(release);
   const rehearse = async () => (await survey(run, order, items, await Journal.open(run.client, release), lives)).plan;
-  if (order.dryRun) return describe(run, order, await rehearse(), lives);
+  if (order.dryRun) {
+    const plan = await rehearse();
+    const { describePlan } = await import('./dry-run.js');
+    return describePlan(run, plan, lives, order.prune);
+  }
 
   const transact = () =>
     withLease(run, steady, release, 'a deploy', async (tenure) => {
@@ -161,7 +98,7 @@ export async function deployManifests(steady: Run, order: Order): Promise<Ending
   // The Lease and the journal need their namespace, so it comes first, after all the checks that can do without it.
   await rehearse();
   await steady.client.patch(home.address, { type: 'apply', body: home.object }, { fieldManager: order.fieldManager });
-  run.emit({ type: 'change', change: { action: 'created', ...namesOf(home.address) } });
+  run.emit(changeEvent('created', home.address));
   return transact().catch((error: unknown): Ending => {
     if (!(error instanceof InvalidError)) throw error;
     const verdict = verdictOn({ kind: 'Release', metadata: release }, 'failed', error.message, [

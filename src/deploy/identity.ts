@@ -1,6 +1,8 @@
+import type { PodTemplateSpec } from 'kubernetes-types/core/v1.js';
 import type { Unstructured } from '../kube/objects.js';
 import { type Address, groupOf } from '../kube/resources.js';
 import type { Followable } from '../rollout/observer.js';
+import type { Action, ProgressEvent } from '../rollout/run.js';
 import { isWorkloadKind } from '../rollout/target-words.js';
 import type { Verdict, Workload } from '../verdict/types.js';
 import { reference } from '../verdict/wording.js';
@@ -17,12 +19,20 @@ export function keyOf({ resource, namespace = '', name }: Address): string {
   return `${groupKind(resource)}/${namespace}/${name}`;
 }
 
+export function sameAddress(a: Address, b: Address): boolean {
+  return a.name === b.name && keyOf(a) === keyOf(b);
+}
+
 export function namesOf({ resource, namespace = '', name }: Address): Pick<Verdict, 'kind' | 'namespace' | 'name'> {
   return { kind: resource.kind, namespace, name };
 }
 
 export function nameOf(address: Address): string {
   return reference(namesOf(address));
+}
+
+export function changeEvent(action: Action, address: Address, diff?: string): ProgressEvent {
+  return { type: 'change', change: { action, ...namesOf(address), ...(diff !== undefined && { diff }) } };
 }
 
 export function isWorkloadType(type: Typed): boolean {
@@ -35,6 +45,10 @@ export function isJobType(type: Typed): boolean {
 
 export function asWorkload(object: Unstructured | null | undefined): Workload | undefined {
   return object && isWorkloadType(object) ? (object as Workload) : undefined;
+}
+
+export function templateOf(object: Unstructured | null | undefined): PodTemplateSpec | undefined {
+  return asWorkload(object)?.spec?.template;
 }
 
 export function asFollowable(object: Unstructured | null | undefined): Followable | undefined {

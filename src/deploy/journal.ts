@@ -3,7 +3,16 @@ import type { Client } from '../kube/client.js';
 import { hasCode } from '../kube/errors.js';
 import { LeaseLostError } from '../kube/lease.js';
 import { type Address, KNOWN, pathOf } from '../kube/resources.js';
-import { type Body, decodeBody, decodeIndex, digest, encodeBody, encodeIndex, type Point } from './journal-format.js';
+import {
+  type Body,
+  decodeBody,
+  decodeIndex,
+  digest,
+  type Entry,
+  encodeBody,
+  encodeIndex,
+  type Point,
+} from './journal-format.js';
 import { allDone } from './order.js';
 import { type Release, recordName } from './release.js';
 
@@ -82,6 +91,11 @@ export class Journal {
     }
     const chunks = secrets.map((secret) => Buffer.from(secret?.data?.chunk ?? '', 'base64'));
     return decodeBody(chunks, point, this.#address().name);
+  }
+
+  /** The writes of some points, in their order. */
+  async entriesOf(points: readonly Point[]): Promise<Entry[]> {
+    return (await Promise.all(points.map((point) => this.read(point)))).flatMap((body) => body.entries);
   }
 
   /** Adds or rewrites a point. The index is written last, so a kill at any moment leaves the old point or the new. */

@@ -5,10 +5,10 @@ import type { Address } from '../kube/resources.js';
 import { imagesOf } from '../rollout/history.js';
 import { sameJson } from '../verdict/equality.js';
 import { snapshotOf } from './content.js';
-import { asWorkload, keyOf } from './identity.js';
+import { keyOf, sameAddress } from './identity.js';
 import { formatTimestamp, isUnfinished, type Journal, type PointFields } from './journal.js';
 import type { Entry, Member, Point } from './journal-format.js';
-import type { Plan, Situation } from './plan.js';
+import { type Plan, type Situation, workloadsOf } from './plan.js';
 import type { Intended } from './stale-pods.js';
 
 /** The restore point of the deploy under way. It is begun at the first change, so a deploy without any keeps the last. */
@@ -58,11 +58,7 @@ export class Ledger {
   /** Notes a write that is to come, in place of one to the same object that never went out. `save` stores it. */
   note(entry: Entry): Entry {
     if (!this.#point) this.#begin();
-    const overtaken = new Set(
-      [...this.#unsent].filter(
-        ({ address }) => address.name === entry.address.name && keyOf(address) === keyOf(entry.address),
-      ),
-    );
+    const overtaken = new Set([...this.#unsent].filter(({ address }) => sameAddress(address, entry.address)));
     if (overtaken.size > 0) this.#entries = this.#entries.filter((other) => !overtaken.has(other));
     this.#entries.push(entry);
     this.#unsent.add(entry);
@@ -112,7 +108,7 @@ export class Ledger {
   }
 
   #begin(unfinished?: Point): PointFields {
-    const { occasion, filesDigest, tasks } = this.plan;
+    const { occasion, filesDigest } = this.plan;
     this.#isSaved = false;
     this.#point = {
       revision: unfinished?.revision ?? this.journal.nextRevision,
@@ -122,11 +118,7 @@ export class Ledger {
       failed: false,
       created: unfinished?.created ?? formatTimestamp(this.client.now()),
       occasion,
-      images: [
-        ...new Set(
-          tasks.flatMap(({ preview, item }) => imagesOf(asWorkload(preview?.after ?? item.object)?.spec?.template)),
-        ),
-      ],
+      images: [...new Set(workloadsOf(this.plan).flatMap(({ spec }) => imagesOf(spec?.template)))],
       filesDigest,
       exposed: unfinished?.exposed,
     };

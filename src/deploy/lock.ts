@@ -47,12 +47,11 @@ export async function withLease<T>(
         ? new InvalidError(`namespace ${release.namespace} does not exist; create it, or add it to the files`)
         : error;
     });
-    if (!isHeld) holder ??= await holderOf(run.client, recordName(release));
-    if (!isHeld)
-      throw new Occupied(
-        `release/${release.name} ${holder ? `is held by ${holder}` : 'could not be locked'}, and --timeout ended the wait; nothing was changed`,
-      );
-    return await work(tenure);
+    if (isHeld) return await work(tenure);
+    holder ??= await holderOf(run.client, recordName(release));
+    throw new Occupied(
+      `release/${release.name} ${holder ? `is held by ${holder}` : 'could not be locked'}, and --timeout ended the wait; nothing was changed`,
+    );
   } finally {
     await tenure.release();
   }

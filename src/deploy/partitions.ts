@@ -1,7 +1,8 @@
 import type { Unstructured } from '../kube/objects.js';
 import { OWN_MANAGER } from '../rollout/field-sets.js';
 import type { Run } from '../rollout/run.js';
-import { type Applier, changesTemplate } from './apply.js';
+import type { Applier } from './apply.js';
+import { changesTemplate } from './content.js';
 import { nameOf } from './identity.js';
 import { valueAt, withValue } from './json-path.js';
 import { allDone } from './order.js';

@@ -1,23 +1,23 @@
 import { randomBytes } from 'node:crypto';
 import type { Client } from '../kube/client.js';
-import { ApiError } from '../kube/errors.js';
 import type { Unstructured } from '../kube/objects.js';
 import type { Address } from '../kube/resources.js';
 import type { Run } from '../rollout/run.js';
+import type { Workload } from '../verdict/types.js';
 import { autoscaledAmong } from './autoscalers.js';
 import { sheds, withoutShedding } from './claims.js';
 import { sameContent, sameData } from './content.js';
 import type { Occasion, Phase } from './hooks.js';
-import { asWorkload, groupKind, isWorkloadType, keyOf } from './identity.js';
+import { asWorkload, groupKind, isWorkloadType, keyOf, sameAddress } from './identity.js';
 import { intentFor, owesRoll } from './intents.js';
 import type { Item } from './items.js';
+import { jobEnding } from './jobs.js';
 import { isUnfinished } from './journal.js';
 import { type Body, digest, type Member, type Point } from './journal-format.js';
-import { valueAt } from './json-path.js';
 import { allDone, RANK, rankOf } from './order.js';
-import { type Intent, jobEnding, type Preview, preview } from './preview.js';
+import { comesTooEarly } from './prerequisites.js';
+import { type Intent, type Preview, preview } from './preview.js';
 import { reads } from './references.js';
-import { Refusal } from './refusal.js';
 import { type Lives, type Release, readRelease, sameRelease } from './release.js';
 import { standingReason } from './removal.js';
 import { warnOf } from './warnings.js';
@@ -55,6 +55,10 @@ export interface Situation {
   prune: boolean;
 }
 
+export function workloadsOf({ tasks }: Plan): Workload[] {
+  return tasks.flatMap(({ preview, item }) => asWorkload(preview?.after ?? item.object) ?? []);
+}
+
 export async function readLives(client: Client, items: readonly Item[]): Promise<Lives> {
   const read = async ({ address, isServed }: Item) =>
     [keyOf(address), isServed ? await client.get<Unstructured>(address) : undefined] as const;
@@ -89,32 +93,6 @@ async function findDropped(client: Client, { items, past, release }: Situation):
   ).flat();
 }
 
-export function isFromOwnWebhook(error: unknown, items: readonly Item[]): error is ApiError {
-  const name = error instanceof ApiError && /failed calling webhook "([^"]+)"/.exec(error.message)?.[1];
-  const hooksOf = ({ address, object }: Item) =>
-    rankOf(address) === RANK.webhooks && Array.isArray(object.webhooks) ? object.webhooks : [];
-  return Boolean(name) && items.flatMap(hooksOf).some((webhook) => valueAt(webhook, 'name') === name);
-}
-
-/** Whether the server's no is only for want of something that this deploy brings. */
-function comesTooEarly(
-  error: unknown,
-  item: Item,
-  { items, lives }: Situation,
-  changedDefinitions: ReadonlySet<string>,
-): boolean {
-  if (!(error instanceof Refusal)) return isFromOwnWebhook(error, items);
-  if (changedDefinitions.has(item.definedBy ?? '')) return true;
-  const isMissed = ({ address }: Item) => {
-    const { kind, plural } = address.resource;
-    const wanted =
-      /([\w.]+) "([^"]+)" not found|no (PriorityClass) with name (\S+) was found/.exec(error.message) ?? [];
-    const [type = '', name] = wanted.slice(1).filter(Boolean);
-    return name === address.name && [kind.toLowerCase(), plural].includes(type.toLowerCase().replace(/\..*/, ''));
-  };
-  return items.some((other) => other !== item && !lives.get(keyOf(other.address)) && isMissed(other));
-}
-
 function changesData({ item, preview }: Task, lives: Lives): boolean {
   const [live, after] = preview ? [preview.live, preview.after] : [lives.get(keyOf(item.address)), item.object];
   return !live || !sameData(live, after);
@@ -134,7 +112,7 @@ function withoutIdleHooks(tasks: readonly Task[], { past }: Situation, filesDige
   if (isUnfinished(past.point)) {
     const hasRun = ({ item, preview }: Task) =>
       jobEnding(preview?.live) === 'Complete' &&
-      past.body.entries.findLast(({ address }) => keyOf(address) === keyOf(item.address))?.confirmed === true;
+      past.body.entries.findLast(({ address }) => sameAddress(address, item.address))?.confirmed === true;
     return tasks.filter((task) => !(task.item.timing.isHook && task.phases.length === 1 && hasRun(task)));
   }
   const regular = tasks.filter(({ item }) => !item.timing.isHook);
@@ -168,7 +146,7 @@ export async function makePlan(run: Run, situation: Situation): Promise<Plan> {
     try {
       return { ...task, preview: item.isServed ? await preview(client, intent, live, fieldManager) : undefined };
     } catch (error) {
-      if (!comesTooEarly(error, item, situation, changedDefinitions)) throw error;
+      if (!comesTooEarly(error, item, items, lives, changedDefinitions)) throw error;
       return { ...task, preview: undefined };
     }
   };
@@ -188,7 +166,7 @@ export async function makePlan(run: Run, situation: Situation): Promise<Plan> {
     return (
       changed.some(({ address }) => reads(item.object, address)) ||
       owesRoll(
-        past?.body.entries.filter(({ address }) => keyOf(address) === keyOf(item.address)) ?? [],
+        past?.body.entries.filter(({ address }) => sameAddress(address, item.address)) ?? [],
         live,
         past?.point.state === 'restoring',
       )

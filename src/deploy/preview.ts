@@ -1,15 +1,12 @@
-import type { Job } from 'kubernetes-types/batch/v1.js';
-import type { Pod } from 'kubernetes-types/core/v1.js';
-import type { Client, JsonPatch } from '../kube/client.js';
+import type { Client } from '../kube/client.js';
 import { hasCode } from '../kube/errors.js';
 import type { Unstructured } from '../kube/objects.js';
-import { KNOWN } from '../kube/resources.js';
 import { backoff, isBadObject, pause } from '../kube/retry.js';
 import { isRejection } from '../rollout/edit.js';
 import { sameJson } from '../verdict/equality.js';
-import { isControlledBy } from '../verdict/ownership.js';
-import { substanceOf } from './content.js';
+import { replacement, substanceOf } from './content.js';
 import { isJobType, nameOf } from './identity.js';
+import { isIdle, jobEnding } from './jobs.js';
 import { valueAt, withValue } from './json-path.js';
 import { projectApply } from './projection.js';
 import { isAboutFixedField, Refusal, type Refused, refusalOf } from './refusal.js';
@@ -40,25 +37,6 @@ export function pinned(object: Unstructured, live: Unstructured | undefined): Un
     ...object,
     metadata: { ...object.metadata, uid: live?.metadata.uid, resourceVersion: live?.metadata.resourceVersion },
   };
-}
-
-/** Turns one object into another whole, apart from its status. */
-export function replacement(live: Unstructured, target: Unstructured): JsonPatch {
-  const pointer = (key: string) => `/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`;
-  return Object.keys({ ...live, ...target })
-    .filter((key) => key !== 'status' && !sameJson(live[key], target[key]))
-    .map((key) =>
-      target[key] === undefined
-        ? { op: 'remove', path: pointer(key) }
-        : { op: 'add', path: pointer(key), value: target[key] },
-    );
-}
-
-export function jobEnding(live: Unstructured | undefined): 'Complete' | 'Failed' | undefined {
-  const conditions = live && isJobType(live) ? (live as Job).status?.conditions : undefined;
-  const holds = (type: string) =>
-    conditions?.some((condition) => condition.type === type && condition.status === 'True');
-  return holds('Complete') ? 'Complete' : holds('Failed') || holds('FailureTarget') ? 'Failed' : undefined;
 }
 
 async function tryApply(
@@ -95,21 +73,6 @@ async function tryReplace(client: Client, intent: Intent, live: Unstructured, fi
   const body = withValue(intent.object, ['metadata', 'name'], name);
   await client.patch({ ...intent.address, name }, { type: 'apply', body }, { fieldManager, dryRun: true });
   return { intent, live, after: intent.object, action: 'replaced' };
-}
-
-/** A Job whose pods cannot start never finishes, and no work is cut short by replacing it. */
-async function isIdle(client: Client, job: Unstructured): Promise<boolean> {
-  const { items } = await client.list<Pod>({
-    resource: KNOWN.Pod,
-    namespace: job.metadata.namespace,
-    labelSelector: Object.entries((job as Job).spec?.selector?.matchLabels ?? {})
-      .map((pair) => pair.join('='))
-      .join(),
-  });
-  const containers = items
-    .filter((pod) => isControlledBy(pod, job as Job))
-    .flatMap(({ status }) => [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])]);
-  return !containers.some(({ state }) => state?.running);
 }
 
 async function previewOnce(

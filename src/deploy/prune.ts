@@ -3,13 +3,13 @@ import type { Unstructured } from '../kube/objects.js';
 import { isRejection } from '../rollout/edit.js';
 import type { Run } from '../rollout/run.js';
 import { snapshotOf } from './content.js';
-import { keyOf, nameOf, namesOf } from './identity.js';
+import { changeEvent, keyOf, nameOf } from './identity.js';
 import type { Ledger } from './ledger.js';
 import { allDone, byRank } from './order.js';
 import type { Dropped, Plan } from './plan.js';
 import { reads } from './references.js';
 import { type Release, readRelease, sameRelease } from './release.js';
-import { awaitRemoval, reasonToKeep, remove } from './removal.js';
+import { awaitRemoval, reasonToKeep, remove, stillThere } from './removal.js';
 
 /** The dropped objects that may be deleted. The others are named in a warning. */
 export async function prunable(run: Run, plan: Plan, dropped: readonly Dropped[]): Promise<Dropped[]> {
@@ -61,7 +61,7 @@ export async function prune(
       return emit({ type: 'warning', message: `${nameOf(address)} was not pruned: ${problem}` });
     }
     ledger.confirm(entry, null);
-    emit({ type: 'change', change: { action: 'deleted', ...namesOf(address) } });
+    emit(changeEvent('deleted', address));
   };
   for (const wave of byRank(doomed).toReversed()) {
     await allDone(wave.map(deleteOne));
@@ -69,7 +69,7 @@ export async function prune(
       run,
       wave.map(({ address }) => address),
     );
-    for (const address of lingering) emit({ type: 'warning', message: `${nameOf(address)} is still being deleted` });
+    for (const address of lingering) emit({ type: 'warning', message: stillThere(address) });
   }
   // A Secret that was kept for a workload's volumes must not be pruned next time, when that workload is forgotten.
   ledger.forget(new Set(plan.dropped.map(({ address }) => keyOf(address)).filter((key) => !spared.has(key))));

@@ -34,6 +34,10 @@ export function recordName({ namespace, name }: Release): Release {
   return { namespace, name: `rollwright.${name}` };
 }
 
+export function noSuchRelease({ name, namespace }: Release): InvalidError {
+  return new InvalidError(`release/${name} does not exist in namespace ${namespace}`);
+}
+
 export function undoCommand({ namespace, name }: Release): string {
   return `rollwright undo release/${name} -n ${namespace}`;
 }

@@ -5,9 +5,9 @@ import type { KubeObject, Unstructured } from '../kube/objects.js';
 import { type Address, KNOWN, type Resource } from '../kube/resources.js';
 import type { Run } from '../rollout/run.js';
 import { withinTime } from '../rollout/time-limit.js';
-import { SECOND } from '../verdict/time.js';
 import { detachClaims, ownsClaims } from './claims.js';
-import { asFollowable, groupKind } from './identity.js';
+import { withProgressDeadline } from './deadline.js';
+import { asFollowable, groupKind, nameOf } from './identity.js';
 import { allDone, RANK, rankOf } from './order.js';
 import { hasVolumes, reads } from './references.js';
 import { isSecret } from './secrets.js';
@@ -80,11 +80,11 @@ export async function remove(client: Client, address: Address, live: Unstructure
 export async function awaitRemoval(run: Run, addresses: readonly Address[]): Promise<Address[]> {
   const left = new Set(addresses);
   const isGone = (object: KubeObject | undefined) => !object?.metadata?.deletionTimestamp;
-  const endsAt = Math.min(run.endsAt, performance.now() + (run.limits.progressDeadline ?? 600 * SECOND));
+  const limited = withProgressDeadline(run);
   const look = () =>
     allDone([...left].map(async (address) => isGone(await run.client.get(address)) && left.delete(address)));
   await look();
-  const inTime = await withinTime({ ...run, endsAt }, async (client) => {
+  const inTime = await withinTime(limited, async (client) => {
     for (const address of left) {
       await awaitObject(client, address, (object) => (isGone(object) ? 0 : Number.POSITIVE_INFINITY));
       left.delete(address);
@@ -92,4 +92,8 @@ export async function awaitRemoval(run: Run, addresses: readonly Address[]): Pro
   });
   if (!inTime) await look();
   return [...left];
+}
+
+export function stillThere(address: Address): string {
+  return `${nameOf(address)} is still being deleted`;
 }

@@ -4,21 +4,19 @@ import type { Unstructured } from '../kube/objects.js';
 import type { Address } from '../kube/resources.js';
 import { isRejection } from '../rollout/edit.js';
 import { OWN_MANAGER, storable } from '../rollout/field-sets.js';
-import { MARKS_ANNOTATION } from '../rollout/marks.js';
 import { rewrite } from '../rollout/rewrite.js';
-import type { Action, Run } from '../rollout/run.js';
+import type { Run } from '../rollout/run.js';
 import { sameJson } from '../verdict/equality.js';
 import type { Verdict } from '../verdict/types.js';
-import { changesTemplate } from './apply.js';
 import { type Chain, chainsOf } from './chains.js';
 import { resumeShedding, shedsClaims, withoutShedding } from './claims.js';
-import { COUNTERS, sameContent, substanceOf } from './content.js';
+import { changesTemplate, replacement, sameContent, substanceOf, withContent } from './content.js';
 import { Departures } from './departures.js';
-import { asWorkload, isJobType, keyOf, nameOf, namesOf } from './identity.js';
+import { asWorkload, changeEvent, nameOf, sameAddress } from './identity.js';
+import { lastingEffectOf } from './jobs.js';
 import type { Entry } from './journal-format.js';
 import { allDone, byRank, RANK, rankOf } from './order.js';
-import { replacement } from './preview.js';
-import { awaitRemoval, reasonToKeep, remove } from './removal.js';
+import { awaitRemoval, reasonToKeep, remove, stillThere } from './removal.js';
 import { judgeRestored } from './restored.js';
 import { planReversal, type Reversal } from './revert.js';
 import { type Intended, type Rewrite, StalePods } from './stale-pods.js';
@@ -41,20 +39,6 @@ export interface RestoreOptions {
 }
 
 const WRITER = { fieldManager: OWN_MANAGER };
-
-/** The live object with other content. */
-function withContent(live: Unstructured, content: Unstructured, marks: string | undefined): Unstructured {
-  const counters = COUNTERS.map((name) => [
-    name,
-    name === MARKS_ANNOTATION ? marks : live.metadata.annotations?.[name],
-  ]);
-  const annotations = {
-    ...content.metadata.annotations,
-    ...Object.fromEntries(counters.filter(([, text]) => text !== undefined)),
-  };
-  const { labels, finalizers, ownerReferences } = content.metadata;
-  return { ...content, metadata: { ...live.metadata, labels, finalizers, ownerReferences, annotations } };
-}
 
 /** Takes back the writes in some journal entries. Every step is safe to repeat, so a restore that was killed can be run again. */
 class Restore {
@@ -103,7 +87,10 @@ class Restore {
     const verdicts = await this.#judge(countFrom);
     await this.#deleteAll(doomed.filter((chain) => !first.includes(chain) && !second.includes(chain)));
     await this.#awaitDeleted();
-    this.#tellOfJobs();
+    for (const chain of this.#chains) {
+      const message = lastingEffectOf(chain, this.#plans.get(chain)?.live);
+      if (message) this.run.emit({ type: 'warning', message });
+    }
     return verdicts;
   }
 
@@ -116,8 +103,7 @@ class Restore {
     const live = await this.run.client.get<Unstructured>(address);
     if (!live?.metadata.deletionTimestamp || entries.at(-1)?.after !== null) return live;
     if (this.#isDryRun) return undefined;
-    const lingering = await awaitRemoval(this.run, [address]);
-    if (lingering.length > 0) this.remains.push(`${nameOf(address)} is still being deleted`);
+    this.remains.push(...(await awaitRemoval(this.run, [address])).map(stillThere));
     return this.run.client.get<Unstructured>(address);
   }
 
@@ -135,10 +121,6 @@ class Restore {
       this.#refused.push(chain);
       this.remains.push(`${nameOf(chain.address)} could not be restored: ${error.message}`);
     });
-  }
-
-  #tell(action: Action, address: Address): void {
-    this.run.emit({ type: 'change', change: { action, ...namesOf(address) } });
   }
 
   async #putBack(chain: Chain, departures: Departures): Promise<void> {
@@ -169,7 +151,7 @@ class Restore {
       return replacement(live, withContent(live, content, departures.marksFor(live, content)));
     };
     const result = await rewrite(client, address, known, edit, options);
-    if (isBack && differs) this.#tell('restored', address);
+    if (isBack && differs) this.run.emit(changeEvent('restored', address));
     const before = entries[0]?.before;
     if (!result || !isBack || !before || this.#isDryRun || entries.some(({ replaced }) => replaced)) return;
 
@@ -189,7 +171,7 @@ class Restore {
 
   async #rollStale(stale: StalePods): Promise<void> {
     const roll = async (intended: Chain) => {
-      const written = this.#chains.find(({ address }) => keyOf(address) === keyOf(intended.address));
+      const written = this.#chains.find(({ address }) => sameAddress(address, intended.address));
       if (written && (this.#plans.get(written)?.reversal.type !== 'rewrite' || this.#rolled.has(written))) return;
       const result = await stale.roll(intended, this.#rewrites, this.#refused);
       if (result && !this.#isDryRun) this.#restored.set(written ?? { ...intended, entries: [] }, result);
@@ -234,30 +216,12 @@ class Restore {
     if (reason) return this.run.emit({ type: 'warning', message: `${nameOf(address)} is kept: ${reason}` });
     if (!this.#isDryRun && !(await remove(client, address, live))) return this.#delete(chain, workloads);
     this.#deleted.push(address);
-    this.#tell('deleted', address);
+    this.run.emit(changeEvent('deleted', address));
   }
 
   async #awaitDeleted(): Promise<void> {
     const lingering = this.options.how === 'wait' ? await awaitRemoval(this.run, this.#deleted.splice(0)) : [];
-    this.remains.push(...lingering.map((address) => `${nameOf(address)} is still being deleted`));
-  }
-
-  #tellOfJobs(): void {
-    for (const chain of this.#chains.filter(({ address }) => isJobType(address.resource))) {
-      const { live } = this.#plans.get(chain) ?? {};
-      const hasRun = chain.entries.some(
-        ({ before, replaced, confirmed }) =>
-          (!before || replaced) && (confirmed || live?.metadata.uid !== before?.metadata.uid),
-      );
-      const isPruned = chain.entries.some(({ after }) => !after);
-      if (hasRun)
-        this.run.emit({ type: 'warning', message: `${nameOf(chain.address)} has run, and its effects remain` });
-      else if (isPruned && !live)
-        this.run.emit({
-          type: 'warning',
-          message: `${nameOf(chain.address)} is not made again, since it would run again`,
-        });
-    }
+    this.remains.push(...lingering.map(stillThere));
   }
 }
 

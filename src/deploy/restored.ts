@@ -6,14 +6,14 @@ import type { Census } from '../verdict/census.js';
 import { isOnRevision, revisionsOf, sameTemplate } from '../verdict/revisions.js';
 import type { Observation, Verdict, Workload } from '../verdict/types.js';
 import { enumerate, reference } from '../verdict/wording.js';
-import { asWorkload } from './identity.js';
+import { asWorkload, templateOf } from './identity.js';
 import type { Entry } from './journal-format.js';
 
 /** The templates that these writes brought to a workload, and that it neither had before nor has now. */
 export function templatesLeft(entries: readonly Entry[], workload: Workload): Abandoned['undone'] {
-  const others = [workload, asWorkload(entries[0]?.before)].map((one) => one?.spec?.template);
+  const others = [workload.spec?.template, templateOf(entries[0]?.before)];
   return entries
-    .flatMap(({ after }) => asWorkload(after)?.spec?.template ?? [])
+    .flatMap(({ after }) => templateOf(after) ?? [])
     .filter((template) => !others.some((other) => sameTemplate(template, other)))
     .map((template) => ({ template }));
 }

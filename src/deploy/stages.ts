@@ -3,18 +3,17 @@ import type { Address } from '../kube/resources.js';
 import type { Run } from '../rollout/run.js';
 import { sameTemplate } from '../verdict/revisions.js';
 import { formatDuration } from '../verdict/time.js';
-import type { Workload } from '../verdict/types.js';
 import { compareText } from '../verdict/wording.js';
 import type { Applier } from './apply.js';
-import { type Checks, httpChecksMissing } from './checks.js';
+import { type Checks, hasChecks, httpChecksMissing } from './checks.js';
 import { awaitScaleDown } from './claims.js';
 import type { Phase } from './hooks.js';
-import { asWorkload, groupKind, isJobType, isWorkloadType, keyOf } from './identity.js';
+import { asWorkload, groupKind, isJobType, isWorkloadType, sameAddress, templateOf } from './identity.js';
 import { valueAt } from './json-path.js';
 import type { Judging } from './judging.js';
 import type { Ledger } from './ledger.js';
 import { inWaves, RANK, rankOf } from './order.js';
-import type { Plan, Task } from './plan.js';
+import { type Plan, type Task, workloadsOf } from './plan.js';
 import type { Intent, Preview } from './preview.js';
 import { configurationOf } from './references.js';
 import { goesInSteps, intentAt, type Step, stepText } from './steps.js';
@@ -57,7 +56,7 @@ export class Stages {
     const workloads = addressesOf(main.filter(({ item }) => isWorkloadType(item.object)));
     await this.#checkLast(workloads);
     // The pods have had time to break since they were judged.
-    if (post.length + pace.checks.commands.length + pace.checks.http.length > 0) await judging.settle(workloads);
+    if (post.length > 0 || hasChecks(pace.checks)) await judging.settle(workloads);
     const closings = main.flatMap(({ closing }) => closing?.intent ?? []);
     for (const { address } of closings) await awaitScaleDown(this.parts.run, address);
     await this.#apply(closings);
@@ -105,7 +104,7 @@ export class Stages {
         run.emit({ type: 'note', message: `${note}: holding for ${formatDuration(pace.hold)}` });
         await judging.hold(atStep, pace.hold);
       }
-      if (pace.checks.commands.length + pace.checks.http.length === 0) continue;
+      if (!hasChecks(pace.checks)) continue;
       await judging.check(atStep, pace.checks, workloadsOf(plan));
       await judging.settle(atStep);
     }
@@ -137,20 +136,15 @@ export class Stages {
   }
 
   #hasNewTemplate(address: Address): boolean {
-    const templateOf = (object: Unstructured | null) => asWorkload(object)?.spec?.template;
     return this.parts.ledger.written.some(
       (entry) =>
-        keyOf(entry.address) === keyOf(address) && !sameTemplate(templateOf(entry.before), templateOf(entry.after)),
+        sameAddress(entry.address, address) && !sameTemplate(templateOf(entry.before), templateOf(entry.after)),
     );
   }
 }
 
 function keepsCount({ live, after }: Preview): boolean {
   return valueAt(live, 'spec', 'replicas') === valueAt(after, 'spec', 'replicas');
-}
-
-export function workloadsOf({ tasks }: Plan): Workload[] {
-  return tasks.flatMap(({ preview, item }) => asWorkload(preview?.after ?? item.object) ?? []);
 }
 
 function addressesOf(tasks: readonly Task[]): Address[] {

@@ -7,14 +7,13 @@ import { rewrite } from '../rollout/rewrite.js';
 import type { Run } from '../rollout/run.js';
 import { snapshot } from '../rollout/snapshot.js';
 import { assess } from '../verdict/judge.js';
+import { containersOf } from '../verdict/pod.js';
 import { revisionsOf, sameTemplate } from '../verdict/revisions.js';
-import { changesTemplate } from './apply.js';
 import { type Chain, chainsOf } from './chains.js';
-import { sameData } from './content.js';
-import { asWorkload, isWorkloadType, keyOf, nameOf } from './identity.js';
+import { changesTemplate, replacement, sameData } from './content.js';
+import { asWorkload, isWorkloadType, keyOf, nameOf, templateOf } from './identity.js';
 import type { Entry } from './journal-format.js';
 import { valueAt } from './json-path.js';
-import { replacement } from './preview.js';
 import { reads } from './references.js';
 import { ROLL, rolledAgain } from './roll-token.js';
 
@@ -43,9 +42,9 @@ function readsAny({ entries }: Chain, configuration: readonly Chain[]): boolean 
 }
 
 /** Both times have only seconds, and a pod that the deploy before has just started must not count. */
-function hasStartedAfter({ status }: Pod, time: string): boolean {
-  return [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])]
-    .flatMap(({ state, lastState }) => [state?.running, state?.terminated, lastState?.terminated])
+function hasStartedAfter(pod: Pod, time: string): boolean {
+  return containersOf(pod)
+    .flatMap(({ status: { state, lastState } }) => [state?.running, state?.terminated, lastState?.terminated])
     .some((run) => Date.parse(run?.startedAt ?? '') > Date.parse(time));
 }
 
@@ -113,7 +112,7 @@ export class StalePods {
     const [observation] = workload ? await snapshot(this.run, [workload], { pods: true }) : [];
     if (!observation) return false;
     // The write did land, and a restore that was cut short has taken it back, which started pods of its own.
-    const planned = asWorkload(unconfirmed)?.spec?.template;
+    const planned = templateOf(unconfirmed);
     if (planned && revisionsOf(observation).some(({ template }) => sameTemplate(template, planned))) return false;
     const { active } = assess(observation, this.run.limits, this.run.client.now()).census;
     return active.some((pod) => hasStartedAfter(pod, this.intended.begun));

@@ -1,6 +1,6 @@
 import { InvalidError } from '../kube/errors.js';
 import type { Unstructured } from '../kube/objects.js';
-import { sameTemplate } from '../verdict/revisions.js';
+import { changesTemplate } from './content.js';
 import { asWorkload } from './identity.js';
 import { digest } from './journal-format.js';
 import { valueAt, withValue } from './json-path.js';
@@ -48,9 +48,9 @@ function numberAt(object: Unstructured | undefined, path: readonly string[]): nu
 
 /** Whether the workload has pods to replace, and a strategy that can stop part of the way. */
 export function goesInSteps({ live, after }: Preview): boolean {
-  const [from, to] = [asWorkload(live), asWorkload(after)];
-  if (!from || !to || numberAt(after, ['spec', 'replicas']) === 0) return false;
-  const isNew = !sameTemplate(from.spec?.template, to.spec?.template);
+  const to = asWorkload(after);
+  if (!asWorkload(live) || !to || numberAt(after, ['spec', 'replicas']) === 0) return false;
+  const isNew = changesTemplate(live, after);
   if (to.kind === 'Deployment') return isNew && to.spec?.strategy?.type !== 'Recreate' && !to.spec?.paused;
   if (to.kind !== 'StatefulSet' || to.spec?.updateStrategy?.type === 'OnDelete') return false;
   // A deploy that was killed at a step has left the new template, and that step's partition.

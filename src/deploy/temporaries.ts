@@ -1,10 +1,10 @@
 import type { Unstructured } from '../kube/objects.js';
 import type { Address } from '../kube/resources.js';
 import type { Run } from '../rollout/run.js';
-import { keyOf, nameOf, namesOf } from './identity.js';
+import { changeEvent, keyOf } from './identity.js';
 import type { Ledger } from './ledger.js';
 import { allDone } from './order.js';
-import { awaitRemoval, remove } from './removal.js';
+import { awaitRemoval, remove, stillThere } from './removal.js';
 import { planReversal } from './revert.js';
 
 /** The canaries of this deploy, and of one that was killed before it. */
@@ -27,14 +27,14 @@ export class Temporaries {
         if (live) this.#deleted.push(entry.address);
         if (!live || planReversal([entry], live).type !== 'delete') return;
         await remove(client, entry.address, live);
-        emit({ type: 'change', change: { action: 'deleted', ...namesOf(entry.address) } });
+        emit(changeEvent('deleted', entry.address));
       }),
     );
   }
 
   async awaitRemoval(): Promise<void> {
     for (const address of await awaitRemoval(this.run, this.#deleted.splice(0))) {
-      this.run.emit({ type: 'warning', message: `${nameOf(address)} is still being deleted` });
+      this.run.emit({ type: 'warning', message: stillThere(address) });
     }
   }
 }

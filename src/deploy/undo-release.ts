@@ -1,14 +1,15 @@
 import { InvalidError } from '../kube/errors.js';
-import { holderOf, lastHolderOf, type Tenure } from '../kube/lease.js';
+import { lastHolderOf, type Tenure } from '../kube/lease.js';
 import type { Address } from '../kube/resources.js';
 import type { Redactor } from '../rollout/redactor.js';
 import type { Run } from '../rollout/run.js';
-import { formatTimestamp, isUnfinished, Journal } from './journal.js';
+import { concealEntries } from './concealment.js';
+import { isUnfinished, Journal } from './journal.js';
 import type { Point } from './journal-format.js';
-import { isDeploy, withLease } from './lock.js';
-import { type Release, recordName } from './release.js';
+import { withLease } from './lock.js';
+import { noSuchRelease, type Release, recordName } from './release.js';
 import { type Restoration, type RestoreOptions, restore } from './restore.js';
-import { encodedValuesOf } from './secrets.js';
+import { isStillborn, recordIfStillborn, recordStillborn } from './stillborn.js';
 
 export interface ReleaseUndo {
   /** The deploys taken back, oldest first. None where there was nothing to do. */
@@ -30,16 +31,6 @@ interface Order {
   onBegin(): void;
 }
 
-function absent({ name, namespace }: Release): InvalidError {
-  return new InvalidError(`release/${name} does not exist in namespace ${namespace}`);
-}
-
-export async function openExisting(run: Run, release: Release): Promise<Journal> {
-  const journal = await Journal.open(run.client, release);
-  if (journal.points.length === 0) throw absent(release);
-  return journal;
-}
-
 function pointsToUndo({ points, release }: Journal, toRevision: number | undefined): Point[] {
   const standing = points.filter(({ state }) => state !== 'restored');
   if (toRevision === undefined) {
@@ -58,48 +49,17 @@ function pointsToUndo({ points, release }: Journal, toRevision: number | undefin
   );
 }
 
-/** A deploy that left its Lease behind, and nothing in the journal. To undo it must not undo the one before it. */
-function isStillborn({ points }: Journal, lastHolder: string | undefined): lastHolder is string {
-  return isDeploy(lastHolder) && !points.some((point) => point.holder === lastHolder || isUnfinished(point));
-}
-
-/** The Lease goes with this undo, so the journal has to tell the next one. */
-async function recordStillborn(run: Run, journal: Journal, holder: string): Promise<void> {
-  const base = journal.standing?.revision;
-  const point = { revision: journal.nextRevision, base, holder, failed: false, images: [], filesDigest: '' };
-  await journal.save(
-    { ...point, state: 'restored', created: formatTimestamp(run.client.now()), occasion: base ? 'upgrade' : 'install' },
-    { entries: [], members: [] },
-  );
-}
-
-/**
- * Taking the Lease wipes out the only trace of such a deploy. An undo that was cut short between that and the record
- * would leave the next one to undo the deploy before. The journal's precondition stands in for the Lease here.
- */
-async function recordIfStillborn(run: Run, release: Release): Promise<boolean> {
-  const lastHolder = await lastHolderOf(run.client, recordName(release));
-  if (!isDeploy(lastHolder)) return false;
-  const journal = await Journal.open(run.client, release);
-  if (!isStillborn(journal, lastHolder) || (await holderOf(run.client, recordName(release)))) return false;
-  await recordStillborn(run, journal, lastHolder);
-  return true;
-}
-
 async function goBack(run: Run, journal: Journal, lastHolder: string | undefined, order: Order): Promise<ReleaseUndo> {
   const { toRevision, how } = order;
   const wasStillborn = toRevision === undefined && isStillborn(journal, lastHolder);
-  if (!wasStillborn && journal.points.length === 0) throw absent(journal.release);
+  if (!wasStillborn && journal.points.length === 0) throw noSuchRelease(journal.release);
   if (wasStillborn && how !== 'dry-run') await recordStillborn(run, journal, lastHolder);
   const undone = wasStillborn ? [] : pointsToUndo(journal, toRevision);
   const standing =
     journal.points.findLast((point) => point.state !== 'restored' && !undone.includes(point))?.revision ??
     undone[0]?.base;
-  const entries = (await Promise.all(undone.map((point) => journal.read(point)))).flatMap((body) => body.entries);
-  order.redactor.add(
-    encodedValuesOf(entries.flatMap(({ before, after }) => [before, after])),
-    entries.map(({ address }) => address.name).join(' '),
-  );
+  const entries = await journal.entriesOf(undone);
+  concealEntries(order.redactor, entries);
   await order.onObjects(entries.map(({ address }) => address));
   const writes = how !== 'dry-run' && undone.length > 0;
   const revisions = undone.map(({ revision }) => revision);
@@ -122,7 +82,7 @@ async function goBack(run: Run, journal: Journal, lastHolder: string | undefined
 export async function undoRelease(run: Run, release: Release, order: Order): Promise<ReleaseUndo> {
   const lastHolder = await lastHolderOf(run.client, recordName(release));
   const journal = await Journal.open(run.client, release);
-  if (journal.points.length === 0 && !lastHolder) throw absent(release);
+  if (journal.points.length === 0 && !lastHolder) throw noSuchRelease(release);
   if (order.how === 'dry-run') return goBack(run, journal, lastHolder, order);
   let isRecorded = false;
   const onVacant = async () => {

@@ -1,0 +1,7 @@
+import type { Run } from '../rollout/run.js';
+import { SECOND } from '../verdict/time.js';
+
+/** For a wait that no verdict ends: from now, it may last up to the timeout or the progress deadline. */
+export function withProgressDeadline(run: Run): Run {
+  return { ...run, endsAt: Math.min(run.endsAt, performance.now() + (run.limits.progressDeadline ?? 600 * SECOND)) };
+}

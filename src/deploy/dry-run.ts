@@ -1,0 +1,34 @@
+import type { Run } from '../rollout/run.js';
+import { objectDiff, withoutPicks } from './diff.js';
+import { changeEvent, keyOf, nameOf } from './identity.js';
+import type { Plan } from './plan.js';
+import { prunable } from './prune.js';
+import type { Lives } from './release.js';
+import type { Ending } from './transaction.js';
+
+/** Tells each change that the plan would make, with its diff. */
+export async function describePlan(run: Run, plan: Plan, lives: Lives, prunes: boolean): Promise<Ending> {
+  const labels = { before: 'live', after: 'new' };
+  for (const { intent, preview, closing } of plan.tasks) {
+    const known = lives.get(keyOf(intent.address));
+    const unchecked = { action: known ? 'configured' : 'created', live: known, after: intent.object } as const;
+    const { action, live, after } = closing ?? preview ?? unchecked;
+    if (!preview)
+      run.emit({
+        type: 'warning',
+        message: `${nameOf(intent.address)} can be checked only once what it needs from this deploy exists`,
+      });
+    const diff = objectDiff(action === 'replaced' ? undefined : live, withoutPicks(after, intent.object, live), labels);
+    if (action !== 'unchanged') run.emit(changeEvent(action, intent.address, diff));
+  }
+  const pruned = prunes ? await prunable(run, plan, plan.dropped) : [];
+  for (const { address, live } of pruned)
+    run.emit(changeEvent('deleted', address, objectDiff(live, undefined, labels)));
+  return {
+    outcome: 'complete',
+    verdicts: [],
+    revision: null,
+    hasWritten: false,
+    dropped: plan.dropped.filter((one) => !pruned.includes(one)),
+  };
+}

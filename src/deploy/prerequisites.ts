@@ -1,0 +1,34 @@
+import { ApiError } from '../kube/errors.js';
+import { keyOf } from './identity.js';
+import type { Item } from './items.js';
+import { valueAt } from './json-path.js';
+import { RANK, rankOf } from './order.js';
+import { Refusal } from './refusal.js';
+import type { Lives } from './release.js';
+
+export function isFromOwnWebhook(error: unknown, items: readonly Item[]): error is ApiError {
+  const name = error instanceof ApiError && /failed calling webhook "([^"]+)"/.exec(error.message)?.[1];
+  const hooksOf = ({ address, object }: Item) =>
+    rankOf(address) === RANK.webhooks && Array.isArray(object.webhooks) ? object.webhooks : [];
+  return Boolean(name) && items.flatMap(hooksOf).some((webhook) => valueAt(webhook, 'name') === name);
+}
+
+/** Whether the server's no is only for want of something that this deploy brings. */
+export function comesTooEarly(
+  error: unknown,
+  item: Item,
+  items: readonly Item[],
+  lives: Lives,
+  changedDefinitions: ReadonlySet<string>,
+): boolean {
+  if (!(error instanceof Refusal)) return isFromOwnWebhook(error, items);
+  if (changedDefinitions.has(item.definedBy ?? '')) return true;
+  const isMissed = ({ address }: Item) => {
+    const { kind, plural } = address.resource;
+    const wanted =
+      /([\w.]+) "([^"]+)" not found|no (PriorityClass) with name (\S+) was found/.exec(error.message) ?? [];
+    const [type = '', name] = wanted.slice(1).filter(Boolean);
+    return name === address.name && [kind.toLowerCase(), plural].includes(type.toLowerCase().replace(/\..*/, ''));
+  };
+  return items.some((other) => other !== item && !lives.get(keyOf(other.address)) && isMissed(other));
+}
