@@ -1,4 +1,5 @@
 import { isMap, type JsonMap, type Unstructured } from '../kube/objects.js';
+import { isPathSegment } from '../kube/resources.js';
 import { lineOf, type Outline, type Parsed, type Path, type Place, partOf, refusal } from './document.js';
 import type { Budget } from './limits.js';
 import { locateLine } from './locate.js';
@@ -13,6 +14,8 @@ export interface Manifest {
 }
 
 type Refuse = (path: Path, problem: string) => Error;
+
+export const NOT_AN_OBJECT = 'expected a Kubernetes object, with apiVersion, kind and metadata.name';
 
 const SERVER_METADATA = [
   'uid',
@@ -37,7 +40,7 @@ export function* objectsOf({ value, outline }: Parsed, place: Place, budget: Bud
   if (Array.isArray(value)) {
     throw refuse([], 'expected a Kubernetes object, found a list; separate objects with "---", or use kind: List');
   }
-  if (!isMap(value)) throw refuse([], 'expected a Kubernetes object, with apiVersion, kind and metadata.name');
+  if (!isMap(value)) throw refuse([], NOT_AN_OBJECT);
   const { kind, items } = value;
   if (typeof kind !== 'string' || !(kind === 'List' || (kind.endsWith('List') && items !== undefined))) {
     budget.spendObject(place(lineOf(outline)));
@@ -102,7 +105,7 @@ function checkMetadata(object: JsonMap, refuse: Refuse): JsonMap {
     throw refuse(placeholder, `${problem}; render it first (helm template, envsubst)`);
   }
   for (const field of ['name', 'namespace']) {
-    if (/^\.\.?$|[/%]/.test(String(metadata[field]))) {
+    if (!isPathSegment(String(metadata[field]))) {
       throw refuse(['metadata', field], `metadata.${field} cannot be "." or "..", or hold "/" or "%"; rename it`);
     }
   }

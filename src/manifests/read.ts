@@ -5,7 +5,7 @@ import { type Place, refusal } from './document.js';
 import { listFiles, readBytes } from './files.js';
 import { buildKustomization, withoutCredentials } from './kustomize.js';
 import { Budget } from './limits.js';
-import type { Manifest } from './objects.js';
+import { type Manifest, NOT_AN_OBJECT } from './objects.js';
 import { parseManifests } from './parse.js';
 
 export type { Manifest };
@@ -104,5 +104,5 @@ function objectInput(object: object, name: string): Input {
   } catch {
     throw refusal(name, 'this cannot be sent as JSON; remove cycles, endless nesting, bigints, NaN and Infinity');
   }
-  throw refusal(name, 'expected a Kubernetes object, with apiVersion, kind and metadata.name');
+  throw refusal(name, NOT_AN_OBJECT);
 }

@@ -76,7 +76,7 @@ export function withOldTemplate(store: Store): Store {
   return web ? put(store, PATHS.web, withValue(web, ['spec', 'template'], template)) : store;
 }
 
-function templateOf({ objects }: Store): PodTemplateSpec | undefined {
+export function templateOf({ objects }: Store): PodTemplateSpec | undefined {
   return valueAt(objects[PATHS.web], 'spec', 'template') as PodTemplateSpec | undefined;
 }
 

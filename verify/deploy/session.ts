@@ -1,11 +1,22 @@
 import { isUnfinished } from '../../src/deploy/journal.js';
-import { valueAt, withValue } from '../../src/deploy/json-path.js';
+import { withValue } from '../../src/deploy/json-path.js';
 import { Client } from '../../src/kube/client.js';
 import { ApiError, UnreachableError } from '../../src/kube/errors.js';
 import type { Link, Request, Terms } from '../../src/kube/link.js';
 import type { Unstructured } from '../../src/kube/objects.js';
 import { sameJson } from '../../src/verdict/equality.js';
-import { converged, editOf, FIELDS, fieldsIn, isCrashing, itemsAt, NOW, PATHS, RELEASE } from './cluster.js';
+import {
+  converged,
+  editOf,
+  FIELDS,
+  fieldsIn,
+  isCrashing,
+  itemsAt,
+  NOW,
+  PATHS,
+  RELEASE,
+  templateOf,
+} from './cluster.js';
 import { put, serve, targetOf } from './server.js';
 import { pointsOf, type State } from './state.js';
 
@@ -218,7 +229,7 @@ export class Session {
     } else if (OBJECTS.includes(path)) {
       const [was, is] = [fieldsIn(before.store), fieldsIn(this.state.store)];
       const changed = FIELDS.filter((field) => was[field] !== is[field]);
-      const rolls = !sameJson(...([before.store.objects[path], reply].map(templateOf) as [unknown, unknown]));
+      const rolls = !sameJson(templateOf(before.store), templateOf(this.state.store));
       const what = changed.map((field) => `${field}=${is[field] ?? '(none)'}`).concat(rolls ? 'a new template' : []);
       if (what.length > 0)
         this.story.push(reply ? `writes ${nameOf(request)}: ${what.join(', ')}` : `deletes ${nameOf(request)}`);
@@ -245,8 +256,4 @@ export class Session {
     onText(events.map((event) => `${JSON.stringify(event)}\n`).join(''));
     return new Promise(() => {});
   }
-}
-
-function templateOf(object: Unstructured | undefined): unknown {
-  return valueAt(object, 'spec', 'template');
 }

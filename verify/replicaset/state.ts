@@ -1,3 +1,5 @@
+import { compareText } from '../../src/verdict/wording.js';
+
 export interface PodState {
   owner: 'ours' | 'other' | 'none';
   isMatching: boolean;
@@ -69,7 +71,7 @@ export function after(state: State, change: Happening[1]): State {
   next.entries = next.entries
     .filter(({ live, cached, task, isAwaited }) => live || cached !== undefined || task !== 'none' || isAwaited)
     .map((entry) => ({ entry, key: entryKey(entry) }))
-    .sort((a, b) => Number(a.key > b.key) - Number(a.key < b.key))
+    .sort((a, b) => compareText(a.key, b.key))
     .map(({ entry }) => entry);
   return next;
 }
