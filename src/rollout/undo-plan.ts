@@ -1,4 +1,5 @@
 import { InvalidError } from '../kube/errors.js';
+import { isCrash } from '../verdict/causes/crash.js';
 import { type Assessment, assess } from '../verdict/judge.js';
 import { isReady } from '../verdict/pod.js';
 import { currentRevision, isOnRevision, type Revision, revisionsOf, sameTemplate } from '../verdict/revisions.js';
@@ -24,8 +25,6 @@ export type UndoPlan =
   /** The workload's state stands in the way. */
   | { type: 'refuse'; why: string };
 
-const CRASHES = ['CrashLoop', 'OutOfMemory', 'StartFailed'];
-
 /**
  * What a revision's pods say of it. Only a StatefulSet tells more than `serving`: `proven` is its last revision to have
  * been ready on every pod, and `broken` one whose rollout stopped at a pod that is not serving.
@@ -34,7 +33,7 @@ type Standing = 'serving' | 'proven' | 'broken' | 'unknown';
 
 function standingOf(revision: Revision, { workload }: Observation, { census, causesByPod }: Assessment): Standing {
   const pods = census.active.filter((pod) => isOnRevision(pod, revision));
-  const isCrashing = pods.some((pod) => causesByPod.get(pod)?.some(({ code }) => CRASHES.includes(code)));
+  const isCrashing = pods.some((pod) => causesByPod.get(pod)?.some(isCrash));
   if (pods.some(isReady) && !isCrashing) return 'serving';
   if (workload.kind !== 'StatefulSet') return 'unknown';
   if (workload.status?.currentRevision === revision.name) return 'proven';

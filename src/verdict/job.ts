@@ -1,4 +1,5 @@
 import type { Job } from 'kubernetes-types/batch/v1.js';
+import { isCrash } from './causes/crash.js';
 import { diagnose } from './causes/diagnose.js';
 import { countPods } from './census.js';
 import { type Assessment, DELETED, identify, type Memory, wantsOf } from './judge.js';
@@ -8,9 +9,6 @@ import { deadlineCause } from './progress.js';
 import { latest, Moment } from './time.js';
 import type { Cause, Limits, Observation, Outcome } from './types.js';
 import { compareText, plural } from './wording.js';
-
-/** These are a Job's own to count, against its backoffLimit. */
-const RETRIED = ['CrashLoop', 'OutOfMemory', 'StartFailed'];
 
 function failure({ workload, pods }: Observation<Job>, reason: string): Cause {
   const failedRuns = pods
@@ -49,8 +47,9 @@ export function assessJob(
   const running = Math.min(workload.spec?.parallelism ?? 1, desired - succeeded);
   const census = countPods({ revision: null, desired: running, pods: owned, isUpdated: () => true });
   const diagnosis = diagnose(observation, census, limits, moment, earlier.onsets);
+  // Crashes are a Job's own to count, against its backoffLimit.
   const causes = diagnosis.causes.map((cause) =>
-    RETRIED.includes(cause.code) && cause.exitCode !== undefined ? { ...cause, fatal: false } : cause,
+    isCrash(cause) && cause.exitCode !== undefined ? { ...cause, fatal: false } : cause,
   );
   const condition = (type: string) => workload.status?.conditions?.find((c) => c.type === type && c.status === 'True');
   const waitingSince = Math.max(...[workload, ...owned].map(({ metadata }) => latest(metadata?.creationTimestamp)));

@@ -1,6 +1,7 @@
 import type { ContainerStateTerminated } from 'kubernetes-types/core/v1.js';
 import { isReady, type PodContainer, undisturbedSince } from '../pod.js';
 import { latest } from '../time.js';
+import type { Cause } from '../types.js';
 import { plural } from '../wording.js';
 import type { Finding, PodEvidence } from './finding.js';
 
@@ -83,4 +84,8 @@ export function crashFinding(container: PodContainer, evidence: PodEvidence): Fi
     logs: explanation.code !== 'StartFailed' && end.message ? end.message.trimEnd().split('\n') : [],
     fails: { when: isDown && isRecent && restartCount >= limits.maxRestarts ? 'now' : 'never' },
   };
+}
+
+export function isCrash({ code }: Pick<Cause, 'code'>): boolean {
+  return code === 'CrashLoop' || code === 'OutOfMemory' || code === 'StartFailed';
 }

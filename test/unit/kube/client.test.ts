@@ -66,6 +66,13 @@ test('requests that queue behind an outage do not each sit it out again', async 
   expect(urls.length).toBeLessThan(2 * 240);
 });
 
+test('a throttled request keeps its place, so no more than 24 are ever sent or waiting to be sent again', async () => {
+  const { client, urls } = await answeredWith([...Array(24).fill(status(429, { 'retry-after': '1' })), pod]);
+  await Promise.all(Array.from({ length: 100 }, (_, i) => client.get({ ...POD, name: `web-${i}` })));
+  expect(new Set(urls.slice(0, 25)).size).toBeLessThanOrEqual(24);
+  expect(urls).toHaveLength(124);
+}, 30_000);
+
 test('a list whose next page has expired begins again', async () => {
   const { client, urls } = await answeredWith([page('stale', 'x'), status(410), page('a', 'y'), page('b')]);
   expect((await client.list(POD)).items.map(({ kind, metadata }) => `${kind} ${metadata.name}`)).toEqual([
