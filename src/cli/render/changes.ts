@@ -44,8 +44,10 @@ export function deployLines(report: DeployReport): Line[] {
   if (workloads.length + changes.length === 0 && outcome !== 'complete') return [];
   const name = namerFor([...workloads, ...changes, ...restored, ...dropped]);
   const titled = (title: string, lines: Line[]) => (lines.length > 0 ? [prose(0, title), ...lines] : []);
+  const made = changeList(report, name);
   return paragraphs([
-    changeList(report, name),
+    // The note that the restore begins stands above this list, which would seem to have come after it.
+    changes.some(({ action }) => action === 'restored') ? titled('Changes, from the start:', made) : made,
     verdictList(workloads, name),
     titled('After the restore:', verdictList(restored, name)),
     titled(

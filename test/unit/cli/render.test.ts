@@ -19,7 +19,8 @@ test('a failed deploy shows its changes, the cause, and the state after the rest
   const restored = [verdict('web', 'complete', { revision: 5, message: '3 of 3 pods updated and available' })];
   const changes = [change('configured'), change('restored')];
   expect(await printed(deployLines(deployed('failed', { workloads: [failed], changes, restored })))).toBe(
-    `deployment/web configured
+    `Changes, from the start:
+deployment/web configured
 deployment/web restored
 
 ✗ deployment/web revision 4 failed: 0 of 3 pods updated and available
