@@ -2,10 +2,16 @@ import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { DemoFailure, type Stage } from './stage.js';
 
+/** Puts shop.yaml in the stage's folder. */
+export async function writeRelease({ folder }: Stage, which: 'good' | 'crashing'): Promise<void> {
+  const good = await readFile('demo/shop.yaml', 'utf8');
+  const crashing = good.replace('web:1', 'web:2').replace('DATABASE_URL:', 'DATABASE_URI:');
+  await writeFile(join(folder, 'shop.yaml'), { good, crashing }[which]);
+}
+
 /** Ships a good release and a crashing one, while a pod keeps asking the Service. */
 export async function showDeploy(stage: Stage): Promise<void> {
-  const good = await readFile('demo/shop.yaml', 'utf8');
-  await writeFile(join(stage.folder, 'shop.yaml'), good);
+  await writeRelease(stage, 'good');
   stage.say('A good release: a ConfigMap, a Service and three pods.');
   await stage.rollwright('deploy -f shop.yaml');
 
@@ -14,10 +20,7 @@ export async function showDeploy(stage: Stage): Promise<void> {
   await stage.kubectl('wait', 'pod/visitor', '--for=condition=Ready', '--timeout=60s');
 
   stage.say('The next release has a new image, and a misspelt key in its ConfigMap.');
-  await writeFile(
-    join(stage.folder, 'shop.yaml'),
-    good.replace('web:1', 'web:2').replace('DATABASE_URL:', 'DATABASE_URI:'),
-  );
+  await writeRelease(stage, 'crashing');
   await stage.rollwright('deploy -f shop.yaml', 1);
 
   stage.say('The image and the ConfigMap are both back, and the history remembers.');

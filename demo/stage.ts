@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { delimiter, join, resolve } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { promisify } from 'node:util';
 import picocolors from 'picocolors';
 import { readSettings, type Sandbox, SandboxError, startSandbox, stopSandbox } from '../sandbox/index.js';
@@ -31,8 +32,8 @@ export class Stage {
     };
   }
 
-  say(text: string): void {
-    console.log(`\n${picocolors.bold(picocolors.cyan(`# ${text}`))}`);
+  say(remark: string): void {
+    console.log(`\n${picocolors.bold(picocolors.cyan(`# ${remark}`))}`);
   }
 
   /** Shows a command and its output, and insists on its exit code. */
@@ -44,6 +45,16 @@ export class Stage {
       'exit',
     );
     if (code !== expected) throw new DemoFailure(`rollwright ${words} ended with ${code}, not ${expected}`);
+  }
+
+  /** Runs a command on a terminal of its own, and gives all that this was sent. */
+  async recorded(words: string, expected: number, columns: number): Promise<string> {
+    const line = `stty cols ${columns} rows 40 && "$NODE" "$COMMAND" ${words} -n ${this.namespace}`;
+    const env = { ...this.#env, TERM: 'xterm', NO_COLOR: undefined, NODE: process.execPath, COMMAND };
+    const child = spawn('script', ['--quiet', '--return', '--command', line, '/dev/null'], { cwd: this.folder, env });
+    const [output, [code]] = await Promise.all([text(child.stdout), once(child, 'exit')]);
+    if (code !== expected) throw new DemoFailure(`rollwright ${words} ended with ${code}, not ${expected}:\n${output}`);
+    return output;
   }
 
   /** Runs a command with no audience. */

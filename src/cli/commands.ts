@@ -61,7 +61,7 @@ export const COMMANDS: readonly Command[] = [
     examples: [
       ['Go back, and wait until that is complete', 'undo deployment/web'],
       ['Check a way back without taking it', 'undo statefulset/db --to-revision 3 --dry-run'],
-      ['Restore everything that the last deploy changed', 'undo release/shop'],
+      ['Restore everything that the last deploy changed', 'undo release/web'],
     ],
     flags: UNDO_FLAGS,
     run: async (invocation) => (await import('./commands/undo.js')).run(invocation),
@@ -113,6 +113,7 @@ export const COMMANDS: readonly Command[] = [
     flags: DEPLOY_FLAGS,
     run: async (invocation) => (await import('./commands/deploy.js')).run(invocation),
   }),
+  ...UPGRADE_COMMANDS,
   command({
     name: 'operator',
     operands: '',
@@ -137,14 +138,13 @@ export const COMMANDS: readonly Command[] = [
     flags: INSTALL_FLAGS,
     run: async (invocation) => (await import('./commands/install.js')).run(invocation),
   }),
-  ...UPGRADE_COMMANDS,
   command({
     name: 'completion',
     operands: 'SHELL',
     completes: { words: ['bash', 'zsh', 'fish'] },
     summary: 'Print a completion script for bash, zsh or fish',
     description:
-      'The script completes commands, flags, kinds and contexts, and namespaces, workloads and releases from the cluster.',
+      'The script completes commands, flags, kinds and contexts, and namespaces, workloads and releases from the cluster. Create its folder first.',
     examples: [
       [
         'For bash, with the bash-completion package',

@@ -77,7 +77,7 @@ export const UPGRADE_COMMANDS: readonly Command[] = [
     description:
       'Removes blue but not its volumes, and prints the manifests that now describe the cluster. There is no rollback after it.',
     examples: [
-      ['Commit, and keep the new manifests', 'upgrade commit cache > cache.yaml'],
+      ['Commit, and keep the new manifests', 'upgrade commit cache > committed.yaml'],
       [
         'End under the old name, so that your files need only the new image',
         'upgrade commit cache --keep-name --delete-volumes',

@@ -59,7 +59,7 @@ export const DEPLOY_FLAGS = {
   prune: toggle("Delete the release's objects that the files no longer hold"),
   fieldManager: FIELD_MANAGER,
   steps: commaList('STEPS', 'How many pods get the new revision at each stop, as in 1,50%'),
-  hold: duration('How long to stay at each step (default: 30s)'),
+  hold: duration('How long to stay at each of --steps (default: 30s)'),
   check: repeated('COMMAND', 'A shell command that must exit 0, with the pods in ROLLWRIGHT_PODS; can be repeated'),
   checkHttp: repeated('PORT/PATH', 'Must answer 2xx on each updated pod; can be repeated'),
   checkTimeout: duration('How long one check may take (default: 60s)'),
