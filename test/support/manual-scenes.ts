@@ -1,0 +1,161 @@
+// The shell lines of the manual, in an order in which they make sense, with what each page leads one to expect.
+import { expect } from 'vitest';
+import { toYaml } from './files.js';
+import { blocksOf } from './manual.js';
+import { configMap, deployment, running, service, statefulSet } from './objects.js';
+import type { Scene } from './scenes.js';
+
+/** `status -A` also sees the workloads of other tests, which may be anything but well. */
+const ANY_VERDICT = [0, 1, 3];
+
+const edge = (image: string, replicas: number) =>
+  deployment('web', { image, replicas, metadata: { labels: { tier: 'edge' } } });
+
+const rollouts: Scene = [
+  async ({ cluster, files }) => {
+    for (const [image, replicas] of [
+      ['web:7', 0],
+      ['web:3', 0],
+      ['web:2', 0],
+      ['web:1', 1],
+    ] as const) {
+      await cluster.settle(edge(image, replicas), statefulSet('db', { image, replicas }));
+    }
+    files.write('role.yaml', blocksOf('docs/rbac.md', 'yaml')[0]);
+  },
+  { shown: 'rollwright status deployment/web --timeout 5m', prints: /web revision 4 complete/ },
+  { shown: 'rollwright status deploy/web sts/db', prints: /web revision 4 complete.*db revision 4 complete/s },
+  { shown: 'rollwright status deploy/web --revision 4 --timeout 5m', prints: /web revision 4 complete/ },
+  { shown: 'rollwright status -A --watch=false', prints: /statefulset\/db +complete/, exits: ANY_VERDICT },
+  { shown: 'kubectl rollout status deploy/web -n shop --timeout=5m', prints: /successfully rolled out/ },
+  { shown: 'rollwright status deploy/web -n shop --timeout=5m', prints: /web revision 4 complete/ },
+
+  { shown: 'kubectl apply -n shop -f role.yaml', prints: /rollwright-status created/ },
+  {
+    shown: 'kubectl create rolebinding ci -n shop --role rollwright-status --serviceaccount shop:ci',
+    prints: /ci created/,
+  },
+  ({ cluster, sh }) =>
+    cluster.until('the role', () =>
+      sh(`rollwright status deploy/web --as system:serviceaccount:${cluster.namespace}:ci`),
+    ),
+
+  { shown: 'rollwright pods statefulset/db', prints: /^db-0 +1\/1 +Running .* 4$/m },
+  { shown: 'rollwright pods deployment/web -w', prints: /^web-\S+ +1\/1 +Running .* 4$/m, runsOn: true },
+  { shown: 'rollwright history deployment/web', prints: /^3 .* web:2 .*\n4 .* current +web:1 /m },
+  { shown: 'rollwright history deployment/web --revision 3', prints: /image: web:2/ },
+  { shown: 'rollwright history deployment/web --diff', prints: /^-.*web:2\n\+.*web:1/m },
+
+  { shown: 'rollwright restart deployment/web --wait', prints: /web revision 5 complete/ },
+  { shown: 'rollwright history deployment/web --diff=2..5', prints: /^-.*web:3\n\+.*web:1/m },
+  { shown: 'rollwright undo -l tier=edge --dry-run=server --json', prints: /"dryRun": true.*"toRevision": 4/s },
+  { shown: 'rollwright undo deployment/web', prints: /undone to revision 4.*web revision 6 complete/s },
+  { shown: 'rollwright undo statefulset/db --to-revision 3 --dry-run', prints: /would .* revision 3/ },
+  ({ cluster }) => cluster.expectImages('db', ['web:1']),
+  { shown: 'rollwright undo statefulset/db --to-revision 3', prints: /db revision 5 complete/ },
+  ({ cluster }) => cluster.expectImages('db', ['web:2']),
+
+  { shown: 'rollwright pause deployment/web', prints: /web paused/ },
+  { shown: 'rollwright resume deployment/web --wait', prints: /web resumed.*revision 6 complete/s },
+  { shown: 'rollwright restart deployment -l tier=edge', prints: /deployment\/web restarted/ },
+];
+
+/** Puts a version of the application in k8s/. */
+const release =
+  (image: string): Scene[number] =>
+  ({ files }) => {
+    const container = running('touch healthz; httpd -p 8080 -h /data; trap exit TERM; sleep 3600 & wait');
+    const objects = [configMap('settings', { image }), service('web'), deployment('web', { image, container })];
+    files.write('k8s/shop.yaml', toYaml(objects));
+  };
+
+const deploys: Scene = [
+  release('web:1'),
+  { shown: 'rollwright deploy -f k8s/ --dry-run', prints: /\+ +image: web:1.*would make 3 changes/s },
+  { shown: 'rollwright deploy -f k8s/', prints: /release\/web is deployed as revision 1/ },
+  { shown: 'rollwright deploy -f k8s/ --timeout 10m', prints: /release\/web is unchanged/ },
+  { shown: 'rollwright status -f k8s/ --json', prints: /"outcome": "complete".*"name": "web"/s },
+  release('web:2'),
+  { shown: 'rollwright deploy -f k8s/ --steps 1,50% --check-http 8080/healthz', prints: /holding.*as revision 2/s },
+  release('web:3'),
+  ({ files }) => files.write('smoke-test.sh', '#!/bin/sh\necho $ROLLWRIGHT_PODS >> checked\n', 0o700),
+  {
+    shown: 'rollwright deploy -f k8s/ --steps 1,50% --hold 2m --check-http 8080/healthz --check ./smoke-test.sh',
+    prints: /holding.*as revision 3/s,
+  },
+  async ({ sh }) => expect(await sh('cat checked')).toMatch(/^web-canary-\S+\n(.*\n)*web-\S+ web-\S+\n$/),
+  { shown: 'rollwright undo release/web', prints: /configmap\/settings restored/ },
+  ({ cluster }) => cluster.expectImages('web', ['web:2', 'web:2']),
+];
+
+const START = 'rollwright upgrade start statefulset/cache --driver redis';
+
+const cache: Scene[number] = { shown: 'rollwright deploy -f demo/cache.yaml', prints: /release\/cache is deployed/ };
+
+const redis: Scene = [
+  cache,
+  { shown: `${START} --image redis:8.6.2 --dry-run`, prints: /create statefulset\/cache-1.*nothing was changed/s },
+  { shown: `${START} --image redis:8.6.2`, prints: /is Switched: statefulset\/cache-1 serves/ },
+  { shown: 'rollwright upgrade status cache', prints: /is Switched.*lag.*Rollback: keeps every write/s },
+  { shown: 'rollwright upgrade rollback cache', prints: /is RolledBack: statefulset\/cache serves/ },
+
+  ({ files }) => files.write('larger.yaml', blocksOf('docs/upgrade.md', 'yaml')[0]),
+  { shown: `${START} --patch larger.yaml --until prepared`, prints: /is Prepared/ },
+  { shown: 'rollwright upgrade switch cache', prints: /is Switched: statefulset\/cache-2 serves/ },
+  { shown: 'rollwright upgrade commit cache > committed.yaml', prints: /is Committed: statefulset\/cache-2 serves/ },
+  async ({ sh }) => expect(await sh('cat committed.yaml')).toMatch(/name: cache-2\n.*storage: 20Gi/s),
+];
+
+const operator: Scene = [
+  cache,
+  { shown: 'rollwright install --crd-only --apply', prints: /the cluster serves Upgrades/ },
+  { shown: 'rollwright install --image registry.example.com/rollwright:1 > operator.yaml', prints: /^$/ },
+  async ({ sh }) => expect(await sh('cat operator.yaml')).toContain('image: registry.example.com/rollwright:1'),
+  { shown: 'rollwright operator -n shop', prints: /"msg":"started"/, runsOn: true },
+  { shown: 'kubectl apply -f examples/upgrade.yaml', prints: /cache created/ },
+  { shown: 'kubectl wait upgrade/cache --for=condition=Ready --timeout=10m', prints: /condition met/ },
+  { shown: 'kubectl get upgrades -o wide', prints: /^cache +redis +Prepared +Prepared +cache +true/m },
+  { shown: `kubectl patch upgrade/cache --type=merge -p '{"spec":{"state":"Switched"}}'`, prints: /patched/ },
+  { shown: 'rollwright upgrade status cache', prints: /is Switched: statefulset\/cache-1 serves/ },
+  { shown: 'kubectl events --for upgrade/cache', prints: /Provisioning.*Prepared/s },
+  {
+    shown: 'rollwright upgrade commit cache --keep-name --delete-volumes',
+    prints: /is Committed: statefulset\/cache serves/,
+  },
+  ({ cluster }) => cluster.expectImages('cache', ['redis:8.6.2']),
+  // The namespace cannot go while the operator's finalizer is there.
+  ({ sh }) => sh('kubectl delete upgrade cache'),
+];
+
+const completion: Scene = Object.entries({
+  bash: '~/.local/share/bash-completion/completions/rollwright',
+  zsh: '~/.zfunc/_rollwright',
+  fish: '~/.config/fish/completions/rollwright.fish',
+}).flatMap(([shell, path]) => [
+  ({ sh }) => sh(`mkdir -p $(dirname ${path})`),
+  { shown: `rollwright completion ${shell} > ${path}`, prints: /^$/ },
+  ({ sh }) => sh(`grep __complete ${path}`),
+]);
+
+export const SCENES = { rollouts, deploys, redis, operator, completion };
+
+const START_DB = 'rollwright upgrade start statefulset/db --driver postgres --image postgres:18.4';
+
+/** Too long for `npm test`, so `npm run test:postgres` plays it. */
+export const POSTGRES_SCENE: Scene = [
+  { shown: 'rollwright deploy -f examples/postgres.yaml', prints: /release\/db is deployed/ },
+  { shown: `${START_DB} --dry-run`, prints: /passed the preflight/ },
+  { shown: START_DB, prints: /is Switched: statefulset\/db-1 serves/ },
+  {
+    shown: `kubectl exec -it db-0 -- env PGOPTIONS='-c session_preload_libraries=' psql -U postgres`,
+    stdin: 'select 6 * 7;',
+    prints: /^ +42$/m,
+  },
+  { shown: 'rollwright upgrade rollback db', prints: /is RolledBack: statefulset\/db serves/ },
+  { shown: START_DB, prints: /is Switched: statefulset\/db-2 serves/ },
+  {
+    shown: 'rollwright upgrade commit db --keep-name --delete-volumes',
+    prints: /is Committed: statefulset\/db serves/,
+  },
+  ({ cluster }) => cluster.expectImages('db', ['postgres:18.4']),
+];
