@@ -1,9 +1,10 @@
 import { setMaxListeners } from 'node:events';
-import type { ListMeta, Status } from 'kubernetes-types/meta/v1.js';
+import type { Status } from 'kubernetes-types/meta/v1.js';
 import type { WebSocket } from 'ws';
 import { hasCode } from './errors.js';
 import type { Link, Request, Terms } from './link.js';
 import { isMap, type KubeObject } from './objects.js';
+import { objectReader, PageReader, textReader } from './readers.js';
 import { type Address, type Collection, KNOWN, pathOf } from './resources.js';
 
 export type JsonPatch = { op: 'add' | 'replace' | 'remove'; path: string; value?: unknown }[];
@@ -81,11 +82,11 @@ export class Client {
   }
 
   request<T>(request: Request): Promise<T> {
-    return this.link.json(request, this.terms);
+    return this.link.read(request, this.terms, objectReader<T>);
   }
 
   text(request: Request): Promise<string> {
-    return this.link.text({ accept: '*/*', ...request }, this.terms);
+    return this.link.read({ accept: '*/*', ...request }, this.terms, textReader);
   }
 
   openSocket(request: Request, protocol: string): Promise<WebSocket> {
@@ -106,21 +107,22 @@ export class Client {
     }
   }
 
-  /** Each page passes through `trim` before the next is read. */
+  /** Each item passes through `trim` as it arrives. */
   async list<T extends KubeObject>(
     collection: Collection,
     trim: (object: T) => T = (object) => object,
   ): Promise<{ items: T[]; resourceVersion: string }> {
     const { resource, labelSelector, fieldSelector } = collection;
+    // The items of a list do not carry their kind.
+    const reader = () =>
+      new PageReader<T>((item) => trim({ apiVersion: resource.apiVersion, kind: resource.kind, ...item }));
     let items: T[] = [];
     let next: string | undefined;
     for (;;) {
       try {
         const query = { labelSelector, fieldSelector, limit: PAGE_SIZE, continue: next };
-        const page = await this.request<{ items: T[] | null; metadata: ListMeta }>({ path: pathOf(collection), query });
-        // The items of a list do not carry their kind.
-        for (const item of page.items ?? [])
-          items.push(trim({ apiVersion: resource.apiVersion, kind: resource.kind, ...item }));
+        const page = await this.link.read({ path: pathOf(collection), query }, this.terms, reader);
+        for (const item of page.items) items.push(item);
         next = page.metadata.continue;
         if (!next) return { items, resourceVersion: page.metadata.resourceVersion ?? '' };
       } catch (error) {

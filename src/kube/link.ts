@@ -5,6 +5,7 @@ import type { WebSocket } from 'ws';
 import type { RawResponse, Transport } from './connection/transport.js';
 import { ApiError, hasCode, InvalidError, messageOf, UnreachableError } from './errors.js';
 import { isMap } from './objects.js';
+import type { Reader } from './readers.js';
 import { backoff, isPassing, pause, retryAfter, withChildSignal } from './retry.js';
 import { ServerClock } from './server-clock.js';
 
@@ -71,12 +72,6 @@ function urlOf({ path, query = {} }: Request): string {
   return given.length > 0 ? `${path}?${new URLSearchParams(given)}` : path;
 }
 
-function parseObject<T>(text: string): T {
-  const object: unknown = JSON.parse(text);
-  if (!isMap(object) || typeof object.kind !== 'string') throw new SyntaxError('not a Kubernetes object');
-  return object as T;
-}
-
 /**
  * Requests to one API server, repeated while their faults may pass. A write whose reply was lost is sent again too,
  * so each must be safe to repeat or carry a precondition.
@@ -92,12 +87,22 @@ export class Link {
     private readonly options: LinkOptions,
   ) {}
 
-  text(request: Request, terms: Terms): Promise<string> {
-    return this.#read(request, terms, (text) => text);
-  }
-
-  json<T>(request: Request, terms: Terms): Promise<T> {
-    return this.#read(request, terms, parseObject<T>);
+  /** Each attempt gets a reader of its own. */
+  read<T>(request: Request, terms: Terms, newReader: () => Reader<T>): Promise<T> {
+    const queuedAt = performance.now();
+    return this.#slots(() => {
+      // Requests that queue behind an outage have sat it out too, and must not each begin afresh.
+      const waited = performance.now() - Math.max(queuedAt, this.#lastSuccess ?? 0);
+      return this.#persist(request, terms, waited, async (attempt) => {
+        const reader = newReader();
+        try {
+          await this.#exchange(request, attempt, (text) => reader.push(text));
+          return reader.end();
+        } catch (error) {
+          throw error instanceof SyntaxError ? this.#stranger() : error;
+        }
+      });
+    });
   }
 
   /** Hands over the text of a long reply as it comes, until that ends, breaks or is silent for too long. */
@@ -133,23 +138,6 @@ export class Link {
 
   persist<T>(terms: Terms, work: () => Promise<T>): Promise<T> {
     return this.#persist({ path: '' }, terms, 0, work);
-  }
-
-  #read<T>(request: Request, terms: Terms, parse: (text: string) => T): Promise<T> {
-    const queuedAt = performance.now();
-    return this.#slots(() => {
-      // Requests that queue behind an outage have sat it out too, and must not each begin afresh.
-      const waited = performance.now() - Math.max(queuedAt, this.#lastSuccess ?? 0);
-      return this.#persist(request, terms, waited, async (attempt) => {
-        const chunks: string[] = [];
-        await this.#exchange(request, attempt, (text) => chunks.push(text));
-        try {
-          return parse(chunks.join(''));
-        } catch {
-          throw this.#stranger();
-        }
-      });
-    });
   }
 
   #stranger(): UnreachableError {

@@ -106,11 +106,15 @@ export class Session {
     private readonly kinds: readonly Fault[],
     private readonly script: readonly number[],
   ) {
-    const link: Pick<Link, 'json' | 'text' | 'stream' | 'persist'> & Record<'clock' | 'transport', object> = {
+    const link: Pick<Link, 'read' | 'stream' | 'persist'> & Record<'clock' | 'transport', object> = {
       clock: { now: () => NOW },
       transport: { namespace: RELEASE.namespace },
-      json: async <T>(request: Request, terms: Terms) => this.#request(request, terms) as T,
-      text: async () => '',
+      read: async (request, terms, newReader) => {
+        const reader = newReader();
+        if (!request.path.endsWith('/log'))
+          reader.push(JSON.stringify({ kind: 'Status', ...(this.#request(request, terms) as object) }));
+        return reader.end();
+      },
       stream: (request, _terms, _silence, onText) => this.#watch(request.path, onText),
       persist: (_terms, work) => work(),
     };
@@ -207,7 +211,7 @@ export class Session {
     if (!request.method && isCollection(request.path)) {
       const items = itemsAt(this.state, request.path);
       this.#lists.set(request.path, items);
-      return { items, metadata: {} };
+      return { kind: 'List', items, metadata: {} };
     }
     if (!isWrite(request)) return serve(this.state.store, request).reply;
     const reply = this.#write(request);
