@@ -49,7 +49,7 @@ function spellOut(arg: string, flags: readonly NamedFlag[]): string[] {
 
 /** Flags may precede the command, so a flag must take a value in every command that has it, or in none. */
 export function split({ commands }: Program, args: readonly string[]): Words {
-  const known = commands.flatMap(flagsOf);
+  const known = [...commands.flatMap(({ flags }) => named(flags)), ...flagsOf(undefined)];
   const options = known.map(({ name, short, value }) => {
     return [name, { type: value ? 'string' : 'boolean', ...(short && { short }) }] as const;
   });

@@ -6,6 +6,7 @@ import { createSecureContext } from 'node:tls';
 import { createGunzip } from 'node:zlib';
 import type { WebSocket } from 'ws';
 import { type KeyPair, systemAuthorities } from './certificates.js';
+import { ConnectionQueue } from './connection-queue.js';
 import { sameKeyPair } from './credential.js';
 import { connectTo, dial, handshake, hostOf, type Path, portOf, type Route, type Track } from './dial.js';
 import { unreachable } from './failures.js';
@@ -48,7 +49,7 @@ export async function openChannel(peer: Peer, env: NodeJS.ProcessEnv, closed: Ab
 /** Pooled HTTP connections to one server. All of them end when `closed` aborts. */
 export class Channel {
   private readonly sockets = new Set<Socket>();
-  private pool: { agent: http.Agent; keyPair: KeyPair | undefined } | undefined;
+  private pool: { agent: http.Agent; queue: ConnectionQueue; keyPair: KeyPair | undefined } | undefined;
 
   constructor(
     private readonly peer: Peer,
@@ -61,7 +62,12 @@ export class Channel {
     });
   }
 
-  exchange({ method, path, headers, body, keyPair, signal }: Exchange): Promise<RawResponse> {
+  exchange(exchange: Exchange): Promise<RawResponse> {
+    const send = () => this.send(exchange);
+    return exchange.method === 'GET' && this.pool ? this.pool.queue.inTurn(send) : send();
+  }
+
+  private send({ method, path, headers, body, keyPair, signal }: Exchange): Promise<RawResponse> {
     const { url, name } = this.peer;
     const { via, forwardingHeaders } = this.path;
     const failure = (subject: string, error: unknown): Error => {
@@ -160,10 +166,11 @@ export class Channel {
     const secure = this.peer.url.protocol === 'https:';
     const open = secure ? this.withTls(keyPair) : this.path.route;
     const agent = new (secure ? https : http).Agent({ keepAlive: true, keepAliveMsecs: 15_000 });
+    const queue = new ConnectionQueue(agent);
     const createConnection = (_: unknown, done: (error: unknown, socket?: Socket) => void) => {
-      dial(open, this.track, this.closed).then((socket) => done(null, socket), done);
+      queue.timing(dial(open, this.track, this.closed)).then((socket) => done(null, socket), done);
     };
-    this.pool = { agent: Object.assign(agent, { createConnection }), keyPair };
+    this.pool = { agent: Object.assign(agent, { createConnection }), queue, keyPair };
     return agent;
   }
 
