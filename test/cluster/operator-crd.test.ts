@@ -1,5 +1,6 @@
 import { expect } from 'vitest';
 import { test as base } from '../support/fixture.js';
+import { INSTALL_CRD } from '../support/operator.js';
 
 const SPEC = {
   driver: 'redis',
@@ -10,7 +11,7 @@ const SPEC = {
 
 const test = base.extend({
   async upgrades({ cluster, rollwright }, use) {
-    await rollwright.ends('complete', 'install --crd-only --apply');
+    await rollwright.ends('complete', INSTALL_CRD);
     const path = `/apis/rollwright.dev/v1alpha1/namespaces/${cluster.namespace}/upgrades`;
     const head = { apiVersion: 'rollwright.dev/v1alpha1', kind: 'Upgrade' };
     await use({

@@ -1,33 +1,34 @@
 import { resolve } from 'node:path';
-import { beforeAll, describe, expect } from 'vitest';
-import { findSandbox } from '../../sandbox/index.js';
+import { describe, expect } from 'vitest';
 import { clusterIn } from '../support/cluster.js';
 import { test as base } from '../support/fixture.js';
-import { logsIn, OPERATOR, OPERATOR_IMAGE, replicasIn, upgradesIn } from '../support/operator.js';
+import { configMap } from '../support/objects.js';
+import {
+  INSTALL_CRD,
+  installOperator,
+  logsIn,
+  OPERATOR,
+  OPERATOR_IMAGE,
+  replicasIn,
+  upgradesIn,
+} from '../support/operator.js';
 import { lifeOf, NEW_REDIS, OLD_REDIS, redisObjects, startWriters } from '../support/redis.js';
+import { needsImages } from '../support/redis-upgrades.js';
+import { namesOf } from '../support/releases.js';
+import { KEEP_NAME, selectorOf } from '../support/upgrade-scenes.js';
 
 const RBAC = '/apis/rbac.authorization.k8s.io/v1';
 const DEFINITION = '/apis/apiextensions.k8s.io/v1/customresourcedefinitions/upgrades.rollwright.dev';
 const LEASE = 'rollwright-upgrade.cache';
 
-beforeAll(() => findSandbox().load(OPERATOR_IMAGE, OLD_REDIS, NEW_REDIS), 300_000);
+needsImages(OPERATOR_IMAGE, OLD_REDIS, NEW_REDIS);
 
 const test = base.extend({
   upgrades: ({ cluster }, use) => use(upgradesIn(cluster)),
 
-  /** What `install` prints, but serving only this namespace, so that each test has an operator of its own to kill. */
-  async operator({ cluster, sandbox, rollwright, upgrades }, use) {
+  async operator({ cluster, sandbox, rollwright, files, upgrades }, use) {
     const { namespace } = cluster;
-    await rollwright.ends('complete', 'install --crd-only --apply');
-    const { manifests } = await rollwright.ends('complete', `install -n ${namespace} --image ${OPERATOR_IMAGE}`);
-    manifests.at(-1).spec.template.spec.containers[0].args.push(`--namespace=${namespace}`);
-    await cluster.kubectl(
-      ['apply', '--server-side', '-f', '-'],
-      manifests
-        .slice(2)
-        .map((one) => JSON.stringify(one))
-        .join('\n'),
-    );
+    await installOperator({ cluster, rollwright, files });
     const replicas = replicasIn(cluster, sandbox);
     await use(replicas);
     const logs = await Promise.all((await replicas.pods()).map((pod) => replicas.logs(pod).catch(() => [])));
@@ -42,8 +43,6 @@ const test = base.extend({
     await use(await startWriters(cluster, { count: 2 }));
   },
 });
-
-const names = (objects) => objects.map(({ metadata }) => metadata.name);
 
 describe.concurrent('the operator as a pod', { timeout: 300_000 }, () => {
   test('kubectl alone prepares, switches and rolls back', async ({ cluster, operator, upgrades, writers }) => {
@@ -69,7 +68,7 @@ describe.concurrent('the operator as a pod', { timeout: 300_000 }, () => {
     await ready();
     await writers.check(OLD_REDIS);
     expect(await lifeOf(cluster, 'cache-0')).toEqual(life);
-    expect(names(await cluster.list('statefulsets'))).toEqual(['cache']);
+    expect(await namesOf(cluster, 'statefulsets')).toEqual(['cache']);
     await cluster.until('the Lease to go', async () => !(await operator.holder(LEASE)));
     const events = await cluster.kubectl(['events', '--for', 'upgrade/cache']);
     for (const phase of ['Provisioning', 'Prepared', 'Switched', 'RolledBack'])
@@ -83,7 +82,7 @@ describe.concurrent('the operator as a pod', { timeout: 300_000 }, () => {
     writers,
   }) => {
     // So that the operator must take the claims from their owner, and change a ConfigMap of the user's.
-    const conf = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'conf' }, data: { A: 'old' } };
+    const conf = configMap('conf', { A: 'old' });
     await cluster.apply(conf);
     await cluster.patch('statefulsets', 'cache', {
       spec: { persistentVolumeClaimRetentionPolicy: { whenDeleted: 'Delete' } },
@@ -96,10 +95,10 @@ describe.concurrent('the operator as a pod', { timeout: 300_000 }, () => {
     await rollwright.ends('complete', start, { stdin });
     await rollwright.ends('complete', 'upgrade switch cache');
     await writers.check(NEW_REDIS);
-    await rollwright.ends('complete', 'upgrade commit cache --keep-name --delete-volumes');
+    await rollwright.ends('complete', KEEP_NAME);
     await writers.check(NEW_REDIS);
-    expect(names(await cluster.list('statefulsets'))).toEqual(['cache']);
-    expect(names(await cluster.list('persistentvolumeclaims'))).toEqual(['data-cache-0', 'data-cache-1-0']);
+    expect(await namesOf(cluster, 'statefulsets')).toEqual(['cache']);
+    expect(await namesOf(cluster, 'persistentvolumeclaims')).toEqual(['data-cache-0', 'data-cache-1-0']);
     expect((await cluster.get('configmaps', 'conf')).data).toEqual({ A: 'new' });
     expect((await operator.logs(await operator.leader())).filter(({ msg }) => msg === 'switched')).toHaveLength(2);
   });
@@ -109,13 +108,13 @@ describe.concurrent('the operator as a pod', { timeout: 300_000 }, () => {
     upgrades,
     writers,
   }) => {
-    const { selector } = (await cluster.get('services', 'cache')).spec;
+    const selector = await selectorOf(cluster);
     for (const phase of ['Replicating', 'Prepared']) {
       await upgrades.create({ state: 'Prepared' });
       await upgrades.reach(phase);
       await upgrades.delete();
       await writers.check(OLD_REDIS);
-      expect(names(await cluster.list('statefulsets'))).toEqual(['cache']);
+      expect(await namesOf(cluster, 'statefulsets')).toEqual(['cache']);
       expect(await cluster.list('services')).toMatchObject([{ spec: { selector } }]);
     }
     await upgrades.create();
@@ -203,8 +202,8 @@ describe.concurrent('the operator as a pod', { timeout: 300_000 }, () => {
     await operator.crash(leader);
     await upgrades.reach('Committed');
     await writers.check(NEW_REDIS);
-    expect(names(await cluster.list('statefulsets'))).toEqual(['cache-1']);
-    expect(names(await cluster.list('persistentvolumeclaims'))).toEqual(['data-cache-0', 'data-cache-1-0']);
+    expect(await namesOf(cluster, 'statefulsets')).toEqual(['cache-1']);
+    expect(await namesOf(cluster, 'persistentvolumeclaims')).toEqual(['data-cache-0', 'data-cache-1-0']);
   });
 
   test('a webhook that is down does not keep blue fenced', async ({ cluster, upgrades, writers }) => {
@@ -284,11 +283,11 @@ test('an older CRD is replaced, and a newer one is left alone', async ({ api, ro
   const key = 'rollwright.dev/schema-revision';
   const installOver = async (revision: string) => {
     await api.request('PATCH', DEFINITION, { metadata: { annotations: { [key]: revision } } });
-    const { changed, manifests } = await rollwright.ends('complete', 'install --crd-only --apply');
+    const { changed, manifests } = await rollwright.ends('complete', INSTALL_CRD);
     const found = (await api.request('GET', DEFINITION)).metadata.annotations[key];
     return { changed, isOurs: found === manifests[0].metadata.annotations[key] };
   };
-  await rollwright.ends('complete', 'install --crd-only --apply');
+  await rollwright.ends('complete', INSTALL_CRD);
   const [newer, older] = [await installOver('1000'), await installOver('0')];
   expect(newer).toEqual({ changed: false, isOurs: false });
   expect(older).toEqual({ changed: true, isOurs: true });

@@ -1,7 +1,7 @@
 import { expect } from 'vitest';
 import { parseAllDocuments } from 'yaml';
 import { test as base } from '../support/fixture.js';
-import { logsIn, OPERATOR, upgradesIn } from '../support/operator.js';
+import { INSTALL_CRD, logsIn, OPERATOR, upgradesIn } from '../support/operator.js';
 import { NEW_REDIS, OLD_REDIS, redisObjects } from '../support/redis.js';
 import { userWith } from '../support/roles.js';
 
@@ -9,7 +9,7 @@ import { userWith } from '../support/roles.js';
 
 const test = base.extend({
   async upgrades({ cluster, rollwright }, use) {
-    await rollwright.ends('complete', 'install --crd-only --apply');
+    await rollwright.ends('complete', INSTALL_CRD);
     await use(upgradesIn(cluster));
   },
 });

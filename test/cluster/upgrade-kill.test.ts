@@ -9,7 +9,6 @@ import { KEEP_NAME, START, selectorOf } from '../support/upgrade-scenes.js';
 
 needsImages(OLD_REDIS, NEW_REDIS);
 
-// `npm run test:chaos` kills each side's pod at every moment. Otherwise only the worst two are tried.
 const ROLLBACK = 'upgrade rollback cache';
 
 async function sceneIn({ cluster, rollwright, proxy }) {
@@ -81,6 +80,7 @@ test('a former holder that wakes up cannot finish a switch that has been called 
   expect(await selectorOf(cluster)).toEqual({ app: 'cache' });
 }, 300_000);
 
+// `npm run test:chaos` kills each side's pod at every moment. Otherwise only the worst two are tried.
 const POD_KILLS: [string, Moment, string][] = IS_FULL
   ? ['cache-0', 'cache-1-0'].flatMap((pod) => [
       ...(['provisioned', 'replicated', 'prepared', ...IN_HANDOVER] as const).map((moment) => [pod, moment, 'switch']),

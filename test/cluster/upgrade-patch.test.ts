@@ -1,10 +1,10 @@
 import { expect } from 'vitest';
 import { test } from '../support/fixture.js';
-import { claimTemplate, configMap } from '../support/objects.js';
+import { configMap } from '../support/objects.js';
 import { cliIn, NEW_REDIS, OLD_REDIS, redisObjects } from '../support/redis.js';
 import { needsImages } from '../support/redis-upgrades.js';
 import { namesOf } from '../support/releases.js';
-import { expectHarmless, KEEP_NAME, START, userObjects } from '../support/upgrade-scenes.js';
+import { claim, expectHarmless, KEEP_NAME, START, userObjects } from '../support/upgrade-scenes.js';
 
 needsImages(OLD_REDIS, NEW_REDIS);
 
@@ -56,7 +56,7 @@ test('a claim that the patch gives green is never shared with a third StatefulSe
   const using = (claimName: string) => ({ volumes: [{ name: 'own', persistentVolumeClaim: { claimName } }] });
   const container = { volumeMounts: [{ name: 'own', mountPath: '/data' }] };
   await cluster.settle(
-    ...['old', 'new'].map((name) => ({ apiVersion: 'v1', kind: 'PersistentVolumeClaim', ...claimTemplate(name) })),
+    ...['old', 'new'].map(claim),
     ...redisObjects('cache', { volume: false, pod: using('old'), container }),
   );
   const before = await userObjects(cluster);

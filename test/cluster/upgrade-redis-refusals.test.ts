@@ -1,8 +1,9 @@
 import { expect } from 'vitest';
-import { test } from '../support/fixture.js';
+import { test as base } from '../support/fixture.js';
 import { secret } from '../support/objects.js';
 import { cliIn, NEW_REDIS, OLD_REDIS, redisObjects } from '../support/redis.js';
 import { needsImages, start } from '../support/redis-upgrades.js';
+import { refusalOf } from '../support/upgrade-scenes.js';
 
 const TOO_OLD = 'redis:6.2.6';
 
@@ -10,27 +11,22 @@ needsImages(OLD_REDIS, NEW_REDIS, TOO_OLD);
 
 const redis = (name: string, options = {}) => redisObjects(name, { volume: false, ...options });
 
-/** Asserts that the upgrade is refused for these reasons, and that nothing in the namespace has changed. */
-async function expectRefusal({ cluster, rollwright }, command: string, ...reasons: string[]) {
-  const objects = async () =>
-    (await Promise.all(['statefulsets', 'services', 'configmaps'].map((resource) => cluster.list(resource))))
-      .flat()
-      .map(({ metadata: { name, labels, annotations }, spec }) => ({ name, labels, annotations, spec }));
-  const before = await objects();
-  const { message } = await rollwright.ends('invalid', command);
-  for (const reason of reasons) expect(message).toContain(reason);
-  expect(await objects()).toEqual(before);
-}
+const test = base.extend({
+  refused: ({ cluster, rollwright }, use) =>
+    use(async (command: string, ...reasons: string[]) => {
+      const message = await refusalOf({ cluster, rollwright }, command);
+      for (const reason of reasons) expect(message).toContain(reason);
+    }),
+});
 
-test('versions that cannot load the data are refused', async ({ cluster, rollwright }) => {
+test('versions that cannot load the data are refused', async ({ cluster, refused }) => {
   await cluster.settle(...redis('new', { image: NEW_REDIS }), ...redis('old', { image: TOO_OLD }));
-  const refused = expectRefusal.bind(null, { cluster, rollwright });
   await refused(start('valkey/valkey:9.0.3', 'new'), 'only Redis 7.2 and earlier can move to Valkey');
   await refused(start(OLD_REDIS, 'new'), 'redis:7.0.12 cannot load the data of Redis 8.6.2');
   await refused(start(NEW_REDIS, 'old'), 'Redis 6.2.6 is too old');
 });
 
-test('Sentinel and Cluster mode are refused', async ({ cluster, rollwright }) => {
+test('Sentinel and Cluster mode are refused', async ({ cluster, refused }) => {
   const watch = 'echo "sentinel monitor main $1 6379 1" >s.conf; echo sentinel resolve-hostnames yes >>s.conf';
   const sentinel = (host: string) => [
     'sh',
@@ -52,14 +48,13 @@ test('Sentinel and Cluster mode are refused', async ({ cluster, rollwright }) =>
     /sentinel-/.test(await cliIn(cluster, 'watched-0')('client', 'list')),
   );
 
-  const refused = expectRefusal.bind(null, { cluster, rollwright });
   await refused(start(NEW_REDIS, 'paired'), 'the container "sentinel" runs Sentinel');
   await refused(start(NEW_REDIS, 'watched'), 'a Sentinel is connected to pod/watched-0');
   await refused(start(NEW_REDIS, 'watcher'), 'pod/watcher-0 is a Sentinel');
   await refused(start(NEW_REDIS, 'sharded'), 'Cluster mode');
 });
 
-test('anything but one primary with its own replicas is refused', async ({ cluster, rollwright }) => {
+test('anything but one primary with its own replicas is refused', async ({ cluster, refused }) => {
   await cluster.settle(
     ...redis('main', { replicas: 2 }),
     ...redis('outside', { args: ['--replicaof', 'main', '6379'] }),
@@ -67,7 +62,6 @@ test('anything but one primary with its own replicas is refused', async ({ clust
   const [primary, replica] = [cliIn(cluster, 'main-0'), cliIn(cluster, 'main-1')];
   await cluster.until('both replicas', async () => /connected_slaves:2/.test(await primary('info')));
 
-  const refused = expectRefusal.bind(null, { cluster, rollwright });
   const { podIP } = (await cluster.get('pods', 'outside-0')).status;
   await refused(start(NEW_REDIS, 'main'), 'a replica outside statefulset/main', podIP);
   await refused(start(NEW_REDIS, 'outside'), 'has no primary: pod/outside-0 is a replica of main');
@@ -77,7 +71,7 @@ test('anything but one primary with its own replicas is refused', async ({ clust
   await refused(start(NEW_REDIS, 'main'), 'several primaries (pod/main-0, pod/main-1)');
 });
 
-test('a login that fails, and commands that are renamed or forbidden, are refused', async ({ cluster, rollwright }) => {
+test('a login that fails, and commands that are renamed or forbidden, are refused', async ({ cluster, refused }) => {
   const renamed = ['--rename-command', 'CONFIG', 'hidden', '--rename-command', 'REPLICAOF', 'concealed'];
   await cluster.settle(
     secret('login', { password: 'guess' }),
@@ -89,7 +83,6 @@ test('a login that fails, and commands that are renamed or forbidden, are refuse
   await cli('acl', 'setuser', 'plain', 'on', '>guess', '+@all', '-@admin');
   await cli('config', 'set', 'requirepass', 'set-at-run-time');
 
-  const refused = expectRefusal.bind(null, { cluster, rollwright });
   await refused(start(NEW_REDIS, 'renamed'), 'renamed or disabled REPLICAOF, CONFIG GET, CONFIG SET');
   await refused(start(NEW_REDIS), 'pod/cache-0 needs a password', '--auth-secret');
   await refused(`${start(NEW_REDIS)} --auth-secret login`, 'does not take the password in secret/login');

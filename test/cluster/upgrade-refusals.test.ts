@@ -1,22 +1,18 @@
 import { expect } from 'vitest';
 import { test } from '../support/fixture.js';
-import { claimTemplate, configMap, deployment, service, statefulSet } from '../support/objects.js';
+import { configMap, deployment, service, statefulSet } from '../support/objects.js';
 import { NEW_REDIS, OLD_REDIS, redisObjects } from '../support/redis.js';
 import { needsImages } from '../support/redis-upgrades.js';
 import { namesOf } from '../support/releases.js';
-import { START, upgradeIn, userObjects } from '../support/upgrade-scenes.js';
+import { claim, refusalOf, START, upgradeIn, userObjects } from '../support/upgrade-scenes.js';
 
 needsImages(OLD_REDIS, NEW_REDIS);
 
 async function refusal({ cluster, rollwright }, ...flags: string[]) {
-  const before = await userObjects(cluster);
-  const { message } = await rollwright.ends('invalid', [...START.split(' '), ...flags]);
-  expect(await userObjects(cluster)).toEqual(before);
+  const message = await refusalOf({ cluster, rollwright }, [...START.split(' '), ...flags]);
   expect(await upgradeIn(cluster)).toBeUndefined();
   return message;
 }
-
-const claim = (name: string) => ({ apiVersion: 'v1', kind: 'PersistentVolumeClaim', ...claimTemplate(name) });
 
 test('every obstacle is listed at once, and nothing is changed', async ({ cluster, rollwright }) => {
   const parts = { cluster, rollwright };

@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
-import { parseAllDocuments } from 'yaml';
 import type { Cluster } from './cluster.js';
 import { configMap } from './objects.js';
 import { fromSecret } from './redis.js';
+import { exampleObjects } from './upgrade-scenes.js';
 
 // Infinispan as its Helm chart runs it, with real Hot Rod clients inside the cluster.
 
@@ -13,8 +13,7 @@ export const PASSWORD = 'change-me';
 export const START_GRID = `upgrade start statefulset/grid --driver infinispan --image ${NEW_GRID} --stable-for 1s`;
 
 /** The objects of the example. Its StatefulSet is last. */
-export const gridObjects = () =>
-  parseAllDocuments(readFileSync('examples/infinispan.yaml', 'utf8')).map((document) => document.toJS());
+export const gridObjects = () => exampleObjects('infinispan');
 
 function clientObjects(entries: number, intelligence = 'BASIC') {
   const java = 'java -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -cp "/opt/infinispan/lib/*"';

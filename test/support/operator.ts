@@ -6,6 +6,7 @@ import { NEW_REDIS } from './redis.js';
 
 export const OPERATOR_IMAGE = 'rollwright:test';
 export const OPERATOR = 'rollwright-operator';
+export const INSTALL_CRD = 'install --crd-only --apply';
 
 export const logsIn = (text: string) =>
   text
@@ -74,13 +75,19 @@ export function replicasIn(cluster: Cluster, sandbox) {
   };
 }
 
-/** Has an operator pod take an Upgrade to Switched, and then deletes the Upgrade and the operator. */
-export async function withOperator({ cluster, rollwright, files }, name: string, spec: object) {
+/** Applies what `install` prints, but serving only this namespace, so that each test has an operator of its own. */
+export async function installOperator({ cluster, rollwright, files }) {
   const { namespace } = cluster;
-  await rollwright.ends('complete', 'install --crd-only --apply');
+  await rollwright.ends('complete', INSTALL_CRD);
   const { manifests } = await rollwright.ends('complete', `install -n ${namespace} --image ${OPERATOR_IMAGE}`);
   manifests.at(-1).spec.template.spec.containers[0].args.push(`--namespace=${namespace}`);
   await cluster.kubectl(['apply', '--server-side', '-f', files.manifest(...manifests.slice(2))]);
+}
+
+/** Has an operator pod take an Upgrade to Switched, and then deletes the Upgrade and the operator. */
+export async function withOperator({ cluster, rollwright, files }, name: string, spec: object) {
+  const { namespace } = cluster;
+  await installOperator({ cluster, rollwright, files });
   try {
     await cluster.apply({ apiVersion: 'rollwright.dev/v1alpha1', kind: 'Upgrade', metadata: { name }, spec });
     await cluster.kubectl(['wait', `upgrade/${name}`, '--for=jsonpath={.status.phase}=Switched', '--timeout=4m']);

@@ -1,8 +1,7 @@
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
-import { parseAllDocuments } from 'yaml';
 import { NEW_POSTGRES, query, startOrders, tallyOrders } from '../../bench/orders.js';
 import type { Cluster } from './cluster.js';
+import { exampleObjects } from './upgrade-scenes.js';
 
 export { NEW_POSTGRES, OLD_POSTGRES } from '../../bench/orders.js';
 
@@ -10,7 +9,7 @@ export const START_DB = `upgrade start statefulset/db --driver postgres --image 
 
 /** The objects of the example, after a change to its container. Its StatefulSet is last. */
 export function databaseObjects(change = (_container, _pod) => {}) {
-  const objects = parseAllDocuments(readFileSync('examples/postgres.yaml', 'utf8')).map((document) => document.toJS());
+  const objects = exampleObjects('postgres');
   const pod = objects.at(-1).spec.template.spec;
   change(pod.containers[0], pod);
   return objects;

@@ -1,5 +1,8 @@
 import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
+import { parseAllDocuments } from 'yaml';
 import type { Cluster } from './cluster.js';
+import { claimTemplate } from './objects.js';
 import { NEW_REDIS } from './redis.js';
 import { namesOf } from './releases.js';
 
@@ -8,6 +11,11 @@ export const KEEP_NAME = 'upgrade commit cache --keep-name --delete-volumes';
 
 export const upgradeIn = ({ request, namespace }: Cluster, name = 'cache') =>
   request('GET', `/apis/rollwright.dev/v1alpha1/namespaces/${namespace}/upgrades/${name}`);
+
+export const exampleObjects = (name: string) =>
+  parseAllDocuments(readFileSync(`examples/${name}.yaml`, 'utf8')).map((document) => document.toJS());
+
+export const claim = (name: string) => ({ apiVersion: 'v1', kind: 'PersistentVolumeClaim', ...claimTemplate(name) });
 
 export const selectorOf = async ({ get }: Cluster, name = 'cache') => (await get('services', name)).spec.selector;
 
@@ -26,6 +34,14 @@ export async function userObjects(cluster: Cluster) {
       spec,
       data,
     }));
+}
+
+/** Asserts that the command is refused, and that nothing in the namespace has changed. Resolves to its message. */
+export async function refusalOf({ cluster, rollwright }, words: string | string[]): Promise<string> {
+  const before = await userObjects(cluster);
+  const { message } = await rollwright.ends('invalid', words);
+  assert.deepEqual(await userObjects(cluster), before);
+  return message;
 }
 
 /** Applies the file each way in turn, and asserts that no StatefulSet gets a new revision for it. */
