@@ -80,9 +80,17 @@ async function ship(
   const dryRun = checkDryRun(options.dryRun) !== undefined;
   let release: Release = { namespace: call.client.namespace, name: given ?? '' };
 
+  const steps = parseSteps(listOption('steps', options.steps));
+  const hold = toMilliseconds('hold', options.hold);
+  if (hold !== undefined && steps.length === 0)
+    call.emit({
+      type: 'warning',
+      message: '--hold has no effect without --steps; --stable-for sets how long the pods must stay up at the end',
+    });
+
   const ending = await deployManifests(call, {
-    steps: parseSteps(listOption('steps', options.steps)),
-    hold: toMilliseconds('hold', options.hold) ?? 30 * SECOND,
+    steps,
+    hold: hold ?? 30 * SECOND,
     checks: {
       commands,
       http: listOption('checkHttp', options.checkHttp).map(parseHttpCheck),

@@ -7,9 +7,14 @@ import { follow } from '../rollout/follow.js';
 import type { Named } from '../rollout/targets.js';
 import { verdictOn } from '../rollout/trouble.js';
 import { DELETED } from '../verdict/judge.js';
-import type { Verdict, Workload, WorkloadKind } from '../verdict/types.js';
+import type { Cause, Verdict, Workload, WorkloadKind } from '../verdict/types.js';
 import type { Call } from './call.js';
 import { troubleFirst } from './summary.js';
+
+const DELETED_STATEFULSET: Cause = {
+  ...DELETED,
+  hint: 'If `upgrade commit` removed it as the old side, deploy files that no longer hold it. Otherwise find out who or what deleted it, and deploy it again if it should run.',
+};
 
 export function releaseIn(call: Call, name: string): Release {
   const release = { namespace: call.client.namespace, name: checkReleaseName(name) };
@@ -55,7 +60,7 @@ export async function judgeMembers(call: Call, journal: Journal, watch: boolean 
   // Only a deploy that has finished vouches for its workloads being there.
   const missing = journal.standing && !isUnfinished(journal.standing) ? addresses.filter((_, i) => !found[i]) : [];
   const deleted = missing.map(({ resource: { kind }, ...metadata }) =>
-    verdictOn({ kind, metadata }, 'failed', DELETED.message, [DELETED]),
+    verdictOn({ kind, metadata }, 'failed', DELETED.message, [kind === 'StatefulSet' ? DELETED_STATEFULSET : DELETED]),
   );
   const verdicts = await follow(
     call,
