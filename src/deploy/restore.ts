@@ -12,14 +12,15 @@ import { type Chain, chainsOf } from './chains.js';
 import { resumeShedding, shedsClaims, withoutShedding } from './claims.js';
 import { changesTemplate, replacement, sameContent, substanceOf, withContent } from './content.js';
 import { Departures } from './departures.js';
-import { asWorkload, changeEvent, nameOf, sameAddress } from './identity.js';
+import { asWorkload, changeEvent, isWorkloadType, nameOf, sameAddress } from './identity.js';
 import { lastingEffectOf } from './jobs.js';
 import type { Entry } from './journal-format.js';
 import { allDone, byRank, RANK, rankOf } from './order.js';
 import { awaitRemoval, reasonToKeep, remove, stillThere } from './removal.js';
 import { judgeRestored } from './restored.js';
 import { planReversal, type Reversal } from './revert.js';
-import { type Intended, type Rewrite, StalePods } from './stale-pods.js';
+import { rolledAgain } from './roll-token.js';
+import { type Intended, needsNewPods, type Rewrite, readsAny, StalePods } from './stale-pods.js';
 import { handBack, withIdleClaim } from './takeover.js';
 
 export interface Restoration {
@@ -51,6 +52,8 @@ class Restore {
   readonly #rolled = new Set<Chain>();
   readonly #refused: Chain[] = [];
   readonly #deleted: Address[] = [];
+  /** ConfigMaps and Secrets that the deploy created, that an old template reads, and that are gone or to go. */
+  #intruders: Chain[] = [];
 
   constructor(
     private readonly run: Run,
@@ -78,14 +81,18 @@ class Restore {
     const leaving = planned('rewrite').flatMap((chain) => asWorkload(this.#plans.get(chain)?.live) ?? []);
     const departures = await Departures.of(this.run, leaving, this.options.failed ? 'failed' : 'back');
     const stale = this.options.intended && new StalePods(this.run, this.options.intended, this.#isDryRun);
+    this.#intruders = await this.#findIntruders(planned('delete', 'nothing'));
     await stale?.foresee(this.#rewrites);
+    const intruders = this.#intruders.filter((chain) => this.#plans.get(chain)?.live);
+    await this.#deleteAll(intruders);
+    if (intruders.length > 0) await this.#awaitDeleted();
     const countFrom = client.now();
     for (const wave of byRank(planned('rewrite', 'create')))
-      await allDone(wave.map((chain) => this.#attempt(chain, () => this.#putBack(chain, departures))));
+      await allDone(wave.map((chain) => this.#attempt(chain, () => this.#putBack(chain, departures, stale))));
     if (stale) await this.#rollStale(stale);
     await this.#deleteAll(second);
     const verdicts = await this.#judge(countFrom);
-    await this.#deleteAll(doomed.filter((chain) => !first.includes(chain) && !second.includes(chain)));
+    await this.#deleteAll(doomed.filter((chain) => ![first, intruders, second].flat().includes(chain)));
     await this.#awaitDeleted();
     for (const chain of this.#chains) {
       const message = lastingEffectOf(chain, this.#plans.get(chain)?.live);
@@ -115,6 +122,15 @@ class Restore {
     return reversal;
   }
 
+  async #findIntruders(chains: readonly Chain[]): Promise<Chain[]> {
+    const workloads = chainsOf(this.options.intended?.entries ?? this.entries).filter(({ address }) =>
+      isWorkloadType(address.resource),
+    );
+    const read = chains.filter((chain) => !chain.entries[0]?.before && workloads.some((one) => readsAny(one, [chain])));
+    const kept = await allDone(read.map((chain) => this.#reasonToKeep(chain, this.#plans.get(chain)?.live)));
+    return read.filter((_, i) => !kept[i]);
+  }
+
   async #attempt(chain: Chain, work: () => Promise<void>): Promise<void> {
     await work().catch((error: unknown) => {
       if (!isRejection(error) && !hasCode(error, 403)) throw error;
@@ -123,7 +139,7 @@ class Restore {
     });
   }
 
-  async #putBack(chain: Chain, departures: Departures): Promise<void> {
+  async #putBack(chain: Chain, departures: Departures, stale: StalePods | undefined): Promise<void> {
     const { client } = this.run;
     const { address, entries } = chain;
     const { live: known, reversal } = this.#plans.get(chain) ?? {};
@@ -138,6 +154,7 @@ class Restore {
     }
     // The write of a former holder of the Lease may still be on its way, and holds for as long as the version does.
     const needsFence = !this.#isDryRun && entries.some(({ confirmed }) => !confirmed);
+    const needsRoll = await stale?.outlive(address, this.#rewrites, this.#refused);
     let isBack = true;
     const edit = (live: Unstructured): JsonPatch | undefined => {
       const plan = reversal?.type === 'create' ? undefined : live === known ? reversal : this.#plan(chain, live);
@@ -147,11 +164,13 @@ class Restore {
         return needsFence ? [{ op: 'add', path: '/metadata/managedFields', value: withIdleClaim(live) }] : undefined;
       if (changesTemplate(live, plan.content)) this.#rolled.add(chain);
       differs ||= !sameJson(substanceOf(live), substanceOf(plan.content));
-      const content = shedsClaims(entries) ? withoutShedding(plan.content) : plan.content;
+      const target = needsRoll && changesTemplate(live, plan.content) ? rolledAgain(plan.content) : plan.content;
+      const content = shedsClaims(entries) ? withoutShedding(target) : target;
       return replacement(live, withContent(live, content, departures.marksFor(live, content)));
     };
     const result = await rewrite(client, address, known, edit, options);
     if (isBack && differs) this.run.emit(changeEvent('restored', address));
+    if (isBack && needsRoll) this.run.emit({ type: 'note', message: needsNewPods(address) });
     const before = entries[0]?.before;
     if (!result || !isBack || !before || this.#isDryRun || entries.some(({ replaced }) => replaced)) return;
 
@@ -164,9 +183,12 @@ class Restore {
   }
 
   get #rewrites(): Rewrite[] {
-    return [...this.#plans].flatMap(([chain, { live, reversal }]) =>
-      live && reversal.type === 'rewrite' ? [{ ...chain, live, content: reversal.content }] : [],
-    );
+    return [...this.#plans].flatMap(([chain, { live, reversal }]): Rewrite[] => {
+      if ('content' in reversal) return [{ ...chain, live, content: reversal.content }];
+      return this.#intruders.includes(chain) && reversal.type !== 'conflict'
+        ? [{ ...chain, live, content: undefined }]
+        : [];
+    });
   }
 
   async #rollStale(stale: StalePods): Promise<void> {
@@ -199,22 +221,27 @@ class Restore {
   }
 
   async #deleteAll(chains: readonly Chain[]): Promise<void> {
-    const workloads = this.entries.flatMap(({ before, after }) => [before, after]).filter((object) => object !== null);
     for (const wave of byRank(chains).toReversed()) {
-      await allDone(wave.map((chain) => this.#attempt(chain, () => this.#delete(chain, workloads))));
+      await allDone(wave.map((chain) => this.#attempt(chain, () => this.#delete(chain))));
       // A custom resource's finalizer needs its operator, which may be next.
       if (wave.some(({ address }) => rankOf(address) === RANK.others)) await this.#awaitDeleted();
     }
   }
 
-  async #delete(chain: Chain, workloads: readonly Unstructured[]): Promise<void> {
+  async #reasonToKeep({ address, entries }: Chain, live: Unstructured | undefined): Promise<string | undefined> {
+    if (!live || entries[0]?.temporary) return undefined;
+    const workloads = this.entries.flatMap(({ before, after }) => [before, after]).filter((object) => object !== null);
+    return reasonToKeep(this.run.client, address, live, workloads);
+  }
+
+  async #delete(chain: Chain): Promise<void> {
     const { client } = this.run;
     const { address } = chain;
     const live = await client.get<Unstructured>(address);
     if (this.#plan(chain, live).type !== 'delete' || !live) return;
-    const reason = chain.entries[0]?.temporary ? undefined : await reasonToKeep(client, address, live, workloads);
+    const reason = await this.#reasonToKeep(chain, live);
     if (reason) return this.run.emit({ type: 'warning', message: `${nameOf(address)} is kept: ${reason}` });
-    if (!this.#isDryRun && !(await remove(client, address, live))) return this.#delete(chain, workloads);
+    if (!this.#isDryRun && !(await remove(client, address, live))) return this.#delete(chain);
     this.#deleted.push(address);
     this.run.emit(changeEvent('deleted', address));
   }

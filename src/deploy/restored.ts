@@ -40,7 +40,9 @@ export async function judgeRestored(
     const workload = asWorkload(object);
     if (!workload || (!waits && workload.kind !== 'StatefulSet')) return [];
     const undone = templatesLeft(entries, workload);
-    const unstick = unsticking(run, { undone, suspect: [] });
+    // Where the restore has rolled the old template, a pod of it may be unready for the configuration that it read.
+    const original = templateOf(entries[0]?.before);
+    const unstick = unsticking(run, { undone, suspect: original ? [{ template: original }] : [] });
     const react: typeof unstick = (observation, assessment, now) => {
       if (workload.kind === 'StatefulSet') stranded.set(workload, strandedPods(observation, assessment.census, undone));
       return { ...unstick(observation, assessment, now), enough: !waits };

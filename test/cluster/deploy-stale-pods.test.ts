@@ -1,0 +1,92 @@
+import assert from 'node:assert/strict';
+import { test } from '../support/fixture.js';
+import { daemonSet, deployment, statefulSet } from '../support/objects.js';
+import { configured, expireLease, killAfter, modesOf, settings, ship, UNDO, writeTo } from '../support/releases.js';
+
+test('a restore replaces the old pods that started in mid-rollout and no others, though it is killed twice', async ({
+  cluster,
+  rollwright,
+  files,
+  proxy,
+  shell,
+}) => {
+  const release = (mode: string, container: object) => [
+    settings(mode),
+    deployment('web', { replicas: 1, container }),
+    deployment('calm', { replicas: 1, container }),
+    statefulSet('db', { replicas: 2, container, podManagementPolicy: 'Parallel' }),
+    daemonSet('agent', { container, updateStrategy: { rollingUpdate: { maxSurge: 1, maxUnavailable: 0 } } }),
+  ];
+  await rollwright.ends('complete', ship(files, release('a', configured)));
+  const calm = async () => [
+    (await cluster.get('deployments', 'calm')).spec,
+    (await cluster.pods('calm')).map(({ metadata }) => metadata.uid),
+  ];
+  const before = await calm();
+  const [web] = await cluster.pods('web');
+  const [agent] = await cluster.pods('agent');
+  const parts = { cluster, rollwright, proxy };
+  const running = rollwright.start(
+    ship(files, release('b', { ...configured, readinessProbe: { httpGet: { port: 1 } } })),
+  );
+  const untilModes = (app: string, modes: string) =>
+    cluster.until(
+      `${app} on ${modes}`,
+      async () => (await modesOf(cluster, app).catch(() => [])).sort().join() === modes,
+      90,
+    );
+  await Promise.all(['web', 'calm', 'db', 'agent'].map((app) => untilModes(app, 'a,b')));
+  running.kill('SIGKILL');
+  await running.finished;
+  await expireLease(cluster);
+  await cluster.delete('pods', web.metadata.name);
+  // These two controllers would make a deleted pod from the new template, so only the container starts again.
+  for (const pod of ['db-0', agent.metadata.name]) await shell.run(['kubectl', 'exec', pod, '--', 'kill', '1']);
+  await Promise.all(['web', 'db', 'agent'].map((app) => untilModes(app, 'b,b')));
+
+  assert.ok(await killAfter(parts, UNDO, writeTo(/settings/)));
+  assert.ok(await killAfter(parts, UNDO, writeTo(/deployments\/web/)));
+  await rollwright.ends('complete', UNDO);
+  const modes = await Promise.all(['web', 'db', 'agent'].map((app) => modesOf(cluster, app)));
+  assert.deepEqual(modes, [['a'], ['a', 'a'], ['a']]);
+  assert.deepEqual(await calm(), before);
+  const sets = (await cluster.list('replicasets')).filter(({ metadata }) => metadata.name.startsWith('web-'));
+  assert.equal(sets.length, 3);
+});
+
+test('restored pods do not read an optional ConfigMap that the deploy created', async ({
+  cluster,
+  rollwright,
+  files,
+  proxy,
+}) => {
+  const command = configured.command.with(2, `[ "$MODE" ] || MODE=none; ${configured.command[2]}`);
+  const envFrom = [{ configMapRef: { name: 'settings', optional: true } }];
+  const web = deployment('web', { replicas: 1, container: { command, envFrom } });
+  const specOf = async () => (await cluster.get('deployments', 'web')).spec;
+  await rollwright.ends('complete', ship(files, [web]));
+  const before = await specOf();
+  await rollwright.ends('complete', ship(files, [web, settings('b')]));
+  await rollwright.ends('complete', UNDO);
+  assert.deepEqual([await modesOf(cluster, 'web'), await specOf()], [['none'], before]);
+
+  await rollwright.ends('complete', ship(files, [web, settings('b')]));
+  await cluster.kubectl(['rollout', 'undo', 'deployment/web']);
+  await rollwright.ends('complete', 'status deployment/web --stable-for 0s');
+  assert.deepEqual(await modesOf(cluster, 'web'), ['b']);
+  assert.ok(await killAfter({ cluster, rollwright, proxy }, UNDO, writeTo(/settings/)));
+  await rollwright.ends('complete', UNDO);
+  assert.deepEqual(await modesOf(cluster, 'web'), ['none']);
+});
+
+test('--hold without --steps gives a warning', async ({ rollwright, files }) => {
+  const warns = async (...flags: string[]) => {
+    const { stderr } = await rollwright.json(ship(files, [settings('a')], '--dry-run', ...flags));
+    return /--hold has no effect/.test(stderr);
+  };
+  assert.deepEqual(await Promise.all([warns('--hold', '1m'), warns('--hold', '1m', '--steps', '1'), warns()]), [
+    true,
+    false,
+    false,
+  ]);
+});
