@@ -103,6 +103,7 @@ export class Custody {
           if (news !== this.#told) this.#log.info({ phase: status?.phase, serving: status?.serving }, status?.message);
           this.#told = news;
         },
+        onWarning: (message) => this.#log.warn(message),
         onSwitch: (milliseconds) => {
           this.station.metrics.stalls.observe(milliseconds / 1000);
           this.#log.info({ stallMilliseconds: Math.round(milliseconds) }, 'switched');

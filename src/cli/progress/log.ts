@@ -36,12 +36,13 @@ export class ProgressLog {
 
   /** The lag changes all the time, so only a new message or a further tenth of the copy is worth a line. */
   #upgradeNews(upgrade: UpgradeState): Line[] {
-    const { name, phase, message, bytesCopied, bytesTotal } = upgrade;
+    const { name, phase, bytesCopied, bytesTotal } = upgrade;
+    const message = upgrade.message.toLowerCase() === phase.toLowerCase() ? '' : upgrade.message;
     const state = [phase, message, Math.floor((10 * (bytesCopied ?? 0)) / (bytesTotal || 1))].join();
     if (this.#states.get(`upgrade/${name}`) === state) return [];
     this.#states.set(`upgrade/${name}`, state);
     const copy = phase === 'Replicating' || phase === 'Prepared' ? copyText(upgrade) : '';
-    return [prose(0, styled('bold', phase), message === phase ? '' : `: ${message}`, copy && ` (${copy})`)];
+    return [prose(0, styled('bold', phase), message && `: ${message}`, copy && ` (${copy})`)];
   }
 
   #name(object: Addressed): string {
