@@ -4,7 +4,7 @@ import { identify } from '../verdict/judge.js';
 import { currentRevision, type Revision, revisionsOf } from '../verdict/revisions.js';
 import type { Observation, Workload } from '../verdict/types.js';
 import { reference } from '../verdict/wording.js';
-import { digestOf, readMarks } from './marks.js';
+import { isMarkedFailed, readMarks } from './marks.js';
 
 export const CHANGE_CAUSE = 'kubernetes.io/change-cause';
 
@@ -41,7 +41,7 @@ export function historyOf(observation: Observation, only: number | undefined): R
   const { workload } = observation;
   const revisions = revisionsOf(observation);
   const current = currentRevision(observation, revisions);
-  const { failed } = readMarks(workload);
+  const marks = readMarks(workload);
   return (only === undefined ? revisions : [revisionNumbered(workload, revisions, only)]).map((revision) => ({
     ...identify(workload),
     revision: revision.number,
@@ -49,7 +49,7 @@ export function historyOf(observation: Observation, only: number | undefined): R
     created: revision.metadata.creationTimestamp ?? null,
     images: imagesOf(revision.template),
     changeCause: revision.metadata.annotations?.[CHANGE_CAUSE] ?? null,
-    result: failed.includes(digestOf(revision.template)) ? 'failed' : null,
+    result: isMarkedFailed(marks, revision.template) ? 'failed' : null,
     ...(only !== undefined && { template: revision.template }),
   }));
 }

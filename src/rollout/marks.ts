@@ -5,7 +5,7 @@ import { isMap } from '../kube/objects.js';
 import type { Identified } from '../verdict/types.js';
 import { compareText, reference } from '../verdict/wording.js';
 
-/** On a workload: how its revisions went, which Kubernetes does not record. docs/undo.md describes it. */
+/** On a workload: how its revisions went, which Kubernetes does not record. docs/formats.md describes it. */
 export const MARKS_ANNOTATION = 'rollwright.dev/revisions';
 const VERSION = 1;
 const MOST_KEPT = 20;
@@ -25,6 +25,10 @@ export function digestOf(template: PodTemplateSpec | undefined): string {
     return Object.fromEntries(entries.sort(([a], [b]) => compareText(a, b)));
   });
   return createHash('sha256').update(canonical).digest('hex').slice(0, 16);
+}
+
+export function isMarkedFailed({ failed }: Marks, template: PodTemplateSpec): boolean {
+  return failed.length > 0 && failed.includes(digestOf(template));
 }
 
 function parse(text: string | undefined): unknown {
@@ -69,6 +73,7 @@ export interface Move {
 
 /** The marks after a move from one template to another, which gets a new chance. */
 export function marksAfter(marks: Marks, { from, to, failed, backFrom }: Move): Marks {
+  if (!failed && marks.failed.length === 0) return { failed: [] };
   const [left, reached] = [digestOf(from), digestOf(to)];
   const others = marks.failed.filter((digest) => digest !== left && digest !== reached);
   const recovered = failed && backFrom !== undefined ? { template: reached, revision: backFrom + 1 } : undefined;

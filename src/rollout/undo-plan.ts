@@ -6,7 +6,7 @@ import { currentRevision, isOnRevision, type Revision, revisionsOf, sameTemplate
 import type { Limits, Observation } from '../verdict/types.js';
 import { enumerate, reference } from '../verdict/wording.js';
 import { revisionNumbered } from './history.js';
-import { digestOf, type Marks, marksAfter, readMarks } from './marks.js';
+import { digestOf, isMarkedFailed, type Marks, marksAfter, readMarks } from './marks.js';
 import type { Abandoned } from './unstick.js';
 
 export type UndoPlan =
@@ -56,7 +56,7 @@ function decide(observation: Observation, toRevision: number | undefined, limits
   const current = currentRevision(observation, revisions);
   const older = revisions.filter((revision) => revision !== current && !sameTemplate(revision.template, template));
   const marks = readMarks(workload);
-  const isMarked = (revision: Revision) => marks.failed.includes(digestOf(revision.template));
+  const isMarked = (revision: Revision) => isMarkedFailed(marks, revision.template);
   const assessment = assess(observation, limits, now);
   const stands = (revision: Revision, ...standings: Standing[]) =>
     standings.includes(standingOf(revision, observation, assessment));
@@ -65,7 +65,8 @@ function decide(observation: Observation, toRevision: number | undefined, limits
   const { recovered } = marks;
   if (
     toRevision === undefined &&
-    recovered?.template === digestOf(template) &&
+    recovered &&
+    recovered.template === digestOf(template) &&
     (current?.number ?? 0) <= recovered.revision
   ) {
     const why = 'was already taken back from a failed revision, so nothing was changed; --to-revision goes elsewhere';
