@@ -7,7 +7,7 @@ import type { Client } from '../src/kube/client.js';
 import { Informer } from '../src/kube/informer.js';
 import { KNOWN } from '../src/kube/resources.js';
 import { type Contestants, inTurns, prepareContestants, type Timed } from './contestants.js';
-import { type Figure, formatTimes, median } from './figure.js';
+import { type Figure, formatTimes, median, type Report } from './figure.js';
 import { playNodes, watching, withClient } from './played-nodes.js';
 import { deployment, PLAYED } from './workloads.js';
 
@@ -88,7 +88,7 @@ async function missingImage(arena: Arena): Promise<Figure> {
   };
 }
 
-async function many(arena: Arena): Promise<Figure[]> {
+async function many(arena: Arena, report: Report): Promise<void> {
   const { client, stage } = arena;
   const group = `${stage.namespace}-many`;
   for (const image of ['web:1', 'web:2']) {
@@ -104,6 +104,7 @@ async function many(arena: Arena): Promise<Figure[]> {
     async () => naming(MANY, /"name": "app-/g, await arena.rollwright('status deployment --json')),
     async () => naming(MANY, /successfully rolled out/g, await arena.kubectl('rollout status deployment')),
   );
+  report(speedUp(`status of ${MANY} settled Deployments`, statuses, 50));
   const undoing = (undo: () => Promise<Timed>, pattern: RegExp) => async () => {
     const timed = naming(MANY, pattern, await undo());
     await playNodes(client, group);
@@ -116,18 +117,17 @@ async function many(arena: Arena): Promise<Figure[]> {
     undoing(() => arena.rollwright('undo deployment --wait=false --json'), /"action": "undone"/g),
     undoing(() => arena.kubectl('rollout undo deployment'), /rolled back/g),
   );
-  await stage.kubectl('delete', 'deployments,replicasets,pods', '--selector', `group=${group}`, '--wait=false');
-  return [
-    speedUp(`status of ${MANY} settled Deployments`, statuses, 50),
-    speedUp(`undo of ${MANY} Deployments, without waiting`, undos, 5),
-  ];
+  report(speedUp(`undo of ${MANY} Deployments, without waiting`, undos, 5));
+  await stage.kubectl('delete', '--raw', `/apis/apps/v1/namespaces/${stage.namespace}/deployments`);
 }
 
 /** The everyday commands, beside kubectl's. */
-export async function measureCommands(stage: Stage): Promise<Figure[]> {
+export async function measureCommands(stage: Stage, report: Report): Promise<void> {
   const contestants = await prepareContestants(stage);
   return withClient(stage, async (client) => {
     const arena = { ...contestants, stage, client };
-    return [await statusOfOne(arena), await missingImage(arena), ...(await many(arena))];
+    report(await statusOfOne(arena));
+    report(await missingImage(arena));
+    await many(arena, report);
   });
 }

@@ -37,7 +37,6 @@ export async function prepareContestants(stage: Stage): Promise<Contestants> {
   await build({ entryPoints: ['bench/probe.ts'], outfile: probe, format: 'cjs' });
   // In YAML, as users have it. The sandbox's own is JSON, which is quicker to read.
   await writeFile(kubeconfig, await stage.kubectl('config', 'view', '--raw', '--flatten'), { mode: 0o600 });
-  await stage.kubectl('config', 'set-context', '--current', '--namespace', namespace, '--kubeconfig', kubeconfig);
   const env = { HOME: folder, KUBECONFIG: kubeconfig, PATH: [dirname(process.execPath), sandbox.bin].join(delimiter) };
 
   async function time(file: string, words: string, expected: number, more = {}): Promise<Timed & { usage: string }> {
@@ -55,9 +54,11 @@ export async function prepareContestants(stage: Stage): Promise<Contestants> {
     return { milliseconds: endedAt - began, endedAt, stdout, usage };
   }
 
+  const kubectl = join(sandbox.bin, 'kubectl');
+  await time(kubectl, `config set-context --current --namespace ${namespace}`, 0);
   return {
     rollwright: (words, code = 0) => time(packed, words, code),
-    kubectl: (words, code = 0) => time(join(sandbox.bin, 'kubectl'), words, code),
+    kubectl: (words, code = 0) => time(kubectl, words, code),
     async probed(words) {
       const { usage, ...timed } = await time(packed, words, 0, { NODE_OPTIONS: `--require ${JSON.stringify(probe)}` });
       return { ...timed, ...(JSON.parse(usage) as Usage) };

@@ -7,6 +7,8 @@ export interface Figure {
   holds: boolean;
 }
 
+export type Report = (...figures: Figure[]) => void;
+
 /** Of an even number, the worse of the two in the middle. */
 export function median(samples: readonly number[]): number {
   return samples.toSorted((a, b) => a - b)[Math.floor(samples.length / 2)] ?? Number.NaN;

@@ -3,7 +3,7 @@ import { DemoFailure, type Stage } from '../demo/stage.js';
 import type { Client } from '../src/kube/client.js';
 import { KNOWN } from '../src/kube/resources.js';
 import { type Contestants, prepareContestants, type Timed } from './contestants.js';
-import { type Figure, formatTime, formatTimes, median } from './figure.js';
+import { type Figure, formatTime, formatTimes, median, type Report } from './figure.js';
 import { playNodes, withClient } from './played-nodes.js';
 import type { Usage } from './probe.js';
 import { deployment, PLAYED } from './workloads.js';
@@ -104,7 +104,7 @@ function figuresOf(small: (Timed & Usage)[], following: Timed & Usage, large: (T
   ];
 }
 
-export async function measureFleet(stage: Stage): Promise<Figure[]> {
+export async function measureFleet(stage: Stage, report: Report): Promise<void> {
   const { probed } = await prepareContestants(stage);
   return withClient(stage, async (client) => {
     const fleet = new Fleet(client, stage.namespace, probed);
@@ -114,7 +114,7 @@ export async function measureFleet(stage: Stage): Promise<Figure[]> {
       await fleet.growTo(1000);
       const following = await fleet.followRollouts();
       await fleet.growTo(5000);
-      return figuresOf(small, following, await fleet.settledStatuses());
+      report(...figuresOf(small, following, await fleet.settledStatuses()));
     } finally {
       await stage.kubectl('delete', 'namespaces', '--selector', `group=${fleet.group}`, '--wait=false');
     }

@@ -9,8 +9,11 @@ import { measureRedis } from './redis.js';
 // The fleet comes last, as the cluster is busy deleting it for minutes.
 const PARTS = { commands: measureCommands, postgres: measurePostgres, redis: measureRedis, fleet: measureFleet };
 
-function row({ work, measured, kubectl = '', target, holds }: Figure): string {
-  return `| ${work} | ${measured} | ${kubectl} | ${target}${holds ? '' : ': missed'} |`;
+function report(...figures: Figure[]): void {
+  for (const { work, measured, kubectl = '', target, holds } of figures) {
+    console.log(`| ${work} | ${measured} | ${kubectl} | ${target}${holds ? '' : ': missed'} |`);
+    if (!holds) process.exitCode = 1;
+  }
 }
 
 const wanted = process.argv.slice(2);
@@ -26,9 +29,6 @@ await onStage('bench', async (stage) => {
   );
   console.log('| work | rollwright: median (worst) | kubectl | target |\n| --- | --- | --- | --- |');
   for (const [name, measure] of Object.entries(PARTS)) {
-    if (wanted.length > 0 && !wanted.includes(name)) continue;
-    const figures = await measure(stage);
-    console.log(figures.map(row).join('\n'));
-    if (!figures.every(({ holds }) => holds)) process.exitCode = 1;
+    if (wanted.length === 0 || wanted.includes(name)) await measure(stage, report);
   }
 });

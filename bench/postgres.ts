@@ -1,11 +1,11 @@
 import type { Stage } from '../demo/stage.js';
-import type { Figure } from './figure.js';
+import type { Report } from './figure.js';
 import { NEW_POSTGRES, OLD_POSTGRES, startOrders, tallyOrders } from './orders.js';
 import { measureRounds } from './rounds.js';
 
 const SCALE = 10;
 
-export async function measurePostgres(stage: Stage): Promise<Figure[]> {
+export async function measurePostgres(stage: Stage, report: Report): Promise<void> {
   const kubectl = (...words: string[]) => stage.kubectl(...words);
   await stage.sandbox.load(OLD_POSTGRES, NEW_POSTGRES);
   await kubectl('apply', '-f', 'examples/postgres.yaml');
@@ -21,5 +21,5 @@ export async function measurePostgres(stage: Stage): Promise<Figure[]> {
     tally: (since) => tallyOrders(kubectl, since),
   });
   await kubectl('delete', 'pod/orders', 'statefulset/db');
-  return figures;
+  report(...figures);
 }

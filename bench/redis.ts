@@ -2,7 +2,7 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { NEW_IMAGE, startCache, tallyWrites } from '../demo/cache.js';
 import type { Stage } from '../demo/stage.js';
-import type { Figure } from './figure.js';
+import type { Figure, Report } from './figure.js';
 import { measureRounds } from './rounds.js';
 
 const OPERATOR_IMAGE = 'rollwright:bench';
@@ -21,9 +21,9 @@ function measure(stage: Stage, host: string, median: number): Promise<Figure[]> 
   });
 }
 
-export async function measureRedis(stage: Stage): Promise<Figure[]> {
+export async function measureRedis(stage: Stage, report: Report): Promise<void> {
   await startCache(stage);
-  const fromCommand = await measure(stage, 'command', 250);
+  report(...(await measure(stage, 'command', 250)));
 
   await stage.sandbox.load(OPERATOR_IMAGE);
   const manifests = join(stage.folder, 'operator.yaml');
@@ -31,7 +31,7 @@ export async function measureRedis(stage: Stage): Promise<Figure[]> {
   await stage.kubectl('apply', '--server-side', '--force-conflicts', '-f', manifests);
   try {
     await stage.quietly('status', 'deployments', '--stable-for', '3s', '--timeout', '2m', '-n', stage.namespace);
-    return [...fromCommand, ...(await measure(stage, 'operator', 100))];
+    report(...(await measure(stage, 'operator', 100)));
   } finally {
     await stage.kubectl(
       'delete',
