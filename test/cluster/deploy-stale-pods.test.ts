@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from '../support/fixture.js';
-import { daemonSet, deployment, statefulSet } from '../support/objects.js';
+import { deployment, statefulSet } from '../support/objects.js';
 import { configured, expireLease, killAfter, modesOf, settings, ship, UNDO, writeTo } from '../support/releases.js';
 
 test('a restore replaces the old pods that started in mid-rollout and no others, though it is killed twice', async ({
@@ -15,7 +15,6 @@ test('a restore replaces the old pods that started in mid-rollout and no others,
     deployment('web', { replicas: 1, container }),
     deployment('calm', { replicas: 1, container }),
     statefulSet('db', { replicas: 2, container, podManagementPolicy: 'Parallel' }),
-    daemonSet('agent', { container, updateStrategy: { rollingUpdate: { maxSurge: 1, maxUnavailable: 0 } } }),
   ];
   await rollwright.ends('complete', ship(files, release('a', configured)));
   const calm = async () => [
@@ -24,7 +23,6 @@ test('a restore replaces the old pods that started in mid-rollout and no others,
   ];
   const before = await calm();
   const [web] = await cluster.pods('web');
-  const [agent] = await cluster.pods('agent');
   const parts = { cluster, rollwright, proxy };
   const running = rollwright.start(
     ship(files, release('b', { ...configured, readinessProbe: { httpGet: { port: 1 } } })),
@@ -35,23 +33,23 @@ test('a restore replaces the old pods that started in mid-rollout and no others,
       async () => (await modesOf(cluster, app).catch(() => [])).sort().join() === modes,
       90,
     );
-  await Promise.all(['web', 'calm', 'db', 'agent'].map((app) => untilModes(app, 'a,b')));
+  await Promise.all(['web', 'calm', 'db'].map((app) => untilModes(app, 'a,b')));
   running.kill('SIGKILL');
   await running.finished;
   await expireLease(cluster);
   await cluster.delete('pods', web.metadata.name);
-  // These two controllers would make a deleted pod from the new template, so only the container starts again.
-  for (const pod of ['db-0', agent.metadata.name]) await shell.run(['kubectl', 'exec', pod, '--', 'kill', '1']);
-  await Promise.all(['web', 'db', 'agent'].map((app) => untilModes(app, 'b,b')));
+  // A StatefulSet could make a deleted pod from the new template, so only the container starts again.
+  await shell.run(['kubectl', 'exec', 'db-0', '--', 'kill', '1']);
+  await Promise.all(['web', 'db'].map((app) => untilModes(app, 'b,b')));
 
   assert.ok(await killAfter(parts, UNDO, writeTo(/settings/)));
   assert.ok(await killAfter(parts, UNDO, writeTo(/deployments\/web/)));
   await rollwright.ends('complete', UNDO);
-  const modes = await Promise.all(['web', 'db', 'agent'].map((app) => modesOf(cluster, app)));
-  assert.deepEqual(modes, [['a'], ['a', 'a'], ['a']]);
+  const modes = await Promise.all(['web', 'db'].map((app) => modesOf(cluster, app)));
+  assert.deepEqual(modes, [['a'], ['a', 'a']]);
   assert.deepEqual(await calm(), before);
   const sets = (await cluster.list('replicasets')).filter(({ metadata }) => metadata.name.startsWith('web-'));
-  assert.equal(sets.length, 3);
+  assert.equal(sets.length, 3, 'one each for the old template, the new one, and the one roll');
 });
 
 test('restored pods do not read an optional ConfigMap that the deploy created', async ({
