@@ -1,7 +1,7 @@
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
 import { substanceOf } from '../deploy/content.js';
-import { valueAt, withValue } from '../deploy/json-path.js';
 import type { Client } from '../kube/client.js';
+import { valueAt, withValue } from '../kube/json-path.js';
 import type { Unstructured } from '../kube/objects.js';
 import { KNOWN } from '../kube/resources.js';
 import { readConfigMaps } from '../upgrade/blueprint.js';

@@ -1,3 +1,4 @@
+import { allDone } from '../kube/all-done.js';
 import type { JsonPatch } from '../kube/client.js';
 import { hasCode } from '../kube/errors.js';
 import type { Unstructured } from '../kube/objects.js';
@@ -6,14 +7,15 @@ import { backoff, pause } from '../kube/retry.js';
 import { isRejection } from '../rollout/edit.js';
 import { OWN_MANAGER, storable } from '../rollout/field-sets.js';
 import { MARKS_ANNOTATION } from '../rollout/marks.js';
+import { MOST_CONFLICTS, onlyAt } from '../rollout/rewrite.js';
 import type { Run } from '../rollout/run.js';
 import { changesTemplate, sameContent, snapshotOf } from './content.js';
 import { Departures } from './departures.js';
 import { asWorkload, changeEvent, keyOf, nameOf } from './identity.js';
 import type { Entry } from './journal-format.js';
 import type { Ledger } from './ledger.js';
-import { allDone, byRank } from './order.js';
-import { type Intent, MOST_CONFLICTS, type Preview, pinned, preview } from './preview.js';
+import { byRank } from './order.js';
+import { type Intent, type Preview, pinned, preview } from './preview.js';
 import { Refusal, refusalOf } from './refusal.js';
 import { readRelease } from './release.js';
 import { awaitRemoval, remove } from './removal.js';
@@ -168,7 +170,7 @@ export class Applier {
         value: { ...annotations, [MARKS_ANNOTATION]: marks },
       });
     if (groundwork.length === 0) return apply(live);
-    groundwork.push({ op: 'replace', path: '/metadata/resourceVersion', value: live.metadata.resourceVersion });
+    groundwork.push(onlyAt(live.metadata.resourceVersion));
     return apply(
       await client.patch<Unstructured>(address, { type: 'json', body: groundwork }, { fieldManager: OWN_MANAGER }),
     );

@@ -1,10 +1,10 @@
 import type { Client } from '../kube/client.js';
 import { hasCode } from '../kube/errors.js';
+import { valueAt } from '../kube/json-path.js';
 import type { Unstructured } from '../kube/objects.js';
 import { KNOWN } from '../kube/resources.js';
 import { asWorkload, groupKind, keyOf } from './identity.js';
 import type { Item } from './items.js';
-import { valueAt } from './json-path.js';
 import type { Lives } from './release.js';
 
 function steers(autoscaler: Unstructured, { kind, metadata }: Unstructured): boolean {

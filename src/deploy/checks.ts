@@ -1,5 +1,6 @@
 import type { Pod, PodSpec } from 'kubernetes-types/core/v1.js';
 import pLimit from 'p-limit';
+import { allDone } from '../kube/all-done.js';
 import { hasCode, InvalidError } from '../kube/errors.js';
 import { KNOWN } from '../kube/resources.js';
 import { isPassing } from '../kube/retry.js';
@@ -13,7 +14,6 @@ import { formatDuration } from '../verdict/time.js';
 import type { Cause, Workload } from '../verdict/types.js';
 import { type CheckResult, runCommand } from './command-check.js';
 import { askPod, declaredPort, type HttpCheck } from './http-check.js';
-import { allDone } from './order.js';
 
 export interface Checks {
   commands: readonly string[];

@@ -1,9 +1,11 @@
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
 import type { PersistentVolumeClaim } from 'kubernetes-types/core/v1.js';
+import { allDone } from '../kube/all-done.js';
 import { awaitObject } from '../kube/await-object.js';
 import type { Client } from '../kube/client.js';
+import { valueAt, withValue } from '../kube/json-path.js';
 import type { KubeObject, Unstructured } from '../kube/objects.js';
-import { type Address, KNOWN, type Resource } from '../kube/resources.js';
+import { type Address, KNOWN } from '../kube/resources.js';
 import { OWN_MANAGER } from '../rollout/field-sets.js';
 import { rewrite } from '../rollout/rewrite.js';
 import type { Run } from '../rollout/run.js';
@@ -13,16 +15,8 @@ import { takeCensus } from '../verdict/census.js';
 import { hasSeenSpec } from '../verdict/revisions.js';
 import { withProgressDeadline } from './deadline.js';
 import type { Entry } from './journal-format.js';
-import { valueAt, withValue } from './json-path.js';
-import { allDone } from './order.js';
 import { hasVolumes } from './references.js';
 
-export const CLAIMS: Resource = {
-  apiVersion: 'v1',
-  kind: 'PersistentVolumeClaim',
-  plural: 'persistentvolumeclaims',
-  namespaced: true,
-};
 const WRITER = { fieldManager: OWN_MANAGER };
 export const RETENTION = ['spec', 'persistentVolumeClaimRetentionPolicy'];
 const WHEN_SCALED = [...RETENTION, 'whenScaled'];
@@ -36,7 +30,7 @@ export async function ownsClaims(client: Client, { metadata: { namespace, uid } 
   const slim = ({ metadata }: KubeObject): KubeObject => ({
     metadata: { uid: metadata?.uid, ownerReferences: metadata?.ownerReferences },
   });
-  const claims = (await client.list({ resource: CLAIMS, namespace }, slim)).items.filter(
+  const claims = (await client.list({ resource: KNOWN.PersistentVolumeClaim, namespace }, slim)).items.filter(
     ({ metadata }) => metadata?.ownerReferences,
   );
   if (claims.length === 0) return false;
@@ -71,10 +65,16 @@ export async function detachClaims(client: Client, address: Address, live: Unstr
           },
         ]
       : undefined;
-  const { items } = await client.list<PersistentVolumeClaim>({ resource: CLAIMS, namespace });
+  const { items } = await client.list<PersistentVolumeClaim>({ resource: KNOWN.PersistentVolumeClaim, namespace });
   await allDone(
     items.map((claim) =>
-      rewrite(client, { resource: CLAIMS, namespace, name: claim.metadata?.name ?? '' }, claim, free, WRITER),
+      rewrite(
+        client,
+        { resource: KNOWN.PersistentVolumeClaim, namespace, name: claim.metadata?.name ?? '' },
+        claim,
+        free,
+        WRITER,
+      ),
     ),
   );
 }

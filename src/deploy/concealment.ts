@@ -1,3 +1,4 @@
+import { allDone } from '../kube/all-done.js';
 import type { Client } from '../kube/client.js';
 import { hasCode } from '../kube/errors.js';
 import type { Unstructured } from '../kube/objects.js';
@@ -6,7 +7,6 @@ import type { Redactor } from '../rollout/redactor.js';
 import { keyOf, nameOf, templateOf } from './identity.js';
 import type { Item } from './items.js';
 import type { Entry } from './journal-format.js';
-import { allDone } from './order.js';
 import { configurationOf } from './references.js';
 import { encodedValuesOf } from './secrets.js';
 

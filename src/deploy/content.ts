@@ -1,4 +1,5 @@
 import type { JsonPatch } from '../kube/client.js';
+import { pointer } from '../kube/json-path.js';
 import type { Unstructured } from '../kube/objects.js';
 import { LAST_APPLIED } from '../rollout/last-applied.js';
 import { MARKS_ANNOTATION } from '../rollout/marks.js';
@@ -68,7 +69,6 @@ export function withContent(live: Unstructured, content: Unstructured, marks: st
 
 /** Turns one object into another whole, apart from its status. */
 export function replacement(live: Unstructured, target: Unstructured): JsonPatch {
-  const pointer = (key: string) => `/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`;
   return Object.keys({ ...live, ...target })
     .filter((key) => key !== 'status' && !sameJson(live[key], target[key]))
     .map((key) =>

@@ -1,7 +1,10 @@
 import type { Run } from '../rollout/run.js';
-import { SECOND } from '../verdict/time.js';
+import { PROGRESS_DEADLINE } from '../verdict/limits.js';
 
 /** For a wait that no verdict ends: from now, it may last up to the timeout or the progress deadline. */
 export function withProgressDeadline(run: Run): Run {
-  return { ...run, endsAt: Math.min(run.endsAt, performance.now() + (run.limits.progressDeadline ?? 600 * SECOND)) };
+  return {
+    ...run,
+    endsAt: Math.min(run.endsAt, performance.now() + (run.limits.progressDeadline ?? PROGRESS_DEADLINE)),
+  };
 }

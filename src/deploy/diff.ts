@@ -1,10 +1,10 @@
 import type { Service } from 'kubernetes-types/core/v1.js';
+import { valueAt, withValue } from '../kube/json-path.js';
 import { isMap, type JsonMap, type Unstructured } from '../kube/objects.js';
 import { yamlDiff } from '../rollout/yaml-diff.js';
 import { reference } from '../verdict/wording.js';
 import { substanceOf } from './content.js';
 import { groupKind } from './identity.js';
-import { valueAt, withValue } from './json-path.js';
 import { isSecret } from './secrets.js';
 
 type Side = Unstructured | null | undefined;

@@ -1,6 +1,6 @@
+import { valueAt, withValue } from '../kube/json-path.js';
 import type { Unstructured } from '../kube/objects.js';
 import { groupKind } from './identity.js';
-import { valueAt, withValue } from './json-path.js';
 
 export type Phase = 'pre' | 'main' | 'post';
 export type Occasion = 'install' | 'upgrade';

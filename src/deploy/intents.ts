@@ -1,10 +1,10 @@
+import { valueAt, withValue } from '../kube/json-path.js';
 import type { Unstructured } from '../kube/objects.js';
 import { LAST_APPLIED } from '../rollout/last-applied.js';
 import { MARKS_ANNOTATION } from '../rollout/marks.js';
 import { asWorkload, isJobType } from './identity.js';
 import type { Item } from './items.js';
 import type { Entry } from './journal-format.js';
-import { valueAt, withValue } from './json-path.js';
 import type { Intent } from './preview.js';
 import { RELEASE_ANNOTATION, type Release, writeRelease } from './release.js';
 import { ROLL, ROLL_VERSION } from './roll-token.js';

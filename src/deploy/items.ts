@@ -1,14 +1,14 @@
+import { allDone } from '../kube/all-done.js';
 import type { Client } from '../kube/client.js';
 import { Discovery } from '../kube/discovery.js';
 import { InvalidError } from '../kube/errors.js';
+import { valueAt, withValue } from '../kube/json-path.js';
 import type { Unstructured } from '../kube/objects.js';
 import { type Address, groupOf, type Resource } from '../kube/resources.js';
 import type { Manifest } from '../manifests/read.js';
 import { namespaceFor } from '../rollout/targets.js';
 import { asRunnableHook, type Timing, timingOf } from './hooks.js';
 import { groupKind, keyOf, nameOf } from './identity.js';
-import { valueAt, withValue } from './json-path.js';
-import { allDone } from './order.js';
 import { isSecret, withDataOnly } from './secrets.js';
 
 /** One object of the files, with its place in the cluster. */

@@ -1,4 +1,5 @@
 import type { Secret } from 'kubernetes-types/core/v1.js';
+import { allDone } from '../kube/all-done.js';
 import type { Client } from '../kube/client.js';
 import { hasCode } from '../kube/errors.js';
 import { LeaseLostError } from '../kube/lease.js';
@@ -13,7 +14,6 @@ import {
   encodeIndex,
   type Point,
 } from './journal-format.js';
-import { allDone } from './order.js';
 import { type Release, recordName } from './release.js';
 
 const LABEL = 'rollwright.dev/journal';
@@ -25,10 +25,6 @@ export type PointFields = Omit<Point, 'bodyDigest' | 'chunks'>;
 
 export function isUnfinished({ state }: Pick<Point, 'state'>): boolean {
   return state === 'open' || state === 'failed' || state === 'restoring';
-}
-
-export function formatTimestamp(time: number): string {
-  return new Date(time).toISOString().replace(/\.\d+/, '');
 }
 
 /** A deploy that was restored, or may yet be, must not push out the points that one can still go back to. */

@@ -47,9 +47,3 @@ export function inWaves<T>(things: readonly T[], numberOf: (thing: T) => number)
 export function byRank<T extends { address: Address }>(things: readonly T[]): T[][] {
   return inWaves(things, ({ address }) => rankOf(address));
 }
-
-/** Like `Promise.all`, but nothing is still under way when it rejects, and it rejects with the first in order. */
-export async function allDone<T>(work: readonly Promise<T>[]): Promise<T[]> {
-  await Promise.allSettled(work);
-  return Promise.all(work);
-}

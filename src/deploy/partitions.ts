@@ -1,11 +1,11 @@
+import { allDone } from '../kube/all-done.js';
+import { valueAt, withValue } from '../kube/json-path.js';
 import type { Unstructured } from '../kube/objects.js';
 import { OWN_MANAGER } from '../rollout/field-sets.js';
 import type { Run } from '../rollout/run.js';
 import type { Applier } from './apply.js';
 import { changesTemplate } from './content.js';
 import { nameOf } from './identity.js';
-import { valueAt, withValue } from './json-path.js';
-import { allDone } from './order.js';
 import type { Plan, Task } from './plan.js';
 import { PARTITION } from './steps.js';
 

@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { allDone } from '../kube/all-done.js';
 import type { Client } from '../kube/client.js';
 import type { Unstructured } from '../kube/objects.js';
 import type { Address } from '../kube/resources.js';
@@ -14,7 +15,7 @@ import type { Item } from './items.js';
 import { jobEnding } from './jobs.js';
 import { isUnfinished } from './journal.js';
 import { type Body, digest, type Member, type Point } from './journal-format.js';
-import { allDone, RANK, rankOf } from './order.js';
+import { RANK, rankOf } from './order.js';
 import { comesTooEarly } from './prerequisites.js';
 import { type Intent, type Preview, preview } from './preview.js';
 import { reads } from './references.js';

@@ -1,7 +1,7 @@
 import { ApiError } from '../kube/errors.js';
+import { valueAt } from '../kube/json-path.js';
 import { keyOf } from './identity.js';
 import type { Item } from './items.js';
-import { valueAt } from './json-path.js';
 import { RANK, rankOf } from './order.js';
 import { Refusal } from './refusal.js';
 import type { Lives } from './release.js';

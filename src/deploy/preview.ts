@@ -1,13 +1,14 @@
 import type { Client } from '../kube/client.js';
 import { hasCode } from '../kube/errors.js';
+import { valueAt, withValue } from '../kube/json-path.js';
 import type { Unstructured } from '../kube/objects.js';
 import { backoff, isBadObject, pause } from '../kube/retry.js';
 import { isRejection } from '../rollout/edit.js';
+import { MOST_CONFLICTS, onlyAt } from '../rollout/rewrite.js';
 import { sameJson } from '../verdict/equality.js';
 import { replacement, substanceOf } from './content.js';
 import { isJobType, nameOf } from './identity.js';
 import { isIdle, jobEnding } from './jobs.js';
-import { valueAt, withValue } from './json-path.js';
 import { projectApply } from './projection.js';
 import { isAboutFixedField, Refusal, type Refused, refusalOf } from './refusal.js';
 import { takeOver } from './takeover.js';
@@ -29,8 +30,6 @@ export interface Preview {
   after: Unstructured;
   action: 'created' | 'configured' | 'replaced' | 'unchanged';
 }
-
-export const MOST_CONFLICTS = 20;
 
 export function pinned(object: Unstructured, live: Unstructured | undefined): Unstructured {
   return {
@@ -63,7 +62,7 @@ async function tryApply(
     },
     projectApply(base, object, ownership),
   );
-  const guard = { op: 'replace', path: '/metadata/resourceVersion', value: live.metadata.resourceVersion } as const;
+  const guard = onlyAt(live.metadata.resourceVersion);
   return client.patch<Unstructured>(address, { type: 'json', body: [...replacement(live, kept), guard] }, options);
 }
 

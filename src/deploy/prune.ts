@@ -1,3 +1,4 @@
+import { allDone } from '../kube/all-done.js';
 import { hasCode } from '../kube/errors.js';
 import type { Unstructured } from '../kube/objects.js';
 import { isRejection } from '../rollout/edit.js';
@@ -5,7 +6,7 @@ import type { Run } from '../rollout/run.js';
 import { snapshotOf } from './content.js';
 import { changeEvent, keyOf, nameOf } from './identity.js';
 import type { Ledger } from './ledger.js';
-import { allDone, byRank } from './order.js';
+import { byRank } from './order.js';
 import type { Dropped, Plan } from './plan.js';
 import { reads } from './references.js';
 import { type Release, readRelease, sameRelease } from './release.js';

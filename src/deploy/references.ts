@@ -1,8 +1,8 @@
 import type { PodSpec } from 'kubernetes-types/core/v1.js';
+import { valueAt } from '../kube/json-path.js';
 import { isMap, type Unstructured } from '../kube/objects.js';
 import type { Address } from '../kube/resources.js';
 import { asFollowable, groupKind } from './identity.js';
-import { valueAt } from './json-path.js';
 
 /** The fields that lead to a name, wherever in a container or volume they stand. */
 const REFERENCES = {

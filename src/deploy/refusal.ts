@@ -1,5 +1,6 @@
 import type { StatusCause } from 'kubernetes-types/meta/v1.js';
 import { type ApiError, hasCode } from '../kube/errors.js';
+import { isPartOf, valueAt } from '../kube/json-path.js';
 import { isMap, type Json, type Unstructured } from '../kube/objects.js';
 import type { Address } from '../kube/resources.js';
 import type { Manifest } from '../manifests/read.js';
@@ -7,7 +8,6 @@ import { sameJson } from '../verdict/equality.js';
 import { enumerate } from '../verdict/wording.js';
 import { findUnconvertible } from './conversion.js';
 import { groupKind, isJobType, nameOf } from './identity.js';
-import { isPartOf, valueAt } from './json-path.js';
 import { isSecret, withoutValues } from './secrets.js';
 
 /** The API server will not take an object. The message has file, line and field. */

@@ -1,3 +1,4 @@
+import { allDone } from '../kube/all-done.js';
 import { awaitObject } from '../kube/await-object.js';
 import type { Client } from '../kube/client.js';
 import { hasCode } from '../kube/errors.js';
@@ -8,7 +9,7 @@ import { withinTime } from '../rollout/time-limit.js';
 import { detachClaims, ownsClaims } from './claims.js';
 import { withProgressDeadline } from './deadline.js';
 import { asFollowable, groupKind, nameOf } from './identity.js';
-import { allDone, RANK, rankOf } from './order.js';
+import { RANK, rankOf } from './order.js';
 import { hasVolumes, reads } from './references.js';
 import { isSecret } from './secrets.js';
 

@@ -1,3 +1,4 @@
+import { allDone } from '../kube/all-done.js';
 import type { JsonPatch } from '../kube/client.js';
 import { hasCode } from '../kube/errors.js';
 import type { Unstructured } from '../kube/objects.js';
@@ -15,7 +16,7 @@ import { Departures } from './departures.js';
 import { asWorkload, changeEvent, isWorkloadType, nameOf, sameAddress } from './identity.js';
 import { lastingEffectOf } from './jobs.js';
 import type { Entry } from './journal-format.js';
-import { allDone, byRank, RANK, rankOf } from './order.js';
+import { byRank, RANK, rankOf } from './order.js';
 import { awaitRemoval, reasonToKeep, remove, stillThere } from './removal.js';
 import { judgeRestored } from './restored.js';
 import { planReversal, type Reversal } from './revert.js';

@@ -1,3 +1,4 @@
+import { isPartOf, valueAt, withValue } from '../kube/json-path.js';
 import { isMap, type Json, type JsonMap, type Unstructured } from '../kube/objects.js';
 import { LAST_APPLIED } from '../rollout/last-applied.js';
 import { sameJson } from '../verdict/equality.js';
@@ -6,7 +7,6 @@ import { contentOf, sameContent, sameData, substanceOf } from './content.js';
 import { groupKind, isJobType } from './identity.js';
 import { jobEnding } from './jobs.js';
 import type { Entry } from './journal-format.js';
-import { isPartOf, valueAt, withValue } from './json-path.js';
 import { readRelease } from './release.js';
 import { ROLL, stemOf } from './roll-token.js';
 import { isSecret } from './secrets.js';

@@ -1,6 +1,6 @@
+import { valueAt } from '../kube/json-path.js';
 import { isMap, type Json, type Unstructured } from '../kube/objects.js';
 import { asWorkload } from './identity.js';
-import { valueAt } from './json-path.js';
 import { podSpecPath } from './references.js';
 
 /** One place in the live object and in the files. The path is written as in `managedFields`. */

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
+import { valueAt, withValue } from '../kube/json-path.js';
 import type { Json, Unstructured } from '../kube/objects.js';
-import { valueAt, withValue } from './json-path.js';
 
 /** On a pod template. Its value is random, since a hash would let anyone who reads the pod guess at a Secret. */
 export const ROLL = ['spec', 'template', 'metadata', 'annotations', 'rollwright.dev/configuration'];

@@ -1,3 +1,4 @@
+import { valueAt } from '../kube/json-path.js';
 import type { Unstructured } from '../kube/objects.js';
 import type { Address } from '../kube/resources.js';
 import type { Run } from '../rollout/run.js';
@@ -9,7 +10,6 @@ import { type Checks, hasChecks, httpChecksMissing } from './checks.js';
 import { awaitScaleDown } from './claims.js';
 import type { Phase } from './hooks.js';
 import { asWorkload, groupKind, isJobType, isWorkloadType, sameAddress, templateOf } from './identity.js';
-import { valueAt } from './json-path.js';
 import type { Judging } from './judging.js';
 import type { Ledger } from './ledger.js';
 import { inWaves, RANK, rankOf } from './order.js';

@@ -1,4 +1,6 @@
 import type { Pod } from 'kubernetes-types/core/v1.js';
+import { allDone } from '../kube/all-done.js';
+import { valueAt } from '../kube/json-path.js';
 import type { Unstructured } from '../kube/objects.js';
 import type { Address } from '../kube/resources.js';
 import { isRejection } from '../rollout/edit.js';
@@ -13,8 +15,6 @@ import { type Chain, chainsOf } from './chains.js';
 import { changesTemplate, replacement, sameData } from './content.js';
 import { asWorkload, isWorkloadType, keyOf, nameOf, sameAddress, templateOf } from './identity.js';
 import type { Entry } from './journal-format.js';
-import { valueAt } from './json-path.js';
-import { allDone } from './order.js';
 import { reads } from './references.js';
 import { ROLL, rolledAgain } from './roll-token.js';
 

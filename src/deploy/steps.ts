@@ -1,9 +1,9 @@
 import { InvalidError } from '../kube/errors.js';
+import { valueAt, withValue } from '../kube/json-path.js';
 import type { Unstructured } from '../kube/objects.js';
 import { changesTemplate } from './content.js';
 import { asWorkload } from './identity.js';
 import { digest } from './journal-format.js';
-import { valueAt, withValue } from './json-path.js';
 import type { Intent, Preview } from './preview.js';
 import { RELEASE_ANNOTATION } from './release.js';
 

@@ -1,6 +1,7 @@
 import { holderOf, lastHolderOf } from '../kube/lease.js';
 import type { Run } from '../rollout/run.js';
-import { formatTimestamp, isUnfinished, Journal } from './journal.js';
+import { formatTimestamp } from '../verdict/time.js';
+import { isUnfinished, Journal } from './journal.js';
 import { isDeploy } from './lock.js';
 import { type Release, recordName } from './release.js';
 

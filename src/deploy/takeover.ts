@@ -1,4 +1,5 @@
 import type { ManagedFieldsEntry } from 'kubernetes-types/meta/v1.js';
+import { valueAt } from '../kube/json-path.js';
 import type { Unstructured } from '../kube/objects.js';
 import {
   annotationPath,
@@ -15,7 +16,6 @@ import {
 } from '../rollout/field-sets.js';
 import { LAST_APPLIED, RESTARTED_AT } from '../rollout/last-applied.js';
 import { MARKS_ANNOTATION } from '../rollout/marks.js';
-import { valueAt } from './json-path.js';
 import { podSpecPath } from './references.js';
 import { rivalsOf } from './rivals.js';
 import { isSecret } from './secrets.js';

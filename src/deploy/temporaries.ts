@@ -1,9 +1,9 @@
+import { allDone } from '../kube/all-done.js';
 import type { Unstructured } from '../kube/objects.js';
 import type { Address } from '../kube/resources.js';
 import type { Run } from '../rollout/run.js';
 import { changeEvent, keyOf } from './identity.js';
 import type { Ledger } from './ledger.js';
-import { allDone } from './order.js';
 import { awaitRemoval, remove, stillThere } from './removal.js';
 import { planReversal } from './revert.js';
 

@@ -1,8 +1,8 @@
+import { valueAt } from '../kube/json-path.js';
 import type { Run } from '../rollout/run.js';
 import { enumerate } from '../verdict/wording.js';
 import { groupKind, isWorkloadType, keyOf, nameOf } from './identity.js';
 import type { Item } from './items.js';
-import { valueAt } from './json-path.js';
 import type { Situation, Task } from './plan.js';
 import { hasVolumes, reads } from './references.js';
 import { readRelease, sameRelease } from './release.js';

@@ -39,6 +39,7 @@ export const KNOWN = {
   Secret: resource('v1', 'Secret'),
   ConfigMap: resource('v1', 'ConfigMap'),
   Service: resource('v1', 'Service'),
+  PersistentVolumeClaim: resource('v1', 'PersistentVolumeClaim'),
   Node: resource('v1', 'Node', false),
   Namespace: resource('v1', 'Namespace', false),
   Lease: resource('coordination.k8s.io/v1', 'Lease'),

@@ -4,7 +4,12 @@ import type { KubeObject } from '../kube/objects.js';
 import type { Address } from '../kube/resources.js';
 import { backoff, pause } from '../kube/retry.js';
 
-const MOST_CONFLICTS = 20;
+export const MOST_CONFLICTS = 20;
+
+/** The step of a JSON patch that makes it fail with a conflict, unless the object still has this version. */
+export function onlyAt(resourceVersion: string | undefined): JsonPatch[number] {
+  return { op: 'replace', path: '/metadata/resourceVersion', value: resourceVersion };
+}
 
 /**
  * Patches an object under a precondition on its version. On a conflict, which is also how a lost reply shows, it is
@@ -21,9 +26,12 @@ export async function rewrite<T extends KubeObject>(
   for (let conflicts = 0; live; conflicts++) {
     const patch = edit(live);
     if (!patch) return live;
-    const guard = { op: 'replace', path: '/metadata/resourceVersion', value: live.metadata?.resourceVersion } as const;
     try {
-      return await client.patch<T>(address, { type: 'json', body: [...patch, guard] }, options);
+      return await client.patch<T>(
+        address,
+        { type: 'json', body: [...patch, onlyAt(live.metadata?.resourceVersion)] },
+        options,
+      );
     } catch (error) {
       if (!hasCode(error, 404, 409)) throw error;
     }

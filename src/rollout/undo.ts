@@ -1,5 +1,6 @@
 import type { JsonPatch } from '../kube/client.js';
 import { InvalidError } from '../kube/errors.js';
+import { pointer } from '../kube/json-path.js';
 import { identify } from '../verdict/judge.js';
 import { sameTemplate } from '../verdict/revisions.js';
 import type { Workload } from '../verdict/types.js';
@@ -26,7 +27,7 @@ function annotate({ metadata }: Workload, wanted: Record<string, string | undefi
     return changes.length > 0 ? [{ op: 'add', path: '/metadata/annotations', value: Object.fromEntries(changes) }] : [];
   }
   return changes.map(([name, value]) => {
-    const path = `/metadata/annotations/${name.replaceAll('/', '~1')}`;
+    const path = `/metadata/annotations${pointer(name)}`;
     return value === undefined ? { op: 'remove', path } : { op: 'add', path, value };
   });
 }

@@ -1,10 +1,10 @@
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
 import type { ConfigMap, Container, PodSpec, Service } from 'kubernetes-types/core/v1.js';
 import { contentOf } from '../deploy/content.js';
-import { withValue } from '../deploy/json-path.js';
 import { configurationOf } from '../deploy/references.js';
 import type { Client } from '../kube/client.js';
 import { InvalidError } from '../kube/errors.js';
+import { withValue } from '../kube/json-path.js';
 import { isMap, type Unstructured } from '../kube/objects.js';
 import { KNOWN } from '../kube/resources.js';
 import { sameJson } from '../verdict/equality.js';

@@ -1,6 +1,5 @@
-import { CLAIMS } from '../deploy/claims.js';
-import { allDone } from '../deploy/order.js';
 import { remove } from '../deploy/removal.js';
+import { allDone } from '../kube/all-done.js';
 import type { Client } from '../kube/client.js';
 import { ApiError, hasCode, InvalidError } from '../kube/errors.js';
 import type { Unstructured } from '../kube/objects.js';
@@ -175,7 +174,10 @@ export class Effects {
     );
     await allDone(
       blues.map(({ metadata }) =>
-        this.client.delete({ resource: CLAIMS, namespace, name: metadata?.name ?? '' }, { uid: metadata?.uid }),
+        this.client.delete(
+          { resource: KNOWN.PersistentVolumeClaim, namespace, name: metadata?.name ?? '' },
+          { uid: metadata?.uid },
+        ),
       ),
     );
   }

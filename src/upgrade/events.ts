@@ -1,6 +1,7 @@
 import type { Event } from 'kubernetes-types/core/v1.js';
 import type { Client } from '../kube/client.js';
 import { KNOWN } from '../kube/resources.js';
+import { formatTimestamp } from '../verdict/time.js';
 import { type Upgrade, WRITER } from './resource.js';
 import type { UpgradeStatus } from './schema.js';
 
@@ -14,7 +15,7 @@ export function eventsBetween(
 ): Event[] {
   if (!status) return [];
   const { namespace, name, uid } = metadata;
-  const time = new Date(now).toISOString().replace(/\.\d+/, '');
+  const time = formatTimestamp(now);
   const event = (type: string, reason: string, message: string): Event => ({
     apiVersion: 'v1',
     kind: 'Event',

@@ -4,7 +4,7 @@ import { KNOWN } from '../kube/resources.js';
 import { withLogs } from '../rollout/logs.js';
 import { sameJson } from '../verdict/equality.js';
 import { type Assessment, assess } from '../verdict/judge.js';
-import { resolveLimits } from '../verdict/limits.js';
+import { PROGRESS_DEADLINE, resolveLimits } from '../verdict/limits.js';
 import type { Cause, Verdict } from '../verdict/types.js';
 import type { Driver, Sighting } from './drivers/driver.js';
 import { hasFinalizer } from './finalizer.js';
@@ -51,7 +51,7 @@ export class Watcher {
   async observe(world: World, driver: Driver): Promise<Seen> {
     const { record, upgrade } = world;
     const { spec, metadata } = upgrade;
-    const { grace, progressDeadline = 600_000 } = resolveLimits(spec.limits);
+    const { grace, progressDeadline = PROGRESS_DEADLINE } = resolveLimits(spec.limits);
     const hasEngines = record.done?.includes('provision') && !isFinal(record.stage);
     const sightings = hasEngines
       ? await driver.observe({ blue: world.side('blue'), green: world.side('green') }, world.memo)

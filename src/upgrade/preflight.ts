@@ -1,6 +1,5 @@
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
 import type { ConfigMap, Pod, Service } from 'kubernetes-types/core/v1.js';
-import { CLAIMS } from '../deploy/claims.js';
 import { configurationOf } from '../deploy/references.js';
 import type { Client } from '../kube/client.js';
 import { InvalidError } from '../kube/errors.js';
@@ -44,7 +43,7 @@ async function readNeighbours(client: Client, namespace: string): Promise<Neighb
       .items;
   const [statefulSets, claims, configMaps, services, pods] = await Promise.all([
     named(KNOWN.StatefulSet),
-    named(CLAIMS),
+    named(KNOWN.PersistentVolumeClaim),
     named(KNOWN.ConfigMap),
     client.list<Service>({ resource: KNOWN.Service, namespace }),
     client.list<Pod>({ resource: KNOWN.Pod, namespace }),

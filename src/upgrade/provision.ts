@@ -1,10 +1,10 @@
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
 import type { ConfigMap, Service } from 'kubernetes-types/core/v1.js';
 import { snapshotOf } from '../deploy/content.js';
-import { withValue } from '../deploy/json-path.js';
-import { allDone } from '../deploy/order.js';
+import { allDone } from '../kube/all-done.js';
 import type { Client, JsonPatch } from '../kube/client.js';
 import { hasCode, InvalidError } from '../kube/errors.js';
+import { withValue } from '../kube/json-path.js';
 import type { KubeObject, Unstructured } from '../kube/objects.js';
 import { KNOWN } from '../kube/resources.js';
 import { storable } from '../rollout/field-sets.js';

@@ -3,7 +3,7 @@ import type { Pod, Service } from 'kubernetes-types/core/v1.js';
 import type { Client, JsonPatch } from '../kube/client.js';
 import { KNOWN } from '../kube/resources.js';
 import { at, fieldsOf, storable, union, without } from '../rollout/field-sets.js';
-import { rewrite } from '../rollout/rewrite.js';
+import { onlyAt, rewrite } from '../rollout/rewrite.js';
 import { labelOf, matches } from '../verdict/ownership.js';
 import { REVISION_HASH } from '../verdict/revisions.js';
 import type { Identified } from '../verdict/types.js';
@@ -75,10 +75,7 @@ export function pinnedSelector(
 /** Under a precondition, so that a former holder of the Lease cannot move a Service that has moved since. */
 export function setSelector(client: Client, service: Service, selector: Selector): Promise<Service> {
   const { namespace, name = '', resourceVersion } = service.metadata ?? {};
-  const body: JsonPatch = [
-    { op: 'add', path: '/spec/selector', value: selector },
-    { op: 'replace', path: '/metadata/resourceVersion', value: resourceVersion },
-  ];
+  const body: JsonPatch = [{ op: 'add', path: '/spec/selector', value: selector }, onlyAt(resourceVersion)];
   return client.patch<Service>({ resource: KNOWN.Service, namespace, name }, { type: 'json', body }, WRITER);
 }
 

@@ -1,3 +1,4 @@
+import { formatTimestamp } from '../verdict/time.js';
 import type { Upgrade } from './resource.js';
 import type { Failure, Phase, State, UpgradeRecord, UpgradeStatus } from './schema.js';
 import { rollbackObstacle } from './step/switched.js';
@@ -79,7 +80,7 @@ export function statusOf(
   const condition = (type: string, holds: boolean, detail = message): Condition => {
     const status = holds ? 'True' : 'False';
     const before = old?.conditions?.find((one) => one.type === type && one.status === status);
-    const lastTransitionTime = before?.lastTransitionTime ?? new Date(observed.now).toISOString().replace(/\.\d+/, '');
+    const lastTransitionTime = before?.lastTransitionTime ?? formatTimestamp(observed.now);
     return {
       type,
       status,

@@ -1,5 +1,5 @@
-import { allDone } from '../deploy/order.js';
 import { configurationOf } from '../deploy/references.js';
+import { allDone } from '../kube/all-done.js';
 import type { Client } from '../kube/client.js';
 import type { KubeObject, Unstructured } from '../kube/objects.js';
 import { KNOWN, type Resource } from '../kube/resources.js';

@@ -1,6 +1,5 @@
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
 import type { Pod, Service } from 'kubernetes-types/core/v1.js';
-import { CLAIMS } from '../deploy/claims.js';
 import type { Client } from '../kube/client.js';
 import type { KubeObject } from '../kube/objects.js';
 import { KNOWN } from '../kube/resources.js';
@@ -53,7 +52,7 @@ export class World {
       client.get<StatefulSet>({ resource: KNOWN.StatefulSet, namespace, name: green.name }),
       client.list<Pod>({ resource: KNOWN.Pod, namespace, labelSelector: podSelector }),
       client.list<Service>({ resource: KNOWN.Service, namespace }),
-      needsClaims ? client.list({ resource: CLAIMS, namespace }) : { items: [] },
+      needsClaims ? client.list({ resource: KNOWN.PersistentVolumeClaim, namespace }) : { items: [] },
     ]);
     Object.assign(world.named, { blue: blueSet, green: greenSet });
     world.pods = pods.items;

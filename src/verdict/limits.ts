@@ -1,6 +1,9 @@
 import { parseDuration, SECOND } from './time.js';
 import type { Duration, LimitOptions, Limits } from './types.js';
 
+/** For a workload that has none of its own. */
+export const PROGRESS_DEADLINE = 600 * SECOND;
+
 export function toMilliseconds(option: string, duration: Duration | undefined): number | undefined {
   if (duration === undefined) return undefined;
   const milliseconds = parseDuration(duration);

@@ -1,10 +1,11 @@
 import type { Pod } from 'kubernetes-types/core/v1.js';
 import { CLEAN_UP_TIME } from './causes/pod.js';
 import type { Census } from './census.js';
+import { PROGRESS_DEADLINE } from './limits.js';
 import { conditionOf, containersOf, holds, isReady, readinessChanged } from './pod.js';
 import { podStatus } from './pod-status.js';
 import { specChanged } from './revisions.js';
-import { formatDuration, latest, type Moment, maximum, SECOND } from './time.js';
+import { formatDuration, latest, type Moment, maximum } from './time.js';
 import type { Cause, Identified, Limits, Workload } from './types.js';
 import { reference } from './wording.js';
 
@@ -104,7 +105,7 @@ export function deadlineCause(
 ): Cause | undefined {
   const { missedAt, holdup } = standstill;
   const since = Math.max(standstill.since, limits.countFrom ?? 0);
-  const deadline = limits.progressDeadline ?? standstill.deadline ?? 600 * SECOND;
+  const deadline = limits.progressDeadline ?? standstill.deadline ?? PROGRESS_DEADLINE;
   const controllerSaysSo = limits.progressDeadline === undefined && missedAt !== undefined && missedAt >= since;
   if (!moment.reached(controllerSaysSo ? since : since + deadline)) return undefined;
   return {

@@ -41,3 +41,8 @@ export class Moment {
     return time <= this.now;
   }
 }
+
+/** To the second, as the API server stores it. */
+export function formatTimestamp(time: number): string {
+  return new Date(time).toISOString().replace(/\.\d+/, '');
+}

@@ -1,5 +1,5 @@
 import type { PodTemplateSpec } from 'kubernetes-types/core/v1.js';
-import { valueAt, withValue } from '../../src/deploy/json-path.js';
+import { valueAt, withValue } from '../../src/kube/json-path.js';
 import type { Request } from '../../src/kube/link.js';
 import type { Unstructured } from '../../src/kube/objects.js';
 import { KNOWN, pathOf } from '../../src/kube/resources.js';

@@ -1,8 +1,8 @@
 import { Journal } from '../../src/deploy/journal.js';
-import { valueAt, withValue } from '../../src/deploy/json-path.js';
 import { Judging } from '../../src/deploy/judging.js';
 import { Ledger } from '../../src/deploy/ledger.js';
 import { Client, type JsonPatch } from '../../src/kube/client.js';
+import { valueAt, withValue } from '../../src/kube/json-path.js';
 import { WatchCache } from '../../src/kube/watch-cache.js';
 import { SETTLES } from '../explore.js';
 import type { Scenario } from './model.js';

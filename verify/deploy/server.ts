@@ -1,7 +1,7 @@
 import type { ManagedFieldsEntry } from 'kubernetes-types/meta/v1.js';
-import { valueAt, withValue } from '../../src/deploy/json-path.js';
 import type { JsonPatch } from '../../src/kube/client.js';
 import { ApiError } from '../../src/kube/errors.js';
+import { valueAt, withValue } from '../../src/kube/json-path.js';
 import type { Request } from '../../src/kube/link.js';
 import { isMap, type Unstructured } from '../../src/kube/objects.js';
 import { type FieldSet, fieldsOf, isLeaf, sameManager, union, without } from '../../src/rollout/field-sets.js';

@@ -1,7 +1,7 @@
 import { isUnfinished } from '../../src/deploy/journal.js';
-import { withValue } from '../../src/deploy/json-path.js';
 import { Client } from '../../src/kube/client.js';
 import { ApiError, UnreachableError } from '../../src/kube/errors.js';
+import { withValue } from '../../src/kube/json-path.js';
 import type { Link, Request, Terms } from '../../src/kube/link.js';
 import type { Unstructured } from '../../src/kube/objects.js';
 import { sameJson } from '../../src/verdict/equality.js';

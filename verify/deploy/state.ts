@@ -1,6 +1,6 @@
 import { gunzipSync } from 'node:zlib';
 import type { Point } from '../../src/deploy/journal-format.js';
-import { valueAt } from '../../src/deploy/json-path.js';
+import { valueAt } from '../../src/kube/json-path.js';
 import type { Request } from '../../src/kube/link.js';
 import type { DeployFacts } from '../properties.js';
 import { type Cluster, FIELDS, type Fields, fieldsIn, hasItsPod, isCrashing, PATHS } from './cluster.js';

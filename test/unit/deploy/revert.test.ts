@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { sheds } from '../../../src/deploy/claims.js';
-import { valueAt, withValue } from '../../../src/deploy/json-path.js';
 import { planReversal } from '../../../src/deploy/revert.js';
 import { ROLL, rolledAgain } from '../../../src/deploy/roll-token.js';
+import { valueAt, withValue } from '../../../src/kube/json-path.js';
 import { claimTemplate, configMap, deployment, job, statefulSet } from '../../support/objects.js';
 
 const write = (before, after, more = {}) => ({ before, after, fieldManager: 'us', confirmed: true, ...more });

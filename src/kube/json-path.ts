@@ -1,4 +1,4 @@
-import { isMap, type Json, type JsonMap } from '../kube/objects.js';
+import { isMap, type Json, type JsonMap } from './objects.js';
 
 export function valueAt(value: unknown, ...path: string[]): Json | undefined {
   return path.reduce(
@@ -26,4 +26,9 @@ export function isPartOf(part: unknown, whole: unknown): boolean {
   return isMap(part)
     ? Object.entries(part).every(([key, field]) => isPartOf(field, valueAt(whole, key)))
     : part === whole;
+}
+
+/** A key as one step of a JSON pointer. */
+export function pointer(key: string): string {
+  return `/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`;
 }
