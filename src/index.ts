@@ -1,3 +1,4 @@
+import { checkConnectionOptions, checkVerbOptions } from './api/option-names.js';
 import type {
   ChangeOptions,
   DeployOptions,
@@ -41,20 +42,30 @@ export interface Rollwright {
 
 /** Takes kubectl's connection flags as options, or a kubeconfig's text. Each call connects anew, so there is nothing to close. */
 export function connect(connection: ConnectionOptions | string = {}): Rollwright {
+  if (typeof connection !== 'string') checkConnectionOptions(connection);
   const to = typeof connection === 'string' ? { kubeconfigText: connection } : { ...connection };
+
+  function verb<Options, Result>(load: () => Promise<(to: ConnectionOptions, options: Options) => Promise<Result>>) {
+    return async (options: Options) => {
+      checkVerbOptions(options);
+      return (await load())(to, options);
+    };
+  }
+
+  const deploy = verb(async () => (await import('./api/deploy.js')).deploy);
   return {
-    status: async (options) => (await import('./api/status.js')).status(to, options),
-    pods: async (options) => (await import('./api/pods.js')).pods(to, options),
-    history: async (options) => (await import('./api/history.js')).history(to, options),
-    undo: async (options) => (await import('./api/undo.js')).undo(to, options),
-    restart: async (options) => (await import('./api/restart.js')).restart(to, options),
-    pause: async (options) => (await import('./api/restart.js')).pause(to, options),
-    resume: async (options) => (await import('./api/restart.js')).resume(to, options),
-    upgrade: async (options) => (await import('./api/upgrade.js')).upgrade(to, options),
+    status: verb(async () => (await import('./api/status.js')).status),
+    pods: verb(async () => (await import('./api/pods.js')).pods),
+    history: verb(async () => (await import('./api/history.js')).history),
+    undo: verb(async () => (await import('./api/undo.js')).undo),
+    restart: verb(async () => (await import('./api/restart.js')).restart),
+    pause: verb(async () => (await import('./api/restart.js')).pause),
+    resume: verb(async () => (await import('./api/restart.js')).resume),
+    upgrade: verb(async () => (await import('./api/upgrade.js')).upgrade),
     deploy: async (options) => {
       // The command prints the report of an interrupted deploy, but a caller who aborts expects a rejection.
-      const report = await (await import('./api/deploy.js')).deploy(to, options);
-      options?.signal?.throwIfAborted();
+      const report = await deploy(options);
+      options.signal?.throwIfAborted();
       return report;
     },
   };

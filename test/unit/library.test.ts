@@ -2,7 +2,25 @@ import { expect, test } from 'vitest';
 import { connect } from '../../src/index.js';
 import { kubeconfig } from './connection/stage.js';
 
+const nowhere = () => connect(kubeconfig({ server: 'https://127.0.0.1:1' }));
+
 test.each([['deploy/web'], [['deploy/web']]])('rejects %j in place of options', async (targets) => {
-  const cluster = connect(kubeconfig({ server: 'https://127.0.0.1:1' }));
-  await expect(cluster.status(targets)).rejects.toThrow(/options must be an object/);
+  await expect(nowhere().status(targets)).rejects.toThrow(/options must be an object/);
+});
+
+test.each(Object.keys(nowhere()))('%s rejects a misspelt option', async (verb) => {
+  await expect(nowhere()[verb]({ dryrun: true })).rejects.toStrictEqual(new TypeError('there is no option "dryrun"'));
+});
+
+test.each(['onObject', 'onRelease'])("the command's own hook %s is not an option", async (hook) => {
+  await expect(nowhere().deploy({ [hook]() {} })).rejects.toThrow(`there is no option "${hook}"`);
+});
+
+test('connect throws on a misspelt option', () => {
+  expect(() => connect({ contxt: 'staging' })).toThrow(new TypeError('there is no option "contxt"'));
+});
+
+test('a verb ignores the options of another', async () => {
+  const { message } = await nowhere().history({ targets: ['deploy/web'], namespace: 'Bad', prune: true });
+  expect(message).toMatch(/"Bad" is not a namespace name/);
 });
