@@ -3,13 +3,13 @@ WORKDIR /app
 COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts
 COPY tsconfig.json ./
-COPY scripts/build.ts scripts/
+COPY scripts scripts
 COPY src src
 RUN npx tsx scripts/build.ts dist
 
-# The bundle holds its libraries. package.json tells Node that it is made of ES modules.
+# The bundle holds its libraries.
 FROM node:22-slim
-COPY --from=build /app/package.json /app/
+COPY package.json LICENSE /app/
 COPY --from=build /app/dist /app/dist
 USER 1000:1000
 ENTRYPOINT ["node", "/app/dist/rollwright.js"]

@@ -1,4 +1,4 @@
-import { copyFile, mkdir, readFile } from 'node:fs/promises';
+import { mkdir, readFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { addPrograms } from './conda-programs.js';
@@ -17,7 +17,6 @@ export async function buildOperator(root: string) {
   };
   await addPrograms(root, dirname(dirname(process.execPath)), [basename(process.execPath)]);
   await mkdir(join(root, 'app'));
-  await copyFile(join(PROJECT, 'package.json'), join(root, 'app/package.json'));
   await run([process.execPath, '--import', 'tsx', 'scripts/build.ts', join(root, 'app/dist')], { cwd: PROJECT });
   return {
     entrypoint: JSON.parse(instruction('ENTRYPOINT')) as string[],

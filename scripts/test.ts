@@ -19,6 +19,8 @@ const STEPS = [
   { name: 'linter', script: 'lint', run: check },
   { name: 'type checker', script: 'typecheck', run: check },
   { name: 'import rules', script: 'imports', run: check },
+  { name: 'unused code', script: 'unused', run: check },
+  { name: 'public types', script: 'api', run: check },
   { name: 'unit tests', script: 'test:unit', run: suite },
   { name: 'model checker', script: 'verify', run: inBackground },
   { name: 'cluster tests', script: 'test:cluster', run: suite },

@@ -3,7 +3,7 @@ import type { ConnectionOptions } from '../kube/connection/options.js';
 import { openTransport, type Transport } from '../kube/connection/transport.js';
 import { InvalidError } from '../kube/errors.js';
 import { Link } from '../kube/link.js';
-import { isMap, type KubeObject } from '../kube/objects.js';
+import type { KubeObject } from '../kube/objects.js';
 import { withChildSignal } from '../kube/retry.js';
 import { Redactor } from '../rollout/redactor.js';
 import type { Change, ProgressEvent, Run } from '../rollout/run.js';
@@ -55,9 +55,6 @@ export async function perform<Own extends object>(
   blank: (changes: Change[]) => Own,
   verb: (call: Call) => Promise<Findings<Own>>,
 ): Promise<Report & Own> {
-  // Taken for no options at all, status('deploy/web') would judge the whole namespace.
-  if (!isMap(options as unknown))
-    throw new TypeError("options must be an object, such as { targets: ['deployment/web'] }");
   const limits = resolveLimits(options);
   const timeout = toMilliseconds('timeout', options.timeout) || Number.POSITIVE_INFINITY;
   const requestTimeout = toMilliseconds('requestTimeout', connection.requestTimeout);

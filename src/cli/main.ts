@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 import { basename } from 'node:path';
 import { COMMANDS } from './commands.js';
 import { execute } from './execute.js';
@@ -8,4 +7,4 @@ declare const ROLLWRIGHT_VERSION: string;
 const [, file = '', ...args] = process.argv;
 const name = basename(file).startsWith('kubectl-') ? 'kubectl rollwright' : 'rollwright';
 
-await execute({ name, version: ROLLWRIGHT_VERSION, commands: COMMANDS }, args);
+void execute({ name, version: ROLLWRIGHT_VERSION, commands: COMMANDS }, args);
