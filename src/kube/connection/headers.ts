@@ -23,7 +23,7 @@ export function userInfo(url: URL): { username: string; password: string } | und
 }
 
 export function impersonationHeaders({ as, asUid, asGroups, asExtra }: Settings): Record<string, string[]> {
-  const fields: [string, string[]][] = [
+  const fields: [string, readonly string[]][] = [
     ['user', as ? [as] : []],
     ['uid', asUid ? [asUid] : []],
     ['group', asGroups ?? []],

@@ -33,7 +33,7 @@ export interface ConnectionOptions {
   /** UID to impersonate. Needs a user to impersonate. */
   asUid?: string | undefined;
   /** Groups to impersonate. Needs a user to impersonate. */
-  asGroup?: string[] | undefined;
+  asGroup?: readonly string[] | undefined;
   /** Accept any server certificate, which lets whoever is on the path read the credentials. */
   insecureSkipTlsVerify?: boolean | undefined;
   /** Do not ask for compressed responses. */

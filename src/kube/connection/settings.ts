@@ -26,7 +26,7 @@ export interface Settings {
   login?: Entry | undefined;
   as?: string | undefined;
   asUid?: string | undefined;
-  asGroups?: string[] | undefined;
+  asGroups?: readonly string[] | undefined;
   asExtra?: [string, string[]][] | undefined;
 }
 
