@@ -45,23 +45,26 @@ export function connect(connection: ConnectionOptions | string = {}): Rollwright
   if (typeof connection !== 'string') checkConnectionOptions(connection);
   const to = typeof connection === 'string' ? { kubeconfigText: connection } : { ...connection };
 
-  function verb<Options, Result>(load: () => Promise<(to: ConnectionOptions, options: Options) => Promise<Result>>) {
+  function verb<Options, Result>(
+    name: keyof Rollwright,
+    load: () => Promise<(to: ConnectionOptions, options: Options) => Promise<Result>>,
+  ) {
     return async (options: Options) => {
-      checkVerbOptions(options);
+      checkVerbOptions(name, options);
       return (await load())(to, options);
     };
   }
 
-  const deploy = verb(async () => (await import('./api/deploy.js')).deploy);
+  const deploy = verb('deploy', async () => (await import('./api/deploy.js')).deploy);
   return {
-    status: verb(async () => (await import('./api/status.js')).status),
-    pods: verb(async () => (await import('./api/pods.js')).pods),
-    history: verb(async () => (await import('./api/history.js')).history),
-    undo: verb(async () => (await import('./api/undo.js')).undo),
-    restart: verb(async () => (await import('./api/restart.js')).restart),
-    pause: verb(async () => (await import('./api/restart.js')).pause),
-    resume: verb(async () => (await import('./api/restart.js')).resume),
-    upgrade: verb(async () => (await import('./api/upgrade.js')).upgrade),
+    status: verb('status', async () => (await import('./api/status.js')).status),
+    pods: verb('pods', async () => (await import('./api/pods.js')).pods),
+    history: verb('history', async () => (await import('./api/history.js')).history),
+    undo: verb('undo', async () => (await import('./api/undo.js')).undo),
+    restart: verb('restart', async () => (await import('./api/restart.js')).restart),
+    pause: verb('pause', async () => (await import('./api/restart.js')).pause),
+    resume: verb('resume', async () => (await import('./api/restart.js')).resume),
+    upgrade: verb('upgrade', async () => (await import('./api/upgrade.js')).upgrade),
     deploy: async (options) => {
       // The command prints the report of an interrupted deploy, but a caller who aborts expects a rejection.
       const report = await deploy(options);

@@ -31,8 +31,15 @@ const VERB_OPTIONS: Record<NamesOf<VerbOptions>, 1> = {
   force: 1, keepName: 1, deleteVolumes: 1,
 };
 
+/** These write, and would do so in spite of a `dryRun` that was meant for another verb. */
+const WITHOUT_DRY_RUN = ['restart', 'pause', 'resume', 'upgrade switch', 'upgrade rollback', 'upgrade commit'];
+
 /** Were it ignored, a misspelt `context` or `dryRun` would change a cluster that the caller meant to leave alone. */
-function checkNames(options: unknown, known: Record<string, 1>, example: string): void {
+function checkNames(
+  options: unknown,
+  known: Record<string, 1>,
+  example: string,
+): asserts options is Record<string, unknown> {
   if (typeof options !== 'object' || options === null || Array.isArray(options)) {
     throw new TypeError(`options must be an object, such as ${example}`);
   }
@@ -45,6 +52,8 @@ export function checkConnectionOptions(options: unknown): void {
 }
 
 /** Taken for no options at all, status('deploy/web') would judge the whole namespace. */
-export function checkVerbOptions(options: unknown = {}): void {
+export function checkVerbOptions(verb: string, options: unknown = {}): void {
   checkNames(options, VERB_OPTIONS, "{ targets: ['deployment/web'] }");
+  const command = verb === 'upgrade' ? `upgrade ${options.action}` : verb;
+  if (options.dryRun && WITHOUT_DRY_RUN.includes(command)) throw new TypeError(`${command} has no dry run`);
 }

@@ -16,6 +16,19 @@ test.each(['onObject', 'onRelease'])("the command's own hook %s is not an option
   await expect(nowhere().deploy({ [hook]() {} })).rejects.toThrow(`there is no option "${hook}"`);
 });
 
+test.each([
+  ['restart', { targets: ['deploy/web'] }],
+  ['pause', { targets: ['deploy/web'] }],
+  ['resume', { targets: ['deploy/web'] }],
+  ['upgrade', { action: 'switch', name: 'cache' }],
+  ['upgrade', { action: 'rollback', name: 'cache' }],
+  ['upgrade', { action: 'commit', name: 'cache', deleteVolumes: true }],
+])('%s %j refuses a dry run, rather than write', async (verb, options) => {
+  const call = (dryRun) => nowhere()[verb]({ ...options, namespace: 'Bad', dryRun });
+  await expect(call(true)).rejects.toThrow(/has no dry run/);
+  expect((await call(false)).message).toMatch(/"Bad" is not a namespace name/);
+});
+
 test('connect throws on a misspelt option', () => {
   expect(() => connect({ contxt: 'staging' })).toThrow(new TypeError('there is no option "contxt"'));
 });
