@@ -75,23 +75,36 @@ function finderOf(client: Client, names: readonly Named[], labelSelector?: strin
   };
 }
 
+async function findAlone(
+  client: Client,
+  { kind, namespace, name }: Named,
+  labelSelector?: string,
+): Promise<Workload | undefined> {
+  const collection = { resource: KNOWN[kind], namespace };
+  if (!labelSelector) return client.get<Workload>({ ...collection, name });
+  return (await client.list<Workload>({ ...collection, labelSelector, fieldSelector: `metadata.name=${name}` }))
+    .items[0];
+}
+
 /** With a selector, those of them that match it. The API server evaluates it, so that it means the same as without names. */
 export async function findNamed(client: Client, names: readonly Named[], selector?: string): Promise<Target[]> {
   const distinct = [...new Map(names.map((one) => [keyOf(one), one])).values()];
   const counts = new Map<string, number>();
   for (const key of distinct.map(collectionOf)) counts.set(key, (counts.get(key) ?? 0) + 1);
-  const inList = finderOf(client, distinct);
-  const get = (one: Named) => client.get<Workload>({ ...one, resource: KNOWN[one.kind] });
-  const find = (one: Named) =>
-    (counts.get(collectionOf(one)) ?? 0) <= MOST_GETS
-      ? get(one)
-      : inList(one).catch((error: unknown) => (hasCode(error, 403) ? get(one) : Promise.reject(error)));
-  const found = await Promise.all(distinct.map(find));
+  const findAll = (labelSelector?: string) => {
+    const inList = finderOf(client, distinct, labelSelector);
+    const alone = (one: Named) => findAlone(client, one, labelSelector);
+    // A Role with `resourceNames` forbids the whole list.
+    const find = (one: Named) =>
+      (counts.get(collectionOf(one)) ?? 0) <= MOST_GETS
+        ? alone(one)
+        : inList(one).catch((error: unknown) => (hasCode(error, 403) ? alone(one) : Promise.reject(error)));
+    return Promise.all(distinct.map(find));
+  };
+  const found = await findAll();
   const missing = distinct.find((_, i) => found[i] === undefined);
   if (missing) throw await notFound(client, missing);
-  const matching = selector
-    ? await Promise.all(distinct.map(finderOf(client, distinct, selector))).catch(rethrowBadSelector)
-    : found;
+  const matching = selector ? await findAll(selector).catch(rethrowBadSelector) : found;
   return matching.flatMap((workload) => (workload ? [{ workload, named: !selector }] : []));
 }
 

@@ -58,6 +58,24 @@ test('status, pods, history and undo work with exactly their roles', async ({ cl
   );
 });
 
+test('a role for one workload by name serves its file, also with a selector', async ({
+  cluster,
+  rollwright,
+  files,
+}) => {
+  const [workloads, ...others] = documentedRules('status');
+  const user = await userWith(cluster, files, 'web-only', [
+    { ...workloads, resources: ['deployments'], resourceNames: ['web'] },
+    { ...workloads, resources: ['replicasets'] },
+    ...others,
+  ]);
+  const web = deployment('web', { replicas: 0 });
+  await cluster.settle(web);
+  const status = `status -f ${files.manifest(web)} --stable-for 0s`;
+  assert.equal((await rollwright.ends('complete', `${status} -l app=web`, user)).workloads.length, 1);
+  await rollwright.ends('invalid', `${status} -l app=other`, user);
+});
+
 test('restart, pause and resume work with exactly their roles', async ({ cluster, rollwright, files }) => {
   const as = roles(cluster, files);
   const [restart, pause, waiting] = await Promise.all([as('restart'), as('pause'), as('restart', 'status')]);
