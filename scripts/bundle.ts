@@ -92,9 +92,10 @@ async function bundleSource(outdir: string): Promise<Metafile[]> {
 async function keepBytecode(outdir: string): Promise<void> {
   // Else only the functions that have run are compiled. V8 takes bytecode only under the flags that it was written with.
   setFlagsFromString('--no-lazy');
-  const script = compile(join(outdir, 'core.js'));
+  const file = join(outdir, 'core.js');
+  const script = compile(file);
   setFlagsFromString('--lazy');
-  await writeFile(join(outdir, bytecodeName()), script.createCachedData());
+  await writeFile(join(outdir, bytecodeName()), Buffer.concat([await readFile(file), script.createCachedData()]));
 }
 
 /** Writes the command and the library, which share all their code. */

@@ -6,6 +6,9 @@ export function bytecodeName(): string {
   return `core.${process.version}-${process.platform}-${process.arch}.bytecode`;
 }
 
-export function compile(filename: string, cachedData?: Buffer): Script {
-  return new Script(`(function (module, require) {${readFileSync(filename, 'utf8')}\n})`, { filename, cachedData });
+/** `kept` is a source followed by its bytecode. V8 compares only the length, and so would overlook a patch to the file. */
+export function compile(filename: string, kept?: Buffer): Script {
+  const source = readFileSync(filename);
+  const cachedData = kept?.subarray(0, source.length).equals(source) ? kept.subarray(source.length) : undefined;
+  return new Script(`(function (module, require) {${source}\n})`, { filename, cachedData });
 }

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
+import { readFileSync, realpathSync, writeFileSync } from 'node:fs';
 import { join, posix } from 'node:path';
 import { publint } from 'publint';
 import { formatMessage } from 'publint/utils';
@@ -74,6 +74,14 @@ async function expectDocumentedProgramsToWork({ shell, files, cluster }, project
   assert.deepEqual([judged.stderr, judged.stdout], ['', promised]);
 }
 
+/** The patch keeps the length, which is all that V8 checks before it takes bytecode. */
+async function expectPatchToCount(shell, command: string) {
+  const core = join(realpathSync(command), '..', 'core.js');
+  const patched = MANIFEST.version.replace(/\d/g, 'x');
+  writeFileSync(core, readFileSync(core, 'utf8').replaceAll(`"${MANIFEST.version}"`, `"${patched}"`));
+  assert.ok((await shell.run([command, '--version'])).stdout.includes(patched));
+}
+
 async function expectTidyTarball(shell, path: string) {
   const tarball = new Uint8Array(readFileSync(path)).buffer;
   const { messages, pkg } = await publint({ pack: { tarball }, strict: true });
@@ -103,7 +111,9 @@ test('the tarball is tidy, and gives the commands and the library', PATIENT, asy
   const packaging = packagingIn(shell, files.dir);
   const tarball = await packaging.tarball();
   await expectTidyTarball(shell, tarball);
-  await expectCommandsToWork({ shell, files, cluster }, await packaging.installGlobally(tarball));
+  const bin = await packaging.installGlobally(tarball);
+  await expectCommandsToWork({ shell, files, cluster }, bin);
+  await expectPatchToCount(shell, join(bin, 'rollwright'));
   await expectDocumentedProgramsToWork({ shell, files, cluster }, await packaging.installInProject(tarball));
 });
 
