@@ -50,6 +50,15 @@ class Fleet {
     return runs;
   }
 
+  /** The Deployments are listed to find them. To judge them, so is all of three kinds, with what other parts have left. */
+  async pages(): Promise<number> {
+    const sizes = [this.size];
+    for (const resource of [KNOWN.Deployment, KNOWN.ReplicaSet, KNOWN.Pod]) {
+      sizes.push((await this.client.list({ resource }, () => ({}))).items.length);
+    }
+    return sizes.reduce((sum, size) => sum + Math.ceil(size / PAGE_SIZE), 0);
+  }
+
   /** No new pod gets ready until every Deployment has begun, and status has started to follow them. */
   async followRollouts(): Promise<Timed & Usage> {
     await Promise.all(Array.from({ length: this.size }, (_, i) => this.#apply(i, 'web:2')));
@@ -68,12 +77,15 @@ class Fleet {
   }
 }
 
-function figuresOf(small: (Timed & Usage)[], following: Timed & Usage, large: (Timed & Usage)[]): Figure[] {
+function figuresOf(
+  small: (Timed & Usage)[],
+  following: Timed & Usage,
+  large: (Timed & Usage)[],
+  pages: number,
+): Figure[] {
   const timesOf = (runs: Timed[]) => runs.map(({ milliseconds }) => milliseconds);
   const most = (runs: Usage[], field: keyof Usage) => Math.round(Math.max(...runs.map((run) => run[field])));
   const growth = median(timesOf(large)) / median(timesOf(small));
-  // The Deployments are listed to find them and to judge them. The first 1,000 have an old ReplicaSet too.
-  const pages = (2 * 5000 + 6000 + REPLICAS * 5000) / PAGE_SIZE;
   const share = following.cpu / following.milliseconds;
   const work = 'status of 5,000 Deployments with 15,000 pods';
   return [
@@ -114,7 +126,7 @@ export async function measureFleet(stage: Stage, report: Report): Promise<void> 
       await fleet.growTo(1000);
       const following = await fleet.followRollouts();
       await fleet.growTo(5000);
-      report(...figuresOf(small, following, await fleet.settledStatuses()));
+      report(...figuresOf(small, following, await fleet.settledStatuses(), await fleet.pages()));
     } finally {
       await stage.kubectl('delete', 'namespaces', '--selector', `group=${fleet.group}`, '--wait=false');
     }
