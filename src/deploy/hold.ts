@@ -20,16 +20,27 @@ function restartsOf(pod: Pod): number {
   return containersOf(pod).reduce((sum, { status }) => sum + status.restartCount, 0);
 }
 
+/** By a pod's UID, its restarts when it was last judged before a hold, or first seen in one. */
+export type KnownRestarts = Map<string | undefined, number>;
+
+/** A hold counts from the verdict before it, since a pod can crash and be back before the hold's own first read. */
+export function notingRestarts(subject: Subject, known: KnownRestarts): Subject {
+  const react: Subject['react'] = (observation, assessment, now) => {
+    for (const pod of assessment.census.updated) known.set(pod.metadata?.uid, restartsOf(pod));
+    return subject.react?.(observation, assessment, now) ?? {};
+  };
+  return { ...subject, react };
+}
+
 /**
  * Makes the wait reject with `Crashed` at the first crash of an updated pod. `--max-restarts` is for pods that are
  * starting; one that crashes less often than a hold lasts would never reach it, and pass every step.
  */
-export function failingOnCrash(run: Run, subject: Subject): Subject {
-  const atFirstSight = new Map<string | undefined, number>();
+export function failingOnCrash(run: Run, subject: Subject, known: KnownRestarts): Subject {
   const hasRestarted = (pod: Pod) => {
-    const known = atFirstSight.get(pod.metadata?.uid);
-    if (known === undefined) atFirstSight.set(pod.metadata?.uid, restartsOf(pod));
-    return known !== undefined && restartsOf(pod) > known;
+    const before = known.get(pod.metadata?.uid);
+    if (before === undefined) known.set(pod.metadata?.uid, restartsOf(pod));
+    return before !== undefined && restartsOf(pod) > before;
   };
   const react: Subject['react'] = (observation, assessment, now) => {
     const restarted = assessment.census.updated.filter(hasRestarted);

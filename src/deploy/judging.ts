@@ -8,7 +8,7 @@ import { overall } from '../verdict/outcome.js';
 import type { Verdict, Workload } from '../verdict/types.js';
 import type { Applier } from './apply.js';
 import { type CheckFailure, type Checks, runChecks } from './checks.js';
-import { Crashed, failingOnCrash } from './hold.js';
+import { Crashed, failingOnCrash, type KnownRestarts, notingRestarts } from './hold.js';
 import { asFollowable, asWorkload, isJobType, sameAddress } from './identity.js';
 import type { Ledger } from './ledger.js';
 import type { Plan } from './plan.js';
@@ -40,6 +40,7 @@ export class Judging {
   countFrom: number | undefined;
   readonly #verdicts = new Map<string, Verdict>();
   readonly #canaries = new Map<string, string>();
+  readonly #restarts: KnownRestarts = new Map();
   readonly #run: Run;
 
   constructor(private readonly parts: Parts) {
@@ -68,11 +69,12 @@ export class Judging {
       isJobType(resource) &&
       this.#verdicts.get(verdictKey({ kind: 'Job', namespace, name }))?.outcome === 'complete' &&
       addresses.length > 1;
-    await this.#follow(this.#subjectsFor(addresses.filter((address) => !isDone(address))));
+    const subjects = this.#subjectsFor(addresses.filter((address) => !isDone(address)));
+    await this.#follow(subjects.map((subject) => notingRestarts(subject, this.#restarts)));
   }
 
   async hold(addresses: readonly Address[], time: number): Promise<void> {
-    const subjects = this.#subjectsFor(addresses).map((subject) => failingOnCrash(this.#run, subject));
+    const subjects = this.#subjectsFor(addresses).map((subject) => failingOnCrash(this.#run, subject, this.#restarts));
     await this.#follow(subjects, { holdUntil: this.#run.client.now() + time }).catch((error: unknown) => {
       throw error instanceof Crashed ? this.#fail(error.verdict) : error;
     });

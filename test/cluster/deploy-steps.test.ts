@@ -5,6 +5,9 @@ import { daemonSet, deployment, neverReady, partitioned, running, service, state
 import { namesOf } from '../support/releases.js';
 
 const FAST = ['--stable-for', '0s', '--hold', '0s'];
+const DIES_ON_DEMAND = running(
+  'trap exit TERM; httpd -p 8080 -h /data; until [ -e /data/die ]; do sleep 0.2; done; echo leak; exit 7',
+);
 const db = (options = {}) => statefulSet('db', { replicas: 3, podManagementPolicy: 'Parallel', ...options });
 const linesOf = (path: string) => readFileSync(path, 'utf8').trim().split('\n');
 const strategyOf = async (cluster) => (await cluster.get('statefulsets', 'db')).spec.updateStrategy;
@@ -95,14 +98,11 @@ test('the canary is behind the same Services, and is gone afterwards', async ({ 
 test('one crash during --hold fails the deploy', async ({ cluster, rollwright, files, shell }) => {
   await cluster.settle(deployment('web', { replicas: 2 }));
   const reached = await watchFor(shell, 'web:2');
-  const container = running(
-    'trap exit TERM; httpd -p 8080 -h /data; until [ -e /data/die ]; do sleep 0.2; done; echo leak; exit 7',
-  );
-  const file = files.manifest(deployment('web', { replicas: 2, image: 'web:2', container }));
+  const file = files.manifest(deployment('web', { replicas: 2, image: 'web:2', container: DIES_ON_DEMAND }));
   const deploy = rollwright.start(`deploy -f ${file} --steps 1 --hold 90s --stable-for 0s --json`);
   await deploy.printed(/holding for/);
   const [canary] = await cluster.list('pods', 'rollwright.dev/canary');
-  await shell.run(['kubectl', 'exec', canary.metadata.name, '--', 'touch', '/data/die']);
+  await cluster.kubectl(['exec', canary.metadata.name, '--', 'touch', '/data/die']);
   const { outcome, rolledBack, workloads } = (await deploy.finished).report;
   const [
     {
@@ -115,6 +115,27 @@ test('one crash during --hold fails the deploy', async ({ cluster, rollwright, f
     ['failed', true, 'web', 'CrashLoop', 7, ['leak']],
   );
   assert.deepEqual(reached(), ['web']);
+});
+
+test('a crash fails the deploy though the pod is back before the hold has first looked', async ({
+  cluster,
+  rollwright,
+  files,
+  shell,
+}) => {
+  await cluster.settle(deployment('web', { replicas: 1 }));
+  const file = files.manifest(deployment('web', { replicas: 1, image: 'web:2', container: DIES_ON_DEMAND }));
+  const crash = `pod=$(kubectl get pods -l rollwright.dev/canary -o name) && kubectl exec $pod -- touch /data/die &&
+    kubectl wait $pod '--for=jsonpath={.status.containerStatuses[0].restartCount}=1'`;
+  // A listener that blocks stands for an API server that is slow to answer.
+  const script = `import { execSync } from 'node:child_process';
+    import { connect } from ${JSON.stringify(rollwright.executable.replace(/rollwright\.js$/, 'index.mjs'))};
+    const onProgress = ({ message }) => /holding for/.test(message) && execSync(${JSON.stringify(crash)});
+    const options = { filenames: [${JSON.stringify(file)}], steps: [1], hold: '10s', stableFor: 0, onProgress };
+    const { outcome, workloads } = await connect().deploy(options);
+    console.log(outcome, workloads[0].causes[0]?.exitCode);`;
+  const { stdout, stderr } = await shell.run([process.execPath, files.write('deploy.mjs', script)]);
+  assert.equal(stdout, 'failed 7\n', stdout + stderr);
 });
 
 test('a restored partition that keeps a pod on the failed revision is not called a rollback', async ({
