@@ -1,5 +1,5 @@
 import { parseAllDocuments } from 'yaml';
-import { test } from '../support/fixture.js';
+import { hasOldKubectl, test } from '../support/fixture.js';
 import { daemonSet, deployment, service, slowToStop, statefulSet } from '../support/objects.js';
 
 const VERBS = ['status', 'history', 'undo', 'restart', 'pause', 'resume'];
@@ -73,7 +73,7 @@ test('targets are spelled as for kubectl, and fail where they fail there', async
   expect([kubectl.code, ours.code]).toEqual([0, 0]);
 });
 
-test('-o prints what kubectl prints', async ({ cluster, files, shell, rollwright, expect }) => {
+test('-o prints what kubectl prints', async ({ cluster, files, shell, rollwright, expect, sandbox }) => {
   const both = sideBySide({ shell, rollwright });
   const nowhere = { nodeSelector: { no: 'node' } };
   const container = { env: ['on', '010', 'a\nb', ''].map((value, i) => ({ name: `V${i}`, value })) };
@@ -124,7 +124,7 @@ test('-o prints what kubectl prints', async ({ cluster, files, shell, rollwright
     ['-ojsonpath={kind}'],
   ]) {
     const { kubectl, ours } = await both([...one, ...flags]);
-    expect([kubectl.code, ours.code], `${flags}`).toEqual([1, 2]);
+    expect([kubectl.code, ours.code], `${flags}`).toEqual([hasOldKubectl(sandbox) ? 0 : 1, 2]);
   }
 });
 

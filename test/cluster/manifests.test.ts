@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, vi } from 'vitest';
 import { readManifests } from '../../src/manifests/read.js';
-import { test } from '../support/fixture.js';
+import { hasOldKubectl, test } from '../support/fixture.js';
 import { configMap, HEAD, SAVED, VALUES } from '../unit/manifests/samples.js';
 
 async function expectSame(cluster, sources, flags) {
@@ -15,8 +15,9 @@ async function expectSame(cluster, sources, flags) {
 const expectSameFile = (cluster, file) => expectSame(cluster, { filenames: [file] }, ['-f', file]);
 
 describe('manifests give the same objects as in kubectl', () => {
-  test('in every encoding and layout', async ({ cluster, files }) => {
-    for (const { name, bytes } of SAVED.forms) await expectSameFile(cluster, files.write(`${name}.yaml`, bytes));
+  test('in every encoding and layout', async ({ cluster, files, sandbox }) => {
+    const forms = SAVED.forms.filter(({ name }) => !(hasOldKubectl(sandbox) && name === 'JSON between separators'));
+    for (const { name, bytes } of forms) await expectSameFile(cluster, files.write(`${name}.yaml`, bytes));
   });
 
   test('for scalars, keys, anchors and blocks', async ({ cluster, files }) => {

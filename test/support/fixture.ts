@@ -86,3 +86,6 @@ export const test = inject('concurrent') ? withFixtures.concurrent : withFixture
 
 /** For tests that use the global `onTestFinished`, which cannot tell concurrent tests apart. */
 export const sequentialTest = withFixtures;
+
+/** rollwright follows kubectl 1.34. That of 1.31 reads fewer kinds of file, and exits with 0 where it cannot print. */
+export const hasOldKubectl = (sandbox: Sandbox) => sandbox.settings.version.startsWith('1.31.');
