@@ -6,6 +6,7 @@ import { expect, test } from 'vitest';
 import { blueprintOf } from '../../../src/upgrade/blueprint.js';
 import { discoveryOf, spentWith } from '../../../src/upgrade/discovery.js';
 import { isLinkable, obstaclesIn, settingsOf } from '../../../src/upgrade/drivers/infinispan/cache-obstacles.js';
+import { stickyClients } from '../../../src/upgrade/drivers/infinispan/clients.js';
 import { rewrite } from '../../../src/upgrade/drivers/infinispan/copy.js';
 import { InfinispanDriver } from '../../../src/upgrade/drivers/infinispan/driver.js';
 import { ALL_BUT_LOOPBACK } from '../../../src/upgrade/drivers/infinispan/fence.js';
@@ -142,4 +143,22 @@ test('bytes that are not Hot Rod end the connection, and fail what waits on it',
   const answer = ask();
   socket.push('HTTP/1.1 400 Bad Request');
   await expect(answer).rejects.toThrow('not Hot Rod');
+});
+
+const connection = (port: number, version: string | null = null) => ({
+  'remote-address': `/10.0.0.7:${port}`,
+  'local-address': '/10.0.0.2:11222',
+  'protocol-version': version,
+});
+
+test.concurrent.each([
+  ['stays', [connection(2)], 1],
+  ['turns out to be REST', [connection(2, 'HTTP/1.1')], 0],
+  ['ends', [], 0],
+  ['gives way to another new one', [connection(3)], 0],
+])('a client with a second, silent connection that %s', async (_, later, obstacles) => {
+  const answering = (...lists) => ({ rest: { json: async () => lists.shift() } });
+  const hotRod = [connection(1, 'HOTROD/4.0')];
+  const pods = [answering(hotRod, hotRod), answering([connection(2)], later)];
+  expect(await stickyClients(pods, { name: 'grid', statefulSet: {} }, undefined)).toHaveLength(obstacles);
 });

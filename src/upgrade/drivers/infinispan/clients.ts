@@ -1,8 +1,11 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { enumerate } from '../../../verdict/wording.js';
 import type { Side } from '../driver.js';
 import type { Cluster, Server } from './servers.js';
 
 const CLIENTS_FOLLOW = 'rollwright.dev/clients-follow';
+/** Milliseconds. A REST connection looks like Hot Rod until its first request, and a client that reconnects has two. */
+const LASTING = 1000;
 
 interface Connection {
   principal?: string | null;
@@ -12,6 +15,8 @@ interface Connection {
 }
 
 export interface Client {
+  /** With its port, so it tells one connection from another. */
+  address: string;
   host: string;
   port: number;
   isHotRod: boolean;
@@ -27,6 +32,7 @@ export async function clientsOf({ rest }: Server, other: Side | undefined): Prom
   const ours = ['127.0.0.1', '0:0:0:0:0:0:0:1', ...addressesOf(other)];
   return (await rest.json<Connection[]>('/server/connections'))
     .map((one) => ({
+      address: one['remote-address'],
       host: one['remote-address'].replace(/^.*\/\[?|\]?:\d+$/g, ''),
       port: Number(one['local-address'].split(':').at(-1)),
       // Hot Rod shows its version only on a connection that has sent a ping.
@@ -36,18 +42,24 @@ export async function clientsOf({ rest }: Server, other: Side | undefined): Prom
     .filter(({ host }) => !ours.includes(host));
 }
 
+function hostsOnAll([first = [], ...others]: readonly Client[][]): string[] {
+  const hosts = new Set(first.map(({ host }) => host));
+  return [...hosts].filter((host) => others.every((clients) => clients.some((client) => client.host === host)));
+}
+
 /**
  * The Java client goes back to its Service only when it cannot connect to any pod that it has learned of, and a fenced
- * pod still accepts a connection before it ends it. Such a client gives itself away by being connected to every pod.
+ * pod still accepts a connection before it ends it. Such a client gives itself away by staying connected to every pod.
  */
 export async function stickyClients(cluster: Cluster, blue: Side, green: Side | undefined): Promise<string[]> {
   if (cluster.length < 2 || blue.statefulSet.metadata?.annotations?.[CLIENTS_FOLLOW] === 'true') return [];
-  const [first = [], ...others] = await Promise.all(
-    cluster.map(async (server) =>
-      (await clientsOf(server, green)).flatMap(({ host, isHotRod }) => (isHotRod ? host : [])),
-    ),
-  );
-  const hosts = [...new Set(first)].filter((host) => others.every((connected) => connected.includes(host)));
+  const look = () =>
+    Promise.all(cluster.map(async (server) => (await clientsOf(server, green)).filter(({ isHotRod }) => isHotRod)));
+  const before = await look();
+  if (hostsOnAll(before).length === 0) return [];
+  await sleep(LASTING);
+  const known = new Set(before.flat().map(({ address }) => address));
+  const hosts = hostsOnAll((await look()).map((clients) => clients.filter(({ address }) => known.has(address))));
   if (hosts.length === 0) return [];
   return [
     `the Hot Rod clients at ${enumerate(hosts, 5)} seem to address pods, and would never leave blue; give them client_intelligence=BASIC, or annotate statefulset/${blue.name} with ${CLIENTS_FOLLOW}=true if they have that`,
