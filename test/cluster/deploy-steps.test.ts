@@ -129,7 +129,7 @@ test('a crash fails the deploy though the pod is back before the hold has first 
     kubectl wait $pod '--for=jsonpath={.status.containerStatuses[0].restartCount}=1'`;
   // A listener that blocks stands for an API server that is slow to answer.
   const script = `import { execSync } from 'node:child_process';
-    import { connect } from ${JSON.stringify(rollwright.executable.replace(/rollwright\.js$/, 'index.mjs'))};
+    import { connect } from ${JSON.stringify(rollwright.library)};
     const onProgress = ({ message }) => /holding for/.test(message) && execSync(${JSON.stringify(crash)});
     const options = { filenames: [${JSON.stringify(file)}], steps: [1], hold: '10s', stableFor: 0, onProgress };
     const { outcome, workloads } = await connect().deploy(options);

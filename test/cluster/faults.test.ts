@@ -239,7 +239,7 @@ test('a settled status reads one list per kind, and nothing holds it afterwards'
   ]);
 
   // The library cannot call process.exit, so it shows whether a socket or timer is left after a wait.
-  const script = `import { connect } from ${JSON.stringify(rollwright.executable.replace(/rollwright\.js$/, 'index.mjs'))};
+  const script = `import { connect } from ${JSON.stringify(rollwright.library)};
     const report = await (await connect()).restart({ targets: ['deploy/a'], wait: true, stableFor: 0, timeout: '1h' });
     await new Promise((resolve) => setTimeout(resolve, 100));
     await new Promise(setImmediate);

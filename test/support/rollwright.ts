@@ -38,6 +38,7 @@ export function rollwrightIn(shell: Shell, executable: string) {
 
   return {
     executable,
+    library: executable.replace(/rollwright\.js$/, 'index.mjs'),
     start,
     run,
     json,
