@@ -10,6 +10,7 @@ const LAYERS = [
   'manifests/',
   'verdict/',
   'kube/',
+  'base/',
 ];
 
 const upward = LAYERS.slice(1).map((layer, i) => ({

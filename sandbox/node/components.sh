@@ -7,6 +7,9 @@ node_ip=10.244.0.1
 busybox hostname sandbox
 busybox ip link set lo up
 busybox ip link add pods type bridge
+# Left unset, a bridge takes the lowest address of its ports. The pods' gateway would then change as pods come and go, and
+# their packets to it would be dropped for the seconds that their ARP caches take to notice.
+busybox ip link set pods address 02:00:0a:f4:00:01
 busybox ip address add "$node_ip/16" dev pods
 busybox ip link set pods up
 # Without a route, packets for a Service address are dropped before kube-proxy's rules see them.

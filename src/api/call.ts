@@ -1,3 +1,4 @@
+import { Redactor } from '../base/redaction.js';
 import { Client } from '../kube/client.js';
 import type { ConnectionOptions } from '../kube/connection/options.js';
 import { openTransport, type Transport } from '../kube/connection/transport.js';
@@ -5,7 +6,6 @@ import { InvalidError } from '../kube/errors.js';
 import { Link } from '../kube/link.js';
 import type { KubeObject } from '../kube/objects.js';
 import { withChildSignal } from '../kube/retry.js';
-import { Redactor } from '../rollout/redactor.js';
 import type { Change, ProgressEvent, Run } from '../rollout/run.js';
 import { isServerTrouble, troubleCause, unknownVerdict } from '../rollout/trouble.js';
 import { resolveLimits, toMilliseconds } from '../verdict/limits.js';
@@ -25,8 +25,6 @@ export interface Call extends Run {
   concerns: Identified[];
   /** Those reported so far. */
   changes: readonly Change[];
-  /** Every event and the report pass through it. */
-  redactor: Redactor;
 }
 
 /** What a verb finds. The warnings and changes are gathered from its events. */
@@ -48,6 +46,11 @@ export function checkRevision(option: string, revision: number | undefined): num
   return revision || undefined;
 }
 
+function redacted(error: unknown, redactor: Redactor): unknown {
+  if (!(error instanceof Error) || redactor.text(error.message) === error.message) return error;
+  return Object.assign(error, { message: redactor.text(error.message), stack: redactor.text(error.stack ?? '') });
+}
+
 /** Runs one verb on a connection of its own, and turns whatever the user or the cluster did wrong into a report. */
 export async function perform<Own extends object>(
   connection: ConnectionOptions,
@@ -62,9 +65,10 @@ export async function perform<Own extends object>(
   const changes: Change[] = [];
   const warnings = new Set<string>();
   const concerns: Identified[] = [];
-  const redactor = new Redactor();
+  // Every event, the report and an unexpected error leave through this, whatever the verb.
+  let redactor = new Redactor();
   const emit = (told: ProgressEvent) => {
-    const event = redactor.event(told);
+    const event = redactor.deep(told);
     if (event.type === 'change') changes.push(event.change);
     if (event.type === 'warning' && warnings.size === warnings.add(event.message).size) return;
     options.onProgress?.(event);
@@ -77,11 +81,12 @@ export async function perform<Own extends object>(
       checkNamespace(transport.namespace);
       const link = new Link(transport, { requestTimeout, onWarning: (message) => emit({ type: 'warning', message }) });
       const client = new Client(link, { signal: lifetime.signal, patience: Math.min(limits.grace, timeout) });
-      return await verb({ client, limits, endsAt, timeout, emit, concerns, changes, redactor });
+      redactor = client.redactor;
+      return await verb({ client, limits, endsAt, timeout, emit, concerns, changes });
     } catch (error) {
       lifetime.signal.throwIfAborted();
       if (error instanceof InvalidError) return { outcome: 'invalid', message: error.message };
-      if (!isServerTrouble(error)) throw error;
+      if (!isServerTrouble(error)) throw redacted(error, redactor);
       const workloads = concerns.map((object) => unknownVerdict(object, error));
       return { outcome: 'unknown', message: troubleCause(error).message, workloads };
     } finally {
@@ -96,13 +101,5 @@ export async function perform<Own extends object>(
     workloads = [],
     ...own
   } = await withChildSignal(options.signal ?? new AbortController().signal, find);
-  const verdicts = workloads.map((workload) => redactor.verdict(workload));
-  return {
-    outcome,
-    message: redactor.text(message),
-    workloads: verdicts,
-    ...blank(changes),
-    ...own,
-    warnings: [...warnings],
-  };
+  return redactor.deep({ outcome, message, workloads, ...blank(changes), ...own, warnings: [...warnings] });
 }

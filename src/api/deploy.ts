@@ -98,7 +98,7 @@ async function ship(
     },
     release: given === undefined ? undefined : checkReleaseName(given),
     manifests: await readManifests(options, interrupt),
-    ...{ fieldManager, prune, rollback, dryRun, interrupt, timeout: call.timeout, redactor: call.redactor },
+    ...{ fieldManager, prune, rollback, dryRun, interrupt, timeout: call.timeout },
     onItems(items) {
       call.concerns.push(...items.map(({ object }) => object).filter(isWorkloadType));
       return refuseIfUpgrading(
@@ -129,7 +129,7 @@ async function ship(
     ...(dryRun ? { outcome: 'complete', message: rehearsal } : wordsFor(ending, release, rollback)),
     workloads: ending.outcome === 'complete' ? ending.verdicts : troubleFirst(ending.verdicts),
     release: { ...release, revision: ending.revision },
-    restored: (ending.restoration?.verdicts ?? []).map((verdict) => call.redactor.verdict(verdict)),
+    restored: ending.restoration?.verdicts ?? [],
     dropped: dropped.map(({ address }) => namesOf(address)),
   };
 }

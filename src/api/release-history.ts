@@ -32,11 +32,11 @@ async function diffOf(call: Call, journal: Journal, span: Span): Promise<Revisio
     if (!temporary)
       ends.set(keyOf(address), { before: replaced ? null : (ends.get(keyOf(address)) ?? { before }).before, after });
   }
-  concealEntries(call.redactor, entries);
+  concealEntries(call.client, entries);
   const { objectDiff } = await import('../deploy/diff.js');
   const labels = { before: `revision ${from}`, after: `revision ${to}` };
   const diff = [...ends.values()].map(({ before, after }) => objectDiff(before, after, labels)).join('');
-  return { kind: 'Release', ...release, from, to, diff: call.redactor.text(diff) };
+  return { kind: 'Release', ...release, from, to, diff };
 }
 
 export async function releaseHistory(

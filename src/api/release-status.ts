@@ -22,7 +22,9 @@ export async function releaseStatus(
   if (holder) {
     const message = `release/${name} is being changed by ${holder}`;
     if (watch !== false) call.emit({ type: 'note', message });
-    const isOver = watch !== false && (await withinTime(call, (client) => awaitVacancy(client, recordName(release))));
+    const isOver =
+      watch !== false &&
+      (await withinTime(call, async (client) => void (await awaitVacancy(client, recordName(release)))));
     if (!isOver) return { outcome: 'progressing', message, workloads: await judgeMembers(call, journal, false) };
     journal = await openExisting(call, release);
   }

@@ -43,7 +43,6 @@ export async function releaseUndo(
       toRevision,
       how,
       timeout: call.timeout,
-      redactor: call.redactor,
       onObjects: (addresses) => refuseIfUpgrading(call.client, addresses),
       onBegin,
     });

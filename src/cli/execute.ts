@@ -52,8 +52,11 @@ export async function execute(program: Program, args: readonly string[]): Promis
     if (published && process.env.GITHUB_ACTIONS === 'true') {
       await (await import('./github/publish.js')).publish(published, report, stderr, process.env.GITHUB_STEP_SUMMARY);
     }
-    await Promise.all([stdout.flushed(), stderr.flushed()]);
-    process.exit(exitCode);
+    await stdout.flushed();
+    const { failure } = stdout;
+    if (failure) stderr.print([prose(0, styled('red', 'error: '), `the report could not be written: ${failure}`)]);
+    await stderr.flushed();
+    process.exit(exitCode || (failure ? OUTCOMES.unknown.exitCode : 0));
   }
 
   function fail(error: unknown): Promise<void> {

@@ -1,7 +1,8 @@
 import type { Report } from '../api/reports.js';
 
-const EXIT_CODES = { SIGINT: 130, SIGTERM: 143 };
+const EXIT_CODES = { SIGHUP: 129, SIGINT: 130, SIGTERM: 143 };
 type SignalName = keyof typeof EXIT_CODES;
+const SIGNALS = Object.keys(EXIT_CODES) as SignalName[];
 
 /** npm and timeout(1) pass on a signal that the whole process group got, so one Ctrl-C can arrive twice. */
 const ECHO_MS = 50;
@@ -12,7 +13,7 @@ interface Reactions {
   abandon(report: Report | undefined): void;
 }
 
-/** The first SIGINT or SIGTERM asks the command to end, and the second ends it. */
+/** The first signal asks the command to end, and a second SIGINT or SIGTERM ends it. */
 export class Interrupts {
   first: { name: SignalName; exitCode: number; at: number } | undefined;
   readonly #controller = new AbortController();
@@ -20,7 +21,7 @@ export class Interrupts {
   #windUp: { notice: string; abandoned(): Report } | undefined;
 
   constructor(private readonly reactions: Reactions) {
-    process.on('SIGINT', this.#receive).on('SIGTERM', this.#receive);
+    for (const name of SIGNALS) process.on(name, this.#receive);
   }
 
   outlast(notice: string, abandoned: () => Report): void {
@@ -29,8 +30,9 @@ export class Interrupts {
 
   /** Gives the signals back to the system, so that they can end a write to a pipe that nobody reads. */
   release(): void {
-    const release = () => process.off('SIGINT', this.#receive).off('SIGTERM', this.#receive);
-    setTimeout(release, ECHO_MS);
+    setTimeout(() => {
+      for (const name of SIGNALS) process.off(name, this.#receive);
+    }, ECHO_MS);
   }
 
   readonly #receive = (name: SignalName): void => {
@@ -39,7 +41,8 @@ export class Interrupts {
       this.first = { name, exitCode: EXIT_CODES[name], at };
       if (this.#windUp) this.reactions.notify(this.#windUp.notice);
       this.#controller.abort(new Error(`interrupted by ${name}`));
-    } else if (name !== this.first.name || at - this.first.at > ECHO_MS) {
+    } else if (name !== 'SIGHUP' && (name !== this.first.name || at - this.first.at > ECHO_MS)) {
+      // A terminal that closes sends SIGHUP more than once, and nobody is there to insist.
       this.reactions.abandon(this.#windUp?.abandoned());
     }
   };

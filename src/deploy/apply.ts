@@ -128,7 +128,8 @@ export class Applier {
         if (first.action !== 'unchanged') this.run.emit(changeEvent(first.action, intent.address));
         return;
       } catch (error) {
-        if (!hasCode(error, 409)) throw isRejection(error) ? refusalOf(intent, current.live, error) : error;
+        if (!hasCode(error, 409))
+          throw isRejection(error) ? refusalOf(intent, current.live, error, client.redactor) : error;
         if (conflicts >= MOST_CONFLICTS) throw error;
       }
       // Mostly the status has moved. Else our own write landed and its reply was lost, or someone else has written.

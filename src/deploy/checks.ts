@@ -35,7 +35,6 @@ interface Updated {
 }
 
 const SHOWN_LINES = 20;
-const LONGEST_LINE = 500;
 const MOST_OUTAGES = 3;
 /** Each is a connection of its own to the API server. */
 const PARALLEL_PODS = 32;
@@ -69,9 +68,13 @@ export function refuseIdleChecks(checks: Checks, release: readonly Workload[]): 
   if (idle) throw new InvalidError(`--check-http ${idle.text}: no workload in the files has a port ${idle.port}`);
 }
 
-function causeOf(name: string, { failure, output, exitCode }: CheckResult, pod?: Pod): Cause | undefined {
+function causeOf(
+  { client }: Run,
+  name: string,
+  { failure, output, exitCode }: CheckResult,
+  pod?: Pod,
+): Cause | undefined {
   if (failure === undefined) return undefined;
-  const lines = output.trimEnd().split(/\r?\n/).slice(-SHOWN_LINES);
   return {
     code: 'CheckFailed',
     message: `the check ${name} ${failure}`,
@@ -79,7 +82,7 @@ function causeOf(name: string, { failure, output, exitCode }: CheckResult, pod?:
     fatal: true,
     ...(pod && { pod: pod.metadata?.name, count: 1 }),
     ...(exitCode !== undefined && { exitCode }),
-    logs: output.trim() === '' ? [] : lines.map((line) => line.slice(0, LONGEST_LINE)),
+    logs: client.redactor.lastLines(output, SHOWN_LINES),
   };
 }
 
@@ -150,7 +153,7 @@ async function firstFailure(
     run.emit({ type: 'note', message: `checking ${check.text}` });
     const ask = async ({ workload, pod }: Updated) => {
       const port = portFor(check, workload, release);
-      const cause = port && causeOf(check.text, await checkPod(run, pod, port, check.path, checks.timeLimit), pod);
+      const cause = port && causeOf(run, check.text, await checkPod(run, pod, port, check.path, checks.timeLimit), pod);
       return cause ? [{ cause, workload }] : [];
     };
     const inTurn = pLimit(PARALLEL_PODS);
@@ -165,7 +168,7 @@ async function firstFailure(
     let output = '';
     const check = (signal: AbortSignal) => runCommand(command, names, signal, (all) => (output = all));
     const result = await despiteOutages(run, () => limited(run, checks.timeLimit, check, () => output));
-    const cause = causeOf(`"${command}"`, result);
+    const cause = causeOf(run, `"${command}"`, result);
     if (cause) return { cause };
   }
   return undefined;

@@ -2,36 +2,30 @@ import { allDone } from '../kube/all-done.js';
 import type { Client } from '../kube/client.js';
 import { hasCode } from '../kube/errors.js';
 import type { Unstructured } from '../kube/objects.js';
-import { type Address, KNOWN } from '../kube/resources.js';
-import type { Redactor } from '../rollout/redactor.js';
+import type { Address } from '../kube/resources.js';
+import { KNOWN } from '../kube/resources.js';
 import { keyOf, nameOf, templateOf } from './identity.js';
 import type { Item } from './items.js';
 import type { Entry } from './journal-format.js';
 import { configurationOf } from './references.js';
 import { encodedValuesOf } from './secrets.js';
 
-/** Hides the values of the Secrets among `objects`, but not what is also a name or an image in the files. */
-export function conceal(
-  redactor: Redactor,
-  items: readonly Item[],
-  objects: readonly (Unstructured | null | undefined)[],
-): void {
+/** Has the values of the files' Secrets redacted, and of those that their pods read, but not what is also a name or an image. */
+export function concealFiles({ redactor }: Client, items: readonly Item[]): void {
   const images = items.flatMap(
     ({ object }) => JSON.stringify(templateOf(object) ?? {}).match(/"image":"[^"]*"/g) ?? [],
   );
-  const names = items.map(({ address }) => `${address.namespace} ${nameOf(address)}`);
-  redactor.add(encodedValuesOf(objects), [...names, ...images].join(' '));
+  redactor.allow([...items.map(({ address }) => `${address.namespace} ${nameOf(address)}`), ...images]);
+  redactor.add(encodedValuesOf(items.map(({ object }) => object)));
 }
 
-export function concealEntries(redactor: Redactor, entries: readonly Entry[]): void {
-  redactor.add(
-    encodedValuesOf(entries.flatMap(({ before, after }) => [before, after])),
-    entries.map(({ address }) => address.name).join(' '),
-  );
+export function concealEntries({ redactor }: Client, entries: readonly Entry[]): void {
+  redactor.allow(entries.map(({ address }) => address.name));
+  redactor.add(encodedValuesOf(entries.flatMap(({ before, after }) => [before, after])));
 }
 
-/** A pod's log may quote a Secret that the files do not hold. */
-export async function secretsReadBy(client: Client, items: readonly Item[]): Promise<(Unstructured | undefined)[]> {
+/** A check or a refusal may quote a Secret that the files do not hold. */
+export async function concealSecretsReadBy(client: Client, items: readonly Item[]): Promise<void> {
   const addresses = new Map(
     items
       .flatMap(({ object, address: { namespace } }) =>
@@ -45,5 +39,5 @@ export async function secretsReadBy(client: Client, items: readonly Item[]): Pro
     client
       .get<Unstructured>(address)
       .catch((error: unknown) => (hasCode(error, 403) ? undefined : Promise.reject(error)));
-  return allDone([...addresses.values()].map(read));
+  client.redactor.add(encodedValuesOf(await allDone([...addresses.values()].map(read))));
 }

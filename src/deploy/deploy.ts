@@ -1,11 +1,10 @@
 import { InvalidError } from '../kube/errors.js';
 import type { Manifest } from '../manifests/read.js';
 import { rejectionCause } from '../rollout/edit.js';
-import type { Redactor } from '../rollout/redactor.js';
 import type { Run } from '../rollout/run.js';
 import { verdictOn } from '../rollout/trouble.js';
 import { refuseIdleChecks } from './checks.js';
-import { conceal, secretsReadBy } from './concealment.js';
+import { concealEntries, concealFiles, concealSecretsReadBy } from './concealment.js';
 import { changeEvent, groupKind, keyOf } from './identity.js';
 import { type Item, itemsOf } from './items.js';
 import { Journal } from './journal.js';
@@ -13,6 +12,7 @@ import { withLease } from './lock.js';
 import { makePlan, type Plan, readLives, type Situation, workloadsOf } from './plan.js';
 import { Refusal } from './refusal.js';
 import { chooseRelease, type Lives, type Release } from './release.js';
+import { encodedValuesOf } from './secrets.js';
 import { type Ending, type Terms, Transaction } from './transaction.js';
 
 export interface Order extends Terms {
@@ -21,7 +21,6 @@ export interface Order extends Terms {
   fieldManager: string;
   prune: boolean;
   dryRun: boolean;
-  redactor: Redactor;
   interrupt: AbortSignal;
   /** Told what the deploy is about, as that becomes known. It may refuse. */
   onItems(items: readonly Item[]): Promise<void>;
@@ -37,7 +36,8 @@ async function survey(
 ): Promise<{ situation: Situation; plan: Plan }> {
   const point = journal.standing;
   const past = point && { point, body: await journal.read(point) };
-  conceal(order.redactor, items, [...lives.values(), ...(past?.body.entries ?? []).map(({ before }) => before)]);
+  run.client.redactor.add(encodedValuesOf([...lives.values()]));
+  concealEntries(run.client, past?.body.entries ?? []);
   const situation = {
     release: journal.release,
     items,
@@ -46,7 +46,7 @@ async function survey(
     fieldManager: order.fieldManager,
     prune: order.prune,
   };
-  conceal(order.redactor, items, await secretsReadBy(run.client, items));
+  await concealSecretsReadBy(run.client, items);
   const plan = await makePlan(run, situation).catch((error: unknown) => {
     throw error instanceof Refusal ? new InvalidError(error.message) : error;
   });
@@ -59,11 +59,7 @@ export async function deployManifests(steady: Run, order: Order): Promise<Ending
   const run = { ...steady, client: steady.client.with({ signal: order.interrupt }) };
   const items = await itemsOf(run.client, order.manifests);
   await order.onItems(items);
-  conceal(
-    order.redactor,
-    items,
-    items.map(({ object }) => object),
-  );
+  concealFiles(run.client, items);
   const lives = await readLives(run.client, items);
   const release = chooseRelease(items, lives, order.release, run.client.namespace);
   order.onRelease(release);

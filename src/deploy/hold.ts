@@ -1,5 +1,6 @@
 import type { Pod } from 'kubernetes-types/core/v1.js';
 import { withLogs } from '../rollout/logs.js';
+import { PodSecrets } from '../rollout/pod-secrets.js';
 import type { Run } from '../rollout/run.js';
 import type { Subject } from '../rollout/track.js';
 import { assess } from '../verdict/judge.js';
@@ -52,6 +53,8 @@ export function failingOnCrash(run: Run, subject: Subject, known: KnownRestarts)
     const verdict: Verdict = { ...assessment.verdict, outcome: 'failed', message, causes: [{ ...crash, fatal: true }] };
     return {
       async act() {
+        const warn = (message: string) => run.emit({ type: 'warning', message });
+        await new PodSecrets(run.client, warn).learnFor(verdict, subject.workload.spec?.template?.spec);
         throw new Crashed(await withLogs(run.client, verdict, restarted));
       },
     };

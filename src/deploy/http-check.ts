@@ -36,7 +36,8 @@ async function startOf(response: IncomingMessage): Promise<string> {
     body += text;
     if (body.length >= KEPT_BODY) break;
   }
-  return body.slice(0, KEPT_BODY);
+  // The cut may leave so little of a Secret's value that it is no longer known for one.
+  return body.length < KEPT_BODY ? body : body.slice(0, KEPT_BODY).replace(/\n[^\n]{0,500}$/, '');
 }
 
 /** Asks over a connection to the pod. It rejects where the way there broke, which says nothing about the pod. */

@@ -1,6 +1,5 @@
-import type { Client } from '../kube/client.js';
 import { hasCode, InvalidError } from '../kube/errors.js';
-import { awaitVacancy, holderOf, Tenure } from '../kube/lease.js';
+import { holderOf, Tenure } from '../kube/lease.js';
 import type { Run } from '../rollout/run.js';
 import { withinTime } from '../rollout/time-limit.js';
 import { type Release, recordName } from './release.js';
@@ -14,7 +13,7 @@ export function isDeploy(holder: string | undefined): holder is string {
 }
 
 /**
- * Does some work under the release's Lease. The run's signal ends the wait for it, but not its renewal. `onVacant` comes
+ * Does some work under the release's Lease. The run's signal ends the wait for it, but not its renewal. `onExpired` comes
  * before the Lease is taken, while it still names a holder who has let it run out.
  */
 export async function withLease<T>(
@@ -23,7 +22,7 @@ export async function withLease<T>(
   release: Release,
   purpose: 'a deploy' | 'an undo',
   work: (tenure: Tenure) => Promise<T>,
-  onVacant?: () => Promise<void>,
+  onExpired?: (holder: string) => Promise<void>,
 ): Promise<T> {
   const tenure = new Tenure(steady.client, recordName(release), purpose);
   let holder: string | undefined;
@@ -32,21 +31,14 @@ export async function withLease<T>(
       run.emit({ type: 'note', message: `waiting for release/${release.name}, which is held by ${name}` });
     holder = name;
   };
-  const acquire = async (client: Client) => {
-    const present = onVacant && (await holderOf(client, recordName(release)));
-    if (present) {
-      onWait(present);
-      await awaitVacancy(client, recordName(release));
-    }
-    await onVacant?.();
-    await tenure.acquire(client, onWait);
-  };
   try {
-    const isHeld = await withinTime(run, acquire).catch((error: unknown) => {
-      throw hasCode(error, 404)
-        ? new InvalidError(`namespace ${release.namespace} does not exist; create it, or add it to the files`)
-        : error;
-    });
+    const isHeld = await withinTime(run, (client) => tenure.acquire(client, onWait, onExpired)).catch(
+      (error: unknown) => {
+        throw hasCode(error, 404)
+          ? new InvalidError(`namespace ${release.namespace} does not exist; create it, or add it to the files`)
+          : error;
+      },
+    );
     if (isHeld) return await work(tenure);
     holder ??= await holderOf(run.client, recordName(release));
     throw new Occupied(

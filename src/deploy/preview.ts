@@ -112,7 +112,7 @@ export async function preview(
     try {
       return await previewOnce(client, intent, live, fieldManager);
     } catch (error) {
-      if (!hasCode(error, 409)) throw isRejection(error) ? refusalOf(intent, live, error) : error;
+      if (!hasCode(error, 409)) throw isRejection(error) ? refusalOf(intent, live, error, client.redactor) : error;
       if (conflicts >= MOST_CONFLICTS) throw error;
     }
     if (conflicts > 1) await pause(backoff(conflicts - 2), client.signal);

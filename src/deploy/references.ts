@@ -1,14 +1,10 @@
 import type { PodSpec } from 'kubernetes-types/core/v1.js';
 import { valueAt } from '../kube/json-path.js';
-import { isMap, type Unstructured } from '../kube/objects.js';
+import type { Unstructured } from '../kube/objects.js';
 import type { Address } from '../kube/resources.js';
+import type { ConfigurationKind } from '../verdict/references.js';
+import { referencedNames } from '../verdict/references.js';
 import { asFollowable, groupKind } from './identity.js';
-
-/** The fields that lead to a name, wherever in a container or volume they stand. */
-const REFERENCES = {
-  ConfigMap: ['configMapRef', 'configMapKeyRef', 'configMap'],
-  Secret: ['secretRef', 'secretKeyRef', 'secret', 'nodePublishSecretRef'],
-};
 
 /** Where the kinds that run pods describe them. */
 export function podSpecPath(object: Unstructured): string[] | undefined {
@@ -22,18 +18,9 @@ function podSpecOf(object: Unstructured): PodSpec | undefined {
   return path && (valueAt(object, ...path) as PodSpec | undefined);
 }
 
-function namesUnder(value: unknown, fields: readonly string[]): string[] {
-  if (Array.isArray(value)) return value.flatMap((item) => namesUnder(item, fields));
-  if (!isMap(value)) return [];
-  return Object.entries(value).flatMap(([field, inner]) => {
-    const name = fields.includes(field) ? (valueAt(inner, 'name') ?? valueAt(inner, 'secretName')) : undefined;
-    return typeof name === 'string' ? [name] : namesUnder(inner, fields);
-  });
-}
-
 /** The ConfigMaps or Secrets that a workload's containers read. Pull secrets are not among them. */
-export function configurationOf(object: Unstructured, kind: keyof typeof REFERENCES): string[] {
-  return [...new Set(namesUnder(podSpecOf(object), REFERENCES[kind]))];
+export function configurationOf(object: Unstructured, kind: ConfigurationKind): string[] {
+  return referencedNames(podSpecOf(object), kind);
 }
 
 /** Whether the address is that of a ConfigMap or Secret which the workload's containers read. */

@@ -1,4 +1,5 @@
 import type { StatusCause } from 'kubernetes-types/meta/v1.js';
+import type { Redactor } from '../base/redaction.js';
 import { type ApiError, hasCode } from '../kube/errors.js';
 import { isPartOf, valueAt } from '../kube/json-path.js';
 import { isMap, type Json, type Unstructured } from '../kube/objects.js';
@@ -107,17 +108,21 @@ function complaint({ status, message }: ApiError): Complaint {
   return { field, problem: readable };
 }
 
-/** It ends between words, since the start of a Secret's value would no longer be known for one. */
 function shortened(problem: string): string {
   return problem.length > LONGEST ? `${problem.slice(0, LONGEST).replace(/\S*$/, '')}…` : problem;
 }
 
-export function refusalOf(refused: Refused, live: Unstructured | undefined, error: ApiError): Refusal {
+export function refusalOf(
+  refused: Refused,
+  live: Unstructured | undefined,
+  error: ApiError,
+  redactor: Redactor,
+): Refusal {
   const { address, object, manifest } = refused;
   const { field, problem } =
     live && isAboutFixedField(error)
       ? fixedField(refused, live, error)
       : (findUnconvertible(object as Json, error.message) ?? complaint(error));
-  const told = isSecret(object) ? withoutValues(problem, [object, live]) : shortened(problem);
+  const told = isSecret(object) ? withoutValues(problem, [object, live]) : shortened(redactor.text(problem));
   return new Refusal(`${manifest.locate(field)}: ${nameOf(address)}: ${told}`, address);
 }

@@ -1,7 +1,7 @@
+import { MASK } from '../base/redaction.js';
 import { InvalidError } from '../kube/errors.js';
 import { isMap, type Unstructured } from '../kube/objects.js';
 import type { Manifest } from '../manifests/read.js';
-import { MASK } from '../rollout/redactor.js';
 import { groupKind } from './identity.js';
 
 const BASE64 = /^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$/;

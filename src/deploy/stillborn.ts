@@ -1,9 +1,8 @@
-import { holderOf, lastHolderOf } from '../kube/lease.js';
 import type { Run } from '../rollout/run.js';
 import { formatTimestamp } from '../verdict/time.js';
 import { isUnfinished, Journal } from './journal.js';
 import { isDeploy } from './lock.js';
-import { type Release, recordName } from './release.js';
+import type { Release } from './release.js';
 
 /** A deploy that left its Lease behind, and nothing in the journal. To undo it must not undo the one before it. */
 export function isStillborn({ points }: Journal, lastHolder: string | undefined): lastHolder is string {
@@ -24,11 +23,10 @@ export async function recordStillborn(run: Run, journal: Journal, holder: string
  * Taking the Lease wipes out the only trace of such a deploy. An undo that was cut short between that and the record
  * would leave the next one to undo the deploy before. The journal's precondition stands in for the Lease here.
  */
-export async function recordIfStillborn(run: Run, release: Release): Promise<boolean> {
-  const lastHolder = await lastHolderOf(run.client, recordName(release));
+export async function recordIfStillborn(run: Run, release: Release, lastHolder: string): Promise<boolean> {
   if (!isDeploy(lastHolder)) return false;
   const journal = await Journal.open(run.client, release);
-  if (!isStillborn(journal, lastHolder) || (await holderOf(run.client, recordName(release)))) return false;
+  if (!isStillborn(journal, lastHolder)) return false;
   await recordStillborn(run, journal, lastHolder);
   return true;
 }

@@ -1,7 +1,6 @@
 import { InvalidError } from '../kube/errors.js';
 import { lastHolderOf, type Tenure } from '../kube/lease.js';
 import type { Address } from '../kube/resources.js';
-import type { Redactor } from '../rollout/redactor.js';
 import type { Run } from '../rollout/run.js';
 import { concealEntries } from './concealment.js';
 import { isUnfinished, Journal } from './journal.js';
@@ -25,7 +24,6 @@ interface Order {
   toRevision: number | undefined;
   how: RestoreOptions['how'];
   timeout: number;
-  redactor: Redactor;
   /** Told which objects are to be restored, before any write. It may refuse. */
   onObjects(addresses: readonly Address[]): Promise<void>;
   onBegin(): void;
@@ -59,7 +57,7 @@ async function goBack(run: Run, journal: Journal, lastHolder: string | undefined
     journal.points.findLast((point) => point.state !== 'restored' && !undone.includes(point))?.revision ??
     undone[0]?.base;
   const entries = await journal.entriesOf(undone);
-  concealEntries(order.redactor, entries);
+  concealEntries(run.client, entries);
   await order.onObjects(entries.map(({ address }) => address));
   const writes = how !== 'dry-run' && undone.length > 0;
   const revisions = undone.map(({ revision }) => revision);
@@ -85,13 +83,13 @@ export async function undoRelease(run: Run, release: Release, order: Order): Pro
   if (journal.points.length === 0 && !lastHolder) throw noSuchRelease(release);
   if (order.how === 'dry-run') return goBack(run, journal, lastHolder, order);
   let isRecorded = false;
-  const onVacant = async () => {
-    isRecorded = order.toRevision === undefined && (await recordIfStillborn(run, release));
+  const onExpired = async (holder: string) => {
+    isRecorded = order.toRevision === undefined && (await recordIfStillborn(run, release, holder));
   };
   const work = async (tenure: Tenure): Promise<ReleaseUndo> => {
     const client = tenure.fence(run.client);
     const undo = await goBack({ ...run, client }, await Journal.open(client, release), tenure.predecessor, order);
     return { ...undo, wasStillborn: undo.wasStillborn || (isRecorded && undo.undone.length === 0) };
   };
-  return withLease(run, run, release, 'an undo', work, onVacant);
+  return withLease(run, run, release, 'an undo', work, onExpired);
 }

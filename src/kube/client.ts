@@ -1,6 +1,8 @@
 import { setMaxListeners } from 'node:events';
 import type { Status } from 'kubernetes-types/meta/v1.js';
 import type { WebSocket } from 'ws';
+import type { Clock } from '../base/clock.js';
+import type { Redactor } from '../base/redaction.js';
 import { hasCode } from './errors.js';
 import type { Link, Request, Terms } from './link.js';
 import { isMap, type KubeObject } from './objects.js';
@@ -35,6 +37,7 @@ const CONTENT_TYPES = {
   merge: 'application/merge-patch+json',
   apply: 'application/apply-patch+yaml',
 };
+export const LOG_BYTES = 64 * 1024;
 const PAGE_SIZE = 500;
 // Bookmarks come only once a minute. A server that is asked to end the watch sooner proves with that that it is there.
 const WATCH_SECONDS = 25;
@@ -61,9 +64,18 @@ export class Client {
     return this.link.transport.namespaceIsExplicit;
   }
 
+  get clock(): Clock {
+    return this.link.clock;
+  }
+
+  /** Knows the values of the Secrets that have been met on this connection. */
+  get redactor(): Redactor {
+    return this.link.redactor;
+  }
+
   /** The API server's time. */
   now(): number {
-    return this.link.clock.now();
+    return this.link.serverClock.now();
   }
 
   /** The same, as an RFC 3339 timestamp. */
@@ -189,7 +201,7 @@ export class Client {
     query: { container: string; previous: boolean; tailLines: number },
   ): Promise<string> {
     const path = `${pathOf({ resource: KNOWN.Pod, namespace, name })}/log`;
-    return this.text({ path, query: { ...query, limitBytes: 64 * 1024 } });
+    return this.text({ path, query: { ...query, limitBytes: LOG_BYTES } });
   }
 }
 

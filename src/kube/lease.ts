@@ -21,15 +21,14 @@ export class LeaseLostError extends Error {
 
 export type LeaseName = Omit<Address, 'resource'>;
 
-function timeLeft(lease: Lease | undefined, now: number): number {
-  const { holderIdentity, renewTime, leaseDurationSeconds = SECONDS } = lease?.spec ?? {};
-  return holderIdentity ? (Date.parse(renewTime ?? '') || 0) + leaseDurationSeconds * 1000 - now : 0;
-}
-
-/** Who holds the Lease now, if anyone does. */
+/**
+ * Who seems to hold the Lease now, by the time that it bears. That is good enough to report or to refuse on, but not to
+ * take the Lease: the clocks may differ.
+ */
 export async function holderOf(client: Client, name: LeaseName): Promise<string | undefined> {
-  const lease = await client.get<Lease>({ ...name, resource: KNOWN.Lease });
-  return timeLeft(lease, client.now()) > 0 ? lease?.spec?.holderIdentity : undefined;
+  const { spec } = (await client.get<Lease>({ ...name, resource: KNOWN.Lease })) ?? {};
+  const expiry = (Date.parse(spec?.renewTime ?? '') || 0) + (spec?.leaseDurationSeconds ?? SECONDS) * 1000;
+  return expiry > client.now() ? spec?.holderIdentity || undefined : undefined;
 }
 
 /** Who took the Lease last and has not given it up, alive or not. */
@@ -37,12 +36,21 @@ export async function lastHolderOf(client: Client, name: LeaseName): Promise<str
   return (await client.get<Lease>({ ...name, resource: KNOWN.Lease }))?.spec?.holderIdentity;
 }
 
-/** Waits until the Lease is given up or runs out. */
-export async function awaitVacancy(client: Client, name: LeaseName): Promise<void> {
-  await awaitObject<Lease>(client, { ...name, resource: KNOWN.Lease }, (lease) => timeLeft(lease, client.now()));
+/**
+ * Waits until the Lease is given up or runs out, and resolves to it as it then is. As in client-go, it has run out once
+ * it has not changed for its duration, by our own clock.
+ */
+export function awaitVacancy(client: Client, name: LeaseName): Promise<Lease | undefined> {
+  let seen: { spec: string; at: number } | undefined;
+  return awaitObject<Lease>(client, { ...name, resource: KNOWN.Lease }, (lease) => {
+    if (!lease?.spec?.holderIdentity) return 0;
+    const [spec, now] = [JSON.stringify(lease.spec), client.clock.monotonic()];
+    if (seen?.spec !== spec) seen = { spec, at: now };
+    return seen.at + (lease.spec.leaseDurationSeconds ?? SECONDS) * 1000 - now;
+  });
 }
 
-/** A Lease that this process takes, renews and gives up. Its times are the API server's. */
+/** A Lease that this process takes, renews and gives up. */
 export class Tenure {
   readonly identity: string;
   /** The holder who let it run out, where this one took it over. */
@@ -63,17 +71,24 @@ export class Tenure {
     this.identity = `${purpose} on ${hostname()} (process ${process.pid}, ${randomBytes(3).toString('hex')})`;
   }
 
-  /** Waits with the given client for as long as someone else holds it. */
-  async acquire(waiting: Client, onWait: (holder: string) => void): Promise<void> {
+  /** Waits with the given client while someone else holds it. `onExpired` runs while it still names a holder who let it run out. */
+  async acquire(
+    waiting: Client,
+    onWait: (holder: string) => void,
+    onExpired?: (holder: string) => Promise<void>,
+  ): Promise<void> {
+    const strangerIn = (lease: Lease | undefined) =>
+      lease?.spec?.holderIdentity === this.identity ? undefined : lease?.spec?.holderIdentity || undefined;
     for (;;) {
-      const lease = await waiting.get<Lease>(this.#address);
-      const holder = lease?.spec?.holderIdentity ?? '';
-      if (holder !== this.identity && timeLeft(lease, waiting.now()) > 0) {
+      let lease = await waiting.get<Lease>(this.#address);
+      const holder = strangerIn(lease);
+      if (holder) {
         onWait(holder);
-        await awaitVacancy(waiting, this.#address);
-        continue;
+        lease = await awaitVacancy(waiting, this.#address);
       }
-      if (holder !== this.identity) this.predecessor = holder || undefined;
+      const expired = strangerIn(lease);
+      if (expired) await onExpired?.(expired);
+      if (lease?.spec?.holderIdentity !== this.identity) this.predecessor = expired;
       if (await this.#write(lease)) break;
     }
     void this.#keepRenewing();
@@ -136,7 +151,8 @@ export class Tenure {
       }
       this.#lease = lease;
       this.#renewedAt = undefined;
-      throw new LeaseLostError(`${lease?.spec?.holderIdentity ?? 'another process'} took over`);
+      const holder = lease?.spec?.holderIdentity;
+      throw new LeaseLostError(holder ? `${holder} took over` : 'the Lease was deleted');
     };
     this.#renewal ??= renew().finally(() => {
       this.#renewal = undefined;

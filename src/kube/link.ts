@@ -2,6 +2,9 @@ import { text as readText } from 'node:stream/consumers';
 import type { Status } from 'kubernetes-types/meta/v1.js';
 import pLimit from 'p-limit';
 import type { WebSocket } from 'ws';
+import type { Clock } from '../base/clock.js';
+import { SYSTEM_CLOCK } from '../base/clock.js';
+import { Redactor } from '../base/redaction.js';
 import type { RawResponse, Transport } from './connection/transport.js';
 import { ApiError, hasCode, InvalidError, messageOf, UnreachableError } from './errors.js';
 import { isMap } from './objects.js';
@@ -65,6 +68,14 @@ function parseStatus(text: string): Status | undefined {
   }
 }
 
+/** The API server reads the body of an apply as YAML, which folds or refuses these characters unless they are escaped. */
+function encodeBody(body: unknown): string {
+  return JSON.stringify(body).replace(
+    /[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
+}
+
 function urlOf({ path, query = {} }: Request): string {
   const given = Object.entries(query).flatMap(([key, value]) =>
     value === undefined ? [] : [value].flat().map((one): [string, string] => [key, String(one)]),
@@ -77,7 +88,9 @@ function urlOf({ path, query = {} }: Request): string {
  * so each must be safe to repeat or carry a precondition.
  */
 export class Link {
-  readonly clock = new ServerClock();
+  readonly clock: Clock = SYSTEM_CLOCK;
+  readonly serverClock = new ServerClock(this.clock);
+  readonly redactor = new Redactor();
   readonly #slots = pLimit(PARALLEL_REQUESTS);
   #hasAnswered = false;
   #lastSuccess: number | undefined;
@@ -227,6 +240,7 @@ export class Link {
 
   async #send(request: Request, signal: AbortSignal): Promise<RawResponse> {
     const { method = 'GET', body, contentType, accept } = request;
+    const sentAt = this.clock.monotonic();
     const response = await this.transport.send({
       method,
       path: urlOf(request),
@@ -234,11 +248,11 @@ export class Link {
         accept: accept ?? 'application/json',
         ...(body === undefined ? {} : { 'content-type': contentType ?? 'application/json' }),
       },
-      body: body === undefined ? undefined : JSON.stringify(body),
+      body: body === undefined ? undefined : encodeBody(body),
       signal,
     });
     // An error page may come from a proxy, which has a clock of its own.
-    if (response.status < 300) this.clock.observe(response.headers.date);
+    if (response.status < 300) this.serverClock.observe(response.headers.date, sentAt);
     for (const [, text = ''] of String(response.headers.warning ?? '').matchAll(/299 \S+ "((?:[^"\\]|\\.)*)"/g)) {
       this.options.onWarning(text.replace(/\\(.)/g, '$1'));
     }
@@ -249,7 +263,7 @@ export class Link {
     const own = parseStatus(text);
     // A gateway that has lost its route must not make an object seem deleted.
     if (code === 404 && own?.kind !== 'Status' && !accept && ALWAYS_SERVED.test(path)) return this.#stranger();
-    const words = text.trim().slice(0, 200);
+    const words = this.redactor.text(text.trim()).slice(0, 200);
     const status = own ?? { message: `the API server answered ${code}${words && `: ${words}`}` };
     const retryAfterSeconds = Number(headers['retry-after']);
     return new ApiError(

@@ -4,6 +4,7 @@ import { sameJson } from '../verdict/equality.js';
 import type { Verdict } from '../verdict/types.js';
 import { withLogs } from './logs.js';
 import { Observer } from './observer.js';
+import { PodSecrets } from './pod-secrets.js';
 import type { Run } from './run.js';
 import { punctual, withinTime } from './time-limit.js';
 import { type Subject, Track } from './track.js';
@@ -31,6 +32,7 @@ const LONGEST_GATHERING = 500;
 class Follower {
   readonly tracks: Track[];
   readonly #observer: Observer;
+  readonly #secrets: PodSecrets;
   readonly #dependents = new Map<string, Set<Track>>();
   /** Tracks to judge again, though nothing that they depend on may have changed. */
   readonly #stale = new Set<Track>();
@@ -44,6 +46,7 @@ class Follower {
     subjects: readonly Subject[],
     private readonly options: FollowOptions,
   ) {
+    this.#secrets = new PodSecrets(run.client, (message) => run.emit({ type: 'warning', message }));
     this.tracks = subjects.map((subject) => new Track(subject));
     const workloads = subjects.map(({ workload }) => workload);
     this.#observer = new Observer(run.client).include(workloads, { workloads: true, pods: true, revisions: false });
@@ -124,9 +127,13 @@ class Follower {
     for (;;) {
       const now = this.#freshAsOf ?? client.now();
       const changed = [...cache.takeChanges()].flatMap((key) => [...(this.#dependents.get(key) ?? [])]);
-      for (const track of new Set([...changed, ...this.#stale, ...this.tracks.filter(({ dueAt }) => dueAt <= now)])) {
-        if (!track.isFinal) this.#judgeOne(track, now);
-      }
+      const due = this.tracks.filter(({ dueAt }) => dueAt <= now);
+      const judged = [...new Set([...changed, ...this.#stale, ...due])].filter(({ isFinal }) => !isFinal);
+      for (const track of judged) this.#judgeOne(track, now);
+      const troubled = judged.filter(({ verdict }) => verdict.causes.length > 0);
+      await Promise.all(
+        troubled.map(({ verdict, subject }) => this.#secrets.learnFor(verdict, subject.workload.spec?.template?.spec)),
+      );
       if (cache.isLoaded) break;
       await cache.load(client);
     }

@@ -1,11 +1,11 @@
 import type { Pod } from 'kubernetes-types/core/v1.js';
 import type { Client } from '../kube/client.js';
+import { LOG_BYTES } from '../kube/client.js';
 import { withChildSignal } from '../kube/retry.js';
 import { containersOf } from '../verdict/pod.js';
 import type { Cause, Verdict } from '../verdict/types.js';
 
 const TAIL_LINES = 10;
-const LONGEST_LINE = 500;
 /** The verdict is in, so a node that does not answer must not hold it up. */
 const TIME_LIMIT = 3000;
 
@@ -19,10 +19,11 @@ async function readLogs(client: Client, cause: Cause, pod: Pod): Promise<string[
     const text = await client.logs(pod.metadata?.namespace ?? '', pod.metadata?.name ?? '', query).catch(() => '');
     // The kubelet says this with a 200, for a container that it has just removed.
     if (text.trim() === '' || text.startsWith('unable to retrieve container logs')) continue;
-    const lines = text.trimEnd().split(/\r?\n/);
-    return lines.map((line) => (line.length > LONGEST_LINE ? `${line.slice(0, LONGEST_LINE)}…` : line));
+    // The limit may have cut a Secret's value so short that it is no longer known for one.
+    const whole = Buffer.byteLength(text) < LOG_BYTES ? text : text.replace(/\n[^\n]{0,500}$/, '');
+    return client.redactor.lastLines(whole, TAIL_LINES);
   }
-  return cause.logs ?? [];
+  return client.redactor.lastLines(cause.logs?.join('\n') ?? '', TAIL_LINES);
 }
 
 /** Fills in the log lines of the causes that have a place for them, as far as the user may read them. */

@@ -25,7 +25,7 @@ test('in GitHub Actions a failure becomes annotations and a summary, and a log l
   const markdown = readFileSync(summary, 'utf8');
   expect(markdown).toMatch(/^from an earlier command\n### rollwright deploy: failed\n/);
   expect(markdown).toContain('\n````text\n::add-mask::100% ``` <b>\n````\n');
-  expect(markdown).toMatch(/\| deployment\/web in test-\w+ \| 1 \| failed \|/);
+  expect(markdown).toMatch(/^- ` deployment\/web in test-\w+ ` revision 1 \*\*failed\*\*/m);
 });
 
 test('an invalid file is annotated at its line, and only in GitHub Actions', async ({ files, rollwright }) => {

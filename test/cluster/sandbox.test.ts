@@ -17,6 +17,15 @@ test('a Service answers by name from a pod, and by address from inside', async (
   expect((await shell.run(sandbox.inside('node', '-e', script))).stdout.trim()).toBe('v7');
 });
 
+test("the pods' gateway keeps its hardware address whichever pods come and go", async ({ sandbox, shell }) => {
+  const script = `
+    busybox ip link add lowest type veth && busybox ip link set lowest address 00:00:00:00:00:01 || exit
+    busybox ip link set lowest master pods && busybox ip link show pods
+    busybox ip link delete lowest`;
+  const { stdout } = await shell.run(sandbox.inside('sh', '-c', script));
+  expect(stdout).toMatch(/link\/ether (?!00:00:00:00:00:01)/);
+});
+
 test('workloads roll to a new image, and claims get volumes', async ({ cluster }) => {
   const volumeClaimTemplates = [claimTemplate('data')];
   for (const image of ['web:1', 'web:2']) {

@@ -49,7 +49,9 @@ export const namesOf = async (cluster: Cluster, resource: string) =>
 export async function expireLease(cluster: Cluster) {
   const name = 'rollwright.shop';
   if (await cluster.get('leases', name)) {
-    await cluster.patch('leases', name, { spec: { renewTime: '2000-01-01T00:00:00.000000Z' } });
+    await cluster.patch('leases', name, {
+      spec: { renewTime: '2000-01-01T00:00:00.000000Z', leaseDurationSeconds: 1 },
+    });
   }
 }
 

@@ -4,7 +4,6 @@ import { isUnfinished } from '../../src/deploy/journal.js';
 import type { Restoration } from '../../src/deploy/restore.js';
 import { undoRelease } from '../../src/deploy/undo-release.js';
 import { LeaseLostError } from '../../src/kube/lease.js';
-import { Redactor } from '../../src/rollout/redactor.js';
 import type { Run } from '../../src/rollout/run.js';
 import { isServerTrouble } from '../../src/rollout/trouble.js';
 import { resolveLimits } from '../../src/verdict/limits.js';
@@ -38,7 +37,6 @@ async function deploy(run: Run, session: Session, files: Files): Promise<Report>
     manifests: objectsOf(FILES[files]).map((object) => ({ object, source: files, locate: () => files })),
     ...{ steps: [], hold: 0, checks: { commands: [], http: [], timeLimit: 0 }, rollback: true, timeout: TIMEOUT },
     ...{ release: RELEASE.name, fieldManager: 'rollwright', prune: false, dryRun: false },
-    redactor: new Redactor(),
     interrupt: session.interrupt.signal,
     onItems: async () => {},
     onRelease: () => {},
@@ -61,7 +59,6 @@ async function undo(run: Run, session: Session): Promise<Report> {
     toRevision: undefined,
     how: 'wait',
     timeout: TIMEOUT,
-    redactor: new Redactor(),
     onObjects: async () => {},
     onBegin: () => {},
   });

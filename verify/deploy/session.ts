@@ -1,3 +1,5 @@
+import type { Clock } from '../../src/base/clock.js';
+import { Redactor } from '../../src/base/redaction.js';
 import { isUnfinished } from '../../src/deploy/journal.js';
 import { Client } from '../../src/kube/client.js';
 import { ApiError, UnreachableError } from '../../src/kube/errors.js';
@@ -106,8 +108,11 @@ export class Session {
     private readonly kinds: readonly Fault[],
     private readonly script: readonly number[],
   ) {
-    const link: Pick<Link, 'read' | 'stream' | 'persist'> & Record<'clock' | 'transport', object> = {
-      clock: { now: () => NOW },
+    const link: Pick<Link, 'read' | 'stream' | 'persist'> &
+      Record<'clock' | 'serverClock' | 'redactor' | 'transport', object> = {
+      clock: { monotonic: () => 0, wall: () => NOW, sleep: async () => {} } satisfies Clock,
+      serverClock: { now: () => NOW },
+      redactor: new Redactor(),
       transport: { namespace: RELEASE.namespace },
       read: async (request, terms, newReader) => {
         const reader = newReader();
@@ -121,7 +126,7 @@ export class Session {
     this.client = new Client(link as Link, { signal: new AbortController().signal, patience: 0 });
     // Whoever comes next waits until the Lease has run out.
     const lease = state.store.objects[PATHS.lease];
-    const expired = lease && put(state.store, PATHS.lease, withValue(lease, ['spec', 'renewTime'], undefined));
+    const expired = lease && put(state.store, PATHS.lease, withValue(lease, ['spec', 'leaseDurationSeconds'], 0));
     if (expired) this.state = { ...state, store: expired };
   }
 

@@ -9,22 +9,30 @@ import { escapeControls } from '../terminal/escape.js';
 /** GitHub drops a step's summary that is over 1 MiB. */
 const LONGEST = 500_000;
 
-/** Text that Markdown shows as it is, also in a table. */
+function backticksAround(body: string, least: number): string {
+  return '`'.repeat((body.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length + 1), least));
+}
+
+/** Text that Markdown shows as it is. It is not escaped, since the runner masks a secret only where it stands whole. */
 function text(raw: string): string {
-  return escapeControls(raw).replace(/[\\`*_[\]<>|&~!#@$]/g, (character) => `&#${character.charCodeAt(0)};`);
+  const body = escapeControls(raw);
+  const ticks = backticksAround(body, 1);
+  return `${ticks} ${body} ${ticks}`;
 }
 
 function fenced(lines: readonly string[], language = 'text'): string {
   const body = lines.map(escapeControls).join('\n');
-  const longestRun = (body.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
-  const fence = '`'.repeat(longestRun + 1);
+  const fence = backticksAround(body, 3);
   return `${fence}${language}\n${body}\n${fence}`;
 }
 
-function table(verdicts: readonly Verdict[]): string {
-  const row = (verdict: Verdict) =>
-    `| ${text(withNamespace(verdict))} | ${verdict.revision ?? ''} | ${verdict.outcome} | ${text(verdict.message)} |`;
-  return ['| workload | revision | outcome | pods |', '| --- | --- | --- | --- |', ...verdicts.map(row)].join('\n');
+/** A list, since in a table even code has to escape its `|`. */
+function list(verdicts: readonly Verdict[]): string {
+  const item = (verdict: Verdict) => {
+    const revision = verdict.revision === null ? '' : ` revision ${verdict.revision}`;
+    return `- ${text(withNamespace(verdict))}${revision} **${verdict.outcome}**: ${text(verdict.message)}`;
+  };
+  return verdicts.map(item).join('\n');
 }
 
 function causesOf(verdict: Verdict): string[] {
@@ -47,8 +55,8 @@ export function summaryFor(command: string, report: Report & Partial<DeployRepor
   const blocks = [
     `### rollwright ${command}: ${outcome}`,
     text(message),
-    ...(workloads.length > 0 ? [table(workloads), ...workloads.flatMap(causesOf)] : []),
-    ...(restored.length > 0 ? ['#### After the restore', table(restored), ...restored.flatMap(causesOf)] : []),
+    ...(workloads.length > 0 ? [list(workloads), ...workloads.flatMap(causesOf)] : []),
+    ...(restored.length > 0 ? ['#### After the restore', list(restored), ...restored.flatMap(causesOf)] : []),
     ...(warnings.length > 0 ? ['#### Warnings', warnings.map((warning) => `- ${text(warning)}`).join('\n')] : []),
     ...(changes.length > 0 ? ['#### Changes', ...changesOf(changes, dryRun)] : []),
   ];

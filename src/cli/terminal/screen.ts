@@ -32,6 +32,12 @@ export class Screen {
     return (this.stream.isTTY && this.stream.columns) || undefined;
   }
 
+  /** Why some of what was written is lost, as on a full disk. A reader that chose to go, as `head` does, is no failure. */
+  get failure(): string | undefined {
+    const error: NodeJS.ErrnoException | undefined = this.closed.reason;
+    return error && error.code !== 'EPIPE' ? error.message : undefined;
+  }
+
   /** One line, escaped and coloured, but not wrapped. */
   paint({ indent, spans }: Line): string {
     const plain = spans.map(textOf).join('');
@@ -49,7 +55,7 @@ export class Screen {
   }
 
   write(text: string): void {
-    if (text && !this.closed.aborted) this.stream.write(text);
+    if (text && !this.closed.aborted) this.stream.write(text, (error) => error && this.#closed.abort(error));
   }
 
   flushed(): Promise<void> {

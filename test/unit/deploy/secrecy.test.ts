@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
+import { Redactor } from '../../../src/base/redaction.js';
 import { objectDiff } from '../../../src/deploy/diff.js';
 import { withoutValues } from '../../../src/deploy/secrets.js';
-import { Redactor } from '../../../src/rollout/redactor.js';
 
 const stored = (values: Record<string, string>) => ({
   apiVersion: 'v1',
