@@ -18,6 +18,11 @@ export interface ObjectSink {
   onObject?: ((object: KubeObject) => void) | undefined;
 }
 
+/** For the command line alone, where a person is there to be asked. */
+export interface Confirmation {
+  confirm?: ((question: string) => Promise<boolean>) | undefined;
+}
+
 export interface Call extends Run {
   /** Milliseconds; infinite where none was given. */
   timeout: number;

@@ -44,6 +44,10 @@ function wordsFor(
   const name = `release/${release.name}`;
   const what = reason ? `${name}${outcome === 'unknown' ? ':' : ''} ${reason}` : summarize(verdicts).message;
   const say = (message: string) => ({ outcome, message, rolledBack: false });
+  if (ending.deletedNamespace)
+    return say(
+      `namespace ${ending.deletedNamespace} was deleted during the deploy, and the journal of ${name} with it`,
+    );
   switch (outcome) {
     case 'complete':
       return say(hasWritten ? `${name} is deployed as revision ${revision}` : `${name} is unchanged and complete`);

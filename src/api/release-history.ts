@@ -26,7 +26,7 @@ async function diffOf(call: Call, journal: Journal, span: Span): Promise<Revisio
   const between = points.filter(
     ({ revision, state }) => revision > from && (revision === to || (revision < to && state !== 'restored')),
   );
-  const entries = await journal.entriesOf(between);
+  const entries = await journal.entriesOf(between, 'readable');
   const ends = new Map<string, Pick<Entry, 'before' | 'after'>>();
   for (const { address, before, after, temporary, replaced } of entries) {
     if (!temporary)

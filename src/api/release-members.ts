@@ -39,7 +39,7 @@ export async function openExisting(
 
 async function workloadAddresses(journal: Journal): Promise<Address[]> {
   const point = journal.standing ?? journal.points.at(-1);
-  const members = point ? (await journal.read(point)).members : [];
+  const members = point ? (await journal.read(point, 'readable')).members : [];
   return members
     .filter(({ address, dropped }) => !dropped && isWorkloadType(address.resource))
     .map(({ address }) => address);

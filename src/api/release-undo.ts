@@ -8,7 +8,7 @@ import { LeaseLostError } from '../kube/lease.js';
 import { isServerTrouble, troubleCause } from '../rollout/trouble.js';
 import { refuseIfUpgrading } from '../upgrade/guard.js';
 import { enumerate } from '../verdict/wording.js';
-import type { Call, Findings } from './call.js';
+import type { Call, Confirmation, Findings } from './call.js';
 import type { Changes } from './edits.js';
 import { judgeMembers, releaseIn } from './release-members.js';
 import { sentenceOn, summarize } from './summary.js';
@@ -32,6 +32,7 @@ export async function releaseUndo(
   name: string,
   toRevision: number | undefined,
   how: RestoreOptions['how'],
+  confirm: Confirmation['confirm'],
 ): Promise<Findings<Changes>> {
   const release = releaseIn(call, name);
   let hasBegun = false;
@@ -39,14 +40,19 @@ export async function releaseUndo(
     hasBegun = true;
   };
   try {
-    const { undone, wasStillborn, standing, restoration } = await undoRelease(call, release, {
+    const { undone, redone, wasStillborn, standing, restoration } = await undoRelease(call, release, {
       toRevision,
       how,
       timeout: call.timeout,
       onObjects: (addresses) => refuseIfUpgrading(call.client, addresses),
+      async onRemoval(message) {
+        call.emit({ type: 'warning', message });
+        if (how !== 'dry-run' && confirm && !(await confirm(`Delete release/${name}?`)))
+          throw new InvalidError('the undo was not confirmed; nothing was changed');
+      },
       onBegin,
     });
-    if (undone.length === 0) {
+    if (undone.length + redone.length === 0) {
       const already = wasStillborn
         ? 'had its last deploy killed before that changed anything'
         : 'was already taken back';

@@ -1,4 +1,4 @@
-import { readRelease, undoCommand } from '../deploy/release.js';
+import { releasesOf, undoCommand } from '../deploy/release.js';
 import type { ConnectionOptions } from '../kube/connection/options.js';
 import { InvalidError } from '../kube/errors.js';
 import type { Unstructured } from '../kube/objects.js';
@@ -11,6 +11,7 @@ import { planUndo } from '../rollout/undo-plan.js';
 import { refuseIfUpgrading } from '../upgrade/guard.js';
 import type { Workload } from '../verdict/types.js';
 import { reference } from '../verdict/wording.js';
+import type { Confirmation } from './call.js';
 import { type Call, checkRevision, type ObjectSink, perform } from './call.js';
 import { changesOf, reportEdits } from './edits.js';
 import type { DryRun, UndoOptions } from './options.js';
@@ -26,7 +27,7 @@ export function checkDryRun(dryRun: DryRun | undefined): 'client' | 'server' | u
 
 function pointToRelease({ emit }: Call, workload: Workload): void {
   try {
-    const release = readRelease(workload as Unstructured);
+    const [release] = releasesOf(workload as Unstructured);
     if (!release) return;
     const other = `${undoCommand(release)} also restores its configuration`;
     emit({ type: 'note', message: `only the pod template of ${reference(workload)} goes back; ${other}` });
@@ -38,7 +39,7 @@ function pointToRelease({ emit }: Call, workload: Workload): void {
 
 export async function undo(
   connection: ConnectionOptions,
-  options: UndoOptions & ObjectSink = {},
+  options: UndoOptions & ObjectSink & Confirmation = {},
 ): Promise<ChangeReport> {
   const toRevision = checkRevision('toRevision', options.toRevision);
   const dryRun = checkDryRun(options.dryRun);
@@ -46,7 +47,8 @@ export async function undo(
 
   return perform(connection, options, changesOf(dryRun !== undefined), async (call) => {
     const release = releaseTarget(options);
-    if (release !== undefined) return (await import('./release.js')).releaseUndo(call, release, toRevision, how);
+    if (release !== undefined)
+      return (await import('./release.js')).releaseUndo(call, release, toRevision, how, options.confirm);
 
     const targets = await resolveTargets(call, { name: 'undo', kinds: REVISIONED }, options);
     // Those that were named are there already.

@@ -17,7 +17,7 @@ import type { Ledger } from './ledger.js';
 import { byRank } from './order.js';
 import { type Intent, type Preview, pinned, preview } from './preview.js';
 import { Refusal, refusalOf } from './refusal.js';
-import { readRelease } from './release.js';
+import { releasesOf } from './release.js';
 import { awaitRemoval, remove } from './removal.js';
 import { takeOver } from './takeover.js';
 
@@ -63,6 +63,7 @@ export class Applier {
           confirmed: false,
           replaced: action === 'replaced' || undefined,
           temporary: intent.temporary,
+          readers: intent.readers,
         })
       : undefined;
     this.#latest.set(keyOf(intent.address), live);
@@ -101,7 +102,7 @@ export class Applier {
   }
 
   async #previewAgain(intent: Intent, live: Unstructured | undefined): Promise<Preview> {
-    if (intent.temporary && live && !readRelease(live)) {
+    if (intent.temporary && live && releasesOf(live).length === 0) {
       throw new Refusal(
         `${nameOf(intent.address)} is needed for the steps, but exists already; remove or rename it`,
         intent.address,

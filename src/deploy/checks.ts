@@ -4,6 +4,7 @@ import { allDone } from '../kube/all-done.js';
 import { hasCode, InvalidError } from '../kube/errors.js';
 import { KNOWN } from '../kube/resources.js';
 import { isPassing } from '../kube/retry.js';
+import { withKubeconfig } from '../kube/with-kubeconfig.js';
 import type { Run } from '../rollout/run.js';
 import { snapshot } from '../rollout/snapshot.js';
 import { withinTime } from '../rollout/time-limit.js';
@@ -14,11 +15,19 @@ import { formatDuration } from '../verdict/time.js';
 import type { Cause, Workload } from '../verdict/types.js';
 import { type CheckResult, runCommand } from './command-check.js';
 import { askPod, declaredPort, type HttpCheck } from './http-check.js';
+import type { Release } from './release.js';
 
 export interface Checks {
   commands: readonly string[];
   http: readonly HttpCheck[];
   timeLimit: number;
+}
+
+/** What the checks of one deploy are about. */
+export interface CheckScope {
+  release: Release;
+  /** All that the files hold. */
+  workloads: readonly Workload[];
 }
 
 export interface CheckFailure {
@@ -147,12 +156,12 @@ async function firstFailure(
   run: Run,
   checks: Checks,
   updated: readonly Updated[],
-  release: readonly Workload[],
+  { release, workloads }: CheckScope,
 ): Promise<Omit<CheckFailure, 'podsChanged'> | undefined> {
   for (const check of checks.http) {
     run.emit({ type: 'note', message: `checking ${check.text}` });
     const ask = async ({ workload, pod }: Updated) => {
-      const port = portFor(check, workload, release);
+      const port = portFor(check, workload, workloads);
       const cause = port && causeOf(run, check.text, await checkPod(run, pod, port, check.path, checks.timeLimit), pod);
       return cause ? [{ cause, workload }] : [];
     };
@@ -162,11 +171,18 @@ async function firstFailure(
     const count = failures.filter(({ workload }) => workload === first?.workload).length;
     if (first) return { ...first, cause: { ...first.cause, count } };
   }
-  const names = updated.map(({ pod }) => identify(pod).name);
+  const variables = {
+    ROLLWRIGHT_PODS: updated.map(({ pod }) => identify(pod).name).join(' '),
+    ROLLWRIGHT_NAMESPACE: release.namespace,
+    ROLLWRIGHT_RELEASE: release.name,
+  };
   for (const command of checks.commands) {
     run.emit({ type: 'note', message: `checking: ${command}` });
     let output = '';
-    const check = (signal: AbortSignal) => runCommand(command, names, signal, (all) => (output = all));
+    const check = (signal: AbortSignal) =>
+      withKubeconfig(run.client, (env, folder) =>
+        runCommand(command, { variables: { ...variables, ...env }, folder }, signal, (all) => (output = all)),
+      );
     const result = await despiteOutages(run, () => limited(run, checks.timeLimit, check, () => output));
     const cause = causeOf(run, `"${command}"`, result);
     if (cause) return { cause };
@@ -179,11 +195,11 @@ export async function runChecks(
   run: Run,
   checks: Checks,
   workloads: readonly Workload[],
-  release: readonly Workload[],
+  scope: CheckScope,
 ): Promise<CheckFailure | undefined> {
   if (!hasChecks(checks)) return undefined;
   const asked = await updatedPods(run, workloads);
-  const failure = await firstFailure(run, checks, asked, release);
+  const failure = await firstFailure(run, checks, asked, scope);
   if (!failure) return undefined;
   const present = new Set((await updatedPods(run, workloads)).map(({ pod }) => pod.metadata?.uid));
   return { ...failure, podsChanged: asked.some(({ pod }) => !isReady(pod) || !present.has(pod.metadata?.uid)) };

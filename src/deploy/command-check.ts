@@ -11,21 +11,21 @@ const KEPT_OUTPUT = 64 * 1024;
 /** Output may still be in the pipe when the shell has ended, but a process that it left behind may never close it. */
 const LAST_OUTPUT = 200;
 
-/** Ends the process group when descriptor 3 closes, which it does even if we are killed and can do nothing more. */
-const WATCHED = '( (read _ <&3; kill -9 0) >/dev/null 2>&1 & ); exec /bin/sh -c "$1" 3<&-';
+/** Removes the folder and ends the process group when descriptor 3 closes, which it does even if we are killed and can do nothing more. */
+const WATCHED = '( (read _ <&3; rm -rf "$2"; kill -9 0) >/dev/null 2>&1 & ); exec /bin/sh -c "$1" 3<&-';
 
 /** Runs a command in the shell. An abort ends it with all that it started, and rejects. */
 export function runCommand(
   command: string,
-  pods: readonly string[],
+  { variables, folder }: { variables: NodeJS.ProcessEnv; folder: string },
   signal: AbortSignal,
   onOutput: (all: string) => void,
 ): Promise<CheckResult> {
   signal.throwIfAborted();
   const hasGroups = process.platform !== 'win32';
-  const env = { ...process.env, ROLLWRIGHT_PODS: pods.join(' ') };
+  const env = { ...process.env, ...variables };
   const child = hasGroups
-    ? spawn('/bin/sh', ['-c', WATCHED, 'sh', command], {
+    ? spawn('/bin/sh', ['-c', WATCHED, 'sh', command, folder], {
         env,
         stdio: ['ignore', 'pipe', 'pipe', 'pipe'],
         detached: true,

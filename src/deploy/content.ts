@@ -1,6 +1,7 @@
 import type { JsonPatch } from '../kube/client.js';
-import { pointer } from '../kube/json-path.js';
+import { pointer, valueAt } from '../kube/json-path.js';
 import type { Unstructured } from '../kube/objects.js';
+import { isMap } from '../kube/objects.js';
 import { LAST_APPLIED } from '../rollout/last-applied.js';
 import { MARKS_ANNOTATION } from '../rollout/marks.js';
 import { sameJson } from '../verdict/equality.js';
@@ -76,4 +77,23 @@ export function replacement(live: Unstructured, target: Unstructured): JsonPatch
         ? { op: 'remove', path: pointer(key) }
         : { op: 'add', path: pointer(key), value: target[key] },
     );
+}
+
+/** The first field that a write was to change, and that the server has left as it was. */
+function ignoredField(was: unknown, sent: unknown, is: unknown, path: string): string | undefined {
+  if (sameJson(was, sent) || sameJson(is, sent)) return undefined;
+  if (![was, sent, is].every(isMap)) return sameJson(was, is) ? path : undefined;
+  return Object.keys({ ...(was as object), ...(sent as object) })
+    .map((key) => ignoredField(valueAt(was, key), valueAt(sent, key), valueAt(is, key), `${path}.${key}`))
+    .find(Boolean);
+}
+
+/** Why a write that the server took cannot be called done, as when a schema has dropped a field in silence. */
+export function readBackProblem(
+  result: Unstructured | undefined,
+  sent: { live: Unstructured; content: Unstructured } | undefined,
+): string | undefined {
+  if (!result) return 'it is gone, or no longer served in that API version';
+  const field = sent && ignoredField(substanceOf(sent.live), substanceOf(sent.content), substanceOf(result), '');
+  return field && `the API server took the write, but left ${field.slice(1)} as it was`;
 }

@@ -7,9 +7,10 @@ import { refuseIdleChecks } from './checks.js';
 import { concealEntries, concealFiles, concealSecretsReadBy } from './concealment.js';
 import { changeEvent, groupKind, keyOf } from './identity.js';
 import { type Item, itemsOf } from './items.js';
-import { Journal } from './journal.js';
+import { isUnfinished, Journal } from './journal.js';
 import { withLease } from './lock.js';
 import { makePlan, type Plan, readLives, type Situation, workloadsOf } from './plan.js';
+import { refuseDoubtfulPrune } from './prune.js';
 import { Refusal } from './refusal.js';
 import { chooseRelease, type Lives, type Release } from './release.js';
 import { encodedValuesOf } from './secrets.js';
@@ -35,7 +36,7 @@ async function survey(
   lives: Lives,
 ): Promise<{ situation: Situation; plan: Plan }> {
   const point = journal.standing;
-  const past = point && { point, body: await journal.read(point) };
+  const past = point && { point, body: await journal.read(point, isUnfinished(point) ? 'whole' : 'readable') };
   run.client.redactor.add(encodedValuesOf([...lives.values()]));
   concealEntries(run.client, past?.body.entries ?? []);
   const situation = {
@@ -50,6 +51,7 @@ async function survey(
   const plan = await makePlan(run, situation).catch((error: unknown) => {
     throw error instanceof Refusal ? new InvalidError(error.message) : error;
   });
+  if (order.prune && order.release === undefined) refuseDoubtfulPrune(situation, plan);
   refuseIdleChecks(order.checks, workloadsOf(plan));
   return { situation, plan };
 }
@@ -67,7 +69,7 @@ export async function deployManifests(steady: Run, order: Order): Promise<Ending
   if (order.dryRun) {
     const plan = await rehearse();
     const { describePlan } = await import('./dry-run.js');
-    return describePlan(run, plan, lives, order.prune);
+    return describePlan(run, release, plan, lives, order.prune);
   }
 
   const transact = () =>
@@ -75,7 +77,10 @@ export async function deployManifests(steady: Run, order: Order): Promise<Ending
       // The wait for another deploy is no time that this one's pods have had.
       const endsAt = performance.now() + order.timeout;
       const journal = await Journal.open(tenure.fence(steady.client), release);
-      const { situation, plan } = await survey(run, order, items, journal, await readLives(run.client, items));
+      const lives = await readLives(run.client, items);
+      const { situation, plan } = await journal.makingRoom(release.namespace, () =>
+        survey(run, order, items, journal, lives),
+      );
       return new Transaction(
         { ...run, endsAt },
         { ...steady, endsAt },

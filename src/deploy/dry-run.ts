@@ -3,11 +3,17 @@ import { objectDiff, withoutPicks } from './diff.js';
 import { changeEvent, keyOf, nameOf } from './identity.js';
 import type { Plan } from './plan.js';
 import { prunable } from './prune.js';
-import type { Lives } from './release.js';
+import type { Lives, Release } from './release.js';
 import type { Ending } from './transaction.js';
 
 /** Tells each change that the plan would make, with its diff. */
-export async function describePlan(run: Run, plan: Plan, lives: Lives, prunes: boolean): Promise<Ending> {
+export async function describePlan(
+  run: Run,
+  release: Release,
+  plan: Plan,
+  lives: Lives,
+  prunes: boolean,
+): Promise<Ending> {
   const labels = { before: 'live', after: 'new' };
   for (const { intent, preview, closing } of plan.tasks) {
     const known = lives.get(keyOf(intent.address));
@@ -21,7 +27,7 @@ export async function describePlan(run: Run, plan: Plan, lives: Lives, prunes: b
     const diff = objectDiff(action === 'replaced' ? undefined : live, withoutPicks(after, intent.object, live), labels);
     if (action !== 'unchanged') run.emit(changeEvent(action, intent.address, diff));
   }
-  const pruned = prunes ? await prunable(run, plan, plan.dropped) : [];
+  const pruned = prunes ? await prunable(run, release, plan, plan.dropped) : [];
   for (const { address, live } of pruned)
     run.emit(changeEvent('deleted', address, objectDiff(live, undefined, labels)));
   return {

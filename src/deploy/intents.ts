@@ -6,7 +6,7 @@ import { asWorkload, isJobType } from './identity.js';
 import type { Item } from './items.js';
 import type { Entry } from './journal-format.js';
 import type { Intent } from './preview.js';
-import { RELEASE_ANNOTATION, type Release, writeRelease } from './release.js';
+import { RELEASE_ANNOTATION, type Release, releasesAfter, writeReleases } from './release.js';
 import { ROLL, ROLL_VERSION } from './roll-token.js';
 import { REPLICAS } from './takeover.js';
 
@@ -42,7 +42,7 @@ export function intentFor({ address, object: given, manifest, timing }: Item, ci
   const { release, live, rollToken, isAutoscaled } = circumstances;
   // The marks in a saved object are of another time, or another cluster.
   let object = withValue(given, ['metadata', 'annotations', MARKS_ANNOTATION], undefined);
-  object = annotated(object, RELEASE_ANNOTATION, writeRelease(release));
+  object = annotated(object, RELEASE_ANNOTATION, writeReleases(releasesAfter(live, release)));
   // Kept current, so that a later `kubectl apply` still knows which fields to drop.
   const lastApplied = live?.metadata.annotations?.[LAST_APPLIED] && `${JSON.stringify(given)}\n`;
   if (lastApplied && lastApplied.length < LONGEST_LAST_APPLIED) object = annotated(object, LAST_APPLIED, lastApplied);

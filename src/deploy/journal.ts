@@ -1,27 +1,20 @@
-import type { Secret } from 'kubernetes-types/core/v1.js';
-import { allDone } from '../kube/all-done.js';
 import type { Client } from '../kube/client.js';
-import { hasCode } from '../kube/errors.js';
-import { LeaseLostError } from '../kube/lease.js';
-import { type Address, KNOWN, pathOf } from '../kube/resources.js';
-import {
-  type Body,
-  decodeBody,
-  decodeIndex,
-  digest,
-  type Entry,
-  encodeBody,
-  encodeIndex,
-  type Point,
-} from './journal-format.js';
-import { type Release, recordName } from './release.js';
+import { hasCode, InvalidError, messageOf } from '../kube/errors.js';
+import { KNOWN } from '../kube/resources.js';
+import { sameJson } from '../verdict/equality.js';
+import { deltaOf } from './delta.js';
+import type { Body, Entry, Part, Point, Share } from './journal-format.js';
+import { bodyOf, damaged, decodeShare, encodePart, sharesOf } from './journal-format.js';
+import { JournalStore } from './journal-store.js';
+import type { Release } from './release.js';
 
-const LABEL = 'rollwright.dev/journal';
-const SWEPT = 'rollwright.dev/swept';
 const POINTS_KEPT = 10;
-const WRITER = { fieldManager: 'rollwright' };
+/** A point that has been added to this often is stored afresh. */
+const MOST_PARTS = 64;
+/** A quota learns of a deletion from its controller, which takes a moment. */
+const QUOTA_LAG = { tries: 10, pause: 300 };
 
-export type PointFields = Omit<Point, 'bodyDigest' | 'chunks'>;
+export type PointFields = Omit<Point, 'parts'>;
 
 export function isUnfinished({ state }: Pick<Point, 'state'>): boolean {
   return state === 'open' || state === 'failed' || state === 'restoring';
@@ -39,151 +32,197 @@ function recent(points: readonly Point[]): Point[] {
   return kept.filter((point) => !surplus.includes(point));
 }
 
-/** A release's restore points, in Secrets: one index, and chunks that never change. */
+function isOverSecretQuota(error: unknown): boolean {
+  return /exceeded quota: .*requested: \S*\bsecrets=/.test(messageOf(error));
+}
+
+/** A release's restore points. */
 export class Journal {
-  #index: Secret | undefined;
-  #openedAt: string | undefined;
-  #points: Point[] = [];
-  /** Every index that we have sent, since one whose reply never came may have landed. */
-  readonly #sent = new Set<string | undefined>();
+  /** By revision and namespace, what the parts that we have read or written add up to. */
+  readonly #shares = new Map<number, Map<string, Share>>();
+  #isMigrated = false;
 
   private constructor(
     private readonly client: Client,
     readonly release: Release,
+    private readonly store: JournalStore,
   ) {}
 
   static async open(client: Client, release: Release): Promise<Journal> {
-    const journal = new Journal(client, release);
-    const address = journal.#address();
-    journal.#index = await client.get<Secret>(address);
-    journal.#openedAt = journal.#index?.metadata?.resourceVersion;
-    if (journal.#index)
-      journal.#points = decodeIndex(Buffer.from(journal.#index.data?.index ?? '', 'base64').toString(), address.name);
-    return journal;
+    return new Journal(client, release, await JournalStore.open(client, release));
   }
 
   /** Oldest first. */
   get points(): readonly Point[] {
-    return this.#points;
+    return this.store.points;
   }
 
   /** The deploy that the cluster reflects, in whole or in part. */
   get standing(): Point | undefined {
-    return this.#points.findLast(({ state }) => state !== 'restored');
+    return this.points.findLast(({ state }) => state !== 'restored');
   }
 
   /** The revision that the next point gets. */
   get nextRevision(): number {
-    return (this.#points.at(-1)?.revision ?? 0) + 1;
+    return (this.points.at(-1)?.revision ?? 0) + 1;
   }
 
-  async read(point: Point): Promise<Body> {
-    const secrets = await Promise.all(this.#chunkAddresses(point).map((address) => this.client.get<Secret>(address)));
-    if (secrets.includes(undefined)) {
+  /** With `readable`, it goes without the Secrets of other namespaces where this user may not read them. */
+  async read(point: Point, need: 'whole' | 'readable' = 'whole'): Promise<Body> {
+    const home = this.release.namespace;
+    const shares = new Map<string, Share>();
+    for (const namespace of new Set([home, ...point.parts.map((part) => part.namespace ?? home)])) {
+      const isOptional = need === 'readable' && namespace !== home;
+      const share = await this.#readShare(point, namespace).catch((error: unknown) =>
+        isOptional && hasCode(error, 403) ? undefined : Promise.reject(error),
+      );
+      if (share) {
+        shares.set(namespace, share);
+        continue;
+      }
       // A reader holds no Lease, so a deploy may have rewritten the point and swept its old chunks.
-      const { points } = await Journal.open(this.client, this.release);
-      const newer = points.find(({ revision }) => revision === point.revision);
-      if (newer && newer.bodyDigest !== point.bodyDigest) return this.read(newer);
+      const fresh = await Journal.open(this.client, this.release);
+      const newer = fresh.points.find(({ revision }) => revision === point.revision);
+      if (newer && !sameJson(newer.parts, point.parts)) return fresh.read(newer, need);
+      if (!isOptional && (namespace === home || (await this.#exists(namespace))))
+        throw damaged(this.store.name, `a part of revision ${point.revision} is missing or changed`);
     }
-    const chunks = secrets.map((secret) => Buffer.from(secret?.data?.chunk ?? '', 'base64'));
-    return decodeBody(chunks, point, this.#address().name);
+    this.#shares.set(point.revision, shares);
+    return bodyOf([...shares.values()]);
   }
 
   /** The writes of some points, in their order. */
-  async entriesOf(points: readonly Point[]): Promise<Entry[]> {
-    return (await Promise.all(points.map((point) => this.read(point)))).flatMap((body) => body.entries);
+  async entriesOf(points: readonly Point[], need?: 'whole' | 'readable'): Promise<Entry[]> {
+    return (await Promise.all(points.map((point) => this.read(point, need)))).flatMap((body) => body.entries);
   }
 
   /** Adds or rewrites a point. The index is written last, so a kill at any moment leaves the old point or the new. */
   async save(fields: PointFields, body: Body): Promise<void> {
-    const { chunks, bodyDigest } = encodeBody(body);
-    const point = { ...fields, bodyDigest, chunks: chunks.length };
-    const isStored = this.#points.some((other) => other.bodyDigest === bodyDigest);
-    const create = async (address: Address, i: number) => {
-      const chunk = { ...this.#secret(address, { chunk: chunks[i]?.toString('base64') ?? '' }), immutable: true };
-      await this.#create(chunk).catch((error: unknown) => {
-        if (!hasCode(error, 409)) throw error;
-      });
-    };
-    if (!isStored) await allDone(this.#chunkAddresses(point).map(create));
-    // An undo of several deploys that was cut short is over, once a new deploy has built on the newest of them.
-    const others = this.#points
-      .filter(({ revision }) => revision !== point.revision)
-      .map(
-        (other): Point => (isUnfinished(other) ? { ...other, state: other.failed ? 'superseded' : 'complete' } : other),
-      );
-    await this.#writeIndex(recent([...others, point].sort((a, b) => a.revision - b.revision)));
-  }
-
-  async mark(revisions: readonly number[], change: Partial<Pick<Point, 'state' | 'exposed'>>): Promise<void> {
-    await this.#writeIndex(
-      recent(this.#points.map((point) => (revisions.includes(point.revision) ? { ...point, ...change } : point))),
-    );
-  }
-
-  /** Deletes the chunks that no point uses, also those that a killed deploy left. */
-  async sweep(): Promise<void> {
-    const used = new Set(
-      [this.#address(), ...this.#points.flatMap((point) => this.#chunkAddresses(point))].map(({ name }) => name),
-    );
-    const { items } = await this.client.request<{ items: Secret[] | null }>({
-      path: pathOf({ resource: KNOWN.Secret, namespace: this.release.namespace }),
-      query: { labelSelector: `${LABEL}=${digest(this.release.name)}` },
-      accept: 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1, application/json',
-    });
-    const unused = (items ?? []).filter(({ metadata }) => !used.has(metadata?.name ?? ''));
-    if (unused.length > 0) await this.#shutOutLateWrites();
-    await allDone(
-      unused.map(({ metadata }) =>
-        this.client.delete({ ...this.#address(), name: metadata?.name ?? '' }, { uid: metadata?.uid }),
-      ),
-    );
-  }
-
-  /** An earlier holder's index may still be on its way, and name a chunk that looks unused. A new version refuses it. */
-  async #shutOutLateWrites(): Promise<void> {
-    const resourceVersion = this.#index?.metadata?.resourceVersion;
-    if (!resourceVersion || resourceVersion !== this.#openedAt) return;
-    const body = { metadata: { resourceVersion, annotations: { [SWEPT]: resourceVersion } } };
-    this.#index = await this.client.patch<Secret>(this.#address(), { type: 'merge', body }, WRITER);
-  }
-
-  /** The precondition keeps a deploy that has lost its Lease from writing over its successor's journal. */
-  async #writeIndex(points: Point[]): Promise<void> {
-    const data = { index: Buffer.from(encodeIndex(points)).toString('base64') };
-    const body = { metadata: { resourceVersion: this.#index?.metadata?.resourceVersion }, data };
-    this.#sent.add(this.#index?.data?.index).add(data.index);
+    await this.#migrate();
+    const shares = sharesOf(body, this.release.namespace);
     try {
-      this.#index = this.#index
-        ? await this.client.patch<Secret>(this.#address(), { type: 'merge', body }, WRITER)
-        : await this.#create(this.#secret(this.#address(), data));
+      const point = { ...fields, parts: await this.#storeParts(fields.revision, shares) };
+      await this.makingRoom(this.release.namespace, () => {
+        // An undo of several deploys that was cut short is over, once a new deploy has built on the newest of them.
+        const others = this.points
+          .filter(({ revision }) => revision !== point.revision)
+          .map(
+            (other): Point =>
+              isUnfinished(other) ? { ...other, state: other.failed ? 'superseded' : 'complete' } : other,
+          );
+        return this.store.writeIndex(recent([...others, point].sort((a, b) => a.revision - b.revision)));
+      });
     } catch (error) {
-      if (!hasCode(error, 409) && !(this.#index && hasCode(error, 404))) throw error;
-      const live = await this.client.get<Secret>(this.#address());
-      if (live && !this.#sent.has(live.data?.index))
-        throw new LeaseLostError('another deploy of this release wrote to its journal');
-      this.#index = live;
-      // Either the reply to our write was lost, or only the Secret's metadata changed, or it is gone.
-      if (live?.data?.index !== data.index) return this.#writeIndex(points);
+      this.store.abandon();
+      if (!isOverSecretQuota(error)) throw error;
+      throw new InvalidError(
+        `the journal of release/${this.release.name} has no room: ${messageOf(error)}; raise that quota`,
+      );
     }
-    this.#points = points;
+    this.#shares.set(fields.revision, shares);
   }
 
-  #create(secret: Secret): Promise<Secret> {
-    return this.client.create({ resource: KNOWN.Secret, namespace: this.release.namespace }, secret, WRITER);
+  async mark(
+    revisions: readonly number[],
+    change: (point: Point) => Partial<Pick<Point, 'state' | 'exposedPods'>>,
+  ): Promise<void> {
+    await this.store.writeIndex(
+      recent(this.points.map((point) => (revisions.includes(point.revision) ? { ...point, ...change(point) } : point))),
+    );
   }
 
-  #secret({ name }: Address, data: Record<string, string>): Secret {
-    const labels = { [LABEL]: digest(this.release.name), 'app.kubernetes.io/managed-by': 'rollwright' };
-    return { apiVersion: 'v1', kind: 'Secret', type: LABEL, metadata: { name, labels }, data };
+  async sweep(): Promise<void> {
+    await this.store.sweep();
   }
 
-  #address(): Address {
-    return { ...recordName(this.release), resource: KNOWN.Secret };
+  /** Where a quota on Secrets refuses some work, frees unused chunks and then old restore points, and tries again. */
+  async makingRoom<T>(namespace: string, work: () => Promise<T>): Promise<T> {
+    for (let tries = 0; ; tries--) {
+      try {
+        return await work();
+      } catch (error) {
+        if (!isOverSecretQuota(error)) throw error;
+        if (tries <= 0 && !(await this.#freeSecrets(namespace))) throw error;
+        if (tries <= 0) tries = QUOTA_LAG.tries;
+        await this.client.clock.sleep(QUOTA_LAG.pause, this.client.signal);
+      }
+    }
   }
 
-  #chunkAddresses({ bodyDigest, chunks }: Pick<Point, 'bodyDigest' | 'chunks'>): Address[] {
-    const index = this.#address();
-    return Array.from({ length: chunks }, (_, i) => ({ ...index, name: `${index.name}.${bodyDigest}.${i}` }));
+  async #freeSecrets(namespace: string): Promise<boolean> {
+    await this.#migrate();
+    if ((await this.store.sweep()) > 0) return true;
+    const takesRoom = (part: Part) => part.chunks > 0 && (part.namespace ?? this.release.namespace) === namespace;
+    const lastFinished = this.points.findLast((point) => point.state !== 'restored' && !isUnfinished(point));
+    const isSpare = (point: Point) => point.state === 'restored' || point.revision < (lastFinished?.revision ?? 0);
+    const oldest = this.points.find((point) => isSpare(point) && point.parts.some(takesRoom));
+    if (!oldest) return false;
+    // The way back to a revision leads through all later ones that stand.
+    const isLost = (point: Point) =>
+      point === oldest || (oldest.state !== 'restored' && point.revision < oldest.revision);
+    await this.store.writeIndex(this.points.filter((point) => !isLost(point)));
+    await this.store.sweep();
+    return true;
+  }
+
+  async #readShare(point: Point, namespace: string): Promise<Share | undefined> {
+    const parts = [];
+    for (const part of point.parts.filter((one) => (one.namespace ?? this.release.namespace) === namespace)) {
+      const bytes = await this.store.read(part);
+      if (!bytes) return undefined;
+      parts.push({ part, bytes });
+    }
+    const share = decodeShare(parts);
+    if (!share) throw damaged(this.store.name, `revision ${point.revision} is not in a known form`);
+    return share;
+  }
+
+  /** A namespace that was deleted has taken its Secrets along, and there is nothing of them to restore. */
+  async #exists(name: string): Promise<boolean> {
+    return this.client.get({ resource: KNOWN.Namespace, name }).then(
+      (found) => found !== undefined && !found.metadata?.deletionTimestamp,
+      (error: unknown) => hasCode(error, 403) || Promise.reject(error),
+    );
+  }
+
+  /** In the release's namespace only what has changed is written. Elsewhere each part costs a Secret, so there is one. */
+  async #storeParts(revision: number, shares: ReadonlyMap<string, Share>): Promise<Part[]> {
+    const home = this.release.namespace;
+    const stored = this.points.find((point) => point.revision === revision)?.parts ?? [];
+    const known = this.#shares.get(revision);
+    const parts = stored.filter(({ namespace }) => namespace && !shares.has(namespace) && !known?.has(namespace));
+    for (const [namespace, share] of shares) {
+      const earlier = stored.filter((part) => (part.namespace ?? home) === namespace);
+      const last = earlier.some(({ format }) => format) ? undefined : known?.get(namespace);
+      const delta = deltaOf(last ?? {}, share);
+      if (last && Object.keys(delta).length === 0) {
+        parts.push(...earlier);
+        continue;
+      }
+      const isAdded = last && namespace === home && earlier.length < MOST_PARTS;
+      const bytes = encodePart(isAdded || !last ? delta : deltaOf({}, share));
+      const part = await this.makingRoom(namespace, () => this.store.add(bytes, namespace, last ? 'later' : 'first'));
+      parts.push(...(isAdded ? earlier : []), part);
+    }
+    return parts;
+  }
+
+  /** Format 1 kept every namespace's Secrets in the release's. A point that cannot be stored anew stays as it is. */
+  async #migrate(): Promise<void> {
+    if (this.#isMigrated) return;
+    this.#isMigrated = true;
+    const old = this.points.filter(({ parts }) => parts.some(({ format }) => format === 1));
+    for (const point of old.toReversed()) {
+      if (!this.points.includes(point)) continue;
+      try {
+        const shares = sharesOf(await this.read(point), this.release.namespace);
+        const parts = await this.#storeParts(point.revision, shares);
+        await this.store.writeIndex(this.points.map((other) => (other === point ? { ...point, parts } : other)));
+        this.#shares.set(point.revision, shares);
+      } catch (error) {
+        this.store.abandon();
+        if (!(error instanceof InvalidError) && !hasCode(error, 403, 404)) throw error;
+      }
+    }
   }
 }

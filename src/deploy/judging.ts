@@ -83,7 +83,10 @@ export class Judging {
   async check(addresses: readonly Address[], checks: Checks, release: readonly Workload[]): Promise<void> {
     const workloads = addresses.flatMap((address) => asWorkload(this.parts.applier.latest(address)) ?? []);
     for (let round = 1; ; round++) {
-      const failure = await runChecks(this.#run, checks, workloads, release);
+      const failure = await runChecks(this.#run, checks, workloads, {
+        release: this.parts.release,
+        workloads: release,
+      });
       if (!failure) return;
       // A check says nothing about our release where someone has replaced it meanwhile, or the pods that were asked.
       const subjects = workloads.map((workload) => ({ workload }));

@@ -1,7 +1,6 @@
 import pLimit from 'p-limit';
 import type { Client } from '../kube/client.js';
 import type { Unstructured } from '../kube/objects.js';
-import type { Address } from '../kube/resources.js';
 import { imagesOf } from '../rollout/history.js';
 import { sameJson } from '../verdict/equality.js';
 import { formatTimestamp } from '../verdict/time.js';
@@ -47,13 +46,13 @@ export class Ledger {
   /** When the restore point was begun, and all its writes, sent or not. */
   get intended(): Intended | undefined {
     if (!this.#point) return undefined;
-    const { created: begun, exposed = [] } = this.#point;
-    const noteExposed = (all: Address[]) => {
-      this.#point &&= { ...this.#point, exposed: all };
+    const { created: begun, exposedPods } = this.#point;
+    const noteExposed = (uids: string[]) => {
+      this.#point &&= { ...this.#point, exposedPods: uids };
       this.#isSaved = false;
       return this.save();
     };
-    return { begun, entries: this.#entries, exposed, noteExposed };
+    return { begun, entries: this.#entries, exposedPods, noteExposed };
   }
 
   /** Notes a write that is to come, in place of one to the same object that never went out. `save` stores it. */
@@ -98,6 +97,7 @@ export class Ledger {
     if (!this.#point && this.past) return state === 'restored' ? undefined : this.#keepPast(this.past);
     const point = this.#point ?? this.#begin();
     this.#point = { ...point, state, failed: ['failed', 'restoring', 'restored'].includes(state) };
+    if (state === 'restored') this.#point.exposedPods = undefined;
     if (state === 'complete') this.#entries = this.written.filter(({ temporary }) => !temporary);
     this.#isSaved = false;
     await this.save();
@@ -121,7 +121,6 @@ export class Ledger {
       occasion,
       images: [...new Set(workloadsOf(this.plan).flatMap(({ spec }) => imagesOf(spec?.template)))],
       filesDigest,
-      exposed: unfinished?.exposed,
     };
     return this.#point;
   }

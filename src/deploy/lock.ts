@@ -1,5 +1,8 @@
-import { hasCode, InvalidError } from '../kube/errors.js';
+import type { Client } from '../kube/client.js';
+import { hasCode, InvalidError, isNamespaceEnding } from '../kube/errors.js';
 import { holderOf, Tenure } from '../kube/lease.js';
+import { KNOWN } from '../kube/resources.js';
+import { OWN_MANAGER } from '../rollout/field-sets.js';
 import type { Run } from '../rollout/run.js';
 import { withinTime } from '../rollout/time-limit.js';
 import { type Release, recordName } from './release.js';
@@ -47,4 +50,17 @@ export async function withLease<T>(
   } finally {
     await tenure.release();
   }
+}
+
+/** Few may read a Namespace, but whoever deploys may try to create a Lease, and is told if the namespace is going or gone. */
+export async function isNamespaceDeleted(client: Client, namespace: string): Promise<boolean> {
+  const lease = { apiVersion: KNOWN.Lease.apiVersion, kind: 'Lease', metadata: { generateName: 'rollwright-' } };
+  return client
+    .with({ patience: 0 })
+    .create({ resource: KNOWN.Lease, namespace }, lease, { fieldManager: OWN_MANAGER, dryRun: true })
+    .then(
+      () => false,
+      (error: unknown) =>
+        isNamespaceEnding(error) || (hasCode(error, 404) && error.status.details?.kind === 'namespaces'),
+    );
 }

@@ -18,9 +18,11 @@ import { type Body, digest, type Member, type Point } from './journal-format.js'
 import { RANK, rankOf } from './order.js';
 import { comesTooEarly } from './prerequisites.js';
 import { type Intent, type Preview, preview } from './preview.js';
+import { readersOf } from './readers.js';
 import { reads } from './references.js';
-import { type Lives, type Release, readRelease, sameRelease } from './release.js';
-import { standingReason } from './removal.js';
+import type { Lives, Release } from './release.js';
+import { belongsTo, otherReleasesOf } from './release.js';
+import { standingReason } from './retention.js';
 import { warnOf } from './warnings.js';
 
 export interface Task {
@@ -43,6 +45,8 @@ export interface Plan {
   filesDigest: string;
   tasks: Task[];
   dropped: Dropped[];
+  /** Dropped too, but the files of another release still hold them. */
+  shared: Dropped[];
   members: Member[];
 }
 
@@ -85,9 +89,7 @@ async function findDropped(client: Client, { items, past, release }: Situation):
   const held = new Set(items.map(({ address }) => keyOf(address)));
   const read = async ({ address }: Member) => {
     const live = await client.get<Unstructured>(address);
-    return live && !live.metadata.deletionTimestamp && sameRelease(readRelease(live), release)
-      ? [{ address, live }]
-      : [];
+    return live && !live.metadata.deletionTimestamp && belongsTo(live, release) ? [{ address, live }] : [];
   };
   return (
     await allDone((past?.body.members ?? []).filter(({ address }) => !held.has(keyOf(address))).map(read))
@@ -129,7 +131,9 @@ export async function makePlan(run: Run, situation: Situation): Promise<Plan> {
   const { client } = run;
   const occasion = occasionOf(situation);
   const due = items.filter(({ timing }) => timing[occasion].length > 0);
-  const dropped = await findDropped(client, situation);
+  const gone = await findDropped(client, situation);
+  const isShared = ({ live }: Dropped) => otherReleasesOf(live, release).length > 0;
+  const dropped = gone.filter((one) => !isShared(one));
   const autoscaled = await autoscaledAmong(
     client,
     due,
@@ -157,6 +161,11 @@ export async function makePlan(run: Run, situation: Situation): Promise<Plan> {
   const changed = basics
     .filter((task) => ['/ConfigMap', '/Secret'].includes(groupKind(task.item.object)) && changesData(task, lives))
     .map(({ item }) => item);
+  const readers = await readersOf(
+    client,
+    changed.map(({ address }) => address),
+  );
+  for (const { intent } of basics) intent.readers = readers.get(keyOf(intent.address));
   for (const { item, preview } of basics) {
     if (item.object.kind === 'CustomResourceDefinition' && preview?.action !== 'unchanged')
       changedDefinitions.add(item.address.name);
@@ -184,6 +193,7 @@ export async function makePlan(run: Run, situation: Situation): Promise<Plan> {
     filesDigest,
     tasks: withoutIdleHooks(tasks, situation, filesDigest),
     dropped,
+    shared: gone.filter(isShared),
     members: [
       ...items.map(({ address }) => ({ address, dropped: false })),
       ...dropped.map(({ address }) => ({ address, dropped: true })),

@@ -9,6 +9,7 @@ import { sameJson } from '../verdict/equality.js';
 import { replacement, substanceOf } from './content.js';
 import { isJobType, nameOf } from './identity.js';
 import { isIdle, jobEnding } from './jobs.js';
+import type { Readers } from './journal-format.js';
 import { projectApply } from './projection.js';
 import { isAboutFixedField, Refusal, type Refused, refusalOf } from './refusal.js';
 import { takeOver } from './takeover.js';
@@ -21,6 +22,8 @@ export interface Intent extends Refused {
   rerun?: boolean;
   /** Made for a step, and gone when the deploy ends. */
   temporary?: boolean;
+  /** For configuration whose data changes. */
+  readers?: Readers | undefined;
 }
 
 /** What applying an intent would do, by the API server's word. */

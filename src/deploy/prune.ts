@@ -1,21 +1,64 @@
 import { allDone } from '../kube/all-done.js';
-import { hasCode } from '../kube/errors.js';
+import { hasCode, InvalidError } from '../kube/errors.js';
+import { withValue } from '../kube/json-path.js';
 import type { Unstructured } from '../kube/objects.js';
 import { isRejection } from '../rollout/edit.js';
+import { OWN_MANAGER } from '../rollout/field-sets.js';
+import { rewrite } from '../rollout/rewrite.js';
 import type { Run } from '../rollout/run.js';
-import { snapshotOf } from './content.js';
+import { enumerate } from '../verdict/wording.js';
+import { replacement, snapshotOf } from './content.js';
 import { changeEvent, keyOf, nameOf } from './identity.js';
 import type { Ledger } from './ledger.js';
 import { byRank } from './order.js';
-import type { Dropped, Plan } from './plan.js';
-import { reads } from './references.js';
-import { type Release, readRelease, sameRelease } from './release.js';
-import { awaitRemoval, reasonToKeep, remove, stillThere } from './removal.js';
+import type { Dropped, Plan, Situation } from './plan.js';
+import { readersOf } from './readers.js';
+import { podSpecPath, reads } from './references.js';
+import type { Release } from './release.js';
+import { belongsTo, otherReleasesOf, RELEASE_ANNOTATION, writeReleases } from './release.js';
+import { awaitRemoval, remove, stillThere } from './removal.js';
+import { Retention } from './retention.js';
+
+/** Files with only a ConfigMap of some release are far more likely one part of it than all that it is to have. */
+export function refuseDoubtfulPrune({ items, release }: Situation, { dropped }: Plan): void {
+  const running = dropped.filter(({ live }) => podSpecPath(live)).map(({ address }) => nameOf(address));
+  if (running.length === 0 || items.some(({ object }) => podSpecPath(object))) return;
+  throw new InvalidError(
+    `these files hold no workload, and --prune would delete ${enumerate(running)}; if they are all of release/${release.name}, say so with --release ${release.name}`,
+  );
+}
+
+/** Takes the release off the objects that it has dropped and others still hold, so that the last of them can prune. */
+export async function leaveShared({ client }: Run, ledger: Ledger, { shared }: Plan, release: Release): Promise<void> {
+  const path = ['metadata', 'annotations', RELEASE_ANNOTATION];
+  const without = (live: Unstructured) => withValue(live, path, writeReleases(otherReleasesOf(live, release)));
+  const leaving = shared.map(({ address, live }) => {
+    const [before, after] = [snapshotOf(live), snapshotOf(without(live))];
+    return { address, entry: ledger.note({ address, before, after, fieldManager: OWN_MANAGER, confirmed: false }) };
+  });
+  await ledger.save();
+  const edit = (live: Unstructured) =>
+    belongsTo(live, release) && otherReleasesOf(live, release).length > 0
+      ? replacement(live, without(live))
+      : undefined;
+  await allDone(
+    leaving.map(({ address, entry }) => {
+      ledger.willSend(entry);
+      return rewrite(client, address, undefined, edit, { fieldManager: OWN_MANAGER });
+    }),
+  );
+}
 
 /** The dropped objects that may be deleted. The others are named in a warning. */
-export async function prunable(run: Run, plan: Plan, dropped: readonly Dropped[]): Promise<Dropped[]> {
+export async function prunable(
+  run: Run,
+  release: Release,
+  plan: Plan,
+  dropped: readonly Dropped[],
+): Promise<Dropped[]> {
   const workloads = [...plan.tasks.map(({ item }) => item.object), ...plan.dropped.map(({ live }) => live)];
-  const reasons = await allDone(dropped.map(({ address, live }) => reasonToKeep(run.client, address, live, workloads)));
+  const retention = new Retention(run.client, release, workloads);
+  const reasons = await allDone(dropped.map(({ address, live }) => retention.reasonToKeep(address, live)));
   return dropped.filter(({ address }, i) => {
     if (reasons[i])
       run.emit({ type: 'warning', message: `${nameOf(address)} is kept, and leaves the release: ${reasons[i]}` });
@@ -40,13 +83,25 @@ export async function prune(
   const { client, emit } = run;
   const reread = async ({ address }: Dropped) => {
     const live = await client.get<Unstructured>(address);
-    return live && sameRelease(readRelease(live), release) ? [{ address, live }] : [];
+    return live && belongsTo(live, release) ? [{ address, live }] : [];
   };
   const present = (await allDone(plan.dropped.map(reread))).flat();
-  const doomed = (await prunable(run, plan, present)).map(({ address, live }) => ({
+  const chosen = await prunable(run, release, plan, present);
+  const readers = await readersOf(
+    client,
+    chosen.map(({ address }) => address),
+  );
+  const doomed = chosen.map(({ address, live }) => ({
     address,
     live,
-    entry: ledger.note({ address, before: snapshotOf(live), after: null, fieldManager, confirmed: false }),
+    entry: ledger.note({
+      address,
+      before: snapshotOf(live),
+      after: null,
+      fieldManager,
+      confirmed: false,
+      readers: readers.get(keyOf(address)),
+    }),
   }));
   await ledger.save();
 

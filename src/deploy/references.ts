@@ -31,6 +31,14 @@ export function reads(workload: Unstructured, { resource, namespace, name }: Add
   );
 }
 
+/** Whether its pods need the object: they read it, pull their images with it, or run as it. */
+export function uses(workload: Unstructured, address: Address): boolean {
+  const { imagePullSecrets = [], serviceAccountName } = podSpecOf(workload) ?? {};
+  const { kind } = address.resource;
+  if (kind === 'ServiceAccount') return serviceAccountName === address.name;
+  return reads(workload, address) || (kind === 'Secret' && imagePullSecrets.some(({ name }) => name === address.name));
+}
+
 /** Whether it keeps data in volume claims, which outlive it. */
 export function hasVolumes(object: Unstructured): boolean {
   const templates = valueAt(asFollowable(object), 'spec', 'volumeClaimTemplates');

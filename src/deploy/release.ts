@@ -1,12 +1,16 @@
 import { InvalidError } from '../kube/errors.js';
+import { valueAt } from '../kube/json-path.js';
 import { isMap, type Unstructured } from '../kube/objects.js';
 import { compareText, enumerate, reference } from '../verdict/wording.js';
 import { isWorkloadType, keyOf } from './identity.js';
 import type { Item } from './items.js';
+import { RANK, rankOf } from './order.js';
+import { podSpecPath } from './references.js';
 
 /** On every object of a release. docs/formats.md describes it. */
 export const RELEASE_ANNOTATION = 'rollwright.dev/release';
-const VERSION = 1;
+/** Version 2 adds `sharedWith`, and is written only where there is any. */
+const VERSION = 2;
 const NAME = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
 const LONGEST_NAME = 200;
 
@@ -42,32 +46,64 @@ export function undoCommand({ namespace, name }: Release): string {
   return `rollwright undo release/${name} -n ${namespace}`;
 }
 
-export function writeRelease({ namespace, name }: Release): string {
-  return JSON.stringify({ version: VERSION, namespace, name });
+export function writeReleases([first, ...sharedWith]: readonly Release[]): string {
+  const { namespace, name } = first ?? {};
+  return JSON.stringify(
+    sharedWith.length > 0 ? { version: 2, namespace, name, sharedWith } : { version: 1, namespace, name },
+  );
 }
 
-export function readRelease(object: Unstructured | undefined): Release | undefined {
+/** The releases whose files hold an object, in the order in which they came. */
+export function releasesOf(object: Unstructured | null | undefined): Release[] {
   let stored: unknown;
   try {
     stored = JSON.parse(object?.metadata.annotations?.[RELEASE_ANNOTATION] ?? '');
   } catch {
-    return undefined;
+    return [];
   }
-  if (!object || !isMap(stored)) return undefined;
-  const { version, namespace, name } = stored;
+  if (!object || !isMap(stored)) return [];
+  const { version, sharedWith } = stored;
   if (typeof version === 'number' && version > VERSION) {
     throw new InvalidError(
       `${reference(object)} has a ${RELEASE_ANNOTATION} annotation of format ${version}, and this rollwright reads up to ${VERSION}; upgrade it`,
     );
   }
-  return isName(namespace) && isName(name) ? { namespace, name } : undefined;
+  return [stored, ...(Array.isArray(sharedWith) ? sharedWith : [])].flatMap((one) => {
+    const [namespace, name] = [valueAt(one, 'namespace'), valueAt(one, 'name')];
+    return isName(namespace) && isName(name) ? [{ namespace, name }] : [];
+  });
 }
 
 export function sameRelease(a: Release | undefined, b: Release): boolean {
   return a?.namespace === b.namespace && a.name === b.name;
 }
 
-/** The release that a deploy is of. Workloads speak first, and a Namespace last, since several releases may share it. */
+export function belongsTo(object: Unstructured | null | undefined, release: Release): boolean {
+  return releasesOf(object).some((one) => sameRelease(one, release));
+}
+
+export function otherReleasesOf(object: Unstructured | undefined, release: Release): Release[] {
+  return releasesOf(object).filter((one) => !sameRelease(one, release));
+}
+
+/** What runs pods belongs to one release, the last to deploy it. Anything else is shared by all whose files hold it. */
+export function releasesAfter(live: Unstructured | undefined, release: Release): Release[] {
+  if (!live || podSpecPath(live)) return [release];
+  return belongsTo(live, release) ? releasesOf(live) : [...releasesOf(live), release];
+}
+
+/** The objects that say which application some files are of. The later kinds are those that applications often share. */
+export function leadingItems(items: readonly Item[]): Item[] {
+  const tiers: ((item: Item) => boolean)[] = [
+    ({ object }) => isWorkloadType(object),
+    ({ object }) => podSpecPath(object) !== undefined,
+    ({ address }) => address.namespace !== undefined && rankOf(address) > RANK.configuration,
+    ({ address }) => address.namespace !== undefined,
+  ];
+  return items.filter(tiers.find((isIn) => items.some(isIn)) ?? (() => true));
+}
+
+/** The release that a deploy is of. */
 export function chooseRelease(
   items: readonly Item[],
   lives: Lives,
@@ -77,24 +113,25 @@ export function chooseRelease(
   const sorted = items.toSorted(
     (a, b) => compareText(a.address.name, b.address.name) || compareText(a.address.namespace, b.address.namespace),
   );
-  const workloads = sorted.filter(({ object }) => isWorkloadType(object));
-  const namespaced = sorted.filter(({ address }) => address.namespace !== undefined);
-  const namespace = (workloads[0] ?? namespaced[0])?.address.namespace ?? fallbackNamespace;
-  const namespaces = new Set([namespace, ...namespaced.map(({ address }) => address.namespace)]);
-
-  for (const group of [workloads, namespaced.length > 0 ? namespaced : sorted]) {
-    const recorded = group
-      .flatMap(({ address }) => readRelease(lives.get(keyOf(address))) ?? [])
+  const leaders = leadingItems(sorted);
+  const namespace = leaders[0]?.address.namespace ?? fallbackNamespace;
+  const namespaces = new Set(sorted.flatMap(({ address }) => address.namespace ?? []));
+  const recordsOf = ({ address }: Item) =>
+    releasesOf(lives.get(keyOf(address)))
       // An object that was copied from another namespace still names the release there.
-      .filter((release) => namespaced.length === 0 || namespaces.has(release.namespace))
-      .filter(({ name }) => given === undefined || name === given);
-    const [first] = recorded;
-    if (!first) continue;
-    if (given !== undefined || recorded.every((release) => sameRelease(release, first))) return first;
-    const names = [...new Set(recorded.map(({ name }) => name))];
-    throw new InvalidError(
-      `these objects belong to several releases (${enumerate(names)}); say which they are to be with --release`,
-    );
+      .filter((release) => namespaces.size === 0 || namespaces.has(release.namespace));
+  if (given !== undefined) {
+    const recorded = [...leaders, ...sorted].flatMap(recordsOf).find(({ name }) => name === given);
+    return recorded ?? { namespace, name: checkReleaseName(given) };
   }
-  return { namespace, name: checkReleaseName(given ?? (workloads[0] ?? sorted[0])?.address.name ?? '') };
+  const records = leaders.map(recordsOf).filter((releases) => releases.length > 0);
+  if (records.length === 0) return { namespace, name: checkReleaseName(leaders[0]?.address.name ?? '') };
+  const [only, ...more] = (records[0] ?? []).filter((release) =>
+    records.every((releases) => releases.some((other) => sameRelease(other, release))),
+  );
+  if (only && more.length === 0) return only;
+  const names = [...new Set(records.flat().map(({ name }) => name))];
+  throw new InvalidError(
+    `these objects belong to several releases (${enumerate(names)}); say which they are to be with --release`,
+  );
 }

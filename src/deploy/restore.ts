@@ -1,27 +1,32 @@
 import { allDone } from '../kube/all-done.js';
 import type { JsonPatch } from '../kube/client.js';
 import { hasCode } from '../kube/errors.js';
+import { valueAt } from '../kube/json-path.js';
 import type { Unstructured } from '../kube/objects.js';
 import type { Address } from '../kube/resources.js';
 import { isRejection } from '../rollout/edit.js';
 import { OWN_MANAGER, storable } from '../rollout/field-sets.js';
+import { addressOf } from '../rollout/observer.js';
 import { rewrite } from '../rollout/rewrite.js';
 import type { Run } from '../rollout/run.js';
 import { sameJson } from '../verdict/equality.js';
 import type { Verdict } from '../verdict/types.js';
 import { type Chain, chainsOf } from './chains.js';
 import { resumeShedding, shedsClaims, withoutShedding } from './claims.js';
-import { changesTemplate, replacement, sameContent, substanceOf, withContent } from './content.js';
+import { changesTemplate, readBackProblem, replacement, sameContent, substanceOf, withContent } from './content.js';
 import { Departures } from './departures.js';
-import { asWorkload, changeEvent, isWorkloadType, nameOf, sameAddress } from './identity.js';
+import { asWorkload, changeEvent, isWorkloadType, nameOf, sameAddress, templateOf } from './identity.js';
 import { lastingEffectOf } from './jobs.js';
 import type { Entry } from './journal-format.js';
 import { byRank, RANK, rankOf } from './order.js';
-import { awaitRemoval, reasonToKeep, remove, stillThere } from './removal.js';
+import { reads } from './references.js';
+import type { Release } from './release.js';
+import { awaitRemoval, remove, stillThere } from './removal.js';
 import { judgeRestored } from './restored.js';
+import { Retention } from './retention.js';
 import { planReversal, type Reversal } from './revert.js';
 import { rolledAgain } from './roll-token.js';
-import { type Intended, needsNewPods, type Rewrite, readsAny, StalePods } from './stale-pods.js';
+import { type Intended, needsNewPods, StalePods } from './stale-pods.js';
 import { handBack, withIdleClaim } from './takeover.js';
 
 export interface Restoration {
@@ -34,6 +39,7 @@ export interface Restoration {
 }
 
 export interface RestoreOptions {
+  release: Release;
   /** The deploy failed, so the revisions that it made count as failed whatever their pods show. */
   failed: boolean;
   how: 'wait' | 'accept' | 'dry-run';
@@ -49,19 +55,25 @@ class Restore {
   readonly #chains: Chain[];
   readonly #plans = new Map<Chain, { live: Unstructured | undefined; reversal: Reversal }>();
   readonly #restored = new Map<Chain, Unstructured>();
-  /** Those whose pod template this restore has changed. */
-  readonly #rolled = new Set<Chain>();
   readonly #refused: Chain[] = [];
+  readonly #handled = new Set<Chain>();
   readonly #deleted: Address[] = [];
-  /** ConfigMaps and Secrets that the deploy created, that an old template reads, and that are gone or to go. */
-  #intruders: Chain[] = [];
+  readonly #retention: Retention;
+  /** The CustomResourceDefinitions that go back, as they will be, by name. */
+  readonly #definitions = new Map<string, Unstructured>();
 
   constructor(
     private readonly run: Run,
-    private readonly entries: readonly Entry[],
+    entries: readonly Entry[],
     private readonly options: RestoreOptions,
   ) {
     this.#chains = chainsOf(entries);
+    const objects = (options.intended?.entries ?? entries).flatMap(({ before, after }) => [before, after]);
+    this.#retention = new Retention(
+      run.client,
+      options.release,
+      objects.filter((object) => object !== null),
+    );
   }
 
   async perform(): Promise<Verdict[]> {
@@ -81,18 +93,34 @@ class Restore {
 
     const leaving = planned('rewrite').flatMap((chain) => asWorkload(this.#plans.get(chain)?.live) ?? []);
     const departures = await Departures.of(this.run, leaving, this.options.failed ? 'failed' : 'back');
-    const stale = this.options.intended && new StalePods(this.run, this.options.intended, this.#isDryRun);
-    this.#intruders = await this.#findIntruders(planned('delete', 'nothing'));
-    await stale?.foresee(this.#rewrites);
-    const intruders = this.#intruders.filter((chain) => this.#plans.get(chain)?.live);
-    await this.#deleteAll(intruders);
+    const { intended, release } = this.options;
+    const stale = intended && new StalePods(this.run, release, intended, this.#isDryRun);
+    const intruders = await this.#findIntruders(planned('delete', 'nothing'));
+    await this.#deleteAll(intruders.filter((chain) => this.#plans.get(chain)?.live));
     if (intruders.length > 0) await this.#awaitDeleted();
     const countFrom = client.now();
-    for (const wave of byRank(planned('rewrite', 'create')))
-      await allDone(wave.map((chain) => this.#attempt(chain, () => this.#putBack(chain, departures, stale))));
-    if (stale) await this.#rollStale(stale);
+    const putBack = async (chains: readonly Chain[]) => {
+      for (const wave of byRank(chains))
+        await allDone(wave.map((chain) => this.#attempt(chain, () => this.#putBack(chain, departures, stale))));
+    };
+    const returning = planned('rewrite', 'create');
+    const unserved = returning.filter((chain) => this.#losesItsVersion(chain));
+    const isBasic = ({ address }: Chain) => rankOf(address) <= RANK.configuration;
+    await putBack(unserved);
+    await putBack(returning.filter(isBasic));
+    const isBack = (chain: Chain) =>
+      !this.#refused.includes(chain) && this.#plans.get(chain)?.reversal.type !== 'conflict';
+    await stale?.expose([...returning.filter(isBasic), ...intruders].filter(isBack), this.#refused.length === 0);
+    await putBack(returning.filter((chain) => !isBasic(chain) && !unserved.includes(chain)));
     await this.#deleteAll(second);
-    const verdicts = await this.#judge(countFrom);
+    await this.#replaceStale(stale, false);
+    let verdicts = await this.#judge(countFrom);
+    if (this.options.how === 'wait' && stale) {
+      if (await this.#replaceStale(stale, true)) verdicts = await this.#judge(countFrom);
+      await this.#deleteAll(doomed.filter((chain) => rankOf(chain.address) >= RANK.workloads && revives));
+      this.conflicts.push(...(await stale.remaining()));
+    }
+    await this.#resumeShedding();
     await this.#deleteAll(doomed.filter((chain) => ![first, intruders, second].flat().includes(chain)));
     await this.#awaitDeleted();
     for (const chain of this.#chains) {
@@ -118,16 +146,21 @@ class Restore {
   #plan(chain: Chain, live: Unstructured | undefined): Reversal {
     const reversal = planReversal(chain.entries, live);
     this.#plans.set(chain, { live, reversal });
+    if (reversal.type === 'rewrite' && live?.kind === 'CustomResourceDefinition')
+      this.#definitions.set(live.metadata.name, reversal.content);
     if (reversal.type === 'conflict') this.conflicts.push(`${nameOf(chain.address)} is left as it is: ${reversal.why}`);
     if (reversal.type === 'nothing' && live) this.#deleted.push(chain.address);
     return reversal;
   }
 
+  /** The ConfigMaps and Secrets that the deploy created, that an old template reads, and that are gone or to go. */
   async #findIntruders(chains: readonly Chain[]): Promise<Chain[]> {
-    const workloads = chainsOf(this.options.intended?.entries ?? this.entries).filter(({ address }) =>
+    const workloads = chainsOf(this.options.intended?.entries ?? []).filter(({ address }) =>
       isWorkloadType(address.resource),
     );
-    const read = chains.filter((chain) => !chain.entries[0]?.before && workloads.some((one) => readsAny(one, [chain])));
+    const isRead = ({ address }: Chain) =>
+      workloads.some(({ entries: [first] }) => first?.before && reads(first.before, address));
+    const read = chains.filter((chain) => !chain.entries[0]?.before && isRead(chain));
     const kept = await allDone(read.map((chain) => this.#reasonToKeep(chain, this.#plans.get(chain)?.live)));
     return read.filter((_, i) => !kept[i]);
   }
@@ -155,23 +188,34 @@ class Restore {
     }
     // The write of a former holder of the Lease may still be on its way, and holds for as long as the version does.
     const needsFence = !this.#isDryRun && entries.some(({ confirmed }) => !confirmed);
-    const needsRoll = await stale?.outlive(address, this.#rewrites, this.#refused);
+    const [workload, wanted] = [asWorkload(known), reversal?.type === 'rewrite' ? reversal.content : undefined];
+    const needsRoll =
+      workload && changesTemplate(known, wanted) && (await stale?.wouldKeep(workload, templateOf(wanted)));
+    let sent: { live: Unstructured; content: Unstructured } | undefined;
     let isBack = true;
     const edit = (live: Unstructured): JsonPatch | undefined => {
       const plan = reversal?.type === 'create' ? undefined : live === known ? reversal : this.#plan(chain, live);
       isBack = plan === undefined || plan.type === 'rewrite';
+      sent = undefined;
       if (plan?.type !== 'rewrite') return undefined;
       if (sameContent(live, plan.content))
         return needsFence ? [{ op: 'add', path: '/metadata/managedFields', value: withIdleClaim(live) }] : undefined;
-      if (changesTemplate(live, plan.content)) this.#rolled.add(chain);
       differs ||= !sameJson(substanceOf(live), substanceOf(plan.content));
       const target = needsRoll && changesTemplate(live, plan.content) ? rolledAgain(plan.content) : plan.content;
       const content = shedsClaims(entries) ? withoutShedding(target) : target;
+      sent = { live, content };
       return replacement(live, withContent(live, content, departures.marksFor(live, content)));
     };
     const result = await rewrite(client, address, known, edit, options);
+    // A dry run has created nothing, and has not put back the definition that the object needs.
+    const problem = this.#isDryRun ? undefined : readBackProblem(result, sent);
+    if (problem) {
+      this.#refused.push(chain);
+      this.conflicts.push(`${nameOf(address)} could not be restored: ${problem}`);
+      return;
+    }
     if (isBack && differs) this.run.emit(changeEvent('restored', address));
-    if (isBack && needsRoll) this.run.emit({ type: 'note', message: needsNewPods(address) });
+    if (isBack && needsRoll) this.run.emit({ type: 'note', message: needsNewPods(workload) });
     const before = entries[0]?.before;
     if (!result || !isBack || !before || this.#isDryRun || entries.some(({ replaced }) => replaced)) return;
 
@@ -183,30 +227,36 @@ class Restore {
     await rewrite(client, address, result, returnFields, WRITER);
   }
 
-  get #rewrites(): Rewrite[] {
-    return [...this.#plans].flatMap(([chain, { live, reversal }]): Rewrite[] => {
-      if ('content' in reversal) return [{ ...chain, live, content: reversal.content }];
-      return this.#intruders.includes(chain) && reversal.type !== 'conflict'
-        ? [{ ...chain, live, content: undefined }]
-        : [];
-    });
+  /** Such an object can be reached only until its definition has gone back. */
+  #losesItsVersion({ address: { resource } }: Chain): boolean {
+    if (!resource.apiVersion.includes('.')) return false;
+    const [group, version] = resource.apiVersion.split('/');
+    const name = `${resource.plural}.${group}`;
+    const definition = this.#definitions.get(name);
+    const versions = valueAt(definition, 'spec', 'versions');
+    return (
+      Array.isArray(versions) && !versions.some((one) => valueAt(one, 'name') === version && valueAt(one, 'served'))
+    );
   }
 
-  async #rollStale(stale: StalePods): Promise<void> {
-    const roll = async (intended: Chain) => {
-      const written = this.#chains.find(({ address }) => sameAddress(address, intended.address));
-      if (written && (this.#plans.get(written)?.reversal.type !== 'rewrite' || this.#rolled.has(written))) return;
-      const result = await stale.roll(intended, this.#rewrites, this.#refused);
-      if (result && !this.#isDryRun) this.#restored.set(written ?? { ...intended, entries: [] }, result);
-    };
-    await allDone(stale.workloads.map((chain) => this.#attempt(chain, () => roll(chain))));
+  /** Whether there were any to replace. */
+  async #replaceStale(stale: StalePods | undefined, isSettled: boolean): Promise<boolean> {
+    const replaced = await stale?.replace(isSettled).catch((error: unknown) => {
+      if (!isRejection(error) && !hasCode(error, 403)) throw error;
+      this.remains.push(`pods with the configuration that was undone could not be replaced: ${error.message}`);
+    });
+    for (const workload of this.#isDryRun ? [] : (replaced ?? [])) {
+      const address = addressOf(workload);
+      const known = [...this.#restored.keys()].find((chain) => sameAddress(chain.address, address));
+      this.#restored.set(known ?? { address, entries: [] }, workload as Unstructured);
+    }
+    return Boolean(replaced?.length);
   }
 
   async #judge(countFrom: number): Promise<Verdict[]> {
     const restored = [...this.#restored].map(([{ entries }, object]) => ({ entries, object }));
     const { verdicts, stranded } = await judgeRestored(this.run, restored, countFrom, this.options.how === 'wait');
     this.conflicts.push(...stranded);
-    await this.#resumeShedding();
     return verdicts;
   }
 
@@ -231,18 +281,19 @@ class Restore {
 
   async #reasonToKeep({ address, entries }: Chain, live: Unstructured | undefined): Promise<string | undefined> {
     if (!live || entries[0]?.temporary) return undefined;
-    const workloads = this.entries.flatMap(({ before, after }) => [before, after]).filter((object) => object !== null);
-    return reasonToKeep(this.run.client, address, live, workloads);
+    return this.#retention.reasonToKeep(address, live);
   }
 
   async #delete(chain: Chain): Promise<void> {
     const { client } = this.run;
     const { address } = chain;
+    if (this.#handled.has(chain)) return;
     const live = await client.get<Unstructured>(address);
     if (this.#plan(chain, live).type !== 'delete' || !live) return;
     const reason = await this.#reasonToKeep(chain, live);
     if (reason) return this.run.emit({ type: 'warning', message: `${nameOf(address)} is kept: ${reason}` });
     if (!this.#isDryRun && !(await remove(client, address, live))) return this.#delete(chain);
+    this.#handled.add(chain);
     this.#deleted.push(address);
     this.run.emit(changeEvent('deleted', address));
   }

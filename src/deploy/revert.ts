@@ -7,7 +7,7 @@ import { contentOf, sameContent, sameData, substanceOf } from './content.js';
 import { groupKind, isJobType } from './identity.js';
 import { jobEnding } from './jobs.js';
 import type { Entry } from './journal-format.js';
-import { readRelease } from './release.js';
+import { belongsTo, RELEASE_ANNOTATION, releasesOf } from './release.js';
 import { ROLL, stemOf } from './roll-token.js';
 import { isSecret } from './secrets.js';
 import { othersHaveWritten } from './takeover.js';
@@ -23,7 +23,11 @@ export type Reversal =
   | { type: 'conflict'; why: string };
 
 /** Someone else's value in these is no reason to leave the rest as it is. */
-const YIELDING = ['.spec.replicas', `.metadata.annotations.${LAST_APPLIED}`];
+const YIELDING = [
+  '.spec.replicas',
+  `.metadata.annotations.${LAST_APPLIED}`,
+  `.metadata.annotations.${RELEASE_ANNOTATION}`,
+];
 
 const ROLL_PATH = `.${ROLL.join('.')}`;
 
@@ -107,7 +111,8 @@ function stepBack(
   // A dry run cannot foresee all, such as a port that the server picks. If no one else has written, all is ours.
   const isAllOurs = !entry.confirmed && live !== undefined && !othersHaveWritten(live, before, entry.fieldManager);
   if (!before) {
-    if (!sameJson(readRelease(current), readRelease(after))) return 'it is no longer part of this release';
+    if (!releasesOf(after).every((release) => belongsTo(current, release)))
+      return 'it is no longer part of this release';
     return entry.temporary || isAllOurs || isAsCreated(after, current)
       ? undefined
       : 'someone else has changed it since';
@@ -130,7 +135,7 @@ function reverseReplacement(entries: readonly Entry[], live: Unstructured | unde
     !live.metadata.deletionTimestamp &&
     live.metadata.uid !== original?.metadata.uid &&
     entries.some(({ after, confirmed }) =>
-      confirmed ? after?.metadata.uid === live.metadata.uid : after && sameJson(readRelease(after), readRelease(live)),
+      confirmed ? after?.metadata.uid === live.metadata.uid : after && sameJson(releasesOf(after), releasesOf(live)),
     );
   return isOurs && (!original || !jobEnding(live)) ? { type: 'delete' } : { type: 'nothing' };
 }

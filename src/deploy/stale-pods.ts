@@ -1,22 +1,34 @@
-import type { Pod } from 'kubernetes-types/core/v1.js';
+import type { Pod, PodTemplateSpec } from 'kubernetes-types/core/v1.js';
 import { allDone } from '../kube/all-done.js';
-import { valueAt } from '../kube/json-path.js';
+import { hasCode } from '../kube/errors.js';
 import type { Unstructured } from '../kube/objects.js';
 import type { Address } from '../kube/resources.js';
+import { KNOWN } from '../kube/resources.js';
 import { isRejection } from '../rollout/edit.js';
 import { OWN_MANAGER } from '../rollout/field-sets.js';
+import { addressOf, Observer } from '../rollout/observer.js';
 import { rewrite } from '../rollout/rewrite.js';
 import type { Run } from '../rollout/run.js';
 import { snapshot } from '../rollout/snapshot.js';
+import { isWorkloadKind } from '../rollout/target-words.js';
+import { withinTime } from '../rollout/time-limit.js';
 import { takeCensus } from '../verdict/census.js';
-import { containersOf } from '../verdict/pod.js';
-import { isOnRevision, revisionsOf, sameTemplate } from '../verdict/revisions.js';
-import { type Chain, chainsOf } from './chains.js';
-import { changesTemplate, replacement, sameData } from './content.js';
-import { asWorkload, isWorkloadType, keyOf, nameOf, sameAddress, templateOf } from './identity.js';
+import { identify } from '../verdict/judge.js';
+import { controllerOf, labelOf } from '../verdict/ownership.js';
+import { containersOf, isReady } from '../verdict/pod.js';
+import { isOnRevision, revisionsOf, sameTemplate, TEMPLATE_HASH } from '../verdict/revisions.js';
+import type { Identified, Observation, Workload } from '../verdict/types.js';
+import { reference } from '../verdict/wording.js';
+import type { Chain } from './chains.js';
+import { replacement, sameData } from './content.js';
+import { withProgressDeadline } from './deadline.js';
+import { asWorkload, keyOf, templateOf } from './identity.js';
 import type { Entry } from './journal-format.js';
-import { reads } from './references.js';
-import { ROLL, rolledAgain } from './roll-token.js';
+import { containerRuns, isConfiguration, listReaders } from './readers.js';
+import { hasVolumes } from './references.js';
+import type { Release } from './release.js';
+import { belongsTo } from './release.js';
+import { rolledAgain } from './roll-token.js';
 
 export interface Intended {
   /** When the oldest of the restore points was begun. */
@@ -24,134 +36,199 @@ export interface Intended {
   /** With those that were never sent. */
   entries: readonly Entry[];
   /** As an earlier restore has noted them. */
-  exposed: readonly Address[];
-  noteExposed(workloads: Address[]): Promise<void>;
+  exposedPods: readonly string[] | undefined;
+  noteExposed(uids: string[]): Promise<void>;
 }
 
-/** An object that a restore takes from `live` to `content`. Undefined is for one that does not exist. */
-export interface Rewrite extends Chain {
-  live: Unstructured | undefined;
-  content: Unstructured | undefined;
-}
+/** The kubelet looks at its containers once a second, and then has to report. */
+const KUBELET_LAG = 2500;
 
 /** A pod can tell a ConfigMap or Secret from none, if it reads it as optional. */
-function differsInData(a: Unstructured | null | undefined, b: Unstructured | null | undefined): boolean {
-  return a && b ? !sameData(a, b) : Boolean(a ?? b);
+function changesData({ before, after }: Entry): boolean {
+  return before && after ? !sameData(before, after) : Boolean(before ?? after);
 }
 
-function changesData({ entries }: Chain): boolean {
-  return entries.some(({ before, after }) => differsInData(before, after));
+/** Without a record of how the pods stood, only times can tell, and the same second counts. */
+function mayHaveRead(pod: Pod, { entries }: Chain, begun: string): boolean {
+  const { readers } = entries.find(changesData) ?? {};
+  if (readers) return readers[pod.metadata?.uid ?? ''] !== containerRuns(pod);
+  const starts = containersOf(pod).map(({ status: { state } }) => (state?.running ?? state?.terminated)?.startedAt);
+  return [pod.metadata?.creationTimestamp, ...starts].some((start) => Date.parse(start ?? '') >= Date.parse(begun));
 }
 
-/** What the deploys created is often read by their own templates, so for that only the original one counts. */
-export function readsAny({ entries }: Chain, configuration: readonly Chain[]): boolean {
-  return configuration.some(({ address, entries: [first] }) =>
-    (first?.before ? entries : entries.slice(0, 1)).some(({ before }) => before && reads(before, address)),
-  );
+export function needsNewPods(workload: Identified): string {
+  return `${reference(workload)} needs new pods: one has started since the deploy began, and may hold its configuration`;
 }
 
-/** Both times have only seconds, and a pod that the deploy before has just started must not count. */
-function hasStartedAfter(pod: Pod, time: string): boolean {
-  const starts = containersOf(pod)
-    .flatMap(({ status: { state, lastState } }) => [state?.running, state?.terminated, lastState?.terminated])
-    .map((run) => run?.startedAt);
-  // The kubelet reads the configuration some time before it reports a start.
-  const created = pod.spec?.nodeName && pod.metadata?.creationTimestamp;
-  return [created, ...starts].some((start) => Date.parse(start ?? '') > Date.parse(time));
-}
-
-export function needsNewPods(address: Address): string {
-  return `${nameOf(address)} needs new pods: one has started since the deploy began, and may hold its configuration`;
-}
-
-/**
- * Finds the pods that may have read a deploy's configuration and that its restore would not replace, as their template
- * is the old one already: the deploy never got to them, or something has taken it back before the configuration.
- */
+/** Finds and replaces the pods that may have started with configuration that a restore has taken back. */
 export class StalePods {
-  readonly workloads: Chain[];
-  readonly #exposed: Map<string, Address>;
-  #returning: Chain[] = [];
+  #configuration: Chain[] = [];
+  #exposed = new Set<string | undefined>();
+  #restoredAt = 0;
+  #stale: Pod[] = [];
+  /** Whether any pod is left that started before the configuration was back. */
+  #hasWitnesses = false;
 
   constructor(
     private readonly run: Run,
+    private readonly release: Release,
     private readonly intended: Intended,
     private readonly isDryRun: boolean,
-  ) {
-    // A ReplicaSet does not replace its pods for a new template.
-    this.workloads = chainsOf(intended.entries).filter(
-      ({ address: { resource } }) => isWorkloadType(resource) && resource.kind !== 'ReplicaSet',
-    );
-    this.#exposed = new Map(intended.exposed.map((address) => [keyOf(address), address]));
-  }
+  ) {}
 
-  /** Comes before the configuration goes back: after that, a restore that is run again could no longer tell. */
-  async foresee(rewrites: readonly Rewrite[]): Promise<void> {
-    this.#returning = rewrites.filter(({ live, content }) => differsInData(live, content));
-    const known = this.#exposed.size;
-    const isExposed = async (one: Rewrite) =>
-      asWorkload(one.live) &&
-      readsAny(one, this.#returning) &&
-      (!changesTemplate(one.live, one.content) || this.#wouldKeepStalePods(one));
-    const exposed = await allDone(rewrites.map(isExposed));
-    for (const { address } of rewrites.filter((_, i) => exposed[i])) this.#exposed.set(keyOf(address), address);
-    if (this.isDryRun || this.#exposed.size === known) return;
-    await this.intended.noteExposed([...this.#exposed.values()]).catch((error: unknown) => {
+  /**
+   * Comes once the configuration is back, and before any workload is. Pods that come later are sound, and the journal
+   * has to say so, or a restore that is run again would replace them too.
+   */
+  async expose(restored: readonly Chain[], isAllBack: boolean): Promise<void> {
+    const { client, emit } = this.run;
+    this.#configuration = restored.filter(
+      ({ address, entries }) => isConfiguration(address) && entries.some(changesData),
+    );
+    this.#restoredAt = client.clock.monotonic();
+    const readers = await this.#listReaders().catch((error: unknown) => {
+      if (!hasCode(error, 403)) throw error;
+      emit({ type: 'warning', message: `no pod was checked for the configuration that was undone: ${error.message}` });
+      this.#configuration = [];
+      return new Map<string, Pod[]>();
+    });
+    const uids = this.intended.exposedPods ?? [
+      ...new Set([...readers.values()].flat().map((pod) => pod.metadata?.uid ?? '')),
+    ];
+    this.#exposed = new Set(uids);
+    this.#judge(readers);
+    if (this.intended.exposedPods || this.isDryRun || !isAllBack || this.#configuration.length === 0) return;
+    await this.intended.noteExposed([...uids]).catch((error: unknown) => {
       // A server that refuses the note must not prevent the restore.
       if (!isRejection(error)) throw error;
     });
   }
 
+  /** Whether a Deployment would keep a stale pod if it had this template. */
+  async wouldKeep(workload: Workload, template: PodTemplateSpec | undefined): Promise<boolean> {
+    if (workload.kind !== 'Deployment' || workload.spec?.paused || this.#stale.length === 0) return false;
+    const [observation] = await snapshot(this.run, [workload], { pods: false });
+    return observation !== undefined && this.#staleOn(observation, template).length > 0;
+  }
+
   /**
-   * Whether the write that brings a workload's old template back must roll it as well. It is asked once the
-   * configuration is back, so no pod can read the deploy's later, and a restore that is killed before the write asks again.
+   * Rolls the Deployments that would keep a stale pod, which costs them no capacity. Any other's are deleted: at once if
+   * they are not ready, and with `isSettled` the rest too, one at a time. Resolves to the workloads that it touched.
    */
-  async outlive(address: Address, rewrites: readonly Rewrite[], refused: readonly Chain[]): Promise<boolean> {
-    const one = rewrites.find((other) => sameAddress(other.address, address));
-    if (!one || !changesTemplate(one.live, one.content) || readsAny(one, refused)) return false;
-    return readsAny(one, rewrites.filter(changesData)) && this.#wouldKeepStalePods(one);
+  async replace(isSettled: boolean): Promise<Workload[]> {
+    const { client } = this.run;
+    if (!this.#hasWitnesses) return [];
+    if (!this.isDryRun) this.#judge(await this.#listReaders());
+    const lag = this.#restoredAt + KUBELET_LAG - client.clock.monotonic();
+    if (isSettled && this.#hasWitnesses && lag > 0) {
+      await client.clock.sleep(lag, client.signal);
+      this.#judge(await this.#listReaders());
+    }
+    const observations = await snapshot(this.run, await this.#owners(), { pods: true });
+    const replaced = await allDone(observations.map((observation) => this.#replaceIn(observation, isSettled)));
+    return replaced.filter((workload) => workload !== undefined);
   }
 
-  /** For a workload that the restore has not rolled. Resolves to it where it had to be rolled now. */
-  async roll(chain: Chain, rewrites: readonly Rewrite[], refused: readonly Chain[]): Promise<Unstructured | undefined> {
-    const { address, entries } = chain;
-    const last = entries.at(-1);
-    if (!last?.before || !last.after) return undefined;
-    // A workload is rolled only once, so that is left to the restore that gets its configuration back.
-    if (readsAny(chain, refused)) return undefined;
-    const isExposed = this.#exposed.has(keyOf(address)) || readsAny(chain, this.#returning);
-    const undone = rewrites.filter(changesData);
-    if (!isExposed && (last.confirmed || !readsAny(chain, undone))) return undefined;
-    const isUnrolled = (live: Unstructured) =>
-      entries.some(({ before }) => valueAt(before, ...ROLL) === valueAt(live, ...ROLL));
-    const known = await this.run.client.get<Unstructured>(address);
-    if (!known || !isUnrolled(known) || !(await this.#hasStalePods(known, isExposed ? undefined : last.after)))
-      return undefined;
-    const edit = (live: Unstructured) => (isUnrolled(live) ? replacement(live, rolledAgain(live)) : undefined);
-    const options = { fieldManager: OWN_MANAGER, dryRun: this.isDryRun };
-    const result = await rewrite(this.run.client, address, known, edit, options);
-    if (result) this.run.emit({ type: 'note', message: needsNewPods(address) });
-    return result;
+  /** Those that could not be replaced. A Job's pod is left to end, as its other effects are left. */
+  async remaining(): Promise<string[]> {
+    if (this.#stale.length > 0) this.#judge(await this.#listReaders());
+    return this.#stale
+      .filter((pod) => controllerOf(pod)?.kind !== 'Job')
+      .map((pod) => `${reference(pod)} may still run with the configuration that was undone; restart it`);
   }
 
-  async #wouldKeepStalePods({ live, content }: Rewrite): Promise<boolean> {
-    const workload = asWorkload(live);
-    if (!workload || workload.kind === 'ReplicaSet') return false;
-    const [observation] = await snapshot(this.run, [workload], { pods: true });
-    if (!observation) return false;
-    const kept = revisionsOf(observation).filter(({ template }) => sameTemplate(template, templateOf(content)));
-    return takeCensus(observation).active.some(
-      (pod) => kept.some((revision) => isOnRevision(pod, revision)) && hasStartedAfter(pod, this.intended.begun),
+  #listReaders(): Promise<Map<string, Pod[]>> {
+    return listReaders(
+      this.run.client,
+      this.#configuration.map(({ address }) => address),
     );
   }
 
-  async #hasStalePods(live: Unstructured, unconfirmed: Unstructured | undefined): Promise<boolean> {
-    const workload = asWorkload(live);
-    const [observation] = workload ? await snapshot(this.run, [workload], { pods: true }) : [];
-    if (!observation) return false;
-    // The write did land, and a restore that was cut short has taken it back, which started pods of its own.
-    const planned = templateOf(unconfirmed);
-    if (planned && revisionsOf(observation).some(({ template }) => sameTemplate(template, planned))) return false;
-    return takeCensus(observation).active.some((pod) => hasStartedAfter(pod, this.intended.begun));
+  #judge(readers: ReadonlyMap<string, Pod[]>): void {
+    const exposed = this.#configuration.flatMap((chain) =>
+      (readers.get(keyOf(chain.address)) ?? [])
+        .filter((pod) => this.#exposed.has(pod.metadata?.uid))
+        .map((pod) => ({ pod, chain })),
+    );
+    const stale = exposed.filter(({ pod, chain }) => mayHaveRead(pod, chain, this.intended.begun));
+    this.#hasWitnesses = exposed.length > 0;
+    this.#stale = [...new Map(stale.map(({ pod }) => [pod.metadata?.uid, pod])).values()];
   }
+
+  #staleOn(observation: Observation, template: PodTemplateSpec | undefined): Pod[] {
+    const revisions = revisionsOf(observation).filter((revision) => sameTemplate(revision.template, template));
+    return this.#stale.filter((pod) => revisions.some((revision) => isOnRevision(pod, revision)));
+  }
+
+  /** Outside the release, only a Deployment without volumes is safe to touch: another's pod may hold data. */
+  async #owners(): Promise<Workload[]> {
+    const addresses = new Map(
+      this.#stale.flatMap((pod) => workloadOf(pod) ?? []).map((address) => [keyOf(address), address]),
+    );
+    const own = new Set(this.intended.entries.map(({ address }) => keyOf(address)));
+    const read = async ([key, address]: [string, Address]) => {
+      const live = await this.run.client
+        .get<Unstructured>(address)
+        .catch((error: unknown) => (hasCode(error, 403) ? undefined : Promise.reject(error)));
+      if (!live || live.metadata.deletionTimestamp) return [];
+      const isOurs = own.has(key) || belongsTo(live, this.release);
+      return ((isOurs || (live.kind === 'Deployment' && !hasVolumes(live))) && asWorkload(live)) || [];
+    };
+    return (await allDone([...addresses].map(read))).flat();
+  }
+
+  async #replaceIn(observation: Observation, isSettled: boolean): Promise<Workload | undefined> {
+    const { client, emit } = this.run;
+    const { workload } = observation;
+    const current = this.#staleOn(observation, workload.spec?.template);
+    if (workload.kind === 'Deployment' && !workload.spec?.paused) {
+      if (current.length === 0) return undefined;
+      const edit = (live: Unstructured) =>
+        sameTemplate(templateOf(live), workload.spec?.template) ? replacement(live, rolledAgain(live)) : undefined;
+      const options = { fieldManager: OWN_MANAGER, dryRun: this.isDryRun };
+      emit({ type: 'note', message: needsNewPods(workload) });
+      return asWorkload(await rewrite(client, addressOf(workload), workload as Unstructured, edit, options));
+    }
+    const own = new Set(takeCensus(observation).active.map((pod) => pod.metadata?.uid));
+    const doomed = isSettled
+      ? this.#stale.filter((pod) => own.has(pod.metadata?.uid))
+      : current.filter((pod) => !isReady(pod));
+    if (current.length + doomed.length > 0) emit({ type: 'note', message: needsNewPods(workload) });
+    if (doomed.length === 0 || this.isDryRun) return undefined;
+    for (const pod of doomed.toSorted((a, b) => Number(isReady(a)) - Number(isReady(b)))) {
+      if (!(await replacePod(this.run, workload, pod))) break;
+    }
+    return workload;
+  }
+}
+
+function workloadOf(pod: Pod): Address | undefined {
+  const { kind, name = '' } = controllerOf(pod) ?? {};
+  const { namespace } = pod.metadata ?? {};
+  const suffix = `-${labelOf(pod, TEMPLATE_HASH)}`;
+  if (kind === 'ReplicaSet' && name.endsWith(suffix))
+    return { resource: KNOWN.Deployment, namespace, name: name.slice(0, -suffix.length) };
+  return isWorkloadKind(kind) ? { resource: KNOWN[kind], namespace, name } : undefined;
+}
+
+/** Deletes a pod and, if it was ready, waits until the workload has as many ready pods again. False where it never does. */
+function replacePod(run: Run, workload: Workload, pod: Pod): Promise<boolean> {
+  return withinTime(withProgressDeadline(run), async (client) => {
+    const observer = new Observer(client).include([workload], { workloads: false, pods: true, revisions: false });
+    const ready = () => takeCensus(observer.observe(workload)).active.filter(isReady);
+    const { namespace, name } = identify(pod);
+    const uid = pod.metadata?.uid;
+    try {
+      await observer.cache.load();
+      const count = ready().length;
+      await client.delete({ resource: KNOWN.Pod, namespace, name }, { uid });
+      run.emit({ type: 'change', change: { action: 'deleted', kind: 'Pod', namespace, name } });
+      while (ready().filter(({ metadata }) => metadata?.uid !== uid).length < count) {
+        observer.cache.takeChanges();
+        await observer.cache.nextChange(Number.POSITIVE_INFINITY, client.signal);
+      }
+    } finally {
+      observer.cache.close();
+    }
+  });
 }

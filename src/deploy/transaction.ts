@@ -11,10 +11,11 @@ import { Applier, Overtaken } from './apply.js';
 import type { Journal } from './journal.js';
 import { Halt, Judging } from './judging.js';
 import { Ledger } from './ledger.js';
+import { isNamespaceDeleted } from './lock.js';
 import { leavePartitions } from './partitions.js';
 import type { Dropped, Plan, Situation } from './plan.js';
 import { isFromOwnWebhook } from './prerequisites.js';
-import { prune } from './prune.js';
+import { leaveShared, prune } from './prune.js';
 import { Refusal } from './refusal.js';
 import { type Restoration, restore } from './restore.js';
 import { type Pace, Stages } from './stages.js';
@@ -36,6 +37,8 @@ export interface Ending {
   /** Whether the cluster may differ from the restore point. */
   hasWritten: boolean;
   restoration?: Restoration;
+  /** The release's own, which has taken the journal along. */
+  deletedNamespace?: string;
   dropped: Dropped[];
 }
 
@@ -97,7 +100,10 @@ export class Transaction {
     const closing = await this.#close(forward.outcome, hasWritten).catch((error: unknown) =>
       this.#explainUnclosed(error, forward.outcome, hasWritten),
     );
-    return { ...ending, ...closing, revision: this.#ledger.revision };
+    const result = { ...ending, ...closing, revision: this.#ledger.revision };
+    const { namespace } = this.situation.release;
+    if (result.outcome === 'complete' || !(await isNamespaceDeleted(this.#steady.client, namespace))) return result;
+    return { ...result, outcome: 'failed', deletedNamespace: namespace };
   }
 
   #explainUnclosed(error: unknown, outcome: Outcome, hasWritten: boolean): Partial<Ending> {
@@ -120,6 +126,7 @@ export class Transaction {
     await this.#temporaries.awaitRemoval();
     await this.#stages.perform();
     this.#run.client.signal.throwIfAborted();
+    await leaveShared(this.#steady, this.#ledger, this.plan, release);
     if (this.situation.prune) this.#dropped = await prune(this.#steady, this.#ledger, this.plan, release, fieldManager);
     this.#run.client.signal.throwIfAborted();
     return { outcome: 'complete', verdicts: this.#judging.verdicts };
@@ -185,6 +192,11 @@ export class Transaction {
     await this.#ledger.setState('restoring').catch((error: unknown) => {
       if (!isRejection(error)) throw error;
     });
-    return restore(run, this.#ledger.written, { failed: true, how: 'wait', intended: this.#ledger.intended });
+    return restore(run, this.#ledger.written, {
+      release: this.situation.release,
+      failed: true,
+      how: 'wait',
+      intended: this.#ledger.intended,
+    });
   }
 }

@@ -4,8 +4,8 @@ import { enumerate } from '../verdict/wording.js';
 import { groupKind, isWorkloadType, keyOf, nameOf } from './identity.js';
 import type { Item } from './items.js';
 import type { Situation, Task } from './plan.js';
-import { hasVolumes, reads } from './references.js';
-import { readRelease, sameRelease } from './release.js';
+import { hasVolumes, podSpecPath, reads } from './references.js';
+import { belongsTo, releasesOf } from './release.js';
 import { isSecret } from './secrets.js';
 import { REPLICAS } from './takeover.js';
 
@@ -39,12 +39,20 @@ function ofPasswords({ item }: Task, replacedSecrets: readonly Item[]): string[]
 }
 
 function ofOtherReleases({ items, lives, release }: Situation): string[] {
-  const taken = items.flatMap(({ address, object }) => {
-    const other = readRelease(lives.get(keyOf(address)));
-    const isTaken = other && !sameRelease(other, release) && groupKind(object) !== '/Namespace';
-    return isTaken ? [`${nameOf(address)} from release/${other.name}`] : [];
-  });
-  return taken.length > 0 ? [`release/${release.name} takes over ${enumerate(taken, 10)}`] : [];
+  const [taken, shared]: [string[], string[]] = [[], []];
+  for (const { address, object } of items) {
+    const live = lives.get(keyOf(address));
+    const [other] = releasesOf(live);
+    if (!other || belongsTo(live, release) || groupKind(object) === '/Namespace') continue;
+    if (podSpecPath(object)) taken.push(`${nameOf(address)} from release/${other.name}`);
+    else shared.push(`${nameOf(address)} with release/${other.name}`);
+  }
+  return [
+    ...(taken.length > 0 ? [`release/${release.name} takes over ${enumerate(taken, 10)}`] : []),
+    ...(shared.length > 0
+      ? [`release/${release.name} shares ${enumerate(shared, 10)}; the last deploy sets the content`]
+      : []),
+  ];
 }
 
 /** Tells where a plan departs from the files, or may do harm. `changed` is the configuration that gets other data. */

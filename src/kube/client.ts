@@ -3,6 +3,7 @@ import type { Status } from 'kubernetes-types/meta/v1.js';
 import type { WebSocket } from 'ws';
 import type { Clock } from '../base/clock.js';
 import type { Redactor } from '../base/redaction.js';
+import type { Destination } from './connection/destination.js';
 import { hasCode } from './errors.js';
 import type { Link, Request, Terms } from './link.js';
 import { isMap, type KubeObject } from './objects.js';
@@ -62,6 +63,10 @@ export class Client {
 
   get namespaceIsExplicit(): boolean {
     return this.link.transport.namespaceIsExplicit;
+  }
+
+  get destination(): Destination {
+    return this.link.transport.destination;
   }
 
   get clock(): Clock {

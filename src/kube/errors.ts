@@ -37,3 +37,8 @@ export function hasCode(error: unknown, ...codes: number[]): error is ApiError {
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** Nothing can be created in a namespace that is being deleted. */
+export function isNamespaceEnding(error: unknown): boolean {
+  return hasCode(error, 403) && !!error.status.details?.causes?.some(({ reason }) => reason === 'NamespaceTerminating');
+}

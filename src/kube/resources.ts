@@ -34,6 +34,7 @@ export const KNOWN = {
   ReplicaSet: resource('apps/v1', 'ReplicaSet'),
   ControllerRevision: resource('apps/v1', 'ControllerRevision'),
   Job: resource('batch/v1', 'Job'),
+  CronJob: resource('batch/v1', 'CronJob'),
   Pod: resource('v1', 'Pod'),
   Event: resource('v1', 'Event'),
   Secret: resource('v1', 'Secret'),

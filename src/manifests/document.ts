@@ -45,8 +45,9 @@ export function repeatedKey(key: string, path: Path, firstLine: number): string 
   return `${harmless ? `the key "${key}"` : 'this key'} is repeated (first on line ${firstLine}); remove one of the two`;
 }
 
-export function countLines(text: string, start = 0, end = text.length): number {
+export function countLines(text: string, start = 0, end = text.length, lineEnd = '\n'): number {
+  const code = lineEnd.charCodeAt(0);
   let count = 0;
-  for (let index = start; index < end; index++) if (text.charCodeAt(index) === 10) count++;
+  for (let index = start; index < end; index++) if (text.charCodeAt(index) === code) count++;
   return count;
 }

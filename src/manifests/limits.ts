@@ -2,6 +2,8 @@ import { refusal } from './document.js';
 
 export const MAX_BYTES = 64 * 1024 * 1024;
 const MAX_OBJECTS = 20_000;
+/** The parser keeps some 100 bytes for each line, however short. */
+const MAX_LINES = 4_000_000;
 export const MAX_DEPTH = 100;
 /** A document's syntax tree is built whole, at a few hundred bytes a token, so its size in bytes is no bound. */
 export const MAX_TOKENS = 3_000_000;
@@ -15,10 +17,16 @@ export const TOO_DENSE = 'this document has more than 3 million tokens; split it
 export class Budget {
   bytes = MAX_BYTES;
   objects = MAX_OBJECTS;
+  #lines = MAX_LINES;
 
   spendBytes(count: number, place: string, problem = TOO_LARGE): void {
     this.bytes -= count;
     if (this.bytes < 0) throw refusal(place, problem);
+  }
+
+  spendLines(count: number, place: string): void {
+    this.#lines -= count;
+    if (this.#lines < 0) throw refusal(place, 'the input has more than 4 million lines; deploy it in parts');
   }
 
   spendObject(place: string): void {

@@ -27,6 +27,7 @@ export function decodeText(bytes: Buffer, name: string): string {
 
 function* parseDocuments(bytes: Buffer, place: Place, budget: Budget): Generator<Parsed> {
   const { text, damaged } = decode(bytes, place);
+  budget.spendLines(Math.max(countLines(text), countLines(text, 0, text.length, '\r')), place(1));
   for (const section of split(text.replace(/\r\n?/g, '\n'), place, budget)) {
     for (const document of documentsOf(section, { place, budget, damaged })) {
       if (document.value !== null) yield document;

@@ -1,12 +1,13 @@
 import type { Logger } from 'pino';
 import type { Client } from '../kube/client.js';
+import { isNamespaceEnding } from '../kube/errors.js';
 import { Tenure } from '../kube/lease.js';
 import { hasFinalizer, setFinalizer } from '../upgrade/finalizer.js';
 import { Reconciler } from '../upgrade/reconciler.js';
 import { leaseOf, readUpgrade, type UpgradeName } from '../upgrade/resource.js';
 import { confine } from './confinement.js';
 import { dialerFor } from './dial.js';
-import { clearOwnRemains, isNamespaceEnding } from './leases.js';
+import { clearOwnRemains } from './leases.js';
 import { openClient, type Station } from './station.js';
 
 /** The operator's hold on one open Upgrade: its Lease, and once that is had, its reconciler. */

@@ -1,9 +1,9 @@
 import type { Client } from '../kube/client.js';
 import { unlessAborted } from '../kube/connection/abort.js';
-import { messageOf } from '../kube/errors.js';
+import { isNamespaceEnding, messageOf } from '../kube/errors.js';
 import { LeaseLostError, Tenure } from '../kube/lease.js';
 import { backoff, pause } from '../kube/retry.js';
-import { clearOwnRemains, isNamespaceEnding } from './leases.js';
+import { clearOwnRemains } from './leases.js';
 import type { Station } from './station.js';
 
 const CONFIRM_EVERY = 1000;

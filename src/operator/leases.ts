@@ -1,13 +1,7 @@
 import type { Lease } from 'kubernetes-types/coordination/v1.js';
 import type { Client } from '../kube/client.js';
-import { hasCode } from '../kube/errors.js';
 import type { LeaseName, Tenure } from '../kube/lease.js';
 import { KNOWN } from '../kube/resources.js';
-
-/** No Lease can be created then. */
-export function isNamespaceEnding(error: unknown): boolean {
-  return hasCode(error, 403) && !!error.status.details?.causes?.some(({ reason }) => reason === 'NamespaceTerminating');
-}
 
 /** A Tenure's identity ends in a random part, after the host and the process. */
 const processOf = (identity: string) => identity.replace(/, \w+\)$/, '');

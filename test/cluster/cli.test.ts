@@ -96,7 +96,7 @@ test('a signal ends a wait with 128 plus its number, and says what was done', as
   }
 });
 
-test('closed pipes change no exit code, and a slow reader gets everything', async ({
+test('closed pipes change no exit code, a full disk does, and a slow reader gets everything', async ({
   cluster,
   files,
   shell,
@@ -111,6 +111,8 @@ test('closed pipes change no exit code, and a slow reader gets everything', asyn
   expect(await codeOf('status deploy/web --timeout 2s')).toBe(3);
   expect(await codeOf('history deploy/big --revision 1')).toBe(0);
   expect(await codeOf('pods -w')).toBe(0);
+  const full = await bash('rollwright history deploy/big --json >/dev/full');
+  expect([full.code, full.stderr]).toEqual([5, expect.stringMatching(/the report could not be written: ENOSPC/)]);
   const { stdout } = await bash('rollwright history deploy/big --revision 1 --json | (sleep 2; cat)');
   expect(JSON.parse(stdout).revisions[0].template.spec.containers[0].env[0].value).toBe(value);
 });

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from '../support/fixture.js';
-import { deployment, running } from '../support/objects.js';
+import { configMap, deployment, running } from '../support/objects.js';
 import { expireLease, modeOf, settings, ship } from '../support/releases.js';
 
 const CGI = `mkdir /data/cgi-bin; cd /data/cgi-bin; echo ok > '/data/a b'
@@ -106,4 +106,24 @@ test('a check that fails in an outage is run again, or is unknown', async ({ clu
   proxy.inject({ path: /portforward/ }, { status: 503 });
   await rollwright.ends('unknown', ship(files, [web()], '--check-http', '8080/', '--grace', '2s'), proxy.via);
   await cluster.expectImages('web', ['web:1']);
+});
+
+test("a command's kubectl reaches the cluster and namespace of the deploy, not the current context", async ({
+  files,
+  rollwright,
+  namespace,
+  sandbox,
+}) => {
+  const KUBECONFIG = files.kubeconfig(({ config, cluster, context }) => {
+    config.clusters.push({ name: 'prod', cluster: { ...cluster } });
+    config.contexts.push({ name: 'prod', context: { ...context, cluster: 'prod', namespace: 'default' } });
+    cluster.server = 'https://127.0.0.1:1';
+  });
+  const check = `kubectl get configmap "$ROLLWRIGHT_RELEASE" && [ "$ROLLWRIGHT_NAMESPACE" = ${namespace} ]`;
+  const words = ['deploy', '-f', files.manifest(configMap('probe', {})), '-n', namespace, '--check', check];
+  for (const flags of [
+    ['--context', 'prod'],
+    ['--server', sandbox.server],
+  ])
+    await rollwright.ends('complete', [...words, ...flags], { env: { KUBECONFIG } });
 });

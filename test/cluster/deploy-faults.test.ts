@@ -8,6 +8,7 @@ import {
   configured,
   configuredWeb,
   expireLease,
+  inNamespace,
   modeOf,
   modesOf,
   namesOf,
@@ -66,6 +67,40 @@ test('a second deploy waits for the first, and names it', async ({ cluster, roll
   assert.equal(await modeOf(cluster), 'b');
 });
 
+test('a Lease that is being renewed is not taken, whatever time it bears', async ({ cluster, rollwright, files }) => {
+  const lease = (n: number) => ({
+    apiVersion: 'coordination.k8s.io/v1',
+    kind: 'Lease',
+    metadata: { name: 'rollwright.shop' },
+    spec: { holderIdentity: 'someone', leaseDurationSeconds: 15, renewTime: `2000-01-01T00:00:0${n}.000000Z` },
+  });
+  await cluster.apply(lease(0));
+  const waiting = rollwright.start(ship(files, podless('a'), '--timeout', '4s', '--json'));
+  await waiting.printed(/held by someone/);
+  await cluster.apply(lease(1));
+  assert.match((await waiting.finished).report.message, /is held by someone.*nothing was changed/);
+});
+
+test('a namespace that is deleted in mid-deploy is named as the cause', async ({
+  sandbox,
+  api,
+  files,
+  shell,
+  signal,
+}) => {
+  await inNamespace({ sandbox, api, files, shell, signal }, async ({ cluster, rollwright, files }) => {
+    const check = gate(files);
+    const running = rollwright.start(ship(files, podless('a'), ...check.flag, '--json'));
+    await running.printed(check.begun);
+    await cluster.delete('namespaces', cluster.namespace);
+    await cluster.until('the Lease to go', async () => !(await cluster.get('leases', 'rollwright.shop')));
+    check.open();
+    const { outcome, message } = (await running.finished).report;
+    assert.equal(outcome, 'failed');
+    assert.match(message, new RegExp(`namespace ${cluster.namespace} was deleted`));
+  });
+});
+
 test('a former holder that wakes up writes nothing', async ({ cluster, rollwright, files, proxy }) => {
   await rollwright.ends('complete', ship(files, podless('a')));
   const check = gate(files, 'false');
@@ -103,9 +138,9 @@ test('a write that an outage held up is not sent once another deploy has taken o
   assert.equal(await modeOf(cluster), 'new');
 });
 
-test('SIGINT, SIGTERM and an abort each start the restore', async ({ cluster, rollwright, files, shell }) => {
+test('SIGINT, SIGTERM, SIGHUP and an abort each start the restore', async ({ cluster, rollwright, files, shell }) => {
   await cluster.settle(...good());
-  for (const signal of ['SIGINT', 'SIGTERM'] as const) {
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
     const running = rollwright.start(ship(files, stuck(), '--json'));
     await untilStuck(cluster);
     running.kill(signal);

@@ -1,10 +1,12 @@
 import assert from 'node:assert/strict';
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
+import { brotliDecompressSync } from 'node:zlib';
 import { clusterIn } from '../support/cluster.js';
+import { idleDeployment } from '../support/deploys.js';
 import { test } from '../support/fixture.js';
-import { configMap, deployment } from '../support/objects.js';
-import { configured, modeOf, namesOf, settings, ship } from '../support/releases.js';
+import { configMap, deployment, secret } from '../support/objects.js';
+import { configured, inNamespace, modeOf, namesOf, settings, ship } from '../support/releases.js';
 
 const INDEX = 'rollwright.shop';
 const encoded = (text: string) => Buffer.from(text).toString('base64');
@@ -17,11 +19,11 @@ test('the journal is compressed, and holds a release larger than one Secret', as
   files,
 }) => {
   await rollwright.ends('complete', ship(files, [settings('a'.repeat(500_000))]));
-  assert.ok(JSON.stringify(await chunksOf(cluster)).length < 10_000);
+  assert.ok(JSON.stringify(await cluster.list('secrets')).length < 10_000);
   const large = (seed: string) => [settings(noise(seed)), configMap('more', { more: noise(seed + seed) })];
   await rollwright.ends('complete', ship(files, large('a')));
   await rollwright.ends('complete', ship(files, large('b')));
-  assert.equal((await chunksOf(cluster)).length, 1 + 2 + 3);
+  assert.equal((await chunksOf(cluster)).length, 2 + 3);
   await rollwright.ends('complete', 'undo release/shop');
   assert.ok((await modeOf(cluster)) === noise('a'));
 });
@@ -39,10 +41,73 @@ test('the last 10 restore points stay, also through a failed and an unchanged de
     revisions.map(({ revision }) => revision),
     [3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13],
   );
-  assert.equal((await chunksOf(cluster)).length, 11);
+  assert.deepEqual(await namesOf(cluster, 'secrets'), [INDEX]);
   assert.match((await rollwright.ends('invalid', 'undo release/shop --to-revision 1')).message, /can go to 2, 3,/);
   for (const _ of ['once', 'retried']) await rollwright.ends('complete', 'undo release/shop --to-revision 2');
   assert.equal(await modeOf(cluster), 'v2');
+});
+
+const quota = (secrets: number) => ({
+  apiVersion: 'v1',
+  kind: 'ResourceQuota',
+  metadata: { name: 'few' },
+  spec: { hard: { secrets } },
+});
+
+test('under a quota on Secrets old restore points go first, and with no room at all nothing changes', async ({
+  cluster,
+  rollwright,
+  files,
+}) => {
+  const limit = async (secrets: number) => {
+    await cluster.apply(quota(secrets));
+    await cluster.until(
+      'the quota',
+      async () => (await cluster.get('resourcequotas', 'few')).status?.hard?.secrets === `${secrets}`,
+    );
+  };
+  await limit(0);
+  assert.match(
+    (await rollwright.ends('invalid', ship(files, [settings('a')]))).message,
+    /no room: .*exceeded quota: few/,
+  );
+  assert.deepEqual(await namesOf(cluster, 'configmaps'), []);
+
+  await limit(5);
+  for (const seed of 'abcd') await rollwright.ends('complete', ship(files, [settings(noise(seed))]));
+  await rollwright.ends('complete', ship(files, [settings(noise('d')), secret('login', { password: 'hunter2' })]));
+  await rollwright.ends('complete', 'undo release/shop --to-revision 3');
+  assert.ok((await modeOf(cluster)) === noise('c'));
+});
+
+test("a Secret's content is stored only in its own namespace", async ({
+  sandbox,
+  api,
+  files,
+  shell,
+  signal,
+  cluster,
+  rollwright,
+}) => {
+  await inNamespace({ sandbox, api, files, shell, signal }, async ({ cluster: other }) => {
+    const login = (password: string) => ({
+      ...secret('login', { password }),
+      metadata: { name: 'login', namespace: other.namespace },
+    });
+    for (const password of ['old-password', 'new-password'])
+      await rollwright.ends('complete', ship(files, [idleDeployment('web'), login(password)]));
+    const stored = async (where) =>
+      (await where.list('secrets'))
+        .filter(({ type }) => type === 'rollwright.dev/journal')
+        .flatMap(({ data: { index: _, ...parts } }) => Object.values(parts))
+        .map((part) => brotliDecompressSync(Buffer.from(part, 'base64')))
+        .join();
+    assert.ok((await stored(other)).includes(btoa('old-password')));
+    assert.match(await stored(cluster), /Deployment/);
+    assert.ok(!(await stored(cluster)).includes(btoa('old-password')));
+    await rollwright.ends('complete', 'undo release/shop');
+    assert.equal(atob((await other.get('secrets', 'login')).data.password), 'old-password');
+  });
 });
 
 test('a newer or a damaged journal is refused by name, and nothing changes', async ({ cluster, rollwright, files }) => {
@@ -52,10 +117,11 @@ test('a newer or a damaged journal is refused by name, and nothing changes', asy
       assert.match((await rollwright.ends('invalid', words)).message, pattern);
     assert.equal(await modeOf(cluster), 'a');
   };
-  await cluster.delete('secrets', (await chunksOf(cluster))[0].metadata.name);
+  const part = Object.keys((await cluster.get('secrets', INDEX)).data).find((key) => key !== 'index');
+  await cluster.patch('secrets', INDEX, { data: { [part]: null } });
   await refused(/secret\/rollwright\.shop is damaged: a part of revision 1 is missing/);
-  await cluster.patch('secrets', INDEX, { data: { index: encoded('{"version":2}') } });
-  await refused(/secret\/rollwright\.shop has format version 2/);
+  await cluster.patch('secrets', INDEX, { data: { index: encoded('{"version":3}') } });
+  await refused(/secret\/rollwright\.shop has format version 3/);
   await cluster.delete('secrets', INDEX);
   await rollwright.ends('complete', ship(files, [settings('b')]));
 });

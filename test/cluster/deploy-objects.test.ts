@@ -1,4 +1,6 @@
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import fc from 'fast-check';
 import { expect } from 'vitest';
 import { changesOf, deploy, FAILING, idleDeployment, idleStatefulSet } from '../support/deploys.js';
 import { toYaml } from '../support/files.js';
@@ -174,4 +176,71 @@ test('objects of many kinds that kubectl made are adopted unchanged, and restore
   expect(await cluster.kubectl(['get', '-f', file, '--show-labels'])).not.toContain('tier=new');
   expect(changesOf(await rollwright.ends('complete', deploy(file)))).toEqual([]);
   expect(await specs()).toEqual(before);
+});
+
+test('every string arrives as it was written', async ({ cluster, files, rollwright }) => {
+  const awkward = fc.constantFrom(
+    ...'\u0085\u2028\u2029\u007f\u0080\u0099\u00a0\ufeff\ufffe\uffff\0\x1b\t\r\n "\\/#:😀',
+  );
+  const texts = fc.sample(
+    fc.string({ unit: fc.oneof(awkward, fc.string({ unit: 'binary', minLength: 1, maxLength: 1 })) }),
+    { seed: 1, numRuns: 500 },
+  );
+  const data = Object.fromEntries(texts.map((text, i) => [`key-${i}`, text]));
+  const file = files.write('text.json', JSON.stringify(configMap('text', data)));
+  await rollwright.ends('complete', deploy(file));
+  expect((await cluster.get('configmaps', 'text')).data).toEqual(data);
+  expect((await rollwright.ends('complete', deploy(file))).changed).toBe(false);
+});
+
+test('a resource goes back though its definition stops serving its version, and only what reads back is restored', async ({
+  cluster,
+  files,
+  rollwright,
+  namespace,
+  proxy,
+}) => {
+  const group = `${namespace}.example.com`;
+  const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
+  const release = (value: string, ...versions: string[]) =>
+    files.manifest(
+      {
+        apiVersion: 'apiextensions.k8s.io/v1',
+        kind: 'CustomResourceDefinition',
+        metadata: { name: `things.${group}` },
+        spec: {
+          group,
+          scope: 'Namespaced',
+          names: { kind: 'Thing', plural: 'things' },
+          versions: versions.map((name) => ({ name, served: true, storage: name === 'v1', schema })),
+        },
+      },
+      { apiVersion: `${group}/${versions.at(-1)}`, kind: 'Thing', metadata: { name: 'one' }, spec: { value } },
+    );
+  const value = async () =>
+    (await cluster.request('GET', `/apis/${group}/v1/namespaces/${namespace}/things/one`)).spec.value;
+  try {
+    await rollwright.ends('complete', deploy(release('old', 'v1')));
+    await rollwright.ends('failed', deploy(release('new', 'v1', 'v2'), ...FAILING));
+    expect(await value()).toBe('old');
+
+    const isRestore = ({ headers }) => /json-patch/.test(headers['content-type']);
+    const check = files.write('check', '');
+    const rule = proxy.inject(
+      {
+        path: /things\/one/,
+        where: (request) => (isRestore(request) || request.method === 'GET') && !existsSync(check),
+      },
+      { status: 404 },
+    );
+    const report = await rollwright.ends(
+      'rollback-incomplete',
+      deploy(release('new', 'v1'), '--check', `rm ${check}; exit 1`),
+      proxy.via,
+    );
+    expect(rule.hits).toBeGreaterThan(0);
+    expect(changesOf(report)).toEqual(['configured Thing/one']);
+  } finally {
+    await cluster.kubectl(['delete', 'crd', `things.${group}`, '--wait=false']);
+  }
 });

@@ -32,7 +32,7 @@ test('dropped objects are reported, pruned on request, and brought back by undo'
   const extras = [configMap('extra', { a: 'b' }), service('extra'), idleDeployment('worker'), configMap('moved', {})];
   await rollwright.ends('complete', deploy(files.manifest(idleDeployment('web'), ...extras, claim, kept)));
   const moved = await rollwright.ends('complete', deploy(files.manifest(configMap('moved', {})), '--release', 'other'));
-  expect(moved.warnings.join()).toMatch(/takes over configmap\/moved from release\/web/);
+  expect(moved.warnings.join()).toMatch(/shares configmap\/moved with release\/web/);
   const contents = () => contentsOf(cluster, 'configmaps/extra', 'services/extra', 'deployments/worker');
   const before = await contents();
 
@@ -89,4 +89,47 @@ test('scaling down keeps the claims, on the way back and on the way forward', as
   const { warnings } = await rollwright.ends('complete', deploy(files.manifest(database(0))));
   expect(warnings.join()).toMatch(/keeps the volume claims/);
   expect([uidsOf(await safeClaims(cluster)), await policy()]).toEqual([claims, 'Delete']);
+});
+
+test('apps that share objects stay two releases, and the last to drop an object prunes it', async ({
+  cluster,
+  files,
+  rollwright,
+}) => {
+  const ship = (name: string, ...more: object[]) =>
+    rollwright.ends('complete', deploy(files.manifest(idleDeployment(name), ...more), '--prune'));
+  const common = configMap('common', {});
+  for (const name of ['a', 'b']) expect((await ship(name, common)).release.name).toBe(name);
+  expect(await cluster.list('deployments')).toHaveLength(2);
+  expect((await ship('a', common)).message).toMatch(/unchanged/);
+  await ship('b');
+  expect(await cluster.get('configmaps', 'common')).toBeDefined();
+  const { message } = await rollwright.ends('invalid', deploy(files.manifest(common), '--prune'));
+  expect(message).toMatch(/would delete deployment\/a.*--release a/);
+  expect(changesOf(await ship('a'))).toEqual(['deleted ConfigMap/common']);
+});
+
+test("a prune keeps what other tools' marks protect, what others use, and what it may not look into", async ({
+  cluster,
+  files,
+  rollwright,
+  proxy,
+}) => {
+  const extras = [
+    annotated(configMap('argo', {}), { 'argocd.argoproj.io/sync-options': 'Validate=false, Prune=false' }),
+    {
+      ...configMap('flux', {}),
+      metadata: { name: 'flux', labels: { 'kustomize.toolkit.fluxcd.io/prune': 'disabled' } },
+    },
+    configMap('read', {}),
+    configMap('unused', {}),
+  ];
+  await cluster.apply(idleDeployment('stranger', { container: { envFrom: [{ configMapRef: { name: 'read' } }] } }));
+  const ship = (objects: object[], options?) =>
+    rollwright.ends('complete', deploy(files.manifest(idleDeployment('web'), ...objects), '--prune'), options);
+  await ship([...extras, LOGIN]);
+  expect(changesOf(await ship([LOGIN]))).toEqual(['deleted ConfigMap/unused']);
+  proxy.inject({ path: /statefulsets$/ }, { status: 403, message: 'User "ci" cannot list resource "statefulsets"' });
+  expect((await ship([], proxy.via)).warnings.join()).toMatch(/secret\/login is kept.*cannot list/);
+  expect(await cluster.get('secrets', 'login')).toBeDefined();
 });

@@ -74,3 +74,40 @@ test('to undo a deploy that was killed before its first change leaves the one be
     assert.deepEqual((await rollwright.ends('complete', words)).changes, []);
   assert.deepEqual(await stateOf(cluster), ['mode-1', 'web:1']);
 });
+
+test('an undo of the first revision says what it deletes, asks on a terminal, and can be reversed', async ({
+  cluster,
+  rollwright,
+  files,
+  shell,
+}) => {
+  for (const n of [1, 2]) await rollwright.ends('complete', ship(files, release(n)));
+  await rollwright.ends('complete', UNDO);
+  await rollwright.ends('complete', `${UNDO} --to-revision 2`);
+  assert.deepEqual(await stateOf(cluster), ['mode-2', 'web:2']);
+
+  const other = 'undo release/other';
+  await rollwright.ends('complete', [
+    'deploy',
+    '--release',
+    'other',
+    '-f',
+    files.manifest(secret('key', { key: 'only-copy' })),
+  ]);
+  const onTerminal = ['script', '-qec', `node ${rollwright.executable} ${other}`, '/dev/null'];
+  const declined = await shell.run(onTerminal, { stdin: 'n\n' });
+  assert.match(declined.stdout, /Delete release\/other\? \[y\/N\]/);
+  assert.equal(declined.code, 2);
+  assert.match((await rollwright.ends('complete', other)).warnings.join(), /deletes secret\/key.*--to-revision 1$/);
+  assert.equal(await cluster.get('secrets', 'key'), undefined);
+  await rollwright.ends('complete', `${other} --to-revision 1`);
+  assert.equal(atob((await cluster.get('secrets', 'key')).data.key), 'only-copy');
+  await rollwright.ends('complete', 'status release/other');
+});
+
+test('a log has each change once', async ({ rollwright, files }) => {
+  for (const words of [ship(files, release(1)), ship(files, release(2)), UNDO]) {
+    const { stdout, stderr } = await rollwright.run(words);
+    assert.equal((stderr + stdout).match(/^configmap\/settings (created|configured|restored)$/gm).length, 1);
+  }
+});

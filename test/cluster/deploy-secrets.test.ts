@@ -1,7 +1,8 @@
+import { randomBytes } from 'node:crypto';
 import { expect } from 'vitest';
 import { deploy, idleDeployment, idleStatefulSet } from '../support/deploys.js';
 import { test } from '../support/fixture.js';
-import { claimTemplate, job, secret } from '../support/objects.js';
+import { claimTemplate, deployment, job, running, secret } from '../support/objects.js';
 import { causeOf } from '../support/verdicts.js';
 
 const reading = (...names: string[]) => ({ envFrom: names.map((name) => ({ secretRef: { name } })) });
@@ -61,4 +62,28 @@ test('a refusal of a Secret does not quote it', async ({ files, rollwright }) =>
     expect(result.report.outcome).toBe('invalid');
     expectNoneOf(['918273645'], result);
   }
+});
+
+test('no verb shows a long Secret from a crash log, and one that may not read it says so', async ({
+  cluster,
+  files,
+  rollwright,
+  proxy,
+}) => {
+  const TOKEN = randomBytes(300).toString('hex');
+  const container = { ...reading('auth'), ...running('echo "refused $TOKEN" | tee /dev/termination-log; exit 1') };
+  const file = files.manifest(secret('auth', { TOKEN }), deployment('web', { replicas: 1, container }));
+  const expectRedacted = async (words: string) => {
+    const result = await rollwright.json(`${words} --max-restarts 1`);
+    expectNoneOf([TOKEN.slice(0, 12)], result);
+    expect(causeOf(result.report, 'web').logs).toEqual(['refused [redacted]']);
+  };
+  await expectRedacted(`deploy -f ${file} --rollback=false`);
+  for (const words of ['status deployment/web', 'restart deployment/web --wait', 'undo deployment/web --to-revision 1'])
+    await expectRedacted(words);
+
+  proxy.inject({ path: /secrets/ }, { status: 403 });
+  const { warnings } = await rollwright.ends('failed', 'status deployment/web --max-restarts 1', proxy.via);
+  expect(warnings).toEqual([expect.stringMatching(/secret\/auth could not be redacted/)]);
+  await cluster.delete('deployments', 'web');
 });

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
+import { uidsOf } from '../support/deploys.js';
 import { test } from '../support/fixture.js';
-import { deployment, statefulSet } from '../support/objects.js';
+import { deployment, partitioned, statefulSet } from '../support/objects.js';
 import { configured, expireLease, killAfter, modesOf, settings, ship, UNDO, writeTo } from '../support/releases.js';
 
 test('a restore replaces the old pods that started in mid-rollout and no others, though it is killed twice', async ({
@@ -87,4 +88,43 @@ test('--hold without --steps gives a warning', async ({ rollwright, files }) => 
     false,
     false,
   ]);
+});
+
+test("a restore replaces a pod that the files' partition holds back, and rolls a Deployment that the deploy had no change for", async ({
+  cluster,
+  rollwright,
+  files,
+}) => {
+  const db = statefulSet('db', { replicas: 1, container: configured, ...partitioned(1) });
+  await rollwright.ends('complete', ship(files, [settings('a'), db]));
+  await cluster.settle(
+    deployment('stranger', { replicas: 1, container: configured }),
+    deployment('calm', { replicas: 1, container: configured }),
+  );
+  const calm = uidsOf(await cluster.pods('calm'));
+  const restart =
+    'kubectl delete pod -l "app in (db,stranger)" && kubectl rollout status deploy/stranger && until kubectl logs db-0 | grep b; do sleep 0.2; done; exit 1';
+  const report = await rollwright.ends('failed', ship(files, [settings('b'), db], '--check', restart));
+  assert.deepEqual(
+    [report.rolledBack, await modesOf(cluster, 'db'), await modesOf(cluster, 'stranger')],
+    [true, ['a'], ['a']],
+  );
+  assert.deepEqual(uidsOf(await cluster.pods('calm')), calm);
+});
+
+test('a container that restarts just before the restore is replaced, and a bare pod is named', async ({
+  cluster,
+  rollwright,
+  files,
+}) => {
+  await rollwright.ends('complete', ship(files, [settings('a')]));
+  await cluster.settle(deployment('web', { replicas: 1, container: configured }));
+  const [{ spec }] = await cluster.pods('web');
+  const bare = files.manifest({ apiVersion: 'v1', kind: 'Pod', metadata: { name: 'bare' }, spec });
+  const before = uidsOf(await cluster.pods('web'));
+  const check = `kubectl apply -f ${bare} && kubectl exec deploy/web -- kill 1; exit 1`;
+  const { message } = await rollwright.ends('rollback-incomplete', ship(files, [settings('b')], '--check', check));
+  assert.match(message, /pod\/bare may still run with the configuration that was undone/);
+  assert.notDeepEqual(uidsOf(await cluster.pods('web')), before);
+  assert.deepEqual(await modesOf(cluster, 'web'), ['a']);
 });

@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { randomBytes } from 'node:crypto';
 import { test } from '../support/fixture.js';
 import { configuredWeb, killAfter, modeOf, modesOf, settings, ship, UNDO, writeTo } from '../support/releases.js';
 
@@ -24,7 +25,8 @@ test("a deploy that sweeps away a killed one's chunk shuts out the late index th
 }) => {
   await rollwright.ends('complete', ship(files, [settings('old')]));
   const { resourceVersion } = (await cluster.get('secrets', 'rollwright.shop')).metadata;
-  assert.ok(await killAfter({ cluster, rollwright, proxy }, ship(files, [settings('new')]), writeTo(/\/secrets$/)));
+  const large = settings(randomBytes(600_000).toString('base64'));
+  assert.ok(await killAfter({ cluster, rollwright, proxy }, ship(files, [large]), writeTo(/\/secrets$/)));
   await rollwright.ends('complete', ship(files, [settings('old')]));
   const late = { metadata: { resourceVersion }, data: { index: '' } };
   await assert.rejects(cluster.patch('secrets', 'rollwright.shop', late), /modified/);
@@ -50,8 +52,6 @@ test('an undo shuts out the late write to a workload, and rolls it once if a pod
   assert.doesNotMatch(JSON.stringify(fenced), /dev\/fence/);
 
   await killAt(ship(files, configuredWeb('new')), atSettings);
-  // Start times have only seconds.
-  await new Promise((resolve) => setTimeout(resolve, 1500));
   const [{ metadata }] = await cluster.pods('web');
   await cluster.request('DELETE', `/api/v1/namespaces/${cluster.namespace}/pods/${metadata.name}`);
   const runs = (mode: string) => async () => (await modesOf(cluster, 'web').catch(() => [])).join() === mode;

@@ -28,6 +28,15 @@ test('in GitHub Actions a failure becomes annotations and a summary, and a log l
   expect(markdown).toMatch(/^- ` deployment\/web in test-\w+ ` revision 1 \*\*failed\*\*/m);
 });
 
+test("the summary keeps text whole, so that the runner's masks match", async ({ files, rollwright }) => {
+  const env = { GITHUB_ACTIONS: 'true', GITHUB_STEP_SUMMARY: files.write('summary.md', '') };
+  const check = 'exit 1 # ghp_a$b|c`d';
+  await rollwright.ends('failed', ['deploy', '-f', files.manifest(configMap('a', {})), '--check', check], { env });
+  const markdown = readFileSync(env.GITHUB_STEP_SUMMARY, 'utf8');
+  expect(markdown.match(/ghp/g).length).toBe(markdown.split('ghp_a$b|c`d').length - 1);
+  expect(markdown).toMatch(/\*\*CheckFailed\*\* .*: `` the check .* ``$/m);
+});
+
 test('an invalid file is annotated at its line, and only in GitHub Actions', async ({ files, rollwright }) => {
   files.write('bad.yaml', 'apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\ndatta: {}\n');
   const annotated = await rollwright.run('deploy -f bad.yaml', { env: { GITHUB_ACTIONS: 'true' } });

@@ -9,8 +9,6 @@ import { put, type Store } from './server.js';
 export const NOW = Date.parse('2030-01-01T12:00:00Z');
 export const RELEASE = { namespace: 'shop', name: 'web' };
 const LONG_AGO = '2030-01-01T11:59:00Z';
-/** The clock stands still, so every restore point is begun at `NOW`. */
-const LATER = '2030-01-01T12:00:01Z';
 const { namespace } = RELEASE;
 const labels = { app: 'web' };
 
@@ -96,8 +94,6 @@ export interface Pod {
   id: number;
   template: PodTemplateSpec;
   mode: string | undefined;
-  /** It has started since the last restore point was begun. */
-  isRecent: boolean;
 }
 
 export interface Cluster {
@@ -119,28 +115,28 @@ export function converged(cluster: Cluster): Cluster | undefined {
   const next = put(store, PATHS.web, { ...web, status: { observedGeneration: web.metadata.generation } });
   if (hasItsPod(cluster) && !(isCrashing(pod) && mode !== pod?.mode))
     return next === store ? undefined : { store: next, pod };
-  return { store: next, pod: { id: (pod?.id ?? 0) + 1, template, mode, isRecent: true } };
+  return { store: next, pod: { id: (pod?.id ?? 0) + 1, template, mode } };
 }
 
 /** The pod is evicted, or its container ends, and it starts again with the configuration of the moment. */
 export function restarted({ store, pod }: Cluster): Pod | undefined {
-  return pod && { ...pod, id: pod.id + 1, mode: fieldsIn(store).mode, isRecent: true };
+  return pod && { ...pod, id: pod.id + 1, mode: fieldsIn(store).mode };
 }
 
-function ownedBy({ kind, metadata: { name, uid } }: Unstructured, id: string, version: string) {
+function ownedBy({ kind, metadata: { name, uid } }: Unstructured, id: string, version: string, hash: number) {
   const ownerReferences = [{ apiVersion: 'apps/v1', kind, name, uid: uid ?? '', controller: true }];
   return {
     name: id,
     namespace,
     uid: id,
     resourceVersion: version,
-    labels,
+    labels: { ...labels, 'pod-template-hash': String(hash) },
     ownerReferences,
     creationTimestamp: LONG_AGO,
   };
 }
 
-function podStatus({ isRecent }: Pod, isReady: boolean) {
+function podStatus(isReady: boolean) {
   const crashed = {
     restartCount: 3,
     state: { waiting: { reason: 'CrashLoopBackOff' } },
@@ -151,10 +147,6 @@ function podStatus({ isRecent }: Pod, isReady: boolean) {
     phase: 'Running',
     conditions: [{ type: 'Ready', status: isReady ? 'True' : 'False', lastTransitionTime: LONG_AGO }],
     containerStatuses: [{ name: 'web', ready: isReady, ...(isReady ? running : crashed) }],
-    // A running container with a start in the future would never count as stable.
-    initContainerStatuses: isRecent
-      ? [{ name: 'init', ready: true, restartCount: 0, state: { terminated: { exitCode: 0, startedAt: LATER } } }]
-      : [],
   };
 }
 
@@ -166,10 +158,21 @@ export function itemsAt({ store, pod }: Cluster, path: string, isReady = !isCras
   const replicaSet = {
     apiVersion: 'apps/v1',
     kind: 'ReplicaSet',
-    metadata: { ...ownedBy(web, `web-${pod.id}`, '1'), annotations: { 'deployment.kubernetes.io/revision': '1' } },
+    metadata: {
+      ...ownedBy(web, `web-${pod.id}`, '1', pod.id),
+      annotations: { 'deployment.kubernetes.io/revision': '1' },
+    },
     spec: { replicas: 1, selector: { matchLabels: labels }, template: pod.template },
   };
   if (path.endsWith('/replicasets')) return [replicaSet];
-  const metadata = ownedBy(replicaSet, `web-${pod.id}-0`, String(isReady));
-  return [{ apiVersion: 'v1', kind: 'Pod', metadata, spec: pod.template.spec, status: podStatus(pod, isReady) }];
+  const metadata = ownedBy(replicaSet, `web-${pod.id}-0`, String(isReady), pod.id);
+  return [
+    {
+      apiVersion: 'v1',
+      kind: 'Pod',
+      metadata,
+      spec: { ...pod.template.spec, nodeName: 'node' },
+      status: podStatus(isReady),
+    },
+  ];
 }

@@ -60,6 +60,7 @@ async function undo(run: Run, session: Session): Promise<Report> {
     how: 'wait',
     timeout: TIMEOUT,
     onObjects: async () => {},
+    onRemoval: async () => {},
     onBegin: () => {},
   });
   if (undone.length === 0) return { says: 'nothing to undo', next: 'nothing', wish: session.state.origin };

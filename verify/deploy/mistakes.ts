@@ -1,6 +1,7 @@
 import { Journal } from '../../src/deploy/journal.js';
 import { Judging } from '../../src/deploy/judging.js';
 import { Ledger } from '../../src/deploy/ledger.js';
+import { StalePods } from '../../src/deploy/stale-pods.js';
 import { Client, type JsonPatch } from '../../src/kube/client.js';
 import { valueAt, withValue } from '../../src/kube/json-path.js';
 import { WatchCache } from '../../src/kube/watch-cache.js';
@@ -105,10 +106,10 @@ export const MISTAKES: readonly Mistake[] = [
     kinds: ['crash', 'restart'],
     faults: 2,
     first: ['good'],
-    make: editingPatches((patch) => patch.filter(({ value }) => !/\/[0-9a-f]{16}"/.test(JSON.stringify(value)))),
+    make: replacing(StalePods.prototype, 'expose', () => async () => {}),
   },
   {
-    name: 'deploy and undo, without a note of the pods that a killed undo has yet to roll',
+    name: 'deploy and undo, with a note that no pod is left to roll before any has been looked at',
     breaks: MISREPORTS,
     kinds: ['crash', 'rollout undo'],
     faults: 2,
@@ -117,8 +118,8 @@ export const MISTAKES: readonly Mistake[] = [
       Journal.prototype,
       'mark',
       (real) =>
-        async function (this: Journal, revisions, change) {
-          if (!change.exposed) await real.call(this, revisions, change);
+        function (this: Journal, revisions, change) {
+          return real.call(this, revisions, (point) => ({ ...change(point), exposedPods: [] }));
         },
     ),
   },

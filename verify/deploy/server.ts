@@ -62,7 +62,7 @@ function withOwners(live: Unstructured | undefined, next: Unstructured, writer: 
 }
 
 function merged(live: Unstructured, body: unknown): Unstructured {
-  return leavesOf(body).reduce((object, path) => withValue(object, path, valueAt(body, ...path)), live);
+  return leavesOf(body).reduce((object, path) => withValue(object, path, valueAt(body, ...path) ?? undefined), live);
 }
 
 function applied(live: Unstructured | undefined, body: Unstructured, manager: string): Unstructured {

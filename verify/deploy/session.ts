@@ -47,7 +47,7 @@ const isWrite = ({ method, query }: Request) => method !== undefined && !query?.
 function nameOf(request: Request): string {
   const path = targetOf(request);
   if (path === PATHS.lease) return 'the Lease';
-  if (path.startsWith(PATHS.journal)) return path === PATHS.journal ? 'the journal' : 'a chunk of the journal';
+  if (path === PATHS.journal) return 'the journal';
   return path.split(`${RELEASE.namespace}/`)[1] ?? path;
 }
 
@@ -81,7 +81,6 @@ export function afterWrite(state: State, request: Request): State {
   const last = point && pointsOf(state).at(-1);
   if (point && point.revision !== last?.revision) {
     next.origin = state.result ?? state.origin;
-    next.pod = state.pod && { ...state.pod, isRecent: false };
   }
   if (point && point.state !== last?.state)
     next.result = isUnfinished(point) || point.state === 'restored' ? undefined : after;
@@ -175,7 +174,9 @@ export class Session {
     const isCreation = inFlight && inFlight.path !== PATHS.journal && !this.state.store.objects[inFlight.path];
     if (isCreation && ((isWrite(request) && path === inFlight.path) || this.#isRestoring))
       this.state = { ...this.state, inFlight: undefined };
-    for (const field of this.#allows('stranger') ? FIELDS : []) {
+    // The search for other users of an object passes over the release's own, so a change then is one after the command.
+    const isSearch = isCollection(path) && !request.query?.fieldSelector;
+    for (const field of this.#allows('stranger') && !isSearch ? FIELDS : []) {
       const edit = editOf(field);
       const words = () => `someone else sets ${field}=theirs, before the ${wordsFor(request)}`;
       if (!isAbout(edit.path) || !wouldChange(this.state, edit) || !this.#strikes('stranger', words)) continue;

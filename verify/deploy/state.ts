@@ -1,10 +1,10 @@
-import { gunzipSync } from 'node:zlib';
-import type { Point } from '../../src/deploy/journal-format.js';
+import type { Part, Point } from '../../src/deploy/journal-format.js';
+import { decodeShare } from '../../src/deploy/journal-format.js';
 import { valueAt } from '../../src/kube/json-path.js';
 import type { Request } from '../../src/kube/link.js';
+import { isMap } from '../../src/kube/objects.js';
 import type { DeployFacts } from '../properties.js';
 import { type Cluster, FIELDS, type Fields, fieldsIn, hasItsPod, isCrashing, PATHS } from './cluster.js';
-import type { Store } from './server.js';
 
 /** The world between two commands. Nothing of a command outlives it but what it has sent. */
 export interface State extends Cluster {
@@ -34,8 +34,9 @@ export function pointsOf({ store }: Cluster): Point[] {
   return pointsIn(store.objects[PATHS.journal]);
 }
 
-function chunkOf({ objects }: Store, bodyDigest: string): string | undefined {
-  return valueAt(objects[`${PATHS.journal}.${bodyDigest}.0`], 'data', 'chunk') as string | undefined;
+function bytesOf(secrets: readonly unknown[], { digest }: Part): Buffer | undefined {
+  const encoded = secrets.map((secret) => valueAt(secret, 'data', digest)).find(Boolean);
+  return typeof encoded === 'string' ? Buffer.from(encoded, 'base64') : undefined;
 }
 
 export function factsOf(state: State): DeployFacts {
@@ -46,7 +47,9 @@ export function factsOf(state: State): DeployFacts {
   const isPodAsWished =
     [fields.mode, fields.image].includes('theirs') || (pod?.mode === fields.mode && !isCrashing(pod));
   const isAsWished = areFieldsAsWished && isPodAsWished;
-  const hasLostRestorePoint = pointsOf(state).some(({ bodyDigest }) => !chunkOf(state.store, bodyDigest));
+  const hasLostRestorePoint = pointsOf(state).some(({ parts }) =>
+    parts.some((part) => !bytesOf([state.store.objects[PATHS.journal]], part)),
+  );
   return {
     isAsWished,
     hasLostRestorePoint,
@@ -60,15 +63,19 @@ export function factsOf(state: State): DeployFacts {
 const COUNTED = /"(resourceVersion|uid|generation|observedGeneration|id)":("[^"]*"|\d+),?/g;
 const RANDOM = /\b[0-9a-f]{16}\b/g;
 
-/** The same for states that differ only in versions, in random names, and in chunks that no point uses. */
+function sorted(_: string, value: unknown): unknown {
+  return isMap(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
+}
+
+/** The same for states that differ only in versions, in random names, and in how the journal is cut into parts. */
 export function keyOf({ store, inFlight, ...rest }: State): string {
   const { objects } = store;
   const holder = String(valueAt(objects[PATHS.lease], 'spec', 'holderIdentity'));
   const journalIn = (secret: unknown) =>
-    pointsIn(secret).map(({ revision, state, failed, base, exposed, filesDigest, bodyDigest, holder: writer }) => {
-      const chunk = state === 'restored' || revision === 1 ? undefined : chunkOf(store, bodyDigest);
-      const body = chunk && gunzipSync(Buffer.from(chunk, 'base64'));
-      return `${JSON.stringify([revision, state, failed, base, exposed, filesDigest, writer === holder])}${body}`;
+    pointsIn(secret).map(({ revision, state, failed, base, exposedPods, filesDigest, parts, holder: writer }) => {
+      const read = (part: Part) => ({ part, bytes: bytesOf([secret, objects[PATHS.journal]], part) ?? Buffer.of() });
+      const body = state === 'restored' || revision === 1 ? undefined : decodeShare(parts.map(read));
+      return JSON.stringify([revision, state, failed, base, exposedPods, filesDigest, writer === holder, body], sorted);
     });
   const web = objects[PATHS.web];
   const parts = [
@@ -84,6 +91,7 @@ export function keyOf({ store, inFlight, ...rest }: State): string {
   const names = new Map<string, number>();
   return `${JSON.stringify(parts)}${journals}`
     .replace(COUNTED, '')
+    .replace(/web-(\d+)-0/g, (_, id) => (Number(id) === rest.pod?.id ? 'this pod' : 'an earlier pod'))
     .replace(RANDOM, (name) => String(names.get(name) ?? names.set(name, names.size).get(name)));
 }
 

@@ -2,6 +2,7 @@ import { deploy } from '../../api/deploy.js';
 import type { ProgressEvent } from '../../rollout/run.js';
 import type { Invocation, Result } from '../command.js';
 import type { DEPLOY_FLAGS } from '../flags/verbs.js';
+import { changeLog } from '../progress/change-log.js';
 import { deployLines } from '../render/changes.js';
 
 export async function run(invocation: Invocation<typeof DEPLOY_FLAGS>): Promise<Result> {
@@ -25,12 +26,13 @@ export async function run(invocation: Invocation<typeof DEPLOY_FLAGS>): Promise<
       warnings: [],
     }));
   }
+  const log = flags.dryRun ? undefined : changeLog(invocation);
   const onProgress = (event: ProgressEvent) => {
-    if (event.type !== 'change' || !flags.dryRun) invocation.onProgress(event);
+    if (event.type !== 'change' || !flags.dryRun) (log ?? invocation.onProgress)(event);
   };
   const options = { ...flags, signal, onProgress, onRelease };
   const report = await deploy(connection, options);
-  return { report, show: () => deployLines(report) };
+  return { report, show: () => deployLines(report, !log) };
 }
 
 function quoted(word: string): string {

@@ -33,8 +33,6 @@ async function perform(invocation: Invocation, options: Omit<UpgradeOptions, 'na
     workloads: [],
     warnings: [],
   }));
-  // A closed terminal must not end the process in the middle of a switch either.
-  process.once('SIGHUP', () => process.kill(process.pid, 'SIGTERM'));
   const report = await upgrade(connection, {
     ...options,
     name: nameIn(invocation),

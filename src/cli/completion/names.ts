@@ -1,7 +1,7 @@
 import type { ObjectMeta } from 'kubernetes-types/meta/v1.js';
 import { perform } from '../../api/call.js';
 import { REVISIONED } from '../../api/resolve.js';
-import { readRelease } from '../../deploy/release.js';
+import { releasesOf } from '../../deploy/release.js';
 import type { Client } from '../../kube/client.js';
 import { loadKubeconfig } from '../../kube/connection/kubeconfig.js';
 import type { ConnectionOptions } from '../../kube/connection/options.js';
@@ -22,7 +22,7 @@ async function metadataOf(client: Client, kind: WorkloadKind | undefined): Promi
 
 /** From its workloads, as its journal is in Secrets, which few may list. */
 function releaseNameOf(metadata: ObjectMeta, namespace: string): string | undefined {
-  const release = readRelease({ apiVersion: '', kind: '', metadata: { name: '', ...metadata } });
+  const [release] = releasesOf({ apiVersion: '', kind: '', metadata: { name: '', ...metadata } });
   return release?.namespace === namespace ? release.name : undefined;
 }
 

@@ -21,7 +21,7 @@ function changeList({ changes, dryRun }: ChangeReport, name: Namer): Line[] {
 }
 
 /** For `undo`, `restart`, `pause` and `resume`. */
-export function editLines(report: ChangeReport, waited: boolean): Line[] {
+export function editLines(report: ChangeReport, waited: boolean, listsChanges = true): Line[] {
   const { outcome, workloads, changes } = report;
   if (workloads.length + changes.length === 0 && outcome !== 'complete') return [];
   const name = namerFor([...workloads, ...changes]);
@@ -32,19 +32,19 @@ export function editLines(report: ChangeReport, waited: boolean): Line[] {
   const untold = waited || changes.length > accepted.length ? changeList(report, name) : [];
   const isAllSaid = accepted.length > 0 && outcome === 'complete' && untold.length === 0;
   return paragraphs([
-    changes.length > 1 ? untold : [],
+    listsChanges && changes.length > 1 ? untold : [],
     done,
     verdictList(judged, name),
     isAllSaid ? [] : conclusion(report),
   ]);
 }
 
-export function deployLines(report: DeployReport): Line[] {
+export function deployLines(report: DeployReport, listsChanges = true): Line[] {
   const { outcome, workloads, changes, restored, dropped } = report;
   if (workloads.length + changes.length === 0 && outcome !== 'complete') return [];
   const name = namerFor([...workloads, ...changes, ...restored, ...dropped]);
   const titled = (title: string, lines: Line[]) => (lines.length > 0 ? [prose(0, title), ...lines] : []);
-  const made = changeList(report, name);
+  const made = listsChanges ? changeList(report, name) : [];
   return paragraphs([
     // The note that the restore begins stands above this list, which would seem to have come after it.
     changes.some(({ action }) => action === 'restored') ? titled('Changes, from the start:', made) : made,

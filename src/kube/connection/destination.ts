@@ -18,6 +18,9 @@ export interface Destination {
   server: string;
   namespace: string;
   settings: Settings;
+  context: string | undefined;
+  /** The kubeconfig files that were read. */
+  files: string[];
 }
 
 /** Chooses the server, user and namespace that kubectl would. */
@@ -49,6 +52,8 @@ export async function chooseDestination(
     // In a pod, kubectl prefers the pod's namespace to "default" even when a kubeconfig names the cluster.
     namespace: options.namespace || context?.fields.text('namespace') || pod?.namespace || 'default',
     settings,
+    context: context?.name,
+    files: config.files,
   };
 }
 

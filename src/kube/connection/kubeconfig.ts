@@ -22,6 +22,7 @@ export interface Entry {
 export interface Kubeconfig {
   /** Where it came from, or was looked for. */
   origin: string;
+  files: string[];
   currentContext: string | undefined;
   cluster: Map<string, Entry>;
   user: Map<string, Entry>;
@@ -32,6 +33,7 @@ export interface Kubeconfig {
 export async function loadKubeconfig(source: KubeconfigSource, env: NodeJS.ProcessEnv): Promise<Kubeconfig> {
   const merged: Kubeconfig = {
     origin: 'the kubeconfig text',
+    files: [],
     currentContext: undefined,
     cluster: new Map(),
     user: new Map(),
@@ -71,6 +73,7 @@ async function merge(into: Kubeconfig, text: string, file: string | undefined): 
   const top = new Fields(await parse(text.replace(/^\uFEFF/, ''), source), source, file ? dirname(file) : '.');
   if ((top.text('kind') ?? 'Config') !== 'Config') throw top.invalid('kind', 'must be Config');
   if ((top.text('apiVersion') ?? 'v1') !== 'v1') throw top.invalid('apiVersion', 'must be v1');
+  if (file) into.files.push(file);
   into.currentContext ??= top.text('current-context');
   for (const kind of ['cluster', 'user', 'context'] as const) {
     const seen = new Set<string>();

@@ -5,6 +5,7 @@ import { unlessAborted } from './abort.js';
 import { readAuthority } from './certificates.js';
 import { openChannel, type RawResponse } from './channel.js';
 import { type Credential, CredentialCache, sameKeyPair } from './credential.js';
+import type { Destination } from './destination.js';
 import { chooseDestination } from './destination.js';
 import { impersonationHeaders } from './headers.js';
 import { credentialSource } from './login.js';
@@ -24,6 +25,7 @@ interface RawRequest {
 export interface Transport {
   readonly server: string;
   readonly namespace: string;
+  readonly destination: Destination;
   /** True if an option chose the namespace, and not a context or the pod. */
   readonly namespaceIsExplicit: boolean;
   /** Gets the credentials ready. That can take as long as a person needs to log in. */
@@ -63,6 +65,7 @@ export async function openTransport(options: ConnectionOptions, env = process.en
   return {
     server,
     namespace,
+    destination,
     namespaceIsExplicit: Boolean(options.namespace),
     async logIn(signal) {
       await unlessAborted(() => credentials.get(), signal);

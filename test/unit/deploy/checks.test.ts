@@ -3,7 +3,8 @@ import { test } from 'vitest';
 import { runCommand } from '../../../src/deploy/command-check.js';
 import { parseHttpCheck } from '../../../src/deploy/http-check.js';
 
-const run = (command: string) => runCommand(command, ['a', 'b'], new AbortController().signal, () => {});
+const run = (command: string) =>
+  runCommand(command, { variables: { ROLLWRIGHT_PODS: 'a b' }, folder: '' }, new AbortController().signal, () => {});
 
 test("a path's spaces and line ends cannot break the request, and its escapes stay", () => {
   const paths = ['80', 'http/a b?x=%20#y', '80/\r\nHost: é'].map((text) => parseHttpCheck(text).path);

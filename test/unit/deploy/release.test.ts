@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { keyOf } from '../../../src/deploy/identity.js';
-import { chooseRelease, RELEASE_ANNOTATION, writeRelease } from '../../../src/deploy/release.js';
+import { chooseRelease, RELEASE_ANNOTATION, writeReleases } from '../../../src/deploy/release.js';
 import { configMap, deployment, job, statefulSet } from '../../support/objects.js';
 
 /** `recorded` has, by an object's name, the annotation on its live counterpart. */
@@ -16,16 +16,18 @@ function choose(objects, recorded = {}, given?: string) {
   return chooseRelease(items, new Map(lives), given, 'default');
 }
 
-const of = (name: string, namespace = 'shop') => writeRelease({ namespace, name });
+const of = (name: string, namespace = 'shop') => writeReleases([{ namespace, name }]);
 const FILES = [deployment('web'), statefulSet('db'), configMap('aa', {}), job('ab', 'true')];
 
-test('a new release is named after its first workload, or else its first object', () => {
+test('a new release is named after its first workload, or else its first Job or object', () => {
   expect(choose(FILES)).toEqual({ namespace: 'shop', name: 'db' });
-  expect(choose(FILES.slice(2)).name).toBe('aa');
+  expect(choose(FILES.slice(2)).name).toBe('ab');
+  expect(choose(FILES.slice(2, 3)).name).toBe('aa');
 });
 
-test("a recorded name wins, a workload's before any other, and --release over all", () => {
-  expect(choose(FILES, { aa: of('settings') }).name).toBe('settings');
+test("a workload's recorded name wins, never a shared ConfigMap's, and --release over all", () => {
+  expect(choose(FILES, { aa: of('settings') }).name).toBe('db');
+  expect(choose(FILES.slice(2, 3), { aa: of('settings') }).name).toBe('settings');
   expect(choose(FILES, { aa: of('settings'), web: of('site') }).name).toBe('site');
   expect(choose(FILES, { web: of('site') }, 'given').name).toBe('given');
 });
@@ -39,6 +41,6 @@ test.each([of('site', 'elsewhere'), of('../other'), 'not JSON'])('the record %s 
 });
 
 test('a record of a newer format, and a name that no release can have, are refused', () => {
-  expect(() => choose(FILES, { web: '{"version":2}' })).toThrow(/format 2/);
+  expect(() => choose(FILES, { web: '{"version":3}' })).toThrow(/format 3/);
   expect(() => choose([configMap('system:reader', {})])).toThrow(/--release/);
 });
