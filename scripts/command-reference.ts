@@ -57,7 +57,7 @@ export function commandReference(): string {
       'Results go to stdout. Progress and warnings go to stderr: a live table on a terminal, one line per change elsewhere. ' +
       '`NO_COLOR` turns colour off, `FORCE_COLOR` turns it on, and `ROLLWRIGHT_DEBUG` adds the stack trace to an unexpected error.',
     EXIT_CODES,
-    'SIGINT or SIGTERM ends a command with 130 or 143 and the outcome `unknown`. `deploy` restores first, and a second ' +
+    'SIGHUP, SIGINT or SIGTERM ends a command with 129, 130 or 143 and the outcome `unknown`. `deploy` restores first, and a second ' +
       'signal ends it at once as `rollback-incomplete`.',
     ...commands.flatMap(section),
     ...GROUPS.flatMap(([title, flags]) => [

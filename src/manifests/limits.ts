@@ -8,6 +8,10 @@ export const MAX_DEPTH = 100;
 /** A document's syntax tree is built whole, at a few hundred bytes a token, so its size in bytes is no bound. */
 export const MAX_TOKENS = 3_000_000;
 
+/** The API server takes no request over 3 MiB, and indentation can make a value several times as long. */
+export const MAX_VALUE_LENGTH = 16 * 1024 * 1024;
+
+export const TOO_LONG = 'this value is longer than 16 MiB, which no Kubernetes object can hold';
 export const TOO_LARGE = 'the input is larger than 64 MiB; deploy it in parts';
 export const TOO_MANY = 'the input holds more than 20,000 objects; deploy it in parts';
 export const TOO_DEEP = 'values are nested more than 100 levels deep; flatten them';

@@ -1,6 +1,6 @@
 import { Composer, CST, type ErrorCode, LineCounter, type ParsedNode, Parser } from 'yaml';
 import { countLines, type Place, refusal } from './document.js';
-import { MAX_DEPTH, MAX_TOKENS, TOO_DEEP, TOO_DENSE } from './limits.js';
+import { MAX_DEPTH, MAX_TOKENS, MAX_VALUE_LENGTH, TOO_DEEP, TOO_DENSE, TOO_LONG } from './limits.js';
 import { UNRENDERED } from './templates.js';
 import { lexLikeKubectl } from './yaml-dialect.js';
 
@@ -93,6 +93,7 @@ function* tokenize(
   let beforePrevious = '';
   for (const lexeme of lexLikeKubectl(text)) {
     if (++count > MAX_TOKENS) throw refuse(TOO_DENSE);
+    if (lexeme.length > MAX_VALUE_LENGTH) throw refuse(TOO_LONG);
     // The parser recurses, so depth must be caught while it builds up. Its stack also holds the document and a scalar.
     if (parser.stack.length > MAX_DEPTH + 2) throw refuse(TOO_DEEP);
     if ((previous === '{' && lexeme === '{') || (beforePrevious === '{' && lexeme[0] === '%')) throw refuse(UNRENDERED);

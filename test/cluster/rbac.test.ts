@@ -104,7 +104,7 @@ test('deploy and the verbs on a release work with exactly its role', async ({ cl
     await rollwright.ends('complete', `${verb} release/shop`, user);
   await cluster.expectImages('web', ['web:1']);
   assert.deepEqual([(await cluster.list('statefulsets')).length, await cluster.list('services')], [1, []]);
-  assert.deepEqual([await cluster.list('leases'), (await cluster.list('secrets')).length], [[], 3]);
+  assert.deepEqual([await cluster.list('leases'), (await cluster.list('secrets')).length], [[], 1]);
 });
 
 test('upgrade works with exactly its role', async ({ cluster, rollwright, files, sandbox }) => {

@@ -115,6 +115,7 @@ describe('refusals', () => {
     ['depth through aliases', `${HEAD}a: &a ${nested(60)}\nb: ${nested(60, '*a')}`, /^f:5: .*100 levels/],
     ['an alias bomb', `${HEAD}a0: &a0 x\n${bomb}`, /^f:\d+: aliases expand/],
     ['too many lines', `${HEAD}data:\n  a: |\n${'    x\n'.repeat(4_000_000)} ]`, /^f:1: .*4 million lines/],
+    ['too long a value', `${HEAD}data:\n  a: |\n${`    ${'x'.repeat(100)}\n`.repeat(170_000)}`, /^f:\d: .*16 MiB/],
     ['too many documents', `${HEAD}---\n`.repeat(20_001), /^f:80001: .*20,000 objects/],
     ['too many items', `{"kind":"List","items":[${Array(20_001).fill(json(1))}]}`, /^f:40001: .*20,000 objects/],
   ])('names the line and cause of %s, and no value', (_, content, message) => {
