@@ -1,5 +1,5 @@
 # Copy to .github/workflows/deploy.yml. It needs the secret KUBECONFIG (a kubeconfig's text) and the variable
-# ROLLWRIGHT_GIT_URL (where to install rollwright from, such as git+https://example.com/rollwright.git#v0.1.0).
+# ROLLWRIGHT_GIT_URL (where to install rollwright from, such as git+https://example.com/rollwright.git#v0.2.0).
 name: deploy
 
 on:

@@ -1,5 +1,5 @@
 # Copy to .gitlab-ci.yml. It needs KUBECONFIG as a variable of type File, and the variable ROLLWRIGHT_GIT_URL
-# (where to install rollwright from, such as git+https://example.com/rollwright.git#v0.1.0).
+# (where to install rollwright from, such as git+https://example.com/rollwright.git#v0.2.0).
 default:
   image: node:22
   before_script:

@@ -74,7 +74,7 @@ export function releasesOf(object: Unstructured | null | undefined): Release[] {
   });
 }
 
-export function sameRelease(a: Release | undefined, b: Release): boolean {
+function sameRelease(a: Release | undefined, b: Release): boolean {
   return a?.namespace === b.namespace && a.name === b.name;
 }
 
@@ -93,7 +93,7 @@ export function releasesAfter(live: Unstructured | undefined, release: Release):
 }
 
 /** The objects that say which application some files are of. The later kinds are those that applications often share. */
-export function leadingItems(items: readonly Item[]): Item[] {
+function leadingItems(items: readonly Item[]): Item[] {
   const tiers: ((item: Item) => boolean)[] = [
     ({ object }) => isWorkloadType(object),
     ({ object }) => podSpecPath(object) !== undefined,
