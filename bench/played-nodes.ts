@@ -5,10 +5,10 @@ import { DemoFailure, type Stage } from '../demo/stage.js';
 import { Client } from '../src/kube/client.js';
 import { openTransport } from '../src/kube/connection/transport.js';
 import { hasCode } from '../src/kube/errors.js';
-import { Informer } from '../src/kube/informer.js';
-import { Link } from '../src/kube/link.js';
+import { Requester } from '../src/kube/http/requester.js';
+import { withChildSignal } from '../src/kube/http/retry.js';
 import { KNOWN, pathOf } from '../src/kube/resources.js';
-import { withChildSignal } from '../src/kube/retry.js';
+import { Informer } from '../src/kube/watch/informer.js';
 import { isSettled, PLAYED } from './workloads.js';
 
 const CONDITIONS = ['PodReadyToStartContainers', 'Initialized', 'Ready', 'ContainersReady', 'PodScheduled'];
@@ -19,7 +19,7 @@ export async function withClient<T>({ sandbox }: Stage, work: (client: Client) =
   const lifetime = new AbortController();
   try {
     return await work(
-      new Client(new Link(transport, { onWarning() {} }), { signal: lifetime.signal, patience: 120_000 }),
+      new Client(new Requester(transport, { onWarning() {} }), { signal: lifetime.signal, retryTimeout: 120_000 }),
     );
   } finally {
     lifetime.abort();

@@ -24,7 +24,7 @@ export type { ChangeReport, DeployReport, HistoryReport, PodsReport, Report, Upg
 export type { ConnectionOptions } from './kube/connection/options.js';
 export type { Change, ProgressEvent } from './rollout/run.js';
 export { type JudgeInput, judge } from './verdict/judge.js';
-export { type PodStatus, podStatus } from './verdict/pod-status.js';
+export { type PodStatus, podStatus } from './verdict/pods/status.js';
 export type { Cause, CauseCode, Outcome, Verdict } from './verdict/types.js';
 
 /** Each verb resolves to the report that `--json` prints, whatever the outcome. It rejects only when aborted or called wrongly. */

@@ -2,8 +2,8 @@
 // once wishes stop changing and faults stop, every fair run reaches a state where it holds, and it holds from then on.
 import type { ReplicaSet } from 'kubernetes-types/apps/v1.js';
 import type { Pod } from 'kubernetes-types/core/v1.js';
-import { takeCensus } from '../src/verdict/census.js';
 import { isControlledBy, matches } from '../src/verdict/ownership.js';
+import { classifyPods } from '../src/verdict/pods/classify.js';
 import type { Properties } from './model.js';
 
 export interface ReplicaSetFacts {
@@ -26,7 +26,7 @@ export function hasItsPods({ replicaSet, pods }: Omit<ReplicaSetFacts, 'isReport
 export const REPLICA_SET: Properties<ReplicaSetFacts> = {
   always: {
     'status counts pods by the same predicate': (facts) =>
-      takeCensus({ workload: facts.replicaSet, pods: facts.pods }).full === hasItsPods(facts),
+      classifyPods({ workload: facts.replicaSet, pods: facts.pods }).full === hasItsPods(facts),
     'complete is reported only in a matching state': (facts) => !facts.isReportedComplete || hasItsPods(facts),
   },
   eventuallyAlways: hasItsPods,

@@ -3,11 +3,11 @@ import { Client } from '../kube/client.js';
 import type { ConnectionOptions } from '../kube/connection/options.js';
 import { openTransport, type Transport } from '../kube/connection/transport.js';
 import { InvalidError } from '../kube/errors.js';
-import { Link } from '../kube/link.js';
+import { Requester } from '../kube/http/requester.js';
+import { withChildSignal } from '../kube/http/retry.js';
 import type { KubeObject } from '../kube/objects.js';
-import { withChildSignal } from '../kube/retry.js';
 import type { Change, ProgressEvent, Run } from '../rollout/run.js';
-import { isServerTrouble, troubleCause, unknownVerdict } from '../rollout/trouble.js';
+import { isServerError, serverErrorCause, unknownVerdict } from '../rollout/server-errors.js';
 import { resolveLimits, toMilliseconds } from '../verdict/limits.js';
 import type { Identified } from '../verdict/types.js';
 import type { WaitOptions } from './options.js';
@@ -27,7 +27,7 @@ export interface Call extends Run {
   /** Milliseconds; infinite where none was given. */
   timeout: number;
   /** What the call is about, as far as is known. If the API server fails it, these are reported as unknown. */
-  concerns: Identified[];
+  targets: Identified[];
   /** Those reported so far. */
   changes: readonly Change[];
 }
@@ -57,7 +57,7 @@ function redacted(error: unknown, redactor: Redactor): unknown {
 }
 
 /** Runs one verb on a connection of its own, and turns whatever the user or the cluster did wrong into a report. */
-export async function perform<Own extends object>(
+export async function runVerb<Own extends object>(
   connection: ConnectionOptions,
   options: WaitOptions,
   blank: (changes: Change[]) => Own,
@@ -84,16 +84,19 @@ export async function perform<Own extends object>(
     try {
       transport = await openTransport({ ...connection, namespace: options.namespace ?? connection.namespace });
       checkNamespace(transport.namespace);
-      const link = new Link(transport, { requestTimeout, onWarning: (message) => emit({ type: 'warning', message }) });
-      const client = new Client(link, { signal: lifetime.signal, patience: Math.min(limits.grace, timeout) });
+      const link = new Requester(transport, {
+        requestTimeout,
+        onWarning: (message) => emit({ type: 'warning', message }),
+      });
+      const client = new Client(link, { signal: lifetime.signal, retryTimeout: Math.min(limits.grace, timeout) });
       redactor = client.redactor;
-      return await verb({ client, limits, endsAt, timeout, emit, concerns, changes });
+      return await verb({ client, limits, deadline, timeout, emit, targets, changes });
     } catch (error) {
       lifetime.signal.throwIfAborted();
       if (error instanceof InvalidError) return { outcome: 'invalid', message: error.message };
-      if (!isServerTrouble(error)) throw redacted(error, redactor);
+      if (!isServerError(error)) throw redacted(error, redactor);
       const workloads = concerns.map((object) => unknownVerdict(object, error));
-      return { outcome: 'unknown', message: troubleCause(error).message, workloads };
+      return { outcome: 'unknown', message: serverErrorCause(error).message, workloads };
     } finally {
       lifetime.abort();
       transport?.close();

@@ -1,26 +1,26 @@
+import { enumerate, plural } from '../base/wording.js';
+import { parseSteps } from '../deploy/canary/steps.js';
+import { parseHttpCheck } from '../deploy/checks/http.js';
 import { deployManifests } from '../deploy/deploy.js';
-import { parseHttpCheck } from '../deploy/http-check.js';
-import { isWorkloadType, nameOf, namesOf } from '../deploy/identity.js';
 import { Occupied } from '../deploy/lock.js';
-import { checkReleaseName, type Release, undoCommand } from '../deploy/release.js';
-import { parseSteps } from '../deploy/steps.js';
 import type { Ending } from '../deploy/transaction.js';
 import type { ConnectionOptions } from '../kube/connection/options.js';
 import { InvalidError } from '../kube/errors.js';
+import { withChildSignal } from '../kube/http/retry.js';
+import { identityOf, isWorkloadType, nameOf } from '../kube/identity.js';
 import { LeaseLostError } from '../kube/lease.js';
-import { withChildSignal } from '../kube/retry.js';
 import { readManifests } from '../manifests/read.js';
+import { checkReleaseName, type Release, undoCommand } from '../release/release.js';
 import type { Change } from '../rollout/run.js';
 import { refuseIfUpgrading } from '../upgrade/guard.js';
 import { toMilliseconds } from '../verdict/limits.js';
+import { summarize, worstVerdictsFirst } from '../verdict/summary.js';
 import { SECOND } from '../verdict/time.js';
-import { enumerate, plural } from '../verdict/wording.js';
-import { type Call, type Findings, perform } from './call.js';
+import { type Call, type Findings, runVerb } from './call.js';
 import { changesOf } from './edits.js';
 import type { DeployOptions } from './options.js';
 import { whatRemains } from './release-undo.js';
 import type { DeployReport, Report } from './reports.js';
-import { summarize, troubleFirst } from './summary.js';
 import { checkDryRun } from './undo.js';
 
 type Own = Omit<DeployReport, keyof Report>;
@@ -104,7 +104,7 @@ async function ship(
     manifests: await readManifests(options, interrupt),
     ...{ fieldManager, prune, rollback, dryRun, interrupt, timeout: call.timeout },
     onItems(items) {
-      call.concerns.push(...items.map(({ object }) => object).filter(isWorkloadType));
+      call.targets.push(...items.map(({ object }) => object).filter(isWorkloadType));
       return refuseIfUpgrading(
         call.client,
         items.map(({ address }) => address),
@@ -131,10 +131,10 @@ async function ship(
   const rehearsal = `release/${release.name} passed the dry run, and would make ${plural(call.changes.length, 'change')}`;
   return {
     ...(dryRun ? { outcome: 'complete', message: rehearsal } : wordsFor(ending, release, rollback)),
-    workloads: ending.outcome === 'complete' ? ending.verdicts : troubleFirst(ending.verdicts),
+    workloads: ending.outcome === 'complete' ? ending.verdicts : worstVerdictsFirst(ending.verdicts),
     release: { ...release, revision: ending.revision },
     restored: ending.restoration?.verdicts ?? [],
-    dropped: dropped.map(({ address }) => namesOf(address)),
+    dropped: dropped.map(({ address }) => identityOf(address)),
   };
 }
 
@@ -153,7 +153,7 @@ export async function deploy(
     ...found,
   });
   return withChildSignal(signal, (interrupt) =>
-    perform(connection, options, blank, (call) =>
+    runVerb(connection, options, blank, (call) =>
       ship(call, options, interrupt.signal, found).catch((error: unknown): Findings<Own> => {
         if (error instanceof Occupied) return { outcome: 'failed', message: error.message };
         if (error instanceof LeaseLostError) return { outcome: 'superseded', message: error.message };

@@ -1,10 +1,10 @@
+import { enumerate, reference } from '../base/wording.js';
 import { InvalidError } from '../kube/errors.js';
-import { conclude, type Edit } from '../rollout/edit.js';
+import { type Edit, followEdits } from '../rollout/edit.js';
 import type { Change } from '../rollout/run.js';
-import { enumerate, reference } from '../verdict/wording.js';
+import { summarize } from '../verdict/summary.js';
 import type { Call, Findings, ObjectSink } from './call.js';
 import type { ChangeReport, Report } from './reports.js';
-import { summarize } from './summary.js';
 
 export type Changes = Omit<ChangeReport, keyof Report>;
 
@@ -24,7 +24,7 @@ export async function reportEdits(
   const accepted = edits.filter((edit) => edit.type === 'accepted');
   for (const { workload } of accepted) onObject?.(workload);
 
-  const summary = summarize(await conclude(call, edits, how));
+  const summary = summarize(await followEdits(call, edits, how));
   const done = enumerate(accepted.map(({ workload, done }) => `${reference(workload)} ${done}`));
   if (summary.outcome === 'complete') return { ...summary, message: done };
   return { ...summary, message: accepted.length > 0 ? `${done}, but ${summary.message}` : summary.message };

@@ -1,15 +1,15 @@
+import { plural, reference } from '../base/wording.js';
 import type { ConnectionOptions } from '../kube/connection/options.js';
 import { InvalidError } from '../kube/errors.js';
 import type { KubeObject } from '../kube/objects.js';
 import { KNOWN } from '../kube/resources.js';
+import { coveringSelector } from '../kube/selectors.js';
+import { snapshot } from '../rollout/follow/snapshot.js';
 import { historyOf, revisionNumbered } from '../rollout/history.js';
-import { coveringSelector } from '../rollout/selectors.js';
-import { snapshot } from '../rollout/snapshot.js';
 import { identify } from '../verdict/judge.js';
 import { revisionsOf } from '../verdict/revisions.js';
 import type { Observation } from '../verdict/types.js';
-import { plural, reference } from '../verdict/wording.js';
-import { type Call, checkRevision, type ObjectSink, perform } from './call.js';
+import { type Call, checkRevision, type ObjectSink, runVerb } from './call.js';
 import type { HistoryOptions } from './options.js';
 import type { HistoryReport, RevisionDiff } from './reports.js';
 import { REVISIONED, releaseTarget, resolveTargets } from './resolve.js';
@@ -63,7 +63,7 @@ export async function history(
     to: checkRevision('diff.to', asked.to) ?? revision,
   };
 
-  return perform<Pick<HistoryReport, 'revisions' | 'diffs' | 'serverTime'>>(
+  return runVerb<Pick<HistoryReport, 'revisions' | 'diffs' | 'serverTime'>>(
     connection,
     options,
     () => ({ revisions: [] }),

@@ -1,13 +1,13 @@
 import type { Client } from '../kube/client.js';
 import type { ConnectionOptions } from '../kube/connection/options.js';
 import { hasCode, InvalidError } from '../kube/errors.js';
+import { UPDATE_MANAGER } from '../kube/managed-fields.js';
 import type { Unstructured } from '../kube/objects.js';
 import type { Address } from '../kube/resources.js';
 import { HOME_NAMESPACE, OPERATOR_NAME, operatorManifests } from '../operator/manifests.js';
-import { OWN_MANAGER } from '../rollout/field-sets.js';
 import { customResourceDefinition } from '../upgrade/crd.js';
 import { ensureDefinition } from '../upgrade/crd-install.js';
-import { type Call, checkNamespace, perform } from './call.js';
+import { type Call, checkNamespace, runVerb } from './call.js';
 import type { CallOptions } from './options.js';
 import type { ChangeReport } from './reports.js';
 
@@ -27,7 +27,7 @@ function addressOf({ apiVersion, kind, metadata: { namespace, name } }: Unstruct
 }
 
 function applyOne(client: Client, body: Unstructured, dryRun = false): Promise<Unstructured> {
-  return client.patch(addressOf(body), { type: 'apply', body }, { fieldManager: OWN_MANAGER, dryRun });
+  return client.patch(addressOf(body), { type: 'apply', body }, { fieldManager: UPDATE_MANAGER, dryRun });
 }
 
 /** A Deployment's version moves with its status. */
@@ -69,7 +69,7 @@ export async function install(connection: ConnectionOptions, options: InstallOpt
     const message = 'nothing was changed; --apply applies these manifests';
     return { outcome: 'complete', message, workloads: [], changed: false, changes: [], manifests, warnings: [] };
   }
-  return perform(
+  return runVerb(
     connection,
     options,
     (changes) => ({ changed: changes.length > 0, changes, manifests }),

@@ -4,7 +4,7 @@ import { openTransport } from '../kube/connection/transport.js';
 import { InvalidError } from '../kube/errors.js';
 import type { ListenAddress } from '../operator/endpoints.js';
 import { operate } from '../operator/operate.js';
-import { isServerTrouble, troubleCause } from '../rollout/trouble.js';
+import { isServerError, serverErrorCause } from '../rollout/server-errors.js';
 import { toMilliseconds } from '../verdict/limits.js';
 import { checkNamespace } from './call.js';
 import type { Report } from './reports.js';
@@ -33,7 +33,7 @@ export async function operator(connection: ConnectionOptions, options: OperatorO
     await operate({ transport, requestTimeout, listen, log, signal });
   } catch (error) {
     if (error instanceof InvalidError) return report('invalid', error.message);
-    if (isServerTrouble(error)) return report('unknown', troubleCause(error).message);
+    if (isServerError(error)) return report('unknown', serverErrorCause(error).message);
     if (error !== signal.reason) throw error;
   } finally {
     transport.close();

@@ -1,6 +1,6 @@
 import type { ManifestSources } from '../manifests/read.js';
 import type { ProgressEvent } from '../rollout/run.js';
-import type { Selection } from '../rollout/targets.js';
+import type { Selection } from '../rollout/targets/find.js';
 import type { DriverName } from '../upgrade/drivers/names.js';
 import type { Duration, LimitOptions } from '../verdict/types.js';
 

@@ -1,11 +1,11 @@
+import { plural } from '../base/wording.js';
 import type { ConnectionOptions } from '../kube/connection/options.js';
 import { InvalidError } from '../kube/errors.js';
+import { trimRecords } from '../rollout/follow/trim.js';
 import { PodList } from '../rollout/pod-list.js';
-import { WORKLOAD_KINDS } from '../rollout/target-words.js';
-import { scopeText } from '../rollout/targets.js';
-import { trimRecords } from '../rollout/trim.js';
-import { plural } from '../verdict/wording.js';
-import { type Call, perform } from './call.js';
+import { scopeText } from '../rollout/targets/find.js';
+import { WORKLOAD_KINDS } from '../rollout/targets/parse.js';
+import { type Call, runVerb } from './call.js';
 import type { PodsOptions } from './options.js';
 import type { PodsReport } from './reports.js';
 import { hasFiles, resolveTargets } from './resolve.js';
@@ -29,7 +29,7 @@ async function listFor(call: Call, options: PodsOptions): Promise<PodList> {
 }
 
 export function pods(connection: ConnectionOptions, options: PodsOptions = {}): Promise<PodsReport> {
-  return perform<Pick<PodsReport, 'pods' | 'serverTime'>>(
+  return runVerb<Pick<PodsReport, 'pods' | 'serverTime'>>(
     connection,
     options,
     () => ({ pods: [] }),

@@ -1,17 +1,17 @@
-import { Journal } from '../deploy/journal.js';
+import { enumerate } from '../base/wording.js';
 import { Occupied } from '../deploy/lock.js';
-import { type Release, undoCommand } from '../deploy/release.js';
 import type { Restoration, RestoreOptions } from '../deploy/restore.js';
 import { undoRelease } from '../deploy/undo-release.js';
 import { InvalidError } from '../kube/errors.js';
 import { LeaseLostError } from '../kube/lease.js';
-import { isServerTrouble, troubleCause } from '../rollout/trouble.js';
+import { judgeMembers, releaseIn } from '../release/inventory.js';
+import { Journal } from '../release/journal/journal.js';
+import { type Release, undoCommand } from '../release/release.js';
+import { isServerError, serverErrorCause } from '../rollout/server-errors.js';
 import { refuseIfUpgrading } from '../upgrade/guard.js';
-import { enumerate } from '../verdict/wording.js';
+import { describeVerdict, summarize } from '../verdict/summary.js';
 import type { Call, Confirmation, Findings } from './call.js';
 import type { Changes } from './edits.js';
-import { judgeMembers, releaseIn } from './release-members.js';
-import { sentenceOn, summarize } from './summary.js';
 
 /** What a restore has left undone and what to do about it, or nothing where all is back. */
 export function whatRemains({ remains, verdicts, isPending }: Restoration, release: Release): string | undefined {
@@ -19,7 +19,7 @@ export function whatRemains({ remains, verdicts, isPending }: Restoration, relea
   const unwell = verdicts.filter(
     ({ outcome, causes }) => outcome !== 'complete' && !(outcome === 'blocked' && causes.length === 1),
   );
-  const all = [...remains, ...unwell.map((verdict) => `with its old spec back, ${sentenceOn(verdict)}`)];
+  const all = [...remains, ...unwell.map((verdict) => `with its old spec back, ${describeVerdict(verdict)}`)];
   if (all.length === 0) return undefined;
   const next = isPending
     ? `To finish: ${undoCommand(release)}`
@@ -83,10 +83,10 @@ export async function releaseUndo(
     if (error instanceof Occupied) return { outcome: 'progressing', message: error.message };
     if (error instanceof LeaseLostError)
       return { outcome: 'superseded', message: `the undo of release/${name} lost its Lease: ${error.message}` };
-    if (!hasBegun || !(isServerTrouble(error) || error instanceof InvalidError)) throw error;
-    const problem = isServerTrouble(error) ? troubleCause(error).message : error.message;
+    if (!hasBegun || !(isServerError(error) || error instanceof InvalidError)) throw error;
+    const problem = isServerError(error) ? serverErrorCause(error).message : error.message;
     return {
-      outcome: isServerTrouble(error) ? 'unknown' : 'rollback-incomplete',
+      outcome: isServerError(error) ? 'unknown' : 'rollback-incomplete',
       message: `${problem}. To finish: ${undoCommand(release)}`,
     };
   }

@@ -1,7 +1,7 @@
 import { InvalidError } from '../kube/errors.js';
-import { parseTargets, type TargetWord } from '../rollout/target-words.js';
-import { findNamed, findSelected, type Named, namedInFiles, type Target } from '../rollout/targets.js';
-import { punctual } from '../rollout/time-limit.js';
+import { deadlineClient } from '../rollout/deadline.js';
+import { findNamed, findSelected, type Named, namedInFiles, type Target } from '../rollout/targets/find.js';
+import { parseTargets, type TargetWord } from '../rollout/targets/parse.js';
 import type { Workload, WorkloadKind } from '../verdict/types.js';
 import type { Call } from './call.js';
 import type { TargetOptions } from './options.js';
@@ -46,13 +46,13 @@ export function releaseTarget(options: TargetOptions): string | undefined {
 }
 
 async function byName(call: Call, names: readonly Named[], selector?: string): Promise<Target[]> {
-  call.concerns.push(...names.map(({ kind, ...metadata }) => ({ kind, metadata })));
+  call.targets.push(...names.map(({ kind, ...metadata }) => ({ kind, metadata })));
   return findNamed(call.client, names, selector);
 }
 
 /** The workloads that the options stand for. There is at least one. */
 export async function resolveTargets(given: Call, verb: Verb, options: TargetOptions): Promise<Target[]> {
-  const client = punctual(given);
+  const client = deadlineClient(given);
   const call = { ...given, client };
   const release = releaseTarget(options);
   if (release !== undefined) {

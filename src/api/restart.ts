@@ -1,11 +1,11 @@
 import type { ConnectionOptions } from '../kube/connection/options.js';
-import { attempt, type Edit } from '../rollout/edit.js';
-import { OWN_MANAGER } from '../rollout/field-sets.js';
-import { addressOf } from '../rollout/observer.js';
+import { UPDATE_MANAGER } from '../kube/managed-fields.js';
+import { type Edit, tryEdit } from '../rollout/edit.js';
+import { addressOf } from '../rollout/follow/observer.js';
 import { restartWorkload, setPaused } from '../rollout/restart.js';
 import { refuseIfUpgrading } from '../upgrade/guard.js';
 import type { Workload } from '../verdict/types.js';
-import { type Call, type ObjectSink, perform } from './call.js';
+import { type Call, type ObjectSink, runVerb } from './call.js';
 import { changesOf, reportEdits } from './edits.js';
 import type { ChangeOptions } from './options.js';
 import type { ChangeReport } from './reports.js';
@@ -15,14 +15,14 @@ type Change = (connection: ConnectionOptions, options?: ChangeOptions & ObjectSi
 
 function changing(verb: Verb, edit: (call: Call, workload: Workload, fieldManager: string) => Promise<Edit>): Change {
   return (connection, options = {}) =>
-    perform(connection, options, changesOf(false), async (call) => {
+    runVerb(connection, options, changesOf(false), async (call) => {
       const targets = await resolveTargets(call, verb, options);
       await refuseIfUpgrading(
         call.client,
         targets.map(({ workload }) => addressOf(workload)),
       );
-      const fieldManager = options.fieldManager || OWN_MANAGER;
-      const edits = targets.map(({ workload }) => attempt(workload, () => edit(call, workload, fieldManager)));
+      const fieldManager = options.fieldManager || UPDATE_MANAGER;
+      const edits = targets.map(({ workload }) => tryEdit(workload, () => edit(call, workload, fieldManager)));
       return reportEdits(call, await Promise.all(edits), options.wait ? 'wait' : 'accept', options);
     });
 }

@@ -1,18 +1,18 @@
 import type { ConnectionOptions } from '../kube/connection/options.js';
 import { InvalidError } from '../kube/errors.js';
-import { follow } from '../rollout/follow.js';
-import { WORKLOAD_KINDS } from '../rollout/target-words.js';
-import { punctual } from '../rollout/time-limit.js';
-import { trimRecords } from '../rollout/trim.js';
-import { checkRevision, perform } from './call.js';
+import { deadlineClient } from '../rollout/deadline.js';
+import { follow } from '../rollout/follow/follow.js';
+import { trimRecords } from '../rollout/follow/trim.js';
+import { WORKLOAD_KINDS } from '../rollout/targets/parse.js';
+import { summarize, worstVerdictsFirst } from '../verdict/summary.js';
+import { checkRevision, runVerb } from './call.js';
 import type { StatusOptions } from './options.js';
 import type { Report } from './reports.js';
 import { releaseTarget, resolveTargets } from './resolve.js';
-import { summarize, troubleFirst } from './summary.js';
 
 export async function status(connection: ConnectionOptions, options: StatusOptions = {}): Promise<Report> {
   const revision = checkRevision('revision', options.revision);
-  return perform(
+  return runVerb(
     connection,
     options,
     () => ({}),
@@ -30,11 +30,11 @@ export async function status(connection: ConnectionOptions, options: StatusOptio
         throw new InvalidError('--revision needs exactly one Deployment, StatefulSet or DaemonSet');
       }
       const verdicts = await follow(
-        options.watch === false ? { ...call, client: punctual(call) } : call,
+        options.watch === false ? { ...call, client: deadlineClient(call) } : call,
         targets.map(({ workload }) => ({ workload, revision })),
         { watch: options.watch },
       );
-      return summarize(targets.every(({ named }) => named) ? verdicts : troubleFirst(verdicts));
+      return summarize(targets.every(({ named }) => named) ? verdicts : worstVerdictsFirst(verdicts));
     },
   );
 }

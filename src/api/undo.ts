@@ -1,18 +1,18 @@
-import { releasesOf, undoCommand } from '../deploy/release.js';
+import { reference } from '../base/wording.js';
 import type { ConnectionOptions } from '../kube/connection/options.js';
 import { InvalidError } from '../kube/errors.js';
 import type { Unstructured } from '../kube/objects.js';
-import { attempt } from '../rollout/edit.js';
-import { addressOf } from '../rollout/observer.js';
-import { onceSeen, snapshot } from '../rollout/snapshot.js';
-import { punctual } from '../rollout/time-limit.js';
-import { undoWorkload } from '../rollout/undo.js';
-import { planUndo } from '../rollout/undo-plan.js';
+import { releasesOf, undoCommand } from '../release/release.js';
+import { deadlineClient } from '../rollout/deadline.js';
+import { tryEdit } from '../rollout/edit.js';
+import { addressOf } from '../rollout/follow/observer.js';
+import { awaitObservedGeneration, snapshot } from '../rollout/follow/snapshot.js';
+import { planUndo } from '../rollout/undo/plan.js';
+import { undoWorkload } from '../rollout/undo/undo.js';
 import { refuseIfUpgrading } from '../upgrade/guard.js';
 import type { Workload } from '../verdict/types.js';
-import { reference } from '../verdict/wording.js';
 import type { Confirmation } from './call.js';
-import { type Call, checkRevision, type ObjectSink, perform } from './call.js';
+import { type Call, checkRevision, type ObjectSink, runVerb } from './call.js';
 import { changesOf, reportEdits } from './edits.js';
 import type { DryRun, UndoOptions } from './options.js';
 import type { ChangeReport } from './reports.js';
@@ -45,23 +45,23 @@ export async function undo(
   const dryRun = checkDryRun(options.dryRun);
   const how = dryRun ? 'dry-run' : options.wait === false ? 'accept' : 'wait';
 
-  return perform(connection, options, changesOf(dryRun !== undefined), async (call) => {
+  return runVerb(connection, options, changesOf(dryRun !== undefined), async (call) => {
     const release = releaseTarget(options);
     if (release !== undefined)
       return (await import('./release.js')).releaseUndo(call, release, toRevision, how, options.confirm);
 
     const targets = await resolveTargets(call, { name: 'undo', kinds: REVISIONED }, options);
     // Those that were named are there already.
-    call.concerns.push(...targets.filter(({ named }) => !named).map(({ workload }) => workload));
+    call.targets.push(...targets.filter(({ named }) => !named).map(({ workload }) => workload));
     await refuseIfUpgrading(
       call.client,
       targets.map(({ workload }) => addressOf(workload)),
     );
-    const workloads = await onceSeen(
+    const workloads = await awaitObservedGeneration(
       call,
       targets.map(({ workload }) => workload),
     );
-    const observations = await snapshot({ ...call, client: punctual(call) }, workloads, { pods: true });
+    const observations = await snapshot({ ...call, client: deadlineClient(call) }, workloads, { pods: true });
     const now = call.client.now();
     const plans = observations.map((observation) => ({
       ...observation,
@@ -75,7 +75,7 @@ export async function undo(
 
     for (const { workload, plan } of plans) if (plan.type === 'go-back') pointToRelease(call, workload);
     const edits = plans.flatMap(({ workload, plan }) => {
-      if (plan.type !== 'no-history') return [attempt(workload, () => undoWorkload(call, workload, plan, dryRun))];
+      if (plan.type !== 'no-history') return [tryEdit(workload, () => undoWorkload(call, workload, plan, dryRun))];
       call.emit({ type: 'warning', message: `${plan.why}, so it is skipped` });
       return [];
     });

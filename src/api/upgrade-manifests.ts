@@ -1,9 +1,9 @@
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
-import { substanceOf } from '../deploy/content.js';
+import { valueAt, withValue } from '../base/json.js';
 import type { Client } from '../kube/client.js';
-import { valueAt, withValue } from '../kube/json-path.js';
 import type { Unstructured } from '../kube/objects.js';
 import { KNOWN } from '../kube/resources.js';
+import { userContentOf } from '../release/content.js';
 import { readConfigMaps } from '../upgrade/blueprint.js';
 import { MADE_BY, PART } from '../upgrade/names.js';
 import type { Upgrade } from '../upgrade/resource.js';
@@ -12,7 +12,7 @@ import { labelOf } from '../verdict/ownership.js';
 function asManifest(object: Unstructured): Unstructured {
   const isHeadless = valueAt(object, 'spec', 'clusterIP') === 'None';
   const assigned = object.kind === 'Service' ? ['clusterIPs', 'ipFamilies', ...(isHeadless ? [] : ['clusterIP'])] : [];
-  const clean = withValue(substanceOf(object), ['metadata', 'annotations', MADE_BY], undefined);
+  const clean = withValue(userContentOf(object), ['metadata', 'annotations', MADE_BY], undefined);
   return JSON.parse(
     JSON.stringify(assigned.reduce((rest, field) => withValue(rest, ['spec', field], undefined), clean)),
   );

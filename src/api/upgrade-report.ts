@@ -1,15 +1,15 @@
+import { enumerate } from '../base/wording.js';
 import { imagesOf } from '../rollout/history.js';
 import type { UpgradeState } from '../rollout/run.js';
-import { verdictOn } from '../rollout/trouble.js';
+import { verdictOn } from '../rollout/server-errors.js';
 import type { Preflight } from '../upgrade/preflight.js';
 import { isFinal, type Upgrade } from '../upgrade/resource.js';
 import type { MovedService, UpgradeSpec } from '../upgrade/schema.js';
 import { conditionIn, isAtRest } from '../upgrade/status.js';
+import { describeVerdict } from '../verdict/summary.js';
 import type { Cause, Verdict } from '../verdict/types.js';
-import { enumerate } from '../verdict/wording.js';
 import type { UpgradeOptions } from './options.js';
 import type { Report, UpgradeReport } from './reports.js';
-import { sentenceOn } from './summary.js';
 
 export function stateOf({ metadata: { namespace, name }, status }: Upgrade): UpgradeState {
   return {
@@ -99,7 +99,7 @@ export function outcomeOf(
   if (phase === 'Refused') return { outcome: 'invalid', message: refusalOf(name, record?.obstacles ?? []) };
   if (!isAtRest(upgrade) && isOpen) {
     return failed && phase === 'RollingBack'
-      ? { outcome: 'rollback-incomplete', message: `${sentenceOn(failed)}; ${standing}` }
+      ? { outcome: 'rollback-incomplete', message: `${describeVerdict(failed)}; ${standing}` }
       : { outcome: 'progressing', message: standing };
   }
   if (refusal)
@@ -109,7 +109,7 @@ export function outcomeOf(
   if (failed && action !== 'rollback') {
     return {
       outcome: 'failed',
-      message: `${sentenceOn(failed)}${phase === 'Switched' ? '' : `; statefulset/${serving} serves, with all the data`}`,
+      message: `${describeVerdict(failed)}${phase === 'Switched' ? '' : `; statefulset/${serving} serves, with all the data`}`,
     };
   }
   if (isGreenDown) return { outcome: 'blocked', message: `statefulset/${serving} should serve, but takes no writes` };

@@ -2,7 +2,7 @@ import type * as z from 'zod/mini';
 import { InvalidError } from '../kube/errors.js';
 import { isMap, type JsonMap } from '../kube/objects.js';
 import { isPathSegment } from '../kube/resources.js';
-import { parseTargets } from '../rollout/target-words.js';
+import { parseTargets } from '../rollout/targets/parse.js';
 import { DRIVER_NAMES } from '../upgrade/drivers/names.js';
 import { specSchema, type UpgradeSpec } from '../upgrade/schema.js';
 import { toMilliseconds } from '../verdict/limits.js';

@@ -1,14 +1,14 @@
+import { sameJson } from '../base/equality.js';
+import { didYouMean } from '../base/suggestion.js';
 import type { Client } from '../kube/client.js';
 import { hasCode, InvalidError } from '../kube/errors.js';
-import { pause } from '../kube/retry.js';
-import { didYouMean } from '../rollout/suggestion.js';
+import { pause } from '../kube/http/retry.js';
 import { ensureDefinition } from '../upgrade/crd-install.js';
 import { look, looking } from '../upgrade/drive.js';
 import { type Preflight, preflight } from '../upgrade/preflight.js';
 import { isFinal, readUpgrade, UPGRADES, type Upgrade, type UpgradeName, WRITER } from '../upgrade/resource.js';
 import type { UpgradeSpec } from '../upgrade/schema.js';
 import { commitObstacle, rollbackObstacle } from '../upgrade/step/switched.js';
-import { sameJson } from '../verdict/equality.js';
 import type { Call } from './call.js';
 import type { UpgradeOptions } from './options.js';
 import { refusalOf } from './upgrade-report.js';
@@ -24,7 +24,7 @@ export async function findUpgrade(client: Client, name: UpgradeName): Promise<Up
   const upgrade = await readUpgrade(client, name);
   if (upgrade) return upgrade;
   const { items } = await client
-    .with({ patience: 0 })
+    .with({ retryTimeout: 0 })
     .list<Upgrade>({ resource: UPGRADES, namespace: name.namespace })
     .catch(() => ({ items: [] }));
   const known = items.map(({ metadata }) => metadata.name);

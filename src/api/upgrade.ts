@@ -1,14 +1,14 @@
+import { sameJson } from '../base/equality.js';
 import type { ConnectionOptions } from '../kube/connection/options.js';
 import { InvalidError } from '../kube/errors.js';
-import { withChildSignal } from '../kube/retry.js';
+import { withChildSignal } from '../kube/http/retry.js';
+import { withinDeadline } from '../rollout/deadline.js';
 import type { UpgradeState } from '../rollout/run.js';
-import { withinTime } from '../rollout/time-limit.js';
 import { drive, look } from '../upgrade/drive.js';
 import { isFinal, readUpgrade, type Upgrade, type UpgradeName } from '../upgrade/resource.js';
 import { rollbackObstacle } from '../upgrade/step/switched.js';
-import { sameJson } from '../verdict/equality.js';
 import type { Verdict } from '../verdict/types.js';
-import { type Call, type Findings, perform } from './call.js';
+import { type Call, type Findings, runVerb } from './call.js';
 import type { UpgradeOptions, UpgradeStartOptions } from './options.js';
 import type { Report, UpgradeReport } from './reports.js';
 import { checkDryRun } from './undo.js';
@@ -107,7 +107,7 @@ class Errand {
       onStatus: (latest: Upgrade) => this.#tell(latest),
       onGreen: (verdict: Verdict) => this.#tellOfGreen(verdict),
     };
-    await withinTime({ ...call, client: call.client.with({ signal: this.interrupt }) }, ({ signal }) =>
+    await withinDeadline({ ...call, client: call.client.with({ signal: this.interrupt }) }, ({ signal }) =>
       drive(call, upgrade, signal, audience),
     );
     const last = await readUpgrade(call.client, this.name);
@@ -168,13 +168,13 @@ export async function upgrade(connection: ConnectionOptions, options: UpgradeOpt
   if (!ACTIONS.includes(options?.action)) throw new TypeError(`action must be one of ${ACTIONS.join(', ')}`);
   const { signal = new AbortController().signal } = options;
   return withChildSignal(signal, (interrupt) =>
-    perform<Own>(
+    runVerb<Own>(
       connection,
       { ...options, signal: undefined },
       () => ({ upgrade: null, next: [] }),
       (call) => {
         const name = { namespace: call.client.namespace, name: upgradeName(options.name) };
-        call.concerns.push({ kind: 'StatefulSet', metadata: name });
+        call.targets.push({ kind: 'StatefulSet', metadata: name });
         return new Errand(call, name, options, interrupt.signal).perform();
       },
     ),

@@ -1,8 +1,8 @@
 import type { Report } from '../api/reports.js';
+import { enumerate, reference } from '../base/wording.js';
 import { InvalidError } from '../kube/errors.js';
 import type { Change } from '../rollout/run.js';
 import type { Outcome } from '../verdict/types.js';
-import { enumerate, reference } from '../verdict/wording.js';
 import type { Program, Result } from './command.js';
 import { Interrupts } from './interrupts.js';
 import { OUTCOMES } from './outcomes.js';

@@ -1,7 +1,7 @@
 import { parseArgs } from 'node:util';
+import { didYouMean } from '../base/suggestion.js';
 import type { ConnectionOptions } from '../kube/connection/options.js';
 import { InvalidError } from '../kube/errors.js';
-import { didYouMean } from '../rollout/suggestion.js';
 import type { Command, Program } from './command.js';
 import { type Flags, type NamedFlag, named, readBoolean, readFlag, type Values } from './flags/flag.js';
 import { CONNECTION, GENERAL, IGNORED } from './flags/groups.js';

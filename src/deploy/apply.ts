@@ -1,25 +1,25 @@
-import { allDone } from '../kube/all-done.js';
+import { allDone } from '../base/all-done.js';
 import type { JsonPatch } from '../kube/client.js';
 import { hasCode } from '../kube/errors.js';
+import { backoff, pause } from '../kube/http/retry.js';
+import { asWorkload, changeEvent, keyOf, nameOf } from '../kube/identity.js';
+import { storable, UPDATE_MANAGER } from '../kube/managed-fields.js';
 import type { Unstructured } from '../kube/objects.js';
+import { MOST_CONFLICTS, resourceVersionPrecondition } from '../kube/patch-with-retry.js';
 import type { Address } from '../kube/resources.js';
-import { backoff, pause } from '../kube/retry.js';
+import { changesTemplate, sameContent, snapshotOf } from '../release/content.js';
+import type { JournalEntry } from '../release/journal/format.js';
+import { releasesOf } from '../release/release.js';
 import { isRejection } from '../rollout/edit.js';
-import { OWN_MANAGER, storable } from '../rollout/field-sets.js';
-import { MARKS_ANNOTATION } from '../rollout/marks.js';
-import { MOST_CONFLICTS, onlyAt } from '../rollout/rewrite.js';
+import { REVISIONS_ANNOTATION } from '../rollout/revision-marks.js';
 import type { Run } from '../rollout/run.js';
-import { changesTemplate, sameContent, snapshotOf } from './content.js';
+import { type DesiredState, type Preview, preview, withPreconditions } from './apply/dry-run.js';
+import { Refusal, refusalOf } from './apply/refusal.js';
+import { takeOver } from './apply/takeover.js';
 import { Departures } from './departures.js';
-import { asWorkload, changeEvent, keyOf, nameOf } from './identity.js';
-import type { Entry } from './journal-format.js';
 import type { Ledger } from './ledger.js';
-import { byRank } from './order.js';
-import { type Intent, type Preview, pinned, preview } from './preview.js';
-import { Refusal, refusalOf } from './refusal.js';
-import { releasesOf } from './release.js';
+import { byRank } from './plan/order.js';
 import { awaitRemoval, remove } from './removal.js';
-import { takeOver } from './takeover.js';
 
 /** Someone else changed a workload's template between our reading it and our write. */
 export class Overtaken extends Error {
@@ -38,7 +38,7 @@ const DEFINITION_LAG = 5000;
 export class Applier {
   /** Each object as we last read or wrote it. */
   readonly #latest = new Map<string, Unstructured | undefined>();
-  readonly #prepared = new Map<Intent, { preview: Preview; entry: Entry | undefined }>();
+  readonly #prepared = new Map<DesiredState, { preview: Preview; entry: JournalEntry | undefined }>();
 
   /** The run's signal must not be one that an interrupt aborts: a write that is cut off may still land after the restore. */
   constructor(
@@ -52,26 +52,26 @@ export class Applier {
   }
 
   prepare(preview: Preview): void {
-    const { intent, live, after, action } = preview;
-    const needsEntry = action === 'replaced' || (intent.temporary ? !live : !sameContent(live, after));
+    const { desired, live, after, action } = preview;
+    const needsEntry = action === 'replaced' || (desired.temporary ? !live : !sameContent(live, after));
     const entry = needsEntry
       ? this.ledger.note({
-          address: intent.address,
+          address: desired.address,
           before: live ? snapshotOf(live) : null,
           after: snapshotOf(after),
           fieldManager: this.fieldManager,
           confirmed: false,
           replaced: action === 'replaced' || undefined,
-          temporary: intent.temporary,
-          readers: intent.readers,
+          temporary: desired.temporary,
+          readers: desired.readers,
         })
       : undefined;
-    this.#latest.set(keyOf(intent.address), live);
-    this.#prepared.set(intent, { preview, entry });
+    this.#latest.set(keyOf(desired.address), live);
+    this.#prepared.set(desired, { preview, entry });
   }
 
   /** In dependency order. An interrupt takes effect between one kind of object and the next. */
-  async apply(intents: readonly Intent[], interrupt: AbortSignal): Promise<void> {
+  async apply(intents: readonly DesiredState[], interrupt: AbortSignal): Promise<void> {
     for (const wave of byRank(intents)) {
       interrupt.throwIfAborted();
       const previews = await allDone(wave.map((intent) => this.#currentPreview(intent)));
@@ -84,7 +84,7 @@ export class Applier {
     await this.ledger.save();
   }
 
-  async #currentPreview(intent: Intent): Promise<Preview> {
+  async #currentPreview(intent: DesiredState): Promise<Preview> {
     const known = this.#prepared.get(intent)?.preview;
     if (known && known.live === this.latest(intent.address)) {
       // A creation has no version to hold it to, and a restore would delete what someone else has made since the plan.
@@ -101,7 +101,7 @@ export class Applier {
     }
   }
 
-  async #previewAgain(intent: Intent, live: Unstructured | undefined): Promise<Preview> {
+  async #previewAgain(intent: DesiredState, live: Unstructured | undefined): Promise<Preview> {
     if (intent.temporary && live && releasesOf(live).length === 0) {
       throw new Refusal(
         `${nameOf(intent.address)} is needed for the steps, but exists already; remove or rename it`,
@@ -116,38 +116,38 @@ export class Applier {
   }
 
   async #write(first: Preview, departures: Departures): Promise<void> {
-    const { intent } = first;
+    const { desired } = first;
     const { client } = this.run;
     let current = first;
     for (let conflicts = 0; ; conflicts++) {
-      const { entry } = this.#prepared.get(intent) ?? {};
+      const { entry } = this.#prepared.get(desired) ?? {};
       if (entry) this.ledger.willSend(entry);
       try {
         const result = await this.#send(current, departures);
         if (entry) this.ledger.confirm(entry, result);
-        this.#latest.set(keyOf(intent.address), result);
-        if (first.action !== 'unchanged') this.run.emit(changeEvent(first.action, intent.address));
+        this.#latest.set(keyOf(desired.address), result);
+        if (first.action !== 'unchanged') this.run.emit(changeEvent(first.action, desired.address));
         return;
       } catch (error) {
         if (!hasCode(error, 409))
-          throw isRejection(error) ? refusalOf(intent, current.live, error, client.redactor) : error;
+          throw isRejection(error) ? refusalOf(desired, current.live, error, client.redactor) : error;
         if (conflicts >= MOST_CONFLICTS) throw error;
       }
       // Mostly the status has moved. Else our own write landed and its reply was lost, or someone else has written.
-      const live = await client.get<Unstructured>(intent.address);
+      const live = await client.get<Unstructured>(desired.address);
       const isSame = live?.metadata.uid === current.live?.metadata.uid && sameContent(live, current.live);
-      current = isSame ? { ...current, live } : await this.#previewAgain(intent, live);
+      current = isSame ? { ...current, live } : await this.#previewAgain(desired, live);
       await this.ledger.save();
     }
   }
 
-  async #send({ intent, live, after, action }: Preview, departures: Departures): Promise<Unstructured> {
+  async #send({ desired, live, after, action }: Preview, departures: Departures): Promise<Unstructured> {
     const { client } = this.run;
-    const { address, object } = intent;
+    const { address, object } = desired;
     const apply = (onto?: Unstructured) =>
       client.patch<Unstructured>(
         address,
-        { type: 'apply', body: pinned(object, onto) },
+        { type: 'apply', body: withPreconditions(object, onto) },
         { fieldManager: this.fieldManager },
       );
     if (!live) return apply();
@@ -159,9 +159,9 @@ export class Applier {
       return apply();
     }
 
-    const ownership = takeOver(live, object, this.fieldManager, intent.spared);
+    const ownership = takeOver(live, object, this.fieldManager, desired.keptFields);
     const marks = departures.marksFor(live, after);
-    const { [MARKS_ANNOTATION]: oldMarks, ...annotations } = live.metadata.annotations ?? {};
+    const { [REVISIONS_ANNOTATION]: oldMarks, ...annotations } = live.metadata.annotations ?? {};
     const groundwork: JsonPatch = [];
     if (ownership.isPending)
       groundwork.push({ op: 'add', path: '/metadata/managedFields', value: storable(ownership.entries) });
@@ -169,12 +169,12 @@ export class Applier {
       groundwork.push({
         op: 'add',
         path: '/metadata/annotations',
-        value: { ...annotations, [MARKS_ANNOTATION]: marks },
+        value: { ...annotations, [REVISIONS_ANNOTATION]: marks },
       });
     if (groundwork.length === 0) return apply(live);
-    groundwork.push(onlyAt(live.metadata.resourceVersion));
+    groundwork.push(resourceVersionPrecondition(live.metadata.resourceVersion));
     return apply(
-      await client.patch<Unstructured>(address, { type: 'json', body: groundwork }, { fieldManager: OWN_MANAGER }),
+      await client.patch<Unstructured>(address, { type: 'json', body: groundwork }, { fieldManager: UPDATE_MANAGER }),
     );
   }
 }

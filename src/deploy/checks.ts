@@ -1,21 +1,21 @@
 import type { Pod, PodSpec } from 'kubernetes-types/core/v1.js';
 import pLimit from 'p-limit';
-import { allDone } from '../kube/all-done.js';
+import { allDone } from '../base/all-done.js';
+import { withKubeconfig } from '../kube/child-kubeconfig.js';
 import { hasCode, InvalidError } from '../kube/errors.js';
+import { isRetriable } from '../kube/http/retry.js';
 import { KNOWN } from '../kube/resources.js';
-import { isPassing } from '../kube/retry.js';
-import { withKubeconfig } from '../kube/with-kubeconfig.js';
+import type { Release } from '../release/release.js';
+import { withinDeadline } from '../rollout/deadline.js';
+import { snapshot } from '../rollout/follow/snapshot.js';
 import type { Run } from '../rollout/run.js';
-import { snapshot } from '../rollout/snapshot.js';
-import { withinTime } from '../rollout/time-limit.js';
-import { takeCensus } from '../verdict/census.js';
 import { identify } from '../verdict/judge.js';
-import { isReady } from '../verdict/pod.js';
+import { classifyPods } from '../verdict/pods/classify.js';
+import { isReady } from '../verdict/pods/pod.js';
 import { formatDuration } from '../verdict/time.js';
 import type { Cause, Workload } from '../verdict/types.js';
-import { type CheckResult, runCommand } from './command-check.js';
-import { askPod, declaredPort, type HttpCheck } from './http-check.js';
-import type { Release } from './release.js';
+import { type CheckResult, runCommand } from './checks/command.js';
+import { askPod, declaredPort, type HttpCheck } from './checks/http.js';
 
 export interface Checks {
   commands: readonly string[];
@@ -102,9 +102,9 @@ async function limited(
   output = () => '',
 ): Promise<CheckResult> {
   const began = performance.now();
-  const endsAt = Math.min(run.endsAt, began + timeLimit);
+  const endsAt = Math.min(run.deadline, began + timeLimit);
   let result: CheckResult | undefined;
-  await withinTime({ ...run, endsAt }, async ({ signal }) => {
+  await withinDeadline({ ...run, deadline }, async ({ signal }) => {
     result = await check(signal);
   });
   return (
@@ -122,11 +122,11 @@ async function despiteOutages(run: Run, check: () => Promise<CheckResult>): Prom
     const result = await check();
     if (result.failure === undefined) return result;
     try {
-      await run.client.with({ patience: 0 }).text(ping);
+      await run.client.with({ retryTimeout: 0 }).text(ping);
       return result;
     } catch (error) {
-      if (!isPassing(error)) return result;
-      if (outages === MOST_OUTAGES || performance.now() >= run.endsAt) throw error;
+      if (!isRetriable(error)) return result;
+      if (outages === MOST_OUTAGES || performance.now() >= run.deadline) throw error;
     }
     run.emit({ type: 'note', message: 'a check failed while the API server was away, so it waits to be run again' });
     await run.client.text(ping);
@@ -141,7 +141,7 @@ async function checkPod(run: Run, pod: Pod, port: number, path: string, timeLimi
     const connection = await forwardPort(run.client, { resource: KNOWN.Pod, namespace, name }, port);
     return limited(run, timeLimit, (signal) => askPod(connection, port, path, signal));
   };
-  return despiteOutages(run, () => run.client.persist(ask)).catch((error: unknown): CheckResult => {
+  return despiteOutages(run, () => run.client.retry(ask)).catch((error: unknown): CheckResult => {
     if (hasCode(error, 404)) return { failure: 'found the pod gone', output: '' };
     throw error;
   });
@@ -149,7 +149,7 @@ async function checkPod(run: Run, pod: Pod, port: number, path: string, timeLimi
 
 async function updatedPods(run: Run, workloads: readonly Workload[]): Promise<Updated[]> {
   const observations = await snapshot(run, workloads, { pods: true });
-  return observations.flatMap((one) => takeCensus(one).updated.map((pod) => ({ workload: one.workload, pod })));
+  return observations.flatMap((one) => classifyPods(one).updated.map((pod) => ({ workload: one.workload, pod })));
 }
 
 async function firstFailure(

@@ -1,17 +1,17 @@
-import { allDone } from '../kube/all-done.js';
+import { allDone } from '../base/all-done.js';
 import type { Client } from '../kube/client.js';
 import { hasCode } from '../kube/errors.js';
+import { keyOf, nameOf, templateOf } from '../kube/identity.js';
 import type { Unstructured } from '../kube/objects.js';
 import type { Address } from '../kube/resources.js';
 import { KNOWN } from '../kube/resources.js';
-import { keyOf, nameOf, templateOf } from './identity.js';
-import type { Item } from './items.js';
-import type { Entry } from './journal-format.js';
-import { configurationOf } from './references.js';
-import { encodedValuesOf } from './secrets.js';
+import type { JournalEntry } from '../release/journal/format.js';
+import { encodedValuesOf } from '../release/secrets.js';
+import { configurationOf } from '../rollout/pod-spec.js';
+import type { FileObject } from './inputs/files.js';
 
 /** Has the values of the files' Secrets redacted, and of those that their pods read, but not what is also a name or an image. */
-export function concealFiles({ redactor }: Client, items: readonly Item[]): void {
+export function concealFiles({ redactor }: Client, items: readonly FileObject[]): void {
   const images = items.flatMap(
     ({ object }) => JSON.stringify(templateOf(object) ?? {}).match(/"image":"[^"]*"/g) ?? [],
   );
@@ -19,13 +19,13 @@ export function concealFiles({ redactor }: Client, items: readonly Item[]): void
   redactor.add(encodedValuesOf(items.map(({ object }) => object)));
 }
 
-export function concealEntries({ redactor }: Client, entries: readonly Entry[]): void {
+export function concealEntries({ redactor }: Client, entries: readonly JournalEntry[]): void {
   redactor.allow(entries.map(({ address }) => address.name));
   redactor.add(encodedValuesOf(entries.flatMap(({ before, after }) => [before, after])));
 }
 
 /** A check or a refusal may quote a Secret that the files do not hold. */
-export async function concealSecretsReadBy(client: Client, items: readonly Item[]): Promise<void> {
+export async function concealSecretsReadBy(client: Client, items: readonly FileObject[]): Promise<void> {
   const addresses = new Map(
     items
       .flatMap(({ object, address: { namespace } }) =>

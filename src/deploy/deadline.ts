@@ -5,6 +5,6 @@ import { PROGRESS_DEADLINE } from '../verdict/limits.js';
 export function withProgressDeadline(run: Run): Run {
   return {
     ...run,
-    endsAt: Math.min(run.endsAt, performance.now() + (run.limits.progressDeadline ?? PROGRESS_DEADLINE)),
+    deadline: Math.min(run.deadline, performance.now() + (run.limits.progressDeadline ?? PROGRESS_DEADLINE)),
   };
 }

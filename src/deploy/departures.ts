@@ -1,12 +1,12 @@
+import { templateOf } from '../kube/identity.js';
 import type { Unstructured } from '../kube/objects.js';
-import { MARKS_ANNOTATION, marksAfter, readMarks, writeMarks } from '../rollout/marks.js';
+import { snapshot } from '../rollout/follow/snapshot.js';
+import { marksAfter, REVISIONS_ANNOTATION, readMarks, writeMarks } from '../rollout/revision-marks.js';
 import type { Run } from '../rollout/run.js';
-import { snapshot } from '../rollout/snapshot.js';
 import { assess } from '../verdict/judge.js';
-import { isReady } from '../verdict/pod.js';
+import { isReady } from '../verdict/pods/pod.js';
 import { revisionsOf, sameTemplate } from '../verdict/revisions.js';
 import type { Observation, Workload } from '../verdict/types.js';
-import { templateOf } from './identity.js';
 
 /** `forward` is a deploy, `back` an undo, and `failed` the restore of a deploy that failed. */
 type Direction = 'forward' | 'back' | 'failed';
@@ -29,7 +29,7 @@ export class Departures {
   marksFor(live: Unstructured, next: Unstructured): string | undefined {
     const observation = this.observations.get(live.metadata.uid);
     const [from, to] = [live, next].map(templateOf);
-    if (!observation || sameTemplate(from, to)) return live.metadata.annotations?.[MARKS_ANNOTATION];
+    if (!observation || sameTemplate(from, to)) return live.metadata.annotations?.[REVISIONS_ANNOTATION];
     const backFrom = this.direction === 'forward' ? undefined : (revisionsOf(observation).at(-1)?.number ?? 0);
     return writeMarks(marksAfter(readMarks(live), { from, to, failed: this.#hasFailed(observation), backFrom }));
   }

@@ -1,19 +1,19 @@
 import { InvalidError } from '../kube/errors.js';
+import { changeEvent, groupKind, keyOf } from '../kube/identity.js';
 import type { Manifest } from '../manifests/read.js';
+import { isUnfinished, Journal } from '../release/journal/journal.js';
+import { chooseRelease, type LiveObjects, type Release } from '../release/release.js';
+import { encodedValuesOf } from '../release/secrets.js';
 import { rejectionCause } from '../rollout/edit.js';
 import type { Run } from '../rollout/run.js';
-import { verdictOn } from '../rollout/trouble.js';
+import { verdictOn } from '../rollout/server-errors.js';
+import { Refusal } from './apply/refusal.js';
 import { refuseIdleChecks } from './checks.js';
 import { concealEntries, concealFiles, concealSecretsReadBy } from './concealment.js';
-import { changeEvent, groupKind, keyOf } from './identity.js';
-import { type Item, itemsOf } from './items.js';
-import { isUnfinished, Journal } from './journal.js';
+import { type FileObject, resolveManifests } from './inputs/files.js';
 import { withLease } from './lock.js';
-import { makePlan, type Plan, readLives, type Situation, workloadsOf } from './plan.js';
+import { makePlan, type Plan, readLives, type Situation, workloadsOf } from './plan/plan.js';
 import { refuseDoubtfulPrune } from './prune.js';
-import { Refusal } from './refusal.js';
-import { chooseRelease, type Lives, type Release } from './release.js';
-import { encodedValuesOf } from './secrets.js';
 import { type Ending, type Terms, Transaction } from './transaction.js';
 
 export interface Order extends Terms {
@@ -24,16 +24,16 @@ export interface Order extends Terms {
   dryRun: boolean;
   interrupt: AbortSignal;
   /** Told what the deploy is about, as that becomes known. It may refuse. */
-  onItems(items: readonly Item[]): Promise<void>;
+  onItems(items: readonly FileObject[]): Promise<void>;
   onRelease(release: Release): void;
 }
 
 async function survey(
   run: Run,
   order: Order,
-  items: readonly Item[],
+  items: readonly FileObject[],
   journal: Journal,
-  lives: Lives,
+  lives: LiveObjects,
 ): Promise<{ situation: Situation; plan: Plan }> {
   const point = journal.standing;
   const past = point && { point, body: await journal.read(point, isUnfinished(point) ? 'whole' : 'readable') };
@@ -59,7 +59,7 @@ async function survey(
 /** Plans a deploy and, unless it is a dry run, carries it out. It throws `InvalidError` only while nothing has changed. */
 export async function deployManifests(steady: Run, order: Order): Promise<Ending> {
   const run = { ...steady, client: steady.client.with({ signal: order.interrupt }) };
-  const items = await itemsOf(run.client, order.manifests);
+  const items = await resolveManifests(run.client, order.manifests);
   await order.onItems(items);
   concealFiles(run.client, items);
   const lives = await readLives(run.client, items);
@@ -82,8 +82,8 @@ export async function deployManifests(steady: Run, order: Order): Promise<Ending
         survey(run, order, items, journal, lives),
       );
       return new Transaction(
-        { ...run, endsAt },
-        { ...steady, endsAt },
+        { ...run, deadline },
+        { ...steady, deadline },
         journal,
         tenure,
         situation,

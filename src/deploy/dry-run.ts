@@ -1,9 +1,9 @@
+import { changeEvent, keyOf, nameOf } from '../kube/identity.js';
+import { objectDiff, withoutAllocations } from '../release/diff.js';
+import type { LiveObjects, Release } from '../release/release.js';
 import type { Run } from '../rollout/run.js';
-import { objectDiff, withoutPicks } from './diff.js';
-import { changeEvent, keyOf, nameOf } from './identity.js';
-import type { Plan } from './plan.js';
+import type { Plan } from './plan/plan.js';
 import { prunable } from './prune.js';
-import type { Lives, Release } from './release.js';
 import type { Ending } from './transaction.js';
 
 /** Tells each change that the plan would make, with its diff. */
@@ -11,7 +11,7 @@ export async function describePlan(
   run: Run,
   release: Release,
   plan: Plan,
-  lives: Lives,
+  lives: LiveObjects,
   prunes: boolean,
 ): Promise<Ending> {
   const labels = { before: 'live', after: 'new' };
@@ -24,7 +24,11 @@ export async function describePlan(
         type: 'warning',
         message: `${nameOf(intent.address)} can be checked only once what it needs from this deploy exists`,
       });
-    const diff = objectDiff(action === 'replaced' ? undefined : live, withoutPicks(after, intent.object, live), labels);
+    const diff = objectDiff(
+      action === 'replaced' ? undefined : live,
+      withoutAllocations(after, intent.object, live),
+      labels,
+    );
     if (action !== 'unchanged') run.emit(changeEvent(action, intent.address, diff));
   }
   const pruned = prunes ? await prunable(run, release, plan, plan.dropped) : [];

@@ -1,10 +1,10 @@
 import type { Pod } from 'kubernetes-types/core/v1.js';
-import { withLogs } from '../rollout/logs.js';
-import { PodSecrets } from '../rollout/pod-secrets.js';
+import { withLogs } from '../rollout/follow/logs.js';
+import { PodSecrets } from '../rollout/follow/pod-secrets.js';
+import type { Subject } from '../rollout/follow/track.js';
 import type { Run } from '../rollout/run.js';
-import type { Subject } from '../rollout/track.js';
 import { assess } from '../verdict/judge.js';
-import { containersOf } from '../verdict/pod.js';
+import { containersOf } from '../verdict/pods/pod.js';
 import { SECOND } from '../verdict/time.js';
 import type { Verdict } from '../verdict/types.js';
 

@@ -1,19 +1,19 @@
+import { asFollowable, asWorkload, isJobType, sameAddress } from '../kube/identity.js';
 import type { Address } from '../kube/resources.js';
-import { type FollowOptions, follow } from '../rollout/follow.js';
+import type { Release } from '../release/release.js';
+import { type FollowOptions, follow } from '../rollout/follow/follow.js';
+import { type AbandonedRevisions, unsticking } from '../rollout/follow/stuck-pods.js';
+import type { Subject } from '../rollout/follow/track.js';
+import { secretsMadeBy } from '../rollout/pod-spec.js';
 import type { ProgressEvent, Run } from '../rollout/run.js';
-import type { Subject } from '../rollout/track.js';
-import { verdictOn } from '../rollout/trouble.js';
-import { type Abandoned, unsticking } from '../rollout/unstick.js';
+import { verdictOn } from '../rollout/server-errors.js';
 import { overall } from '../verdict/outcome.js';
 import type { Verdict, Workload } from '../verdict/types.js';
 import type { Applier } from './apply.js';
 import { type CheckFailure, type Checks, runChecks } from './checks.js';
 import { Crashed, failingOnCrash, type KnownRestarts, notingRestarts } from './hold.js';
-import { asFollowable, asWorkload, isJobType, sameAddress } from './identity.js';
 import type { Ledger } from './ledger.js';
-import type { Plan } from './plan.js';
-import { secretsMadeBy } from './references.js';
-import type { Release } from './release.js';
+import type { Plan } from './plan/plan.js';
 import { isCustom } from './removal.js';
 import { templatesLeft } from './restored.js';
 
@@ -134,7 +134,7 @@ export class Judging {
   }
 
   /** A StatefulSet's pod that never got ready on an earlier try would hold up the release that mends it. */
-  #abandonedBy(address: Address): Abandoned {
+  #abandonedBy(address: Address): AbandonedRevisions {
     const { plan, applier, ledger } = this.parts;
     const workload = asWorkload(applier.latest(address));
     if (workload?.kind !== 'StatefulSet') return { undone: [], suspect: [] };

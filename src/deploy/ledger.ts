@@ -1,25 +1,25 @@
 import pLimit from 'p-limit';
+import { sameJson } from '../base/equality.js';
 import type { Client } from '../kube/client.js';
+import { keyOf, sameAddress } from '../kube/identity.js';
 import type { Unstructured } from '../kube/objects.js';
+import { snapshotOf } from '../release/content.js';
+import type { InventoryItem, JournalEntry, RestorePoint } from '../release/journal/format.js';
+import { isUnfinished, type Journal, type PointFields } from '../release/journal/journal.js';
 import { imagesOf } from '../rollout/history.js';
-import { sameJson } from '../verdict/equality.js';
 import { formatTimestamp } from '../verdict/time.js';
-import { snapshotOf } from './content.js';
-import { keyOf, sameAddress } from './identity.js';
-import { isUnfinished, type Journal, type PointFields } from './journal.js';
-import type { Entry, Member, Point } from './journal-format.js';
-import { type Plan, type Situation, workloadsOf } from './plan.js';
-import type { Intended } from './stale-pods.js';
+import { type Plan, type Situation, workloadsOf } from './plan/plan.js';
+import type { Intended } from './restore/stale-pods.js';
 
 /** The restore point of the deploy under way. It is begun at the first change, so a deploy without any keeps the last. */
 export class Ledger {
   #point: PointFields | undefined;
-  #entries: Entry[] = [];
+  #entries: JournalEntry[] = [];
   /** Written down, and certain not to have been sent. */
-  readonly #unsent = new Set<Entry>();
+  readonly #unsent = new Set<JournalEntry>();
   readonly #inTurn = pLimit(1);
   #isSaved = true;
-  #members: Member[];
+  #members: InventoryItem[];
 
   constructor(
     private readonly client: Client,
@@ -39,7 +39,7 @@ export class Ledger {
   }
 
   /** The writes that may have happened since the restore point. */
-  get written(): Entry[] {
+  get written(): JournalEntry[] {
     return this.#entries.filter((entry) => !this.#unsent.has(entry));
   }
 
@@ -56,7 +56,7 @@ export class Ledger {
   }
 
   /** Notes a write that is to come, in place of one to the same object that never went out. `save` stores it. */
-  note(entry: Entry): Entry {
+  note(entry: JournalEntry): JournalEntry {
     if (!this.#point) this.#begin();
     const overtaken = new Set([...this.#unsent].filter(({ address }) => sameAddress(address, entry.address)));
     if (overtaken.size > 0) this.#entries = this.#entries.filter((other) => !overtaken.has(other));
@@ -66,11 +66,11 @@ export class Ledger {
     return entry;
   }
 
-  willSend(entry: Entry): void {
+  willSend(entry: JournalEntry): void {
     this.#unsent.delete(entry);
   }
 
-  confirm(entry: Entry, result: Unstructured | null): void {
+  confirm(entry: JournalEntry, result: Unstructured | null): void {
     Object.assign(entry, { after: result && snapshotOf(result), confirmed: true });
     this.#isSaved = false;
   }
@@ -93,7 +93,7 @@ export class Ledger {
     });
   }
 
-  async setState(state: Point['state']): Promise<void> {
+  async setState(state: RestorePoint['state']): Promise<void> {
     if (!this.#point && this.past) return state === 'restored' ? undefined : this.#keepPast(this.past);
     const point = this.#point ?? this.#begin();
     this.#point = { ...point, state, failed: ['failed', 'restoring', 'restored'].includes(state) };
@@ -108,7 +108,7 @@ export class Ledger {
     await this.journal.save({ ...point, filesDigest: this.plan.filesDigest }, { ...body, members: this.#members });
   }
 
-  #begin(unfinished?: Point): PointFields {
+  #begin(unfinished?: RestorePoint): PointFields {
     const { occasion, filesDigest } = this.plan;
     this.#isSaved = false;
     this.#point = {

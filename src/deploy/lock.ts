@@ -1,11 +1,11 @@
 import type { Client } from '../kube/client.js';
 import { hasCode, InvalidError, isNamespaceEnding } from '../kube/errors.js';
-import { holderOf, Tenure } from '../kube/lease.js';
+import { holderOf, LeaseLock } from '../kube/lease.js';
+import { UPDATE_MANAGER } from '../kube/managed-fields.js';
 import { KNOWN } from '../kube/resources.js';
-import { OWN_MANAGER } from '../rollout/field-sets.js';
+import { leaseNameOf, type Release } from '../release/release.js';
+import { withinDeadline } from '../rollout/deadline.js';
 import type { Run } from '../rollout/run.js';
-import { withinTime } from '../rollout/time-limit.js';
-import { type Release, recordName } from './release.js';
 
 /** The time ran out while someone else held the release. */
 export class Occupied extends Error {}
@@ -24,10 +24,10 @@ export async function withLease<T>(
   steady: Run,
   release: Release,
   purpose: 'a deploy' | 'an undo',
-  work: (tenure: Tenure) => Promise<T>,
+  work: (tenure: LeaseLock) => Promise<T>,
   onExpired?: (holder: string) => Promise<void>,
 ): Promise<T> {
-  const tenure = new Tenure(steady.client, recordName(release), purpose);
+  const tenure = new LeaseLock(steady.client, leaseNameOf(release), purpose);
   let holder: string | undefined;
   const onWait = (name: string) => {
     if (name !== holder)
@@ -35,7 +35,7 @@ export async function withLease<T>(
     holder = name;
   };
   try {
-    const isHeld = await withinTime(run, (client) => tenure.acquire(client, onWait, onExpired)).catch(
+    const isHeld = await withinDeadline(run, (client) => tenure.acquire(client, onWait, onExpired)).catch(
       (error: unknown) => {
         throw hasCode(error, 404)
           ? new InvalidError(`namespace ${release.namespace} does not exist; create it, or add it to the files`)
@@ -43,7 +43,7 @@ export async function withLease<T>(
       },
     );
     if (isHeld) return await work(tenure);
-    holder ??= await holderOf(run.client, recordName(release));
+    holder ??= await holderOf(run.client, leaseNameOf(release));
     throw new Occupied(
       `release/${release.name} ${holder ? `is held by ${holder}` : 'could not be locked'}, and --timeout ended the wait; nothing was changed`,
     );
@@ -56,8 +56,8 @@ export async function withLease<T>(
 export async function isNamespaceDeleted(client: Client, namespace: string): Promise<boolean> {
   const lease = { apiVersion: KNOWN.Lease.apiVersion, kind: 'Lease', metadata: { generateName: 'rollwright-' } };
   return client
-    .with({ patience: 0 })
-    .create({ resource: KNOWN.Lease, namespace }, lease, { fieldManager: OWN_MANAGER, dryRun: true })
+    .with({ retryTimeout: 0 })
+    .create({ resource: KNOWN.Lease, namespace }, lease, { fieldManager: UPDATE_MANAGER, dryRun: true })
     .then(
       () => false,
       (error: unknown) =>

@@ -1,13 +1,13 @@
-import { allDone } from '../kube/all-done.js';
-import { valueAt, withValue } from '../kube/json-path.js';
+import { allDone } from '../base/all-done.js';
+import { valueAt, withValue } from '../base/json.js';
+import { nameOf } from '../kube/identity.js';
+import { UPDATE_MANAGER } from '../kube/managed-fields.js';
 import type { Unstructured } from '../kube/objects.js';
-import { OWN_MANAGER } from '../rollout/field-sets.js';
+import { changesTemplate } from '../release/content.js';
 import type { Run } from '../rollout/run.js';
 import type { Applier } from './apply.js';
-import { changesTemplate } from './content.js';
-import { nameOf } from './identity.js';
-import type { Plan, Task } from './plan.js';
-import { PARTITION } from './steps.js';
+import { PARTITION } from './canary/steps.js';
+import type { Plan, Task } from './plan/plan.js';
 
 /**
  * For a deploy that ends at a step and restores nothing. The step's partition must not hold back a template that has
@@ -22,7 +22,7 @@ export async function leavePartitions({ client, emit }: Run, plan: Plan, applier
     if (!live || valueAt(live, ...PARTITION) !== ours) return;
     if (changesTemplate(live, written)) {
       const body = withValue({}, PARTITION, wanted);
-      await client.patch(address, { type: 'merge', body }, { fieldManager: OWN_MANAGER });
+      await client.patch(address, { type: 'merge', body }, { fieldManager: UPDATE_MANAGER });
     } else {
       emit({ type: 'warning', message: `${nameOf(address)} stays at partition ${ours} until the next deploy or undo` });
     }

@@ -1,23 +1,23 @@
-import { allDone } from '../kube/all-done.js';
+import { allDone } from '../base/all-done.js';
+import { withValue } from '../base/json.js';
+import { enumerate } from '../base/wording.js';
 import { hasCode, InvalidError } from '../kube/errors.js';
-import { withValue } from '../kube/json-path.js';
+import { changeEvent, keyOf, nameOf } from '../kube/identity.js';
+import { UPDATE_MANAGER } from '../kube/managed-fields.js';
 import type { Unstructured } from '../kube/objects.js';
+import { patchWithRetry } from '../kube/patch-with-retry.js';
+import { patchBetween, snapshotOf } from '../release/content.js';
+import type { Release } from '../release/release.js';
+import { belongsTo, otherReleasesOf, RELEASE_ANNOTATION, writeReleases } from '../release/release.js';
 import { isRejection } from '../rollout/edit.js';
-import { OWN_MANAGER } from '../rollout/field-sets.js';
-import { rewrite } from '../rollout/rewrite.js';
+import { podSpecPath, reads } from '../rollout/pod-spec.js';
 import type { Run } from '../rollout/run.js';
-import { enumerate } from '../verdict/wording.js';
-import { replacement, snapshotOf } from './content.js';
-import { changeEvent, keyOf, nameOf } from './identity.js';
 import type { Ledger } from './ledger.js';
-import { byRank } from './order.js';
-import type { Dropped, Plan, Situation } from './plan.js';
+import { byRank } from './plan/order.js';
+import type { Dropped, Plan, Situation } from './plan/plan.js';
 import { readersOf } from './readers.js';
-import { podSpecPath, reads } from './references.js';
-import type { Release } from './release.js';
-import { belongsTo, otherReleasesOf, RELEASE_ANNOTATION, writeReleases } from './release.js';
 import { awaitRemoval, remove, stillThere } from './removal.js';
-import { Retention } from './retention.js';
+import { Retention } from './restore/retention.js';
 
 /** Files with only a ConfigMap of some release are far more likely one part of it than all that it is to have. */
 export function refuseDoubtfulPrune({ items, release }: Situation, { dropped }: Plan): void {
@@ -34,17 +34,17 @@ export async function leaveShared({ client }: Run, ledger: Ledger, { shared }: P
   const without = (live: Unstructured) => withValue(live, path, writeReleases(otherReleasesOf(live, release)));
   const leaving = shared.map(({ address, live }) => {
     const [before, after] = [snapshotOf(live), snapshotOf(without(live))];
-    return { address, entry: ledger.note({ address, before, after, fieldManager: OWN_MANAGER, confirmed: false }) };
+    return { address, entry: ledger.note({ address, before, after, fieldManager: UPDATE_MANAGER, confirmed: false }) };
   });
   await ledger.save();
   const edit = (live: Unstructured) =>
     belongsTo(live, release) && otherReleasesOf(live, release).length > 0
-      ? replacement(live, without(live))
+      ? patchBetween(live, without(live))
       : undefined;
   await allDone(
     leaving.map(({ address, entry }) => {
       ledger.willSend(entry);
-      return rewrite(client, address, undefined, edit, { fieldManager: OWN_MANAGER });
+      return patchWithRetry(client, address, undefined, edit, { fieldManager: UPDATE_MANAGER });
     }),
   );
 }

@@ -1,14 +1,14 @@
 import type { Pod } from 'kubernetes-types/core/v1.js';
-import { allDone } from '../kube/all-done.js';
+import { allDone } from '../base/all-done.js';
 import type { Client } from '../kube/client.js';
 import { hasCode } from '../kube/errors.js';
+import { groupKind, keyOf } from '../kube/identity.js';
 import type { Address } from '../kube/resources.js';
 import { KNOWN } from '../kube/resources.js';
-import { trimPod } from '../rollout/trim.js';
-import { containersOf, isFinished } from '../verdict/pod.js';
-import { referencedNames } from '../verdict/references.js';
-import { groupKind, keyOf } from './identity.js';
-import type { Readers } from './journal-format.js';
+import type { Readers } from '../release/journal/format.js';
+import { trimPod } from '../rollout/follow/trim.js';
+import { containersOf, isFinished } from '../verdict/pods/pod.js';
+import { referencedNames } from '../verdict/pods/references.js';
 
 export function isConfiguration({ resource }: Address): boolean {
   return ['/ConfigMap', '/Secret'].includes(groupKind(resource));

@@ -1,14 +1,14 @@
-import { allDone } from '../kube/all-done.js';
-import { awaitObject } from '../kube/await-object.js';
+import { allDone } from '../base/all-done.js';
 import type { Client } from '../kube/client.js';
+import { asFollowable, groupKind, nameOf } from '../kube/identity.js';
 import type { KubeObject, Unstructured } from '../kube/objects.js';
 import type { Address } from '../kube/resources.js';
+import { awaitObject } from '../kube/watch/await-object.js';
+import { withinDeadline } from '../rollout/deadline.js';
 import type { Run } from '../rollout/run.js';
-import { withinTime } from '../rollout/time-limit.js';
-import { detachClaims } from './claims.js';
 import { withProgressDeadline } from './deadline.js';
-import { asFollowable, groupKind, nameOf } from './identity.js';
-import { RANK, rankOf } from './order.js';
+import { detachClaims } from './plan/claims.js';
+import { RANK, rankOf } from './plan/order.js';
 
 export function isCustom(address: Address): boolean {
   return (
@@ -38,7 +38,7 @@ export async function awaitRemoval(run: Run, addresses: readonly Address[]): Pro
   const look = () =>
     allDone([...left].map(async (address) => isGone(await run.client.get(address)) && left.delete(address)));
   await look();
-  const inTime = await withinTime(limited, async (client) => {
+  const inTime = await withinDeadline(limited, async (client) => {
     for (const address of left) {
       await awaitObject(client, address, (object) => (isGone(object) ? 0 : Number.POSITIVE_INFINITY));
       left.delete(address);

@@ -1,33 +1,40 @@
-import { allDone } from '../kube/all-done.js';
+import { allDone } from '../base/all-done.js';
+import { sameJson } from '../base/equality.js';
+import { valueAt } from '../base/json.js';
 import type { JsonPatch } from '../kube/client.js';
 import { hasCode } from '../kube/errors.js';
-import { valueAt } from '../kube/json-path.js';
+import { asWorkload, changeEvent, isWorkloadType, nameOf, sameAddress, templateOf } from '../kube/identity.js';
+import { storable, UPDATE_MANAGER } from '../kube/managed-fields.js';
 import type { Unstructured } from '../kube/objects.js';
+import { patchWithRetry } from '../kube/patch-with-retry.js';
 import type { Address } from '../kube/resources.js';
+import {
+  changesTemplate,
+  patchBetween,
+  readBackProblem,
+  sameContent,
+  userContentOf,
+  withContent,
+} from '../release/content.js';
+import type { JournalEntry } from '../release/journal/format.js';
+import { historiesOf, type ObjectHistory } from '../release/journal/object-history.js';
+import type { Release } from '../release/release.js';
 import { isRejection } from '../rollout/edit.js';
-import { OWN_MANAGER, storable } from '../rollout/field-sets.js';
-import { addressOf } from '../rollout/observer.js';
-import { rewrite } from '../rollout/rewrite.js';
+import { addressOf } from '../rollout/follow/observer.js';
+import { reads } from '../rollout/pod-spec.js';
 import type { Run } from '../rollout/run.js';
-import { sameJson } from '../verdict/equality.js';
 import type { Verdict } from '../verdict/types.js';
-import { type Chain, chainsOf } from './chains.js';
-import { resumeShedding, shedsClaims, withoutShedding } from './claims.js';
-import { changesTemplate, readBackProblem, replacement, sameContent, substanceOf, withContent } from './content.js';
+import { ownersAfterRestore, withFencingEntry } from './apply/takeover.js';
 import { Departures } from './departures.js';
-import { asWorkload, changeEvent, isWorkloadType, nameOf, sameAddress, templateOf } from './identity.js';
-import { lastingEffectOf } from './jobs.js';
-import type { Entry } from './journal-format.js';
-import { byRank, RANK, rankOf } from './order.js';
-import { reads } from './references.js';
-import type { Release } from './release.js';
+import { restoreDeletesClaims, resumeShedding, retainingClaims } from './plan/claims.js';
+import { lastingEffectOf } from './plan/jobs.js';
+import { byRank, RANK, rankOf } from './plan/order.js';
+import { rolledAgain } from './plan/roll.js';
 import { awaitRemoval, remove, stillThere } from './removal.js';
+import { Retention } from './restore/retention.js';
+import { planReversal, type Reversal } from './restore/reversal.js';
+import { type Intended, needsNewPods, StalePods } from './restore/stale-pods.js';
 import { judgeRestored } from './restored.js';
-import { Retention } from './retention.js';
-import { planReversal, type Reversal } from './revert.js';
-import { rolledAgain } from './roll-token.js';
-import { type Intended, needsNewPods, StalePods } from './stale-pods.js';
-import { handBack, withIdleClaim } from './takeover.js';
 
 export interface Restoration {
   /** What is not back, each with the reason. */
@@ -46,17 +53,17 @@ export interface RestoreOptions {
   intended: Intended | undefined;
 }
 
-const WRITER = { fieldManager: OWN_MANAGER };
+const WRITER = { fieldManager: UPDATE_MANAGER };
 
 /** Takes back the writes in some journal entries. Every step is safe to repeat, so a restore that was killed can be run again. */
 class Restore {
   readonly remains: string[] = [];
   readonly conflicts: string[] = [];
-  readonly #chains: Chain[];
-  readonly #plans = new Map<Chain, { live: Unstructured | undefined; reversal: Reversal }>();
-  readonly #restored = new Map<Chain, Unstructured>();
-  readonly #refused: Chain[] = [];
-  readonly #handled = new Set<Chain>();
+  readonly #chains: ObjectHistory[];
+  readonly #plans = new Map<ObjectHistory, { live: Unstructured | undefined; reversal: Reversal }>();
+  readonly #restored = new Map<ObjectHistory, Unstructured>();
+  readonly #refused: ObjectHistory[] = [];
+  readonly #handled = new Set<ObjectHistory>();
   readonly #deleted: Address[] = [];
   readonly #retention: Retention;
   /** The CustomResourceDefinitions that go back, as they will be, by name. */
@@ -64,10 +71,10 @@ class Restore {
 
   constructor(
     private readonly run: Run,
-    entries: readonly Entry[],
+    entries: readonly JournalEntry[],
     private readonly options: RestoreOptions,
   ) {
-    this.#chains = chainsOf(entries);
+    this.#chains = historiesOf(entries);
     const objects = (options.intended?.entries ?? entries).flatMap(({ before, after }) => [before, after]);
     this.#retention = new Retention(
       run.client,
@@ -99,16 +106,16 @@ class Restore {
     await this.#deleteAll(intruders.filter((chain) => this.#plans.get(chain)?.live));
     if (intruders.length > 0) await this.#awaitDeleted();
     const countFrom = client.now();
-    const putBack = async (chains: readonly Chain[]) => {
+    const putBack = async (chains: readonly ObjectHistory[]) => {
       for (const wave of byRank(chains))
         await allDone(wave.map((chain) => this.#attempt(chain, () => this.#putBack(chain, departures, stale))));
     };
     const returning = planned('rewrite', 'create');
     const unserved = returning.filter((chain) => this.#losesItsVersion(chain));
-    const isBasic = ({ address }: Chain) => rankOf(address) <= RANK.configuration;
+    const isBasic = ({ address }: ObjectHistory) => rankOf(address) <= RANK.configuration;
     await putBack(unserved);
     await putBack(returning.filter(isBasic));
-    const isBack = (chain: Chain) =>
+    const isBack = (chain: ObjectHistory) =>
       !this.#refused.includes(chain) && this.#plans.get(chain)?.reversal.type !== 'conflict';
     await stale?.expose([...returning.filter(isBasic), ...intruders].filter(isBack), this.#refused.length === 0);
     await putBack(returning.filter((chain) => !isBasic(chain) && !unserved.includes(chain)));
@@ -135,7 +142,7 @@ class Restore {
   }
 
   /** What a killed deploy was still pruning can be made again only once it is gone. */
-  async #read({ address, entries }: Chain): Promise<Unstructured | undefined> {
+  async #read({ address, entries }: ObjectHistory): Promise<Unstructured | undefined> {
     const live = await this.run.client.get<Unstructured>(address);
     if (!live?.metadata.deletionTimestamp || entries.at(-1)?.after !== null) return live;
     if (this.#isDryRun) return undefined;
@@ -143,7 +150,7 @@ class Restore {
     return this.run.client.get<Unstructured>(address);
   }
 
-  #plan(chain: Chain, live: Unstructured | undefined): Reversal {
+  #plan(chain: ObjectHistory, live: Unstructured | undefined): Reversal {
     const reversal = planReversal(chain.entries, live);
     this.#plans.set(chain, { live, reversal });
     if (reversal.type === 'rewrite' && live?.kind === 'CustomResourceDefinition')
@@ -154,18 +161,18 @@ class Restore {
   }
 
   /** The ConfigMaps and Secrets that the deploy created, that an old template reads, and that are gone or to go. */
-  async #findIntruders(chains: readonly Chain[]): Promise<Chain[]> {
-    const workloads = chainsOf(this.options.intended?.entries ?? []).filter(({ address }) =>
+  async #findIntruders(chains: readonly ObjectHistory[]): Promise<ObjectHistory[]> {
+    const workloads = historiesOf(this.options.intended?.entries ?? []).filter(({ address }) =>
       isWorkloadType(address.resource),
     );
-    const isRead = ({ address }: Chain) =>
+    const isRead = ({ address }: ObjectHistory) =>
       workloads.some(({ entries: [first] }) => first?.before && reads(first.before, address));
     const read = chains.filter((chain) => !chain.entries[0]?.before && isRead(chain));
     const kept = await allDone(read.map((chain) => this.#reasonToKeep(chain, this.#plans.get(chain)?.live)));
     return read.filter((_, i) => !kept[i]);
   }
 
-  async #attempt(chain: Chain, work: () => Promise<void>): Promise<void> {
+  async #attempt(chain: ObjectHistory, work: () => Promise<void>): Promise<void> {
     await work().catch((error: unknown) => {
       if (!isRejection(error) && !hasCode(error, 403)) throw error;
       this.#refused.push(chain);
@@ -173,7 +180,7 @@ class Restore {
     });
   }
 
-  async #putBack(chain: Chain, departures: Departures, stale: StalePods | undefined): Promise<void> {
+  async #putBack(chain: ObjectHistory, departures: Departures, stale: StalePods | undefined): Promise<void> {
     const { client } = this.run;
     const { address, entries } = chain;
     const { live: known, reversal } = this.#plans.get(chain) ?? {};
@@ -199,14 +206,14 @@ class Restore {
       sent = undefined;
       if (plan?.type !== 'rewrite') return undefined;
       if (sameContent(live, plan.content))
-        return needsFence ? [{ op: 'add', path: '/metadata/managedFields', value: withIdleClaim(live) }] : undefined;
-      differs ||= !sameJson(substanceOf(live), substanceOf(plan.content));
+        return needsFence ? [{ op: 'add', path: '/metadata/managedFields', value: withFencingEntry(live) }] : undefined;
+      differs ||= !sameJson(userContentOf(live), userContentOf(plan.content));
       const target = needsRoll && changesTemplate(live, plan.content) ? rolledAgain(plan.content) : plan.content;
-      const content = shedsClaims(entries) ? withoutShedding(target) : target;
+      const content = restoreDeletesClaims(entries) ? retainingClaims(target) : target;
       sent = { live, content };
-      return replacement(live, withContent(live, content, departures.marksFor(live, content)));
+      return patchBetween(live, withContent(live, content, departures.marksFor(live, content)));
     };
-    const result = await rewrite(client, address, known, edit, options);
+    const result = await patchWithRetry(client, address, known, edit, options);
     // A dry run has created nothing, and has not put back the definition that the object needs.
     const problem = this.#isDryRun ? undefined : readBackProblem(result, sent);
     if (problem) {
@@ -222,13 +229,13 @@ class Restore {
     this.#restored.set(chain, result);
     const managers = entries.map(({ fieldManager }) => fieldManager);
     const returnFields = (live: Unstructured): JsonPatch => [
-      { op: 'add', path: '/metadata/managedFields', value: storable(handBack(live, before, managers)) },
+      { op: 'add', path: '/metadata/managedFields', value: storable(ownersAfterRestore(live, before, managers)) },
     ];
-    await rewrite(client, address, result, returnFields, WRITER);
+    await patchWithRetry(client, address, result, returnFields, WRITER);
   }
 
   /** Such an object can be reached only until its definition has gone back. */
-  #losesItsVersion({ address: { resource } }: Chain): boolean {
+  #losesItsVersion({ address: { resource } }: ObjectHistory): boolean {
     if (!resource.apiVersion.includes('.')) return false;
     const [group, version] = resource.apiVersion.split('/');
     const name = `${resource.plural}.${group}`;
@@ -262,7 +269,7 @@ class Restore {
 
   async #resumeShedding(): Promise<void> {
     for (const [chain, restored] of this.#restored) {
-      if (!shedsClaims(chain.entries)) continue;
+      if (!restoreDeletesClaims(chain.entries)) continue;
       const resumed = this.options.how === 'wait' && (await resumeShedding(this.run, chain.address, restored));
       if (!resumed)
         this.remains.push(
@@ -271,7 +278,7 @@ class Restore {
     }
   }
 
-  async #deleteAll(chains: readonly Chain[]): Promise<void> {
+  async #deleteAll(chains: readonly ObjectHistory[]): Promise<void> {
     for (const wave of byRank(chains).toReversed()) {
       await allDone(wave.map((chain) => this.#attempt(chain, () => this.#delete(chain))));
       // A custom resource's finalizer needs its operator, which may be next.
@@ -279,12 +286,15 @@ class Restore {
     }
   }
 
-  async #reasonToKeep({ address, entries }: Chain, live: Unstructured | undefined): Promise<string | undefined> {
+  async #reasonToKeep(
+    { address, entries }: ObjectHistory,
+    live: Unstructured | undefined,
+  ): Promise<string | undefined> {
     if (!live || entries[0]?.temporary) return undefined;
     return this.#retention.reasonToKeep(address, live);
   }
 
-  async #delete(chain: Chain): Promise<void> {
+  async #delete(chain: ObjectHistory): Promise<void> {
     const { client } = this.run;
     const { address } = chain;
     if (this.#handled.has(chain)) return;
@@ -304,7 +314,11 @@ class Restore {
   }
 }
 
-export async function restore(run: Run, entries: readonly Entry[], options: RestoreOptions): Promise<Restoration> {
+export async function restore(
+  run: Run,
+  entries: readonly JournalEntry[],
+  options: RestoreOptions,
+): Promise<Restoration> {
   const work = new Restore(run, entries, options);
   const verdicts = await work.perform();
   // A StatefulSet that is still on its way may need a stuck pod deleted, which only a restore does.

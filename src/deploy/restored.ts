@@ -1,16 +1,16 @@
+import { enumerate, reference } from '../base/wording.js';
+import { asWorkload, templateOf } from '../kube/identity.js';
 import type { Unstructured } from '../kube/objects.js';
-import { follow } from '../rollout/follow.js';
+import type { JournalEntry } from '../release/journal/format.js';
+import { follow } from '../rollout/follow/follow.js';
+import { type AbandonedRevisions, unsticking } from '../rollout/follow/stuck-pods.js';
 import type { Run } from '../rollout/run.js';
-import { type Abandoned, unsticking } from '../rollout/unstick.js';
-import type { Census } from '../verdict/census.js';
+import type { PodClasses } from '../verdict/pods/classify.js';
 import { isOnRevision, revisionsOf, sameTemplate } from '../verdict/revisions.js';
 import type { Observation, Verdict, Workload } from '../verdict/types.js';
-import { enumerate, reference } from '../verdict/wording.js';
-import { asWorkload, templateOf } from './identity.js';
-import type { Entry } from './journal-format.js';
 
 /** The templates that these writes brought to a workload, and that it neither had before nor has now. */
-export function templatesLeft(entries: readonly Entry[], workload: Workload): Abandoned['undone'] {
+export function templatesLeft(entries: readonly JournalEntry[], workload: Workload): AbandonedRevisions['undone'] {
   const others = [workload.spec?.template, templateOf(entries[0]?.before)];
   return entries
     .flatMap(({ after }) => templateOf(after) ?? [])
@@ -19,7 +19,7 @@ export function templatesLeft(entries: readonly Entry[], workload: Workload): Ab
 }
 
 /** A StatefulSet that has got its partition back leaves the pods below it as they are, whatever they run. */
-function strandedPods(observation: Observation, census: Census, undone: Abandoned['undone']): string[] {
+function strandedPods(observation: Observation, census: PodClasses, undone: AbandonedRevisions['undone']): string[] {
   const revisions = revisionsOf(observation).filter((revision) =>
     undone.some(({ template }) => sameTemplate(template, revision.template)),
   );
@@ -31,7 +31,7 @@ function strandedPods(observation: Observation, census: Census, undone: Abandone
 /** Follows the workloads whose old specs are back. Without `waits` it only frees the StatefulSets that are stuck. */
 export async function judgeRestored(
   run: Run,
-  restored: readonly { entries: readonly Entry[]; object: Unstructured }[],
+  restored: readonly { entries: readonly JournalEntry[]; object: Unstructured }[],
   countFrom: number,
   waits: boolean,
 ): Promise<{ verdicts: Verdict[]; stranded: string[] }> {

@@ -1,22 +1,22 @@
-import { valueAt } from '../kube/json-path.js';
+import { valueAt } from '../base/json.js';
+import { compareText } from '../base/wording.js';
+import { asWorkload, groupKind, isJobType, isWorkloadType, sameAddress, templateOf } from '../kube/identity.js';
 import type { Unstructured } from '../kube/objects.js';
 import type { Address } from '../kube/resources.js';
+import { configurationOf } from '../rollout/pod-spec.js';
 import type { Run } from '../rollout/run.js';
 import { sameTemplate } from '../verdict/revisions.js';
 import { formatDuration } from '../verdict/time.js';
-import { compareText } from '../verdict/wording.js';
+import type { DesiredState, Preview } from './apply/dry-run.js';
 import type { Applier } from './apply.js';
+import { intentAt, type Step, stepText, takesSteps } from './canary/steps.js';
 import { type Checks, hasChecks, httpChecksMissing } from './checks.js';
-import { awaitScaleDown } from './claims.js';
-import type { Phase } from './hooks.js';
-import { asWorkload, groupKind, isJobType, isWorkloadType, sameAddress, templateOf } from './identity.js';
 import type { Judging } from './judging.js';
 import type { Ledger } from './ledger.js';
-import { inWaves, RANK, rankOf } from './order.js';
-import { type Plan, type Task, workloadsOf } from './plan.js';
-import type { Intent, Preview } from './preview.js';
-import { configurationOf } from './references.js';
-import { goesInSteps, intentAt, type Step, stepText } from './steps.js';
+import { awaitScaleDown } from './plan/claims.js';
+import type { Phase } from './plan/hooks.js';
+import { groupByNumber, RANK, rankOf } from './plan/order.js';
+import { type Plan, type Task, workloadsOf } from './plan/plan.js';
 import type { Temporaries } from './temporaries.js';
 
 export interface Pace {
@@ -57,7 +57,7 @@ export class Stages {
     await this.#checkLast(workloads);
     // The pods have had time to break since they were judged.
     if (post.length > 0 || hasChecks(pace.checks)) await judging.settle(workloads);
-    const closings = main.flatMap(({ closing }) => closing?.intent ?? []);
+    const closings = main.flatMap(({ closing }) => closing?.desired ?? []);
     for (const { address } of closings) await awaitScaleDown(this.parts.run, address);
     await this.#apply(closings);
   }
@@ -66,7 +66,7 @@ export class Stages {
     return this.parts.plan.tasks.filter(({ phases }) => phases.includes(phase));
   }
 
-  async #apply(intents: readonly Intent[]): Promise<void> {
+  async #apply(intents: readonly DesiredState[]): Promise<void> {
     const { run, applier, ledger, judging } = this.parts;
     await applier.apply(intents, run.client.signal);
     if (ledger.written.length > 0 && intents.length > 0) judging.countFrom = run.client.now();
@@ -74,7 +74,7 @@ export class Stages {
 
   /** As in Helm, by weight and then by name, and each Job ends before the next hook begins. */
   async #runHooks(hooks: readonly Task[]): Promise<void> {
-    for (const wave of inWaves(hooks, ({ item }) => item.timing.weight)) {
+    for (const wave of groupByNumber(hooks, ({ item }) => item.timing.weight)) {
       const jobs = wave
         .filter(({ item }) => isJobType(item.object))
         .sort((a, b) => compareText(a.item.address.name, b.item.address.name));
@@ -88,7 +88,7 @@ export class Stages {
   /** Resolves to the tasks that are left for after the last step. */
   async #takeSteps(tasks: readonly Task[]): Promise<readonly Task[]> {
     const { run, plan, pace, temporaries, judging } = this.parts;
-    const stepped = tasks.flatMap(({ preview }) => (preview && goesInSteps(preview) ? [preview] : []));
+    const stepped = tasks.flatMap(({ preview }) => (preview && takesSteps(preview) ? [preview] : []));
     if (pace.steps.length === 0 || stepped.length === 0) return tasks;
     const early = tasks.filter((task) => !waitsForLastStep(task));
     await this.#apply(early.map(({ intent }) => intent));
@@ -112,9 +112,9 @@ export class Stages {
     return tasks.filter((task) => !early.includes(task));
   }
 
-  async #intentAt(steps: readonly Step[], planned: Preview): Promise<Intent> {
+  async #intentAt(steps: readonly Step[], planned: Preview): Promise<DesiredState> {
     const { run, judging } = this.parts;
-    const { address, object } = planned.intent;
+    const { address, object } = planned.desired;
     // Where the files leave the count to others, it may have moved.
     const isLeftOpen = valueAt(object, 'spec', 'replicas') === undefined;
     const live = isLeftOpen && keepsCount(planned) ? await run.client.get<Unstructured>(address) : undefined;

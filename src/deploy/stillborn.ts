@@ -1,8 +1,8 @@
+import { isUnfinished, Journal } from '../release/journal/journal.js';
+import type { Release } from '../release/release.js';
 import type { Run } from '../rollout/run.js';
 import { formatTimestamp } from '../verdict/time.js';
-import { isUnfinished, Journal } from './journal.js';
 import { isDeploy } from './lock.js';
-import type { Release } from './release.js';
 
 /** A deploy that left its Lease behind, and nothing in the journal. To undo it must not undo the one before it. */
 export function isStillborn({ points }: Journal, lastHolder: string | undefined): lastHolder is string {

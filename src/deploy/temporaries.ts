@@ -1,11 +1,11 @@
-import { allDone } from '../kube/all-done.js';
+import { allDone } from '../base/all-done.js';
+import { changeEvent, keyOf } from '../kube/identity.js';
 import type { Unstructured } from '../kube/objects.js';
 import type { Address } from '../kube/resources.js';
 import type { Run } from '../rollout/run.js';
-import { changeEvent, keyOf } from './identity.js';
 import type { Ledger } from './ledger.js';
 import { awaitRemoval, remove, stillThere } from './removal.js';
-import { planReversal } from './revert.js';
+import { planReversal } from './restore/reversal.js';
 
 /** The canaries of this deploy, and of one that was killed before it. */
 export class Temporaries {

@@ -1,22 +1,22 @@
 import { InvalidError } from '../kube/errors.js';
-import { LeaseLostError, type Tenure } from '../kube/lease.js';
+import { type LeaseLock, LeaseLostError } from '../kube/lease.js';
 import type { Address } from '../kube/resources.js';
+import type { Journal } from '../release/journal/journal.js';
 import { isRejection, rejectionCause } from '../rollout/edit.js';
 import type { Run } from '../rollout/run.js';
-import { isServerTrouble, troubleCause, unknownVerdict, verdictOn } from '../rollout/trouble.js';
+import { isServerError, serverErrorCause, unknownVerdict, verdictOn } from '../rollout/server-errors.js';
 import { overall } from '../verdict/outcome.js';
 import { formatDuration } from '../verdict/time.js';
 import type { Cause, Identified, Outcome, Verdict } from '../verdict/types.js';
+import { Refusal } from './apply/refusal.js';
 import { Applier, Overtaken } from './apply.js';
-import type { Journal } from './journal.js';
 import { Halt, Judging } from './judging.js';
 import { Ledger } from './ledger.js';
 import { isNamespaceDeleted } from './lock.js';
 import { leavePartitions } from './partitions.js';
-import type { Dropped, Plan, Situation } from './plan.js';
-import { isFromOwnWebhook } from './prerequisites.js';
+import type { Dropped, Plan, Situation } from './plan/plan.js';
+import { isFromOwnWebhook } from './plan/prerequisites.js';
 import { leaveShared, prune } from './prune.js';
-import { Refusal } from './refusal.js';
 import { type Restoration, restore } from './restore.js';
 import { type Pace, Stages } from './stages.js';
 import { Temporaries } from './temporaries.js';
@@ -75,7 +75,7 @@ export class Transaction {
     run: Run,
     steady: Run,
     private readonly journal: Journal,
-    private readonly tenure: Tenure,
+    private readonly tenure: LeaseLock,
     private readonly situation: Situation,
     private readonly plan: Plan,
     private readonly terms: Terms,
@@ -109,8 +109,8 @@ export class Transaction {
   #explainUnclosed(error: unknown, outcome: Outcome, hasWritten: boolean): Partial<Ending> {
     // Whoever holds the release now goes on from the same restore point, so there is nothing for us to advise.
     if (error instanceof LeaseLostError) return { outcome: 'superseded', reason: `lost its Lease: ${error.message}` };
-    if (!isServerTrouble(error) && !(error instanceof InvalidError)) throw error;
-    const problem = isServerTrouble(error) ? troubleCause(error).message : error.message;
+    if (!isServerError(error) && !(error instanceof InvalidError)) throw error;
+    const problem = isServerError(error) ? serverErrorCause(error).message : error.message;
     if (outcome === 'failed' && this.terms.rollback && hasWritten)
       return { restoration: { remains: [problem], verdicts: [], isPending: true } };
     // The next deploy would take this one for unfinished, and go back too far if it failed.
@@ -147,7 +147,7 @@ export class Transaction {
       reject(release, error.message);
     else if (error instanceof Overtaken)
       this.#judging.record(verdictOn(identified(error.address), 'superseded', error.message));
-    else if (isServerTrouble(error)) this.#judging.record(unknownVerdict(release, error));
+    else if (isServerError(error)) this.#judging.record(unknownVerdict(release, error));
     else if (!(error instanceof Halt)) throw error;
 
     const { verdicts } = this.#judging;
@@ -170,8 +170,8 @@ export class Transaction {
       restoration = hasWritten ? await this.#restore(again) : undefined;
       await this.#ledger.setState(restoration?.isPending ? 'restoring' : 'restored').catch((error: unknown) => {
         // All is back, and the point that stays open leads to the same state.
-        if (!isServerTrouble(error)) throw error;
-        again.emit({ type: 'warning', message: `the journal could not be closed: ${troubleCause(error).message}` });
+        if (!isServerError(error)) throw error;
+        again.emit({ type: 'warning', message: `the journal could not be closed: ${serverErrorCause(error).message}` });
       });
     } else {
       const temporaries = new Temporaries(again, this.#ledger);

@@ -1,23 +1,23 @@
+import { enumerate } from '../base/wording.js';
 import { InvalidError } from '../kube/errors.js';
-import { lastHolderOf, type Tenure } from '../kube/lease.js';
+import { isJobType, nameOf } from '../kube/identity.js';
+import { type LeaseLock, lastHolderOf } from '../kube/lease.js';
 import type { Address } from '../kube/resources.js';
+import type { JournalEntry, RestorePoint } from '../release/journal/format.js';
+import { isUnfinished, Journal } from '../release/journal/journal.js';
+import { historiesOf } from '../release/journal/object-history.js';
+import { leaseNameOf, noSuchRelease, type Release, undoCommand } from '../release/release.js';
 import type { Run } from '../rollout/run.js';
-import { enumerate } from '../verdict/wording.js';
-import { chainsOf } from './chains.js';
 import { concealEntries } from './concealment.js';
-import { isJobType, nameOf } from './identity.js';
-import { isUnfinished, Journal } from './journal.js';
-import type { Entry, Point } from './journal-format.js';
 import { withLease } from './lock.js';
-import { noSuchRelease, type Release, recordName, undoCommand } from './release.js';
 import { type Restoration, type RestoreOptions, restore } from './restore.js';
 import { isStillborn, recordIfStillborn, recordStillborn } from './stillborn.js';
 
 export interface ReleaseUndo {
   /** The deploys taken back, oldest first. None where there was nothing to do. */
-  undone: Point[];
+  undone: RestorePoint[];
   /** Those that had been undone, and are brought back. */
-  redone: Point[];
+  redone: RestorePoint[];
   /** The last deploy was killed before it changed anything. */
   wasStillborn: boolean;
   /** The revision that stands afterwards; none where the first deploy was undone. */
@@ -37,7 +37,7 @@ interface Order {
 }
 
 /** A revision, and those that it was built on as far as they are kept, oldest first. */
-function lineOf(points: readonly Point[], revision: number | undefined): Point[] {
+function lineOf(points: readonly RestorePoint[], revision: number | undefined): RestorePoint[] {
   const point = points.find((one) => one.revision === revision);
   return point
     ? [
@@ -59,7 +59,7 @@ function routeTo({ points, release }: Journal, toRevision: number | undefined): 
   }
   // The oldest point still leads back to the revision before it, whose own point is gone.
   const origin = points[0]?.base;
-  const isReachable = ({ revision, failed, filesDigest, state }: Point) =>
+  const isReachable = ({ revision, failed, filesDigest, state }: RestorePoint) =>
     !failed &&
     filesDigest !== '' &&
     state !== 'open' &&
@@ -82,7 +82,7 @@ function routeTo({ points, release }: Journal, toRevision: number | undefined): 
 }
 
 /** The writes that took some points back. To take those back in turn brings the points again. */
-function undoingOf(entries: readonly Entry[]): Entry[] {
+function undoingOf(entries: readonly JournalEntry[]): JournalEntry[] {
   return entries
     .filter(({ temporary, address }) => !temporary && !isJobType(address.resource))
     .map(({ address, before, after, fieldManager }) => ({
@@ -97,11 +97,11 @@ function undoingOf(entries: readonly Entry[]): Entry[] {
 
 function removalWarning(
   release: Release,
-  [first]: readonly Point[],
-  entries: readonly Entry[],
+  [first]: readonly RestorePoint[],
+  entries: readonly JournalEntry[],
   newest: number,
 ): string | undefined {
-  const created = chainsOf(entries).filter(({ entries: [one] }) => !one?.before && !one?.temporary);
+  const created = historiesOf(entries).filter(({ entries: [one] }) => !one?.before && !one?.temporary);
   if (first?.base !== undefined || !first || first.failed || first.state === 'open' || created.length === 0)
     return undefined;
   const names = enumerate(
@@ -129,7 +129,7 @@ async function goBack(run: Run, journal: Journal, lastHolder: string | undefined
   if (warning) await order.onRemoval(warning);
   const points = [...redone, ...undone];
   const writes = how !== 'dry-run' && points.length > 0;
-  const revisionsOf = (some: readonly Point[]) => some.map(({ revision }) => revision);
+  const revisionsOf = (some: readonly RestorePoint[]) => some.map(({ revision }) => revision);
   // What an earlier restore has noted holds only for the same way back.
   const isRetry = redone.length === 0 && points.every(({ state, exposedPods }) => state === 'restoring' && exposedPods);
   const exposedPods = isRetry ? points[0]?.exposedPods : undefined;
@@ -159,7 +159,7 @@ async function goBack(run: Run, journal: Journal, lastHolder: string | undefined
 
 /** Restores the point of the last deploy, finished or not, or of all the deploys after a revision. */
 export async function undoRelease(run: Run, release: Release, order: Order): Promise<ReleaseUndo> {
-  const lastHolder = await lastHolderOf(run.client, recordName(release));
+  const lastHolder = await lastHolderOf(run.client, leaseNameOf(release));
   const journal = await Journal.open(run.client, release);
   if (journal.points.length === 0 && !lastHolder) throw noSuchRelease(release);
   if (order.how === 'dry-run') return goBack(run, journal, lastHolder, order);
@@ -167,9 +167,9 @@ export async function undoRelease(run: Run, release: Release, order: Order): Pro
   const onExpired = async (holder: string) => {
     isRecorded = order.toRevision === undefined && (await recordIfStillborn(run, release, holder));
   };
-  const work = async (tenure: Tenure): Promise<ReleaseUndo> => {
+  const work = async (tenure: LeaseLock): Promise<ReleaseUndo> => {
     const client = tenure.fence(run.client);
-    const undo = await goBack({ ...run, client }, await Journal.open(client, release), tenure.predecessor, order);
+    const undo = await goBack({ ...run, client }, await Journal.open(client, release), tenure.expiredHolder, order);
     return { ...undo, wasStillborn: undo.wasStillborn || (isRecorded && undo.undone.length === 0) };
   };
   return withLease(run, run, release, 'an undo', work, onExpired);

@@ -5,9 +5,9 @@ import type { Clock } from '../base/clock.js';
 import type { Redactor } from '../base/redaction.js';
 import type { Destination } from './connection/destination.js';
 import { hasCode } from './errors.js';
-import type { Link, Request, Terms } from './link.js';
+import { objectReader, PageReader, textReader } from './http/readers.js';
+import type { Request, Requester, RequestOptions } from './http/requester.js';
 import { isMap, type KubeObject } from './objects.js';
-import { objectReader, PageReader, textReader } from './readers.js';
 import { type Address, type Collection, KNOWN, pathOf } from './resources.js';
 
 export type JsonPatch = { op: 'add' | 'replace' | 'remove'; path: string; value?: unknown }[];
@@ -47,40 +47,40 @@ const WATCH_SILENCE = (WATCH_SECONDS + 5) * 1000;
 /** The verbs of the API, under one signal. */
 export class Client {
   constructor(
-    private readonly link: Link,
-    private readonly terms: Terms,
+    private readonly requester: Requester,
+    private readonly options: RequestOptions,
   ) {
-    setMaxListeners(0, terms.signal);
+    setMaxListeners(0, options.signal);
   }
 
   get signal(): AbortSignal {
-    return this.terms.signal;
+    return this.options.signal;
   }
 
   get namespace(): string {
-    return this.link.transport.namespace;
+    return this.requester.transport.namespace;
   }
 
   get namespaceIsExplicit(): boolean {
-    return this.link.transport.namespaceIsExplicit;
+    return this.requester.transport.namespaceIsExplicit;
   }
 
   get destination(): Destination {
-    return this.link.transport.destination;
+    return this.requester.transport.destination;
   }
 
   get clock(): Clock {
-    return this.link.clock;
+    return this.requester.clock;
   }
 
   /** Knows the values of the Secrets that have been met on this connection. */
   get redactor(): Redactor {
-    return this.link.redactor;
+    return this.requester.redactor;
   }
 
   /** The API server's time. */
   now(): number {
-    return this.link.serverClock.now();
+    return this.requester.serverClock.now();
   }
 
   /** The same, as an RFC 3339 timestamp. */
@@ -89,30 +89,30 @@ export class Client {
   }
 
   /** The same connection on other terms. */
-  with(terms: Partial<Terms>): Client {
-    return new Client(this.link, { ...this.terms, ...terms });
+  with(terms: Partial<RequestOptions>): Client {
+    return new Client(this.requester, { ...this.options, ...terms });
   }
 
   /** Makes the next requests open new connections, as idle ones may have died in silence. */
   reconnect(): void {
-    this.link.transport.dropIdleConnections();
+    this.requester.transport.dropIdleConnections();
   }
 
   request<T>(request: Request): Promise<T> {
-    return this.link.read(request, this.terms, objectReader<T>);
+    return this.requester.read(request, this.options, objectReader<T>);
   }
 
   text(request: Request): Promise<string> {
-    return this.link.read({ accept: '*/*', ...request }, this.terms, textReader);
+    return this.requester.read({ accept: '*/*', ...request }, this.options, textReader);
   }
 
   openSocket(request: Request, protocol: string): Promise<WebSocket> {
-    return this.link.openSocket(request, protocol, this.signal);
+    return this.requester.openSocket(request, protocol, this.signal);
   }
 
   /** Repeats some work while it meets faults that may pass, as is done for a single request. */
-  persist<T>(work: () => Promise<T>): Promise<T> {
-    return this.link.persist(this.terms, work);
+  retry<T>(work: () => Promise<T>): Promise<T> {
+    return this.requester.retry(this.options, work);
   }
 
   async get<T extends KubeObject>(address: Address): Promise<T | undefined> {
@@ -138,7 +138,7 @@ export class Client {
     for (;;) {
       try {
         const query = { labelSelector, fieldSelector, limit: PAGE_SIZE, continue: next };
-        const page = await this.link.read({ path: pathOf(collection), query }, this.terms, reader);
+        const page = await this.requester.read({ path: pathOf(collection), query }, this.options, reader);
         for (const item of page.items) items.push(item);
         next = page.metadata.continue;
         if (!next) return { items, resourceVersion: page.metadata.resourceVersion ?? '' };
@@ -165,15 +165,20 @@ export class Client {
       timeoutSeconds: WATCH_SECONDS,
     };
     let partial = '';
-    const end = await this.link.stream({ path: pathOf(collection), query }, this.terms, WATCH_SILENCE, (text) => {
-      const lines = (partial + text).split('\n');
-      partial = lines.pop() ?? '';
-      for (const line of lines.filter(Boolean)) {
-        const event = parseEvent<T>(line);
-        if (event.type !== 'ERROR') onEvent(event);
-        else throw new WatchBroken(event.object.message);
-      }
-    });
+    const end = await this.requester.stream(
+      { path: pathOf(collection), query },
+      this.options,
+      WATCH_SILENCE,
+      (text) => {
+        const lines = (partial + text).split('\n');
+        partial = lines.pop() ?? '';
+        for (const line of lines.filter(Boolean)) {
+          const event = parseEvent<T>(line);
+          if (event.type !== 'ERROR') onEvent(event);
+          else throw new WatchBroken(event.object.message);
+        }
+      },
+    );
     if (end === 'silent') throw new WatchBroken('a watch went silent');
   }
 

@@ -2,12 +2,12 @@ import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { hostname } from 'node:os';
 import type { Lease } from 'kubernetes-types/coordination/v1.js';
-import { awaitObject } from './await-object.js';
 import type { Client } from './client.js';
 import { hasCode } from './errors.js';
-import type { Request } from './link.js';
+import type { Request } from './http/requester.js';
+import { pause } from './http/retry.js';
 import { type Address, KNOWN } from './resources.js';
-import { pause } from './retry.js';
+import { awaitObject } from './watch/await-object.js';
 
 const SECONDS = 15;
 const RENEW_EVERY = 4000;
@@ -40,7 +40,7 @@ export async function lastHolderOf(client: Client, name: LeaseName): Promise<str
  * Waits until the Lease is given up or runs out, and resolves to it as it then is. As in client-go, it has run out once
  * it has not changed for its duration, by our own clock.
  */
-export function awaitVacancy(client: Client, name: LeaseName): Promise<Lease | undefined> {
+export function awaitLeaseFree(client: Client, name: LeaseName): Promise<Lease | undefined> {
   let seen: { spec: string; at: number } | undefined;
   return awaitObject<Lease>(client, { ...name, resource: KNOWN.Lease }, (lease) => {
     if (!lease?.spec?.holderIdentity) return 0;
@@ -51,10 +51,10 @@ export function awaitVacancy(client: Client, name: LeaseName): Promise<Lease | u
 }
 
 /** A Lease that this process takes, renews and gives up. */
-export class Tenure {
+export class LeaseLock {
   readonly identity: string;
   /** The holder who let it run out, where this one took it over. */
-  predecessor: string | undefined;
+  expiredHolder: string | undefined;
   readonly #address: Address;
   readonly #renewing = new AbortController();
   #lease: Lease | undefined;
@@ -84,11 +84,11 @@ export class Tenure {
       const holder = strangerIn(lease);
       if (holder) {
         onWait(holder);
-        lease = await awaitVacancy(waiting, this.#address);
+        lease = await awaitLeaseFree(waiting, this.#address);
       }
       const expired = strangerIn(lease);
       if (expired) await onExpired?.(expired);
-      if (lease?.spec?.holderIdentity !== this.identity) this.predecessor = expired;
+      if (lease?.spec?.holderIdentity !== this.identity) this.expiredHolder = expired;
       if (await this.#write(lease)) break;
     }
     void this.#keepRenewing();
@@ -105,9 +105,9 @@ export class Tenure {
       if ((wanted.method ?? 'GET') === 'GET' || wanted.query?.dryRun) return client.request<T>(wanted);
       // An outage that this has sat out must not be waited for once more below.
       await this.confirm();
-      return client.persist(async () => {
+      return client.retry(async () => {
         await this.confirm();
-        return client.with({ patience: 0 }).request<T>(wanted);
+        return client.with({ retryTimeout: 0 }).request<T>(wanted);
       });
     };
     const overrides: Pick<Client, 'request' | 'with'> = { request, with: (terms) => this.fence(client.with(terms)) };
@@ -118,7 +118,7 @@ export class Tenure {
   async release(): Promise<void> {
     this.#renewing.abort();
     if (!this.#lease) return;
-    const hasty = this.client.with({ patience: 1000, signal: AbortSignal.timeout(3000) });
+    const hasty = this.client.with({ retryTimeout: 1000, signal: AbortSignal.timeout(3000) });
     await Promise.race([this.#renewal?.catch(() => {}), once(hasty.signal, 'abort')]);
     const giveUp = async (lease: Lease | undefined): Promise<void> => {
       if (lease?.spec?.holderIdentity !== this.identity) return;

@@ -12,7 +12,7 @@ import {
   startingAt,
 } from './document.js';
 import { MAX_DEPTH, MAX_TOKENS, TOO_DEEP, TOO_DENSE } from './limits.js';
-import { exactNumber, INEXACT } from './scalars.js';
+import { exactNumber, INEXACT } from './yaml/scalars.js';
 
 /** Reads JSON objects that follow one another. `JSON.parse` tells no lines, hides repeated keys and rounds integers. */
 export class JsonStream {

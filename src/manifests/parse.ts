@@ -4,7 +4,7 @@ import { countLines, type Parsed, type Place, refusal } from './document.js';
 import { JsonStream } from './json.js';
 import { Budget, TOO_MANY } from './limits.js';
 import { type Manifest, objectsOf } from './objects.js';
-import { parseYaml, type YamlContext } from './yaml-values.js';
+import { parseYaml, type YamlContext } from './yaml/values.js';
 
 interface Section {
   text: string;

@@ -1,12 +1,12 @@
 import { setImmediate as yieldToEvents } from 'node:timers/promises';
 import { InvalidError } from '../kube/errors.js';
-import { collect } from './collect.js';
 import { type Place, refusal } from './document.js';
-import { listFiles, readBytes } from './files.js';
-import { buildKustomization, withoutCredentials } from './kustomize.js';
 import { Budget } from './limits.js';
 import { type Manifest, NOT_AN_OBJECT } from './objects.js';
 import { parseManifests } from './parse.js';
+import { listFiles, readBytes } from './sources/files.js';
+import { buildKustomization, withoutCredentials } from './sources/kustomize.js';
+import { collect } from './sources/stream.js';
 
 export type { Manifest };
 
@@ -78,7 +78,7 @@ async function* inputsOf(sources: ManifestSources, budget: Budget, signal?: Abor
     if (filename === '-') {
       yield { name, bytes: await collect(process.stdin, name, budget.bytes, signal) };
     } else if (/^https?:\/\//.test(filename)) {
-      const { download } = await import('./download.js');
+      const { download } = await import('./sources/download.js');
       yield { name, bytes: await download(filename, name, budget.bytes, signal) };
     } else {
       for (const file of await listFiles(filename, recursive)) {

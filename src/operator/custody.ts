@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
 import type { Client } from '../kube/client.js';
 import { isNamespaceEnding } from '../kube/errors.js';
-import { Tenure } from '../kube/lease.js';
+import { LeaseLock } from '../kube/lease.js';
 import { hasFinalizer, setFinalizer } from '../upgrade/finalizer.js';
 import { Reconciler } from '../upgrade/reconciler.js';
 import { leaseOf, readUpgrade, type UpgradeName } from '../upgrade/resource.js';
@@ -16,7 +16,7 @@ export class Custody {
   readonly #waiting = new AbortController();
   readonly #log: Logger;
   readonly #client: Client;
-  readonly #tenure: Tenure;
+  readonly #tenure: LeaseLock;
   readonly #taking: Promise<void>;
   #state: { type: 'waiting' | 'over' } | { type: 'failed'; error: unknown } | { type: 'held'; reconciler: Reconciler } =
     { type: 'waiting' };
@@ -32,7 +32,7 @@ export class Custody {
     this.#log = station.log.child({ namespace: name.namespace, upgrade: name.name });
     const transport = confine(station.transport, name.namespace);
     this.#client = openClient({ ...station, transport, log: this.#log }, this.#lifetime.signal);
-    this.#tenure = new Tenure(this.#client, leaseOf(name), 'the operator');
+    this.#tenure = new LeaseLock(this.#client, leaseOf(name), 'the operator');
     this.#taking = this.#take()
       .catch((error: unknown) => {
         this.#state = { type: 'failed', error };
@@ -79,7 +79,7 @@ export class Custody {
       this.#state = { type: 'over' };
       return;
     }
-    this.#log.info({ predecessor: this.#tenure.predecessor }, 'took charge');
+    this.#log.info({ predecessor: this.#tenure.expiredHolder }, 'took charge');
     this.#state = { type: 'held', reconciler: this.#openReconciler() };
   }
 

@@ -1,8 +1,8 @@
+import { unlessAborted } from '../base/abort.js';
 import type { Client } from '../kube/client.js';
-import { unlessAborted } from '../kube/connection/abort.js';
 import { isNamespaceEnding, messageOf } from '../kube/errors.js';
-import { LeaseLostError, Tenure } from '../kube/lease.js';
-import { backoff, pause } from '../kube/retry.js';
+import { backoff, pause } from '../kube/http/retry.js';
+import { LeaseLock, LeaseLostError } from '../kube/lease.js';
 import { clearOwnRemains } from './leases.js';
 import type { Station } from './station.js';
 
@@ -25,7 +25,7 @@ export class Election {
     const name = { namespace: this.client.namespace, name: 'rollwright-operator' };
     const waiting = this.client.with({ signal });
     for (let failures = 0; !signal.aborted; ) {
-      const tenure = new Tenure(this.client, name, 'the operator');
+      const tenure = new LeaseLock(this.client, name, 'the operator');
       let end: (() => Promise<void>) | undefined;
       try {
         if (isInCluster) await clearOwnRemains(waiting, name, tenure);
@@ -53,7 +53,7 @@ export class Election {
   }
 
   /** An outage does not end it: nobody else can lead then, and open connections to the engines are worth keeping. */
-  async #hold(tenure: Tenure, signal: AbortSignal): Promise<never> {
+  async #hold(tenure: LeaseLock, signal: AbortSignal): Promise<never> {
     for (;;) {
       await pause(CONFIRM_EVERY, signal);
       await unlessAborted(() => tenure.confirm(), signal).catch((error: unknown) => {

@@ -1,6 +1,6 @@
 import type { Client } from '../kube/client.js';
-import { Informer } from '../kube/informer.js';
-import { backoff, pause } from '../kube/retry.js';
+import { backoff, pause } from '../kube/http/retry.js';
+import { Informer } from '../kube/watch/informer.js';
 import { hasFinalizer } from '../upgrade/finalizer.js';
 import { isFinal, UPGRADES, type Upgrade } from '../upgrade/resource.js';
 import type { UpgradeStatus } from '../upgrade/schema.js';

@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
 import { Client } from '../kube/client.js';
 import type { Transport } from '../kube/connection/transport.js';
-import { Link } from '../kube/link.js';
+import { Requester } from '../kube/http/requester.js';
 import type { Metrics } from './metrics.js';
 
 /** What every part of the operator works with. */
@@ -19,6 +19,6 @@ const PATIENCE = 5000;
 
 /** Each client has request slots of its own, so that a slow webhook in one namespace delays no other's Lease. */
 export function openClient({ transport, requestTimeout, log }: Station, signal: AbortSignal): Client {
-  const link = new Link(transport, { requestTimeout, onWarning: (message) => log.warn(message) });
-  return new Client(link, { signal, patience: PATIENCE });
+  const link = new Requester(transport, { requestTimeout, onWarning: (message) => log.warn(message) });
+  return new Client(link, { signal, retryTimeout: PATIENCE });
 }

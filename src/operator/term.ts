@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { messageOf } from '../kube/errors.js';
+import { withChildSignal } from '../kube/http/retry.js';
 import { LeaseLostError } from '../kube/lease.js';
-import { withChildSignal } from '../kube/retry.js';
 import { Custody } from './custody.js';
 import { WorkQueue } from './queue.js';
 import { isOpen, type Roster } from './roster.js';

@@ -1,11 +1,11 @@
 import { ApiError, hasCode, InvalidError } from '../kube/errors.js';
-import { isPassing } from '../kube/retry.js';
+import { isRetriable } from '../kube/http/retry.js';
 import { DELETED } from '../verdict/judge.js';
 import type { Cause, Verdict, Workload } from '../verdict/types.js';
-import { follow } from './follow.js';
+import { follow } from './follow/follow.js';
+import type { Subject } from './follow/track.js';
 import type { Run } from './run.js';
-import type { Subject } from './track.js';
-import { isServerTrouble, unknownVerdict, verdictOn } from './trouble.js';
+import { isServerError, unknownVerdict, verdictOn } from './server-errors.js';
 
 /** What came of changing one workload. `done` continues a sentence that begins with its name. */
 export type Edit =
@@ -15,7 +15,7 @@ export type Edit =
 
 /** Whether the server has looked at an object and said no, as opposed to not hearing the user at all. */
 export function isRejection(error: unknown): error is ApiError {
-  if (!(error instanceof ApiError) || isPassing(error) || error.code === 401) return false;
+  if (!(error instanceof ApiError) || isRetriable(error) || error.code === 401) return false;
   return !(hasCode(error, 403) && /User ".*" cannot \w+ resource/.test(error.message));
 }
 
@@ -24,12 +24,12 @@ export function rejectionCause(message: string): Cause {
   return { code: 'ApplyRejected', message, hint, fatal: true };
 }
 
-export function vanished(workload: Workload): Edit {
+export function deletedEdit(workload: Workload): Edit {
   return { type: 'ended', verdict: verdictOn(workload, 'failed', DELETED.message, [DELETED]) };
 }
 
 /** One workload's trouble must not keep the others from being changed, or hide that they were. */
-export async function attempt(workload: Workload, edit: () => Promise<Edit>): Promise<Edit> {
+export async function tryEdit(workload: Workload, edit: () => Promise<Edit>): Promise<Edit> {
   try {
     return await edit();
   } catch (error) {
@@ -41,15 +41,15 @@ export async function attempt(workload: Workload, edit: () => Promise<Edit>): Pr
         verdict: verdictOn(workload, 'failed', error.message, [rejectionCause(error.message)]),
       };
     }
-    if (!isServerTrouble(error)) throw error;
+    if (!isServerError(error)) throw error;
     const verdict = unknownVerdict(workload, error);
-    const doubt = isPassing(error) && !hasCode(error, 429) ? '; the change may have been made all the same' : '';
+    const doubt = isRetriable(error) && !hasCode(error, 429) ? '; the change may have been made all the same' : '';
     return { type: 'ended', verdict: { ...verdict, message: verdict.message + doubt } };
   }
 }
 
 /** Follows the accepted changes to their verdicts, or just as far as it takes to free a StatefulSet's stuck pod. */
-export async function conclude(
+export async function followEdits(
   run: Run,
   edits: readonly Edit[],
   how: 'wait' | 'accept' | 'dry-run',

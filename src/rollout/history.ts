@@ -1,10 +1,10 @@
 import type { PodTemplateSpec } from 'kubernetes-types/core/v1.js';
+import { reference } from '../base/wording.js';
 import { InvalidError } from '../kube/errors.js';
 import { identify } from '../verdict/judge.js';
 import { currentRevision, type Revision, revisionsOf } from '../verdict/revisions.js';
 import type { Observation, Workload } from '../verdict/types.js';
-import { reference } from '../verdict/wording.js';
-import { isMarkedFailed, readMarks } from './marks.js';
+import { isMarkedFailed, readMarks } from './revision-marks.js';
 
 export const CHANGE_CAUSE = 'kubernetes.io/change-cause';
 

@@ -1,13 +1,13 @@
 import type { Pod } from 'kubernetes-types/core/v1.js';
-import { takeCensus } from '../verdict/census.js';
-import { sameJson } from '../verdict/equality.js';
-import { podStatus } from '../verdict/pod-status.js';
+import { sameJson } from '../base/equality.js';
+import { compareText } from '../base/wording.js';
+import { classifyPods } from '../verdict/pods/classify.js';
+import { podStatus } from '../verdict/pods/status.js';
 import type { Workload } from '../verdict/types.js';
-import { compareText } from '../verdict/wording.js';
-import { Observer, type Scope } from './observer.js';
+import { deadlineClient, withinDeadline } from './deadline.js';
+import { Observer, type Scope } from './follow/observer.js';
 import type { PodRow, Run } from './run.js';
-import { rethrowBadSelector } from './targets.js';
-import { punctual, withinTime } from './time-limit.js';
+import { rethrowBadSelector } from './targets/find.js';
 
 /** The pods of some workloads, or all in a scope. */
 export class PodList {
@@ -31,11 +31,11 @@ export class PodList {
   }
 
   async load(): Promise<void> {
-    await this.#observer.cache.load(punctual(this.run)).catch(rethrowBadSelector);
+    await this.#observer.cache.load(deadlineClient(this.run)).catch(rethrowBadSelector);
   }
 
   rows(): PodRow[] {
-    const pods = this.#workloads?.flatMap((workload) => takeCensus(this.#observer.observe(workload)).pods);
+    const pods = this.#workloads?.flatMap((workload) => classifyPods(this.#observer.observe(workload)).pods);
     return [...new Set(pods ?? this.#observer.allPods())]
       .map((pod) => this.#row(pod))
       .sort((a, b) => compareText(a.namespace, b.namespace) || compareText(a.name, b.name));
@@ -54,7 +54,7 @@ export class PodList {
         if (!sameJson(told.get(key), pod)) this.run.emit({ ...event, pod, deleted: false });
       told = rows;
     };
-    await withinTime(this.run, async ({ signal }) => {
+    await withinDeadline(this.run, async ({ signal }) => {
       for (;;) {
         tell();
         await cache.nextChange(Number.POSITIVE_INFINITY, signal);

@@ -1,14 +1,14 @@
 import { randomInt } from 'node:crypto';
+import { reference } from '../base/wording.js';
 import type { Client } from '../kube/client.js';
 import { InvalidError } from '../kube/errors.js';
-import { isPassing, pause, retryAfter } from '../kube/retry.js';
+import { isRetriable, pause, retryAfter } from '../kube/http/retry.js';
+import { patchWithRetry } from '../kube/patch-with-retry.js';
 import { identify } from '../verdict/judge.js';
 import type { Workload } from '../verdict/types.js';
-import { reference } from '../verdict/wording.js';
-import { type Edit, vanished } from './edit.js';
+import { deletedEdit, type Edit } from './edit.js';
+import { addressOf } from './follow/observer.js';
 import { RESTARTED_AT } from './last-applied.js';
-import { addressOf } from './observer.js';
-import { rewrite } from './rewrite.js';
 import type { Action, Run } from './run.js';
 
 /** The UID keeps the patch from a workload that was made again meanwhile. */
@@ -39,7 +39,7 @@ async function restartUnlessDone(client: Client, workload: Workload, mark: strin
     const value = { ...live.spec?.template?.metadata?.annotations, [RESTARTED_AT]: mark };
     return [{ op: 'add' as const, path: '/spec/template/metadata/annotations', value }];
   };
-  const result = await rewrite(client, addressOf(workload), undefined, edit, { fieldManager });
+  const result = await patchWithRetry(client, addressOf(workload), undefined, edit, { fieldManager });
   return result && isSame(result) ? result : undefined;
 }
 
@@ -53,12 +53,14 @@ export async function restartWorkload(run: Run, workload: Workload, fieldManager
   const { client } = run;
   const mark = newRestartMark(client.now());
   const spec = { template: { metadata: { annotations: { [RESTARTED_AT]: mark } } } };
-  const result = await patchSpec(client.with({ patience: 0 }), workload, spec, fieldManager).catch(async (error) => {
-    if (!isPassing(error) || retryAfter(error) > run.limits.grace) throw error;
-    await pause(retryAfter(error), client.signal);
-    return restartUnlessDone(client, workload, mark, fieldManager);
-  });
-  return result ? accepted(run, result, 'restarted') : vanished(workload);
+  const result = await patchSpec(client.with({ retryTimeout: 0 }), workload, spec, fieldManager).catch(
+    async (error) => {
+      if (!isRetriable(error) || retryAfter(error) > run.limits.grace) throw error;
+      await pause(retryAfter(error), client.signal);
+      return restartUnlessDone(client, workload, mark, fieldManager);
+    },
+  );
+  return result ? accepted(run, result, 'restarted') : deletedEdit(workload);
 }
 
 export async function setPaused(run: Run, workload: Workload, paused: boolean, fieldManager: string): Promise<Edit> {

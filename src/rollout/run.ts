@@ -1,5 +1,5 @@
 import type { Client, JsonPatch } from '../kube/client.js';
-import type { PodStatus } from '../verdict/pod-status.js';
+import type { PodStatus } from '../verdict/pods/status.js';
 import type { Limits, Verdict } from '../verdict/types.js';
 
 export type Action =
@@ -58,6 +58,6 @@ export interface Run {
   client: Client;
   limits: Limits;
   /** When waiting ends, on the scale of `performance.now()`. */
-  endsAt: number;
+  deadline: number;
   emit(event: ProgressEvent): void;
 }

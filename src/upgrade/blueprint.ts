@@ -1,13 +1,13 @@
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
 import type { ConfigMap, Container, PodSpec, Service } from 'kubernetes-types/core/v1.js';
-import { contentOf } from '../deploy/content.js';
-import { configurationOf } from '../deploy/references.js';
+import { sameJson } from '../base/equality.js';
+import { withValue } from '../base/json.js';
 import type { Client } from '../kube/client.js';
 import { InvalidError } from '../kube/errors.js';
-import { withValue } from '../kube/json-path.js';
 import { isMap, type Unstructured } from '../kube/objects.js';
 import { KNOWN } from '../kube/resources.js';
-import { sameJson } from '../verdict/equality.js';
+import { contentOf } from '../release/content.js';
+import { configurationOf } from '../rollout/pod-spec.js';
 import type { Discovery } from './discovery.js';
 import type { Driver } from './drivers/driver.js';
 import { copyName, PART, peersName, SIDE } from './names.js';

@@ -1,12 +1,12 @@
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
 import type { Service } from 'kubernetes-types/core/v1.js';
 import type { LabelSelector } from 'kubernetes-types/meta/v1.js';
+import { valueAt } from '../base/json.js';
+import { reference } from '../base/wording.js';
 import type { Client } from '../kube/client.js';
 import { hasCode } from '../kube/errors.js';
-import { valueAt } from '../kube/json-path.js';
 import type { Unstructured } from '../kube/objects.js';
 import { labelOf, matches } from '../verdict/ownership.js';
-import { reference } from '../verdict/wording.js';
 import { SIDE } from './names.js';
 
 /** What may stand in green's way or surprise the user, and cannot be told for sure beforehand. */

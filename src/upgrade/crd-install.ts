@@ -1,8 +1,8 @@
 import type { Client } from '../kube/client.js';
 import { hasCode, InvalidError, UnreachableError } from '../kube/errors.js';
+import { pause } from '../kube/http/retry.js';
 import type { KubeObject } from '../kube/objects.js';
 import { versionPath } from '../kube/resources.js';
-import { pause } from '../kube/retry.js';
 import { customResourceDefinition, DEFINITION_NAME, DEFINITIONS, isOutdated } from './crd.js';
 import { UPGRADES, WRITER } from './resource.js';
 

@@ -1,7 +1,7 @@
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
 import type { ConfigMap, Pod, Service } from 'kubernetes-types/core/v1.js';
-import { configurationOf } from '../deploy/references.js';
 import type { Unstructured } from '../kube/objects.js';
+import { configurationOf } from '../rollout/pod-spec.js';
 import { isControlledBy } from '../verdict/ownership.js';
 import type { Driver } from './drivers/driver.js';
 import { selects } from './routing.js';

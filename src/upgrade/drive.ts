@@ -1,8 +1,8 @@
-import { awaitObject } from '../kube/await-object.js';
 import type { Client } from '../kube/client.js';
 import { hasCode } from '../kube/errors.js';
-import { LeaseLostError, Tenure } from '../kube/lease.js';
-import { pause, withChildSignal } from '../kube/retry.js';
+import { pause, withChildSignal } from '../kube/http/retry.js';
+import { LeaseLock, LeaseLostError } from '../kube/lease.js';
+import { awaitObject } from '../kube/watch/await-object.js';
 import type { Run } from '../rollout/run.js';
 import type { Verdict } from '../verdict/types.js';
 import type { Driver } from './drivers/driver.js';
@@ -51,7 +51,7 @@ export async function look(client: Client, upgrade: Upgrade): Promise<Seen & { g
 function takeTurn(
   run: Run,
   name: UpgradeName,
-  tenure: Tenure,
+  tenure: LeaseLock,
   signal: AbortSignal,
   audience: Audience,
 ): Promise<boolean> {
@@ -80,7 +80,7 @@ function takeTurn(
 async function host(
   run: Run,
   name: UpgradeName,
-  tenure: Tenure,
+  tenure: LeaseLock,
   signal: AbortSignal,
   audience: Audience,
 ): Promise<void> {
@@ -113,7 +113,7 @@ export async function drive(run: Run, upgrade: Upgrade, signal: AbortSignal, aud
   const { namespace, name, finalizers = [] } = upgrade.metadata;
   if (isFinal(upgrade.status?.phase) && isAtRest(upgrade) && finalizers.length === 0) return;
   for (;;) {
-    const tenure = new Tenure(run.client, leaseOf({ namespace, name }), 'the rollwright command');
+    const tenure = new LeaseLock(run.client, leaseOf({ namespace, name }), 'the rollwright command');
     try {
       if (await takeTurn(run, { namespace, name }, tenure, signal, audience))
         await host(run, { namespace, name }, tenure, signal, audience);

@@ -1,10 +1,10 @@
+import { allDone } from '../base/all-done.js';
 import { remove } from '../deploy/removal.js';
-import { allDone } from '../kube/all-done.js';
 import type { Client } from '../kube/client.js';
 import { ApiError, hasCode, InvalidError } from '../kube/errors.js';
+import { pause } from '../kube/http/retry.js';
 import type { Unstructured } from '../kube/objects.js';
 import { KNOWN } from '../kube/resources.js';
-import { pause } from '../kube/retry.js';
 import { isRejection } from '../rollout/edit.js';
 import { type Driver, EngineError, type Findings, type Pair, type Side } from './drivers/driver.js';
 import { setFinalizer } from './finalizer.js';
@@ -137,7 +137,7 @@ export class Effects {
   /** Writes stand still meanwhile. Where the server will not take this, it has not taken a move of the Service either. */
   async #touch(name: string): Promise<void> {
     const live = this.world.services.get(name);
-    const hasty = this.client.with({ patience: 0, signal: AbortSignal.timeout(LONGEST_TOUCH) });
+    const hasty = this.client.with({ retryTimeout: 0, signal: AbortSignal.timeout(LONGEST_TOUCH) });
     try {
       if (live) this.world.services.set(name, await touch(hasty, live));
     } catch (error) {

@@ -48,7 +48,7 @@ export function eventsBetween(
 
 /** Events are for people, and one that cannot be written holds nothing up. */
 export async function publishEvents(client: Client, events: readonly Event[]): Promise<void> {
-  const hasty = client.with({ patience: 0 });
+  const hasty = client.with({ retryTimeout: 0 });
   for (const event of events)
     await hasty.create({ resource: KNOWN.Event, namespace: event.metadata.namespace }, event, WRITER).catch(() => {});
 }

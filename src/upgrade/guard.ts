@@ -1,7 +1,7 @@
+import { reference } from '../base/wording.js';
 import type { Client } from '../kube/client.js';
 import { hasCode, InvalidError } from '../kube/errors.js';
 import type { Address } from '../kube/resources.js';
-import { reference } from '../verdict/wording.js';
 import { isFinal, UPGRADES, type Upgrade } from './resource.js';
 
 function holds({ metadata, status }: Upgrade, { resource: { kind }, name }: Address): boolean {

@@ -1,5 +1,5 @@
 import type { Client } from '../kube/client.js';
-import type { Tenure } from '../kube/lease.js';
+import type { LeaseLock } from '../kube/lease.js';
 import type { Dial } from './drivers/driver.js';
 import type { Upgrade } from './resource.js';
 
@@ -8,7 +8,7 @@ export interface Host {
   /** It must outlive an interrupt, which must not cut a switch in two. */
   client: Client;
   /** The Upgrade's own Lease, already held. */
-  tenure: Pick<Tenure, 'identity' | 'confirm' | 'fence'>;
+  tenure: Pick<LeaseLock, 'identity' | 'confirm' | 'fence'>;
   dial: Dial;
   /** True for the operator. */
   isStanding: boolean;

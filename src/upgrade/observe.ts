@@ -1,8 +1,8 @@
 import type { Event, Service } from 'kubernetes-types/core/v1.js';
+import { sameJson } from '../base/equality.js';
 import type { Client } from '../kube/client.js';
 import { KNOWN } from '../kube/resources.js';
-import { withLogs } from '../rollout/logs.js';
-import { sameJson } from '../verdict/equality.js';
+import { withLogs } from '../rollout/follow/logs.js';
 import { type Assessment, assess } from '../verdict/judge.js';
 import { PROGRESS_DEADLINE, resolveLimits } from '../verdict/limits.js';
 import type { Cause, Verdict } from '../verdict/types.js';
@@ -120,7 +120,7 @@ export class Watcher {
     const isJudged = colour === 'green' && !world.record.handover && !workload.metadata?.deletionTimestamp;
     if (isJudged && assessment.wants.events) {
       const { items: events } = await client
-        .with({ patience: 0 })
+        .with({ retryTimeout: 0 })
         .list<Event>({ resource: KNOWN.Event, namespace: world.namespace })
         .catch(() => ({ items: [] }));
       assessment = assess({ workload, pods: world.pods, events }, limits, now, memory);

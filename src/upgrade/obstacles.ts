@@ -1,10 +1,10 @@
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
 import type { Pod, PodSpec, Service } from 'kubernetes-types/core/v1.js';
-import { sameJson } from '../verdict/equality.js';
+import { sameJson } from '../base/equality.js';
+import { reference } from '../base/wording.js';
 import { judge } from '../verdict/judge.js';
 import { controllerOf, isControlledBy, labelOf } from '../verdict/ownership.js';
-import { isFinished } from '../verdict/pod.js';
-import { reference } from '../verdict/wording.js';
+import { isFinished } from '../verdict/pods/pod.js';
 import { isText } from './drivers/driver.js';
 import { selects } from './routing.js';
 

@@ -1,12 +1,12 @@
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
 import type { ConfigMap, Pod, Service } from 'kubernetes-types/core/v1.js';
-import { configurationOf } from '../deploy/references.js';
 import type { Client } from '../kube/client.js';
 import { InvalidError } from '../kube/errors.js';
 import type { KubeObject, Unstructured } from '../kube/objects.js';
 import { KNOWN, type Resource } from '../kube/resources.js';
+import { coveringSelector } from '../kube/selectors.js';
 import { isRejection } from '../rollout/edit.js';
-import { coveringSelector } from '../rollout/selectors.js';
+import { configurationOf } from '../rollout/pod-spec.js';
 import { labelOf, ownedBy } from '../verdict/ownership.js';
 import { type Blueprint, blueprintOf, readConfigMaps, upgraded } from './blueprint.js';
 import { cautionsFor } from './cautions.js';

@@ -1,15 +1,15 @@
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
 import type { ConfigMap, Service } from 'kubernetes-types/core/v1.js';
-import { snapshotOf } from '../deploy/content.js';
-import { allDone } from '../kube/all-done.js';
+import { allDone } from '../base/all-done.js';
+import { withValue } from '../base/json.js';
+import { reference } from '../base/wording.js';
 import type { Client, JsonPatch } from '../kube/client.js';
 import { hasCode, InvalidError } from '../kube/errors.js';
-import { withValue } from '../kube/json-path.js';
+import { storable } from '../kube/managed-fields.js';
 import type { KubeObject, Unstructured } from '../kube/objects.js';
+import { patchWithRetry } from '../kube/patch-with-retry.js';
 import { KNOWN } from '../kube/resources.js';
-import { storable } from '../rollout/field-sets.js';
-import { rewrite } from '../rollout/rewrite.js';
-import { reference } from '../verdict/wording.js';
+import { snapshotOf } from '../release/content.js';
 import { blueprintOf, readConfigMaps, upgraded } from './blueprint.js';
 import { discoveryOf } from './discovery.js';
 import type { Driver } from './drivers/driver.js';
@@ -90,7 +90,7 @@ async function makeHome(client: Client, world: World, driver: Driver): Promise<v
   for (const { name, data } of upgrade.spec.configMaps ?? []) {
     const address = { resource: KNOWN.ConfigMap, namespace, name };
     const changed = await client.patch<ConfigMap>(address, { type: 'merge', body: { data } }, WRITER);
-    await rewrite(client, address, changed, disown, WRITER);
+    await patchWithRetry(client, address, changed, disown, WRITER);
   }
   const name = record.green?.name ?? '';
   const home = await make(
@@ -101,7 +101,7 @@ async function makeHome(client: Client, world: World, driver: Driver): Promise<v
   const restoreManagers = (): JsonPatch => [
     { op: 'add', path: '/metadata/managedFields', value: storable(original.metadata?.managedFields ?? []) },
   ];
-  await rewrite(client, { resource: KNOWN.StatefulSet, namespace, name }, home, restoreManagers, WRITER);
+  await patchWithRetry(client, { resource: KNOWN.StatefulSet, namespace, name }, home, restoreManagers, WRITER);
 }
 
 async function makeGreen(client: Client, world: World, driver: Driver): Promise<void> {

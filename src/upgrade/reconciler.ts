@@ -1,10 +1,10 @@
 import type { Event } from 'kubernetes-types/core/v1.js';
+import { sameJson } from '../base/equality.js';
 import type { JsonPatch } from '../kube/client.js';
 import { ApiError, hasCode } from '../kube/errors.js';
-import { backoff, pause } from '../kube/retry.js';
+import { backoff, pause } from '../kube/http/retry.js';
+import { resourceVersionPrecondition } from '../kube/patch-with-retry.js';
 import { isRejection } from '../rollout/edit.js';
-import { onlyAt } from '../rollout/rewrite.js';
-import { sameJson } from '../verdict/equality.js';
 import { type Driver, EngineError } from './drivers/driver.js';
 import { openDriver } from './drivers/registry.js';
 import { Effects } from './effects.js';
@@ -172,7 +172,10 @@ export class Reconciler {
     const { upgrade } = world;
     const status = statusOf(upgrade, observed, { ...news, warnings: this.#warnings });
     if (!sameJson(status, upgrade.status)) {
-      const body: JsonPatch = [{ op: 'add', path: '/status', value: status }, onlyAt(upgrade.metadata.resourceVersion)];
+      const body: JsonPatch = [
+        { op: 'add', path: '/status', value: status },
+        resourceVersionPrecondition(upgrade.metadata.resourceVersion),
+      ];
       world.upgrade = await client.patch<Upgrade>(
         { ...this.name, resource: UPGRADES, subresource: 'status' },
         { type: 'json', body },

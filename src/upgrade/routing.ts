@@ -1,9 +1,9 @@
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
 import type { Pod, Service } from 'kubernetes-types/core/v1.js';
 import type { Client, JsonPatch } from '../kube/client.js';
+import { fieldSetAt, fieldsOf, storable, union, withoutFields } from '../kube/managed-fields.js';
+import { patchWithRetry, resourceVersionPrecondition } from '../kube/patch-with-retry.js';
 import { KNOWN } from '../kube/resources.js';
-import { at, fieldsOf, storable, union, without } from '../rollout/field-sets.js';
-import { onlyAt, rewrite } from '../rollout/rewrite.js';
 import { labelOf, matches } from '../verdict/ownership.js';
 import { REVISION_HASH } from '../verdict/revisions.js';
 import type { Identified } from '../verdict/types.js';
@@ -40,7 +40,7 @@ export function missingLabel({ spec }: Service, template: Identified): string | 
 }
 
 export function describeService({ metadata, spec }: Service): MovedService {
-  const owners = (metadata?.managedFields ?? []).filter((entry) => at(fieldsOf(entry), SELECTOR));
+  const owners = (metadata?.managedFields ?? []).filter((entry) => fieldSetAt(fieldsOf(entry), SELECTOR));
   const ports = spec?.ports ?? [];
   return {
     name: metadata?.name ?? '',
@@ -75,7 +75,10 @@ export function pinnedSelector(
 /** Under a precondition, so that a former holder of the Lease cannot move a Service that has moved since. */
 export function setSelector(client: Client, service: Service, selector: Selector): Promise<Service> {
   const { namespace, name = '', resourceVersion } = service.metadata ?? {};
-  const body: JsonPatch = [{ op: 'add', path: '/spec/selector', value: selector }, onlyAt(resourceVersion)];
+  const body: JsonPatch = [
+    { op: 'add', path: '/spec/selector', value: selector },
+    resourceVersionPrecondition(resourceVersion),
+  ];
   return client.patch<Service>({ resource: KNOWN.Service, namespace, name }, { type: 'json', body }, WRITER);
 }
 
@@ -109,12 +112,12 @@ export async function returnSelector(client: Client, service: Service, { owners,
         ...entry,
         fieldsV1: isOwner
           ? union(fieldsOf(entry), { 'f:spec': { 'f:selector': {} } })
-          : without(fieldsOf(entry), SELECTOR),
+          : withoutFields(fieldsOf(entry), SELECTOR),
       };
     });
     return [{ op: 'add', path: '/metadata/managedFields', value: storable(entries) }];
   };
-  await rewrite(
+  await patchWithRetry(
     client,
     { resource: KNOWN.Service, namespace: service.metadata?.namespace, name },
     service,

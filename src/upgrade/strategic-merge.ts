@@ -1,4 +1,4 @@
-import { valueAt } from '../kube/json-path.js';
+import { valueAt } from '../base/json.js';
 import { isMap, type Json, type JsonMap } from '../kube/objects.js';
 
 /** The lists of a StatefulSet that are merged, and by what. Claim templates are too, which in kubectl they are not. */

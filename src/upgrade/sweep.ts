@@ -1,8 +1,8 @@
-import { configurationOf } from '../deploy/references.js';
-import { allDone } from '../kube/all-done.js';
+import { allDone } from '../base/all-done.js';
 import type { Client } from '../kube/client.js';
 import type { KubeObject, Unstructured } from '../kube/objects.js';
 import { KNOWN, type Resource } from '../kube/resources.js';
+import { configurationOf } from '../rollout/pod-spec.js';
 import { labelOf } from '../verdict/ownership.js';
 import { PART, SIDE } from './names.js';
 import { other } from './step/moves.js';

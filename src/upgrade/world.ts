@@ -1,11 +1,11 @@
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
 import type { Pod, Service } from 'kubernetes-types/core/v1.js';
+import { sameJson } from '../base/equality.js';
 import type { Client } from '../kube/client.js';
 import type { KubeObject } from '../kube/objects.js';
 import { KNOWN } from '../kube/resources.js';
-import { sameJson } from '../verdict/equality.js';
 import { ownedBy } from '../verdict/ownership.js';
-import { isActive } from '../verdict/pod.js';
+import { isActive } from '../verdict/pods/pod.js';
 import type { Memo, Side } from './drivers/driver.js';
 import { linkName, MADE_BY, ordinalIn, POD_NAME } from './names.js';
 import { isFinal, type Upgrade } from './resource.js';

@@ -1,14 +1,14 @@
 import type { Job } from 'kubernetes-types/batch/v1.js';
+import { compareText, plural } from '../base/wording.js';
 import { isCrash } from './causes/crash.js';
 import { diagnose } from './causes/diagnose.js';
-import { countPods } from './census.js';
 import { type Assessment, DELETED, identify, type Memory, wantsOf } from './judge.js';
 import { isControlledBy } from './ownership.js';
-import { containersOf } from './pod.js';
+import { countPods } from './pods/classify.js';
+import { containersOf } from './pods/pod.js';
 import { deadlineCause } from './progress.js';
 import { latest, Moment } from './time.js';
 import type { Cause, Limits, Observation, Outcome } from './types.js';
-import { compareText, plural } from './wording.js';
 
 function failure({ workload, pods }: Observation<Job>, reason: string): Cause {
   const failedRuns = pods

@@ -1,15 +1,15 @@
 import type { Pod } from 'kubernetes-types/core/v1.js';
+import { plural } from '../base/wording.js';
 import { diagnose, type Onsets } from './causes/diagnose.js';
 import { seemsUntended } from './causes/node.js';
 import { CLEAN_UP_TIME } from './causes/pod.js';
-import { type Census, takeCensus } from './census.js';
 import { resolveLimits } from './limits.js';
-import { containersOf, isReady, readinessChanged, undisturbedSince } from './pod.js';
+import { classifyPods, type PodClasses } from './pods/classify.js';
+import { containersOf, isReady, readinessChanged, undisturbedSince } from './pods/pod.js';
 import { deadlineCause, holdupOf, type Progress, trackProgress } from './progress.js';
-import { hasSeenSpec, specChanged } from './revisions.js';
+import { hasObservedGeneration, specChanged } from './revisions.js';
 import { formatDuration, latest, Moment, SECOND } from './time.js';
 import type { Cause, Identified, LimitOptions, Limits, Observation, Outcome, PodCounts, Verdict } from './types.js';
-import { plural } from './wording.js';
 
 /** What one judgement hands to the next, because the objects do not record it. */
 export interface Memory {
@@ -21,7 +21,7 @@ export interface Memory {
 
 export interface Assessment {
   verdict: Verdict;
-  census: Census;
+  census: PodClasses;
   /** The causes of each pod, as if it were of the revision under judgement. */
   causesByPod: ReadonlyMap<Pod, Cause[]>;
   memory: Memory;
@@ -33,7 +33,7 @@ export interface Assessment {
 
 const USUAL_START_TIME = 2 * SECOND;
 /** How long a node has to be silent before Kubernetes calls it not ready. */
-const NODE_PATIENCE = 40 * SECOND;
+const NODE_MONITOR_GRACE = 40 * SECOND;
 
 const UNSEEN = 'waiting for the controller to see the new spec';
 
@@ -44,7 +44,7 @@ export const DELETED: Cause = {
   fatal: true,
 };
 
-function describe(census: Census, pods: PodCounts): string {
+function describe(census: PodClasses, pods: PodCounts): string {
   const heldBack = pods.old - census.outdated.length;
   const wanted = Math.max(pods.desired - heldBack, 0);
   return [
@@ -55,14 +55,14 @@ function describe(census: Census, pods: PodCounts): string {
   ].join(', ');
 }
 
-function isBlocked({ workload }: Observation, census: Census): boolean {
+function isBlocked({ workload }: Observation, census: PodClasses): boolean {
   // Old pods that a scale-down removes need nobody.
   if (workload.kind !== 'Deployment') return census.outdated.some((pod) => census.isWanted?.(pod) ?? true);
   // A Deployment that was paused before it made this revision's ReplicaSet never will.
   return census.desired > 0 && (census.outdated.length > 0 || census.revision === null);
 }
 
-export function wantsOf(census: Census, lastProgress: number, moment: Moment): Assessment['wants'] {
+export function wantsOf(census: PodClasses, lastProgress: number, moment: Moment): Assessment['wants'] {
   const hasRestarted = (pod: Pod) => containersOf(pod).some(({ status }) => status.lastState?.terminated);
   const isUnreadyFor = (pod: Pod, time: number) => moment.reached(readinessChanged(pod) + time);
   const unready = census.active.filter((pod) => !isReady(pod));
@@ -73,13 +73,13 @@ export function wantsOf(census: Census, lastProgress: number, moment: Moment): A
   const lacksPods = !census.rolledOut && !census.rejection && census.updated.length < census.desired;
   const events = late.length > 0 || (lacksPods && moment.reached(lastProgress + USUAL_START_TIME));
   // A node that dies while a pod starts leaves a status that looks like the pod's own fault.
-  return { events, nodes: late.some((pod) => seemsUntended(pod) || isUnreadyFor(pod, NODE_PATIENCE)) };
+  return { events, nodes: late.some((pod) => seemsUntended(pod) || isUnreadyFor(pod, NODE_MONITOR_GRACE)) };
 }
 
 export function assess(observation: Observation, limits: Limits, now: number, earlier: Memory = {}): Assessment {
   const { workload } = observation;
   const moment = new Moment(now);
-  const census = takeCensus(observation);
+  const census = classifyPods(observation);
   // A node's clock may run ahead, which must not matter where no time is asked for.
   const hasLasted = (since: number, time: number) => time === 0 || moment.reached(since + time);
   const available = census.updated.filter((pod) => isReady(pod) && hasLasted(readinessChanged(pod), census.minReady));
@@ -101,7 +101,7 @@ export function assess(observation: Observation, limits: Limits, now: number, ea
   });
 
   if (workload.metadata?.deletionTimestamp) return conclude('failed', DELETED.message, [DELETED]);
-  if (!hasSeenSpec(observation)) {
+  if (!hasObservedGeneration(observation)) {
     const unseenSince = earlier.unseenSince ?? now;
     const standstill = { since: unseenSince, deadline: census.deadline?.milliseconds, holdup: UNSEEN };
     const missed = deadlineCause(workload, standstill, limits, moment);

@@ -1,13 +1,13 @@
 import type { Pod } from 'kubernetes-types/core/v1.js';
+import { reference } from '../base/wording.js';
 import { CLEAN_UP_TIME } from './causes/pod.js';
-import type { Census } from './census.js';
 import { PROGRESS_DEADLINE } from './limits.js';
-import { conditionOf, containersOf, holds, isReady, readinessChanged } from './pod.js';
-import { podStatus } from './pod-status.js';
+import type { PodClasses } from './pods/classify.js';
+import { conditionOf, containersOf, holds, isReady, readinessChanged } from './pods/pod.js';
+import { podStatus } from './pods/status.js';
 import { specChanged } from './revisions.js';
 import { formatDuration, latest, type Moment, maximum } from './time.js';
 import type { Cause, Identified, Limits, Workload } from './types.js';
-import { reference } from './wording.js';
 
 /** How far a rollout has got at best. Only a new best is progress, so a pod that flaps cannot put the deadline off. */
 export interface Progress {
@@ -36,7 +36,7 @@ function milestones(pod: Pod, settling: number): number[] {
 }
 
 /** The last progress before we began to watch. Where nothing shows how long the rollout has stood still, that is now. */
-function standstillSince(workload: Workload, census: Census, now: number): number {
+function standstillSince(workload: Workload, census: PodClasses, now: number): number {
   const surplus = new Set(census.surplus);
   const troubles = [
     ...census.active.filter((pod) => !isReady(pod) && !surplus.has(pod)).map(readinessChanged),
@@ -49,7 +49,7 @@ function standstillSince(workload: Workload, census: Census, now: number): numbe
 
 export function trackProgress(
   workload: Workload,
-  census: Census,
+  census: PodClasses,
   limits: Limits,
   now: number,
   earlier: Progress | undefined,
@@ -90,7 +90,7 @@ interface Standstill {
 }
 
 /** The deadline is the cause that fails the rollout, so it points to the one behind it. */
-export function holdupOf(census: Census, causes: readonly Cause[]): string | undefined {
+export function holdupOf(census: PodClasses, causes: readonly Cause[]): string | undefined {
   const cause = causes.find(({ node }) => node) ?? causes[0];
   if (cause) return cause.node ? `node ${cause.node} is not ready` : `held up by ${cause.code}`;
   const pod = census.active.find((pod) => !isReady(pod));

@@ -1,11 +1,11 @@
 import type { ControllerRevision, ReplicaSet } from 'kubernetes-types/apps/v1.js';
 import type { PodTemplateSpec } from 'kubernetes-types/core/v1.js';
 import type { ObjectMeta } from 'kubernetes-types/meta/v1.js';
-import { sameJson } from './equality.js';
+import { sameJson } from '../base/equality.js';
+import { compareText } from '../base/wording.js';
 import { isControlledBy, labelOf } from './ownership.js';
 import { latest } from './time.js';
 import type { Identified, Observation } from './types.js';
-import { compareText } from './wording.js';
 
 export const REVISION_ANNOTATION = 'deployment.kubernetes.io/revision';
 export const TEMPLATE_HASH = 'pod-template-hash';
@@ -56,10 +56,11 @@ export function revisionsOf({ workload, replicaSets = [], controllerRevisions = 
  */
 export function currentRevision(observation: Observation, revisions: readonly Revision[]): Revision | undefined {
   const { workload } = observation;
-  const named = workload.kind === 'StatefulSet' && hasSeenSpec(observation) && workload.status?.updateRevision;
+  const named =
+    workload.kind === 'StatefulSet' && hasObservedGeneration(observation) && workload.status?.updateRevision;
   if (named) return revisions.find(({ name }) => name === named);
   const same = revisions.findLast(({ template }) => sameTemplate(template, workload.spec?.template));
-  if (same || workload.kind !== 'Deployment' || !hasSeenSpec(observation)) return same;
+  if (same || workload.kind !== 'Deployment' || !hasObservedGeneration(observation)) return same;
   // The controller takes templates for equal that are written differently, as with 1Gi and 1073741824.
   const number = Number(workload.metadata?.annotations?.[REVISION_ANNOTATION]);
   return workload.status?.updatedReplicas ? revisions.find((revision) => revision.number === number) : undefined;
@@ -71,7 +72,7 @@ export function specChanged({ metadata }: Identified): number {
   return latest(metadata?.creationTimestamp, ...writers.map(({ time }) => time));
 }
 
-export function hasSeenSpec({ workload }: Pick<Observation, 'workload'>): boolean {
+export function hasObservedGeneration({ workload }: Pick<Observation, 'workload'>): boolean {
   return (workload.status?.observedGeneration ?? 0) >= (workload.metadata?.generation ?? 1);
 }
 

@@ -1,9 +1,9 @@
 import type { PodTemplateSpec } from 'kubernetes-types/core/v1.js';
-import { valueAt, withValue } from '../../src/kube/json-path.js';
-import type { Request } from '../../src/kube/link.js';
+import { sameJson } from '../../src/base/equality.js';
+import { valueAt, withValue } from '../../src/base/json.js';
+import type { Request } from '../../src/kube/http/requester.js';
 import type { Unstructured } from '../../src/kube/objects.js';
 import { KNOWN, pathOf } from '../../src/kube/resources.js';
-import { sameJson } from '../../src/verdict/equality.js';
 import { put, type Store } from './server.js';
 
 export const NOW = Date.parse('2030-01-01T12:00:00Z');

@@ -1,11 +1,11 @@
 import { whatRemains } from '../../src/api/release-undo.js';
 import { deployManifests } from '../../src/deploy/deploy.js';
-import { isUnfinished } from '../../src/deploy/journal.js';
 import type { Restoration } from '../../src/deploy/restore.js';
 import { undoRelease } from '../../src/deploy/undo-release.js';
 import { LeaseLostError } from '../../src/kube/lease.js';
+import { isUnfinished } from '../../src/release/journal/journal.js';
 import type { Run } from '../../src/rollout/run.js';
-import { isServerTrouble } from '../../src/rollout/trouble.js';
+import { isServerError } from '../../src/rollout/server-errors.js';
 import { resolveLimits } from '../../src/verdict/limits.js';
 import { FILES, type Files, fieldsIn, objectsOf, PATHS, RELEASE } from './cluster.js';
 import { type Ending, type Fault, Session } from './session.js';
@@ -71,7 +71,7 @@ function report(session: Session, command: Command): Promise<Report> {
   const run = { client: session.client, limits: LIMITS, endsAt: TIMEOUT, emit: () => {} };
   return (command === 'undo' ? undo(run, session) : deploy(run, session, command)).catch((error: unknown) => {
     const isInterrupt = session.interrupt.signal.aborted && error === session.interrupt.signal.reason;
-    if (!isInterrupt && !isServerTrouble(error) && !(error instanceof LeaseLostError)) throw error;
+    if (!isInterrupt && !isServerError(error) && !(error instanceof LeaseLostError)) throw error;
     return command === 'undo'
       ? { says: 'gave up', next: 'deploys or undoes' }
       : afterGivingUp(session.state, 'gave up');

@@ -1,10 +1,10 @@
-import { Journal } from '../../src/deploy/journal.js';
+import { valueAt, withValue } from '../../src/base/json.js';
 import { Judging } from '../../src/deploy/judging.js';
 import { Ledger } from '../../src/deploy/ledger.js';
-import { StalePods } from '../../src/deploy/stale-pods.js';
+import { StalePods } from '../../src/deploy/restore/stale-pods.js';
 import { Client, type JsonPatch } from '../../src/kube/client.js';
-import { valueAt, withValue } from '../../src/kube/json-path.js';
-import { WatchCache } from '../../src/kube/watch-cache.js';
+import { WatchCache } from '../../src/kube/watch/watch-cache.js';
+import { Journal } from '../../src/release/journal/journal.js';
 import { SETTLES } from '../explore.js';
 import type { Scenario } from './model.js';
 

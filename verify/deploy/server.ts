@@ -1,11 +1,11 @@
 import type { ManagedFieldsEntry } from 'kubernetes-types/meta/v1.js';
+import { sameJson } from '../../src/base/equality.js';
+import { valueAt, withValue } from '../../src/base/json.js';
 import type { JsonPatch } from '../../src/kube/client.js';
 import { ApiError } from '../../src/kube/errors.js';
-import { valueAt, withValue } from '../../src/kube/json-path.js';
-import type { Request } from '../../src/kube/link.js';
+import type { Request } from '../../src/kube/http/requester.js';
+import { type FieldSet, fieldsOf, isLeaf, sameManager, union, withoutFields } from '../../src/kube/managed-fields.js';
 import { isMap, type Unstructured } from '../../src/kube/objects.js';
-import { type FieldSet, fieldsOf, isLeaf, sameManager, union, without } from '../../src/rollout/field-sets.js';
-import { sameJson } from '../../src/verdict/equality.js';
 
 /** What the API server has stored. Nothing in it is ever changed in place. */
 export interface Store {
@@ -52,7 +52,7 @@ function withOwners(live: Unstructured | undefined, next: Unstructured, writer: 
   const changed = ownableOf(next).filter(differs);
   const taken = [...changed, ...(live ? ownableOf(live).filter(differs) : [])].map(stepsOf);
   const present = next.metadata.managedFields ?? [];
-  const entries = present.map((entry) => ({ ...entry, fieldsV1: without(fieldsOf(entry), ...taken) }));
+  const entries = present.map((entry) => ({ ...entry, fieldsV1: withoutFields(fieldsOf(entry), ...taken) }));
   const own = entries.find((entry) => sameManager(entry, writer));
   const fieldsV1 = writer.fieldsV1 ?? union(fieldsOf(own), setOf(changed));
   const managedFields = [...entries.filter((entry) => entry !== own), { ...writer, fieldsV1 }]

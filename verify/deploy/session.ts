@@ -1,12 +1,12 @@
 import type { Clock } from '../../src/base/clock.js';
+import { sameJson } from '../../src/base/equality.js';
+import { withValue } from '../../src/base/json.js';
 import { Redactor } from '../../src/base/redaction.js';
-import { isUnfinished } from '../../src/deploy/journal.js';
 import { Client } from '../../src/kube/client.js';
 import { ApiError, UnreachableError } from '../../src/kube/errors.js';
-import { withValue } from '../../src/kube/json-path.js';
-import type { Link, Request, Terms } from '../../src/kube/link.js';
+import type { Request, Requester, RequestOptions } from '../../src/kube/http/requester.js';
 import type { Unstructured } from '../../src/kube/objects.js';
-import { sameJson } from '../../src/verdict/equality.js';
+import { isUnfinished } from '../../src/release/journal/journal.js';
 import {
   converged,
   editOf,
@@ -107,7 +107,7 @@ export class Session {
     private readonly kinds: readonly Fault[],
     private readonly script: readonly number[],
   ) {
-    const link: Pick<Link, 'read' | 'stream' | 'persist'> &
+    const link: Pick<Requester, 'read' | 'stream' | 'persist'> &
       Record<'clock' | 'serverClock' | 'redactor' | 'transport', object> = {
       clock: { monotonic: () => 0, wall: () => NOW, sleep: async () => {} } satisfies Clock,
       serverClock: { now: () => NOW },
@@ -120,9 +120,9 @@ export class Session {
         return reader.end();
       },
       stream: (request, _terms, _silence, onText) => this.#watch(request.path, onText),
-      persist: (_terms, work) => work(),
+      retry: (_terms, work) => work(),
     };
-    this.client = new Client(link as Link, { signal: new AbortController().signal, patience: 0 });
+    this.client = new Client(link as Requester, { signal: new AbortController().signal, retryTimeout: 0 });
     // Whoever comes next waits until the Lease has run out.
     const lease = state.store.objects[PATHS.lease];
     const expired = lease && put(state.store, PATHS.lease, withValue(lease, ['spec', 'leaseDurationSeconds'], 0));
@@ -202,7 +202,7 @@ export class Session {
     }
   }
 
-  #request(request: Request, { signal }: Terms): unknown {
+  #request(request: Request, { signal }: RequestOptions): unknown {
     const words = () => wordsFor(request);
     const isOpenToSignal = this.#holdsLease && (OBJECTS.includes(request.path) || request.path.endsWith('/pods'));
     if (isOpenToSignal && !this.interrupt.signal.aborted && this.#strikes('SIGINT', () => `SIGINT at the ${words()}`))

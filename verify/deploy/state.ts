@@ -1,8 +1,8 @@
-import type { Part, Point } from '../../src/deploy/journal-format.js';
-import { decodeShare } from '../../src/deploy/journal-format.js';
-import { valueAt } from '../../src/kube/json-path.js';
-import type { Request } from '../../src/kube/link.js';
+import { valueAt } from '../../src/base/json.js';
+import type { Request } from '../../src/kube/http/requester.js';
 import { isMap } from '../../src/kube/objects.js';
+import type { Part, RestorePoint } from '../../src/release/journal/format.js';
+import { decodeShare } from '../../src/release/journal/format.js';
 import type { DeployFacts } from '../properties.js';
 import { type Cluster, FIELDS, type Fields, fieldsIn, hasItsPod, isCrashing, PATHS } from './cluster.js';
 
@@ -25,12 +25,12 @@ export interface State extends Cluster {
   hasOverwritten: boolean;
 }
 
-function pointsIn(secret: unknown): Point[] {
+function pointsIn(secret: unknown): RestorePoint[] {
   const index = valueAt(secret, 'data', 'index');
   return typeof index === 'string' ? JSON.parse(Buffer.from(index, 'base64').toString()).points : [];
 }
 
-export function pointsOf({ store }: Cluster): Point[] {
+export function pointsOf({ store }: Cluster): RestorePoint[] {
   return pointsIn(store.objects[PATHS.journal]);
 }
 

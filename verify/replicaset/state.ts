@@ -1,4 +1,4 @@
-import { compareText } from '../../src/verdict/wording.js';
+import { compareText } from '../../src/base/wording.js';
 
 export interface PodState {
   owner: 'ours' | 'other' | 'none';

@@ -1,6 +1,6 @@
 import { install } from '../../api/install.js';
+import { reference } from '../../base/wording.js';
 import type { ProgressEvent } from '../../rollout/run.js';
-import { reference } from '../../verdict/wording.js';
 import type { Invocation, Result } from '../command.js';
 import type { INSTALL_FLAGS } from '../flags/operator.js';
 import { toYaml } from '../output/yaml.js';

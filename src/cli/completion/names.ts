@@ -1,12 +1,12 @@
 import type { ObjectMeta } from 'kubernetes-types/meta/v1.js';
-import { perform } from '../../api/call.js';
+import { runVerb } from '../../api/call.js';
 import { REVISIONED } from '../../api/resolve.js';
-import { releasesOf } from '../../deploy/release.js';
 import type { Client } from '../../kube/client.js';
 import { loadKubeconfig } from '../../kube/connection/kubeconfig.js';
 import type { ConnectionOptions } from '../../kube/connection/options.js';
 import { KNOWN } from '../../kube/resources.js';
-import { parseTargets } from '../../rollout/target-words.js';
+import { releasesOf } from '../../release/release.js';
+import { parseTargets } from '../../rollout/targets/parse.js';
 import type { WorkloadKind } from '../../verdict/types.js';
 
 /** The shell is frozen while it waits. */
@@ -32,7 +32,7 @@ export async function lookUpNames(what: string, connection: ConnectionOptions): 
     return [...(await loadKubeconfig(source, process.env)).context.keys()];
   }
   const kind = what === 'namespaces' ? undefined : parseTargets([what])[0]?.kind;
-  const { names } = await perform(
+  const { names } = await runVerb(
     connection,
     { grace: 0, signal: AbortSignal.timeout(PATIENCE_MS) },
     (): { names: string[] } => ({ names: [] }),

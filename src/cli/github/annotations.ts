@@ -1,6 +1,6 @@
 import type { Report } from '../../api/reports.js';
+import { reference } from '../../base/wording.js';
 import type { Cause, Verdict } from '../../verdict/types.js';
-import { reference } from '../../verdict/wording.js';
 import { causePlace } from '../render/verdicts.js';
 import { escapeControls } from '../terminal/escape.js';
 

@@ -1,7 +1,7 @@
 import type { DeployReport, Report } from '../../api/reports.js';
+import { reference } from '../../base/wording.js';
 import type { Change } from '../../rollout/run.js';
 import type { Verdict } from '../../verdict/types.js';
-import { reference } from '../../verdict/wording.js';
 import { changeText } from '../render/changes.js';
 import { causePlace, withNamespace } from '../render/verdicts.js';
 import { escapeControls } from '../terminal/escape.js';

@@ -1,6 +1,6 @@
+import { compareText } from '../../base/wording.js';
 import { InvalidError } from '../../kube/errors.js';
 import { isMap } from '../../kube/objects.js';
-import { compareText } from '../../verdict/wording.js';
 import type { Operator, Part, Path, Step } from './jsonpath-syntax.js';
 
 function misfit(why: string): never {

@@ -1,4 +1,4 @@
-import { troubleFirst } from '../../api/summary.js';
+import { worstVerdictsFirst } from '../../verdict/summary.js';
 import type { Verdict } from '../../verdict/types.js';
 import { OUTCOMES } from '../outcomes.js';
 import { tally } from '../render/status.js';
@@ -49,7 +49,7 @@ function causesOf({ causes }: Verdict): Line[] {
 
 /** The live table, in at most `height` lines. Its counts fit the width; the rest of a line may need cutting. */
 export function board(workloads: readonly Verdict[], width: number, height: number): Line[] {
-  const verdicts = troubleFirst(workloads);
+  const verdicts = worstVerdictsFirst(workloads);
   const name = namerFor(verdicts);
   const candidates = verdicts.slice(0, height);
   const nameWidth = Math.max(Math.floor(width * 0.4), 10);

@@ -1,6 +1,6 @@
+import { reference } from '../../base/wording.js';
 import type { ProgressEvent, UpgradeState } from '../../rollout/run.js';
 import type { Verdict } from '../../verdict/types.js';
-import { reference } from '../../verdict/wording.js';
 import { changeText } from '../render/changes.js';
 import { copyText } from '../render/upgrade.js';
 import { type Addressed, causeHeading, causePlace, withNamespace } from '../render/verdicts.js';

@@ -1,7 +1,7 @@
 import type { Report } from '../../api/reports.js';
-import { troubleFirst } from '../../api/summary.js';
+import { plural, reference } from '../../base/wording.js';
+import { worstVerdictsFirst } from '../../verdict/summary.js';
 import type { Verdict } from '../../verdict/types.js';
-import { plural, reference } from '../../verdict/wording.js';
 import { OUTCOMES } from '../outcomes.js';
 import { type Line, paragraphs, prose, styled } from '../terminal/line.js';
 import { table } from '../terminal/table.js';
@@ -23,7 +23,7 @@ export function tally(verdicts: readonly Verdict[]): string {
 /** The page for a whole namespace or cluster: the trouble in full, then a row for each workload that is well. */
 export function overviewLines(report: Report, allNamespaces: boolean): Line[] {
   if (report.workloads.length === 0) return statusLines(report);
-  const verdicts = troubleFirst(report.workloads);
+  const verdicts = worstVerdictsFirst(report.workloads);
   const isWell = ({ outcome, causes }: Verdict) => outcome === 'complete' && causes.length === 0;
   const rows = verdicts
     .filter(isWell)

@@ -1,6 +1,6 @@
 import type { UpgradeReport } from '../../api/reports.js';
+import { reference } from '../../base/wording.js';
 import type { UpgradeState } from '../../rollout/run.js';
-import { reference } from '../../verdict/wording.js';
 import { type Line, line, paragraphs, prose, styled } from '../terminal/line.js';
 import { conclusion, verdictList } from './verdicts.js';
 

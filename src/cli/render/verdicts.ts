@@ -1,7 +1,7 @@
 import type { Report } from '../../api/reports.js';
-import { sentenceOn } from '../../api/summary.js';
+import { plural, reference } from '../../base/wording.js';
+import { describeVerdict } from '../../verdict/summary.js';
 import type { Cause, Outcome, Verdict } from '../../verdict/types.js';
-import { plural, reference } from '../../verdict/wording.js';
 import { OUTCOMES } from '../outcomes.js';
 import { type Line, line, paragraphs, prose, type Span, styled } from '../terminal/line.js';
 
@@ -71,6 +71,6 @@ export function verdictList(verdicts: readonly Verdict[], name: Namer): Line[] {
 /** The report's own sentence, unless it only repeats its one verdict. */
 export function conclusion({ outcome, message, workloads }: Report): Line[] {
   const [only] = workloads;
-  if (only && workloads.length === 1 && message === sentenceOn(only)) return [];
+  if (only && workloads.length === 1 && message === describeVerdict(only)) return [];
   return message.split('\n').map((text, i) => (i > 0 ? prose(2, text) : prose(0, mark(outcome), styled('bold', text))));
 }

@@ -1,14 +1,14 @@
 import { setMaxListeners } from 'node:events';
 import type { WebSocket } from 'ws';
+import { unlessAborted } from '../../base/abort.js';
 import { UnreachableError } from '../errors.js';
-import { unlessAborted } from './abort.js';
-import { readAuthority } from './certificates.js';
-import { openChannel, type RawResponse } from './channel.js';
-import { type Credential, CredentialCache, sameKeyPair } from './credential.js';
+import { type Credential, CredentialCache, sameKeyPair } from './auth/credential.js';
+import { impersonationHeaders } from './auth/headers.js';
+import { credentialSource } from './auth/login.js';
 import type { Destination } from './destination.js';
 import { chooseDestination } from './destination.js';
-import { impersonationHeaders } from './headers.js';
-import { credentialSource } from './login.js';
+import { readAuthority } from './network/certificates.js';
+import { openChannel, type RawResponse } from './network/channel.js';
 import type { ConnectionOptions } from './options.js';
 
 export type { RawResponse };

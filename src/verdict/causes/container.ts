@@ -1,4 +1,4 @@
-import { conditionOf, holds, type PodContainer } from '../pod.js';
+import { conditionOf, holds, type PodContainer } from '../pods/pod.js';
 import { latest, SECOND } from '../time.js';
 import { crashFinding } from './crash.js';
 import type { Finding, PodEvidence } from './finding.js';

@@ -1,8 +1,8 @@
 import type { ContainerStateTerminated } from 'kubernetes-types/core/v1.js';
-import { isReady, type PodContainer, undisturbedSince } from '../pod.js';
+import { plural } from '../../base/wording.js';
+import { isReady, type PodContainer, undisturbedSince } from '../pods/pod.js';
 import { latest } from '../time.js';
 import type { Cause } from '../types.js';
-import { plural } from '../wording.js';
 import type { Finding, PodEvidence } from './finding.js';
 
 const WAITS_TO_RESTART = ['CrashLoopBackOff', 'RunContainerError', 'PostStartHookError', 'PreStartHookError'];

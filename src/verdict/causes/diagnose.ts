@@ -1,6 +1,6 @@
 import type { Pod } from 'kubernetes-types/core/v1.js';
-import type { Census } from '../census.js';
-import { isReady, isTerminating } from '../pod.js';
+import type { PodClasses } from '../pods/classify.js';
+import { isReady, isTerminating } from '../pods/pod.js';
 import type { Moment } from '../time.js';
 import type { Cause, Identified, Limits, Observation } from '../types.js';
 import { withDeadlock } from './deadlock.js';
@@ -38,7 +38,7 @@ function group(causes: readonly (Cause & { old: boolean })[]): Cause[] {
 
 export function diagnose(
   observation: Observation<Identified>,
-  census: Census,
+  census: PodClasses,
   limits: Limits,
   moment: Moment,
   earlier: Onsets | undefined,

@@ -1,7 +1,7 @@
 import type { Event, Node, Pod } from 'kubernetes-types/core/v1.js';
+import { compareText } from '../../base/wording.js';
 import { latest, type Moment } from '../time.js';
 import type { Cause, Limits } from '../types.js';
-import { compareText } from '../wording.js';
 
 /** A cause as one pod or owner shows it, before its age and revision decide whether it is fatal. */
 export interface Finding extends Omit<Cause, 'fatal' | 'count'> {

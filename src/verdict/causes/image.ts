@@ -1,4 +1,4 @@
-import type { PodContainer } from '../pod.js';
+import type { PodContainer } from '../pods/pod.js';
 import { maximum } from '../time.js';
 import { type Finding, lastSeen, type PodEvidence } from './finding.js';
 

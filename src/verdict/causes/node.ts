@@ -1,5 +1,5 @@
 import type { Pod } from 'kubernetes-types/core/v1.js';
-import { containersOf, holds, isTerminating, nodeNameOf } from '../pod.js';
+import { containersOf, holds, isTerminating, nodeNameOf } from '../pods/pod.js';
 import type { Finding, PodEvidence } from './finding.js';
 
 /** Whether no kubelet seems to tend the pod, which makes its node worth a look. */

@@ -1,6 +1,6 @@
-import type { Census } from '../census.js';
 import type { Rejection } from '../kinds/rollout.js';
-import { containersOf, isReady, readinessChanged } from '../pod.js';
+import type { PodClasses } from '../pods/classify.js';
+import { containersOf, isReady, readinessChanged } from '../pods/pod.js';
 import { specChanged } from '../revisions.js';
 import { latest, maximum } from '../time.js';
 import type { Identified, Observation } from '../types.js';
@@ -26,7 +26,7 @@ function hintFor(message: string): string {
 }
 
 /** Why the controller cannot create the pods that are missing. */
-export function rejectionFinding(observation: Observation<Identified>, census: Census): Finding | undefined {
+export function rejectionFinding(observation: Observation<Identified>, census: PodClasses): Finding | undefined {
   if (census.active.length - census.outdated.length >= census.desired) return undefined;
   const wanted = census.pods.filter((pod) => census.isUpdated(pod) || census.isHeldBack?.(pod));
   const lastCreated = maximum(wanted.map(({ metadata }) => latest(metadata?.creationTimestamp)));
@@ -48,7 +48,7 @@ export function rejectionFinding(observation: Observation<Identified>, census: C
 }
 
 /** A node that turns a pod away leaves it Failed, and its replacement may fare the same, over and over. */
-export function turnedAwayFinding({ pods, isUpdated, updated, desired }: Census): Finding | undefined {
+export function turnedAwayFinding({ pods, isUpdated, updated, desired }: PodClasses): Finding | undefined {
   if (updated.filter((pod) => containersOf(pod).length > 0).length >= desired) return undefined;
   const newest = pods
     .filter((pod) => isUpdated(pod) && (pod.status?.phase === 'Failed' || containersOf(pod).length > 0))

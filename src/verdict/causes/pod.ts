@@ -1,5 +1,5 @@
 import type { Event } from 'kubernetes-types/core/v1.js';
-import { conditionOf, containersOf, holds, isReady, isTerminating } from '../pod.js';
+import { conditionOf, containersOf, holds, isReady, isTerminating } from '../pods/pod.js';
 import { latest, SECOND } from '../time.js';
 import { containerFinding, MISSING_CONFIG_HINT } from './container.js';
 import { type Finding, lastSeen, type PodEvidence } from './finding.js';

@@ -1,7 +1,7 @@
 import type { DaemonSet } from 'kubernetes-types/apps/v1.js';
 import type { Pod } from 'kubernetes-types/core/v1.js';
 import { labelOf, ownedBy } from '../ownership.js';
-import { isActive, nodeNameOf } from '../pod.js';
+import { isActive, nodeNameOf } from '../pods/pod.js';
 import { currentRevision, isOnRevision, REVISION_HASH, revisionsOf } from '../revisions.js';
 import { latest } from '../time.js';
 import type { Observation } from '../types.js';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { chooseProxy } from '../../../src/kube/connection/proxy-rules.js';
+import { chooseProxy } from '../../../src/kube/connection/network/proxy-rules.js';
 import { base64, echo, folderWith, httpProxy, kubeconfig, open, selfSigned, socksProxy, tlsServer } from './stage.js';
 
 test.each([

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'vitest';
-import { runCommand } from '../../../src/deploy/command-check.js';
-import { parseHttpCheck } from '../../../src/deploy/http-check.js';
+import { runCommand } from '../../../src/deploy/checks/command.js';
+import { parseHttpCheck } from '../../../src/deploy/checks/http.js';
 
 const run = (command: string) =>
   runCommand(command, { variables: { ROLLWRIGHT_PODS: 'a b' }, folder: '' }, new AbortController().signal, () => {});

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { timingOf } from '../../../src/deploy/hooks.js';
+import { timingOf } from '../../../src/deploy/plan/hooks.js';
 
 const HELM = 'helm.sh/hook';
 const ARGO = 'argocd.argoproj.io/hook';

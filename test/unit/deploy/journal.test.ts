@@ -3,9 +3,9 @@ import { readFileSync } from 'node:fs';
 import { gunzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { test } from 'vitest';
-import { applyDelta, deltaOf } from '../../../src/deploy/delta.js';
-import { bodyOf, decodeIndex, decodeShare, encodeIndex } from '../../../src/deploy/journal-format.js';
-import { releasesOf } from '../../../src/deploy/release.js';
+import { applyDelta, deltaOf } from '../../../src/release/journal/delta.js';
+import { bodyOf, decodeIndex, decodeShare, encodeIndex } from '../../../src/release/journal/format.js';
+import { releasesOf } from '../../../src/release/release.js';
 
 const { namespace, objects } = JSON.parse(
   readFileSync(new URL('../../fixtures/formats/release-v1.json', import.meta.url), 'utf8'),

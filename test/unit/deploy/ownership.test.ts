@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
-import { projectApply } from '../../../src/deploy/projection.js';
-import { rivalsOf } from '../../../src/deploy/rivals.js';
-import { handBack, othersHaveWritten, REPLICAS, takeOver } from '../../../src/deploy/takeover.js';
+import { exclusiveFields } from '../../../src/deploy/apply/exclusive-fields.js';
+import { projectApply } from '../../../src/deploy/apply/projection.js';
+import { othersHaveWritten, ownersAfterRestore, REPLICAS, takeOver } from '../../../src/deploy/apply/takeover.js';
 import { configMap, deployment, secret, service } from '../../support/objects.js';
 
 const keys = (...names: string[]) => Object.fromEntries(names.map((name) => [`f:${name}`, {}]));
@@ -72,17 +72,17 @@ describe('a takeover', () => {
 test('only the fields that exclude what the files set are rivals', () => {
   const withProbe = (readinessProbe) => deployment('web', { container: { readinessProbe } });
   const live = withProbe({ httpGet: { port: 80 }, periodSeconds: 1 });
-  expect(rivalsOf(live, withProbe({ exec: {} })).map((path) => path.slice(-3))).toEqual([
+  expect(exclusiveFields(live, withProbe({ exec: {} })).map((path) => path.slice(-3))).toEqual([
     ['k:{"name":"app"}', 'f:readinessProbe', 'f:httpGet'],
   ]);
   for (const probe of [{ httpGet: { port: 81 } }, { periodSeconds: 2 }, undefined])
-    expect(rivalsOf(live, withProbe(probe))).toEqual([]);
+    expect(exclusiveFields(live, withProbe(probe))).toEqual([]);
 });
 
 test('a restore hands fields back, and leaves those that others have set since', () => {
   const [earlier, since] = [applied('helm', data('a')), entry('kubectl-edit', data('b'))];
   const live = owned(configMap('a', {}), applied('us', data('a')), since);
-  expect(handBack(live, owned(configMap('a', {}), earlier), ['us'])).toEqual([since, earlier]);
+  expect(ownersAfterRestore(live, owned(configMap('a', {}), earlier), ['us'])).toEqual([since, earlier]);
 });
 
 test("another's write is seen within the same second, and our taking its fields is not", () => {

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { keyOf } from '../../../src/deploy/identity.js';
-import { chooseRelease, RELEASE_ANNOTATION, writeReleases } from '../../../src/deploy/release.js';
+import { keyOf } from '../../../src/kube/identity.js';
+import { chooseRelease, RELEASE_ANNOTATION, writeReleases } from '../../../src/release/release.js';
 import { configMap, deployment, job, statefulSet } from '../../support/objects.js';
 
 /** `recorded` has, by an object's name, the annotation on its live counterpart. */

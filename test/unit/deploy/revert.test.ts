@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { sheds } from '../../../src/deploy/claims.js';
-import { planReversal } from '../../../src/deploy/revert.js';
-import { ROLL, rolledAgain } from '../../../src/deploy/roll-token.js';
-import { valueAt, withValue } from '../../../src/kube/json-path.js';
+import { valueAt, withValue } from '../../../src/base/json.js';
+import { deletesClaimsOnScaleDown } from '../../../src/deploy/plan/claims.js';
+import { ROLL_TOKEN, rolledAgain } from '../../../src/deploy/plan/roll.js';
+import { planReversal } from '../../../src/deploy/restore/reversal.js';
 import { claimTemplate, configMap, deployment, job, statefulSet } from '../../support/objects.js';
 
 const write = (before, after, more = {}) => ({ before, after, fieldManager: 'us', confirmed: true, ...more });
@@ -99,17 +99,19 @@ test.each([
     volumeClaimTemplates: [claimTemplate('a')],
     persistentVolumeClaimRetentionPolicy: { whenScaled: 'Delete' },
   };
-  expect(sheds(statefulSet('db', options), statefulSet('db', { ...options, ...change }))).toBe(expected);
+  expect(deletesClaimsOnScaleDown(statefulSet('db', options), statefulSet('db', { ...options, ...change }))).toBe(
+    expected,
+  );
 });
 
 describe.each([undefined, '1:a'])("a restore's roll of a workload whose token was %s", (token) => {
-  const before = withValue(deployment('a'), ROLL, token);
-  const after = withValue(before, ROLL, '1:b');
-  const tokenLeft = (entry, live) => valueAt(planReversal([entry], live).content, ...ROLL);
+  const before = withValue(deployment('a'), ROLL_TOKEN, token);
+  const after = withValue(before, ROLL_TOKEN, '1:b');
+  const tokenLeft = (entry, live) => valueAt(planReversal([entry], live).content, ...ROLL_TOKEN);
 
   test('stays when the restore is run again', () => {
     const live = rolledAgain(before);
-    expect(tokenLeft(write(before, after, { confirmed: false }), live)).toBe(valueAt(live, ...ROLL));
+    expect(tokenLeft(write(before, after, { confirmed: false }), live)).toBe(valueAt(live, ...ROLL_TOKEN));
   });
 
   test('does not stand in the way of undoing the deploy before', () => {

@@ -2,8 +2,8 @@ import { createHash } from 'node:crypto';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { Redactor } from '../../../src/base/redaction.js';
-import { objectDiff } from '../../../src/deploy/diff.js';
-import { withoutValues } from '../../../src/deploy/secrets.js';
+import { objectDiff } from '../../../src/release/diff.js';
+import { withoutValues } from '../../../src/release/secrets.js';
 
 const stored = (values: Record<string, string>) => ({
   apiVersion: 'v1',

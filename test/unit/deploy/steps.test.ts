@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'vitest';
-import { intentAt, parseSteps } from '../../../src/deploy/steps.js';
+import { intentAt, parseSteps } from '../../../src/deploy/canary/steps.js';
 import { partitioned, statefulSet } from '../../support/objects.js';
 
 function partitionAt(steps: string, replicas: number, options = {}) {

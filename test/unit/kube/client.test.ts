@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { Client } from '../../../src/kube/client.js';
-import { Link } from '../../../src/kube/link.js';
+import { Requester } from '../../../src/kube/http/requester.js';
 import { KNOWN } from '../../../src/kube/resources.js';
 import { kubeconfig, open, tlsServer } from '../connection/stage.js';
 
@@ -18,8 +18,8 @@ async function answeredWith(replies, { patience = 60_000, requestTimeout = undef
     const [code, body, headers] = reply;
     response.writeHead(code, headers).end(typeof body === 'string' ? body : JSON.stringify(body));
   });
-  const link = new Link((await open(kubeconfig(cluster))).transport, { requestTimeout, onWarning() {} });
-  return { urls, client: new Client(link, { signal: new AbortController().signal, patience }) };
+  const link = new Requester((await open(kubeconfig(cluster))).transport, { requestTimeout, onWarning() {} });
+  return { urls, client: new Client(link, { signal: new AbortController().signal, retryTimeout }) };
 }
 
 test("a gateway's 404 or welcome page does not pass for the API server's word", async () => {

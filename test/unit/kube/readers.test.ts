@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { PageReader } from '../../../src/kube/readers.js';
+import { PageReader } from '../../../src/kube/http/readers.js';
 
 function read(text: string, size = text.length) {
   const reader = new PageReader((item) => ({ item }));

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { ServerClock } from '../../../src/kube/server-clock.js';
+import { ServerClock } from '../../../src/kube/http/server-clock.js';
 
 const START = Date.parse('2030-01-01T12:00:00Z');
 

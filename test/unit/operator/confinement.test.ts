@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { Client } from '../../../src/kube/client.js';
-import { Link } from '../../../src/kube/link.js';
+import { Requester } from '../../../src/kube/http/requester.js';
 import { KNOWN } from '../../../src/kube/resources.js';
 import { confine } from '../../../src/operator/confinement.js';
 
@@ -8,8 +8,8 @@ function confinedClient() {
   const sent: string[] = [];
   const note = (path: string) => Promise.reject(new Error(`sent as number ${sent.push(path)}`));
   const transport = { logIn: async () => {}, send: ({ path }) => note(path), openSocket: note };
-  const link = new Link(confine(transport, 'shop'), { onWarning() {} });
-  return { sent, client: new Client(link, { signal: new AbortController().signal, patience: 0 }) };
+  const link = new Requester(confine(transport, 'shop'), { onWarning() {} });
+  return { sent, client: new Client(link, { signal: new AbortController().signal, retryTimeout: 0 }) };
 }
 
 test.for([
@@ -35,7 +35,7 @@ test.for([
   const { client, sent } = confinedClient();
   const refusal = { code: 403, message: `an Upgrade in the namespace shop may not reach ${path}` };
   await expect(client.request({ method: 'PATCH', path })).rejects.toMatchObject(refusal);
-  await expect(client.with({ patience: 1 }).text({ path })).rejects.toMatchObject(refusal);
+  await expect(client.with({ retryTimeout: 1 }).text({ path })).rejects.toMatchObject(refusal);
   await expect(client.openSocket({ path }, '')).rejects.toMatchObject(refusal);
   expect(sent).toEqual([]);
 });

@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { historyOf } from '../../../src/rollout/history.js';
-import { digestOf, marksAfter, readMarks, writeMarks } from '../../../src/rollout/marks.js';
-import { planUndo } from '../../../src/rollout/undo-plan.js';
+import { digestOf, marksAfter, readMarks, writeMarks } from '../../../src/rollout/revision-marks.js';
+import { planUndo } from '../../../src/rollout/undo/plan.js';
 import { resolveLimits } from '../../../src/verdict/limits.js';
 
 // Clusters hold annotations like this one, so the file must never change.

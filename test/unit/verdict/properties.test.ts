@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { judge, podStatus } from '../../../src/index.js';
-import { trimEvent, trimPod } from '../../../src/rollout/trim.js';
+import { trimEvent, trimPod } from '../../../src/rollout/follow/trim.js';
 import { assess } from '../../../src/verdict/judge.js';
 import { resolveLimits } from '../../../src/verdict/limits.js';
 import { ago, crashed, event, KINDS, NOW, scene, unschedulable, waiting } from './scene.js';

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { enumerate } from '../../../verdict/wording.js';
+import { enumerate } from '../../../base/wording.js';
 import type { Side } from '../driver.js';
 import type { Cluster, Server } from './servers.js';
 

@@ -1,5 +1,5 @@
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
-import { enumerate } from '../../../verdict/wording.js';
+import { enumerate } from '../../../base/wording.js';
 import { type EngineError, findings, type Inspection, isText, reasonOf, type Side } from '../driver.js';
 import { judgeCaches } from './cache-obstacles.js';
 import { stickyClients } from './clients.js';

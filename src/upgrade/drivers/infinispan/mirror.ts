@@ -1,4 +1,4 @@
-import { allDone } from '../../../kube/all-done.js';
+import { allDone } from '../../../base/all-done.js';
 import { EngineError } from '../driver.js';
 import { obstaclesIn, settingsOf } from './cache-obstacles.js';
 import { cachesOn, configurationOf, copySchemas, createMissingCaches, sizeOf } from './definitions.js';

@@ -1,6 +1,6 @@
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
 import type { PodSpec } from 'kubernetes-types/core/v1.js';
-import { allDone } from '../../../kube/all-done.js';
+import { allDone } from '../../../base/all-done.js';
 import {
   type Driver,
   EngineError,

@@ -1,5 +1,5 @@
 import type { Pod } from 'kubernetes-types/core/v1.js';
-import { allDone } from '../../../kube/all-done.js';
+import { allDone } from '../../../base/all-done.js';
 import { shortHash } from '../../names.js';
 import { EngineError, podName, type Side, type Surroundings, unanswered } from '../driver.js';
 import type { Login } from '../login.js';

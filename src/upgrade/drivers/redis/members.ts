@@ -1,5 +1,5 @@
 import { isIP } from 'node:net';
-import { holds } from '../../../verdict/pod.js';
+import { holds } from '../../../verdict/pods/pod.js';
 import { EngineError, type Memo, type Pair, type Side } from '../driver.js';
 import { addressOf } from './link.js';
 import { type Origin, originOf, tlsReplication } from './notes.js';

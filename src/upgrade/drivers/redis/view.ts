@@ -1,4 +1,4 @@
-import { plural } from '../../../verdict/wording.js';
+import { plural } from '../../../base/wording.js';
 import type { Memo, Side, SideView } from '../driver.js';
 import { CLOSE_BYTES } from '../driver.js';
 import type { Info } from './info.js';

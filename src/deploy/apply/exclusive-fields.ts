@@ -1,0 +1,76 @@
+import { valueAt } from '../../base/json.js';
+import { asWorkload } from '../../kube/identity.js';
+import { isMap, type Json, type Unstructured } from '../../kube/objects.js';
+import { podSpecPath } from '../../rollout/pod-spec.js';
+
+/** One place in the live object and in the files. The path is written as in `managedFields`. */
+interface Place {
+  live: Json | undefined;
+  given: Json | undefined;
+  path: string[];
+}
+
+const HANDLERS = ['exec', 'httpGet', 'tcpSocket', 'grpc', 'sleep'];
+const HANDLED = [
+  ['readinessProbe'],
+  ['livenessProbe'],
+  ['startupProbe'],
+  ['lifecycle', 'postStart'],
+  ['lifecycle', 'preStop'],
+];
+
+function inside({ live, given, path }: Place, ...fields: string[]): Place {
+  return {
+    live: valueAt(live, ...fields),
+    given: valueAt(given, ...fields),
+    path: [...path, ...fields.map((field) => `f:${field}`)],
+  };
+}
+
+function namedItems({ live, given, path }: Place): Place[] {
+  if (!Array.isArray(live) || !Array.isArray(given)) return [];
+  return given.map((item) => {
+    const name = valueAt(item, 'name');
+    const twin = live.find((other) => valueAt(other, 'name') === name);
+    return { live: twin, given: item, path: [...path, `k:${JSON.stringify({ name })}`] };
+  });
+}
+
+/** Of the `choices`, or of all fields but the name, only one may be set. */
+function displaced({ live, given, path }: Place, choices?: readonly string[]): string[][] {
+  const chosenIn = (value: Json | undefined) =>
+    Object.entries(isMap(value) ? value : {})
+      .filter(([field, inner]) => inner !== null && (choices?.includes(field) ?? field !== 'name'))
+      .map(([field]) => field);
+  const chosen = chosenIn(given);
+  return chosenIn(live)
+    .filter((field) => chosen.length > 0 && !chosen.includes(field))
+    .map((field) => [...path, `f:${field}`]);
+}
+
+function inPod(pod: Place): string[][] {
+  const containers = ['containers', 'initContainers'].flatMap((field) => namedItems(inside(pod, field)));
+  const variables = containers.flatMap((container) => namedItems(inside(container, 'env')));
+  return [
+    ...containers.flatMap((container) => HANDLED.flatMap((path) => displaced(inside(container, ...path), HANDLERS))),
+    ...variables.flatMap((variable) => [...displaced(variable), ...displaced(inside(variable, 'valueFrom'))]),
+    ...namedItems(inside(pod, 'volumes')).flatMap((volume) => displaced(volume)),
+  ];
+}
+
+function inStrategy(strategy: Place): string[][] {
+  const type = valueAt(strategy.given, 'type');
+  const isStale = type && type !== 'RollingUpdate' && type !== valueAt(strategy.live, 'type');
+  return isStale ? [inside(strategy, 'rollingUpdate').path] : [];
+}
+
+/**
+ * The live fields that cannot stand beside what the files set: a probe's other handler, a volume's other source, the
+ * settings of another strategy. An apply leaves them unless they are its own, and a default belongs to no one.
+ */
+export function exclusiveFields(live: Unstructured, object: Unstructured): string[][] {
+  const root = { live: live as Json, given: object as Json, path: [] };
+  const pod = podSpecPath(object);
+  const strategy = asWorkload(object) && (object.kind === 'Deployment' ? 'strategy' : 'updateStrategy');
+  return [...(pod ? inPod(inside(root, ...pod)) : []), ...(strategy ? inStrategy(inside(root, 'spec', strategy)) : [])];
+}

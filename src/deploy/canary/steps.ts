@@ -1,0 +1,101 @@
+import { valueAt, withValue } from '../../base/json.js';
+import { InvalidError } from '../../kube/errors.js';
+import { asWorkload } from '../../kube/identity.js';
+import type { Unstructured } from '../../kube/objects.js';
+import { changesTemplate } from '../../release/content.js';
+import { digest } from '../../release/journal/format.js';
+import { RELEASE_ANNOTATION } from '../../release/release.js';
+import type { DesiredState, Preview } from '../apply/dry-run.js';
+
+export interface Step {
+  amount: number;
+  isPercent: boolean;
+}
+
+export const PARTITION = ['spec', 'updateStrategy', 'rollingUpdate', 'partition'];
+const CANARY_LABEL = 'rollwright.dev/canary';
+
+export function parseSteps(given: readonly (number | string)[]): Step[] {
+  const steps = given.map((word): Step => {
+    const [, digits, percent] = /^\s*(\d{1,6})(%?)\s*$/.exec(String(word)) ?? [];
+    const amount = Number(digits);
+    if (amount >= 1 && (!percent || amount <= 100)) return { amount, isPercent: Boolean(percent) };
+    throw new InvalidError(
+      `"${word}" is not a step; give a number of pods from 1 up, or a share from 1% to 100%, as in --steps 1,50%`,
+    );
+  });
+  const falls = steps.some((step, i) =>
+    steps.slice(0, i).some((earlier) => earlier.isPercent === step.isPercent && earlier.amount >= step.amount),
+  );
+  if (falls)
+    throw new InvalidError(`the steps ${given.join(',')} do not rise; each counts all the pods updated so far`);
+  return steps;
+}
+
+export function stepText({ amount, isPercent }: Step): string {
+  return isPercent ? `${amount}%` : String(amount);
+}
+
+/** A share is rounded down, to one pod at least, and no step takes back a pod that an earlier one gave. */
+function podsAt(steps: readonly Step[], replicas: number): number {
+  const counts = steps.map(({ amount, isPercent }) => (isPercent ? Math.floor((amount * replicas) / 100) : amount));
+  return Math.min(Math.max(1, ...counts), replicas);
+}
+
+function numberAt(object: Unstructured | undefined, path: readonly string[]): number {
+  return Number(valueAt(object, ...path) ?? 0);
+}
+
+/** Whether the workload has pods to replace, and a strategy that can stop part of the way. */
+export function takesSteps({ live, after }: Preview): boolean {
+  const to = asWorkload(after);
+  if (!asWorkload(live) || !to || numberAt(after, ['spec', 'replicas']) === 0) return false;
+  const isNew = changesTemplate(live, after);
+  if (to.kind === 'Deployment') return isNew && to.spec?.strategy?.type !== 'Recreate' && !to.spec?.paused;
+  if (to.kind !== 'StatefulSet' || to.spec?.updateStrategy?.type === 'OnDelete') return false;
+  // A deploy that was killed at a step has left the new template, and that step's partition.
+  return isNew || numberAt(live, PARTITION) > numberAt(after, PARTITION);
+}
+
+/** A sibling with the new template. The label keeps its pods apart for its own selector, and Services select both. */
+function canaryOf({ desired, live, after }: Preview, replicas: number): DesiredState {
+  const { name, namespace, labels, uid = '' } = live?.metadata ?? after.metadata;
+  const canaryName = `${name.slice(0, 40).replace(/[.-]+$/, '')}-canary-${digest(name).slice(0, 5)}`;
+  const marker = digest(uid).slice(0, 10);
+  const selector = withValue(valueAt(after, 'spec', 'selector'), ['matchLabels', CANARY_LABEL], marker);
+  // The template goes as the files give it, since a webhook that adds to it would do so twice.
+  const template = withValue(valueAt(desired.object, 'spec', 'template'), ['metadata', 'labels', CANARY_LABEL], marker);
+  const object = {
+    apiVersion: 'apps/v1',
+    kind: 'Deployment',
+    metadata: {
+      name: canaryName,
+      namespace,
+      labels: { ...labels, [CANARY_LABEL]: marker },
+      annotations: { [RELEASE_ANNOTATION]: after.metadata.annotations?.[RELEASE_ANNOTATION] ?? '' },
+      ownerReferences: [{ apiVersion: 'apps/v1', kind: 'Deployment', name, uid }],
+    },
+    spec: {
+      replicas,
+      selector,
+      template,
+      minReadySeconds: valueAt(after, 'spec', 'minReadySeconds'),
+      progressDeadlineSeconds: valueAt(after, 'spec', 'progressDeadlineSeconds'),
+    },
+  };
+  return {
+    address: { ...desired.address, name: canaryName },
+    object,
+    manifest: desired.manifest,
+    keptFields: [],
+    temporary: true,
+  };
+}
+
+/** What to apply for the last of some steps. `replicas` is what the workload is to have. */
+export function intentAt(steps: readonly Step[], planned: Preview, replicas: number): DesiredState {
+  const pods = podsAt(steps, replicas);
+  if (planned.after.kind === 'Deployment') return canaryOf(planned, pods);
+  const partition = Math.max(replicas - pods, numberAt(planned.after, PARTITION));
+  return { ...planned.desired, object: withValue(planned.desired.object, PARTITION, partition) };
+}

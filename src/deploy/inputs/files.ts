@@ -1,0 +1,97 @@
+import { allDone } from '../../base/all-done.js';
+import { valueAt, withValue } from '../../base/json.js';
+import type { Client } from '../../kube/client.js';
+import { Discovery } from '../../kube/discovery.js';
+import { InvalidError } from '../../kube/errors.js';
+import { groupKind, keyOf, nameOf } from '../../kube/identity.js';
+import type { Unstructured } from '../../kube/objects.js';
+import { type Address, groupOf, type Resource } from '../../kube/resources.js';
+import type { Manifest } from '../../manifests/read.js';
+import { isSecret, withDataOnly } from '../../release/secrets.js';
+import { namespaceFor } from '../../rollout/targets/find.js';
+import { asRunnableHook, type Timing, timingOf } from '../plan/hooks.js';
+
+/** One object of the files, with its place in the cluster. */
+export interface FileObject {
+  address: Address;
+  object: Unstructured;
+  manifest: Manifest;
+  timing: Timing;
+  /** The CustomResourceDefinition among the same files that defines its kind. */
+  definedBy: string | undefined;
+  /** False while the cluster does not have its kind in this version. */
+  isServed: boolean;
+}
+
+function definitionOf(
+  { apiVersion, kind }: Unstructured,
+  definitions: readonly Unstructured[],
+): Unstructured | undefined {
+  return definitions.find(
+    (crd) => valueAt(crd, 'spec', 'group') === groupOf(apiVersion) && valueAt(crd, 'spec', 'names', 'kind') === kind,
+  );
+}
+
+function resourceFrom(crd: Unstructured | undefined, { apiVersion, kind }: Unstructured): Resource | undefined {
+  const versions = valueAt(crd, 'spec', 'versions');
+  const plural = valueAt(crd, 'spec', 'names', 'plural');
+  const hasVersion =
+    Array.isArray(versions) && versions.some((version) => apiVersion.endsWith(`/${valueAt(version, 'name')}`));
+  if (!hasVersion || typeof plural !== 'string') return undefined;
+  return { apiVersion, kind, plural, namespaced: valueAt(crd, 'spec', 'scope') !== 'Cluster' };
+}
+
+function refuseRepeats(items: readonly FileObject[]): void {
+  const first = new Map<string, FileObject>();
+  for (const item of items) {
+    const twin = first.get(keyOf(item.address));
+    if (twin) {
+      throw new InvalidError(
+        `${item.manifest.source}: ${nameOf(item.address)} is given twice, first at ${twin.manifest.source}; remove one`,
+      );
+    }
+    first.set(keyOf(item.address), item);
+  }
+}
+
+/** Finds where each object belongs. Hooks that a deploy never runs, such as tests, are left out. */
+export async function resolveManifests(client: Client, manifests: readonly Manifest[]): Promise<FileObject[]> {
+  const discovery = new Discovery(client);
+  const definitions = manifests
+    .map(({ object }) => object)
+    .filter((object) => groupKind(object) === 'apiextensions.k8s.io/CustomResourceDefinition');
+
+  const place = async (manifest: Manifest, timing: Timing): Promise<FileObject> => {
+    const given = isSecret(manifest.object) ? withDataOnly(manifest) : manifest.object;
+    const object = timing.isHook ? asRunnableHook(given) : given;
+    const definition = definitionOf(object, definitions);
+    const served = await discovery.find(object.apiVersion, object.kind);
+    const resource = served ?? resourceFrom(definition, object);
+    if (!resource) {
+      throw new InvalidError(
+        `${manifest.locate('kind')}: the cluster has no kind ${object.kind} in ${object.apiVersion}; check both, or install its CustomResourceDefinition first`,
+      );
+    }
+    const namespace = resource.namespaced
+      ? namespaceFor(client, object.metadata.namespace, manifest.locate('metadata.namespace'))
+      : undefined;
+    return {
+      address: { resource, namespace, name: object.metadata.name },
+      object: withValue(object, ['metadata', 'namespace'], namespace),
+      manifest,
+      timing,
+      definedBy: definition?.metadata.name,
+      isServed: served !== undefined,
+    };
+  };
+
+  const items = await allDone(
+    manifests.flatMap((manifest) => {
+      const timing = timingOf(manifest.object);
+      return timing.install.length + timing.upgrade.length > 0 ? [place(manifest, timing)] : [];
+    }),
+  );
+  if (items.length === 0) throw new InvalidError('the files hold only hooks that a deploy does not run, such as tests');
+  refuseRepeats(items);
+  return items;
+}

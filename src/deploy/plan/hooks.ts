@@ -1,0 +1,53 @@
+import { valueAt, withValue } from '../../base/json.js';
+import { groupKind } from '../../kube/identity.js';
+import type { Unstructured } from '../../kube/objects.js';
+
+export type Phase = 'pre' | 'main' | 'post';
+export type Operation = 'install' | 'upgrade';
+
+/** When an object is applied. It may be so in several phases, or in none. */
+export interface Timing {
+  install: Phase[];
+  upgrade: Phase[];
+  /** The order among the hooks of one phase. */
+  weight: number;
+  isHook: boolean;
+}
+
+const ARGO_PHASES: Readonly<Record<string, Phase>> = { PreSync: 'pre', Sync: 'main', PostSync: 'post' };
+
+function words(annotation: string | undefined): string[] {
+  return (annotation ?? '')
+    .split(',')
+    .map((word) => word.trim())
+    .filter(Boolean);
+}
+
+/** Reads Helm's and Argo CD's hook annotations. As in Argo CD, its own win. */
+export function timingOf({ metadata: { annotations = {} } }: Unstructured): Timing {
+  const argo = words(annotations?.['argocd.argoproj.io/hook']);
+  const helm = words(annotations?.['helm.sh/hook']?.toLowerCase()).filter((word) => word !== 'crd-install');
+  const weight = Number(annotations?.['argocd.argoproj.io/sync-wave'] ?? annotations?.['helm.sh/hook-weight']) || 0;
+  if (argo.length > 0) {
+    const phases = Object.entries(ARGO_PHASES).flatMap(([word, phase]) => (argo.includes(word) ? [phase] : []));
+    return { install: phases, upgrade: phases, weight, isHook: true };
+  }
+  if (helm.length === 0) return { install: ['main'], upgrade: ['main'], weight: 0, isHook: false };
+  const on = (occasion: Operation) =>
+    (['pre', 'post'] as const).filter((phase) => helm.includes(`${phase}-${occasion}`));
+  return { install: on('install'), upgrade: on('upgrade'), weight, isHook: true };
+}
+
+/** A hook that is a bare Pod runs as a Job, which can be waited for and replaced like any other. */
+export function asRunnableHook(object: Unstructured): Unstructured {
+  if (groupKind(object) !== '/Pod') return object;
+  const { labels, annotations } = object.metadata;
+  const restartPolicy = valueAt(object, 'spec', 'restartPolicy') === 'OnFailure' ? 'OnFailure' : 'Never';
+  const template = {
+    metadata: { labels, annotations },
+    spec: withValue(object.spec, ['restartPolicy'], restartPolicy),
+  };
+  // Restarts in place count against the limit, and the Pod asked for them.
+  const backoffLimit = restartPolicy === 'Never' ? 0 : undefined;
+  return { apiVersion: 'batch/v1', kind: 'Job', metadata: object.metadata, spec: { backoffLimit, template } };
+}

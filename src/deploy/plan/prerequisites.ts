@@ -1,0 +1,34 @@
+import { valueAt } from '../../base/json.js';
+import { ApiError } from '../../kube/errors.js';
+import { keyOf } from '../../kube/identity.js';
+import type { LiveObjects } from '../../release/release.js';
+import { Refusal } from '../apply/refusal.js';
+import type { FileObject } from '../inputs/files.js';
+import { RANK, rankOf } from './order.js';
+
+export function isFromOwnWebhook(error: unknown, items: readonly FileObject[]): error is ApiError {
+  const name = error instanceof ApiError && /failed calling webhook "([^"]+)"/.exec(error.message)?.[1];
+  const hooksOf = ({ address, object }: FileObject) =>
+    rankOf(address) === RANK.webhooks && Array.isArray(object.webhooks) ? object.webhooks : [];
+  return Boolean(name) && items.flatMap(hooksOf).some((webhook) => valueAt(webhook, 'name') === name);
+}
+
+/** Whether the server's no is only for want of something that this deploy brings. */
+export function comesTooEarly(
+  error: unknown,
+  item: FileObject,
+  items: readonly FileObject[],
+  lives: LiveObjects,
+  changedDefinitions: ReadonlySet<string>,
+): boolean {
+  if (!(error instanceof Refusal)) return isFromOwnWebhook(error, items);
+  if (changedDefinitions.has(item.definedBy ?? '')) return true;
+  const isMissed = ({ address }: FileObject) => {
+    const { kind, plural } = address.resource;
+    const wanted =
+      /([\w.]+) "([^"]+)" not found|no (PriorityClass) with name (\S+) was found/.exec(error.message) ?? [];
+    const [type = '', name] = wanted.slice(1).filter(Boolean);
+    return name === address.name && [kind.toLowerCase(), plural].includes(type.toLowerCase().replace(/\..*/, ''));
+  };
+  return items.some((other) => other !== item && !lives.get(keyOf(other.address)) && isMissed(other));
+}

@@ -1,0 +1,160 @@
+import { sameJson } from '../../base/equality.js';
+import { isPartOf, valueAt, withValue } from '../../base/json.js';
+import { groupKind, isJobType } from '../../kube/identity.js';
+import { isMap, type Json, type JsonMap, type Unstructured } from '../../kube/objects.js';
+import { contentOf, sameContent, sameData, userContentOf } from '../../release/content.js';
+import type { JournalEntry } from '../../release/journal/format.js';
+import { belongsTo, RELEASE_ANNOTATION, releasesOf } from '../../release/release.js';
+import { isSecret } from '../../release/secrets.js';
+import { LAST_APPLIED } from '../../rollout/last-applied.js';
+import { othersHaveWritten } from '../apply/takeover.js';
+import { RETENTION } from '../plan/claims.js';
+import { jobResult } from '../plan/jobs.js';
+import { ROLL_TOKEN, stemOf } from '../plan/roll.js';
+
+type Value = Json | undefined;
+
+/** What it takes to bring one object back. */
+export type Reversal =
+  | { type: 'rewrite'; content: Unstructured }
+  | { type: 'create'; content: Unstructured }
+  | { type: 'delete' }
+  | { type: 'nothing' }
+  | { type: 'conflict'; why: string };
+
+/** Someone else's value in these is no reason to leave the rest as it is. */
+const CONFLICT_FREE = [
+  '.spec.replicas',
+  `.metadata.annotations.${LAST_APPLIED}`,
+  `.metadata.annotations.${RELEASE_ANNOTATION}`,
+];
+
+const ROLL_PATH = `.${ROLL_TOKEN.join('.')}`;
+
+function byName(list: Value): JsonMap | undefined {
+  if (list !== undefined && !Array.isArray(list)) return undefined;
+  const entries = (list ?? []).map((item) => [valueAt(item, 'name'), item] as const);
+  const isKeyed =
+    entries.every(([name]) => typeof name === 'string') &&
+    new Set(entries.map(([name]) => name)).size === entries.length;
+  // The prefix keeps a name that looks like a number in its place.
+  return isKeyed ? Object.fromEntries(entries.map(([name, item]) => [`[${name}]`, item])) : undefined;
+}
+
+/**
+ * One field at the two ends of all the writes: before the first, and as it was found before any was taken back. Further
+ * values are how someone else had left it by our later writes, where this one may never have landed.
+ */
+type Ends = readonly Value[];
+
+function revertMap(before: Value, after: Value, live: Value, ends: Ends, path: string, conflicts: string[]): JsonMap {
+  const keys = new Set([before, live].flatMap((map) => Object.keys(isMap(map) ? map : {})));
+  const fields = [...keys].map((key) => {
+    const inner = key.startsWith('[') ? path + key : `${path}.${key}`;
+    const innerEnds = ends.map((end) => valueAt(end, key));
+    return [
+      key,
+      revertValue(valueAt(before, key), valueAt(after, key), valueAt(live, key), innerEnds, inner, conflicts),
+    ];
+  });
+  return Object.fromEntries(fields.filter(([, value]) => value !== undefined));
+}
+
+/** Takes back the step from `before` to `after`, and keeps what others have done since. Where both met, it notes the path. */
+function revertValue(before: Value, after: Value, live: Value, ends: Ends, path: string, conflicts: string[]): Value {
+  if (sameJson(before, after) || sameJson(live, before)) return live;
+  if (sameJson(live, after)) return before;
+  // What is left of a list item that we added, without our fields, would not even have a name.
+  const isOurItem = before === undefined && path.endsWith(']');
+  if (isMap(live) && !isOurItem && [before, after].every((value) => value === undefined || isMap(value))) {
+    return revertMap(before, after, live, ends, path, conflicts);
+  }
+  const [was, became, is] = [before, after, live].map(byName);
+  if (Array.isArray(live) && was && became && is)
+    return Object.values(revertMap(was, became, is, ends.map(byName), path, conflicts)) as Json[];
+  const [original, found, ...theirs] = ends;
+  if (path === ROLL_PATH && live !== undefined) {
+    if (stemOf(live) === stemOf(after)) return before;
+    if ([before, original].some((token) => stemOf(token) === stemOf(live))) return live;
+  }
+  if (theirs.some((value) => sameJson(live, value))) return live;
+  // A restore that was cut short has been here already.
+  if (CONFLICT_FREE.includes(path) || sameJson(live, original)) return live;
+  // Someone's change between two of our writes, which the later one has replaced.
+  if (!sameJson(live, found)) return before;
+  conflicts.push(path.slice(1));
+  return live;
+}
+
+/** Controllers and webhooks add to a new object, so more is fine, except more data in a ConfigMap or Secret. */
+function isAsCreated(after: Unstructured, current: Unstructured): boolean {
+  // The retention policy is ours to change, just before the deletion.
+  const [made, now] = [after, current].map((object) =>
+    withValue(withValue(userContentOf(object), ['spec', 'replicas'], undefined), RETENTION, undefined),
+  );
+  const holdsOnlyData =
+    groupKind(after) === '/ConfigMap' || (isSecret(after) && after.type !== 'kubernetes.io/service-account-token');
+  return isPartOf(made, now) && (!holdsOnlyData || sameData(after, current));
+}
+
+function stepBack(
+  entry: JournalEntry,
+  later: readonly JournalEntry[],
+  current: Unstructured | undefined,
+  live: Unstructured | undefined,
+  original: Unstructured | null | undefined,
+): Unstructured | undefined | string {
+  const { before, after } = entry;
+  if (original && sameContent(live, original)) return current;
+  if (!after) return current ?? (before && !isJobType(before) ? contentOf(before) : undefined);
+  if (!current) return before ? 'someone else deleted it' : undefined;
+  // A dry run cannot foresee all, such as a port that the server picks. If no one else has written, all is ours.
+  const isAllOurs = !entry.confirmed && live !== undefined && !othersHaveWritten(live, before, entry.fieldManager);
+  if (!before) {
+    if (!releasesOf(after).every((release) => belongsTo(current, release)))
+      return 'it is no longer part of this release';
+    return entry.temporary || isAllOurs || isAsCreated(after, current)
+      ? undefined
+      : 'someone else has changed it since';
+  }
+  const conflicts: string[] = [];
+  const [was, became, is] = [contentOf(before), contentOf(after), current] as JsonMap[];
+  const met = entry.confirmed ? [] : later.flatMap((next) => next.before ?? []);
+  const theirs = met.filter((found) => othersHaveWritten(found, before, entry.fieldManager));
+  const ends = [original, live, ...theirs].map((end) => (end ? contentOf(end) : undefined)) as Ends;
+  const reverted = revertMap(was, became, is, ends, '', conflicts) as Unstructured;
+  if (conflicts.length === 0) return reverted;
+  return isAllOurs ? contentOf(before) : `someone else has changed ${conflicts[0]} since`;
+}
+
+/** The old Job cannot come back without running again. Ours stays in its place, unless it has yet to finish. */
+function reverseReplacement(entries: readonly JournalEntry[], live: Unstructured | undefined): Reversal {
+  const original = entries[0]?.before;
+  const isOurs =
+    live &&
+    !live.metadata.deletionTimestamp &&
+    live.metadata.uid !== original?.metadata.uid &&
+    entries.some(({ after, confirmed }) =>
+      confirmed ? after?.metadata.uid === live.metadata.uid : after && sameJson(releasesOf(after), releasesOf(live)),
+    );
+  return isOurs && (!original || !jobResult(live)) ? { type: 'delete' } : { type: 'nothing' };
+}
+
+/** Decides how to take back all the writes to one object, given oldest first. It never touches another's change. */
+export function planReversal(entries: readonly JournalEntry[], found: Unstructured | undefined): Reversal {
+  if (entries.some(({ replaced }) => replaced)) return reverseReplacement(entries, found);
+  const isGoing = Boolean(found?.metadata.deletionTimestamp);
+  const original = entries[0]?.before;
+  if (isGoing && original && !isJobType(original)) return { type: 'conflict', why: 'it is being deleted' };
+  const live = isGoing ? undefined : found;
+  let current = live && contentOf(live);
+  for (const [i, entry] of [...entries.entries()].toReversed()) {
+    const result = stepBack(entry, entries.slice(i + 1), current, live, original);
+    // What was made and is gone again needs no undoing, whatever was done to it in between. Jobs go by themselves.
+    if (typeof result === 'string')
+      return !live && (!original || isJobType(original)) ? { type: 'nothing' } : { type: 'conflict', why: result };
+    current = result;
+  }
+  if (!current) return live ? { type: 'delete' } : { type: 'nothing' };
+  return live ? { type: 'rewrite', content: current } : { type: 'create', content: current };
+}

@@ -1,0 +1,49 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ApiError, UnreachableError } from '../errors.js';
+
+/** Node fires a timer that is longer than this at once. */
+export const LONGEST_TIMER = 2 ** 31 - 1;
+
+// Server-side apply reports an object that does not fit its schema as an internal error.
+const BAD_OBJECT = /^failed to (create typed patch object|create manager for existing fields|convert|merge|prune)/;
+
+export function isBadObject(error: ApiError): boolean {
+  return error.code === 500 && BAD_OBJECT.test(error.message);
+}
+
+export function isRetriable(error: unknown): boolean {
+  if (error instanceof UnreachableError) return error.retriable;
+  if (!(error instanceof ApiError)) return false;
+  return error.code === 408 || error.code === 429 || (error.code >= 500 && error.code !== 501 && !isBadObject(error));
+}
+
+/** How long the server has asked us to stay away. */
+export function retryAfter(error: unknown): number {
+  return error instanceof ApiError ? (error.status.details?.retryAfterSeconds ?? 0) * 1000 : 0;
+}
+
+/** How long to wait after some failures in a row: from 0.1 s to 2 s, with jitter. */
+export function backoff(failures: number): number {
+  return Math.min(100 * 2 ** failures, 2000) * (0.5 + Math.random() / 2);
+}
+
+/** Rejects with the signal's own reason, where a timer would wrap it. */
+export async function pause(milliseconds: number, signal: AbortSignal): Promise<void> {
+  await sleep(milliseconds, undefined, { signal }).catch(() => signal.throwIfAborted());
+}
+
+/** Runs some work under a signal that follows the parent's and that the work can abort too. */
+export async function withChildSignal<T>(
+  parent: AbortSignal,
+  work: (child: AbortController) => Promise<T>,
+): Promise<T> {
+  parent.throwIfAborted();
+  const child = new AbortController();
+  const forward = () => child.abort(parent.reason);
+  parent.addEventListener('abort', forward);
+  try {
+    return await work(child);
+  } finally {
+    parent.removeEventListener('abort', forward);
+  }
+}

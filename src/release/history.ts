@@ -1,0 +1,70 @@
+import type { Call, Findings } from '../api/call.js';
+import type { Span } from '../api/history.js';
+import type { HistoryReport, RevisionDiff } from '../api/reports.js';
+import { plural } from '../base/wording.js';
+import { concealEntries } from '../deploy/concealment.js';
+import { InvalidError } from '../kube/errors.js';
+import { keyOf } from '../kube/identity.js';
+import type { RevisionRow } from '../rollout/history.js';
+import { openExisting, releaseIn } from './inventory.js';
+import type { JournalEntry, RestorePoint } from './journal/format.js';
+import { isUnfinished, type Journal } from './journal/journal.js';
+
+function resultOf(point: RestorePoint): RevisionRow['result'] {
+  if (point.failed) return 'failed';
+  return isUnfinished(point) ? 'unfinished' : point.state === 'restored' ? 'undone' : null;
+}
+
+/** From the journal's entries, so it shows what the deploys changed, and not what others did in between. */
+async function diffOf(call: Call, journal: Journal, span: Span): Promise<RevisionDiff> {
+  const { points, release } = journal;
+  const to = span.to ?? points.at(-1)?.revision ?? 0;
+  const from =
+    span.from ?? points.findLast(({ revision, state }) => revision < to && state !== 'restored')?.revision ?? 0;
+  if (from >= to)
+    throw new InvalidError(`a release's revisions are compared from older to newer, not from ${from} to ${to}`);
+  const between = points.filter(
+    ({ revision, state }) => revision > from && (revision === to || (revision < to && state !== 'restored')),
+  );
+  const entries = await journal.entriesOf(between, 'readable');
+  const ends = new Map<string, Pick<JournalEntry, 'before' | 'after'>>();
+  for (const { address, before, after, temporary, replaced } of entries) {
+    if (!temporary)
+      ends.set(keyOf(address), { before: replaced ? null : (ends.get(keyOf(address)) ?? { before }).before, after });
+  }
+  concealEntries(call.client, entries);
+  const { objectDiff } = await import('./diff.js');
+  const labels = { before: `revision ${from}`, after: `revision ${to}` };
+  const diff = [...ends.values()].map(({ before, after }) => objectDiff(before, after, labels)).join('');
+  return { kind: 'Release', ...release, from, to, diff };
+}
+
+export async function releaseHistory(
+  call: Call,
+  name: string,
+  revision: number | undefined,
+  span: Span | undefined,
+): Promise<Findings<Pick<HistoryReport, 'revisions' | 'diffs'>>> {
+  const release = releaseIn(call, name);
+  const journal = await openExisting(call, release, [revision, span?.from, span?.to]);
+  const revisions = journal.points
+    .filter((point) => revision === undefined || point.revision === revision)
+    .map(
+      (point): RevisionRow => ({
+        kind: 'Release',
+        ...release,
+        revision: point.revision,
+        current: point === journal.standing,
+        created: point.created,
+        images: point.images,
+        changeCause: null,
+        result: resultOf(point),
+      }),
+    );
+  return {
+    outcome: 'complete',
+    message: plural(revisions.length, 'revision'),
+    revisions,
+    ...(span && { diffs: [await diffOf(call, journal, span)] }),
+  };
+}

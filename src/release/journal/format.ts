@@ -1,0 +1,199 @@
+import { createHash } from 'node:crypto';
+import { brotliCompressSync, brotliDecompressSync, constants, gunzipSync } from 'node:zlib';
+import * as z from 'zod/mini';
+import { valueAt } from '../../base/json.js';
+import { InvalidError } from '../../kube/errors.js';
+import { groupKind, keyOf } from '../../kube/identity.js';
+import type { Json } from '../../kube/objects.js';
+import { isMap, type Unstructured } from '../../kube/objects.js';
+import type { Address } from '../../kube/resources.js';
+import type { Delta } from './delta.js';
+import { applyDelta } from './delta.js';
+
+// docs/formats.md describes what is stored. Any change here that an older reader would misread needs a new version.
+const VERSION = 2;
+/** A Secret holds at most 1 MiB. */
+export const CHUNK_BYTES = 700 * 1024;
+// Far above what the largest input can give, so only damage reaches them.
+const MOST_CHUNKS = 1000;
+const MOST_PARTS = 1000;
+const LARGEST_PART = 500 * 2 ** 20;
+
+/** One write: what an object was, and what it is to become. Null is "not there". */
+export interface JournalEntry {
+  address: Address;
+  before: Unstructured | null;
+  after: Unstructured | null;
+  fieldManager: string;
+  /** Whether `after` is what the write gave, and no longer only what its dry run did. */
+  confirmed: boolean;
+  /** A Job that was deleted and made again. */
+  replaced?: boolean | undefined;
+  temporary?: boolean | undefined;
+  /** For a ConfigMap or Secret whose data changes: the pods that read it beforehand. */
+  readers?: Readers | undefined;
+}
+
+/** By a pod's UID, a word that changes whenever one of its containers starts or ends. */
+export type Readers = Record<string, string>;
+
+export interface InventoryItem {
+  address: Address;
+  /** The files no longer hold it. */
+  dropped: boolean;
+}
+
+/** The bulk of a restore point. */
+export interface JournalBody {
+  /** In the order of writing. One object may have several. */
+  entries: JournalEntry[];
+  /** The release's objects after this deploy. */
+  members: InventoryItem[];
+}
+
+const addressSchema = z.object({
+  resource: z.object({ apiVersion: z.string(), kind: z.string(), plural: z.string(), namespaced: z.boolean() }),
+  namespace: z.optional(z.string()),
+  name: z.string(),
+});
+
+const partSchema = z.strictObject({
+  /** Of its compressed bytes, which are stored under this name. */
+  digest: z.string().check(z.regex(/^[0-9a-f]{20}$/)),
+  /** With none, it is a key of the index's own Secret. */
+  chunks: z.int().check(z.gte(0), z.lte(MOST_CHUNKS)),
+  /** Where that is not the release's. */
+  namespace: z.optional(z.string()),
+  /** For a whole body as format 1 stored it. */
+  format: z.optional(z.literal(1)),
+});
+
+export type Part = z.infer<typeof partSchema>;
+
+const pointSchema = z.strictObject({
+  revision: z.number(),
+  /** `open` and `restoring` are unfinished; `failed` was left as it is. After these a deploy adds to the same point. */
+  state: z.enum(['open', 'failed', 'restoring', 'complete', 'blocked', 'superseded', 'restored']),
+  /** Whether it failed, where it is being or has been restored. */
+  failed: z.boolean(),
+  created: z.string(),
+  /** The revision that stood before it. */
+  base: z.optional(z.number()),
+  /** The identity in the Lease of the last deploy that wrote to it. */
+  holder: z.optional(z.string()),
+  occasion: z.enum(['install', 'upgrade']),
+  images: z.array(z.string()),
+  /** Of the objects in the files. */
+  filesDigest: z.string(),
+  /** In each namespace, the first is the body as it began, and each later one says what has changed in it. */
+  parts: z.array(partSchema).check(z.maxLength(MOST_PARTS)),
+  /** While it is being restored: the UIDs of the pods that were there when its configuration had gone back. */
+  exposedPods: z.optional(z.array(z.string())),
+});
+
+/** What the index holds of one restore point. */
+export type RestorePoint = z.infer<typeof pointSchema>;
+
+const objectSchema = z.nullable(z.custom<Unstructured>((value) => isMap(value) && isMap(value.metadata)));
+const entrySchema = z.object({
+  address: addressSchema,
+  before: objectSchema,
+  after: objectSchema,
+  fieldManager: z.string(),
+  confirmed: z.boolean(),
+  replaced: z.optional(z.boolean()),
+  temporary: z.optional(z.boolean()),
+  readers: z.optional(z.record(z.string(), z.string())),
+});
+
+const membersSchema = z.array(z.object({ address: addressSchema, dropped: z.boolean() }));
+
+/** A body's share in one namespace. Entries are keyed, so that a change to one is small however many there are. */
+const shareSchema = z.object({ entries: z.record(z.string(), entrySchema), members: z.optional(membersSchema) });
+
+export type Share = { entries: Record<string, JournalEntry>; members?: InventoryItem[] | undefined };
+
+export function digest(data: string | Buffer): string {
+  return createHash('sha256').update(data).digest('hex').slice(0, 20);
+}
+
+export function damaged(secret: string, problem: string): InvalidError {
+  return new InvalidError(
+    `the journal in secret/${secret} is damaged: ${problem}; to give up its restore points and start anew, delete that Secret`,
+  );
+}
+
+export function encodeIndex(points: readonly RestorePoint[]): string {
+  return JSON.stringify({ version: VERSION, points });
+}
+
+export function decodeIndex(text: string, secret: string): RestorePoint[] {
+  let stored: unknown;
+  try {
+    stored = JSON.parse(text);
+  } catch {
+    throw damaged(secret, 'its index is not JSON');
+  }
+  if (isMap(stored) && typeof stored.version === 'number' && stored.version > VERSION) {
+    throw new InvalidError(
+      `the journal in secret/${secret} has format version ${stored.version}, and this rollwright reads up to ${VERSION}; upgrade it`,
+    );
+  }
+  const points = valueAt(stored, 'points');
+  const migrated = valueAt(stored, 'version') === 1 &&
+    Array.isArray(points) && { version: VERSION, points: points.map(fromFormat1) };
+  const index = z.object({ version: z.literal(VERSION), points: z.array(pointSchema) }).safeParse(migrated || stored);
+  if (!index.success) throw damaged(secret, 'its index is not in a known form');
+  return index.data.points;
+}
+
+/** Format 1 noted the workloads that a restore had yet to roll. A restore now finds their pods by itself. */
+function fromFormat1(point: Json): unknown {
+  if (!isMap(point)) return point;
+  const { bodyDigest, chunks, exposed: _, ...rest } = point;
+  return { ...rest, parts: [{ digest: bodyDigest, chunks, format: 1 }] };
+}
+
+/** A Secret's content stays in its namespace, since those who may read the release's need not be allowed there. */
+export function sharesOf({ entries, members }: JournalBody, home: string): Map<string, Share> {
+  const shares = new Map<string, Share>([[home, { entries: {}, members }]]);
+  const counts = new Map<string, number>();
+  for (const entry of entries) {
+    const { resource, namespace = home } = entry.address;
+    const place = groupKind(resource) === '/Secret' ? namespace : home;
+    const share = shares.get(place) ?? { entries: {} };
+    const key = keyOf(entry.address);
+    counts.set(key, (counts.get(key) ?? 0) + 1);
+    share.entries[`${key}#${counts.get(key)}`] = { ...entry };
+    shares.set(place, share);
+  }
+  return shares;
+}
+
+export function bodyOf(shares: readonly Share[]): JournalBody {
+  return {
+    entries: shares.flatMap(({ entries }) => Object.values(entries).map((entry) => ({ ...entry }))),
+    members: shares.flatMap(({ members = [] }) => members),
+  };
+}
+
+/** Brotli's window spans an object's versions, which are mostly the same, where gzip's would not. */
+export function encodePart(delta: Delta): Buffer {
+  const params = { [constants.BROTLI_PARAM_QUALITY]: 5, [constants.BROTLI_PARAM_LGWIN]: 22 };
+  return brotliCompressSync(JSON.stringify(delta), { params });
+}
+
+/** Gives undefined where the parts are not in a known form. */
+export function decodeShare(parts: readonly { part: Part; bytes: Buffer }[]): Share | undefined {
+  const limit = { maxOutputLength: LARGEST_PART };
+  try {
+    const share = parts.reduce((before: unknown, { part, bytes }) => {
+      if (part.format !== 1) return applyDelta(before, JSON.parse(brotliDecompressSync(bytes, limit).toString()));
+      const { entries, members } = JSON.parse(gunzipSync(bytes, limit).toString());
+      return { entries: { ...entries }, members };
+    }, {});
+    return shareSchema.parse(share);
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,52 @@
+import type { Call, Findings } from '../api/call.js';
+import { awaitLeaseFree, holderOf } from '../kube/lease.js';
+import { withinDeadline } from '../rollout/deadline.js';
+import { summarize } from '../verdict/summary.js';
+import type { Verdict } from '../verdict/types.js';
+import { judgeMembers, openExisting, releaseIn } from './inventory.js';
+import { isUnfinished } from './journal/journal.js';
+import { leaseNameOf, undoCommand } from './release.js';
+
+export async function releaseStatus(
+  call: Call,
+  name: string,
+  revision: number | undefined,
+  watch: boolean | undefined,
+): Promise<Findings<object>> {
+  const release = releaseIn(call, name);
+  let journal = await openExisting(call, release, [revision]);
+  const followed = revision ?? journal.standing?.revision;
+  // While a deploy is under way its workloads pass through states that are complete, and that are not its result.
+  const holder =
+    journal.standing && isUnfinished(journal.standing) && (await holderOf(call.client, leaseNameOf(release)));
+  if (holder) {
+    const message = `release/${name} is being changed by ${holder}`;
+    if (watch !== false) call.emit({ type: 'note', message });
+    const isOver =
+      watch !== false &&
+      (await withinDeadline(call, async (client) => void (await awaitLeaseFree(client, leaseNameOf(release)))));
+    if (!isOver) return { outcome: 'progressing', message, workloads: await judgeMembers(call, journal, false) };
+    journal = await openExisting(call, release);
+  }
+
+  const point = journal.points.find((one) => one.revision === followed);
+  const summary = summarize(await judgeMembers(call, journal, point && isUnfinished(point) ? false : watch));
+  const tell = (outcome: Verdict['outcome'], message: string) => ({
+    ...summary,
+    outcome,
+    message: `revision ${followed} of release/${name} ${message}`,
+  });
+  if (!point)
+    return summary.workloads.length > 0
+      ? summary
+      : { outcome: 'failed', message: `nothing of release/${name} is deployed; its deploys were all taken back` };
+  if (point.state === 'restored')
+    return point.failed ? tell('failed', 'failed, and was rolled back') : tell('superseded', 'was undone');
+  if (point.revision !== journal.standing?.revision)
+    return tell('superseded', `has been replaced by ${journal.standing?.revision}`);
+  if (!isUnfinished(point)) return summary.outcome === 'complete' ? tell('complete', 'is complete') : summary;
+  const advice = `; deploy again, or go back with: ${undoCommand(release)}`;
+  if (point.failed || summary.outcome === 'failed')
+    return tell('failed', `failed, and has not been rolled back${advice}`);
+  return summary.outcome === 'unknown' ? summary : tell('blocked', `was left unfinished${advice}`);
+}

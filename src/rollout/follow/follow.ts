@@ -1,0 +1,185 @@
+import { sameJson } from '../../base/equality.js';
+import type { Client } from '../../kube/client.js';
+import { pause } from '../../kube/http/retry.js';
+import type { Verdict } from '../../verdict/types.js';
+import { deadlineClient, withinDeadline } from '../deadline.js';
+import type { Run } from '../run.js';
+import { isServerError, unknownVerdict } from '../server-errors.js';
+import { withLogs } from './logs.js';
+import { Observer } from './observer.js';
+import { PodSecrets } from './pod-secrets.js';
+import { type Subject, Track } from './track.js';
+
+export interface FollowOptions {
+  /** False for one look, with no waiting. */
+  watch?: boolean | undefined;
+  /** Stop as soon as one workload has failed or been superseded. */
+  failFast?: boolean;
+  /** Keep judging complete workloads until this time, on the API server's clock. */
+  holdUntil?: number;
+  /** Report no progress. */
+  quiet?: boolean;
+}
+
+/** Each round passes over every track, so where there are many, changes are gathered for some milliseconds first. */
+const GATHERING_PER_TRACK = 0.25;
+const LONGEST_GATHERING = 500;
+
+/**
+ * Judges workloads from a watch cache as it changes. No verdict stands on watches alone: they can go silent, and the
+ * watches of two kinds can be out of step. So each is confirmed by listing again.
+ */
+class Follower {
+  readonly tracks: Track[];
+  readonly #observer: Observer;
+  readonly #secrets: PodSecrets;
+  readonly #dependents = new Map<string, Set<Track>>();
+  /** Tracks to judge again, though nothing that they depend on may have changed. */
+  readonly #stale = new Set<Track>();
+  readonly #told = new Map<Track, Verdict>();
+  /** While the cache holds nothing but a fresh read: the time at which that began. */
+  #freshAsOf: number | undefined;
+  #nextEarlyRefresh = 0;
+
+  constructor(
+    private readonly run: Run,
+    subjects: readonly Subject[],
+    private readonly options: FollowOptions,
+  ) {
+    this.#secrets = new PodSecrets(run.client, (message) => run.emit({ type: 'warning', message }));
+    this.tracks = subjects.map((subject) => new Track(subject));
+    const workloads = subjects.map(({ workload }) => workload);
+    this.#observer = new Observer(run.client).include(workloads, { workloads: true, pods: true, revisions: false });
+  }
+
+  /** Reads everything afresh and judges it. */
+  async look(client: Client): Promise<void> {
+    const began = client.now();
+    this.#freshAsOf = undefined;
+    await this.#observer.cache.refresh(client);
+    this.#freshAsOf = began;
+    // In a large fleet, confirming each failure at once would leave time for nothing but lists.
+    this.#nextEarlyRefresh = client.now() + 4 * (client.now() - began);
+    await this.#judge(client);
+    await Promise.all(this.#open.filter(({ hasEnded }) => hasEnded).map((track) => this.#finalize(track)));
+  }
+
+  async wait(client: Client): Promise<void> {
+    await this.look(client);
+    for (;;) {
+      const hasNews = this.#open.some(({ hasEnded }) => hasEnded);
+      const isOver = this.#isOver(this.#freshAsOf ?? client.now());
+      if (isOver && this.#freshAsOf !== undefined) return;
+      if (isOver || (hasNews && client.now() >= this.#nextEarlyRefresh)) {
+        await this.look(client);
+        continue;
+      }
+      this.tell(this.tracks.filter(({ hasEnded, isFinal }) => isFinal || !hasEnded));
+      const { holdUntil = 0 } = this.options;
+      const ownTimes = [hasNews && this.#nextEarlyRefresh, holdUntil > (this.#freshAsOf ?? client.now()) && holdUntil];
+      const wakeAt = [...this.tracks.map(({ dueAt }) => dueAt), ...ownTimes].reduce(
+        (first: number, time) => (time === false ? first : Math.min(first, time)),
+        Number.POSITIVE_INFINITY,
+      );
+      this.#freshAsOf = undefined;
+      await this.#observer.cache.nextChange(wakeAt - client.now(), client.signal);
+      const gathering = Math.min(this.tracks.length * GATHERING_PER_TRACK, LONGEST_GATHERING);
+      if (gathering >= 1) await pause(gathering, client.signal);
+      await this.#judge(client);
+    }
+  }
+
+  async finish(): Promise<void> {
+    await Promise.all(this.#open.map((track) => this.#finalize(track)));
+  }
+
+  close(): void {
+    this.#observer.cache.close();
+  }
+
+  tell(tracks: readonly Track[]): void {
+    for (const track of this.options.quiet ? [] : tracks) {
+      const told = this.#told.get(track);
+      if (told === track.verdict || sameJson(told, track.verdict)) continue;
+      this.#told.set(track, track.verdict);
+      this.run.emit({ type: 'workload', workload: track.verdict });
+    }
+  }
+
+  get #open(): Track[] {
+    return this.tracks.filter(({ isFinal }) => !isFinal);
+  }
+
+  #isOver(now: number): boolean {
+    const { failFast, holdUntil = 0 } = this.options;
+    if (failFast && this.tracks.some(({ hasEnded }) => hasEnded)) return true;
+    return this.tracks.every(({ isSettled }) => isSettled) && now >= holdUntil;
+  }
+
+  async #finalize(track: Track): Promise<void> {
+    track.isFinal = true;
+    track.verdict = await withLogs(this.run.client, track.verdict, track.assessment?.census.pods ?? []);
+  }
+
+  /** Judges what has changed or come due, reads what the verdicts ask for, and does what the subjects ask for. */
+  async #judge(client: Client): Promise<void> {
+    const { cache } = this.#observer;
+    for (;;) {
+      const now = this.#freshAsOf ?? client.now();
+      const changed = [...cache.takeChanges()].flatMap((key) => [...(this.#dependents.get(key) ?? [])]);
+      const due = this.tracks.filter(({ dueAt }) => dueAt <= now);
+      const judged = [...new Set([...changed, ...this.#stale, ...due])].filter(({ isFinal }) => !isFinal);
+      for (const track of judged) this.#judgeOne(track, now);
+      const troubled = judged.filter(({ verdict }) => verdict.causes.length > 0);
+      await Promise.all(
+        troubled.map(({ verdict, subject }) => this.#secrets.learnFor(verdict, subject.workload.spec?.template?.spec)),
+      );
+      if (cache.isLoaded) break;
+      await cache.load(client);
+    }
+    const acting = this.#open.filter(({ reaction }) => reaction.act);
+    if (acting.length === 0) return;
+    // What a watch has told may be out of date, so it is acted on only once a fresh read agrees.
+    if (this.#freshAsOf !== undefined) await Promise.all(acting.map(({ reaction }) => reaction.act?.()));
+    for (const track of acting) this.#stale.add(track);
+    await this.look(client);
+  }
+
+  #judgeOne(track: Track, now: number): void {
+    this.#stale.delete(track);
+    for (const key of track.keys) {
+      const tracks = this.#dependents.get(key);
+      if (tracks?.delete(track) && tracks.size === 0) this.#dependents.delete(key);
+    }
+    track.judge(this.#observer, this.run.limits, now);
+    for (const key of track.keys) this.#dependents.set(key, (this.#dependents.get(key) ?? new Set()).add(track));
+    const wants = track.assessment?.wants;
+    if (wants?.events) this.#observer.includeEvents(track.verdict.namespace);
+    if (wants?.nodes) this.#observer.includeNodes();
+  }
+}
+
+/** Follows workloads to their verdicts, which come back in the same order. Trouble with the API server is `unknown`. */
+export async function follow(run: Run, subjects: readonly Subject[], options: FollowOptions = {}): Promise<Verdict[]> {
+  if (subjects.length === 0) return [];
+  const follower = new Follower(run, subjects, options);
+  try {
+    if (options.watch === false) await follower.look(run.client);
+    else if (!(await withinDeadline(run, (client) => follower.wait(client)))) {
+      run.client.reconnect();
+      await follower.look(deadlineClient(run));
+    }
+    follower.close();
+    await follower.finish();
+  } catch (error) {
+    if (!isServerError(error)) throw error;
+    for (const track of follower.tracks.filter(({ isFinal }) => !isFinal)) {
+      const { revision, pods } = track.verdict;
+      track.verdict = { ...unknownVerdict(track.subject.workload, error), revision, pods };
+    }
+  } finally {
+    follower.close();
+  }
+  follower.tell(follower.tracks);
+  return follower.tracks.map(({ verdict }) => verdict);
+}

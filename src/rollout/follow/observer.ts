@@ -1,0 +1,162 @@
+import type { ControllerRevision, ReplicaSet } from 'kubernetes-types/apps/v1.js';
+import type { Job } from 'kubernetes-types/batch/v1.js';
+import type { Event, Node, Pod } from 'kubernetes-types/core/v1.js';
+import type { Client } from '../../kube/client.js';
+import type { KubeObject } from '../../kube/objects.js';
+import { type Address, type Collection, KNOWN } from '../../kube/resources.js';
+import { coveringSelector } from '../../kube/selectors.js';
+import { type Need, WatchCache } from '../../kube/watch/watch-cache.js';
+import { controllerOf, labelOf } from '../../verdict/ownership.js';
+import { nodeNameOf } from '../../verdict/pods/pod.js';
+import { isOnRevision, REVISION_ANNOTATION, TEMPLATE_HASH } from '../../verdict/revisions.js';
+import type { Observation, Workload } from '../../verdict/types.js';
+import { trimAround, trimEvent, trimNode, trimPod, trimRecords } from './trim.js';
+
+/** What can be followed to a verdict. */
+export type Followable = Workload | Job;
+
+export type Scope = Omit<Collection, 'resource'>;
+
+/** Past this many namespaces, one list for the cluster is cheaper than one for each. */
+const MOST_NAMESPACES = 8;
+
+const KEY = {
+  self: (kind: string | undefined, uid: string | undefined) => `${kind}:${uid}`,
+  ownedBy: (kind: string, uid: string | undefined) => `${kind} of ${uid}`,
+  namedAfter: (namespace: string | undefined, deployment: string | undefined) => `Pod after ${namespace}/${deployment}`,
+  about: (uid: string | undefined) => `Event about ${uid}`,
+  node: (name: string | undefined) => `Node ${name}`,
+  allPods: 'Pod',
+};
+
+function keysOf(object: KubeObject): string[] {
+  return [KEY.self(object.kind, object.metadata?.uid), KEY.ownedBy(object.kind ?? '', controllerOf(object)?.uid)];
+}
+
+function keysOfPod(pod: Pod): string[] {
+  const suffix = `-${labelOf(pod, TEMPLATE_HASH)}`;
+  const owner = controllerOf(pod)?.name ?? '';
+  const byName = owner.endsWith(suffix)
+    ? [KEY.namedAfter(pod.metadata?.namespace, owner.slice(0, -suffix.length))]
+    : [];
+  return [KEY.allPods, KEY.ownedBy('Pod', controllerOf(pod)?.uid), ...byName];
+}
+
+export function addressOf({ kind = 'Deployment', metadata }: Followable): Address {
+  return { resource: KNOWN[kind], namespace: metadata?.namespace, name: metadata?.name ?? '' };
+}
+
+function groupBy<T, K>(items: readonly T[], keyOf: (item: T) => K): Map<K, T[]> {
+  const groups = new Map<K, T[]>();
+  for (const item of items) groups.get(keyOf(item))?.push(item) ?? groups.set(keyOf(item), [item]);
+  return groups;
+}
+
+/** Fills a watch cache with what some workloads need, one list for each kind and namespace, and finds each one's objects in it. */
+export class Observer {
+  readonly cache: WatchCache;
+
+  constructor(client: Client) {
+    this.cache = new WatchCache(client);
+  }
+
+  /** `reads.revisions` demands ControllerRevisions and the templates of old ReplicaSets, which a verdict can do without. */
+  include(workloads: readonly Followable[], reads: { workloads: boolean; pods: boolean; revisions: boolean }): this {
+    const trim = reads.revisions ? trimRecords : trimAround(workloads);
+    const isSpread = new Set(workloads.map(({ metadata }) => metadata?.namespace)).size > MOST_NAMESPACES;
+    for (const [namespace, group] of groupBy(workloads, ({ metadata }) =>
+      isSpread ? undefined : metadata?.namespace,
+    )) {
+      const scopeOf = (kinds: (string | undefined)[]): Scope | undefined => {
+        const owners = group.filter(({ kind }) => kinds.includes(kind));
+        return owners.length > 0
+          ? { namespace, labelSelector: coveringSelector(owners.map(({ spec }) => spec?.selector)) }
+          : undefined;
+      };
+      const byKind = groupBy(group, ({ kind }) => kind);
+      // Bare ReplicaSets and those of Deployments come from one list.
+      const mixed = byKind.has('Deployment') && byKind.has('ReplicaSet');
+      if (mixed) byKind.delete('ReplicaSet');
+      for (const [first, ...others] of reads.workloads ? byKind.values() : []) {
+        if (!first) continue;
+        const { resource, name } = addressOf(first);
+        const fieldSelector = others.length === 0 ? `metadata.name=${name}` : undefined;
+        this.cache.add({ resource, namespace, fieldSelector, trim, keysOf });
+      }
+      if (reads.pods) this.includePods(scopeOf(group.map(({ kind }) => kind)) ?? {});
+      this.includeRevisions('ReplicaSet', mixed ? { namespace } : scopeOf(['Deployment']), 'always', trim);
+      this.includeRevisions(
+        'ControllerRevision',
+        scopeOf(['StatefulSet', 'DaemonSet']),
+        reads.revisions ? 'always' : 'if-allowed',
+      );
+    }
+    return this;
+  }
+
+  includePods(scope: Scope): void {
+    this.cache.add({ resource: KNOWN.Pod, ...scope, trim: trimPod, keysOf: keysOfPod });
+  }
+
+  includeRevisions(
+    kind: 'ReplicaSet' | 'ControllerRevision',
+    scope: Scope | undefined,
+    need: Need,
+    trim: (object: KubeObject) => KubeObject = trimRecords,
+  ): void {
+    if (scope) this.cache.add({ resource: KNOWN[kind], ...scope, trim, keysOf, need });
+  }
+
+  includeEvents(namespace: string | undefined): void {
+    const keysOf = ({ involvedObject }: Event) => [KEY.about(involvedObject.uid)];
+    this.cache.add({ resource: KNOWN.Event, namespace, trim: trimEvent, keysOf, need: 'if-served' });
+  }
+
+  includeNodes(): void {
+    const keysOf = ({ metadata }: Node) => [KEY.node(metadata?.name)];
+    this.cache.add({ resource: KNOWN.Node, trim: trimNode, keysOf, need: 'if-served' });
+  }
+
+  /** The workload as it is now, unless it is gone. Each key that the answer depends on is added to `keys`. */
+  current<W extends Followable>({ kind, metadata }: W, keys?: Set<string>): W | undefined {
+    return this.#get<W>(KEY.self(kind, metadata?.uid), keys)[0];
+  }
+
+  observe<W extends Followable>(workload: W, keys?: Set<string>): Observation<W> {
+    const { uid, name, namespace } = workload.metadata ?? {};
+    const isDeployment = workload.kind === 'Deployment';
+    const replicaSets = isDeployment ? this.#get<ReplicaSet>(KEY.ownedBy('ReplicaSet', uid), keys) : [];
+    const owned = [workload, ...replicaSets].flatMap(({ metadata }) =>
+      this.#get<Pod>(KEY.ownedBy('Pod', metadata?.uid), keys),
+    );
+    const named = isDeployment ? this.#get<Pod>(KEY.namedAfter(namespace, name), keys) : [];
+    const pods = [...new Set([...owned, ...named])];
+    const foreignSets = named.flatMap((pod) => this.#get<ReplicaSet>(KEY.self('ReplicaSet', controllerOf(pod)?.uid)));
+    return {
+      workload,
+      pods,
+      replicaSets: [...new Set([...replicaSets, ...foreignSets])],
+      controllerRevisions: this.#get<ControllerRevision>(KEY.ownedBy('ControllerRevision', uid), keys),
+      events: [workload, ...pods].flatMap(({ metadata }) => this.#get<Event>(KEY.about(metadata?.uid), keys)),
+      nodes: [...new Set(pods.map(nodeNameOf))].flatMap((node) => this.#get<Node>(KEY.node(node), keys)),
+    };
+  }
+
+  allPods(): Pod[] {
+    return this.#get(KEY.allPods);
+  }
+
+  revisionOf(pod: Pod): number | null {
+    const owner = controllerOf(pod)?.uid;
+    if (owner === undefined) return null;
+    const [replicaSet] = this.#get<ReplicaSet>(KEY.self('ReplicaSet', owner));
+    if (replicaSet) return Number(replicaSet.metadata?.annotations?.[REVISION_ANNOTATION]) || null;
+    const revisions = this.#get<ControllerRevision>(KEY.ownedBy('ControllerRevision', owner));
+    return revisions.find((revision) => isOnRevision(pod, revision))?.revision ?? null;
+  }
+
+  #get<T extends KubeObject>(key: string, keys?: Set<string>): T[] {
+    keys?.add(key);
+    return this.cache.get<T>(key);
+  }
+}

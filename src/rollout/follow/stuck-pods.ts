@@ -1,0 +1,64 @@
+import type { Pod } from 'kubernetes-types/core/v1.js';
+import { KNOWN } from '../../kube/resources.js';
+import { type Assessment, assess, identify } from '../../verdict/judge.js';
+import { isReady, readinessChanged } from '../../verdict/pods/pod.js';
+import { isOnRevision, type Revision, revisionsOf, sameTemplate } from '../../verdict/revisions.js';
+import { Moment } from '../../verdict/time.js';
+import type { Limits, Observation } from '../../verdict/types.js';
+import type { Run } from '../run.js';
+import type { Subject } from './track.js';
+
+type Template = Pick<Revision, 'template'>;
+
+/** The revisions that a workload is getting away from. */
+export interface AbandonedRevisions {
+  /** Their unready pods are stuck. */
+  undone: readonly Template[];
+  /** Revisions not known to be good. Their unready pods are stuck once they have had the grace to start. */
+  suspect: readonly Template[];
+}
+
+/** A StatefulSet replaces no pod while one is unready, not even that one, so a broken pod holds it up for ever. */
+function stuckPods(
+  observation: Observation,
+  assessment: Assessment,
+  abandoned: AbandonedRevisions,
+  limits: Limits,
+  moment: Moment,
+): Pod[] {
+  const unready = assessment.census.outdated.filter((pod) => !isReady(pod));
+  if (observation.workload.kind !== 'StatefulSet' || unready.length === 0) return [];
+  const revisions = revisionsOf(observation);
+  // The verdict counts only what happened since the change. An old pod's earlier faults still show that it is stuck.
+  const whole = assess(observation, { ...limits, countFrom: 0 }, moment.now);
+  const isDoomed = (pod: Pod) =>
+    [assessment, whole].some((one) => one.causesByPod.get(pod)?.some(({ fatal }) => fatal));
+  return unready.filter((pod) => {
+    const revision = revisions.find((one) => isOnRevision(pod, one));
+    const isOn = (list: readonly Template[]) =>
+      revision && list.some(({ template }) => sameTemplate(template, revision.template));
+    if (isOn(abandoned.undone) || isDoomed(pod)) return true;
+    return isOn(abandoned.suspect) && moment.reached(readinessChanged(pod) + limits.grace);
+  });
+}
+
+/** Deletes the stuck pods of a StatefulSet as it is followed. */
+export function unsticking(run: Run, abandoned: AbandonedRevisions): NonNullable<Subject['react']> {
+  const handled = new Set<string | undefined>();
+  const remove = async (pod: Pod) => {
+    const { namespace, name } = identify(pod);
+    // The version keeps a pod that has become ready meanwhile, and a watch that lags, from costing a good pod.
+    const { uid, resourceVersion } = pod.metadata ?? {};
+    if (!(await run.client.delete({ resource: KNOWN.Pod, namespace, name }, { uid, resourceVersion }))) return;
+    handled.add(uid);
+    run.emit({ type: 'change', change: { action: 'deleted', kind: 'Pod', namespace, name } });
+  };
+  return (observation, assessment, now) => {
+    const moment = new Moment(now);
+    const stuck = stuckPods(observation, assessment, abandoned, run.limits, moment).filter(
+      ({ metadata }) => !handled.has(metadata?.uid),
+    );
+    const act = async () => void (await Promise.all(stuck.map(remove)));
+    return { act: stuck.length > 0 ? act : undefined, askAgainAt: moment.nextChange };
+  };
+}

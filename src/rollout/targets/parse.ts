@@ -1,0 +1,61 @@
+import { didYouMean } from '../../base/suggestion.js';
+import { InvalidError } from '../../kube/errors.js';
+import { isPathSegment } from '../../kube/resources.js';
+import type { WorkloadKind } from '../../verdict/types.js';
+
+type TargetKind = WorkloadKind | 'Release';
+
+export interface TargetWord {
+  kind: TargetKind;
+  /** With none, every workload of the kind. */
+  name?: string;
+}
+
+const SPELLINGS: Readonly<Record<TargetKind, readonly string[]>> = {
+  Deployment: ['deployment', 'deployments', 'deploy'],
+  StatefulSet: ['statefulset', 'statefulsets', 'sts'],
+  DaemonSet: ['daemonset', 'daemonsets', 'ds'],
+  ReplicaSet: ['replicaset', 'replicasets', 'rs'],
+  Release: ['release', 'releases'],
+};
+
+export const WORKLOAD_KINDS: readonly WorkloadKind[] = ['Deployment', 'StatefulSet', 'DaemonSet', 'ReplicaSet'];
+
+export function isWorkloadKind(kind: string | undefined): kind is WorkloadKind {
+  return WORKLOAD_KINDS.some((known) => known === kind);
+}
+
+function parseKind(word: string): TargetKind {
+  const spelling = word.toLowerCase().replace(/(\.v1)?\.apps\.?$/, '');
+  const kind = [...WORKLOAD_KINDS, 'Release' as const].find((kind) => SPELLINGS[kind].includes(spelling));
+  if (kind) return kind;
+  const advice =
+    didYouMean(spelling, Object.values(SPELLINGS).flat()) ||
+    '; name a deployment, statefulset, daemonset, replicaset or release, as in deployment/web';
+  throw new InvalidError(`"${word}" is not a kind that rolls out${advice}`);
+}
+
+function checkName(name: string, word: string): string {
+  if (isPathSegment(name)) return name;
+  throw new InvalidError(`"${word}" is not a target; write it as KIND/NAME, such as deployment/web`);
+}
+
+/** Reads `KIND/NAME…`, or `KIND[,KIND…] [NAME…]`, as kubectl does. */
+export function parseTargets(words: readonly string[]): TargetWord[] {
+  const [first, ...names] = words;
+  if (first === undefined) return [];
+  if (words.every((word) => word.includes('/'))) {
+    return words.map((word) => {
+      const slash = word.indexOf('/');
+      return { kind: parseKind(word.slice(0, slash)), name: checkName(word.slice(slash + 1), word) };
+    });
+  }
+  if (words.some((word) => word.includes('/'))) {
+    throw new InvalidError(
+      `"${words.join(' ')}" mixes two forms; write either KIND/NAME for each target, or KIND NAME…`,
+    );
+  }
+  const kinds = first.split(',').map(parseKind);
+  if (names.length === 0) return kinds.map((kind) => ({ kind }));
+  return kinds.flatMap((kind) => names.map((name) => ({ kind, name: checkName(name, name) })));
+}
