@@ -33,7 +33,7 @@ export const REPLICA_SET: Properties<ReplicaSetFacts> = {
 };
 
 export interface DeployFacts {
-  /** The objects are as last wished: as in the files after a deploy, as at the restore point after a failure or an undo. */
+  /** The objects are as last wished: as in the files after a deploy, as at the restore point after a failure or an undo. No canary is left. */
   isAsWished: boolean;
   /** The workloads have their pods, in the sense of `hasItsPods`, and no others. */
   hasItsPods: boolean;
@@ -45,11 +45,14 @@ export interface DeployFacts {
   hasOverwritten: boolean;
   /** The journal names a restore point whose content is gone. */
   hasLostRestorePoint: boolean;
+  /** A workload has a template whose pre-hook or canary step fails. */
+  hasPassedFailedGate: boolean;
 }
 
 export const DEPLOY: Properties<DeployFacts> = {
   always: {
     "a restore never overwrites someone else's change": ({ hasOverwritten }) => !hasOverwritten,
+    'a release gets no further than its failed hook or step': ({ hasPassedFailedGate }) => !hasPassedFailedGate,
     'no restore point is lost': ({ hasLostRestorePoint }) => !hasLostRestorePoint,
     'complete is reported only in a matching state': (facts) =>
       !facts.isReportedComplete || (facts.isAsWished && facts.hasItsPods),

@@ -1,14 +1,17 @@
+import { withChildSignal } from '../base/abort.js';
+import { SYSTEM_CLOCK } from '../base/clock.js';
+import { toMilliseconds } from '../base/duration.js';
 import { Redactor } from '../base/redaction.js';
 import { Client } from '../kube/client.js';
 import type { ConnectionOptions } from '../kube/connection/options.js';
 import { openTransport, type Transport } from '../kube/connection/transport.js';
 import { InvalidError } from '../kube/errors.js';
 import { Requester } from '../kube/http/requester.js';
-import { withChildSignal } from '../kube/http/retry.js';
 import type { KubeObject } from '../kube/objects.js';
+import type { Findings } from '../rollout/reports.js';
 import type { Change, ProgressEvent, Run } from '../rollout/run.js';
 import { isServerError, serverErrorCause, unknownVerdict } from '../rollout/server-errors.js';
-import { resolveLimits, toMilliseconds } from '../verdict/limits.js';
+import { resolveLimits } from '../verdict/limits.js';
 import type { Identified } from '../verdict/types.js';
 import type { WaitOptions } from './options.js';
 import type { Report } from './reports.js';
@@ -32,8 +35,7 @@ export interface Call extends Run {
   changes: readonly Change[];
 }
 
-/** What a verb finds. The warnings and changes are gathered from its events. */
-export type Findings<Own> = Pick<Report, 'outcome' | 'message'> & Partial<Pick<Report, 'workloads'>> & Partial<Own>;
+export type VerbResult<Own> = Findings & Partial<Own>;
 
 const NAMESPACE = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;
 
@@ -61,15 +63,15 @@ export async function runVerb<Own extends object>(
   connection: ConnectionOptions,
   options: WaitOptions,
   blank: (changes: Change[]) => Own,
-  verb: (call: Call) => Promise<Findings<Own>>,
+  verb: (call: Call) => Promise<VerbResult<Own>>,
 ): Promise<Report & Own> {
   const limits = resolveLimits(options);
   const timeout = toMilliseconds('timeout', options.timeout) || Number.POSITIVE_INFINITY;
   const requestTimeout = toMilliseconds('requestTimeout', connection.requestTimeout);
-  const endsAt = performance.now() + timeout;
+  const deadline = SYSTEM_CLOCK.monotonic() + timeout;
   const changes: Change[] = [];
   const warnings = new Set<string>();
-  const concerns: Identified[] = [];
+  const targets: Identified[] = [];
   // Every event, the report and an unexpected error leave through this, whatever the verb.
   let redactor = new Redactor();
   const emit = (told: ProgressEvent) => {
@@ -79,23 +81,23 @@ export async function runVerb<Own extends object>(
     options.onProgress?.(event);
   };
 
-  const find = async (lifetime: AbortController): Promise<Findings<Own> | Findings<object>> => {
+  const find = async (lifetime: AbortController): Promise<VerbResult<Own> | VerbResult<object>> => {
     let transport: Transport | undefined;
     try {
       transport = await openTransport({ ...connection, namespace: options.namespace ?? connection.namespace });
       checkNamespace(transport.namespace);
-      const link = new Requester(transport, {
+      const requester = new Requester(transport, {
         requestTimeout,
         onWarning: (message) => emit({ type: 'warning', message }),
       });
-      const client = new Client(link, { signal: lifetime.signal, retryTimeout: Math.min(limits.grace, timeout) });
+      const client = new Client(requester, { signal: lifetime.signal, retryTimeout: Math.min(limits.grace, timeout) });
       redactor = client.redactor;
       return await verb({ client, limits, deadline, timeout, emit, targets, changes });
     } catch (error) {
       lifetime.signal.throwIfAborted();
       if (error instanceof InvalidError) return { outcome: 'invalid', message: error.message };
       if (!isServerError(error)) throw redacted(error, redactor);
-      const workloads = concerns.map((object) => unknownVerdict(object, error));
+      const workloads = targets.map((object) => unknownVerdict(object, error));
       return { outcome: 'unknown', message: serverErrorCause(error).message, workloads };
     } finally {
       lifetime.abort();

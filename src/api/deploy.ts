@@ -1,25 +1,20 @@
-import { enumerate, plural } from '../base/wording.js';
-import { parseSteps } from '../deploy/canary/steps.js';
-import { parseHttpCheck } from '../deploy/checks/http.js';
+import { withChildSignal } from '../base/abort.js';
+import { SECOND, toMilliseconds } from '../base/duration.js';
+import { parseSteps } from '../deploy/canary/parse-steps.js';
+import { commandCheck } from '../deploy/checks/command.js';
+import { httpCheck } from '../deploy/checks/http.js';
 import { deployManifests } from '../deploy/deploy.js';
-import { Occupied } from '../deploy/lock.js';
-import type { Ending } from '../deploy/transaction.js';
+import type { PlanOptions } from '../deploy/plan/types.js';
 import type { ConnectionOptions } from '../kube/connection/options.js';
 import { InvalidError } from '../kube/errors.js';
-import { withChildSignal } from '../kube/http/retry.js';
-import { identityOf, isWorkloadType, nameOf } from '../kube/identity.js';
-import { LeaseLostError } from '../kube/lease.js';
+import { identityOf } from '../kube/identity.js';
 import { readManifests } from '../manifests/read.js';
-import { checkReleaseName, type Release, undoCommand } from '../release/release.js';
+import { checkReleaseName, type Release } from '../release/release.js';
 import type { Change } from '../rollout/run.js';
-import { refuseIfUpgrading } from '../upgrade/guard.js';
-import { toMilliseconds } from '../verdict/limits.js';
-import { summarize, worstVerdictsFirst } from '../verdict/summary.js';
-import { SECOND } from '../verdict/time.js';
-import { type Call, type Findings, runVerb } from './call.js';
+import { warning } from '../rollout/run.js';
+import { type Call, runVerb, type VerbResult } from './call.js';
 import { changesOf } from './edits.js';
 import type { DeployOptions } from './options.js';
-import { whatRemains } from './release-undo.js';
 import type { DeployReport, Report } from './reports.js';
 import { checkDryRun } from './undo.js';
 
@@ -35,38 +30,22 @@ function listOption<T>(option: string, list: readonly T[] | undefined): readonly
   throw new TypeError(`${option} must be an array`);
 }
 
-function wordsFor(
-  ending: Ending,
-  release: Release,
-  rollback: boolean,
-): Pick<DeployReport, 'outcome' | 'message' | 'rolledBack'> {
-  const { outcome, reason, verdicts, hasWritten, restoration, revision } = ending;
-  const name = `release/${release.name}`;
-  const what = reason ? `${name}${outcome === 'unknown' ? ':' : ''} ${reason}` : summarize(verdicts).message;
-  const say = (message: string) => ({ outcome, message, rolledBack: false });
-  if (ending.deletedNamespace)
-    return say(
-      `namespace ${ending.deletedNamespace} was deleted during the deploy, and the journal of ${name} with it`,
+function optionsOf(call: Call, options: DeployOptions): PlanOptions {
+  const { fieldManager = 'rollwright', prune = false, rollback = true } = options;
+  if (!/^[\x20-\x7e]{1,128}$/.test(fieldManager))
+    throw new InvalidError('--field-manager takes 1 to 128 printable characters');
+  const steps = parseSteps(listOption('steps', options.steps));
+  const hold = toMilliseconds('hold', options.hold);
+  if (hold !== undefined && steps.length === 0)
+    call.emit(
+      warning('--hold has no effect without --steps; --stable-for sets how long the pods must stay up at the end'),
     );
-  switch (outcome) {
-    case 'complete':
-      return say(hasWritten ? `${name} is deployed as revision ${revision}` : `${name} is unchanged and complete`);
-    case 'unknown':
-      // Here `undo` would take back the deploy before this one.
-      if (!hasWritten) return say(`${what}; this deploy changed nothing`);
-      return say(
-        `${what}; nothing was rolled back. Run the deploy again to finish it, or go back with: ${undoCommand(release)}`,
-      );
-    case 'failed':
-      break;
-    default:
-      return say(reason ? `${what}; the release is left to it` : `${what}; nothing was rolled back`);
-  }
-  if (!hasWritten) return say(`${what}; this deploy changed nothing, so there is nothing to roll back`);
-  if (!rollback || !restoration) return say(`${what}; it is left as it is. To go back: ${undoCommand(release)}`);
-  const remains = whatRemains(restoration, release);
-  if (remains) return { outcome: 'rollback-incomplete', message: `${what}; ${remains}`, rolledBack: false };
-  return { outcome, message: `${what}; ${name} is rolled back`, rolledBack: true };
+  const timeLimit = toMilliseconds('checkTimeout', options.checkTimeout) || 60 * SECOND;
+  const checks = [
+    ...listOption('checkHttp', options.checkHttp).map((text) => httpCheck(text, timeLimit)),
+    ...listOption('check', options.check).map((command) => commandCheck(command, timeLimit)),
+  ];
+  return { fieldManager, prune, rollback, steps, hold: hold ?? 30 * SECOND, checks };
 }
 
 async function ship(
@@ -74,68 +53,22 @@ async function ship(
   options: DeployOptions & ReleaseSink,
   interrupt: AbortSignal,
   found: Partial<Own>,
-): Promise<Findings<Own>> {
-  const { release: given, fieldManager = 'rollwright', prune = false, rollback = true } = options;
-  const commands = listOption('check', options.check);
-  if (commands.some((command) => command.trim() === ''))
-    throw new InvalidError('--check got an empty command, which would always pass');
-  if (!/^[\x20-\x7e]{1,128}$/.test(fieldManager))
-    throw new InvalidError('--field-manager takes 1 to 128 printable characters');
-  const dryRun = checkDryRun(options.dryRun) !== undefined;
-  let release: Release = { namespace: call.client.namespace, name: given ?? '' };
-
-  const steps = parseSteps(listOption('steps', options.steps));
-  const hold = toMilliseconds('hold', options.hold);
-  if (hold !== undefined && steps.length === 0)
-    call.emit({
-      type: 'warning',
-      message: '--hold has no effect without --steps; --stable-for sets how long the pods must stay up at the end',
-    });
-
-  const ending = await deployManifests(call, {
-    steps,
-    hold: hold ?? 30 * SECOND,
-    checks: {
-      commands,
-      http: listOption('checkHttp', options.checkHttp).map(parseHttpCheck),
-      timeLimit: toMilliseconds('checkTimeout', options.checkTimeout) || 60 * SECOND,
-    },
-    release: given === undefined ? undefined : checkReleaseName(given),
+): Promise<VerbResult<Own>> {
+  const { verdicts, revision, dropped, ...result } = await deployManifests(call, {
+    options: optionsOf(call, options),
+    release: options.release === undefined ? undefined : checkReleaseName(options.release),
+    dryRun: checkDryRun(options.dryRun) !== undefined,
     manifests: await readManifests(options, interrupt),
-    ...{ fieldManager, prune, rollback, dryRun, interrupt, timeout: call.timeout },
-    onItems(items) {
-      call.targets.push(...items.map(({ object }) => object).filter(isWorkloadType));
-      return refuseIfUpgrading(
-        call.client,
-        items.map(({ address }) => address),
-      );
-    },
-    onRelease(chosen) {
-      release = chosen;
-      found.release = { ...chosen, revision: null };
-      options.onRelease?.(chosen);
+    timeout: call.timeout,
+    interrupt,
+    onTargets(release, workloads) {
+      call.targets.push(...workloads);
+      found.release = { ...release, revision: null };
+      options.onRelease?.(release);
     },
   });
-
-  const dropped = ending.outcome === 'complete' ? ending.dropped : [];
-  if (dropped.length > 0 && !prune) {
-    const names = enumerate(
-      dropped.map(({ address }) => nameOf(address)),
-      10,
-    );
-    call.emit({
-      type: 'warning',
-      message: `the files no longer hold ${names}; --prune deletes what they have dropped`,
-    });
-  }
-  const rehearsal = `release/${release.name} passed the dry run, and would make ${plural(call.changes.length, 'change')}`;
-  return {
-    ...(dryRun ? { outcome: 'complete', message: rehearsal } : wordsFor(ending, release, rollback)),
-    workloads: ending.outcome === 'complete' ? ending.verdicts : worstVerdictsFirst(ending.verdicts),
-    release: { ...release, revision: ending.revision },
-    restored: ending.restoration?.verdicts ?? [],
-    dropped: dropped.map(({ address }) => identityOf(address)),
-  };
+  const release = found.release ? { ...found.release, revision } : null;
+  return { ...result, workloads: verdicts, release, dropped: dropped.map(identityOf) };
 }
 
 /** An abort does not reject. It starts the restore, and the report tells how that went. */
@@ -154,9 +87,7 @@ export async function deploy(
   });
   return withChildSignal(signal, (interrupt) =>
     runVerb(connection, options, blank, (call) =>
-      ship(call, options, interrupt.signal, found).catch((error: unknown): Findings<Own> => {
-        if (error instanceof Occupied) return { outcome: 'failed', message: error.message };
-        if (error instanceof LeaseLostError) return { outcome: 'superseded', message: error.message };
+      ship(call, options, interrupt.signal, found).catch((error: unknown): VerbResult<Own> => {
         if (interrupt.signal.aborted)
           return { outcome: 'failed', message: 'the deploy was interrupted before it changed anything' };
         throw error;

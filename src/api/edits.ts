@@ -3,7 +3,7 @@ import { InvalidError } from '../kube/errors.js';
 import { type Edit, followEdits } from '../rollout/edit.js';
 import type { Change } from '../rollout/run.js';
 import { summarize } from '../verdict/summary.js';
-import type { Call, Findings, ObjectSink } from './call.js';
+import type { Call, ObjectSink, VerbResult } from './call.js';
 import type { ChangeReport, Report } from './reports.js';
 
 export type Changes = Omit<ChangeReport, keyof Report>;
@@ -18,7 +18,7 @@ export async function reportEdits(
   edits: readonly Edit[],
   how: 'wait' | 'accept' | 'dry-run',
   { onObject }: ObjectSink,
-): Promise<Findings<Changes>> {
+): Promise<VerbResult<Changes>> {
   const refusals = edits.flatMap((edit) => (edit.type === 'refused' ? [edit.verdict.message] : []));
   if (refusals.length === edits.length) throw new InvalidError(enumerate(refusals));
   const accepted = edits.filter((edit) => edit.type === 'accepted');

@@ -6,20 +6,16 @@ import { KNOWN } from '../kube/resources.js';
 import { coveringSelector } from '../kube/selectors.js';
 import { snapshot } from '../rollout/follow/snapshot.js';
 import { historyOf, revisionNumbered } from '../rollout/history.js';
+import type { RevisionDiff, RevisionSpan } from '../rollout/reports.js';
 import { identify } from '../verdict/judge.js';
 import { revisionsOf } from '../verdict/revisions.js';
 import type { Observation } from '../verdict/types.js';
 import { type Call, checkRevision, type ObjectSink, runVerb } from './call.js';
 import type { HistoryOptions } from './options.js';
-import type { HistoryReport, RevisionDiff } from './reports.js';
-import { REVISIONED, releaseTarget, resolveTargets } from './resolve.js';
+import type { HistoryReport } from './reports.js';
+import { REVISIONED, releaseOf, resolveTargets } from './resolve.js';
 
-export interface Span {
-  from: number | undefined;
-  to: number | undefined;
-}
-
-async function diffOf(observation: Observation, span: Span): Promise<RevisionDiff> {
+async function diffOf(observation: Observation, span: RevisionSpan): Promise<RevisionDiff> {
   const { workload } = observation;
   const revisions = revisionsOf(observation);
   const to = span.to === undefined ? revisions.at(-1) : revisionNumbered(workload, revisions, span.to);
@@ -68,7 +64,7 @@ export async function history(
     options,
     () => ({ revisions: [] }),
     async (call) => {
-      const release = releaseTarget(options);
+      const release = releaseOf(call, options);
       if (release !== undefined) {
         const findings = await (await import('./release.js')).releaseHistory(call, release, revision, span);
         return { ...findings, serverTime: call.client.timestamp() };

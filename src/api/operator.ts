@@ -1,11 +1,11 @@
 import { type DestinationStream, pino } from 'pino';
+import { toMilliseconds } from '../base/duration.js';
 import type { ConnectionOptions } from '../kube/connection/options.js';
 import { openTransport } from '../kube/connection/transport.js';
 import { InvalidError } from '../kube/errors.js';
 import type { ListenAddress } from '../operator/endpoints.js';
 import { operate } from '../operator/operate.js';
 import { isServerError, serverErrorCause } from '../rollout/server-errors.js';
-import { toMilliseconds } from '../verdict/limits.js';
 import { checkNamespace } from './call.js';
 import type { Report } from './reports.js';
 

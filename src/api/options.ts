@@ -1,8 +1,9 @@
+import type { Duration } from '../base/duration.js';
 import type { ManifestSources } from '../manifests/read.js';
 import type { ProgressEvent } from '../rollout/run.js';
 import type { Selection } from '../rollout/targets/find.js';
 import type { DriverName } from '../upgrade/drivers/names.js';
-import type { Duration, LimitOptions } from '../verdict/types.js';
+import type { LimitOptions } from '../verdict/types.js';
 
 export interface CallOptions {
   /** Ends the call, which then rejects with the signal's reason. A deploy first restores what it changed. */

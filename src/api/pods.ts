@@ -4,7 +4,7 @@ import { InvalidError } from '../kube/errors.js';
 import { trimRecords } from '../rollout/follow/trim.js';
 import { PodList } from '../rollout/pod-list.js';
 import { scopeText } from '../rollout/targets/find.js';
-import { WORKLOAD_KINDS } from '../rollout/targets/parse.js';
+import { WORKLOAD_KINDS } from '../rollout/workloads.js';
 import { type Call, runVerb } from './call.js';
 import type { PodsOptions } from './options.js';
 import type { PodsReport } from './reports.js';

@@ -1,4 +1,5 @@
 import type { RevisionRow } from '../rollout/history.js';
+import type { RevisionDiff } from '../rollout/reports.js';
 import type { Change, PodRow, UpgradeState } from '../rollout/run.js';
 import type { Outcome, Verdict } from '../verdict/types.js';
 
@@ -17,16 +18,6 @@ interface Dated {
 
 export interface PodsReport extends Report, Dated {
   pods: PodRow[];
-}
-
-export interface RevisionDiff {
-  kind: string;
-  namespace: string;
-  name: string;
-  from: number;
-  to: number;
-  /** A unified diff. */
-  diff: string;
 }
 
 export interface HistoryReport extends Report, Dated {

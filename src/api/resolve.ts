@@ -1,4 +1,6 @@
 import { InvalidError } from '../kube/errors.js';
+import type { Release } from '../release/release.js';
+import { checkReleaseName } from '../release/release.js';
 import { deadlineClient } from '../rollout/deadline.js';
 import { findNamed, findSelected, type Named, namedInFiles, type Target } from '../rollout/targets/find.js';
 import { parseTargets, type TargetWord } from '../rollout/targets/parse.js';
@@ -45,6 +47,15 @@ export function releaseTarget(options: TargetOptions): string | undefined {
   return release.name;
 }
 
+/** The same as a release, which the call is then known to be about. */
+export function releaseOf(call: Call, options: TargetOptions): Release | undefined {
+  const name = releaseTarget(options);
+  if (name === undefined) return undefined;
+  const release = { namespace: call.client.namespace, name: checkReleaseName(name) };
+  call.targets.push({ kind: 'Release', metadata: release });
+  return release;
+}
+
 async function byName(call: Call, names: readonly Named[], selector?: string): Promise<Target[]> {
   call.targets.push(...names.map(({ kind, ...metadata }) => ({ kind, metadata })));
   return findNamed(call.client, names, selector);
@@ -54,8 +65,8 @@ async function byName(call: Call, names: readonly Named[], selector?: string): P
 export async function resolveTargets(given: Call, verb: Verb, options: TargetOptions): Promise<Target[]> {
   const client = deadlineClient(given);
   const call = { ...given, client };
-  const release = releaseTarget(options);
-  if (release !== undefined) {
+  const release = releaseOf(call, options);
+  if (release) {
     const { workloadsOfRelease } = await import('./release.js');
     return byName(call, await workloadsOfRelease(call, release, verb.kinds));
   }

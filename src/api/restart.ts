@@ -1,8 +1,8 @@
 import type { ConnectionOptions } from '../kube/connection/options.js';
 import { UPDATE_MANAGER } from '../kube/managed-fields.js';
 import { type Edit, tryEdit } from '../rollout/edit.js';
-import { addressOf } from '../rollout/follow/observer.js';
 import { restartWorkload, setPaused } from '../rollout/restart.js';
+import { addressOf } from '../rollout/workloads.js';
 import { refuseIfUpgrading } from '../upgrade/guard.js';
 import type { Workload } from '../verdict/types.js';
 import { type Call, type ObjectSink, runVerb } from './call.js';

@@ -3,12 +3,12 @@ import { InvalidError } from '../kube/errors.js';
 import { deadlineClient } from '../rollout/deadline.js';
 import { follow } from '../rollout/follow/follow.js';
 import { trimRecords } from '../rollout/follow/trim.js';
-import { WORKLOAD_KINDS } from '../rollout/targets/parse.js';
+import { WORKLOAD_KINDS } from '../rollout/workloads.js';
 import { summarize, worstVerdictsFirst } from '../verdict/summary.js';
 import { checkRevision, runVerb } from './call.js';
 import type { StatusOptions } from './options.js';
 import type { Report } from './reports.js';
-import { releaseTarget, resolveTargets } from './resolve.js';
+import { releaseOf, resolveTargets } from './resolve.js';
 
 export async function status(connection: ConnectionOptions, options: StatusOptions = {}): Promise<Report> {
   const revision = checkRevision('revision', options.revision);
@@ -17,7 +17,7 @@ export async function status(connection: ConnectionOptions, options: StatusOptio
     options,
     () => ({}),
     async (call) => {
-      const release = releaseTarget(options);
+      const release = releaseOf(call, options);
       if (release !== undefined)
         return (await import('./release.js')).releaseStatus(call, release, revision, options.watch);
 

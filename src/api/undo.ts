@@ -1,14 +1,16 @@
 import { reference } from '../base/wording.js';
+import type { Mode } from '../deploy/plan/types.js';
 import type { ConnectionOptions } from '../kube/connection/options.js';
 import { InvalidError } from '../kube/errors.js';
 import type { Unstructured } from '../kube/objects.js';
-import { releasesOf, undoCommand } from '../release/release.js';
+import { releasesOf } from '../release/ownership.js';
+import { undoCommand } from '../release/release.js';
 import { deadlineClient } from '../rollout/deadline.js';
 import { tryEdit } from '../rollout/edit.js';
-import { addressOf } from '../rollout/follow/observer.js';
 import { awaitObservedGeneration, snapshot } from '../rollout/follow/snapshot.js';
 import { planUndo } from '../rollout/undo/plan.js';
 import { undoWorkload } from '../rollout/undo/undo.js';
+import { addressOf } from '../rollout/workloads.js';
 import { refuseIfUpgrading } from '../upgrade/guard.js';
 import type { Workload } from '../verdict/types.js';
 import type { Confirmation } from './call.js';
@@ -16,7 +18,7 @@ import { type Call, checkRevision, type ObjectSink, runVerb } from './call.js';
 import { changesOf, reportEdits } from './edits.js';
 import type { DryRun, UndoOptions } from './options.js';
 import type { ChangeReport } from './reports.js';
-import { REVISIONED, releaseTarget, resolveTargets } from './resolve.js';
+import { REVISIONED, releaseOf, resolveTargets } from './resolve.js';
 
 export function checkDryRun(dryRun: DryRun | undefined): 'client' | 'server' | undefined {
   if (dryRun === undefined || dryRun === false) return undefined;
@@ -43,12 +45,12 @@ export async function undo(
 ): Promise<ChangeReport> {
   const toRevision = checkRevision('toRevision', options.toRevision);
   const dryRun = checkDryRun(options.dryRun);
-  const how = dryRun ? 'dry-run' : options.wait === false ? 'accept' : 'wait';
+  const how: Mode = dryRun ? 'dry-run' : options.wait === false ? 'accept' : 'wait';
 
   return runVerb(connection, options, changesOf(dryRun !== undefined), async (call) => {
-    const release = releaseTarget(options);
-    if (release !== undefined)
-      return (await import('./release.js')).releaseUndo(call, release, toRevision, how, options.confirm);
+    const release = releaseOf(call, options);
+    const request = { toRevision, mode: how, timeout: call.timeout, confirm: options.confirm };
+    if (release) return (await import('./release.js')).undoRelease(call, release, request);
 
     const targets = await resolveTargets(call, { name: 'undo', kinds: REVISIONED }, options);
     // Those that were named are there already.

@@ -1,12 +1,13 @@
 import type * as z from 'zod/mini';
+import type { Duration } from '../base/duration.js';
+import { toMilliseconds } from '../base/duration.js';
+import type { JsonMap } from '../base/json.js';
+import { isMap } from '../base/json.js';
 import { InvalidError } from '../kube/errors.js';
-import { isMap, type JsonMap } from '../kube/objects.js';
 import { isPathSegment } from '../kube/resources.js';
 import { parseTargets } from '../rollout/targets/parse.js';
 import { DRIVER_NAMES } from '../upgrade/drivers/names.js';
 import { specSchema, type UpgradeSpec } from '../upgrade/schema.js';
-import { toMilliseconds } from '../verdict/limits.js';
-import type { Duration } from '../verdict/types.js';
 import type { UpgradeStartOptions, WaitOptions } from './options.js';
 
 /** From `cache`, `statefulset/cache` or `upgrade/cache`. */

@@ -1,14 +1,14 @@
+import { withChildSignal } from '../base/abort.js';
 import { sameJson } from '../base/equality.js';
 import type { ConnectionOptions } from '../kube/connection/options.js';
 import { InvalidError } from '../kube/errors.js';
-import { withChildSignal } from '../kube/http/retry.js';
 import { withinDeadline } from '../rollout/deadline.js';
 import type { UpgradeState } from '../rollout/run.js';
 import { drive, look } from '../upgrade/drive.js';
 import { isFinal, readUpgrade, type Upgrade, type UpgradeName } from '../upgrade/resource.js';
 import { rollbackObstacle } from '../upgrade/step/switched.js';
 import type { Verdict } from '../verdict/types.js';
-import { type Call, type Findings, runVerb } from './call.js';
+import { type Call, runVerb, type VerbResult } from './call.js';
 import type { UpgradeOptions, UpgradeStartOptions } from './options.js';
 import type { Report, UpgradeReport } from './reports.js';
 import { checkDryRun } from './undo.js';
@@ -44,7 +44,7 @@ class Errand {
     private readonly interrupt: AbortSignal,
   ) {}
 
-  async perform(): Promise<Findings<Own>> {
+  async perform(): Promise<VerbResult<Own>> {
     const { call, options, name } = this;
     if (options.action === 'start') return this.#start(options);
     const upgrade = await findUpgrade(call.client, name);
@@ -52,7 +52,7 @@ class Errand {
     return options.watch === false ? this.#conclude(upgrade) : this.#seeThrough(upgrade);
   }
 
-  async #start(options: UpgradeStartOptions): Promise<Findings<Own>> {
+  async #start(options: UpgradeStartOptions): Promise<VerbResult<Own>> {
     const { call, name } = this;
     const spec = await specOf(options);
     const isDryRun = checkDryRun(options.dryRun);
@@ -79,7 +79,7 @@ class Errand {
     };
   }
 
-  async #steer(found: Upgrade, options: Steering): Promise<Findings<Own>> {
+  async #steer(found: Upgrade, options: Steering): Promise<VerbResult<Own>> {
     const { call, name } = this;
     let upgrade = found;
     if (options.action === 'commit' && upgrade.status?.phase === 'Switching') {
@@ -100,7 +100,7 @@ class Errand {
     }
   }
 
-  async #seeThrough(upgrade: Upgrade): Promise<Findings<Own>> {
+  async #seeThrough(upgrade: Upgrade): Promise<VerbResult<Own>> {
     const { call } = this;
     this.#oldWarnings = upgrade.status?.warnings ?? [];
     const audience = {
@@ -130,7 +130,7 @@ class Errand {
     if (verdict.causes.length > 0) this.call.emit({ type: 'workload', workload: verdict });
   }
 
-  async #conclude(upgrade: Upgrade): Promise<Findings<Own>> {
+  async #conclude(upgrade: Upgrade): Promise<VerbResult<Own>> {
     const { call } = this;
     const { status } = upgrade;
     // The stored word on a rollback may be old, so the engines are asked.

@@ -1,5 +1,3 @@
-import { isMap, type Json, type JsonMap } from '../kube/objects.js';
-
 export function valueAt(value: unknown, ...path: string[]): Json | undefined {
   return path.reduce(
     (node: Json | undefined, key) => (isMap(node) && Object.hasOwn(node, key) ? node[key] : undefined),
@@ -31,4 +29,11 @@ export function isPartOf(part: unknown, whole: unknown): boolean {
 /** A key as one step of a JSON pointer. */
 export function pointer(key: string): string {
   return `/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`;
+}
+
+export type Json = null | boolean | number | string | Json[] | JsonMap;
+export type JsonMap = { [key: string]: Json | undefined };
+
+export function isMap(value: unknown): value is JsonMap {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
 }

@@ -1,4 +1,5 @@
 import type { Report } from '../api/reports.js';
+import { SYSTEM_CLOCK } from '../base/clock.js';
 import { enumerate, reference } from '../base/wording.js';
 import { InvalidError } from '../kube/errors.js';
 import type { Change } from '../rollout/run.js';
@@ -71,10 +72,13 @@ export async function execute(program: Program, args: readonly string[]): Promis
     return end({ report: bare('unknown', `unexpected error: ${what}${advice}`) });
   }
 
-  const interrupts = new Interrupts({
-    notify: (message) => progress?.report({ type: 'note', message }),
-    abandon: (report) => void (report ? end({ report }) : fail(undefined)),
-  });
+  const interrupts = new Interrupts(
+    {
+      notify: (message) => progress?.report({ type: 'note', message }),
+      abandon: (report) => void (report ? end({ report }) : fail(undefined)),
+    },
+    SYSTEM_CLOCK,
+  );
   process.on('uncaughtException', fail);
 
   async function run(): Promise<Result> {

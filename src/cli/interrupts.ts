@@ -1,4 +1,5 @@
 import type { Report } from '../api/reports.js';
+import type { Clock } from '../base/clock.js';
 
 const EXIT_CODES = { SIGHUP: 129, SIGINT: 130, SIGTERM: 143 };
 type SignalName = keyof typeof EXIT_CODES;
@@ -20,7 +21,10 @@ export class Interrupts {
   readonly signal = this.#controller.signal;
   #windUp: { notice: string; abandoned(): Report } | undefined;
 
-  constructor(private readonly reactions: Reactions) {
+  constructor(
+    private readonly reactions: Reactions,
+    private readonly clock: Clock,
+  ) {
     for (const name of SIGNALS) process.on(name, this.#receive);
   }
 
@@ -36,7 +40,7 @@ export class Interrupts {
   }
 
   readonly #receive = (name: SignalName): void => {
-    const at = performance.now();
+    const at = this.clock.monotonic();
     if (!this.first) {
       this.first = { name, exitCode: EXIT_CODES[name], at };
       if (this.#windUp) this.reactions.notify(this.#windUp.notice);

@@ -1,110 +1,188 @@
+import { enumerate, plural } from '../base/wording.js';
 import { InvalidError } from '../kube/errors.js';
-import { changeEvent, groupKind, keyOf } from '../kube/identity.js';
-import type { Manifest } from '../manifests/read.js';
-import { isUnfinished, Journal } from '../release/journal/journal.js';
-import { chooseRelease, type LiveObjects, type Release } from '../release/release.js';
-import { encodedValuesOf } from '../release/secrets.js';
-import { rejectionCause } from '../rollout/edit.js';
+import { groupKind, keyOf, nameOf } from '../kube/identity.js';
+import type { LeaseLock } from '../kube/lease.js';
+import { LeaseLostError } from '../kube/lease.js';
+import type { Address } from '../kube/resources.js';
+import type { Manifest } from '../manifests/objects.js';
+import { Journal } from '../release/journal/journal.js';
+import type { Release } from '../release/release.js';
 import type { Run } from '../rollout/run.js';
-import { verdictOn } from '../rollout/server-errors.js';
-import { Refusal } from './apply/refusal.js';
-import { refuseIdleChecks } from './checks.js';
-import { concealEntries, concealFiles, concealSecretsReadBy } from './concealment.js';
-import { type FileObject, resolveManifests } from './inputs/files.js';
-import { withLease } from './lock.js';
-import { makePlan, type Plan, readLives, type Situation, workloadsOf } from './plan/plan.js';
-import { refuseDoubtfulPrune } from './prune.js';
-import { type Ending, type Terms, Transaction } from './transaction.js';
+import { warning } from '../rollout/run.js';
+import { rejectionCause, verdictOn } from '../rollout/server-errors.js';
+import { isWorkloadType } from '../rollout/workloads.js';
+import { refuseIfUpgrading } from '../upgrade/guard.js';
+import { overall } from '../verdict/outcome.js';
+import { summarize, worstVerdictsFirst } from '../verdict/summary.js';
+import type { Identified, Outcome, Verdict } from '../verdict/types.js';
+import { execute } from './execute/execute.js';
+import { DeployRecord } from './execute/store.js';
+import { resolveManifests } from './inputs/files.js';
+import { makePlan, readInputs, readLive, redactFiles } from './inputs/read.js';
+import { LeaseBusyError, withLease } from './lock.js';
+import { chooseRelease } from './plan/choose-release.js';
+import { describePlan } from './plan/describe.js';
+import { refuseDoubtfulPrune } from './plan/plan.js';
+import { applying, pruneStages } from './plan/stages.js';
+import type { FileObject, Plan, PlanOptions } from './plan/types.js';
+import type { Conclusion } from './step/outcome.js';
+import { outcomeOf } from './step/outcome.js';
+import { startProgress } from './step/progress.js';
+import { startDeploy } from './step/start.js';
+import type { Progress, Settings, StoredProgress } from './step/types.js';
 
-export interface Order extends Terms {
+export interface DeployRequest {
   manifests: readonly Manifest[];
+  /** As `--release` gives it. */
   release: string | undefined;
-  fieldManager: string;
-  prune: boolean;
+  options: PlanOptions;
   dryRun: boolean;
+  /** For the deploy, and once more for the restore. */
+  timeout: number;
+  /** Starts the restore. The run's own signal must not be this one. */
   interrupt: AbortSignal;
-  /** Told what the deploy is about, as that becomes known. It may refuse. */
-  onItems(items: readonly FileObject[]): Promise<void>;
-  onRelease(release: Release): void;
+  /** Told what the deploy is about, as soon as that is known. */
+  onTargets(release: Release, workloads: readonly Identified[]): void;
 }
 
-async function survey(
-  run: Run,
-  order: Order,
-  items: readonly FileObject[],
-  journal: Journal,
-  lives: LiveObjects,
-): Promise<{ situation: Situation; plan: Plan }> {
-  const point = journal.standing;
-  const past = point && { point, body: await journal.read(point, isUnfinished(point) ? 'whole' : 'readable') };
-  run.client.redactor.add(encodedValuesOf([...lives.values()]));
-  concealEntries(run.client, past?.body.entries ?? []);
-  const situation = {
-    release: journal.release,
-    items,
-    lives,
-    past,
-    fieldManager: order.fieldManager,
-    prune: order.prune,
-  };
-  await concealSecretsReadBy(run.client, items);
-  const plan = await makePlan(run, situation).catch((error: unknown) => {
-    throw error instanceof Refusal ? new InvalidError(error.message) : error;
+export interface DeployResult extends Omit<Conclusion, 'warning'> {
+  verdicts: Verdict[];
+  /** The verdicts after a restore. */
+  restored: Verdict[];
+  revision: number | null;
+  /** What the files no longer hold, and is still there. */
+  dropped: Address[];
+}
+
+/** One deploy, once its files have been read and its release is known. */
+interface Deploy {
+  run: Run;
+  /** The same, but an interrupt ends its requests. */
+  interruptible: Run;
+  request: DeployRequest;
+  release: Release;
+  files: readonly FileObject[];
+}
+
+async function planWith({ interruptible: { client, emit }, request, files }: Deploy, journal: Journal) {
+  const inputs = await readInputs(client, journal, files, request.options);
+  const plan = await makePlan(client, inputs);
+  if (request.options.prune && request.release === undefined) refuseDoubtfulPrune(inputs, plan);
+  for (const message of plan.warnings) emit(warning(message));
+  return { inputs, plan };
+}
+
+function settingsOf({ run, request }: Deploy): Settings {
+  return { mode: request.dryRun ? 'dry-run' : 'wait', limits: run.limits, timeout: request.timeout };
+}
+
+function stillDropped({ run }: Deploy, plan: Plan, progress: Progress): Address[] {
+  const dropped = plan.dropped.map(({ address }) => address).filter((address) => !progress.pruned.has(keyOf(address)));
+  if (dropped.length > 0 && !plan.options.prune)
+    run.emit(
+      warning(`the files no longer hold ${enumerate(dropped.map(nameOf), 10)}; --prune deletes what they have dropped`),
+    );
+  return dropped;
+}
+
+function unchanged(outcome: Outcome, message: string, verdicts: Verdict[] = []): DeployResult {
+  return { outcome, message, rolledBack: false, verdicts, restored: [], revision: null, dropped: [] };
+}
+
+async function rehearse(deploy: Deploy): Promise<DeployResult> {
+  const { interruptible, release } = deploy;
+  const { inputs, plan } = await planWith(deploy, await Journal.open(interruptible.client, release));
+  const events = describePlan(plan, inputs.live);
+  for (const event of events) interruptible.emit(event);
+  const start = startProgress(plan.options.prune ? pruneStages(plan.dropped) : [], interruptible.deadline);
+  const progress = await execute(interruptible, start, { plan: { ...plan, ...settingsOf(deploy) } });
+  const verdicts = [...progress.verdicts.values()];
+  if (progress.result) return unchanged(progress.result.outcome, summarize(verdicts).message, verdicts);
+  const changes = events.filter(({ type }) => type === 'change').length + progress.pruned.size;
+  const message = `release/${release.name} passed the dry run, and would make ${plural(changes, 'change')}`;
+  return { ...unchanged('complete', message), dropped: stillDropped(deploy, plan, progress) };
+}
+
+async function ship(deploy: Deploy, lease: LeaseLock): Promise<DeployResult> {
+  const { run, request, release } = deploy;
+  // The wait for another deploy is no time that this one's pods have had.
+  const deadline = run.client.clock.monotonic() + request.timeout;
+  const journal = await Journal.open(lease.fence(run.client), release);
+  const { inputs, plan } = await journal.makingRoom(release.namespace, () => planWith(deploy, journal));
+  const record = new DeployRecord(journal, inputs, plan, lease.identity);
+  const start = startDeploy(inputs, plan, run.client.now(), deadline);
+  await record.store(start.stored);
+  const store = (stored: StoredProgress) => record.store(stored);
+  const progress = await execute(run, start, {
+    plan: { ...plan, ...settingsOf(deploy) },
+    store,
+    lease,
+    interrupt: request.interrupt,
   });
-  if (order.prune && order.release === undefined) refuseDoubtfulPrune(situation, plan);
-  refuseIdleChecks(order.checks, workloadsOf(plan));
-  return { situation, plan };
+  if (progress.stored.state !== 'open') await journal.sweep().catch(() => {});
+
+  const { warning: caveat, ...conclusion } = outcomeOf(plan, progress, { revision: record.revision });
+  if (caveat) run.emit(warning(caveat));
+  const isComplete = conclusion.outcome === 'complete';
+  const verdicts = [...progress.verdicts.values()];
+  return {
+    ...conclusion,
+    verdicts: isComplete ? verdicts : worstVerdictsFirst(verdicts),
+    restored: [...(progress.restore?.verdicts ?? [])],
+    revision: record.revision,
+    dropped: isComplete ? stillDropped(deploy, plan, progress) : [],
+  };
 }
 
-/** Plans a deploy and, unless it is a dry run, carries it out. It throws `InvalidError` only while nothing has changed. */
-export async function deployManifests(steady: Run, order: Order): Promise<Ending> {
-  const run = { ...steady, client: steady.client.with({ signal: order.interrupt }) };
-  const items = await resolveManifests(run.client, order.manifests);
-  await order.onItems(items);
-  concealFiles(run.client, items);
-  const lives = await readLives(run.client, items);
-  const release = chooseRelease(items, lives, order.release, run.client.namespace);
-  order.onRelease(release);
-  const rehearse = async () => (await survey(run, order, items, await Journal.open(run.client, release), lives)).plan;
-  if (order.dryRun) {
-    const plan = await rehearse();
-    const { describePlan } = await import('./dry-run.js');
-    return describePlan(run, release, plan, lives, order.prune);
-  }
+/** The Lease and the journal need their namespace, so it comes first, after all the checks that can do without it. */
+async function createNamespace(deploy: Deploy, namespace: FileObject): Promise<Verdict[]> {
+  const { run, release } = deploy;
+  const { plan } = await planWith(deploy, await Journal.open(deploy.interruptible.client, release));
+  const stages = applying(plan.objects.filter(({ file }) => file === namespace));
+  const options = { ...plan.options, rollback: false };
+  const progress = await execute(run, startProgress(stages, run.deadline), {
+    plan: { ...plan, options, ...settingsOf(deploy) },
+  });
+  return [...progress.verdicts.values()];
+}
 
-  const transact = () =>
-    withLease(run, steady, release, 'a deploy', async (tenure) => {
-      // The wait for another deploy is no time that this one's pods have had.
-      const endsAt = performance.now() + order.timeout;
-      const journal = await Journal.open(tenure.fence(steady.client), release);
-      const lives = await readLives(run.client, items);
-      const { situation, plan } = await journal.makingRoom(release.namespace, () =>
-        survey(run, order, items, journal, lives),
-      );
-      return new Transaction(
-        { ...run, deadline },
-        { ...steady, deadline },
-        journal,
-        tenure,
-        situation,
-        plan,
-        order,
-      ).perform();
-    });
+async function deployFiles(run: Run, request: DeployRequest): Promise<DeployResult> {
+  const interruptible = { ...run, client: run.client.with({ signal: request.interrupt }) };
+  const { client } = interruptible;
+  const files = await resolveManifests(client, request.manifests);
+  redactFiles(client, files);
+  const live = await readLive(client, files);
+  const release = chooseRelease(files, live, request.release, client.namespace);
+  request.onTargets(release, files.map(({ object }) => object).filter(isWorkloadType));
+  await refuseIfUpgrading(
+    client,
+    files.map(({ address }) => address),
+  );
+  const deploy = { run, interruptible, request, release, files };
+  if (request.dryRun) return rehearse(deploy);
 
-  const home = items.find(
+  const underLease = () => withLease(interruptible, run, release, 'a deploy', (lease) => ship(deploy, lease));
+  const home = files.find(
     ({ object, address }) => groupKind(object) === '/Namespace' && address.name === release.namespace,
   );
-  if (!home || lives.get(keyOf(home.address))) return transact();
-  // The Lease and the journal need their namespace, so it comes first, after all the checks that can do without it.
-  await rehearse();
-  await steady.client.patch(home.address, { type: 'apply', body: home.object }, { fieldManager: order.fieldManager });
-  run.emit(changeEvent('created', home.address));
-  return transact().catch((error: unknown): Ending => {
+  if (!home || live.get(keyOf(home.address))) return underLease();
+  const trouble = await createNamespace(deploy, home);
+  if (trouble.length > 0) return unchanged(overall(trouble), summarize(trouble).message, trouble);
+  // `invalid` would say that nothing has changed.
+  return underLease().catch((error: unknown) => {
     if (!(error instanceof InvalidError)) throw error;
     const verdict = verdictOn({ kind: 'Release', metadata: release }, 'failed', error.message, [
       rejectionCause(error.message),
     ]);
-    return { outcome: 'failed', verdicts: [verdict], revision: null, hasWritten: false, dropped: [] };
+    return unchanged('failed', `${error.message}; only namespace/${release.namespace} was created`, [verdict]);
+  });
+}
+
+/** Plans a deploy and, unless it is a dry run, carries it out. It throws only while nothing has changed. */
+export function deployManifests(run: Run, request: DeployRequest): Promise<DeployResult> {
+  return deployFiles(run, request).catch((error: unknown) => {
+    if (error instanceof LeaseBusyError) return unchanged('failed', error.message);
+    if (error instanceof LeaseLostError) return unchanged('superseded', error.message);
+    throw error;
   });
 }

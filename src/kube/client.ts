@@ -2,12 +2,13 @@ import { setMaxListeners } from 'node:events';
 import type { Status } from 'kubernetes-types/meta/v1.js';
 import type { WebSocket } from 'ws';
 import type { Clock } from '../base/clock.js';
+import { isMap } from '../base/json.js';
 import type { Redactor } from '../base/redaction.js';
 import type { Destination } from './connection/destination.js';
 import { hasCode } from './errors.js';
 import { objectReader, PageReader, textReader } from './http/readers.js';
 import type { Request, Requester, RequestOptions } from './http/requester.js';
-import { isMap, type KubeObject } from './objects.js';
+import type { KubeObject } from './objects.js';
 import { type Address, type Collection, KNOWN, pathOf } from './resources.js';
 
 export type JsonPatch = { op: 'add' | 'replace' | 'remove'; path: string; value?: unknown }[];

@@ -5,7 +5,6 @@ import type { Lease } from 'kubernetes-types/coordination/v1.js';
 import type { Client } from './client.js';
 import { hasCode } from './errors.js';
 import type { Request } from './http/requester.js';
-import { pause } from './http/retry.js';
 import { type Address, KNOWN } from './resources.js';
 import { awaitObject } from './watch/await-object.js';
 
@@ -130,14 +129,18 @@ export class LeaseLock {
 
   #isTrusted(): boolean {
     const at = this.#renewedAt;
-    return at !== undefined && Math.max(performance.now() - at.monotonic, Date.now() - at.wall) <= TRUSTED_FOR;
+    return (
+      at !== undefined &&
+      Math.max(this.client.clock.monotonic() - at.monotonic, this.client.clock.wall() - at.wall) <= TRUSTED_FOR
+    );
   }
 
   async #keepRenewing(): Promise<void> {
     const { signal } = this.#renewing;
     // A failure here is met again by the next `confirm`.
     while (!signal.aborted)
-      await pause(RENEW_EVERY, signal)
+      await this.client.clock
+        .sleep(RENEW_EVERY, signal)
         .then(() => this.#renew())
         .catch(() => {});
   }
@@ -162,7 +165,7 @@ export class LeaseLock {
 
   /** False where the Lease is no longer as it was read. */
   async #write(lease: Lease | undefined): Promise<boolean> {
-    const began = { monotonic: performance.now(), wall: Date.now() };
+    const began = { monotonic: this.client.clock.monotonic(), wall: this.client.clock.wall() };
     const renewTime = new Date(this.client.now()).toISOString().replace('Z', '000Z');
     const spec = { holderIdentity: this.identity, leaseDurationSeconds: SECONDS, renewTime };
     const { resource, name } = this.#address;

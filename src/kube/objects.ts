@@ -1,8 +1,5 @@
 import type { ObjectMeta } from 'kubernetes-types/meta/v1.js';
 
-export type Json = null | boolean | number | string | Json[] | JsonMap;
-export type JsonMap = { [key: string]: Json | undefined };
-
 /** What all Kubernetes objects have in common. */
 export interface KubeObject {
   apiVersion?: string;
@@ -16,8 +13,4 @@ export interface Unstructured {
   kind: string;
   metadata: ObjectMeta & { name: string };
   [field: string]: unknown;
-}
-
-export function isMap(value: unknown): value is JsonMap {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
 }

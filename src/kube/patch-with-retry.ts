@@ -1,6 +1,6 @@
 import type { Client, JsonPatch, WriteOptions } from './client.js';
 import { hasCode, UnreachableError } from './errors.js';
-import { backoff, pause } from './http/retry.js';
+import { backoff } from './http/retry.js';
 import type { KubeObject } from './objects.js';
 import type { Address } from './resources.js';
 
@@ -38,7 +38,7 @@ export async function patchWithRetry<T extends KubeObject>(
     if (conflicts >= MOST_CONFLICTS) {
       throw new UnreachableError(`something else keeps changing ${address.name}, so no write gets through`, false);
     }
-    if (conflicts > 1) await pause(backoff(conflicts - 2), client.signal);
+    if (conflicts > 1) await client.clock.sleep(backoff(conflicts - 2), client.signal);
     live = await client.get<T>(address);
   }
   return undefined;

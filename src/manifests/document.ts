@@ -1,5 +1,5 @@
+import type { Json } from '../base/json.js';
 import { InvalidError } from '../kube/errors.js';
-import type { Json } from '../kube/objects.js';
 
 /** The lines of a value and of its parts: far smaller than a syntax tree, so it can be kept for later errors. */
 export type Outline = number | { line: number; parts: Record<string, Outline> | Outline[] };

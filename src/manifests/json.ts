@@ -1,4 +1,4 @@
-import type { Json, JsonMap } from '../kube/objects.js';
+import type { Json, JsonMap } from '../base/json.js';
 import {
   lineOf,
   type Outline,

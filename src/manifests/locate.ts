@@ -1,4 +1,4 @@
-import { isMap } from '../kube/objects.js';
+import { isMap } from '../base/json.js';
 import { lineOf, type Outline, partOf } from './document.js';
 
 type Step = [key: string | number, length: number];

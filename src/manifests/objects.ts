@@ -1,4 +1,6 @@
-import { isMap, type JsonMap, type Unstructured } from '../kube/objects.js';
+import type { JsonMap } from '../base/json.js';
+import { isMap } from '../base/json.js';
+import type { Unstructured } from '../kube/objects.js';
 import { isPathSegment } from '../kube/resources.js';
 import { lineOf, type Outline, type Parsed, type Path, type Place, partOf, refusal } from './document.js';
 import type { Budget } from './limits.js';

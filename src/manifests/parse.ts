@@ -1,5 +1,5 @@
 import { isUtf8 } from 'node:buffer';
-import type { Json } from '../kube/objects.js';
+import type { Json } from '../base/json.js';
 import { countLines, type Parsed, type Place, refusal } from './document.js';
 import { JsonStream } from './json.js';
 import { Budget, TOO_MANY } from './limits.js';

@@ -1,4 +1,5 @@
-import { isMap, type Json, type JsonMap } from '../kube/objects.js';
+import type { Json, JsonMap } from '../base/json.js';
+import { isMap } from '../base/json.js';
 import type { Path } from './document.js';
 
 export const UNRENDERED =

@@ -1,4 +1,4 @@
-import { LONGEST_TIMER } from '../kube/http/retry.js';
+import { LONGEST_TIMER } from '../base/clock.js';
 
 export interface QueueOptions {
   /** Resolves to the time until the key's next turn, infinite for none. `undecided` sets none, and keeps the backoff. */

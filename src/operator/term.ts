@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
+import { withChildSignal } from '../base/abort.js';
 import { messageOf } from '../kube/errors.js';
-import { withChildSignal } from '../kube/http/retry.js';
 import { LeaseLostError } from '../kube/lease.js';
 import { Custody } from './custody.js';
 import { WorkQueue } from './queue.js';

@@ -1,14 +1,13 @@
 import { sameJson } from '../base/equality.js';
-import { pointer, valueAt } from '../base/json.js';
+import { isMap, pointer, valueAt } from '../base/json.js';
 import type { JsonPatch } from '../kube/client.js';
-import { asWorkload } from '../kube/identity.js';
 import type { Unstructured } from '../kube/objects.js';
-import { isMap } from '../kube/objects.js';
 import { LAST_APPLIED } from '../rollout/last-applied.js';
 import { REVISIONS_ANNOTATION } from '../rollout/revision-marks.js';
+import { asWorkload } from '../rollout/workloads.js';
 import { TEMPLATE_GENERATION } from '../verdict/kinds/daemonset.js';
 import { REVISION_ANNOTATION, sameTemplate } from '../verdict/revisions.js';
-import { RELEASE_ANNOTATION } from './release.js';
+import { RELEASE_ANNOTATION } from './ownership.js';
 
 /** These move on by themselves, and never go back. */
 const COUNTERS = [REVISION_ANNOTATION, TEMPLATE_GENERATION, REVISIONS_ANNOTATION];

@@ -1,8 +1,9 @@
 import type { Service } from 'kubernetes-types/core/v1.js';
-import { valueAt, withValue } from '../base/json.js';
+import type { JsonMap } from '../base/json.js';
+import { isMap, valueAt, withValue } from '../base/json.js';
 import { reference } from '../base/wording.js';
 import { groupKind } from '../kube/identity.js';
-import { isMap, type JsonMap, type Unstructured } from '../kube/objects.js';
+import type { Unstructured } from '../kube/objects.js';
 import { yamlDiff } from '../rollout/yaml-diff.js';
 import { userContentOf } from './content.js';
 import { isSecret } from './secrets.js';

@@ -1,14 +1,14 @@
-import type { Call, Findings } from '../api/call.js';
-import type { Span } from '../api/history.js';
-import type { HistoryReport, RevisionDiff } from '../api/reports.js';
 import { plural } from '../base/wording.js';
-import { concealEntries } from '../deploy/concealment.js';
 import { InvalidError } from '../kube/errors.js';
 import { keyOf } from '../kube/identity.js';
 import type { RevisionRow } from '../rollout/history.js';
-import { openExisting, releaseIn } from './inventory.js';
+import type { Findings, RevisionDiff, RevisionSpan } from '../rollout/reports.js';
+import type { Run } from '../rollout/run.js';
+import { openExisting } from './inventory.js';
 import type { JournalEntry, RestorePoint } from './journal/format.js';
 import { isUnfinished, type Journal } from './journal/journal.js';
+import type { Release } from './release.js';
+import { redactEntries } from './secrets.js';
 
 function resultOf(point: RestorePoint): RevisionRow['result'] {
   if (point.failed) return 'failed';
@@ -16,7 +16,7 @@ function resultOf(point: RestorePoint): RevisionRow['result'] {
 }
 
 /** From the journal's entries, so it shows what the deploys changed, and not what others did in between. */
-async function diffOf(call: Call, journal: Journal, span: Span): Promise<RevisionDiff> {
+async function diffOf(run: Run, journal: Journal, span: RevisionSpan): Promise<RevisionDiff> {
   const { points, release } = journal;
   const to = span.to ?? points.at(-1)?.revision ?? 0;
   const from =
@@ -32,7 +32,7 @@ async function diffOf(call: Call, journal: Journal, span: Span): Promise<Revisio
     if (!temporary)
       ends.set(keyOf(address), { before: replaced ? null : (ends.get(keyOf(address)) ?? { before }).before, after });
   }
-  concealEntries(call.client, entries);
+  redactEntries(run.client.redactor, entries);
   const { objectDiff } = await import('./diff.js');
   const labels = { before: `revision ${from}`, after: `revision ${to}` };
   const diff = [...ends.values()].map(({ before, after }) => objectDiff(before, after, labels)).join('');
@@ -40,13 +40,12 @@ async function diffOf(call: Call, journal: Journal, span: Span): Promise<Revisio
 }
 
 export async function releaseHistory(
-  call: Call,
-  name: string,
+  run: Run,
+  release: Release,
   revision: number | undefined,
-  span: Span | undefined,
-): Promise<Findings<Pick<HistoryReport, 'revisions' | 'diffs'>>> {
-  const release = releaseIn(call, name);
-  const journal = await openExisting(call, release, [revision, span?.from, span?.to]);
+  span: RevisionSpan | undefined,
+): Promise<Findings & { revisions: RevisionRow[]; diffs?: RevisionDiff[] }> {
+  const journal = await openExisting(run, release, [revision, span?.from, span?.to]);
   const revisions = journal.points
     .filter((point) => revision === undefined || point.revision === revision)
     .map(
@@ -54,7 +53,7 @@ export async function releaseHistory(
         kind: 'Release',
         ...release,
         revision: point.revision,
-        current: point === journal.standing,
+        current: point === journal.current,
         created: point.created,
         images: point.images,
         changeCause: null,
@@ -65,6 +64,6 @@ export async function releaseHistory(
     outcome: 'complete',
     message: plural(revisions.length, 'revision'),
     revisions,
-    ...(span && { diffs: [await diffOf(call, journal, span)] }),
+    ...(span && { diffs: [await diffOf(run, journal, span)] }),
   };
 }

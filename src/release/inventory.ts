@@ -1,34 +1,29 @@
-import type { Call } from '../api/call.js';
 import { InvalidError } from '../kube/errors.js';
-import { identityOf, isWorkloadType } from '../kube/identity.js';
+import { identityOf } from '../kube/identity.js';
 import type { Address } from '../kube/resources.js';
 import { follow } from '../rollout/follow/follow.js';
+import type { Run } from '../rollout/run.js';
 import { verdictOn } from '../rollout/server-errors.js';
 import type { Named } from '../rollout/targets/find.js';
+import { isWorkloadType } from '../rollout/workloads.js';
 import { DELETED } from '../verdict/judge.js';
 import { worstVerdictsFirst } from '../verdict/summary.js';
 import type { Cause, Verdict, Workload, WorkloadKind } from '../verdict/types.js';
 import { isUnfinished, Journal } from './journal/journal.js';
-import { checkReleaseName, noSuchRelease, type Release } from './release.js';
+import { noSuchRelease, type Release } from './release.js';
 
 const DELETED_STATEFULSET: Cause = {
   ...DELETED,
   hint: 'If `upgrade commit` removed it as the old side, deploy files that no longer hold it. Otherwise find out who or what deleted it, and deploy it again if it should run.',
 };
 
-export function releaseIn(call: Call, name: string): Release {
-  const release = { namespace: call.client.namespace, name: checkReleaseName(name) };
-  call.targets.push({ kind: 'Release', metadata: release });
-  return release;
-}
-
 /** Refuses a release that does not exist, or that lacks one of the revisions. */
 export async function openExisting(
-  call: Call,
+  run: Run,
   release: Release,
   revisions: readonly (number | undefined)[] = [],
 ): Promise<Journal> {
-  const journal = await Journal.open(call.client, release);
+  const journal = await Journal.open(run.client, release);
   const numbers = journal.points.map((point) => point.revision);
   if (numbers.length === 0) throw noSuchRelease(release);
   const absent = revisions.find((number) => number !== undefined && !numbers.includes(number));
@@ -38,32 +33,32 @@ export async function openExisting(
 }
 
 async function workloadAddresses(journal: Journal): Promise<Address[]> {
-  const point = journal.standing ?? journal.points.at(-1);
+  const point = journal.current ?? journal.points.at(-1);
   const members = point ? (await journal.read(point, 'readable')).members : [];
   return members
     .filter(({ address, dropped }) => !dropped && isWorkloadType(address.resource))
     .map(({ address }) => address);
 }
 
-export async function workloadsOfRelease(call: Call, name: string, kinds: readonly WorkloadKind[]): Promise<Named[]> {
-  const addresses = await workloadAddresses(await openExisting(call, releaseIn(call, name)));
+export async function workloadsOfRelease(run: Run, release: Release, kinds: readonly WorkloadKind[]): Promise<Named[]> {
+  const addresses = await workloadAddresses(await openExisting(run, release));
   const named = addresses.flatMap((address) =>
     kinds.filter((kind) => kind === address.resource.kind).map((kind) => ({ ...identityOf(address), kind })),
   );
-  if (named.length === 0) throw new InvalidError(`release/${name} has no ${kinds.join(' or ')}`);
+  if (named.length === 0) throw new InvalidError(`release/${release.name} has no ${kinds.join(' or ')}`);
   return named;
 }
 
-export async function judgeMembers(call: Call, journal: Journal, watch: boolean | undefined): Promise<Verdict[]> {
+export async function judgeMembers(run: Run, journal: Journal, watch: boolean | undefined): Promise<Verdict[]> {
   const addresses = await workloadAddresses(journal);
-  const found = await Promise.all(addresses.map((address) => call.client.get<Workload>(address)));
+  const found = await Promise.all(addresses.map((address) => run.client.get<Workload>(address)));
   // Only a deploy that has finished vouches for its workloads being there.
-  const missing = journal.standing && !isUnfinished(journal.standing) ? addresses.filter((_, i) => !found[i]) : [];
+  const missing = journal.current && !isUnfinished(journal.current) ? addresses.filter((_, i) => !found[i]) : [];
   const deleted = missing.map(({ resource: { kind }, ...metadata }) =>
     verdictOn({ kind, metadata }, 'failed', DELETED.message, [kind === 'StatefulSet' ? DELETED_STATEFULSET : DELETED]),
   );
   const verdicts = await follow(
-    call,
+    run,
     found.flatMap((workload) => (workload ? [{ workload }] : [])),
     { watch },
   );

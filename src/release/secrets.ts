@@ -1,8 +1,11 @@
+import { isMap } from '../base/json.js';
+import type { Redactor } from '../base/redaction.js';
 import { MASK } from '../base/redaction.js';
 import { InvalidError } from '../kube/errors.js';
 import { groupKind } from '../kube/identity.js';
-import { isMap, type Unstructured } from '../kube/objects.js';
+import type { Unstructured } from '../kube/objects.js';
 import type { Manifest } from '../manifests/read.js';
+import type { JournalEntry } from './journal/format.js';
 
 const BASE64 = /^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$/;
 
@@ -54,4 +57,9 @@ export function withoutValues(complaint: string, secrets: readonly (Unstructured
 
 export function encodedValuesOf(objects: readonly (Unstructured | null | undefined)[]): string[] {
   return objects.filter(isSecret).flatMap(({ data }) => Object.values(isMap(data) ? data : {}).map(String));
+}
+
+export function redactEntries(redactor: Redactor, entries: readonly JournalEntry[]): void {
+  redactor.allow(entries.map(({ address }) => address.name));
+  redactor.add(encodedValuesOf(entries.flatMap(({ before, after }) => [before, after])));
 }

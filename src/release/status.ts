@@ -1,36 +1,37 @@
-import type { Call, Findings } from '../api/call.js';
 import { awaitLeaseFree, holderOf } from '../kube/lease.js';
 import { withinDeadline } from '../rollout/deadline.js';
+import type { Findings } from '../rollout/reports.js';
+import type { Run } from '../rollout/run.js';
 import { summarize } from '../verdict/summary.js';
 import type { Verdict } from '../verdict/types.js';
-import { judgeMembers, openExisting, releaseIn } from './inventory.js';
+import { judgeMembers, openExisting } from './inventory.js';
 import { isUnfinished } from './journal/journal.js';
+import type { Release } from './release.js';
 import { leaseNameOf, undoCommand } from './release.js';
 
 export async function releaseStatus(
-  call: Call,
-  name: string,
+  run: Run,
+  release: Release,
   revision: number | undefined,
   watch: boolean | undefined,
-): Promise<Findings<object>> {
-  const release = releaseIn(call, name);
-  let journal = await openExisting(call, release, [revision]);
-  const followed = revision ?? journal.standing?.revision;
+): Promise<Findings> {
+  const { name } = release;
+  let journal = await openExisting(run, release, [revision]);
+  const followed = revision ?? journal.current?.revision;
   // While a deploy is under way its workloads pass through states that are complete, and that are not its result.
-  const holder =
-    journal.standing && isUnfinished(journal.standing) && (await holderOf(call.client, leaseNameOf(release)));
+  const holder = journal.current && isUnfinished(journal.current) && (await holderOf(run.client, leaseNameOf(release)));
   if (holder) {
     const message = `release/${name} is being changed by ${holder}`;
-    if (watch !== false) call.emit({ type: 'note', message });
+    if (watch !== false) run.emit({ type: 'note', message });
     const isOver =
       watch !== false &&
-      (await withinDeadline(call, async (client) => void (await awaitLeaseFree(client, leaseNameOf(release)))));
-    if (!isOver) return { outcome: 'progressing', message, workloads: await judgeMembers(call, journal, false) };
-    journal = await openExisting(call, release);
+      (await withinDeadline(run, async (client) => void (await awaitLeaseFree(client, leaseNameOf(release)))));
+    if (!isOver) return { outcome: 'progressing', message, workloads: await judgeMembers(run, journal, false) };
+    journal = await openExisting(run, release);
   }
 
   const point = journal.points.find((one) => one.revision === followed);
-  const summary = summarize(await judgeMembers(call, journal, point && isUnfinished(point) ? false : watch));
+  const summary = summarize(await judgeMembers(run, journal, point && isUnfinished(point) ? false : watch));
   const tell = (outcome: Verdict['outcome'], message: string) => ({
     ...summary,
     outcome,
@@ -42,8 +43,8 @@ export async function releaseStatus(
       : { outcome: 'failed', message: `nothing of release/${name} is deployed; its deploys were all taken back` };
   if (point.state === 'restored')
     return point.failed ? tell('failed', 'failed, and was rolled back') : tell('superseded', 'was undone');
-  if (point.revision !== journal.standing?.revision)
-    return tell('superseded', `has been replaced by ${journal.standing?.revision}`);
+  if (point.revision !== journal.current?.revision)
+    return tell('superseded', `has been replaced by ${journal.current?.revision}`);
   if (!isUnfinished(point)) return summary.outcome === 'complete' ? tell('complete', 'is complete') : summary;
   const advice = `; deploy again, or go back with: ${undoCommand(release)}`;
   if (point.failed || summary.outcome === 'failed')

@@ -1,5 +1,5 @@
 import type { PodTemplateSpec } from 'kubernetes-types/core/v1.js';
-import { isMap } from '../kube/objects.js';
+import { isMap } from '../base/json.js';
 
 /** Where client-side `kubectl apply` keeps the file that it last applied, to learn which fields the next one drops. */
 export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';

@@ -1,10 +1,12 @@
 import type { PodSpec } from 'kubernetes-types/core/v1.js';
 import { valueAt } from '../base/json.js';
-import { asFollowable, groupKind } from '../kube/identity.js';
+import { groupKind } from '../kube/identity.js';
 import type { Unstructured } from '../kube/objects.js';
 import type { Address } from '../kube/resources.js';
+import { KNOWN } from '../kube/resources.js';
 import type { ConfigurationKind } from '../verdict/pods/references.js';
 import { referencedNames } from '../verdict/pods/references.js';
+import { asFollowable } from './workloads.js';
 
 /** Where the kinds that run pods describe them. */
 export function podSpecPath(object: Unstructured): string[] | undefined {
@@ -21,6 +23,17 @@ function podSpecOf(object: Unstructured): PodSpec | undefined {
 /** The ConfigMaps or Secrets that a workload's containers read. Pull secrets are not among them. */
 export function configurationOf(object: Unstructured, kind: ConfigurationKind): string[] {
   return referencedNames(podSpecOf(object), kind);
+}
+
+export function configurationAddresses(object: Unstructured): Address[] {
+  const { namespace } = object.metadata;
+  return (['ConfigMap', 'Secret'] as const).flatMap((kind) =>
+    configurationOf(object, kind).map((name) => ({ resource: KNOWN[kind], namespace, name })),
+  );
+}
+
+export function isConfiguration({ resource }: Address): boolean {
+  return ['/ConfigMap', '/Secret'].includes(groupKind(resource));
 }
 
 /** Whether the address is that of a ConfigMap or Secret which the workload's containers read. */

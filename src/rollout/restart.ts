@@ -2,14 +2,14 @@ import { randomInt } from 'node:crypto';
 import { reference } from '../base/wording.js';
 import type { Client } from '../kube/client.js';
 import { InvalidError } from '../kube/errors.js';
-import { isRetriable, pause, retryAfter } from '../kube/http/retry.js';
+import { isRetriable, retryAfter } from '../kube/http/retry.js';
 import { patchWithRetry } from '../kube/patch-with-retry.js';
 import { identify } from '../verdict/judge.js';
 import type { Workload } from '../verdict/types.js';
 import { deletedEdit, type Edit } from './edit.js';
-import { addressOf } from './follow/observer.js';
 import { RESTARTED_AT } from './last-applied.js';
 import type { Action, Run } from './run.js';
+import { addressOf } from './workloads.js';
 
 /** The UID keeps the patch from a workload that was made again meanwhile. */
 function patchSpec(client: Client, workload: Workload, spec: object, fieldManager: string): Promise<Workload> {
@@ -56,7 +56,7 @@ export async function restartWorkload(run: Run, workload: Workload, fieldManager
   const result = await patchSpec(client.with({ retryTimeout: 0 }), workload, spec, fieldManager).catch(
     async (error) => {
       if (!isRetriable(error) || retryAfter(error) > run.limits.grace) throw error;
-      await pause(retryAfter(error), client.signal);
+      await client.clock.sleep(retryAfter(error), client.signal);
       return restartUnlessDone(client, workload, mark, fieldManager);
     },
   );

@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import type { PodTemplateSpec } from 'kubernetes-types/core/v1.js';
+import { isMap } from '../base/json.js';
 import { compareText, reference } from '../base/wording.js';
 import { InvalidError } from '../kube/errors.js';
-import { isMap } from '../kube/objects.js';
 import type { Identified } from '../verdict/types.js';
 
 /** On a workload: how its revisions went, which Kubernetes does not record. docs/formats.md describes it. */

@@ -1,4 +1,6 @@
 import type { Client, JsonPatch } from '../kube/client.js';
+import { identityOf } from '../kube/identity.js';
+import type { Address } from '../kube/resources.js';
 import type { PodStatus } from '../verdict/pods/status.js';
 import type { Limits, Verdict } from '../verdict/types.js';
 
@@ -57,7 +59,19 @@ export type ProgressEvent =
 export interface Run {
   client: Client;
   limits: Limits;
-  /** When waiting ends, on the scale of `performance.now()`. */
+  /** When waiting ends, on the monotonic clock. */
   deadline: number;
   emit(event: ProgressEvent): void;
+}
+
+export function changeEvent(action: Action, address: Address, diff?: string): ProgressEvent {
+  return { type: 'change', change: { action, ...identityOf(address), ...(diff !== undefined && { diff }) } };
+}
+
+export function warning(message: string): ProgressEvent {
+  return { type: 'warning', message };
+}
+
+export function note(message: string): ProgressEvent {
+  return { type: 'note', message };
 }

@@ -32,3 +32,8 @@ export function unknownVerdict(object: Identified, error: ApiError | Unreachable
   const cause = serverErrorCause(error);
   return verdictOn(object, 'unknown', cause.message, [cause]);
 }
+
+export function rejectionCause(message: string): Cause {
+  const hint = 'The API server, or a policy of the cluster, refuses this. Change the object as the message asks.';
+  return { code: 'ApplyRejected', message, hint, fatal: true };
+}

@@ -1,10 +1,10 @@
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
 import type { ConfigMap, Container, PodSpec, Service } from 'kubernetes-types/core/v1.js';
 import { sameJson } from '../base/equality.js';
-import { withValue } from '../base/json.js';
+import { isMap, withValue } from '../base/json.js';
 import type { Client } from '../kube/client.js';
 import { InvalidError } from '../kube/errors.js';
-import { isMap, type Unstructured } from '../kube/objects.js';
+import type { Unstructured } from '../kube/objects.js';
 import { KNOWN } from '../kube/resources.js';
 import { contentOf } from '../release/content.js';
 import { configurationOf } from '../rollout/pod-spec.js';

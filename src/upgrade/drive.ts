@@ -1,6 +1,7 @@
+import { withChildSignal } from '../base/abort.js';
 import type { Client } from '../kube/client.js';
 import { hasCode } from '../kube/errors.js';
-import { pause, withChildSignal } from '../kube/http/retry.js';
+import { pause } from '../kube/http/retry.js';
 import { LeaseLock, LeaseLostError } from '../kube/lease.js';
 import { awaitObject } from '../kube/watch/await-object.js';
 import type { Run } from '../rollout/run.js';

@@ -1,11 +1,10 @@
 import { allDone } from '../base/all-done.js';
-import { remove } from '../deploy/removal.js';
+import { deleteObject } from '../deploy/execute/delete.js';
 import type { Client } from '../kube/client.js';
 import { ApiError, hasCode, InvalidError } from '../kube/errors.js';
-import { pause } from '../kube/http/retry.js';
+import { isRejection, pause } from '../kube/http/retry.js';
 import type { Unstructured } from '../kube/objects.js';
 import { KNOWN } from '../kube/resources.js';
-import { isRejection } from '../rollout/edit.js';
 import { type Driver, EngineError, type Findings, type Pair, type Side } from './drivers/driver.js';
 import { setFinalizer } from './finalizer.js';
 import { isClaimOf } from './names.js';
@@ -164,7 +163,7 @@ export class Effects {
 
   async #retire({ name, statefulSet }: Side): Promise<void> {
     const address = { resource: KNOWN.StatefulSet, namespace: this.world.namespace, name };
-    await remove(this.client, address, statefulSet as Unstructured);
+    await deleteObject(this.client, address, statefulSet as Unstructured);
   }
 
   async #deleteClaims(): Promise<void> {

@@ -1,7 +1,7 @@
 import type { Event } from 'kubernetes-types/core/v1.js';
+import { formatTimestamp } from '../base/duration.js';
 import type { Client } from '../kube/client.js';
 import { KNOWN } from '../kube/resources.js';
-import { formatTimestamp } from '../verdict/time.js';
 import { type Upgrade, WRITER } from './resource.js';
 import type { UpgradeStatus } from './schema.js';
 

@@ -1,4 +1,4 @@
-import { formatTimestamp } from '../verdict/time.js';
+import { formatTimestamp } from '../base/duration.js';
 import type { Upgrade } from './resource.js';
 import type { Failure, Phase, State, UpgradeRecord, UpgradeStatus } from './schema.js';
 import { rollbackObstacle } from './step/switched.js';

@@ -1,5 +1,5 @@
-import { valueAt } from '../base/json.js';
-import { isMap, type Json, type JsonMap } from '../kube/objects.js';
+import type { Json, JsonMap } from '../base/json.js';
+import { isMap, valueAt } from '../base/json.js';
 
 /** The lists of a StatefulSet that are merged, and by what. Claim templates are too, which in kubectl they are not. */
 const MERGE_KEYS: ReadonlyMap<string, string[]> = new Map([

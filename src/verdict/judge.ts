@@ -1,4 +1,5 @@
 import type { Pod } from 'kubernetes-types/core/v1.js';
+import { formatDuration, SECOND } from '../base/duration.js';
 import { plural } from '../base/wording.js';
 import { diagnose, type Onsets } from './causes/diagnose.js';
 import { seemsUntended } from './causes/node.js';
@@ -8,7 +9,7 @@ import { classifyPods, type PodClasses } from './pods/classify.js';
 import { containersOf, isReady, readinessChanged, undisturbedSince } from './pods/pod.js';
 import { deadlineCause, holdupOf, type Progress, trackProgress } from './progress.js';
 import { hasObservedGeneration, specChanged } from './revisions.js';
-import { formatDuration, latest, Moment, SECOND } from './time.js';
+import { latest, Moment } from './time.js';
 import type { Cause, Identified, LimitOptions, Limits, Observation, Outcome, PodCounts, Verdict } from './types.js';
 
 /** What one judgement hands to the next, because the objects do not record it. */

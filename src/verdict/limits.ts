@@ -1,15 +1,8 @@
-import { parseDuration, SECOND } from './time.js';
-import type { Duration, LimitOptions, Limits } from './types.js';
+import { SECOND, toMilliseconds } from '../base/duration.js';
+import type { LimitOptions, Limits } from './types.js';
 
 /** For a workload that has none of its own. */
 export const PROGRESS_DEADLINE = 600 * SECOND;
-
-export function toMilliseconds(option: string, duration: Duration | undefined): number | undefined {
-  if (duration === undefined) return undefined;
-  const milliseconds = parseDuration(duration);
-  if (milliseconds !== undefined) return milliseconds;
-  throw new TypeError(`${option} must be milliseconds or a duration such as 90s, not ${JSON.stringify(duration)}`);
-}
 
 export function resolveLimits({ stableFor, maxRestarts = 2, grace, progressDeadline }: LimitOptions = {}): Limits {
   if (!Number.isInteger(maxRestarts) || maxRestarts < 0) {

@@ -1,4 +1,5 @@
 import type { Pod } from 'kubernetes-types/core/v1.js';
+import { formatDuration } from '../base/duration.js';
 import { reference } from '../base/wording.js';
 import { CLEAN_UP_TIME } from './causes/pod.js';
 import { PROGRESS_DEADLINE } from './limits.js';
@@ -6,7 +7,7 @@ import type { PodClasses } from './pods/classify.js';
 import { conditionOf, containersOf, holds, isReady, readinessChanged } from './pods/pod.js';
 import { podStatus } from './pods/status.js';
 import { specChanged } from './revisions.js';
-import { formatDuration, latest, type Moment, maximum } from './time.js';
+import { latest, type Moment, maximum } from './time.js';
 import type { Cause, Identified, Limits, Workload } from './types.js';
 
 /** How far a rollout has got at best. Only a new best is progress, so a pod that flaps cannot put the deadline off. */

@@ -1,4 +1,3 @@
-import type { Report } from '../api/reports.js';
 import { enumerate, reference } from '../base/wording.js';
 import { overall, worstFirst } from './outcome.js';
 import type { Outcome, Verdict } from './types.js';
@@ -28,7 +27,7 @@ export function describeVerdict(verdict: Verdict): string {
   return `${reference(verdict)} ${PREDICATES[verdict.outcome]}: ${reasonFor(verdict)}`;
 }
 
-export function summarize(workloads: Verdict[]): Omit<Report, 'warnings'> {
+export function summarize(workloads: Verdict[]): { outcome: Outcome; message: string; workloads: Verdict[] } {
   const outcome = overall(workloads);
   const [worst, ...others] = workloads.filter((workload) => workload.outcome === outcome);
   if (!worst) return { outcome, message: 'there is no workload to judge', workloads };

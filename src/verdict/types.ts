@@ -1,6 +1,7 @@
 import type { ControllerRevision, DaemonSet, Deployment, ReplicaSet, StatefulSet } from 'kubernetes-types/apps/v1.js';
 import type { Event, Node, Pod } from 'kubernetes-types/core/v1.js';
 import type { ObjectMeta } from 'kubernetes-types/meta/v1.js';
+import type { Duration } from '../base/duration.js';
 
 export type Workload = Deployment | StatefulSet | DaemonSet | ReplicaSet;
 export type WorkloadKind = NonNullable<Workload['kind']>;
@@ -76,9 +77,6 @@ export interface Verdict {
   pods: PodCounts;
   causes: Cause[];
 }
-
-/** Milliseconds, or text such as `90s`, `5m` or `1m30s`. */
-export type Duration = number | string;
 
 export interface LimitOptions {
   /** How long each updated pod must stay ready without a restart. Default: 10 s. */

@@ -1,6 +1,9 @@
 import type { Check } from '../model.js';
+import { importWithFault } from '../mutate.js';
 import { MISTAKES } from './mistakes.js';
-import { exploreDeploys, installed, type Scenario } from './model.js';
+import { exploreDeploys, type Scenario } from './model.js';
+
+const FAULTS = ['crash', 'late write', 'failure', 'lost reply', 'SIGINT'] as const;
 
 const SCENARIOS: Record<string, Scenario> = {
   'deploy and undo, with any one fault': {
@@ -22,25 +25,39 @@ const SCENARIOS: Record<string, Scenario> = {
     first: ['good'],
     later: [],
   },
+  'deploy in steps': { kinds: FAULTS, faults: 1, first: ['good', 'bad'], later: ['good', 'bad'], flags: ['steps'] },
+  'deploy with a hook': { kinds: FAULTS, faults: 1, first: ['good', 'bad'], later: ['good', 'bad'], flags: ['a hook'] },
+  'deploy with --prune': {
+    kinds: FAULTS,
+    faults: 1,
+    first: ['good'],
+    later: ['good', 'bad'],
+    flags: ['prune'],
+  },
+  'deploy that meets --timeout': { kinds: FAULTS, faults: 1, first: ['slow'], later: ['good'], flags: ['timeout'] },
+  'deploy that meets its progress deadline': {
+    kinds: FAULTS,
+    faults: 1,
+    first: ['slow'],
+    later: ['good'],
+    flags: ['progress deadline'],
+  },
 };
 
-function boundsOf({ kinds, faults, first, later }: Scenario): string {
-  return `1 Deployment of 1 pod, 2 ConfigMaps; files: ${first.join(' or ')}, then ${[...later, 'undo'].join(' or ')}; faults: ${faults} of ${kinds.join(', ')}`;
+function boundsOf({ kinds, faults, first, later, flags = [] }: Scenario): string {
+  return `${['1 Deployment of 1 pod', '2 ConfigMaps', ...flags].join(', ')}; files: ${first.join(' or ')}, then ${[...later, 'undo'].join(' or ')}; faults: ${faults} of ${kinds.join(', ')}`;
 }
 
 export const DEPLOY_CHECKS: readonly Check[] = [
   ...Object.entries(SCENARIOS).map(([name, scenario]) => ({
     name,
     bounds: boundsOf(scenario),
-    run: async () => exploreDeploys(await installed(), scenario),
+    run: () => exploreDeploys(scenario),
   })),
-  ...MISTAKES.map(({ name, breaks, make, ...change }) => {
+  ...MISTAKES.map(({ name, breaks, ...change }) => {
     const scenario: Scenario = { kinds: ['crash'], faults: 1, first: ['bad'], later: [], ...change };
-    const run = async () => {
-      const initial = await installed();
-      const mend = make();
-      return exploreDeploys(initial, scenario).finally(mend);
-    };
+    const run = async () =>
+      (await importWithFault<typeof import('./model.js')>('verify/deploy/model.ts', change)).exploreDeploys(scenario);
     return { name, bounds: boundsOf(scenario), mistake: { breaks }, run };
   }),
 ];

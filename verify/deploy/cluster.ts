@@ -4,7 +4,8 @@ import { valueAt, withValue } from '../../src/base/json.js';
 import type { Request } from '../../src/kube/http/requester.js';
 import type { Unstructured } from '../../src/kube/objects.js';
 import { KNOWN, pathOf } from '../../src/kube/resources.js';
-import { put, type Store } from './server.js';
+import { digest } from '../../src/release/journal/format.js';
+import { put, type Store } from '../../test/fakes/api-server.js';
 
 export const NOW = Date.parse('2030-01-01T12:00:00Z');
 export const RELEASE = { namespace: 'shop', name: 'web' };
@@ -16,6 +17,8 @@ export const PATHS = {
   settings: pathOf({ resource: KNOWN.ConfigMap, namespace, name: 'settings' }),
   extra: pathOf({ resource: KNOWN.ConfigMap, namespace, name: 'extra' }),
   web: pathOf({ resource: KNOWN.Deployment, namespace, name: 'web' }),
+  canary: pathOf({ resource: KNOWN.Deployment, namespace, name: `web-canary-${digest('web').slice(0, 5)}` }),
+  hook: pathOf({ resource: KNOWN.Job, namespace, name: 'migrate' }),
   journal: pathOf({ resource: KNOWN.Secret, namespace, name: 'rollwright.web' }),
   lease: pathOf({ resource: KNOWN.Lease, namespace, name: 'rollwright.web' }),
 };
@@ -33,6 +36,8 @@ export const FILES = {
   old: { mode: 'old', image: 'web:1' },
   good: { mode: 'new', image: 'web:1' },
   bad: { mode: 'broken', image: 'web:2', extra: 'ours' },
+  slow: { mode: 'new', image: 'never ready' },
+  larger: { mode: 'old', image: 'web:1', extra: 'ours' },
 } satisfies Record<string, Fields>;
 export type Files = keyof typeof FILES;
 
@@ -52,6 +57,17 @@ export function objectsOf({ mode, image, extra }: Fields): Unstructured[] {
     ...(extra ? [configMap('extra', { extra })] : []),
     { apiVersion: 'apps/v1', kind: 'Deployment', metadata: { name: 'web' }, spec },
   ];
+}
+
+/** A migration that fails for the files that are bad. */
+export function hookOf({ image }: Fields): Unstructured {
+  const metadata = { name: 'migrate', annotations: { 'helm.sh/hook': 'pre-upgrade' } };
+  return {
+    apiVersion: 'batch/v1',
+    kind: 'Job',
+    metadata,
+    spec: { template: { spec: { containers: [{ name: 'migrate', image }] } } },
+  };
 }
 
 const EDITS: Record<keyof Fields, { path: string; body: object }> = {
@@ -78,12 +94,16 @@ export function templateOf({ objects }: Store): PodTemplateSpec | undefined {
   return valueAt(objects[PATHS.web], 'spec', 'template') as PodTemplateSpec | undefined;
 }
 
+function imageOf(template: unknown): string | undefined {
+  return (template as PodTemplateSpec | undefined)?.spec?.containers[0]?.image;
+}
+
 export function fieldsIn(store: Store): Fields {
   const text = (path: string, ...keys: string[]) => valueAt(store.objects[path], ...keys) as string | undefined;
   return {
     mode: text(PATHS.settings, 'data', 'mode'),
     note: text(PATHS.settings, 'data', 'note'),
-    image: templateOf(store)?.spec?.containers[0]?.image,
+    image: imageOf(templateOf(store)),
     label: text(PATHS.web, 'metadata', 'labels', 'label'),
     extra: text(PATHS.extra, 'data', 'extra'),
   };
@@ -103,8 +123,20 @@ export interface Cluster {
 
 export const isCrashing = (pod: Pod | undefined) => pod?.mode === 'broken';
 
+export const isUnready = (pod: Pod | undefined) => isCrashing(pod) || imageOf(pod?.template) === FILES.slow.image;
+
 export function hasItsPod({ store, pod }: Cluster): boolean {
   return sameJson(pod?.template, templateOf(store));
+}
+
+/** The canary's controller sees it, and the hook runs to its end. */
+function withStatuses(store: Store): Store {
+  const { [PATHS.canary]: canary, [PATHS.hook]: hook } = store.objects;
+  const seen = canary
+    ? put(store, PATHS.canary, { ...canary, status: { observedGeneration: canary.metadata.generation } })
+    : store;
+  const type = imageOf(valueAt(hook, 'spec', 'template')) === FILES.bad.image ? 'Failed' : 'Complete';
+  return hook ? put(seen, PATHS.hook, { ...hook, status: { conditions: [{ type, status: 'True' }] } }) : seen;
 }
 
 /** Where the controllers and the kubelet take the cluster, or undefined where they have nothing to do. */
@@ -112,7 +144,7 @@ export function converged(cluster: Cluster): Cluster | undefined {
   const { store, pod } = cluster;
   const [web, template, { mode }] = [store.objects[PATHS.web], templateOf(store), fieldsIn(store)];
   if (!web || !template) return pod && { store, pod: undefined };
-  const next = put(store, PATHS.web, { ...web, status: { observedGeneration: web.metadata.generation } });
+  const next = put(withStatuses(store), PATHS.web, { ...web, status: { observedGeneration: web.metadata.generation } });
   if (hasItsPod(cluster) && !(isCrashing(pod) && mode !== pod?.mode))
     return next === store ? undefined : { store: next, pod };
   return { store: next, pod: { id: (pod?.id ?? 0) + 1, template, mode } };
@@ -123,20 +155,19 @@ export function restarted({ store, pod }: Cluster): Pod | undefined {
   return pod && { ...pod, id: pod.id + 1, mode: fieldsIn(store).mode };
 }
 
-function ownedBy({ kind, metadata: { name, uid } }: Unstructured, id: string, version: string, hash: number) {
+function ownedBy({ kind, metadata: { name, uid } }: Unstructured, id: string, version: string) {
   const ownerReferences = [{ apiVersion: 'apps/v1', kind, name, uid: uid ?? '', controller: true }];
   return {
     name: id,
     namespace,
     uid: id,
     resourceVersion: version,
-    labels: { ...labels, 'pod-template-hash': String(hash) },
     ownerReferences,
     creationTimestamp: LONG_AGO,
   };
 }
 
-function podStatus(isReady: boolean) {
+function podStatus(isReady: boolean, hasCrashed: boolean) {
   const crashed = {
     restartCount: 3,
     state: { waiting: { reason: 'CrashLoopBackOff' } },
@@ -146,33 +177,40 @@ function podStatus(isReady: boolean) {
   return {
     phase: 'Running',
     conditions: [{ type: 'Ready', status: isReady ? 'True' : 'False', lastTransitionTime: LONG_AGO }],
-    containerStatuses: [{ name: 'web', ready: isReady, ...(isReady ? running : crashed) }],
+    containerStatuses: [{ name: 'web', ready: isReady, ...(hasCrashed && !isReady ? crashed : running) }],
   };
 }
 
-/** What a list of one collection gives. */
-export function itemsAt({ store, pod }: Cluster, path: string, isReady = !isCrashing(pod)): Unstructured[] {
-  const web = store.objects[PATHS.web];
-  if (!web || !pod || !/\/(pods|replicasets)$/.test(path))
-    return Object.entries(store.objects).flatMap(([at, object]) => (at.startsWith(`${path}/`) ? [object] : []));
+function replicaSetAndPod(owner: Unstructured, pod: Pod, isReady: boolean): Unstructured[] {
+  const name = `${owner.metadata.name}-${pod.id}`;
+  const podLabels = { ...pod.template.metadata?.labels, 'pod-template-hash': String(pod.id) };
   const replicaSet = {
     apiVersion: 'apps/v1',
     kind: 'ReplicaSet',
     metadata: {
-      ...ownedBy(web, `web-${pod.id}`, '1', pod.id),
+      ...ownedBy(owner, name, '1'),
+      labels: podLabels,
       annotations: { 'deployment.kubernetes.io/revision': '1' },
     },
-    spec: { replicas: 1, selector: { matchLabels: labels }, template: pod.template },
+    spec: { replicas: 1, selector: valueAt(owner, 'spec', 'selector'), template: pod.template },
   };
-  if (path.endsWith('/replicasets')) return [replicaSet];
-  const metadata = ownedBy(replicaSet, `web-${pod.id}-0`, String(isReady), pod.id);
+  const metadata = { ...ownedBy(replicaSet, `${name}-0`, String(isReady)), labels: podLabels };
+  const spec = { ...pod.template.spec, nodeName: 'node' };
+  return [replicaSet, { apiVersion: 'v1', kind: 'Pod', metadata, spec, status: podStatus(isReady, isCrashing(pod)) }];
+}
+
+/** What a list of one collection gives. The canary's pod is there once its controller has seen it. */
+export function itemsAt({ store, pod }: Cluster, path: string, isReady = !isUnready(pod)): Unstructured[] {
+  if (!/\/(pods|replicasets)$/.test(path))
+    return Object.entries(store.objects).flatMap(([at, object]) => (at.startsWith(`${path}/`) ? [object] : []));
+  const { [PATHS.web]: web, [PATHS.canary]: canary } = store.objects;
+  const canaryPod = {
+    id: 1,
+    template: valueAt(canary, 'spec', 'template') as PodTemplateSpec,
+    mode: fieldsIn(store).mode,
+  };
   return [
-    {
-      apiVersion: 'v1',
-      kind: 'Pod',
-      metadata,
-      spec: { ...pod.template.spec, nodeName: 'node' },
-      status: podStatus(isReady),
-    },
-  ];
+    ...(web && pod ? replicaSetAndPod(web, pod, isReady) : []),
+    ...(canary?.status ? replicaSetAndPod(canary, canaryPod, !isUnready(canaryPod)) : []),
+  ].filter(({ kind }) => path.endsWith(`/${kind.toLowerCase()}s`));
 }

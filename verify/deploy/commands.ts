@@ -1,13 +1,12 @@
-import { whatRemains } from '../../src/api/release-undo.js';
+import { parseSteps } from '../../src/deploy/canary/parse-steps.js';
 import { deployManifests } from '../../src/deploy/deploy.js';
-import type { Restoration } from '../../src/deploy/restore.js';
-import { undoRelease } from '../../src/deploy/undo-release.js';
-import { LeaseLostError } from '../../src/kube/lease.js';
+import { undoRelease } from '../../src/deploy/undo.js';
 import { isUnfinished } from '../../src/release/journal/journal.js';
+import type { Findings } from '../../src/rollout/reports.js';
 import type { Run } from '../../src/rollout/run.js';
 import { isServerError } from '../../src/rollout/server-errors.js';
 import { resolveLimits } from '../../src/verdict/limits.js';
-import { FILES, type Files, fieldsIn, objectsOf, PATHS, RELEASE } from './cluster.js';
+import { FILES, type Files, fieldsIn, hookOf, objectsOf, PATHS, RELEASE } from './cluster.js';
 import { type Ending, type Fault, Session } from './session.js';
 import { pointsOf, type State } from './state.js';
 
@@ -16,15 +15,18 @@ export type Command = Files | 'undo';
 /** What the user is told, and makes of it. */
 type Report = { says: string } & Pick<State, 'next'> & Partial<State>;
 
-/** No wait in the model takes any time. */
-const TIMEOUT = Number.POSITIVE_INFINITY;
-const LIMITS = resolveLimits();
+/** Short enough that no Lease needs renewing. */
+const [HOLD, DEADLINE] = [500, 1500];
 
-function afterRestore(restoration: Restoration, { origin }: State, says: string): Report {
-  const remains = whatRemains(restoration, RELEASE);
-  if (!remains) return { says, next: 'nothing', wish: origin, isReportedComplete: true };
-  if (restoration.isPending) return { says: remains, next: 'deploys or undoes', wish: origin };
-  return { says: remains, next: 'nothing', wish: origin, hasYielded: true };
+function timeoutOf({ flags }: State): number {
+  return flags.includes('timeout') ? DEADLINE : Number.POSITIVE_INFINITY;
+}
+
+function afterRestore({ outcome, message }: Findings, isBack: boolean, { origin }: State): Report {
+  const says = `${outcome}: ${message}`;
+  if (isBack) return { says, next: 'nothing', wish: origin, isReportedComplete: true };
+  if (message.includes('To finish: ')) return { says, next: 'deploys or undoes', wish: origin };
+  return { says, next: 'nothing', wish: origin, hasYielded: true };
 }
 
 /** A command that gives up advises `undo` only where there is something of its own to take back. */
@@ -33,45 +35,64 @@ function afterGivingUp(state: State, says: string): Report {
 }
 
 async function deploy(run: Run, session: Session, files: Files): Promise<Report> {
-  const { outcome, reason, restoration, hasWritten } = await deployManifests(run, {
-    manifests: objectsOf(FILES[files]).map((object) => ({ object, source: files, locate: () => files })),
-    ...{ steps: [], hold: 0, checks: { commands: [], http: [], timeLimit: 0 }, rollback: true, timeout: TIMEOUT },
-    ...{ release: RELEASE.name, fieldManager: 'rollwright', prune: false, dryRun: false },
+  const { flags } = session.state;
+  const objects = [...objectsOf(FILES[files]), ...(flags.includes('a hook') ? [hookOf(FILES[files])] : [])];
+  const prune = flags.includes('prune');
+  const result = await deployManifests(run, {
+    manifests: objects.map((object) => ({ object, source: files, locate: () => files })),
+    options: {
+      steps: parseSteps(flags.includes('steps') ? [1] : []),
+      hold: HOLD,
+      checks: [],
+      rollback: true,
+      fieldManager: 'rollwright',
+      prune,
+    },
+    ...{ release: RELEASE.name, dryRun: false, timeout: timeoutOf(session.state) },
     interrupt: session.interrupt.signal,
-    onItems: async () => {},
-    onRelease: () => {},
+    onTargets: () => {},
   });
+  const { outcome, message, rolledBack } = result;
   const { state } = session;
   // Without --prune, an object that the files do not hold may stay.
-  const wish = { ...state.wish, extra: fieldsIn(state.store).extra, ...FILES[files] };
+  const wish = { ...state.wish, extra: prune ? undefined : fieldsIn(state.store).extra, ...FILES[files] };
   if (outcome === 'complete')
-    return { says: outcome, next: hasWritten ? 'may undo' : 'nothing', wish, isReportedComplete: true };
-  if (restoration) return afterRestore(restoration, state, 'failed, and rolled back');
-  if (outcome === 'failed' && !hasWritten)
+    return {
+      says: outcome,
+      next: message.includes('unchanged') ? 'nothing' : 'may undo',
+      wish,
+      isReportedComplete: true,
+    };
+  if (rolledBack || outcome === 'rollback-incomplete') return afterRestore(result, rolledBack, state);
+  if (outcome === 'failed')
     return { says: 'failed, with nothing changed', next: 'nothing', wish: state.result ?? state.origin };
   // A deploy that has lost its journal to a late write is superseded too, but by no one who will go on.
-  if (outcome === 'superseded' && !reason) return { says: outcome, next: 'may undo', hasYielded: true };
+  if (outcome === 'superseded' && result.verdicts.some((verdict) => verdict.outcome === outcome))
+    return { says: outcome, next: 'may undo', hasYielded: true };
   return afterGivingUp(state, outcome);
 }
 
 async function undo(run: Run, session: Session): Promise<Report> {
-  const { undone, restoration } = await undoRelease(run, RELEASE, {
+  const result = await undoRelease(run, RELEASE, {
     toRevision: undefined,
-    how: 'wait',
-    timeout: TIMEOUT,
-    onObjects: async () => {},
-    onRemoval: async () => {},
-    onBegin: () => {},
+    mode: 'wait',
+    timeout: timeoutOf(session.state),
   });
-  if (undone.length === 0) return { says: 'nothing to undo', next: 'nothing', wish: session.state.origin };
-  return afterRestore(restoration, session.state, `undid revision ${undone.map(({ revision }) => revision).join()}`);
+  if (result.message.includes('so nothing was changed'))
+    return { says: 'nothing to undo', next: 'nothing', wish: session.state.origin };
+  if (result.outcome === 'superseded' && !result.workloads?.length)
+    return { says: 'gave up', next: 'deploys or undoes' };
+  return afterRestore(result, result.outcome === 'complete', session.state);
 }
 
 function report(session: Session, command: Command): Promise<Report> {
-  const run = { client: session.client, limits: LIMITS, endsAt: TIMEOUT, emit: () => {} };
+  const limits = resolveLimits({
+    progressDeadline: session.state.flags.includes('progress deadline') ? DEADLINE : undefined,
+  });
+  const run = { client: session.client, limits, deadline: Number.POSITIVE_INFINITY, emit: () => {} };
   return (command === 'undo' ? undo(run, session) : deploy(run, session, command)).catch((error: unknown) => {
     const isInterrupt = session.interrupt.signal.aborted && error === session.interrupt.signal.reason;
-    if (!isInterrupt && !isServerError(error) && !(error instanceof LeaseLostError)) throw error;
+    if (!isInterrupt && !isServerError(error)) throw error;
     return command === 'undo'
       ? { says: 'gave up', next: 'deploys or undoes' }
       : afterGivingUp(session.state, 'gave up');
@@ -81,7 +102,10 @@ function report(session: Session, command: Command): Promise<Report> {
 function begin(state: State, command: Command): State {
   const fresh = { ...state, isReportedComplete: false, hasYielded: false };
   if (command === 'undo') return { ...fresh, wish: state.origin };
-  return { ...fresh, wish: { ...fieldsIn(state.store), ...FILES[command] } };
+  return {
+    ...fresh,
+    wish: { ...fieldsIn(state.store), ...(state.flags.includes('prune') && { extra: undefined }), ...FILES[command] },
+  };
 }
 
 /** Every way in which a command can go from a state, those where the least happens first. */

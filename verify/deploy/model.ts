@@ -4,6 +4,7 @@ import { DEPLOY } from '../properties.js';
 import { converged, FILES, type Files, restarted, withOldTemplate } from './cluster.js';
 import { type Command, endingsOf } from './commands.js';
 import { afterWrite, type Fault, withoutRefusedWrite } from './session.js';
+import type { Flag } from './state.js';
 import { describe, factsOf, keyOf, listed, type State } from './state.js';
 
 export interface Scenario {
@@ -13,17 +14,19 @@ export interface Scenario {
   first: readonly Files[];
   /** The files that the user may deploy after a command that did not finish. */
   later: readonly Files[];
+  flags?: readonly Flag[];
 }
 
 const INDENT = `\n${' '.repeat(12)}`;
 
 /** The release as its first deploy leaves it. */
-export async function installed(): Promise<State> {
+async function installed({ flags = [], faults }: Scenario): Promise<State> {
   const empty: State = {
-    ...{ store: { objects: {}, version: 0 }, pod: undefined, faults: 0, origin: {}, wish: {}, touched: [] },
+    ...{ store: { objects: {}, version: 0 }, pod: undefined, faults: 0, flags: [], origin: {}, wish: {}, touched: [] },
     ...{ next: 'deploys', isReportedComplete: false, hasYielded: false, hasOverwritten: false },
   };
-  for await (const { to } of endingsOf(empty, 'old', [])) return { ...to, touched: [], next: 'may deploy' };
+  for await (const { to } of endingsOf(empty, flags.includes('prune') ? 'larger' : 'old', []))
+    return { ...to, flags, faults, touched: [], next: 'may deploy' };
   throw new Error('the first deploy did not end');
 }
 
@@ -69,8 +72,8 @@ async function* movesFrom(state: State, scenario: Scenario): AsyncGenerator<Move
 }
 
 /** The commands are asynchronous and the checker is not, so the graph is laid out first, up to the first unsafe state. */
-export async function exploreDeploys(initial: State, scenario: Scenario): Promise<Result> {
-  const states = [{ ...initial, faults: scenario.faults }];
+export async function exploreDeploys(scenario: Scenario): Promise<Result> {
+  const states = [await installed(scenario)];
   const numbers = new Map(states.map((state, number) => [keyOf(state), number]));
   const moves: Move<number>[][] = [];
   const isSafe = (state: State) => Object.values(DEPLOY.always).every((holds) => holds(factsOf(state)));

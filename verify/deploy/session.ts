@@ -1,12 +1,14 @@
-import type { Clock } from '../../src/base/clock.js';
 import { sameJson } from '../../src/base/equality.js';
 import { withValue } from '../../src/base/json.js';
-import { Redactor } from '../../src/base/redaction.js';
-import { Client } from '../../src/kube/client.js';
+import type { Client, WatchEvent } from '../../src/kube/client.js';
 import { ApiError, UnreachableError } from '../../src/kube/errors.js';
-import type { Request, Requester, RequestOptions } from '../../src/kube/http/requester.js';
+import type { Request, RequestOptions } from '../../src/kube/http/requester.js';
 import type { Unstructured } from '../../src/kube/objects.js';
 import { isUnfinished } from '../../src/release/journal/journal.js';
+import { put, serve, targetOf } from '../../test/fakes/api-server.js';
+import type { FakeServer } from '../../test/fakes/client.js';
+import { fakeClient } from '../../test/fakes/client.js';
+import { FakeClock } from '../../test/fakes/clock.js';
 import {
   converged,
   editOf,
@@ -19,7 +21,6 @@ import {
   RELEASE,
   templateOf,
 } from './cluster.js';
-import { put, serve, targetOf } from './server.js';
 import { pointsOf, type State } from './state.js';
 
 export type Fault =
@@ -40,7 +41,7 @@ export interface Ending {
   to: State;
 }
 
-const OBJECTS = [PATHS.settings, PATHS.extra, PATHS.web];
+const OBJECTS = [PATHS.settings, PATHS.extra, PATHS.web, PATHS.canary, PATHS.hook];
 const isCollection = (path: string) => /\/(nodes|namespaces\/\w+\/\w+)$/.test(path);
 const isWrite = ({ method, query }: Request) => method !== undefined && !query?.dryRun;
 
@@ -107,22 +108,11 @@ export class Session {
     private readonly kinds: readonly Fault[],
     private readonly script: readonly number[],
   ) {
-    const link: Pick<Requester, 'read' | 'stream' | 'persist'> &
-      Record<'clock' | 'serverClock' | 'redactor' | 'transport', object> = {
-      clock: { monotonic: () => 0, wall: () => NOW, sleep: async () => {} } satisfies Clock,
-      serverClock: { now: () => NOW },
-      redactor: new Redactor(),
-      transport: { namespace: RELEASE.namespace },
-      read: async (request, terms, newReader) => {
-        const reader = newReader();
-        if (!request.path.endsWith('/log'))
-          reader.push(JSON.stringify({ kind: 'Status', ...(this.#request(request, terms) as object) }));
-        return reader.end();
-      },
-      stream: (request, _terms, _silence, onText) => this.#watch(request.path, onText),
-      retry: (_terms, work) => work(),
+    const server: FakeServer = {
+      request: (request, options) => this.#request(request, options),
+      watch: (path, send) => send(this.#watch(path)),
     };
-    this.client = new Client(link as Requester, { signal: new AbortController().signal, retryTimeout: 0 });
+    this.client = fakeClient(server, new FakeClock(NOW), RELEASE.namespace);
     // Whoever comes next waits until the Lease has run out.
     const lease = state.store.objects[PATHS.lease];
     const expired = lease && put(state.store, PATHS.lease, withValue(lease, ['spec', 'leaseDurationSeconds'], 0));
@@ -241,6 +231,7 @@ export class Session {
       const changed = FIELDS.filter((field) => was[field] !== is[field]);
       const rolls = !sameJson(templateOf(before.store), templateOf(this.state.store));
       const what = changed.map((field) => `${field}=${is[field] ?? '(none)'}`).concat(rolls ? 'a new template' : []);
+      if (path === PATHS.canary || path === PATHS.hook) what.push('as a whole');
       if (what.length > 0)
         this.story.push(reply ? `writes ${nameOf(request)}: ${what.join(', ')}` : `deletes ${nameOf(request)}`);
       this.state.touched = FIELDS.filter((field) => changed.includes(field) || before.touched.includes(field));
@@ -249,7 +240,7 @@ export class Session {
   }
 
   /** A command that waits gives the controllers time. The watch tells what has changed since its list, and stays open. */
-  #watch(path: string, onText: (text: string) => void): Promise<never> {
+  #watch(path: string): WatchEvent<Unstructured>[] {
     this.#converge(() => true);
     const isStale =
       path.endsWith('/pods') &&
@@ -259,11 +250,9 @@ export class Session {
     const gone = this.#lists
       .get(path)
       ?.filter((old) => !items.some(({ metadata }) => metadata.uid === old.metadata.uid));
-    const events = [
-      ...(gone ?? []).map((object) => ({ type: 'DELETED', object })),
-      ...items.map((object) => ({ type: 'MODIFIED', object })),
+    return [
+      ...(gone ?? []).map((object) => ({ type: 'DELETED' as const, object })),
+      ...items.map((object) => ({ type: 'MODIFIED' as const, object })),
     ];
-    onText(events.map((event) => `${JSON.stringify(event)}\n`).join(''));
-    return new Promise(() => {});
   }
 }

@@ -1,14 +1,17 @@
-import { valueAt } from '../../src/base/json.js';
+import { isMap, valueAt } from '../../src/base/json.js';
 import type { Request } from '../../src/kube/http/requester.js';
-import { isMap } from '../../src/kube/objects.js';
 import type { Part, RestorePoint } from '../../src/release/journal/format.js';
 import { decodeShare } from '../../src/release/journal/format.js';
 import type { DeployFacts } from '../properties.js';
-import { type Cluster, FIELDS, type Fields, fieldsIn, hasItsPod, isCrashing, PATHS } from './cluster.js';
+import { type Cluster, FIELDS, FILES, type Fields, fieldsIn, hasItsPod, isUnready, PATHS } from './cluster.js';
 
-/** The world between two commands. Nothing of a command outlives it but what it has sent. */
+export type Flag = 'steps' | 'a hook' | 'prune' | 'timeout' | 'progress deadline';
+
+/** The cluster between two commands. Nothing of a command outlives it but what it has sent. */
 export interface State extends Cluster {
   faults: number;
+  /** What every deploy is given, beside its files. */
+  flags: readonly Flag[];
   /** A write of a command that is no more, which may yet arrive. */
   inFlight?: Request | undefined;
   /** The fields before the deploy that is under way or was the last, noted apart from the journal. */
@@ -45,8 +48,9 @@ export function factsOf(state: State): DeployFacts {
   // Someone else's change is a later wish. No pods are rolled for their configuration, nor on their template.
   const areFieldsAsWished = FIELDS.every((field) => [wish[field], 'theirs'].includes(fields[field]));
   const isPodAsWished =
-    [fields.mode, fields.image].includes('theirs') || (pod?.mode === fields.mode && !isCrashing(pod));
-  const isAsWished = areFieldsAsWished && isPodAsWished;
+    [fields.mode, fields.image].includes('theirs') || (pod?.mode === fields.mode && !isUnready(pod));
+  const isAsWished = areFieldsAsWished && isPodAsWished && !state.store.objects[PATHS.canary];
+  const isGated = state.flags.includes('steps') || state.flags.includes('a hook');
   const hasLostRestorePoint = pointsOf(state).some(({ parts }) =>
     parts.some((part) => !bytesOf([state.store.objects[PATHS.journal]], part)),
   );
@@ -57,6 +61,7 @@ export function factsOf(state: State): DeployFacts {
     isReportedComplete,
     hasYielded,
     hasOverwritten,
+    hasPassedFailedGate: isGated && fields.image === FILES.bad.image,
   };
 }
 
@@ -82,7 +87,7 @@ export function keyOf({ store, inFlight, ...rest }: State): string {
     Object.entries(rest)
       .filter(([, value]) => value !== undefined)
       .sort(([a], [b]) => (a < b ? -1 : 1)),
-    [objects[PATHS.settings], objects[PATHS.extra], web],
+    [objects[PATHS.settings], objects[PATHS.extra], web, objects[PATHS.canary], objects[PATHS.hook]],
     valueAt(web, 'status', 'observedGeneration') === web?.metadata.generation,
     holder.replace(/ on .*/, ''),
     inFlight?.path === PATHS.journal ? 'journal' : inFlight,
@@ -91,6 +96,7 @@ export function keyOf({ store, inFlight, ...rest }: State): string {
   const names = new Map<string, number>();
   return `${JSON.stringify(parts)}${journals}`
     .replace(COUNTED, '')
+    .replace(/web-canary-\w+-1-0/g, 'the canary')
     .replace(/web-(\d+)-0/g, (_, id) => (Number(id) === rest.pod?.id ? 'this pod' : 'an earlier pod'))
     .replace(RANDOM, (name) => String(names.get(name) ?? names.set(name, names.size).get(name)));
 }

@@ -5,7 +5,7 @@ import type { Client } from '../../kube/client.js';
 import { loadKubeconfig } from '../../kube/connection/kubeconfig.js';
 import type { ConnectionOptions } from '../../kube/connection/options.js';
 import { KNOWN } from '../../kube/resources.js';
-import { releasesOf } from '../../release/release.js';
+import { releasesOf } from '../../release/ownership.js';
 import { parseTargets } from '../../rollout/targets/parse.js';
 import type { WorkloadKind } from '../../verdict/types.js';
 

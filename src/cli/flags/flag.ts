@@ -1,5 +1,5 @@
+import { parseDuration } from '../../base/duration.js';
 import { InvalidError } from '../../kube/errors.js';
-import { parseDuration } from '../../verdict/time.js';
 
 export interface FlagTraits {
   /** Default: the key that it is declared under, in kebab case. */

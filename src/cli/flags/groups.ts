@@ -1,4 +1,4 @@
-import { parseDuration } from '../../verdict/time.js';
+import { parseDuration } from '../../base/duration.js';
 import { commaList, count, duration, type Flag, readBoolean, repeated, text, toggle } from './flag.js';
 
 const path = (about: string) => text('FILE', about, { completes: 'files' });

@@ -1,6 +1,6 @@
+import { isMap } from '../../base/json.js';
 import { compareText } from '../../base/wording.js';
 import { InvalidError } from '../../kube/errors.js';
-import { isMap } from '../../kube/objects.js';
 import type { Operator, Part, Path, Step } from './jsonpath-syntax.js';
 
 function misfit(why: string): never {

@@ -1,7 +1,7 @@
 import { createLogUpdate } from 'log-update';
 import wrapAnsi from 'wrap-ansi';
+import { formatDuration } from '../../base/duration.js';
 import type { ProgressEvent } from '../../rollout/run.js';
-import { formatDuration } from '../../verdict/time.js';
 import type { Verdict } from '../../verdict/types.js';
 import { withNamespace } from '../render/verdicts.js';
 import { type Line, line, styled, textOf } from '../terminal/line.js';

@@ -1,5 +1,6 @@
-import type { HistoryReport, RevisionDiff } from '../../api/reports.js';
+import type { HistoryReport } from '../../api/reports.js';
 import type { RevisionRow } from '../../rollout/history.js';
+import type { RevisionDiff } from '../../rollout/reports.js';
 import { type Line, line, paragraphs, type Span, styled } from '../terminal/line.js';
 import { table } from '../terminal/table.js';
 import { age } from './age.js';

@@ -1,38 +1,23 @@
+import type { Job } from 'kubernetes-types/batch/v1.js';
+import type { Pod } from 'kubernetes-types/core/v1.js';
 import { sameJson } from '../../base/equality.js';
 import { valueAt, withValue } from '../../base/json.js';
 import type { Client } from '../../kube/client.js';
 import { hasCode } from '../../kube/errors.js';
-import { backoff, isBadObject, pause } from '../../kube/http/retry.js';
-import { isJobType, nameOf } from '../../kube/identity.js';
+import { backoff, isBadObject, isRejection } from '../../kube/http/retry.js';
+import { nameOf } from '../../kube/identity.js';
 import type { Unstructured } from '../../kube/objects.js';
 import { MOST_CONFLICTS, resourceVersionPrecondition } from '../../kube/patch-with-retry.js';
+import { KNOWN } from '../../kube/resources.js';
+import { coveringSelector } from '../../kube/selectors.js';
 import { patchBetween, userContentOf } from '../../release/content.js';
-import type { Readers } from '../../release/journal/format.js';
-import { isRejection } from '../../rollout/edit.js';
-import { isIdle, jobResult } from '../plan/jobs.js';
+import { isControlledBy } from '../../verdict/ownership.js';
+import { containersOf } from '../../verdict/pods/pod.js';
+import { replacementRule } from '../plan/jobs.js';
+import type { DesiredState, Preview } from '../plan/types.js';
 import { projectApply } from './projection.js';
-import { isAboutFixedField, Refusal, type Refused, refusalOf } from './refusal.js';
+import { isAboutFixedField, Refusal, refusalOf } from './refusal.js';
 import { takeOver } from './takeover.js';
-
-/** An object as it is to be applied. */
-export interface DesiredState extends Refused {
-  /** Fields that the object leaves out and that must keep their live values, even where they were ours. */
-  keptFields: string[][];
-  /** A Job that runs again though it has succeeded and has not changed. */
-  rerun?: boolean;
-  /** Made for a step, and gone when the deploy ends. */
-  temporary?: boolean;
-  /** For configuration whose data changes. */
-  readers?: Readers | undefined;
-}
-
-/** What applying an intent would do, by the API server's word. */
-export interface Preview {
-  desired: DesiredState;
-  live: Unstructured | undefined;
-  after: Unstructured;
-  action: 'created' | 'configured' | 'replaced' | 'unchanged';
-}
 
 export function withPreconditions(object: Unstructured, live: Unstructured | undefined): Unstructured {
   return {
@@ -43,11 +28,11 @@ export function withPreconditions(object: Unstructured, live: Unstructured | und
 
 async function tryApply(
   client: Client,
-  intent: DesiredState,
+  desired: DesiredState,
   live: Unstructured | undefined,
   fieldManager: string,
 ): Promise<Unstructured> {
-  const { address, object, keptFields } = intent;
+  const { address, object, keptFields } = desired;
   const options = { fieldManager, dryRun: true };
   const apply = client.patch<Unstructured>(address, { type: 'apply', body: withPreconditions(object, live) }, options);
   const ownership = live && takeOver(live, object, fieldManager, keptFields);
@@ -69,61 +54,71 @@ async function tryApply(
   return client.patch<Unstructured>(address, { type: 'json', body: [...patchBetween(live, kept), guard] }, options);
 }
 
+/** A Job whose pods cannot start never finishes, and no work is cut short by replacing it. */
+async function isIdle(client: Client, job: Unstructured): Promise<boolean> {
+  const { items } = await client.list<Pod>({
+    resource: KNOWN.Pod,
+    namespace: job.metadata.namespace,
+    labelSelector: coveringSelector([(job as Job).spec?.selector]),
+  });
+  const containers = items.filter((pod) => isControlledBy(pod, job as Job)).flatMap(containersOf);
+  return !containers.some(({ status }) => status.state?.running);
+}
+
 /** The name is taken until the old Job is deleted, so the new one is tried under another. */
 async function tryReplace(
   client: Client,
-  intent: DesiredState,
+  desired: DesiredState,
   live: Unstructured,
   fieldManager: string,
 ): Promise<Preview> {
-  const name = `${intent.address.name.slice(0, 50)}-dry-run`;
-  const body = withValue(intent.object, ['metadata', 'name'], name);
-  await client.patch({ ...intent.address, name }, { type: 'apply', body }, { fieldManager, dryRun: true });
-  return { desired, live, after: intent.object, action: 'replaced' };
+  const name = `${desired.address.name.slice(0, 50)}-dry-run`;
+  const body = withValue(desired.object, ['metadata', 'name'], name);
+  await client.patch({ ...desired.address, name }, { type: 'apply', body }, { fieldManager, dryRun: true });
+  return { live, after: desired.object, action: 'replaced' };
 }
 
-async function previewOnce(
+async function tryOnce(
   client: Client,
-  intent: DesiredState,
+  desired: DesiredState,
   live: Unstructured | undefined,
   fieldManager: string,
 ): Promise<Preview> {
-  if (live?.metadata.deletionTimestamp) {
-    throw new Refusal(
-      `${intent.manifest.locate('')}: ${nameOf(intent.address)} is being deleted; deploy again when it is gone`,
-      intent.address,
-    );
-  }
-  const ending = jobResult(live);
-  if (live && (ending === 'Failed' || (ending && intent.rerun))) return tryReplace(client, intent, live, fieldManager);
+  const rule = live ? replacementRule(desired, live) : 'never';
+  if (live && rule === 'always') return tryReplace(client, desired, live, fieldManager);
   try {
-    const after = await tryApply(client, intent, live, fieldManager);
+    const after = await tryApply(client, desired, live, fieldManager);
     const action = !live ? 'created' : sameJson(userContentOf(live), userContentOf(after)) ? 'unchanged' : 'configured';
-    return { desired, live, after, action };
+    return { live, after, action };
   } catch (error) {
-    const isReplaceable =
-      live && isJobType(live) && isAboutFixedField(error) && (ending || (await isIdle(client, live)));
-    if (isReplaceable) return tryReplace(client, intent, live, fieldManager);
-    throw error;
+    if (!live || rule === 'never' || !isAboutFixedField(error)) throw error;
+    if (rule === 'if-idle' && !(await isIdle(client, live))) throw error;
+    return tryReplace(client, desired, live, fieldManager);
   }
 }
 
-/** Has the API server check an intent against one version of the live object. A no rejects with a `Refusal`. */
-export async function preview(
+/** Has the API server check a desired state against the live object, which is read again if `known` is out of date. */
+export async function dryRun(
   client: Client,
-  intent: DesiredState,
+  desired: DesiredState,
   known: Unstructured | undefined,
   fieldManager: string,
-): Promise<Preview> {
+): Promise<Preview | Refusal> {
+  const { address, manifest } = desired;
   let live = known;
   for (let conflicts = 0; ; conflicts++) {
+    if (live?.metadata.deletionTimestamp)
+      return new Refusal(
+        `${manifest.locate('')}: ${nameOf(address)} is being deleted; deploy again when it is gone`,
+        address,
+      );
     try {
-      return await previewOnce(client, intent, live, fieldManager);
+      return await tryOnce(client, desired, live, fieldManager);
     } catch (error) {
-      if (!hasCode(error, 409)) throw isRejection(error) ? refusalOf(intent, live, error, client.redactor) : error;
-      if (conflicts >= MOST_CONFLICTS) throw error;
+      if (!hasCode(error, 409) && isRejection(error)) return refusalOf(desired, live, error, client.redactor);
+      if (!hasCode(error, 409) || conflicts >= MOST_CONFLICTS) throw error;
     }
-    if (conflicts > 1) await pause(backoff(conflicts - 2), client.signal);
-    live = await client.get<Unstructured>(intent.address);
+    if (conflicts > 1) await client.clock.sleep(backoff(conflicts - 2), client.signal);
+    live = await client.get<Unstructured>(address);
   }
 }

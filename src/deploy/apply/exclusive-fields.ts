@@ -1,7 +1,8 @@
-import { valueAt } from '../../base/json.js';
-import { asWorkload } from '../../kube/identity.js';
-import { isMap, type Json, type Unstructured } from '../../kube/objects.js';
+import type { Json } from '../../base/json.js';
+import { isMap, valueAt } from '../../base/json.js';
+import type { Unstructured } from '../../kube/objects.js';
 import { podSpecPath } from '../../rollout/pod-spec.js';
+import { asWorkload } from '../../rollout/workloads.js';
 
 /** One place in the live object and in the files. The path is written as in `managedFields`. */
 interface Place {

@@ -1,4 +1,5 @@
-import { isMap, type Json } from '../../kube/objects.js';
+import type { Json } from '../../base/json.js';
+import { isMap } from '../../base/json.js';
 
 interface Fault {
   complaint: RegExp;

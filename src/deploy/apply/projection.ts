@@ -1,5 +1,7 @@
+import type { Json, JsonMap } from '../../base/json.js';
+import { isMap } from '../../base/json.js';
 import { type FieldSet, isLeaf } from '../../kube/managed-fields.js';
-import { isMap, type Json, type JsonMap, type Unstructured } from '../../kube/objects.js';
+import type { Unstructured } from '../../kube/objects.js';
 import type { Ownership } from './takeover.js';
 
 type Value = Json | undefined;

@@ -1,14 +1,16 @@
 import type { StatusCause } from 'kubernetes-types/meta/v1.js';
 import { sameJson } from '../../base/equality.js';
-import { isPartOf, valueAt } from '../../base/json.js';
+import type { Json } from '../../base/json.js';
+import { isMap, isPartOf, valueAt } from '../../base/json.js';
 import type { Redactor } from '../../base/redaction.js';
 import { enumerate } from '../../base/wording.js';
 import { type ApiError, hasCode } from '../../kube/errors.js';
-import { groupKind, isJobType, nameOf } from '../../kube/identity.js';
-import { isMap, type Json, type Unstructured } from '../../kube/objects.js';
+import { groupKind, nameOf } from '../../kube/identity.js';
+import type { Unstructured } from '../../kube/objects.js';
 import type { Address } from '../../kube/resources.js';
-import type { Manifest } from '../../manifests/read.js';
 import { isSecret, withoutValues } from '../../release/secrets.js';
+import { isJobType } from '../../rollout/workloads.js';
+import type { DesiredState } from '../plan/types.js';
 import { findUnconvertible } from './invalid-values.js';
 
 /** The API server will not take an object. The message has file, line and field. */
@@ -26,12 +28,6 @@ export class Refusal extends Error {
 interface Complaint {
   field: string;
   problem: string;
-}
-
-export interface Refused {
-  address: Address;
-  object: Unstructured;
-  manifest: Pick<Manifest, 'locate'>;
 }
 
 /** With the value that each has where the files leave it out. */
@@ -76,7 +72,7 @@ function narrowed(field: string, object: Unstructured, live: Unstructured): stri
   return key === undefined ? field : `${field}.${key}`;
 }
 
-function fixedField({ address, object }: Refused, live: Unstructured, error: ApiError): Complaint {
+function fixedField({ address, object }: DesiredState, live: Unstructured, error: ApiError): Complaint {
   const isStatefulSet = groupKind(object) === 'apps/StatefulSet';
   const fields = isStatefulSet
     ? fixedFieldsOfStatefulSet(object, live, error)
@@ -113,15 +109,15 @@ function shortened(problem: string): string {
 }
 
 export function refusalOf(
-  refused: Refused,
+  desired: DesiredState,
   live: Unstructured | undefined,
   error: ApiError,
   redactor: Redactor,
 ): Refusal {
-  const { address, object, manifest } = refused;
+  const { address, object, manifest } = desired;
   const { field, problem } =
     live && isAboutFixedField(error)
-      ? fixedField(refused, live, error)
+      ? fixedField(desired, live, error)
       : (findUnconvertible(object as Json, error.message) ?? complaint(error));
   const told = isSecret(object) ? withoutValues(problem, [object, live]) : shortened(redactor.text(problem));
   return new Refusal(`${manifest.locate(field)}: ${nameOf(address)}: ${told}`, address);

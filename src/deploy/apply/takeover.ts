@@ -37,7 +37,7 @@ function isApplier(entry: ManagedFieldsEntry, manager: string): boolean {
   return sameManager(entry, { manager, operation: 'Apply' });
 }
 
-function isPredecessor(entry: ManagedFieldsEntry, manager: string): boolean {
+function isPreviousTool(entry: ManagedFieldsEntry, manager: string): boolean {
   if (entry.subresource || isApplier(entry, manager)) return false;
   const hasSavedConfig =
     entry.manager === 'kubectl-create' && fieldSetAt(fieldsOf(entry), annotationPath(LAST_APPLIED));
@@ -65,28 +65,28 @@ function setOf(path: readonly string[]): FieldSet {
 
 /**
  * Who owns what once we have taken over from the tools that shipped the object before. An apply drops the fields that
- * are ours alone and that it leaves out, so the `spared` ones are given up, and stay as they are.
+ * are ours alone and that it leaves out, so the `keptFields` ones are given up, and stay as they are.
  */
 export function takeOver(
   live: Unstructured,
   object: Unstructured,
   manager: string,
-  spared: readonly string[][],
+  keptFields: readonly string[][],
 ): Ownership {
   const present = live.metadata.managedFields ?? [];
   const own = present.find((entry) => isApplier(entry, manager));
-  const inherited = present.filter((entry) => isPredecessor(entry, manager));
-  const strangers = present.filter((entry) => entry !== own && !inherited.includes(entry));
+  const inherited = present.filter((entry) => isPreviousTool(entry, manager));
+  const foreign = present.filter((entry) => entry !== own && !inherited.includes(entry));
   const held = [own, ...inherited].map((entry) => asStored(fieldsOf(entry), object)).reduce(union);
   const claimed = [
     ...exclusiveFields(live, object),
-    ...accountAlias(object, held, strangers.map(fieldsOf).reduce(union, {})),
+    ...accountAlias(object, held, foreign.map(fieldsOf).reduce(union, {})),
   ];
   const all = claimed.map(setOf).reduce(union, held);
   const setsRestartMark = valueAt(object, ...RESTART_MARK.map((step) => step.slice(2))) !== undefined;
   const markPaths = setsRestartMark ? [MARKS] : [MARKS, RESTART_MARK];
-  const mine = withoutFields(all, ...markPaths, ...spared);
-  const others = strangers.map((entry) => ({ ...entry, fieldsV1: withoutFields(fieldsOf(entry), ...claimed) }));
+  const mine = withoutFields(all, ...markPaths, ...keptFields);
+  const others = foreign.map((entry) => ({ ...entry, fieldsV1: withoutFields(fieldsOf(entry), ...claimed) }));
   // A map that is ours alone would be dropped whole, with the marks in it.
   const marks = fieldsUnder(all, ...markPaths);
   const keeper = {
@@ -101,7 +101,7 @@ export function takeOver(
     entries: [applier, ...theirs],
     mine,
     theirs: theirs.map(fieldsOf).reduce(union, {}),
-    isPending: inherited.length + claimed.length > 0 || !isLeaf(fieldsUnder(all, ...markPaths, ...spared)),
+    isPending: inherited.length + claimed.length > 0 || !isLeaf(fieldsUnder(all, ...markPaths, ...keptFields)),
   };
 }
 
@@ -115,7 +115,7 @@ function merge(entries: readonly ManagedFieldsEntry[], more: readonly ManagedFie
 
 /**
  * Entries that give the object a new version and nothing else: a claim to a field that it does not have. No controller
- * acts on that, and `handBack` drops it.
+ * acts on that, and `ownersAfterRestore` drops it.
  */
 export function withFencingEntry({ apiVersion, metadata }: Unstructured): ManagedFieldsEntry[] {
   const fieldsV1 = setOf(annotationPath('rollwright.dev/fence'));

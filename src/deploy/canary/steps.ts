@@ -1,40 +1,14 @@
 import { valueAt, withValue } from '../../base/json.js';
-import { InvalidError } from '../../kube/errors.js';
-import { asWorkload } from '../../kube/identity.js';
-import type { Unstructured } from '../../kube/objects.js';
+import type { KubeObject, Unstructured } from '../../kube/objects.js';
 import { changesTemplate } from '../../release/content.js';
 import { digest } from '../../release/journal/format.js';
-import { RELEASE_ANNOTATION } from '../../release/release.js';
-import type { DesiredState, Preview } from '../apply/dry-run.js';
-
-export interface Step {
-  amount: number;
-  isPercent: boolean;
-}
+import { RELEASE_ANNOTATION } from '../../release/ownership.js';
+import { asWorkload } from '../../rollout/workloads.js';
+import type { DesiredState, Preview } from '../plan/types.js';
+import type { Step } from './parse-steps.js';
 
 export const PARTITION = ['spec', 'updateStrategy', 'rollingUpdate', 'partition'];
 const CANARY_LABEL = 'rollwright.dev/canary';
-
-export function parseSteps(given: readonly (number | string)[]): Step[] {
-  const steps = given.map((word): Step => {
-    const [, digits, percent] = /^\s*(\d{1,6})(%?)\s*$/.exec(String(word)) ?? [];
-    const amount = Number(digits);
-    if (amount >= 1 && (!percent || amount <= 100)) return { amount, isPercent: Boolean(percent) };
-    throw new InvalidError(
-      `"${word}" is not a step; give a number of pods from 1 up, or a share from 1% to 100%, as in --steps 1,50%`,
-    );
-  });
-  const falls = steps.some((step, i) =>
-    steps.slice(0, i).some((earlier) => earlier.isPercent === step.isPercent && earlier.amount >= step.amount),
-  );
-  if (falls)
-    throw new InvalidError(`the steps ${given.join(',')} do not rise; each counts all the pods updated so far`);
-  return steps;
-}
-
-export function stepText({ amount, isPercent }: Step): string {
-  return isPercent ? `${amount}%` : String(amount);
-}
 
 /** A share is rounded down, to one pod at least, and no step takes back a pod that an earlier one gave. */
 function podsAt(steps: readonly Step[], replicas: number): number {
@@ -58,7 +32,7 @@ export function takesSteps({ live, after }: Preview): boolean {
 }
 
 /** A sibling with the new template. The label keeps its pods apart for its own selector, and Services select both. */
-function canaryOf({ desired, live, after }: Preview, replicas: number): DesiredState {
+function canaryOf(desired: DesiredState, { live, after }: Preview, replicas: number): DesiredState {
   const { name, namespace, labels, uid = '' } = live?.metadata ?? after.metadata;
   const canaryName = `${name.slice(0, 40).replace(/[.-]+$/, '')}-canary-${digest(name).slice(0, 5)}`;
   const marker = digest(uid).slice(0, 10);
@@ -93,9 +67,19 @@ function canaryOf({ desired, live, after }: Preview, replicas: number): DesiredS
 }
 
 /** What to apply for the last of some steps. `replicas` is what the workload is to have. */
-export function intentAt(steps: readonly Step[], planned: Preview, replicas: number): DesiredState {
+export function desiredAtStep(
+  steps: readonly Step[],
+  desired: DesiredState,
+  preview: Preview,
+  replicas: number,
+): DesiredState {
   const pods = podsAt(steps, replicas);
-  if (planned.after.kind === 'Deployment') return canaryOf(planned, pods);
-  const partition = Math.max(replicas - pods, numberAt(planned.after, PARTITION));
-  return { ...planned.desired, object: withValue(planned.desired.object, PARTITION, partition) };
+  if (preview.after.kind === 'Deployment') return canaryOf(desired, preview, pods);
+  const partition = Math.max(replicas - pods, numberAt(preview.after, PARTITION));
+  return { ...desired, object: withValue(desired.object, PARTITION, partition) };
+}
+
+/** For a canary: the name of the Deployment that it stands for. */
+export function ownerOfCanary({ metadata }: KubeObject): string | undefined {
+  return metadata?.labels?.[CANARY_LABEL] === undefined ? undefined : metadata.ownerReferences?.[0]?.name;
 }

@@ -1,11 +1,9 @@
 import { spawn } from 'node:child_process';
-
-export interface CheckResult {
-  /** Continues a sentence that begins with the check's name. None where it passed. */
-  failure?: string;
-  output: string;
-  exitCode?: number;
-}
+import { withKubeconfig } from '../../kube/child-kubeconfig.js';
+import { InvalidError } from '../../kube/errors.js';
+import { identify } from '../../verdict/judge.js';
+import { causeOf, despiteOutages, withinTimeLimit } from './attempt.js';
+import type { Check, CheckResult } from './check.js';
 
 const KEPT_OUTPUT = 64 * 1024;
 /** Output may still be in the pipe when the shell has ended, but a process that it left behind may never close it. */
@@ -61,4 +59,28 @@ export function runCommand(
       else resolve(code === 0 ? { output } : { failure: `exited with code ${code}`, output, exitCode: code });
     });
   }).finally(() => signal.removeEventListener('abort', endAll));
+}
+
+/** `--check`: a shell command that must exit 0. */
+export function commandCheck(command: string, timeLimit: number): Check {
+  if (command.trim() === '') throw new InvalidError('--check got an empty command, which would always pass');
+  return {
+    flag: `--check ${command}`,
+    note: `checking: ${command}`,
+    async run(run, { release, pods }) {
+      const ours = {
+        ROLLWRIGHT_PODS: pods.map(({ pod }) => identify(pod).name).join(' '),
+        ROLLWRIGHT_NAMESPACE: release.namespace,
+        ROLLWRIGHT_RELEASE: release.name,
+      };
+      let output = '';
+      const attempt = (signal: AbortSignal) =>
+        withKubeconfig(run.client, (env, folder) =>
+          runCommand(command, { variables: { ...ours, ...env }, folder }, signal, (all) => (output = all)),
+        );
+      const result = await despiteOutages(run, () => withinTimeLimit(run, timeLimit, attempt, () => output));
+      const cause = causeOf(run, `"${command}"`, result);
+      return cause && { cause };
+    },
+  };
 }

@@ -5,23 +5,12 @@ import { Discovery } from '../../kube/discovery.js';
 import { InvalidError } from '../../kube/errors.js';
 import { groupKind, keyOf, nameOf } from '../../kube/identity.js';
 import type { Unstructured } from '../../kube/objects.js';
-import { type Address, groupOf, type Resource } from '../../kube/resources.js';
+import { groupOf, type Resource } from '../../kube/resources.js';
 import type { Manifest } from '../../manifests/read.js';
 import { isSecret, withDataOnly } from '../../release/secrets.js';
 import { namespaceFor } from '../../rollout/targets/find.js';
 import { asRunnableHook, type Timing, timingOf } from '../plan/hooks.js';
-
-/** One object of the files, with its place in the cluster. */
-export interface FileObject {
-  address: Address;
-  object: Unstructured;
-  manifest: Manifest;
-  timing: Timing;
-  /** The CustomResourceDefinition among the same files that defines its kind. */
-  definedBy: string | undefined;
-  /** False while the cluster does not have its kind in this version. */
-  isServed: boolean;
-}
+import type { FileObject } from '../plan/types.js';
 
 function definitionOf(
   { apiVersion, kind }: Unstructured,
@@ -41,16 +30,16 @@ function resourceFrom(crd: Unstructured | undefined, { apiVersion, kind }: Unstr
   return { apiVersion, kind, plural, namespaced: valueAt(crd, 'spec', 'scope') !== 'Cluster' };
 }
 
-function refuseRepeats(items: readonly FileObject[]): void {
+function refuseRepeats(files: readonly FileObject[]): void {
   const first = new Map<string, FileObject>();
-  for (const item of items) {
-    const twin = first.get(keyOf(item.address));
+  for (const file of files) {
+    const twin = first.get(keyOf(file.address));
     if (twin) {
       throw new InvalidError(
-        `${item.manifest.source}: ${nameOf(item.address)} is given twice, first at ${twin.manifest.source}; remove one`,
+        `${file.manifest.source}: ${nameOf(file.address)} is given twice, first at ${twin.manifest.source}; remove one`,
       );
     }
-    first.set(keyOf(item.address), item);
+    first.set(keyOf(file.address), file);
   }
 }
 
@@ -85,13 +74,13 @@ export async function resolveManifests(client: Client, manifests: readonly Manif
     };
   };
 
-  const items = await allDone(
+  const files = await allDone(
     manifests.flatMap((manifest) => {
       const timing = timingOf(manifest.object);
       return timing.install.length + timing.upgrade.length > 0 ? [place(manifest, timing)] : [];
     }),
   );
-  if (items.length === 0) throw new InvalidError('the files hold only hooks that a deploy does not run, such as tests');
-  refuseRepeats(items);
-  return items;
+  if (files.length === 0) throw new InvalidError('the files hold only hooks that a deploy does not run, such as tests');
+  refuseRepeats(files);
+  return files;
 }

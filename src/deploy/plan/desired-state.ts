@@ -1,14 +1,13 @@
 import { valueAt, withValue } from '../../base/json.js';
-import { asWorkload, isJobType } from '../../kube/identity.js';
 import type { Unstructured } from '../../kube/objects.js';
-import type { JournalEntry } from '../../release/journal/format.js';
-import { RELEASE_ANNOTATION, type Release, releasesAfter, writeReleases } from '../../release/release.js';
+import { RELEASE_ANNOTATION, releasesAfter, writeReleases } from '../../release/ownership.js';
+import type { Release } from '../../release/release.js';
 import { LAST_APPLIED } from '../../rollout/last-applied.js';
 import { REVISIONS_ANNOTATION } from '../../rollout/revision-marks.js';
-import type { DesiredState } from '../apply/dry-run.js';
+import { asWorkload, isJobType } from '../../rollout/workloads.js';
 import { REPLICAS } from '../apply/takeover.js';
-import type { FileObject } from '../inputs/files.js';
-import { ROLL_TOKEN, ROLL_VERSION } from './roll.js';
+import { ROLL_TOKEN } from './roll.js';
+import type { DesiredState, FileObject } from './types.js';
 
 const TIME_TO_LIVE = ['spec', 'ttlSecondsAfterFinished'];
 /** A Job that deletes itself at once cannot be told from one that someone deleted. */
@@ -16,22 +15,12 @@ const SHORTEST_TIME_TO_LIVE = 30;
 /** All annotations together may have 256 KiB. */
 const LONGEST_LAST_APPLIED = 200_000;
 
-export interface Circumstances {
+interface Context {
   release: Release;
   live: Unstructured | undefined;
-  /** Where the workload's pods must be replaced for their configuration: a value that was never used. */
-  rollToken: string | undefined;
-  isAutoscaled: boolean;
-}
-
-/** Whether an earlier deploy, or its restore, changed the workload's configuration and ended before it had rolled it. */
-export function owesRoll(entries: readonly JournalEntry[], live: Unstructured, wasRestoring: boolean): boolean {
-  const token = valueAt(live, ...ROLL_TOKEN);
-  if (wasRestoring && entries[0]?.before && valueAt(entries[0].before, ...ROLL_TOKEN) !== token) return true;
-  return entries.some(
-    ({ before, after }) =>
-      before && after && valueAt(before, ...ROLL_TOKEN) === token && valueAt(after, ...ROLL_TOKEN) !== token,
-  );
+  /** Where the workload's pods must be replaced for their configuration. */
+  rollToken?: string | undefined;
+  isAutoscaled?: boolean;
 }
 
 function annotated(object: Unstructured, name: string, text: string): Unstructured {
@@ -39,11 +28,11 @@ function annotated(object: Unstructured, name: string, text: string): Unstructur
 }
 
 /** What is sent for one object of the files. */
-export function intentFor(
+export function desiredStateOf(
   { address, object: given, manifest, timing }: FileObject,
-  circumstances: Circumstances,
+  context: Context,
 ): DesiredState {
-  const { release, live, rollToken, isAutoscaled } = circumstances;
+  const { release, live, rollToken, isAutoscaled } = context;
   // The marks in a saved object are of another time, or another cluster.
   let object = withValue(given, ['metadata', 'annotations', REVISIONS_ANNOTATION], undefined);
   object = annotated(object, RELEASE_ANNOTATION, writeReleases(releasesAfter(live, release)));
@@ -51,7 +40,7 @@ export function intentFor(
   const lastApplied = live?.metadata.annotations?.[LAST_APPLIED] && `${JSON.stringify(given)}\n`;
   if (lastApplied && lastApplied.length < LONGEST_LAST_APPLIED) object = annotated(object, LAST_APPLIED, lastApplied);
 
-  const token = rollToken === undefined ? valueAt(live, ...ROLL_TOKEN) : `${ROLL_VERSION}:${rollToken}`;
+  const token = rollToken ?? valueAt(live, ...ROLL_TOKEN);
   if (asWorkload(object) && token !== undefined) object = withValue(object, ROLL_TOKEN, token);
   if (isAutoscaled) object = withValue(object, ['spec', 'replicas'], undefined);
   const timeToLive = isJobType(object) ? valueAt(object, ...TIME_TO_LIVE) : undefined;

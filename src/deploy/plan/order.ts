@@ -47,3 +47,11 @@ export function groupByNumber<T>(things: readonly T[], numberOf: (thing: T) => n
 export function byRank<T extends { address: Address }>(things: readonly T[]): T[][] {
   return groupByNumber(things, ({ address }) => rankOf(address));
 }
+
+export function isCustom(address: Address): boolean {
+  return (
+    rankOf(address) === RANK.others &&
+    /^[^/]+\.[^/]+\//.test(address.resource.apiVersion) &&
+    !/\.k8s\.io\//.test(address.resource.apiVersion)
+  );
+}

@@ -1,201 +1,169 @@
-import { randomBytes } from 'node:crypto';
-import { allDone } from '../../base/all-done.js';
-import type { Client } from '../../kube/client.js';
-import { asWorkload, groupKind, isWorkloadType, keyOf, sameAddress } from '../../kube/identity.js';
-import type { Unstructured } from '../../kube/objects.js';
+import type { Pod } from 'kubernetes-types/core/v1.js';
+import { groupBy } from '../../base/collections.js';
+import { enumerate } from '../../base/wording.js';
+import type { ApiError } from '../../kube/errors.js';
+import { InvalidError } from '../../kube/errors.js';
+import { keyOf, nameOf, sameAddress } from '../../kube/identity.js';
 import type { Address } from '../../kube/resources.js';
 import { sameContent, sameData } from '../../release/content.js';
-import { digest, type InventoryItem, type JournalBody, type RestorePoint } from '../../release/journal/format.js';
+import { digest } from '../../release/journal/format.js';
 import { isUnfinished } from '../../release/journal/journal.js';
-import type { LiveObjects, Release } from '../../release/release.js';
-import { belongsTo, otherReleasesOf } from '../../release/release.js';
-import { reads } from '../../rollout/pod-spec.js';
-import type { Run } from '../../rollout/run.js';
-import type { Workload } from '../../verdict/types.js';
-import { type DesiredState, type Preview, preview } from '../apply/dry-run.js';
-import type { FileObject } from '../inputs/files.js';
-import { readersOf } from '../readers.js';
+import { otherReleasesOf } from '../../release/ownership.js';
+import { isConfiguration, podSpecPath } from '../../rollout/pod-spec.js';
+import { isWorkloadType } from '../../rollout/workloads.js';
+import { Refusal } from '../apply/refusal.js';
+import { refuseIdleChecks } from '../checks/check.js';
 import { standingReason } from '../restore/retention.js';
-import { autoscaledAmong } from './autoscalers.js';
+import { autoscalingOf } from './autoscalers.js';
 import { deletesClaimsOnScaleDown, retainingClaims } from './claims.js';
-import { intentFor, owesRoll } from './desired-state.js';
-import type { Operation, Phase } from './hooks.js';
+import { desiredStateOf } from './desired-state.js';
+import type { Operation } from './hooks.js';
 import { jobResult } from './jobs.js';
-import { RANK, rankOf } from './order.js';
 import { comesTooEarly } from './prerequisites.js';
-import { warnOf } from './warnings.js';
+import { readersByKey, readersRecord } from './readers.js';
+import { mustRoll, newRollToken } from './roll.js';
+import { deployStages, workloadsOf } from './stages.js';
+import type {
+  DeployPlan,
+  DesiredState,
+  FileObject,
+  LiveObject,
+  Plan,
+  PlanInputs,
+  PlannedObject,
+  Preview,
+} from './types.js';
+import { warningsOf } from './warnings.js';
 
-export interface Task {
-  item: FileObject;
-  phases: Phase[];
-  intent: DesiredState;
-  /** None where the object can be checked only once another of this deploy exists. */
-  preview: Preview | undefined;
-  /** Where `intent` holds back a part of the files that a restore could not undo: all of them, for when the deploy has passed. */
-  closing?: Preview;
-}
+/** The API server's answers, by an object's key. An object whose kind it does not serve yet has none. */
+export type DryRuns = ReadonlyMap<string, { desired: DesiredState; answer: Preview | Refusal | ApiError | undefined }>;
 
-export interface Dropped {
-  address: Address;
-  live: Unstructured;
-}
-
-export interface Plan {
-  occasion: Operation;
-  filesDigest: string;
-  tasks: Task[];
-  dropped: Dropped[];
-  /** Dropped too, but the files of another release still hold them. */
-  shared: Dropped[];
-  members: InventoryItem[];
-}
-
-export interface Situation {
-  release: Release;
-  items: readonly FileObject[];
-  lives: LiveObjects;
-  /** The journal's standing point. */
-  past: { point: RestorePoint; body: JournalBody } | undefined;
-  fieldManager: string;
-  prune: boolean;
-}
-
-export function workloadsOf({ tasks }: Plan): Workload[] {
-  return tasks.flatMap(({ preview, item }) => asWorkload(preview?.after ?? item.object) ?? []);
-}
-
-export async function readLives(client: Client, items: readonly FileObject[]): Promise<LiveObjects> {
-  const read = async ({ address, isServed }: FileObject) =>
-    [keyOf(address), isServed ? await client.get<Unstructured>(address) : undefined] as const;
-  return new Map(await allDone(items.map(read)));
-}
-
-function occasionOf({ items, lives, past }: Situation): Operation {
-  if (past) return isUnfinished(past.point) ? past.point.occasion : 'upgrade';
+function operationOf({ files, live, previous }: PlanInputs): Operation {
+  if (previous) return isUnfinished(previous.point) ? previous.point.occasion : 'upgrade';
   const showsInstall = ({ address, object, timing }: FileObject) => {
-    const live = timing.isHook ? undefined : lives.get(keyOf(address));
+    const found = timing.isHook ? undefined : live.get(keyOf(address));
+    const isFromHelm = found?.metadata.annotations?.['meta.helm.sh/release-name'] !== undefined;
     // What a restore or an uninstall leaves behind, such as a claim, says nothing.
-    return live && (isWorkloadType(object) || (isFromHelm(live) && !standingReason(live)));
+    return found && (isWorkloadType(object) || (isFromHelm && !standingReason(found)));
   };
-  return items.some(showsInstall) ? 'upgrade' : 'install';
+  return files.some(showsInstall) ? 'upgrade' : 'install';
 }
 
-function isFromHelm({ metadata }: Unstructured): boolean {
-  return metadata.annotations?.['meta.helm.sh/release-name'] !== undefined;
+function dueFiles(inputs: PlanInputs): FileObject[] {
+  const operation = operationOf(inputs);
+  return inputs.files.filter(({ timing }) => timing[operation].length > 0);
 }
 
-/** An object that another release has taken since is no longer ours to prune. */
-async function findDropped(client: Client, { items, past, release }: Situation): Promise<Dropped[]> {
-  const held = new Set(items.map(({ address }) => keyOf(address)));
-  const read = async ({ address }: InventoryItem) => {
-    const live = await client.get<Unstructured>(address);
-    return live && !live.metadata.deletionTimestamp && belongsTo(live, release) ? [{ address, live }] : [];
-  };
-  return (
-    await allDone((past?.body.members ?? []).filter(({ address }) => !held.has(keyOf(address))).map(read))
-  ).flat();
+function previewIn(dryRuns: DryRuns, address: Address): Preview | undefined {
+  const answer = dryRuns.get(keyOf(address))?.answer;
+  return answer instanceof Error ? undefined : answer;
 }
 
-function changesData({ item, preview }: Task, lives: LiveObjects): boolean {
-  const [live, after] = preview ? [preview.live, preview.after] : [lives.get(keyOf(item.address)), item.object];
-  return !live || !sameData(live, after);
+/** The ConfigMaps and Secrets that get other data. */
+export function changedConfiguration(inputs: PlanInputs, dryRuns: DryRuns): FileObject[] {
+  return dueFiles(inputs).filter(({ address, object }) => {
+    const { live, after } = previewIn(dryRuns, address) ?? { live: inputs.live.get(keyOf(address)), after: object };
+    return isConfiguration(address) && (!live || !sameData(live, after));
+  });
+}
+
+/** What the API server is to try next. Workloads come second, since they depend on what their configuration becomes. */
+export function nextDryRuns(inputs: PlanInputs, dryRuns: DryRuns): { file: FileObject; desired: DesiredState }[] {
+  const { release, previous } = inputs;
+  const untried = dueFiles(inputs).filter(({ address }) => !dryRuns.has(keyOf(address)));
+  const others = untried.filter(({ object }) => !isWorkloadType(object));
+  const changed = new Set(changedConfiguration(inputs, dryRuns).map(({ address }) => keyOf(address)));
+  const entries = groupBy(previous?.body.entries ?? [], ({ address }) => keyOf(address));
+  const wasRestoring = previous?.point.state === 'restoring';
+  const isAutoscaled = autoscalingOf(inputs);
+  return (others.length > 0 ? others : untried).map((file) => {
+    const live = inputs.live.get(keyOf(file.address));
+    const earlier = entries.get(keyOf(file.address)) ?? [];
+    const rolls = mustRoll({ direction: 'forward', desired: file.object, live, changed, earlier, wasRestoring });
+    const rollToken = rolls ? newRollToken(inputs.nonce) : undefined;
+    return { file, desired: desiredStateOf(file, { release, live, rollToken, isAutoscaled: isAutoscaled(live) }) };
+  });
 }
 
 /** A scale-down that deleted claims could not be taken back, so the policy that would is applied last of all. */
-function sparingClaims(task: Task): Task {
-  const { preview: closing } = task;
-  if (!closing || !deletesClaimsOnScaleDown(closing.live, closing.after)) return task;
-  const intent = { ...task.intent, object: retainingClaims(task.intent.object) };
-  return { ...task, intent, preview: { ...closing, desired, after: retainingClaims(closing.after) }, closing };
+function sparingClaims(planned: PlannedObject): PlannedObject {
+  const { desired, preview } = planned;
+  if (!preview || !deletesClaimsOnScaleDown(preview.live, preview.after)) return planned;
+  return {
+    ...planned,
+    desired: { ...desired, object: retainingClaims(desired.object) },
+    preview: { ...preview, after: retainingClaims(preview.after) },
+    final: { desired, preview },
+  };
 }
 
 /** A deploy that changes nothing runs no hook, and one that is resumed does not repeat those that have succeeded. */
-function withoutIdleHooks(tasks: readonly Task[], { past }: Situation, filesDigest: string): Task[] {
-  if (past?.point.filesDigest !== filesDigest) return [...tasks];
-  if (isUnfinished(past.point)) {
-    const hasRun = ({ item, preview }: Task) =>
+function withoutIdleHooks(objects: PlannedObject[], { previous }: PlanInputs, filesDigest: string): PlannedObject[] {
+  if (previous?.point.filesDigest !== filesDigest) return objects;
+  if (isUnfinished(previous.point)) {
+    const hasRun = ({ file, preview }: PlannedObject) =>
       jobResult(preview?.live) === 'Complete' &&
-      past.body.entries.findLast(({ address }) => sameAddress(address, item.address))?.confirmed === true;
-    return tasks.filter((task) => !(task.item.timing.isHook && task.phases.length === 1 && hasRun(task)));
+      previous.body.entries.findLast(({ address }) => sameAddress(address, file.address))?.confirmed === true;
+    return objects.filter((one) => !(one.file.timing.isHook && one.phases.length === 1 && hasRun(one)));
   }
-  const regular = tasks.filter(({ item }) => !item.timing.isHook);
+  const regular = objects.filter(({ file }) => !file.timing.isHook);
   const isUnchanged = regular.every(
     ({ preview }) => preview && preview.action !== 'replaced' && sameContent(preview.live, preview.after),
   );
-  return isUnchanged && past.point.state === 'complete' ? regular : [...tasks];
+  return isUnchanged && previous.point.state === 'complete' ? regular : objects;
 }
 
-/** Works out what each object is to become, and has the API server check it. Nothing is changed. */
-export async function makePlan(run: Run, situation: Situation): Promise<Plan> {
-  const { release, items, lives, past, fieldManager, prune } = situation;
-  const { client } = run;
-  const occasion = occasionOf(situation);
-  const due = items.filter(({ timing }) => timing[occasion].length > 0);
-  const gone = await findDropped(client, situation);
-  const isShared = ({ live }: Dropped) => otherReleasesOf(live, release).length > 0;
-  const dropped = gone.filter((one) => !isShared(one));
-  const autoscaled = await autoscaledAmong(
-    client,
-    due,
-    lives,
-    new Set(prune ? dropped.map(({ address }) => keyOf(address)) : []),
-  );
-  const changedDefinitions = new Set<string>();
-
-  const taskFor = async (item: FileObject, rolls: boolean): Promise<Task> => {
-    const live = lives.get(keyOf(item.address));
-    const isAutoscaled = autoscaled.has(keyOf(item.address));
-    const rollToken = rolls ? randomBytes(8).toString('hex') : undefined;
-    const intent = intentFor(item, { release, live, rollToken, isAutoscaled });
-    const task = { item, phases: item.timing[occasion], intent };
-    try {
-      return { ...task, preview: item.isServed ? await preview(client, intent, live, fieldManager) : undefined };
-    } catch (error) {
-      if (!comesTooEarly(error, item, items, lives, changedDefinitions)) throw error;
-      return { ...task, preview: undefined };
-    }
-  };
-
-  const isBasic = ({ address }: FileObject) => rankOf(address) <= RANK.configuration;
-  const basics = await allDone(due.filter(isBasic).map((item) => taskFor(item, false)));
-  const changed = basics
-    .filter((task) => ['/ConfigMap', '/Secret'].includes(groupKind(task.item.object)) && changesData(task, lives))
-    .map(({ item }) => item);
-  const readers = await readersOf(
-    client,
-    changed.map(({ address }) => address),
-  );
-  for (const { intent } of basics) intent.readers = readers.get(keyOf(intent.address));
-  for (const { item, preview } of basics) {
-    if (item.object.kind === 'CustomResourceDefinition' && preview?.action !== 'unchanged')
-      changedDefinitions.add(item.address.name);
+/** Throws the first refusal that nothing in this deploy would lift. */
+function refuseRefused(inputs: PlanInputs, due: readonly FileObject[], dryRuns: DryRuns): void {
+  const isChanged = ({ address, object }: FileObject) =>
+    object.kind === 'CustomResourceDefinition' && previewIn(dryRuns, address)?.action !== 'unchanged';
+  const changedDefinitions = new Set(due.filter(isChanged).map(({ address }) => address.name));
+  for (const file of due) {
+    const answer = dryRuns.get(keyOf(file.address))?.answer;
+    if (!(answer instanceof Error) || comesTooEarly(answer, file, inputs.files, inputs.live, changedDefinitions))
+      continue;
+    throw answer instanceof Refusal ? new InvalidError(answer.message) : answer;
   }
-  const mustRoll = (item: FileObject): boolean => {
-    const live = lives.get(keyOf(item.address));
-    if (!live || !asWorkload(live)) return false;
-    return (
-      changed.some(({ address }) => reads(item.object, address)) ||
-      owesRoll(
-        past?.body.entries.filter(({ address }) => sameAddress(address, item.address)) ?? [],
-        live,
-        past?.point.state === 'restoring',
-      )
-    );
-  };
-  const rest = await allDone(due.filter((item) => !isBasic(item)).map((item) => taskFor(item, mustRoll(item))));
+}
 
-  const tasks = [...basics, ...rest.map(sparingClaims)];
-  warnOf(run, situation, tasks, changed);
+/** Files with only a ConfigMap of some release are far more likely one part of it than all that it is to have. */
+export function refuseDoubtfulPrune({ files, release }: PlanInputs, { dropped }: Plan): void {
+  const running = dropped.filter(({ live }) => podSpecPath(live)).map(({ address }) => nameOf(address));
+  if (running.length === 0 || files.some(({ object }) => podSpecPath(object))) return;
+  throw new InvalidError(
+    `these files hold no workload, and --prune would delete ${enumerate(running)}; if they are all of release/${release.name}, say so with --release ${release.name}`,
+  );
+}
 
-  const filesDigest = digest(JSON.stringify(items.map(({ object }) => object)));
+/** Decides what changes, and in which order. `pods` are those near the changed configuration, where they could be listed. */
+export function planDeploy(inputs: PlanInputs, dryRuns: DryRuns, pods: readonly Pod[] | undefined): DeployPlan {
+  const { release, options, files, nonce } = inputs;
+  const operation = operationOf(inputs);
+  const due = dueFiles(inputs);
+  refuseRefused(inputs, due, dryRuns);
+  const changed = changedConfiguration(inputs, dryRuns);
+  const readers = readersByKey(pods ?? []);
+  const recorded = new Set(pods ? changed : []);
+  const all = due.flatMap((file) => {
+    const key = keyOf(file.address);
+    const tried = dryRuns.get(key)?.desired;
+    if (!tried) return [];
+    const desired = recorded.has(file) ? { ...tried, readers: readersRecord(readers.get(key)) } : tried;
+    return [
+      sparingClaims({ file, phases: file.timing[operation], desired, preview: previewIn(dryRuns, file.address) }),
+    ];
+  });
+  const filesDigest = digest(JSON.stringify(files.map(({ object }) => object)));
+  const objects = withoutIdleHooks(all, inputs, filesDigest);
+  refuseIdleChecks(options.checks, workloadsOf(objects));
+  const isShared = ({ live }: LiveObject) => otherReleasesOf(live, release).length > 0;
+  const dropped = inputs.dropped.filter((one) => !isShared(one));
   return {
-    occasion,
-    filesDigest,
-    tasks: withoutIdleHooks(tasks, situation, filesDigest),
-    dropped,
-    shared: gone.filter(isShared),
-    members: [
-      ...items.map(({ address }) => ({ address, dropped: false })),
+    ...{ release, options, nonce, operation, filesDigest, objects, dropped },
+    stages: deployStages({ release, options, objects, dropped, shared: inputs.dropped.filter(isShared) }),
+    warnings: warningsOf(inputs, all, changed),
+    inventory: [
+      ...files.map(({ address }) => ({ address, dropped: false })),
       ...dropped.map(({ address }) => ({ address, dropped: true })),
     ],
   };

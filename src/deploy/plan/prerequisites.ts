@@ -1,28 +1,27 @@
 import { valueAt } from '../../base/json.js';
 import { ApiError } from '../../kube/errors.js';
 import { keyOf } from '../../kube/identity.js';
-import type { LiveObjects } from '../../release/release.js';
 import { Refusal } from '../apply/refusal.js';
-import type { FileObject } from '../inputs/files.js';
 import { RANK, rankOf } from './order.js';
+import type { FileObject, LiveObjects } from './types.js';
 
-export function isFromOwnWebhook(error: unknown, items: readonly FileObject[]): error is ApiError {
+export function isFromOwnWebhook(error: unknown, files: readonly FileObject[]): error is ApiError {
   const name = error instanceof ApiError && /failed calling webhook "([^"]+)"/.exec(error.message)?.[1];
   const hooksOf = ({ address, object }: FileObject) =>
     rankOf(address) === RANK.webhooks && Array.isArray(object.webhooks) ? object.webhooks : [];
-  return Boolean(name) && items.flatMap(hooksOf).some((webhook) => valueAt(webhook, 'name') === name);
+  return Boolean(name) && files.flatMap(hooksOf).some((webhook) => valueAt(webhook, 'name') === name);
 }
 
 /** Whether the server's no is only for want of something that this deploy brings. */
 export function comesTooEarly(
   error: unknown,
-  item: FileObject,
-  items: readonly FileObject[],
-  lives: LiveObjects,
+  file: FileObject,
+  files: readonly FileObject[],
+  live: LiveObjects,
   changedDefinitions: ReadonlySet<string>,
 ): boolean {
-  if (!(error instanceof Refusal)) return isFromOwnWebhook(error, items);
-  if (changedDefinitions.has(item.definedBy ?? '')) return true;
+  if (!(error instanceof Refusal)) return isFromOwnWebhook(error, files);
+  if (changedDefinitions.has(file.definedBy ?? '')) return true;
   const isMissed = ({ address }: FileObject) => {
     const { kind, plural } = address.resource;
     const wanted =
@@ -30,5 +29,5 @@ export function comesTooEarly(
     const [type = '', name] = wanted.slice(1).filter(Boolean);
     return name === address.name && [kind.toLowerCase(), plural].includes(type.toLowerCase().replace(/\..*/, ''));
   };
-  return items.some((other) => other !== item && !lives.get(keyOf(other.address)) && isMissed(other));
+  return files.some((other) => other !== file && !live.get(keyOf(other.address)) && isMissed(other));
 }

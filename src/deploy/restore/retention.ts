@@ -1,20 +1,20 @@
 import type { Pod } from 'kubernetes-types/core/v1.js';
-import { allDone } from '../../base/all-done.js';
 import { reference } from '../../base/wording.js';
-import type { Client } from '../../kube/client.js';
-import { ApiError, hasCode } from '../../kube/errors.js';
-import { groupKind } from '../../kube/identity.js';
+import { groupKind, keyOf } from '../../kube/identity.js';
 import type { Unstructured } from '../../kube/objects.js';
-import type { Address, Resource } from '../../kube/resources.js';
+import type { Address, Collection } from '../../kube/resources.js';
 import { KNOWN } from '../../kube/resources.js';
+import { belongsTo, otherReleasesOf } from '../../release/ownership.js';
 import type { Release } from '../../release/release.js';
-import { belongsTo, otherReleasesOf } from '../../release/release.js';
-import { hasVolumes, reads, uses } from '../../rollout/pod-spec.js';
+import { configurationAddresses, hasVolumes, uses } from '../../rollout/pod-spec.js';
 import { controllerOf } from '../../verdict/ownership.js';
 import { isFinished } from '../../verdict/pods/pod.js';
 import { TEMPLATE_HASH } from '../../verdict/revisions.js';
 import { ownsClaims } from '../plan/claims.js';
-import { isCustom } from '../removal.js';
+import { isCustom } from '../plan/order.js';
+import type { LiveObject } from '../plan/types.js';
+import { listed } from '../step/questions.js';
+import type { Answers } from '../step/types.js';
 
 const HOLDS_DATA = [
   '/PersistentVolumeClaim',
@@ -50,64 +50,65 @@ export function standingReason(live: Unstructured): string | undefined {
   return undefined;
 }
 
-/** Decides which of a release's objects must outlive a prune or a restore. Each namespace is looked through once. */
-export class Retention {
-  readonly #outsiders = new Map<string | undefined, Promise<Unstructured[] | ApiError>>();
-  readonly #own: Set<string>;
+function mayOwnClaims({ address, live }: LiveObject): boolean {
+  return isCustom(address) || (hasVolumes(live) && live.kind !== 'StatefulSet');
+}
 
-  /** `objects` are all that the release has or had. */
-  constructor(
-    private readonly client: Client,
-    private readonly release: Release,
-    private readonly objects: readonly Unstructured[],
-  ) {
-    this.#own = new Set(objects.map(({ kind, metadata }) => `${kind}/${metadata.namespace}/${metadata.name}`));
+function usersIn({ resource, namespace }: Address): Collection[] {
+  return USED_BY_PODS.includes(groupKind(resource)) ? POD_OWNERS.map((owner) => ({ resource: owner, namespace })) : [];
+}
+
+/** What has to be listed to tell whether an object may go. */
+export function collectionsForRetention(object: LiveObject): Collection[] {
+  if (standingReason(object.live)) return [];
+  const { namespace } = object.address;
+  const claims = [KNOWN.PersistentVolumeClaim, KNOWN.StatefulSet].map((resource) => ({ resource, namespace }));
+  return mayOwnClaims(object) ? claims : usersIn(object.address);
+}
+
+/** Pods are passed over where their owners speak for them. */
+function isOutsider(object: Unstructured, release: Release, own: ReadonlySet<string>): boolean {
+  const { kind, metadata } = object;
+  const isOwn = (ownerKind?: string, name?: string) => own.has(`${ownerKind}/${metadata.namespace}/${name}`);
+  if (metadata.deletionTimestamp || isOwn(kind, metadata.name) || belongsTo(object, release)) return false;
+  if (kind !== 'Pod') return true;
+  const owner = controllerOf(object);
+  const isListed = owner?.kind === 'StatefulSet' || metadata.labels?.[TEMPLATE_HASH] !== undefined;
+  const isOfOwnCronJob = owner?.kind === 'Job' && isOwn('CronJob', owner.name.replace(/-\d+$/, ''));
+  return !isListed && !isOfOwnCronJob && !isOwn(owner?.kind, owner?.name) && !isFinished(object as Pod);
+}
+
+/** Gives the reason why an object must outlive a prune or a restore, if any. `own` is all that the release has or had. */
+export function retentionOf(
+  release: Release,
+  own: readonly Unstructured[],
+  seen: Pick<Answers, 'lists'>,
+): (object: LiveObject) => string | undefined {
+  const ownNames = new Set(own.map(({ kind, metadata }) => `${kind}/${metadata.namespace}/${metadata.name}`));
+  const passwords = new Set(own.filter(hasVolumes).flatMap(configurationAddresses).map(keyOf));
+
+  function ofClaims({ address: { namespace }, live }: LiveObject): string | undefined {
+    const claims = listed(seen, [{ resource: KNOWN.PersistentVolumeClaim, namespace }]);
+    const statefulSets = listed(seen, [{ resource: KNOWN.StatefulSet, namespace }]);
+    if (Array.isArray(claims) && !claims.some(({ metadata }) => metadata.ownerReferences)) return undefined;
+    if (claims instanceof Error || statefulSets instanceof Error)
+      return 'it may own volume claims, and this user may not list them';
+    return ownsClaims(live, claims, statefulSets) ? 'deleting it would delete volume claims that it owns' : undefined;
   }
 
-  async reasonToKeep(address: Address, live: Unstructured): Promise<string | undefined> {
-    const [other] = otherReleasesOf(live, this.release);
-    if (other) return `release/${other.name} holds it too`;
-    return standingReason(live) ?? (await this.#usersOf(address)) ?? (await this.#claimsOf(address, live));
-  }
-
-  async #usersOf(address: Address): Promise<string | undefined> {
-    if (!USED_BY_PODS.includes(groupKind(address.resource))) return undefined;
-    const guardsData = (object: Unstructured) => hasVolumes(object) && reads(object, address);
-    if (address.resource.kind === 'Secret' && this.objects.some(guardsData))
+  function ofUsers(address: Address): string | undefined {
+    if (address.resource.kind === 'Secret' && passwords.has(keyOf(address)))
       return 'it may hold the password to data on volumes that stay';
-    const listing = this.#outsiders.get(address.namespace) ?? this.#listOutsiders(address.namespace);
-    this.#outsiders.set(address.namespace, listing);
-    const outsiders = await listing;
-    if (outsiders instanceof ApiError)
-      return `something else may use it, and this user cannot look: ${outsiders.message}`;
-    const user = outsiders.find((object) => uses(object, address));
+    const candidates = listed(seen, usersIn(address));
+    if (candidates instanceof Error)
+      return `something else may use it, and this user cannot look: ${candidates.message}`;
+    const user = candidates.find((object) => isOutsider(object, release, ownNames) && uses(object, address));
     return user && `${reference(user)} uses it, and is not part of this release`;
   }
 
-  async #listOutsiders(namespace: string | undefined): Promise<Unstructured[] | ApiError> {
-    const isOwn = (kind: string | undefined, name: string | undefined) => this.#own.has(`${kind}/${namespace}/${name}`);
-    const isOutsider = (object: Unstructured) => {
-      const { kind, metadata } = object;
-      if (metadata.deletionTimestamp || isOwn(kind, metadata.name) || belongsTo(object, this.release)) return false;
-      if (kind !== 'Pod') return true;
-      const owner = controllerOf(object);
-      const isListed = owner?.kind === 'StatefulSet' || metadata.labels?.[TEMPLATE_HASH] !== undefined;
-      const isOfOwnCronJob = owner?.kind === 'Job' && isOwn('CronJob', owner.name.replace(/-\d+$/, ''));
-      return !isListed && !isOfOwnCronJob && !isOwn(owner?.kind, owner?.name) && !isFinished(object as Pod);
-    };
-    const list = async (resource: Resource) => (await this.client.list<Unstructured>({ resource, namespace })).items;
-    return allDone(POD_OWNERS.map(list)).then(
-      (lists) => lists.flat().filter(isOutsider),
-      (error: unknown) => (hasCode(error, 403) ? error : Promise.reject(error)),
-    );
-  }
-
-  async #claimsOf(address: Address, live: Unstructured): Promise<string | undefined> {
-    if (!isCustom(address) && (!hasVolumes(live) || live.kind === 'StatefulSet')) return undefined;
-    return ownsClaims(this.client, live).then(
-      (owns) => (owns ? 'deleting it would delete volume claims that it owns' : undefined),
-      (error: unknown) =>
-        hasCode(error, 403) ? 'it may own volume claims, and this user may not list them' : Promise.reject(error),
-    );
-  }
+  return (object) => {
+    const [other] = otherReleasesOf(object.live, release);
+    if (other) return `release/${other.name} holds it too`;
+    return standingReason(object.live) ?? (mayOwnClaims(object) ? ofClaims(object) : ofUsers(object.address));
+  };
 }

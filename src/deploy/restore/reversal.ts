@@ -1,12 +1,15 @@
 import { sameJson } from '../../base/equality.js';
-import { isPartOf, valueAt, withValue } from '../../base/json.js';
-import { groupKind, isJobType } from '../../kube/identity.js';
-import { isMap, type Json, type JsonMap, type Unstructured } from '../../kube/objects.js';
+import type { Json, JsonMap } from '../../base/json.js';
+import { isMap, isPartOf, valueAt, withValue } from '../../base/json.js';
+import { groupKind, nameOf } from '../../kube/identity.js';
+import type { Unstructured } from '../../kube/objects.js';
+import type { Address } from '../../kube/resources.js';
 import { contentOf, sameContent, sameData, userContentOf } from '../../release/content.js';
 import type { JournalEntry } from '../../release/journal/format.js';
-import { belongsTo, RELEASE_ANNOTATION, releasesOf } from '../../release/release.js';
+import { belongsTo, RELEASE_ANNOTATION, releasesOf } from '../../release/ownership.js';
 import { isSecret } from '../../release/secrets.js';
 import { LAST_APPLIED } from '../../rollout/last-applied.js';
+import { isJobType } from '../../rollout/workloads.js';
 import { othersHaveWritten } from '../apply/takeover.js';
 import { RETENTION } from '../plan/claims.js';
 import { jobResult } from '../plan/jobs.js';
@@ -157,4 +160,8 @@ export function planReversal(entries: readonly JournalEntry[], found: Unstructur
   }
   if (!current) return live ? { type: 'delete' } : { type: 'nothing' };
   return live ? { type: 'rewrite', content: current } : { type: 'create', content: current };
+}
+
+export function leftAsItIs(address: Address, why: string): { address: Address; message: string; isPending: boolean } {
+  return { address, message: `${nameOf(address)} is left as it is: ${why}`, isPending: false };
 }

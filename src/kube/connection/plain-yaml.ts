@@ -1,4 +1,4 @@
-import type { Json, JsonMap } from '../objects.js';
+import type { Json, JsonMap } from '../../base/json.js';
 
 /** `indent` is where the line's content begins. A list item's dash is a token of its own. */
 type Token = { indent: number } & (

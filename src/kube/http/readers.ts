@@ -1,5 +1,5 @@
 import type { ListMeta } from 'kubernetes-types/meta/v1.js';
-import { isMap } from '../objects.js';
+import { isMap } from '../../base/json.js';
 
 /** Takes the text of one reply as it comes. Both methods throw a SyntaxError for what no API server would send. */
 export interface Reader<T> {

@@ -2,14 +2,15 @@ import { text as readText } from 'node:stream/consumers';
 import type { Status } from 'kubernetes-types/meta/v1.js';
 import pLimit from 'p-limit';
 import type { WebSocket } from 'ws';
+import { withChildSignal } from '../../base/abort.js';
 import type { Clock } from '../../base/clock.js';
 import { SYSTEM_CLOCK } from '../../base/clock.js';
+import { isMap } from '../../base/json.js';
 import { Redactor } from '../../base/redaction.js';
 import type { RawResponse, Transport } from '../connection/transport.js';
 import { ApiError, hasCode, InvalidError, messageOf, UnreachableError } from '../errors.js';
-import { isMap } from '../objects.js';
 import type { Reader } from './readers.js';
-import { backoff, isRetriable, pause, retryAfter, withChildSignal } from './retry.js';
+import { backoff, isRetriable, retryAfter } from './retry.js';
 import { ServerClock } from './server-clock.js';
 
 export interface Request {
@@ -25,11 +26,11 @@ export interface RequestOptions {
   signal: AbortSignal;
   /** For how long a fault that may pass is ridden out. */
   retryTimeout: number;
-  /** On the scale of `performance.now()`. Nothing is tried again after it, and silence is borne only briefly. */
+  /** On the monotonic clock. Nothing is tried again after it, and silence is borne only briefly. */
   giveUpAt?: number;
 }
 
-export interface RequesterOptions {
+export interface RequesterSettings {
   requestTimeout?: number | undefined;
   onWarning(message: string): void;
 }
@@ -88,8 +89,7 @@ function urlOf({ path, query = {} }: Request): string {
  * so each must be safe to repeat or carry a precondition.
  */
 export class Requester {
-  readonly clock: Clock = SYSTEM_CLOCK;
-  readonly serverClock = new ServerClock(this.clock);
+  readonly serverClock: ServerClock;
   readonly redactor = new Redactor();
   readonly #slots = pLimit(PARALLEL_REQUESTS);
   #hasAnswered = false;
@@ -97,16 +97,19 @@ export class Requester {
 
   constructor(
     readonly transport: Transport,
-    private readonly options: RequesterOptions,
-  ) {}
+    private readonly settings: RequesterSettings,
+    readonly clock: Clock = SYSTEM_CLOCK,
+  ) {
+    this.serverClock = new ServerClock(clock);
+  }
 
   /** Each attempt gets a reader of its own. */
-  read<T>(request: Request, terms: RequestOptions, newReader: () => Reader<T>): Promise<T> {
-    const queuedAt = performance.now();
+  read<T>(request: Request, options: RequestOptions, newReader: () => Reader<T>): Promise<T> {
+    const queuedAt = this.clock.monotonic();
     return this.#slots(() => {
       // Requests that queue behind an outage have sat it out too, and must not each begin afresh.
-      const waited = performance.now() - Math.max(queuedAt, this.#lastSuccess ?? 0);
-      return this.#retry(request, terms, waited, async (attempt) => {
+      const waited = this.clock.monotonic() - Math.max(queuedAt, this.#lastSuccess ?? 0);
+      return this.#retry(request, options, waited, async (attempt) => {
         const reader = newReader();
         try {
           await this.#exchange(request, attempt, (text) => reader.push(text));
@@ -121,11 +124,11 @@ export class Requester {
   /** Hands over the text of a long reply as it comes, until that ends, breaks or is silent for too long. */
   stream(
     request: Request,
-    terms: RequestOptions,
+    options: RequestOptions,
     silence: number,
     onText: (text: string) => void,
   ): Promise<'ended' | 'silent'> {
-    return this.#retry(request, terms, 0, async (attempt) => {
+    return this.#retry(request, options, 0, async (attempt) => {
       let hasBegun = false;
       const onBegin = () => {
         hasBegun = true;
@@ -141,7 +144,7 @@ export class Requester {
     });
   }
 
-  /** One attempt; `persist` repeats it together with what the socket is for. */
+  /** One attempt; `retry` repeats it together with what the socket is for. */
   openSocket(request: Request, protocol: string, signal: AbortSignal): Promise<WebSocket> {
     return withChildSignal(signal, async (attempt) => {
       const silent = new Silence(`${this.transport.server} did not answer within ${READ_SILENCE / 1000}s`, true);
@@ -154,8 +157,8 @@ export class Requester {
     });
   }
 
-  retry<T>(terms: RequestOptions, work: () => Promise<T>): Promise<T> {
-    return this.#retry({ path: '' }, terms, 0, work);
+  retry<T>(options: RequestOptions, work: () => Promise<T>): Promise<T> {
+    return this.#retry({ path: '' }, options, 0, work);
   }
 
   #notAnApiServer(): UnreachableError {
@@ -172,32 +175,32 @@ export class Requester {
 
   async #retry<T>(
     request: Request,
-    terms: RequestOptions,
+    options: RequestOptions,
     waited: number,
     send: (attempt: Attempt) => Promise<T>,
   ): Promise<T> {
-    const { signal, giveUpAt = Number.POSITIVE_INFINITY } = terms;
+    const { signal, giveUpAt = Number.POSITIVE_INFINITY } = options;
     const usual = (request.method ?? 'GET') === 'GET' ? READ_SILENCE : WRITE_SILENCE;
     let silence = usual;
-    let troubleSince = performance.now() - waited;
+    let failingSince = this.clock.monotonic() - waited;
     for (let failures = 0; ; failures++) {
       try {
-        const bearable = Math.max(wholeSeconds(giveUpAt - performance.now()), SHORTEST_SILENCE);
-        const result = await send({ signal, silence: Math.min(this.options.requestTimeout || silence, bearable) });
+        const bearable = Math.max(wholeSeconds(giveUpAt - this.clock.monotonic()), SHORTEST_SILENCE);
+        const result = await send({ signal, silence: Math.min(this.settings.requestTimeout || silence, bearable) });
         this.#hasAnswered = true;
-        this.#lastSuccess = performance.now();
+        this.#lastSuccess = this.clock.monotonic();
         return result;
       } catch (error) {
         signal.throwIfAborted();
         this.#hasAnswered ||= error instanceof ApiError && error.code < 500;
         // One dead connection is no outage, however long it took to notice.
-        if (failures === 0 && this.#hasAnswered) troubleSince = performance.now() - waited;
-        const left = Math.min(troubleSince + this.#retryTimeoutFor(error, terms), giveUpAt) - performance.now();
+        if (failures === 0 && this.#hasAnswered) failingSince = this.clock.monotonic() - waited;
+        const left = Math.min(failingSince + this.#retryTimeoutFor(error, options), giveUpAt) - this.clock.monotonic();
         if (left <= 0 || retryAfter(error) > left) throw error;
         // A server that is only slow gets longer each time.
         const wanted = error instanceof Silence ? Math.max(silence + READ_SILENCE, usual) : usual;
         silence = Math.max(Math.min(wanted, wholeSeconds(left)), SHORTEST_SILENCE);
-        await pause(retryAfter(error) + Math.min(backoff(failures), left), signal);
+        await this.clock.sleep(retryAfter(error) + Math.min(backoff(failures), left), signal);
       }
     }
   }
@@ -259,7 +262,7 @@ export class Requester {
     // An error page may come from a proxy, which has a clock of its own.
     if (response.status < 300) this.serverClock.observe(response.headers.date, sentAt);
     for (const [, text = ''] of String(response.headers.warning ?? '').matchAll(/299 \S+ "((?:[^"\\]|\\.)*)"/g)) {
-      this.options.onWarning(text.replace(/\\(.)/g, '$1'));
+      this.settings.onWarning(text.replace(/\\(.)/g, '$1'));
     }
     return response;
   }

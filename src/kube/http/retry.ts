@@ -1,8 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ApiError, UnreachableError } from '../errors.js';
-
-/** Node fires a timer that is longer than this at once. */
-export const LONGEST_TIMER = 2 ** 31 - 1;
+import { ApiError, hasCode, UnreachableError } from '../errors.js';
 
 // Server-side apply reports an object that does not fit its schema as an internal error.
 const BAD_OBJECT = /^failed to (create typed patch object|create manager for existing fields|convert|merge|prune)/;
@@ -32,18 +29,8 @@ export async function pause(milliseconds: number, signal: AbortSignal): Promise<
   await sleep(milliseconds, undefined, { signal }).catch(() => signal.throwIfAborted());
 }
 
-/** Runs some work under a signal that follows the parent's and that the work can abort too. */
-export async function withChildSignal<T>(
-  parent: AbortSignal,
-  work: (child: AbortController) => Promise<T>,
-): Promise<T> {
-  parent.throwIfAborted();
-  const child = new AbortController();
-  const forward = () => child.abort(parent.reason);
-  parent.addEventListener('abort', forward);
-  try {
-    return await work(child);
-  } finally {
-    parent.removeEventListener('abort', forward);
-  }
+/** Whether the server has looked at an object and said no, as opposed to not hearing the user at all. */
+export function isRejection(error: unknown): error is ApiError {
+  if (!(error instanceof ApiError) || isRetriable(error) || error.code === 401) return false;
+  return !(hasCode(error, 403) && /User ".*" cannot \w+ resource/.test(error.message));
 }

@@ -3,7 +3,7 @@ import type { KubeObject } from '../objects.js';
 import type { Address } from '../resources.js';
 import { WatchCache } from './watch-cache.js';
 
-/** Watches one object, which may not exist, until `patience` answers 0 or less. Else it gives the longest to wait. */
+/** Watches one object, which may not exist, until `timeLeft` answers 0 or less. Else it gives the longest to wait. */
 export async function awaitObject<T extends KubeObject>(
   client: Client,
   { name, ...collection }: Address,

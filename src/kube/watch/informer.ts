@@ -1,6 +1,6 @@
 import { type Client, WatchBroken } from '../client.js';
 import { hasCode } from '../errors.js';
-import { backoff, isRetriable, pause, retryAfter } from '../http/retry.js';
+import { backoff, isRetriable, retryAfter } from '../http/retry.js';
 import type { KubeObject } from '../objects.js';
 import type { Collection } from '../resources.js';
 
@@ -42,13 +42,13 @@ export class Informer<T extends KubeObject> {
     this.#resourceVersion = resourceVersion;
   }
 
-  /** Follows the collection from its last list. It only ever rejects: when aborted, refused or out of patience. */
+  /** Follows the collection from its last list. It only ever rejects: when aborted, refused or out of retries. */
   async watch(client: Client): Promise<never> {
     for (let failures = 0; ; ) {
-      const began = performance.now();
+      const began = client.clock.monotonic();
       const mustList = await this.#watchOnce(client.with({ retryTimeout: WATCH_RETRY_TIMEOUT }));
-      failures = performance.now() - began < SHORTEST_SOUND_WATCH ? failures + 1 : 0;
-      if (failures > 0) await pause(backoff(failures - 1), client.signal);
+      failures = client.clock.monotonic() - began < SHORTEST_SOUND_WATCH ? failures + 1 : 0;
+      if (failures > 0) await client.clock.sleep(backoff(failures - 1), client.signal);
       // Where something in between cuts every watch at once, lists are the only news.
       if (mustList || failures > 2) await this.list(client);
     }
@@ -64,7 +64,7 @@ export class Informer<T extends KubeObject> {
       return false;
     } catch (error) {
       if (!(error instanceof WatchBroken || hasCode(error, 401, 410) || isRetriable(error))) throw error;
-      await pause(Math.min(retryAfter(error), LONGEST_PAUSE), client.signal);
+      await client.clock.sleep(Math.min(retryAfter(error), LONGEST_PAUSE), client.signal);
       return true;
     }
   }

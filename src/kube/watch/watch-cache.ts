@@ -1,6 +1,7 @@
+import { withChildSignal } from '../../base/abort.js';
 import type { Client } from '../client.js';
 import { hasCode } from '../errors.js';
-import { isRetriable, LONGEST_TIMER, withChildSignal } from '../http/retry.js';
+import { isRetriable } from '../http/retry.js';
 import type { KubeObject } from '../objects.js';
 import type { Collection } from '../resources.js';
 import { Informer } from './informer.js';
@@ -65,7 +66,7 @@ export class WatchCache {
     const unlisted = [...this.#entries.values()].filter(({ isListed }) => !isListed);
     await withChildSignal(client.signal, async (lists) => {
       const read = async (entry: Entry) => {
-        const haste = entry.need === 'if-served' && { giveUpAt: performance.now() + OPTIONAL_LIST_TIMEOUT };
+        const haste = entry.need === 'if-served' && { giveUpAt: client.clock.monotonic() + OPTIONAL_LIST_TIMEOUT };
         await entry.informer.list(client.with({ signal: lists.signal, ...haste })).catch((error: unknown) => {
           if (!isDispensable(entry, error)) throw error;
         });
@@ -94,12 +95,12 @@ export class WatchCache {
     for (const entry of this.#entries.values()) if (entry.isListed) entry.watch ??= this.#watch(entry);
     if (this.#changed.size === 0 && !this.#failure && !signal.aborted) {
       const wake = () => this.#wake?.();
-      const timer = setTimeout(wake, Math.min(Math.max(milliseconds, 0), LONGEST_TIMER));
+      const cancel = this.client.clock.after(milliseconds, wake);
       signal.addEventListener('abort', wake);
       await new Promise<void>((resolve) => {
         this.#wake = resolve;
       });
-      clearTimeout(timer);
+      cancel();
       signal.removeEventListener('abort', wake);
     }
     signal.throwIfAborted();

@@ -1,5 +1,6 @@
 import { type Alias, isAlias, isScalar, isSeq, type ParsedNode, type Scalar, type YAMLMap, type YAMLSeq } from 'yaml';
-import { isMap, type Json, type JsonMap } from '../../kube/objects.js';
+import type { Json, JsonMap } from '../../base/json.js';
+import { isMap } from '../../base/json.js';
 import {
   type Outline,
   type Parsed,

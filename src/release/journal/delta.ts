@@ -1,5 +1,4 @@
-import { valueAt } from '../../base/json.js';
-import { isMap } from '../../kube/objects.js';
+import { isMap, valueAt } from '../../base/json.js';
 
 /** What turns one JSON map into another: by key, `[value]` to set it, `[]` to remove it, or the delta of an inner map. */
 export interface Delta {

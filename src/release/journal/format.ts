@@ -1,11 +1,11 @@
 import { createHash } from 'node:crypto';
 import { brotliCompressSync, brotliDecompressSync, constants, gunzipSync } from 'node:zlib';
 import * as z from 'zod/mini';
-import { valueAt } from '../../base/json.js';
+import type { Json } from '../../base/json.js';
+import { isMap, valueAt } from '../../base/json.js';
 import { InvalidError } from '../../kube/errors.js';
 import { groupKind, keyOf } from '../../kube/identity.js';
-import type { Json } from '../../kube/objects.js';
-import { isMap, type Unstructured } from '../../kube/objects.js';
+import type { Unstructured } from '../../kube/objects.js';
 import type { Address } from '../../kube/resources.js';
 import type { Delta } from './delta.js';
 import { applyDelta } from './delta.js';

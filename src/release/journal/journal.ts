@@ -22,8 +22,8 @@ export function isUnfinished({ state }: Pick<RestorePoint, 'state'>): boolean {
 
 /** A deploy that was restored, or may yet be, must not push out the points that one can still go back to. */
 function recent(points: readonly RestorePoint[]): RestorePoint[] {
-  const current = points.filter((point) => point.state !== 'restored' && !isUnfinished(point));
-  const oldest = current.length >= POINTS_KEPT ? (current.at(-POINTS_KEPT)?.revision ?? 0) : 0;
+  const finished = points.filter((point) => point.state !== 'restored' && !isUnfinished(point));
+  const oldest = finished.length >= POINTS_KEPT ? (finished.at(-POINTS_KEPT)?.revision ?? 0) : 0;
   const kept = points.filter(({ revision }) => revision >= oldest);
   // Only the oldest knows the revision at which the journal begins.
   const surplus = kept
@@ -58,7 +58,7 @@ export class Journal {
   }
 
   /** The deploy that the cluster reflects, in whole or in part. */
-  get standing(): RestorePoint | undefined {
+  get current(): RestorePoint | undefined {
     return this.points.findLast(({ state }) => state !== 'restored');
   }
 
@@ -102,6 +102,7 @@ export class Journal {
     const shares = sharesOf(body, this.release.namespace);
     try {
       const point = { ...fields, parts: await this.#storeParts(fields.revision, shares) };
+      if (sameJson(point, this.points.at(-1))) return;
       await this.makingRoom(this.release.namespace, () => {
         // An undo of several deploys that was cut short is over, once a new deploy has built on the newest of them.
         const others = this.points

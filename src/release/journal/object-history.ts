@@ -1,3 +1,4 @@
+import { groupBy } from '../../base/collections.js';
 import { keyOf } from '../../kube/identity.js';
 import type { Address } from '../../kube/resources.js';
 import type { JournalEntry } from './format.js';
@@ -9,10 +10,6 @@ export interface ObjectHistory {
 }
 
 export function historiesOf(entries: readonly JournalEntry[]): ObjectHistory[] {
-  const chains = new Map<string, ObjectHistory>();
-  for (const entry of entries) {
-    const earlier = chains.get(keyOf(entry.address))?.entries ?? [];
-    chains.set(keyOf(entry.address), { address: entry.address, entries: [...earlier, entry] });
-  }
-  return [...chains.values()];
+  const groups = groupBy(entries, ({ address }) => keyOf(address)).values();
+  return [...groups].flatMap((group) => group.slice(-1).map(({ address }) => ({ address, entries: group })));
 }

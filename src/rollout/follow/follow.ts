@@ -1,9 +1,11 @@
 import { sameJson } from '../../base/equality.js';
 import type { Client } from '../../kube/client.js';
-import { pause } from '../../kube/http/retry.js';
+import { KNOWN } from '../../kube/resources.js';
+import { identify } from '../../verdict/judge.js';
 import type { Verdict } from '../../verdict/types.js';
 import { deadlineClient, withinDeadline } from '../deadline.js';
 import type { Run } from '../run.js';
+import { changeEvent } from '../run.js';
 import { isServerError, unknownVerdict } from '../server-errors.js';
 import { withLogs } from './logs.js';
 import { Observer } from './observer.js';
@@ -19,6 +21,8 @@ export interface FollowOptions {
   holdUntil?: number;
   /** Report no progress. */
   quiet?: boolean;
+  /** Wait for no verdict, only until each rollout has begun and nothing holds it up. */
+  untilUnderWay?: boolean;
 }
 
 /** Each round passes over every track, so where there are many, changes are gathered for some milliseconds first. */
@@ -34,8 +38,6 @@ class Follower {
   readonly #observer: Observer;
   readonly #secrets: PodSecrets;
   readonly #dependents = new Map<string, Set<Track>>();
-  /** Tracks to judge again, though nothing that they depend on may have changed. */
-  readonly #stale = new Set<Track>();
   readonly #told = new Map<Track, Verdict>();
   /** While the cache holds nothing but a fresh read: the time at which that began. */
   #freshAsOf: number | undefined;
@@ -61,7 +63,9 @@ class Follower {
     // In a large fleet, confirming each failure at once would leave time for nothing but lists.
     this.#nextEarlyRefresh = client.now() + 4 * (client.now() - began);
     await this.#judge(client);
-    await Promise.all(this.#open.filter(({ hasEnded }) => hasEnded).map((track) => this.#finalize(track)));
+    await Promise.all(
+      this.#open.filter(({ hasEnded, stuck }) => hasEnded && stuck.length === 0).map((track) => this.#finalize(track)),
+    );
   }
 
   async wait(client: Client): Promise<void> {
@@ -84,7 +88,7 @@ class Follower {
       this.#freshAsOf = undefined;
       await this.#observer.cache.nextChange(wakeAt - client.now(), client.signal);
       const gathering = Math.min(this.tracks.length * GATHERING_PER_TRACK, LONGEST_GATHERING);
-      if (gathering >= 1) await pause(gathering, client.signal);
+      if (gathering >= 1) await client.clock.sleep(gathering, client.signal);
       await this.#judge(client);
     }
   }
@@ -99,10 +103,11 @@ class Follower {
 
   tell(tracks: readonly Track[]): void {
     for (const track of this.options.quiet ? [] : tracks) {
+      if (track.stuck.length > 0 && track.hasEnded) continue;
       const told = this.#told.get(track);
       if (told === track.verdict || sameJson(told, track.verdict)) continue;
       this.#told.set(track, track.verdict);
-      this.run.emit({ type: 'workload', workload: track.verdict });
+      this.run.emit({ type: 'workload', workload: track.report });
     }
   }
 
@@ -111,9 +116,12 @@ class Follower {
   }
 
   #isOver(now: number): boolean {
-    const { failFast, holdUntil = 0 } = this.options;
+    const { failFast, holdUntil = 0, untilUnderWay } = this.options;
+    if (this.#open.some(({ stuck }) => stuck.length > 0)) return true;
     if (failFast && this.tracks.some(({ hasEnded }) => hasEnded)) return true;
-    return this.tracks.every(({ isSettled }) => isSettled) && now >= holdUntil;
+    const isSettled = ({ verdict, isUnderWay }: Track) =>
+      verdict.outcome !== 'progressing' || (untilUnderWay && isUnderWay);
+    return this.tracks.every(isSettled) && now >= holdUntil;
   }
 
   async #finalize(track: Track): Promise<void> {
@@ -121,14 +129,14 @@ class Follower {
     track.verdict = await withLogs(this.run.client, track.verdict, track.assessment?.census.pods ?? []);
   }
 
-  /** Judges what has changed or come due, reads what the verdicts ask for, and does what the subjects ask for. */
+  /** Judges what has changed or come due, and reads what the verdicts ask for. */
   async #judge(client: Client): Promise<void> {
     const { cache } = this.#observer;
     for (;;) {
       const now = this.#freshAsOf ?? client.now();
       const changed = [...cache.takeChanges()].flatMap((key) => [...(this.#dependents.get(key) ?? [])]);
       const due = this.tracks.filter(({ dueAt }) => dueAt <= now);
-      const judged = [...new Set([...changed, ...this.#stale, ...due])].filter(({ isFinal }) => !isFinal);
+      const judged = [...new Set([...changed, ...due])].filter(({ isFinal }) => !isFinal);
       for (const track of judged) this.#judgeOne(track, now);
       const troubled = judged.filter(({ verdict }) => verdict.causes.length > 0);
       await Promise.all(
@@ -137,16 +145,9 @@ class Follower {
       if (cache.isLoaded) break;
       await cache.load(client);
     }
-    const acting = this.#open.filter(({ reaction }) => reaction.act);
-    if (acting.length === 0) return;
-    // What a watch has told may be out of date, so it is acted on only once a fresh read agrees.
-    if (this.#freshAsOf !== undefined) await Promise.all(acting.map(({ reaction }) => reaction.act?.()));
-    for (const track of acting) this.#stale.add(track);
-    await this.look(client);
   }
 
   #judgeOne(track: Track, now: number): void {
-    this.#stale.delete(track);
     for (const key of track.keys) {
       const tracks = this.#dependents.get(key);
       if (tracks?.delete(track) && tracks.size === 0) this.#dependents.delete(key);
@@ -159,8 +160,15 @@ class Follower {
   }
 }
 
-/** Follows workloads to their verdicts, which come back in the same order. Trouble with the API server is `unknown`. */
-export async function follow(run: Run, subjects: readonly Subject[], options: FollowOptions = {}): Promise<Verdict[]> {
+/**
+ * Follows workloads until all have their verdicts, or a fresh read shows stuck pods. It only reads. The tracks come back
+ * in the order of the subjects, and trouble with the API server is `unknown`.
+ */
+export async function observeRollouts(
+  run: Run,
+  subjects: readonly Subject[],
+  options: FollowOptions = {},
+): Promise<Track[]> {
   if (subjects.length === 0) return [];
   const follower = new Follower(run, subjects, options);
   try {
@@ -175,11 +183,44 @@ export async function follow(run: Run, subjects: readonly Subject[], options: Fo
     if (!isServerError(error)) throw error;
     for (const track of follower.tracks.filter(({ isFinal }) => !isFinal)) {
       const { revision, pods } = track.verdict;
+      track.stuck = [];
       track.verdict = { ...unknownVerdict(track.subject.workload, error), revision, pods };
     }
   } finally {
     follower.close();
   }
   follower.tell(follower.tracks);
-  return follower.tracks.map(({ verdict }) => verdict);
+  return follower.tracks;
+}
+
+/** The version keeps a pod that has become ready meanwhile from being deleted. */
+async function deleteStuckPods({ client, emit }: Run, track: Track): Promise<void> {
+  for (const pod of track.stuck) {
+    const { namespace, name } = identify(pod);
+    const { uid, resourceVersion } = pod.metadata ?? {};
+    const address = { resource: KNOWN.Pod, namespace, name };
+    if (await client.delete(address, { uid, resourceVersion })) emit(changeEvent('deleted', address));
+  }
+}
+
+/** Follows workloads to their verdicts, which come back in the same order, and deletes stuck pods on the way. */
+export async function follow(run: Run, subjects: readonly Subject[], options: FollowOptions = {}): Promise<Verdict[]> {
+  const tracks = await observeRollouts(run, subjects, options);
+  if (tracks.every(({ stuck }) => stuck.length === 0) || run.client.clock.monotonic() >= run.deadline)
+    return tracks.map(({ report }) => report);
+  const free = async (track: Track): Promise<Verdict | undefined> => {
+    try {
+      await deleteStuckPods(run, track);
+      return track.hasEnded && track.stuck.length === 0 ? track.report : undefined;
+    } catch (error) {
+      if (!isServerError(error)) throw error;
+      return unknownVerdict(track.subject.workload, error);
+    }
+  };
+  const ended = await Promise.all(tracks.map(free));
+  const open = tracks
+    .filter((_, i) => !ended[i])
+    .map(({ subject, assessment }) => ({ ...subject, memory: assessment?.memory }));
+  const later = await follow(run, open, options);
+  return ended.flatMap((verdict) => verdict ?? later.splice(0, 1));
 }

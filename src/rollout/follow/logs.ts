@@ -1,7 +1,7 @@
 import type { Pod } from 'kubernetes-types/core/v1.js';
+import { withChildSignal } from '../../base/abort.js';
 import type { Client } from '../../kube/client.js';
 import { LOG_BYTES } from '../../kube/client.js';
-import { withChildSignal } from '../../kube/http/retry.js';
 import { containersOf } from '../../verdict/pods/pod.js';
 import type { Cause, Verdict } from '../../verdict/types.js';
 

@@ -1,19 +1,18 @@
 import type { ControllerRevision, ReplicaSet } from 'kubernetes-types/apps/v1.js';
-import type { Job } from 'kubernetes-types/batch/v1.js';
 import type { Event, Node, Pod } from 'kubernetes-types/core/v1.js';
+import { groupBy } from '../../base/collections.js';
 import type { Client } from '../../kube/client.js';
 import type { KubeObject } from '../../kube/objects.js';
-import { type Address, type Collection, KNOWN } from '../../kube/resources.js';
+import { type Collection, KNOWN } from '../../kube/resources.js';
 import { coveringSelector } from '../../kube/selectors.js';
 import { type Need, WatchCache } from '../../kube/watch/watch-cache.js';
 import { controllerOf, labelOf } from '../../verdict/ownership.js';
 import { nodeNameOf } from '../../verdict/pods/pod.js';
 import { isOnRevision, REVISION_ANNOTATION, TEMPLATE_HASH } from '../../verdict/revisions.js';
-import type { Observation, Workload } from '../../verdict/types.js';
+import type { Observation } from '../../verdict/types.js';
+import type { Followable } from '../workloads.js';
+import { addressOf } from '../workloads.js';
 import { trimAround, trimEvent, trimNode, trimPod, trimRecords } from './trim.js';
-
-/** What can be followed to a verdict. */
-export type Followable = Workload | Job;
 
 export type Scope = Omit<Collection, 'resource'>;
 
@@ -40,16 +39,6 @@ function keysOfPod(pod: Pod): string[] {
     ? [KEY.namedAfter(pod.metadata?.namespace, owner.slice(0, -suffix.length))]
     : [];
   return [KEY.allPods, KEY.ownedBy('Pod', controllerOf(pod)?.uid), ...byName];
-}
-
-export function addressOf({ kind = 'Deployment', metadata }: Followable): Address {
-  return { resource: KNOWN[kind], namespace: metadata?.namespace, name: metadata?.name ?? '' };
-}
-
-function groupBy<T, K>(items: readonly T[], keyOf: (item: T) => K): Map<K, T[]> {
-  const groups = new Map<K, T[]>();
-  for (const item of items) groups.get(keyOf(item))?.push(item) ?? groups.set(keyOf(item), [item]);
-  return groups;
 }
 
 /** Fills a watch cache with what some workloads need, one list for each kind and namespace, and finds each one's objects in it. */

@@ -1,8 +1,9 @@
 import { hasObservedGeneration } from '../../verdict/revisions.js';
 import type { Observation, Workload } from '../../verdict/types.js';
 import type { Run } from '../run.js';
+import { addressOf } from '../workloads.js';
 import { follow } from './follow.js';
-import { addressOf, Observer } from './observer.js';
+import { Observer } from './observer.js';
 
 const CONTROLLER_TIMEOUT = 5000;
 
@@ -20,8 +21,11 @@ export async function snapshot(
 /** Gives the controllers a moment to number the latest change, and then reads those workloads again. */
 export async function awaitObservedGeneration(run: Run, workloads: readonly Workload[]): Promise<Workload[]> {
   const unseen = new Set(workloads.filter((workload) => !hasObservedGeneration({ workload })));
-  const subjects = [...unseen].map((workload) => ({ workload, react: () => ({ enough: true }) }));
-  await follow({ ...run, deadline: performance.now() + CONTROLLER_TIMEOUT }, subjects, { quiet: true });
+  const subjects = [...unseen].map((workload) => ({ workload }));
+  await follow({ ...run, deadline: run.client.clock.monotonic() + CONTROLLER_TIMEOUT }, subjects, {
+    quiet: true,
+    untilUnderWay: true,
+  });
   const reread = async (workload: Workload) => (await run.client.get<Workload>(addressOf(workload))) ?? workload;
   return Promise.all(workloads.map((workload) => (unseen.has(workload) ? reread(workload) : workload)));
 }

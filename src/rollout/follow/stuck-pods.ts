@@ -1,12 +1,9 @@
 import type { Pod } from 'kubernetes-types/core/v1.js';
-import { KNOWN } from '../../kube/resources.js';
-import { type Assessment, assess, identify } from '../../verdict/judge.js';
+import { type Assessment, assess } from '../../verdict/judge.js';
 import { isReady, readinessChanged } from '../../verdict/pods/pod.js';
 import { isOnRevision, type Revision, revisionsOf, sameTemplate } from '../../verdict/revisions.js';
-import { Moment } from '../../verdict/time.js';
+import type { Moment } from '../../verdict/time.js';
 import type { Limits, Observation } from '../../verdict/types.js';
-import type { Run } from '../run.js';
-import type { Subject } from './track.js';
 
 type Template = Pick<Revision, 'template'>;
 
@@ -19,7 +16,7 @@ export interface AbandonedRevisions {
 }
 
 /** A StatefulSet replaces no pod while one is unready, not even that one, so a broken pod holds it up for ever. */
-function stuckPods(
+export function stuckPods(
   observation: Observation,
   assessment: Assessment,
   abandoned: AbandonedRevisions,
@@ -40,25 +37,4 @@ function stuckPods(
     if (isOn(abandoned.undone) || isDoomed(pod)) return true;
     return isOn(abandoned.suspect) && moment.reached(readinessChanged(pod) + limits.grace);
   });
-}
-
-/** Deletes the stuck pods of a StatefulSet as it is followed. */
-export function unsticking(run: Run, abandoned: AbandonedRevisions): NonNullable<Subject['react']> {
-  const handled = new Set<string | undefined>();
-  const remove = async (pod: Pod) => {
-    const { namespace, name } = identify(pod);
-    // The version keeps a pod that has become ready meanwhile, and a watch that lags, from costing a good pod.
-    const { uid, resourceVersion } = pod.metadata ?? {};
-    if (!(await run.client.delete({ resource: KNOWN.Pod, namespace, name }, { uid, resourceVersion }))) return;
-    handled.add(uid);
-    run.emit({ type: 'change', change: { action: 'deleted', kind: 'Pod', namespace, name } });
-  };
-  return (observation, assessment, now) => {
-    const moment = new Moment(now);
-    const stuck = stuckPods(observation, assessment, abandoned, run.limits, moment).filter(
-      ({ metadata }) => !handled.has(metadata?.uid),
-    );
-    const act = async () => void (await Promise.all(stuck.map(remove)));
-    return { act: stuck.length > 0 ? act : undefined, askAgainAt: moment.nextChange };
-  };
 }

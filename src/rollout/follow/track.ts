@@ -1,18 +1,17 @@
+import type { Pod } from 'kubernetes-types/core/v1.js';
+import { SECOND } from '../../base/duration.js';
 import { assessJob } from '../../verdict/job.js';
+import type { Memory } from '../../verdict/judge.js';
 import { type Assessment, assess, DELETED } from '../../verdict/judge.js';
+import { containersOf } from '../../verdict/pods/pod.js';
 import { hasObservedGeneration, sameTemplate } from '../../verdict/revisions.js';
+import { Moment } from '../../verdict/time.js';
 import type { Limits, Observation, Verdict } from '../../verdict/types.js';
 import { verdictOn } from '../server-errors.js';
-import type { Followable, Observer } from './observer.js';
-
-export interface Reaction {
-  /** Work to do before the verdict may stand. */
-  act?: (() => Promise<void>) | undefined;
-  /** When to be asked again, though nothing has changed. */
-  askAgainAt?: number;
-  /** The wait is over, whatever the verdict. */
-  enough?: boolean;
-}
+import type { Followable } from '../workloads.js';
+import type { Observer } from './observer.js';
+import type { AbandonedRevisions } from './stuck-pods.js';
+import { stuckPods } from './stuck-pods.js';
 
 export interface Subject {
   /** The workload with the UID and template under judgement. */
@@ -21,8 +20,14 @@ export interface Subject {
   revision?: number | undefined;
   /** Limits of its own. */
   limits?: Limits | undefined;
-  /** Asked at each judgement, once the controller has seen the template. */
-  react?: ((observation: Observation, assessment: Assessment, now: number) => Reaction) | undefined;
+  /** The revisions that a StatefulSet is getting away from, whose pods may hold it up. */
+  abandoned?: AbandonedRevisions | undefined;
+  /** What an earlier judgement of the same template has handed on. */
+  memory?: Memory | undefined;
+  /** Makes one crash fatal. By a pod's UID, the restarts that it had beforehand. */
+  restartsBefore?: ReadonlyMap<string | undefined, number> | undefined;
+  /** For a canary: the name of the Deployment that it is reported as. */
+  standsFor?: string | undefined;
 }
 
 /** A template that is only written differently, as 1073741824 for 1Gi, leaves the generation as it was. */
@@ -31,18 +36,38 @@ function isReplaced(followed: Followable, live: Followable): boolean {
   return !isSameSpec && !sameTemplate(live.spec?.template, followed.spec?.template);
 }
 
+/** As the stable time, it keeps a crash among the causes though the pod is ready again. */
+const NEVER_FORGIVEN = 24 * 3600 * SECOND;
+
+export function restartsOf(pod: Pod): number {
+  return containersOf(pod).reduce((sum, { status }) => sum + status.restartCount, 0);
+}
+
 /** One workload on its way to a verdict. */
 export class Track {
   verdict: Verdict;
   assessment: Assessment | undefined;
-  reaction: Reaction = {};
+  observation: Observation | undefined;
+  /** Pods that must be deleted before the verdict can mean anything. */
+  stuck: Pod[] = [];
+  /** The controller has seen the spec, and no pod may yet prove stuck. */
+  isUnderWay = false;
   /** A verdict that later changes cannot take back, confirmed by a fresh read. */
   isFinal = false;
+  readonly #restarts: Map<string | undefined, number> | undefined;
   #keys = new Set<string>();
   #dueAt = Number.NEGATIVE_INFINITY;
 
   constructor(readonly subject: Subject) {
     this.verdict = verdictOn(subject.workload, 'progressing', 'not judged yet');
+    this.#restarts = subject.restartsBefore && new Map(subject.restartsBefore);
+  }
+
+  /** The verdict as the user is to see it. */
+  get report(): Verdict {
+    const { verdict, subject } = this;
+    if (subject.standsFor === undefined) return verdict;
+    return { ...verdict, name: subject.standsFor, revision: null, message: `canary: ${verdict.message}` };
   }
 
   get dueAt(): number {
@@ -58,20 +83,17 @@ export class Track {
     return ['failed', 'superseded', 'invalid'].includes(this.verdict.outcome);
   }
 
-  get isSettled(): boolean {
-    return this.verdict.outcome !== 'progressing' || this.reaction.enough === true;
-  }
-
   judge(observer: Observer, shared: Limits, now: number): void {
-    const { limits = shared, react } = this.subject;
+    const { limits = shared, abandoned } = this.subject;
+    const memory = this.assessment?.memory ?? this.subject.memory;
     this.#keys = new Set();
-    this.reaction = {};
+    this.stuck = [];
     this.#dueAt = Number.POSITIVE_INFINITY;
     const workload = observer.current(this.subject.workload, this.#keys);
     if (!workload) {
-      this.#vanish();
+      this.#onDeleted();
     } else if (workload.kind === 'Job') {
-      this.#accept(assessJob(observer.observe(workload, this.#keys), limits, now, this.assessment?.memory));
+      this.#accept(assessJob(observer.observe(workload, this.#keys), limits, now, memory));
     } else if (isReplaced(this.subject.workload, workload)) {
       this.verdict = {
         ...this.verdict,
@@ -81,12 +103,16 @@ export class Track {
       };
     } else {
       const observation = observer.observe(workload as Observation['workload'], this.#keys);
-      const assessment = assess(observation, limits, now, this.assessment?.memory);
+      const assessment = assess(observation, limits, now, memory);
+      this.observation = observation;
       this.#accept(assessment);
       if (!hasObservedGeneration(observation)) return;
       this.#expectRevision();
-      this.reaction = react?.(observation, assessment, now) ?? {};
-      this.#dueAt = Math.min(this.#dueAt, this.reaction.askAgainAt ?? this.#dueAt);
+      this.#failOnCrash(observation, assessment, limits, now);
+      const moment = new Moment(now);
+      if (abandoned) this.stuck = stuckPods(observation, assessment, abandoned, shared, moment);
+      this.isUnderWay = !Number.isFinite(moment.nextChange);
+      this.#dueAt = Math.min(this.#dueAt, moment.nextChange);
     }
   }
 
@@ -96,7 +122,21 @@ export class Track {
     this.#dueAt = assessment.nextChange;
   }
 
-  #vanish(): void {
+  /** `--max-restarts` is for pods that are starting. One that crashes less often than a hold lasts would never reach it. */
+  #failOnCrash(observation: Observation, { census }: Assessment, limits: Limits, now: number): void {
+    const before = this.#restarts;
+    if (!before) return;
+    for (const pod of census.updated)
+      if (!before.has(pod.metadata?.uid)) before.set(pod.metadata?.uid, restartsOf(pod));
+    const restarted = census.updated.filter((pod) => restartsOf(pod) > (before.get(pod.metadata?.uid) ?? 0));
+    if (restarted.length === 0) return;
+    const { causesByPod } = assess(observation, { ...limits, stableFor: NEVER_FORGIVEN }, now);
+    const crash = restarted.flatMap((pod) => causesByPod.get(pod) ?? []).find(({ exitCode }) => exitCode !== undefined);
+    const message = 'a pod crashed while the step was held';
+    if (crash) this.verdict = { ...this.verdict, outcome: 'failed', message, causes: [{ ...crash, fatal: true }] };
+  }
+
+  #onDeleted(): void {
     // A Job may be set to delete itself once it has finished.
     if (this.subject.workload.kind === 'Job' && this.verdict.outcome !== 'progressing') return;
     this.verdict = { ...this.verdict, outcome: 'failed', message: DELETED.message, causes: [DELETED] };

@@ -6,7 +6,7 @@ import { groupOf, KNOWN } from '../../kube/resources.js';
 import type { ManifestSources } from '../../manifests/read.js';
 import { controllerOf } from '../../verdict/ownership.js';
 import type { Workload, WorkloadKind } from '../../verdict/types.js';
-import { isWorkloadKind } from './parse.js';
+import { isWorkloadKind } from '../workloads.js';
 
 export interface Selection {
   /** A label selector, such as `tier=edge,env in (prod)`. */

@@ -2,6 +2,7 @@ import { didYouMean } from '../../base/suggestion.js';
 import { InvalidError } from '../../kube/errors.js';
 import { isPathSegment } from '../../kube/resources.js';
 import type { WorkloadKind } from '../../verdict/types.js';
+import { WORKLOAD_KINDS } from '../workloads.js';
 
 type TargetKind = WorkloadKind | 'Release';
 
@@ -18,12 +19,6 @@ const SPELLINGS: Readonly<Record<TargetKind, readonly string[]>> = {
   ReplicaSet: ['replicaset', 'replicasets', 'rs'],
   Release: ['release', 'releases'],
 };
-
-export const WORKLOAD_KINDS: readonly WorkloadKind[] = ['Deployment', 'StatefulSet', 'DaemonSet', 'ReplicaSet'];
-
-export function isWorkloadKind(kind: string | undefined): kind is WorkloadKind {
-  return WORKLOAD_KINDS.some((known) => known === kind);
-}
 
 function parseKind(word: string): TargetKind {
   const spelling = word.toLowerCase().replace(/(\.v1)?\.apps\.?$/, '');

@@ -16,9 +16,9 @@ import {
 } from '../../kube/managed-fields.js';
 import { patchWithRetry } from '../../kube/patch-with-retry.js';
 import type { Workload } from '../../verdict/types.js';
-import { addressOf } from '../follow/observer.js';
 import { CHANGE_CAUSE } from '../history.js';
 import { LAST_APPLIED, RESTARTED_AT } from '../last-applied.js';
+import { addressOf } from '../workloads.js';
 
 const TEMPLATE = ['f:spec', 'f:template'];
 

@@ -2,18 +2,18 @@ import { pointer } from '../../base/json.js';
 import { reference } from '../../base/wording.js';
 import type { JsonPatch } from '../../kube/client.js';
 import { InvalidError } from '../../kube/errors.js';
+import { isRejection } from '../../kube/http/retry.js';
 import { patchWithRetry } from '../../kube/patch-with-retry.js';
 import { identify } from '../../verdict/judge.js';
 import { sameTemplate } from '../../verdict/revisions.js';
 import type { Workload } from '../../verdict/types.js';
-import { deletedEdit, type Edit, isRejection } from '../edit.js';
-import { addressOf } from '../follow/observer.js';
-import { unsticking } from '../follow/stuck-pods.js';
+import { deletedEdit, type Edit } from '../edit.js';
 import { CHANGE_CAUSE } from '../history.js';
 import { LAST_APPLIED, withTemplate } from '../last-applied.js';
 import { REVISIONS_ANNOTATION, writeMarks } from '../revision-marks.js';
 import type { Run } from '../run.js';
 import { verdictOn } from '../server-errors.js';
+import { addressOf } from '../workloads.js';
 import { returnTemplateFields, templateWriter } from './field-managers.js';
 import type { UndoPlan } from './plan.js';
 
@@ -95,7 +95,7 @@ async function goBack(
     type: 'accepted',
     workload: result,
     done: `${dryRun ? 'would go' : 'went'} back to revision ${plan.to.number}`,
-    react: unsticking(run, plan.abandoned),
+    abandoned: plan.abandoned,
     // The time that the abandoned revision stood still is not held against this one.
     limits: { ...run.limits, countFrom: run.client.now() },
   };
@@ -111,5 +111,5 @@ export async function undoWorkload(
   if (plan.type !== 'stay') throw new InvalidError(plan.why);
   // The undo before this one may have been cut short.
   if (!dryRun) await returnFields(run, workload, workload);
-  return { type: 'accepted', workload, done: plan.why, react: unsticking(run, plan.abandoned) };
+  return { type: 'accepted', workload, done: plan.why, abandoned: plan.abandoned };
 }

@@ -1,5 +1,6 @@
+import { SECOND } from '../../base/duration.js';
 import { conditionOf, holds, type PodContainer } from '../pods/pod.js';
-import { latest, SECOND } from '../time.js';
+import { latest } from '../time.js';
 import { crashFinding } from './crash.js';
 import type { Finding, PodEvidence } from './finding.js';
 import { imageFinding } from './image.js';

@@ -1,6 +1,7 @@
 import type { Event } from 'kubernetes-types/core/v1.js';
+import { SECOND } from '../../base/duration.js';
 import { conditionOf, containersOf, holds, isReady, isTerminating } from '../pods/pod.js';
-import { latest, SECOND } from '../time.js';
+import { latest } from '../time.js';
 import { containerFinding, MISSING_CONFIG_HINT } from './container.js';
 import { type Finding, lastSeen, type PodEvidence } from './finding.js';
 import { nodeFinding } from './node.js';

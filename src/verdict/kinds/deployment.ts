@@ -1,10 +1,11 @@
 import type { Deployment } from 'kubernetes-types/apps/v1.js';
 import type { Pod } from 'kubernetes-types/core/v1.js';
+import { SECOND } from '../../base/duration.js';
 import { reference } from '../../base/wording.js';
 import { controllerOf, isControlledBy, labelOf, matches, ownedBy } from '../ownership.js';
 import { isTerminating } from '../pods/pod.js';
 import { currentRevision, revisionsOf, specChanged, TEMPLATE_HASH } from '../revisions.js';
-import { latest, SECOND } from '../time.js';
+import { latest } from '../time.js';
 import type { Cause, Observation } from '../types.js';
 import { type Rejection, type Rollout, rejectionOf, scaled } from './rollout.js';
 

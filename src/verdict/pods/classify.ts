@@ -1,11 +1,11 @@
 import type { Pod } from 'kubernetes-types/core/v1.js';
+import { SECOND } from '../../base/duration.js';
 import { compareText } from '../../base/wording.js';
 import { daemonSetRollout } from '../kinds/daemonset.js';
 import { deploymentRollout } from '../kinds/deployment.js';
 import { replicaSetRollout } from '../kinds/replicaset.js';
 import type { Rollout } from '../kinds/rollout.js';
 import { statefulSetRollout } from '../kinds/statefulset.js';
-import { SECOND } from '../time.js';
 import type { Observation } from '../types.js';
 import { isActive, isReady, isTerminating } from './pod.js';
 

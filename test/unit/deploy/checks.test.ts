@@ -1,19 +1,19 @@
 import assert from 'node:assert/strict';
 import { test } from 'vitest';
 import { runCommand } from '../../../src/deploy/checks/command.js';
-import { parseHttpCheck } from '../../../src/deploy/checks/http.js';
+import { parseHttpTarget } from '../../../src/deploy/checks/http.js';
 
 const run = (command: string) =>
   runCommand(command, { variables: { ROLLWRIGHT_PODS: 'a b' }, folder: '' }, new AbortController().signal, () => {});
 
 test("a path's spaces and line ends cannot break the request, and its escapes stay", () => {
-  const paths = ['80', 'http/a b?x=%20#y', '80/\r\nHost: é'].map((text) => parseHttpCheck(text).path);
+  const paths = ['80', 'http/a b?x=%20#y', '80/\r\nHost: é'].map((text) => parseHttpTarget(text).path);
   assert.deepEqual(paths, ['/', '/a%20b?x=%20%23y', '/%0D%0AHost:%20%C3%A9']);
 });
 
 test('what is not PORT/PATH is refused', () => {
   for (const text of ['', '/healthz', '0/', '65536/', 'http://web/', '80healthz'])
-    assert.throws(() => parseHttpCheck(text), /is not an HTTP check/);
+    assert.throws(() => parseHttpTarget(text), /is not an HTTP check/);
 });
 
 test('a command passes though it leaves a process behind, or waits for its own', async () => {

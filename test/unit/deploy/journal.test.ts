@@ -5,7 +5,7 @@ import fc from 'fast-check';
 import { test } from 'vitest';
 import { applyDelta, deltaOf } from '../../../src/release/journal/delta.js';
 import { bodyOf, decodeIndex, decodeShare, encodeIndex } from '../../../src/release/journal/format.js';
-import { releasesOf } from '../../../src/release/release.js';
+import { releasesOf } from '../../../src/release/ownership.js';
 
 const { namespace, objects } = JSON.parse(
   readFileSync(new URL('../../fixtures/formats/release-v1.json', import.meta.url), 'utf8'),

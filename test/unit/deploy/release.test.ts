@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
+import { chooseRelease } from '../../../src/deploy/plan/choose-release.js';
 import { keyOf } from '../../../src/kube/identity.js';
-import { chooseRelease, RELEASE_ANNOTATION, writeReleases } from '../../../src/release/release.js';
+import { RELEASE_ANNOTATION, writeReleases } from '../../../src/release/ownership.js';
 import { configMap, deployment, job, statefulSet } from '../../support/objects.js';
 
 /** `recorded` has, by an object's name, the annotation on its live counterpart. */

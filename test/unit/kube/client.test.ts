@@ -10,7 +10,7 @@ const page = (name, next) => [200, { kind: 'PodList', items: [{ metadata: { name
 const status = (code, headers) => [code, { kind: 'Status', message: `status ${code}` }, headers];
 
 /** A client of a server that gives these replies in turn, and then the last one again. `null` is no reply. */
-async function answeredWith(replies, { patience = 60_000, requestTimeout = undefined } = {}) {
+async function answeredWith(replies, { retryTimeout = 60_000, requestTimeout = undefined } = {}) {
   const urls = [];
   const { cluster } = await tlsServer((request, response) => {
     const reply = replies[Math.min(urls.push(request.url), replies.length) - 1];
@@ -48,20 +48,20 @@ test.each([400, 401, 403, 422])('a first answer of %i is not asked for again', a
   expect(urls).toHaveLength(1);
 });
 
-test('gives up where Retry-After outlasts its patience', async () => {
+test('gives up where Retry-After outlasts its retryTimeout', async () => {
   const { client, urls } = await answeredWith([status(429, { 'retry-after': '3600' })]);
   await expect(client.get(POD)).rejects.toMatchObject({ code: 429 });
   expect(urls).toHaveLength(1);
 });
 
-test('the time taken to notice one dead connection does not use up the patience', async () => {
-  const { client } = await answeredWith([pod, null, pod], { patience: 500, requestTimeout: 1000 });
+test('the time taken to notice one dead connection does not use up the retryTimeout', async () => {
+  const { client } = await answeredWith([pod, null, pod], { retryTimeout: 500, requestTimeout: 1000 });
   await client.get(POD);
   expect(await client.get(POD)).toEqual({ kind: 'Pod' });
 });
 
 test('requests that queue behind an outage do not each sit it out again', async () => {
-  const { client, urls } = await answeredWith([status(503)], { patience: 300 });
+  const { client, urls } = await answeredWith([status(503)], { retryTimeout: 300 });
   await Promise.allSettled(Array.from({ length: 240 }, () => client.get(POD)));
   expect(urls.length).toBeLessThan(2 * 240);
 });

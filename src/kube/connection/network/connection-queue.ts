@@ -1,4 +1,5 @@
 import type { Agent } from 'node:http';
+import { SYSTEM_CLOCK } from '../../../base/clock.js';
 
 const LONGEST_WAIT = 100;
 
@@ -16,9 +17,9 @@ export class ConnectionQueue {
   }
 
   async timing<T>(dialling: Promise<T>): Promise<T> {
-    const began = performance.now();
+    const began = SYSTEM_CLOCK.monotonic();
     const socket = await dialling;
-    this.#dialTime = performance.now() - began;
+    this.#dialTime = SYSTEM_CLOCK.monotonic() - began;
     return socket;
   }
 

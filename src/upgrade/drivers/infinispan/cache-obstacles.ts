@@ -1,4 +1,4 @@
-import { isMap } from '../../../kube/objects.js';
+import { isMap } from '../../../base/json.js';
 import { cachesOn, configurationOf, hasEntries } from './definitions.js';
 import type { Cluster } from './servers.js';
 

@@ -1,0 +1,49 @@
+import type { Pod } from 'kubernetes-types/core/v1.js';
+import { InvalidError } from '../../kube/errors.js';
+import type { Release } from '../../release/release.js';
+import type { Run } from '../../rollout/run.js';
+import type { Cause, Workload } from '../../verdict/types.js';
+
+/** One kind of check is one file in this folder, with a function that makes these from its flag's text. */
+export interface Check {
+  /** The flag with its text, for a message about it. */
+  flag: string;
+  /** Says that it has begun. */
+  note: string;
+  /** Whether it would ask anything of a workload, given all those of the release. None for a check that needs no workload. */
+  appliesTo?(workload: Workload, all: readonly Workload[]): boolean;
+  /** Resolves to nothing where it passed. */
+  run(run: Run, scope: CheckScope): Promise<CheckFailure | undefined>;
+}
+
+export interface UpdatedPod {
+  workload: Workload;
+  pod: Pod;
+}
+
+export interface CheckScope {
+  release: Release;
+  /** All that the files hold. */
+  workloads: readonly Workload[];
+  pods: readonly UpdatedPod[];
+}
+
+export interface CheckFailure {
+  cause: Cause;
+  /** None where it is about all of them. */
+  workload?: Workload;
+}
+
+/** One try of a check. */
+export interface CheckResult {
+  /** Continues a sentence that begins with the check's name. None where it passed. */
+  failure?: string;
+  output: string;
+  exitCode?: number;
+}
+
+/** A check that no pod can answer would pass whatever is shipped. */
+export function refuseIdleChecks(checks: readonly Check[], workloads: readonly Workload[]): void {
+  const idle = checks.find(({ appliesTo }) => appliesTo && !workloads.some((one) => appliesTo(one, workloads)));
+  if (idle) throw new InvalidError(`${idle.flag}: no workload in the files has that port`);
+}

@@ -1,0 +1,74 @@
+import { sameJson } from '../../base/equality.js';
+import { InvalidError } from '../../kube/errors.js';
+import { isRejection } from '../../kube/http/retry.js';
+import type { RestorePoint } from '../../release/journal/format.js';
+import type { Journal } from '../../release/journal/journal.js';
+import { isUnfinished } from '../../release/journal/journal.js';
+import { imagesOf } from '../../rollout/history.js';
+import { workloadsOf } from '../plan/stages.js';
+import type { DeployPlan, PlanInputs } from '../plan/types.js';
+import type { UndoRoute } from '../plan/undo-route.js';
+import type { StoredProgress } from '../step/types.js';
+
+/** The journal has all that a restore needs already, so a server that refuses a note about it must not prevent it. */
+async function despiteRefusal({ state }: StoredProgress, write: Promise<void>): Promise<void> {
+  await write.catch((error: unknown) => {
+    if (state !== 'restoring' || !(isRejection(error) || error instanceof InvalidError)) throw error;
+  });
+}
+
+/** Stores a deploy's progress as its restore point. That is begun at the first change, so a deploy without any keeps the last. */
+export class DeployRecord {
+  #isBegun: boolean;
+  readonly #resumed: RestorePoint | undefined;
+
+  constructor(
+    private readonly journal: Journal,
+    private readonly inputs: PlanInputs,
+    private readonly plan: DeployPlan,
+    private readonly holder: string,
+  ) {
+    const point = inputs.previous?.point;
+    this.#resumed = point && isUnfinished(point) ? point : undefined;
+    this.#isBegun = this.#resumed !== undefined;
+  }
+
+  get revision(): number | null {
+    if (!this.#isBegun) return this.inputs.previous?.point.revision ?? null;
+    return this.#resumed?.revision ?? this.inputs.nextRevision;
+  }
+
+  async store(stored: StoredProgress): Promise<void> {
+    const { journal, plan, holder } = this;
+    const { previous, nextRevision } = this.inputs;
+    const { state, created, exposedPods } = stored;
+    const { filesDigest } = plan;
+    const body = { entries: [...stored.entries, ...stored.unsent.values()], members: [...stored.inventory] };
+    this.#isBegun ||= body.entries.length > 0 || (!previous && state !== 'open');
+    if (!this.#isBegun) {
+      const isSame = previous?.point.filesDigest === filesDigest && sameJson(previous.body.members, body.members);
+      if (!previous || state === 'open' || state === 'restored' || isSame) return;
+      return journal.save({ ...previous.point, filesDigest }, { ...previous.body, members: body.members });
+    }
+    const fields = {
+      revision: this.#resumed?.revision ?? nextRevision,
+      base: this.#resumed ? this.#resumed.base : previous?.point.revision,
+      failed: ['failed', 'restoring', 'restored'].includes(state),
+      images: [...new Set(workloadsOf(plan.objects).flatMap(({ spec }) => imagesOf(spec?.template)))],
+      ...{ holder, state, created, occasion: plan.operation, filesDigest, exposedPods },
+    };
+    await despiteRefusal(stored, journal.save(fields, body));
+  }
+}
+
+/** Stores an undo's progress on the points that it takes back, or brings again. */
+export function storeUndo(journal: Journal, { undone, redone }: UndoRoute, stored: StoredProgress): Promise<void> {
+  const { state, exposedPods } = stored;
+  const again = redone.map(({ revision }) => revision);
+  const change = ({ revision }: RestorePoint) =>
+    again.includes(revision)
+      ? { state: state === 'restored' ? ('complete' as const) : state, exposedPods: undefined }
+      : { state, exposedPods };
+  const write = journal.mark([...again, ...undone.map(({ revision }) => revision)], change);
+  return exposedPods ? despiteRefusal(stored, write) : write;
+}

@@ -1,0 +1,131 @@
+import { randomBytes } from 'node:crypto';
+import type { Pod } from 'kubernetes-types/core/v1.js';
+import { allDone } from '../../base/all-done.js';
+import { uniqueBy, withEntries } from '../../base/collections.js';
+import type { Client } from '../../kube/client.js';
+import { keyOf, nameOf } from '../../kube/identity.js';
+import { isPathSegment, KNOWN } from '../../kube/resources.js';
+import type { InventoryItem } from '../../release/journal/format.js';
+import type { Journal } from '../../release/journal/journal.js';
+import { isUnfinished } from '../../release/journal/journal.js';
+import { belongsTo } from '../../release/ownership.js';
+import type { Release } from '../../release/release.js';
+import { encodedValuesOf, redactEntries } from '../../release/secrets.js';
+import { configurationAddresses } from '../../rollout/pod-spec.js';
+import { templateOf } from '../../rollout/workloads.js';
+import { dryRun } from '../apply/dry-run.js';
+import { listCollections, readObjects } from '../execute/observe.js';
+import { isScalable } from '../plan/autoscalers.js';
+import type { DryRuns } from '../plan/plan.js';
+import { changedConfiguration, nextDryRuns, planDeploy } from '../plan/plan.js';
+import { isFromOwnWebhook } from '../plan/prerequisites.js';
+import { podCollections } from '../plan/readers.js';
+import type {
+  DeployPlan,
+  DesiredState,
+  FileObject,
+  LiveObject,
+  LiveObjects,
+  PlanInputs,
+  PlanOptions,
+} from '../plan/types.js';
+import { listed } from '../step/questions.js';
+
+/** Has the values of the files' Secrets redacted, but not what is also a name or an image there. */
+export function redactFiles({ redactor }: Client, files: readonly FileObject[]): void {
+  const images = files.flatMap(
+    ({ object }) => JSON.stringify(templateOf(object) ?? {}).match(/"image":"[^"]*"/g) ?? [],
+  );
+  redactor.allow([...files.map(({ address }) => `${address.namespace} ${nameOf(address)}`), ...images]);
+  redactor.add(encodedValuesOf(files.map(({ object }) => object)));
+}
+
+export function readLive(client: Client, files: readonly FileObject[]): Promise<LiveObjects> {
+  return readObjects(
+    client,
+    files.filter(({ isServed }) => isServed).map(({ address }) => address),
+  );
+}
+
+/** A check or a refusal may quote a Secret that the pods read and the files do not hold. */
+async function redactSecretsReadBy(client: Client, files: readonly FileObject[]): Promise<void> {
+  const held = new Set(files.map(({ address }) => keyOf(address)));
+  const addresses = files
+    .flatMap(({ object }) => configurationAddresses(object))
+    .filter((address) => address.resource === KNOWN.Secret && isPathSegment(address.name) && !held.has(keyOf(address)));
+  client.redactor.add(encodedValuesOf([...(await readObjects(client, uniqueBy(addresses, keyOf), true)).values()]));
+}
+
+/** An object that another release has taken since is no longer ours to prune. */
+async function readDropped(
+  client: Client,
+  release: Release,
+  files: readonly FileObject[],
+  inventory: readonly InventoryItem[],
+): Promise<LiveObject[]> {
+  const held = new Set(files.map(({ address }) => keyOf(address)));
+  const addresses = inventory.map(({ address }) => address).filter((address) => !held.has(keyOf(address)));
+  const found = await readObjects(client, addresses);
+  return addresses.flatMap((address) => {
+    const live = found.get(keyOf(address));
+    return live && !live.metadata.deletionTimestamp && belongsTo(live, release) ? [{ address, live }] : [];
+  });
+}
+
+async function readAutoscalers(client: Client, live: LiveObjects): Promise<PlanInputs['autoscalers']> {
+  const namespaces = new Set([...live.values()].filter(isScalable).map(({ metadata }) => metadata.namespace));
+  const collections = [...namespaces].map((namespace) => ({ resource: KNOWN.HorizontalPodAutoscaler, namespace }));
+  const lists = await listCollections(client, collections);
+  return new Map(
+    collections.map((collection) => {
+      const found = listed({ lists }, [collection]);
+      return [collection.namespace, found instanceof Error ? undefined : found];
+    }),
+  );
+}
+
+export async function readInputs(
+  client: Client,
+  journal: Journal,
+  files: readonly FileObject[],
+  options: PlanOptions,
+): Promise<PlanInputs> {
+  const { release, current: point, nextRevision } = journal;
+  const [live, body] = await Promise.all([
+    readLive(client, files),
+    point && journal.read(point, isUnfinished(point) ? 'whole' : 'readable'),
+    redactSecretsReadBy(client, files),
+  ]);
+  client.redactor.add(encodedValuesOf([...live.values()]));
+  redactEntries(client.redactor, body?.entries ?? []);
+  const [dropped, autoscalers] = await Promise.all([
+    readDropped(client, release, files, body?.members ?? []),
+    readAutoscalers(client, live),
+  ]);
+  const previous = point && body && { point, body };
+  return { release, options, files, live, previous, nextRevision, dropped, autoscalers, nonce: newNonce() };
+}
+
+export function newNonce(): string {
+  return randomBytes(8).toString('hex');
+}
+
+/** Asks the API server what the planner needs to know, and then the planner. Nothing is changed. */
+export async function makePlan(client: Client, inputs: PlanInputs): Promise<DeployPlan> {
+  const answerFor = async (file: FileObject, desired: DesiredState) => {
+    if (!file.isServed) return undefined;
+    return dryRun(client, desired, inputs.live.get(keyOf(file.address)), inputs.options.fieldManager).catch(
+      (error: unknown) => (isFromOwnWebhook(error, inputs.files) ? error : Promise.reject(error)),
+    );
+  };
+  let dryRuns: DryRuns = new Map();
+  for (let due = nextDryRuns(inputs, dryRuns); due.length > 0; due = nextDryRuns(inputs, dryRuns)) {
+    const tries = due.map(
+      async ({ file, desired }) => [keyOf(file.address), { desired, answer: await answerFor(file, desired) }] as const,
+    );
+    dryRuns = withEntries(dryRuns, await allDone(tries));
+  }
+  const collections = podCollections(changedConfiguration(inputs, dryRuns).map(({ address }) => address));
+  const pods = listed({ lists: await listCollections(client, collections) }, collections);
+  return planDeploy(inputs, dryRuns, pods instanceof Error ? undefined : (pods as Pod[]));
+}

@@ -1,0 +1,25 @@
+import { keyOf, nameOf } from '../../kube/identity.js';
+import type { Unstructured } from '../../kube/objects.js';
+import { objectDiff, withoutAllocations } from '../../release/diff.js';
+import type { ProgressEvent } from '../../rollout/run.js';
+import { changeEvent, warning } from '../../rollout/run.js';
+import type { LiveObjects, Plan, Preview } from './types.js';
+
+const LABELS = { before: 'live', after: 'new' };
+
+export function diffOfDeletion(live: Unstructured): string {
+  return objectDiff(live, undefined, LABELS);
+}
+
+/** Each change that a plan would apply, with its diff. */
+export function describePlan({ objects }: Plan, known: LiveObjects): ProgressEvent[] {
+  return objects.flatMap(({ desired: { address, object }, preview, final }): ProgressEvent[] => {
+    const found = known.get(keyOf(address));
+    const unchecked: Preview = { action: found ? 'configured' : 'created', live: found, after: object };
+    const { action, live, after } = final?.preview ?? preview ?? unchecked;
+    if (action === 'unchanged') return [];
+    const diff = objectDiff(action === 'replaced' ? undefined : live, withoutAllocations(after, object, live), LABELS);
+    const caveat = `${nameOf(address)} can be checked only once what it needs from this deploy exists`;
+    return [...(preview ? [] : [warning(caveat)]), changeEvent(action, address, diff)];
+  });
+}

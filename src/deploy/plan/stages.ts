@@ -1,0 +1,133 @@
+import { withValue } from '../../base/json.js';
+import { compareText } from '../../base/wording.js';
+import { groupKind } from '../../kube/identity.js';
+import { UPDATE_MANAGER } from '../../kube/managed-fields.js';
+import type { Unstructured } from '../../kube/objects.js';
+import type { Address } from '../../kube/resources.js';
+import { patchBetween, snapshotOf } from '../../release/content.js';
+import { belongsTo, otherReleasesOf, RELEASE_ANNOTATION, writeReleases } from '../../release/ownership.js';
+import type { Release } from '../../release/release.js';
+import { isConfiguration, reads } from '../../rollout/pod-spec.js';
+import { asWorkload, isJobType, isWorkloadType } from '../../rollout/workloads.js';
+import type { Workload } from '../../verdict/types.js';
+import { takesSteps } from '../canary/steps.js';
+import type { Phase } from './hooks.js';
+import { byRank, groupByNumber, RANK, rankOf } from './order.js';
+import type { LiveObject, ObjectPatch, PendingApply, Plan, PlannedObject, PlanOptions, Stage } from './types.js';
+
+export function workloadsOf(objects: readonly PlannedObject[]): Workload[] {
+  return objects.flatMap(({ preview, file }) => asWorkload(preview?.after ?? file.object) ?? []);
+}
+
+export function addressesOf(objects: readonly PendingApply[]): Address[] {
+  return objects.map(({ desired }) => desired.address);
+}
+
+/** In dependency order. */
+export function applying(objects: readonly PendingApply[]): Stage[] {
+  return groupByNumber(objects, ({ desired }) => rankOf(desired.address)).map((group) => ({
+    type: 'apply',
+    objects: group,
+  }));
+}
+
+/** As in Helm, by weight and then by name, and each Job ends before the next hook begins. */
+function hookStages(hooks: readonly PlannedObject[]): Stage[] {
+  return groupByNumber(hooks, ({ file }) => file.timing.weight).flatMap((sameWeight) => {
+    const jobs = sameWeight
+      .filter(({ file }) => isJobType(file.object))
+      .sort((a, b) => compareText(a.file.address.name, b.file.address.name));
+    const groups = [sameWeight.filter((hook) => !jobs.includes(hook)), ...jobs.map((job) => [job])];
+    return groups.flatMap((group): Stage[] => [...applying(group), { type: 'judge', addresses: addressesOf(group) }]);
+  });
+}
+
+/** Running pods see a mounted ConfigMap change, so one that is in use and that no hook reads waits for the hooks. */
+function isNeededByHooks({ file, preview }: PlannedObject, hooks: readonly PlannedObject[]): boolean {
+  if (hooks.length === 0 || rankOf(file.address) > RANK.configuration) return false;
+  if (!preview?.live || !isConfiguration(file.address)) return true;
+  return (
+    file.object.type === 'kubernetes.io/dockerconfigjson' || hooks.some((hook) => reads(hook.file.object, file.address))
+  );
+}
+
+/** What would bring the release to more pods, or the traffic to fewer, than a step allows. */
+function waitsForLastStep({ file: { object }, preview }: PlannedObject): boolean {
+  if (groupKind(object) === 'apps/DaemonSet') return true;
+  return (
+    preview?.live !== undefined && (isWorkloadType(object) || ['/Service', 'batch/CronJob'].includes(groupKind(object)))
+  );
+}
+
+function rolloutStages(objects: readonly PlannedObject[], { steps }: PlanOptions): Stage[] {
+  const stepped = objects.filter(({ preview }) => preview && takesSteps(preview));
+  if (steps.length === 0 || stepped.length === 0) return applying(objects);
+  const early = objects.filter((one) => !waitsForLastStep(one));
+  return [
+    ...applying(early),
+    ...steps.map((_, index): Stage => ({ type: 'canary-step', index, stepped, alongside: addressesOf(early) })),
+    { type: 'remove-canaries' },
+    ...applying(objects.filter(waitsForLastStep)),
+  ];
+}
+
+export function pruneStages(dropped: readonly LiveObject[]): Stage[] {
+  return byRank(dropped)
+    .toReversed()
+    .flatMap((group): Stage[] => [
+      { type: 'delete', purpose: 'prune', addresses: group.map(({ address }) => address) },
+      { type: 'await-deletion' },
+    ]);
+}
+
+/** Takes the release off an object that it has dropped and others still hold, so that the last of them can prune it. */
+function leaving({ address, live }: LiveObject, release: Release): ObjectPatch {
+  const path = ['metadata', 'annotations', RELEASE_ANNOTATION];
+  const left = (object: Unstructured) => withValue(object, path, writeReleases(otherReleasesOf(object, release)));
+  const isShared = (object: Unstructured) => belongsTo(object, release) && otherReleasesOf(object, release).length > 0;
+  return {
+    address,
+    edit: (object) => (isShared(object) ? patchBetween(object, left(object)) : undefined),
+    entry: {
+      address,
+      before: snapshotOf(live),
+      after: snapshotOf(left(live)),
+      fieldManager: UPDATE_MANAGER,
+      confirmed: false,
+    },
+  };
+}
+
+/** The order of a deploy: what hooks need, the pre-hooks, the steps, the rest, the post-hooks, the checks and the prune. */
+export function deployStages(
+  plan: Pick<Plan, 'release' | 'options' | 'objects' | 'dropped'> & { shared: readonly LiveObject[] },
+): Stage[] {
+  const { release, options, objects, dropped, shared } = plan;
+  const inPhase = (phase: Phase) => objects.filter(({ phases }) => phases.includes(phase));
+  const [pre, main, post] = [inPhase('pre'), inPhase('main'), inPhase('post')];
+  const workloads = addressesOf(main.filter(({ file }) => isWorkloadType(file.object)));
+  const finals = main.flatMap(({ final }) => final ?? []);
+  // The pods have had time to break since they were judged.
+  const lastLook: Stage[] = post.length + options.checks.length > 0 ? [{ type: 'judge', addresses: workloads }] : [];
+  return [
+    // A deploy that was killed may have left some.
+    { type: 'remove-canaries' },
+    { type: 'await-deletion' },
+    ...applying(main.filter((one) => isNeededByHooks(one, pre))),
+    ...hookStages(pre),
+    ...rolloutStages(
+      main.filter((one) => !isNeededByHooks(one, pre)),
+      options,
+    ),
+    { type: 'judge', addresses: addressesOf(main) },
+    { type: 'await-deletion' },
+    ...hookStages(post),
+    { type: 'check', addresses: workloads, isFinal: true, round: 1 },
+    ...lastLook,
+    ...addressesOf(finals).map((address): Stage => ({ type: 'await-scale-down', address })),
+    ...applying(finals),
+    { type: 'patch', patches: shared.map((one) => leaving(one, release)) },
+    ...(options.prune ? pruneStages(dropped) : []),
+    { type: 'succeed' },
+  ];
+}

@@ -1,0 +1,150 @@
+import type { Pod } from 'kubernetes-types/core/v1.js';
+import type { JsonPatch } from '../../kube/client.js';
+import type { Unstructured } from '../../kube/objects.js';
+import type { Address } from '../../kube/resources.js';
+import type { Manifest } from '../../manifests/objects.js';
+import type { InventoryItem, JournalBody, JournalEntry, Readers, RestorePoint } from '../../release/journal/format.js';
+import type { Release } from '../../release/release.js';
+import type { Memory } from '../../verdict/judge.js';
+import type { Workload } from '../../verdict/types.js';
+import type { Step } from '../canary/parse-steps.js';
+import type { Check } from '../checks/check.js';
+import type { Operation, Phase, Timing } from './hooks.js';
+
+export type LiveObjects = ReadonlyMap<string, Unstructured | undefined>;
+
+export interface LiveObject {
+  address: Address;
+  live: Unstructured;
+}
+
+/** One object of the files, with its place in the cluster. */
+export interface FileObject {
+  address: Address;
+  object: Unstructured;
+  manifest: Manifest;
+  timing: Timing;
+  /** The CustomResourceDefinition among the same files that defines its kind. */
+  definedBy: string | undefined;
+  /** False while the cluster does not have its kind in this version. */
+  isServed: boolean;
+}
+
+/** An object as it is to be applied. */
+export interface DesiredState {
+  address: Address;
+  object: Unstructured;
+  manifest: Pick<Manifest, 'locate'>;
+  /** Fields that the object leaves out and that must keep their live values, even where they were ours. */
+  keptFields: string[][];
+  /** A Job that runs again though it has succeeded and has not changed. */
+  rerun?: boolean;
+  /** Made for a canary step, and gone when the deploy ends. */
+  temporary?: boolean;
+  /** For configuration whose data changes. */
+  readers?: Readers | undefined;
+}
+
+/** What applying a desired state would do, by the API server's dry run. */
+export interface Preview {
+  live: Unstructured | undefined;
+  after: Unstructured;
+  action: 'created' | 'configured' | 'replaced' | 'unchanged';
+}
+
+export interface PendingApply {
+  desired: DesiredState;
+  /** None where the object can be checked only when its turn comes. */
+  preview?: Preview | undefined;
+}
+
+export interface PlannedObject extends PendingApply {
+  file: FileObject;
+  phases: Phase[];
+  /** Where `desired` holds back a part of the files that a restore could not undo: all of them, for the very end. */
+  final?: Required<PendingApply>;
+}
+
+export interface PlanOptions {
+  fieldManager: string;
+  prune: boolean;
+  rollback: boolean;
+  steps: readonly Step[];
+  hold: number;
+  checks: readonly Check[];
+}
+
+/** All that a deploy is planned from, but for the dry runs. */
+export interface PlanInputs {
+  release: Release;
+  options: PlanOptions;
+  files: readonly FileObject[];
+  live: LiveObjects;
+  /** The revision that the cluster reflects, in whole or in part. */
+  previous: { point: RestorePoint; body: JournalBody } | undefined;
+  nextRevision: number;
+  /** The objects of that revision which the files no longer hold, where they are still there. */
+  dropped: readonly LiveObject[];
+  /** By namespace. Undefined where this user may not list them. */
+  autoscalers: ReadonlyMap<string | undefined, readonly Unstructured[] | undefined>;
+  /** Random, for values that must never have been used. */
+  nonce: string;
+}
+
+/** A change that is worked out from the live object, and again after each conflict. Undefined is for "leave it". */
+export interface ObjectPatch {
+  address: Address;
+  edit(live: Unstructured): JsonPatch | undefined;
+  /** Where a restore must be able to take it back. */
+  entry?: JournalEntry;
+}
+
+/** One part of a plan. The objects in one stage do not depend on each other. `step/next.ts` says what each does. */
+export type Stage =
+  | { type: 'apply'; objects: readonly PendingApply[]; refusedSince?: number }
+  | { type: 'patch'; patches: readonly ObjectPatch[] }
+  | { type: 'delete'; purpose: 'prune' | 'canary' | 'restore'; addresses: readonly Address[] }
+  | { type: 'await-deletion'; addresses?: readonly Address[] }
+  | { type: 'await-scale-down'; address: Address }
+  | { type: 'judge'; addresses: readonly Address[]; holdUntil?: number; memory?: ReadonlyMap<string, Memory> }
+  | { type: 'check'; addresses: readonly Address[]; isFinal: boolean; round: number }
+  | { type: 'canary-step'; index: number; stepped: readonly PlannedObject[]; alongside: readonly Address[] }
+  | { type: 'hold'; index: number; addresses: readonly Address[] }
+  | { type: 'remove-canaries' }
+  | { type: 'release-partitions' }
+  | { type: 'succeed' }
+  | { type: 'begin-restore' }
+  | { type: 'plan-restore' }
+  | { type: 'revert'; addresses: readonly Address[] }
+  | { type: 'find-stale-pods'; configuration: readonly Address[] }
+  | { type: 'replace-stale-pods'; isSettled: boolean }
+  | { type: 'delete-pods'; workload: Workload; pods: readonly Pod[]; readyBefore?: number }
+  | { type: 'judge-restored'; memory?: ReadonlyMap<string, Memory> }
+  | { type: 'report-stale-pods' }
+  | { type: 'restore-claim-policy'; address: Address }
+  | { type: 'confirm-lease' }
+  | { type: 'close' }
+  | { type: 'check-namespace' };
+
+export type StageOf<Type extends Stage['type']> = Extract<Stage, { type: Type }>;
+
+/** `accept` waits for no verdict, and `dry-run` changes nothing. */
+export type Mode = 'wait' | 'accept' | 'dry-run';
+
+/** What changes, and in which order. */
+export interface Plan {
+  release: Release;
+  options: PlanOptions;
+  nonce: string;
+  objects: readonly PlannedObject[];
+  /** What the files have dropped, and no other release holds. */
+  dropped: readonly LiveObject[];
+  stages: readonly Stage[];
+  warnings: readonly string[];
+}
+
+export interface DeployPlan extends Plan {
+  operation: Operation;
+  filesDigest: string;
+  inventory: InventoryItem[];
+}

@@ -1,0 +1,45 @@
+import { formatTimestamp } from '../../base/duration.js';
+import { keyOf } from '../../kube/identity.js';
+import type { JournalEntry } from '../../release/journal/format.js';
+import { isUnfinished } from '../../release/journal/journal.js';
+import type { DeployPlan, PlanInputs } from '../plan/types.js';
+import type { UndoRoute } from '../plan/undo-route.js';
+import { beginRestore } from '../restore/plan.js';
+import { entryFor } from './apply.js';
+import { startProgress } from './progress.js';
+import type { Progress } from './types.js';
+
+/** The progress before a deploy's first action. It goes on from the restore point of one that was left unfinished. */
+export function startDeploy(
+  { previous, options }: PlanInputs,
+  plan: DeployPlan,
+  now: number,
+  deadline: number,
+): Progress {
+  const resumed = previous && isUnfinished(previous.point) ? previous : undefined;
+  const previewed = plan.objects.flatMap(({ desired, preview }) => (preview ? [{ desired, preview }] : []));
+  const entries = previewed.flatMap(({ desired, preview }) => entryFor(desired, preview, options.fieldManager) ?? []);
+  const progress = startProgress(plan.stages, deadline, {
+    created: resumed?.point.created ?? formatTimestamp(now),
+    entries: resumed?.body.entries ?? [],
+    unsent: new Map(entries.map((entry) => [keyOf(entry.address), entry])),
+    inventory: plan.inventory,
+  });
+  return {
+    ...progress,
+    known: new Map(previewed.map(({ desired, preview }) => [keyOf(desired.address), preview.live])),
+  };
+}
+
+/** The progress before an undo's first action, which has no way forward. */
+export function startUndo({ undone, redone }: UndoRoute, entries: readonly JournalEntry[], deadline: number): Progress {
+  const [first] = [...redone, ...undone];
+  // What an earlier restore has noted holds only for the same way back.
+  const isRetry = redone.length === 0 && undone.every(({ state, exposedPods }) => state === 'restoring' && exposedPods);
+  const stored = { entries, created: first?.created ?? '', exposedPods: isRetry ? first?.exposedPods : undefined };
+  const progress = startProgress([{ type: 'begin-restore' }, { type: 'close' }], deadline, stored);
+  return beginRestore(
+    { ...progress, result: { outcome: 'complete' } },
+    undone.some(({ failed }) => failed),
+  );
+}
