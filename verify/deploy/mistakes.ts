@@ -1,4 +1,3 @@
-import { SETTLES } from '../explore.js';
 import type { Mutation } from '../mutate.js';
 import type { Scenario } from './model.js';
 
@@ -14,7 +13,7 @@ const PASSES_GATE = 'a release gets no further than its failed hook or step';
 export const MISTAKES: readonly Mistake[] = [
   {
     name: 'deploy writes its journal after the object',
-    breaks: SETTLES,
+    breaks: MISREPORTS,
     file: 'src/deploy/execute/store.ts',
     replace: '[...stored.entries, ...stored.unsent.values()]',
     with: 'stored.entries.filter(({ confirmed }) => confirmed)',
@@ -32,8 +31,8 @@ export const MISTAKES: readonly Mistake[] = [
     breaks: OVERWRITES,
     kinds: ['stranger'],
     file: 'src/deploy/restore/reversal.ts',
-    replace: 'if (conflicts.length === 0) return reverted;',
-    with: 'if (conflicts.length === 0) return contentOf(before);',
+    replace: '[before, live].flatMap(',
+    with: '[before].flatMap(',
   },
   {
     name: 'deploy starts a new restore point when it is run again',

@@ -5,8 +5,8 @@ import { upgrade } from '../../api/upgrade.js';
 import { InvalidError, messageOf } from '../../kube/errors.js';
 import { decodeText } from '../../manifests/parse.js';
 import type { Invocation, Result } from '../command.js';
+import type { START_FLAGS } from '../flags/upgrade.js';
 import { upgradeLines } from '../render/upgrade.js';
-import type { START_FLAGS } from '../upgrade-commands.js';
 
 function nameIn({ operands }: Invocation): string {
   const [first = '', second, third] = operands;

@@ -5,7 +5,6 @@ import { uniqueBy, withEntries } from '../../base/collections.js';
 import type { Client } from '../../kube/client.js';
 import { keyOf, nameOf } from '../../kube/identity.js';
 import { isPathSegment, KNOWN } from '../../kube/resources.js';
-import type { InventoryItem } from '../../release/journal/format.js';
 import type { Journal } from '../../release/journal/journal.js';
 import { isUnfinished } from '../../release/journal/journal.js';
 import { belongsTo } from '../../release/ownership.js';
@@ -61,10 +60,16 @@ async function readDropped(
   client: Client,
   release: Release,
   files: readonly FileObject[],
-  inventory: readonly InventoryItem[],
+  previous: PlanInputs['previous'],
 ): Promise<LiveObject[]> {
   const held = new Set(files.map(({ address }) => keyOf(address)));
-  const addresses = inventory.map(({ address }) => address).filter((address) => !held.has(keyOf(address)));
+  const { members = [], entries = [] } = previous?.body ?? {};
+  // An undo that was cut short may have made again what the deploy had pruned, and struck from its inventory.
+  const pruned = previous && isUnfinished(previous.point) ? entries.filter(({ after }) => after === null) : [];
+  const addresses = uniqueBy(
+    [...members, ...pruned].map(({ address }) => address),
+    keyOf,
+  ).filter((address) => !held.has(keyOf(address)));
   const found = await readObjects(client, addresses);
   return addresses.flatMap((address) => {
     const live = found.get(keyOf(address));
@@ -98,11 +103,11 @@ export async function readInputs(
   ]);
   client.redactor.add(encodedValuesOf([...live.values()]));
   redactEntries(client.redactor, body?.entries ?? []);
+  const previous = point && body && { point, body };
   const [dropped, autoscalers] = await Promise.all([
-    readDropped(client, release, files, body?.members ?? []),
+    readDropped(client, release, files, previous),
     readAutoscalers(client, live),
   ]);
-  const previous = point && body && { point, body };
   return { release, options, files, live, previous, nextRevision, dropped, autoscalers, nonce: newNonce() };
 }
 

@@ -41,7 +41,7 @@ export type WriteResult =
   | { status: 'error'; error: unknown };
 
 /** The last write to one object in the current stage. */
-export interface Attempt {
+interface Attempt {
   write: Write;
   result: WriteResult;
   conflicts: number;
@@ -84,7 +84,7 @@ export interface Answers {
 
 export type Judgement = Pick<Track, 'subject' | 'report' | 'assessment' | 'observation' | 'stuck'>;
 
-export interface Seen extends Answers {
+interface Seen extends Answers {
   /** On the API server's clock. */
   now: number;
   /** On our monotonic clock, as deadlines are. */

@@ -1,7 +1,7 @@
 import { stripVTControlCharacters } from 'node:util';
 import { afterEach, expect, test, vi } from 'vitest';
 import { board } from '../../../src/cli/progress/board.js';
-import { openProgress } from '../../../src/cli/progress/progress.js';
+import { openProgress } from '../../../src/cli/progress/open.js';
 import { cause, printed, screenOf, verdict } from './builders.js';
 
 const event = (...args: Parameters<typeof verdict>) => ({ type: 'workload', workload: verdict(...args) });
