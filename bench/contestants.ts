@@ -19,9 +19,19 @@ export interface Timed {
 /** Both programs, started as a shell would start them. Each insists on its exit code. */
 export interface Contestants {
   rollwright(words: string, code?: number): Promise<Timed>;
+  /** rollwright as it was last released. */
+  released(words: string): Promise<Timed>;
   kubectl(words: string, code?: number): Promise<Timed>;
   /** rollwright, with the probe loaded. */
   probed(words: string): Promise<Timed & Usage>;
+}
+
+const LAST_RELEASE = '56e2d79';
+
+async function buildRelease(folder: string): Promise<string> {
+  const script = 'mkdir "$1" && git archive "$2" | tar -x -C "$1" && cd "$1" && npm ci --silent';
+  await run(['sh', '-c', script, 'sh', join(folder, 'released'), LAST_RELEASE]);
+  return join(folder, 'released/dist/rollwright.js');
 }
 
 async function unpack(folder: string): Promise<string> {
@@ -54,10 +64,12 @@ export async function prepareContestants(stage: Stage): Promise<Contestants> {
     return { milliseconds: endedAt - began, endedAt, stdout, usage };
   }
 
+  const released = await buildRelease(folder);
   const kubectl = join(sandbox.bin, 'kubectl');
   await time(kubectl, `config set-context --current --namespace ${namespace}`, 0);
   return {
     rollwright: (words, code = 0) => time(packed, words, code),
+    released: (words) => time(released, words, 0),
     kubectl: (words, code = 0) => time(kubectl, words, code),
     async probed(words) {
       const { usage, ...timed } = await time(packed, words, 0, { NODE_OPTIONS: `--require ${JSON.stringify(probe)}` });

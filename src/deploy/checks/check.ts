@@ -6,12 +6,12 @@ import type { Cause, Workload } from '../../verdict/types.js';
 
 /** One kind of check is one file in this folder, with a function that makes these from its flag's text. */
 export interface Check {
-  /** The flag with its text, for a message about it. */
-  flag: string;
   /** Says that it has begun. */
   note: string;
   /** Whether it would ask anything of a workload, given all those of the release. None for a check that needs no workload. */
   appliesTo?(workload: Workload, all: readonly Workload[]): boolean;
+  /** What to say where it applies to no workload at all. */
+  idleMessage?: string;
   /** Resolves to nothing where it passed. */
   run(run: Run, scope: CheckScope): Promise<CheckFailure | undefined>;
 }
@@ -45,5 +45,5 @@ export interface CheckResult {
 /** A check that no pod can answer would pass whatever is shipped. */
 export function refuseIdleChecks(checks: readonly Check[], workloads: readonly Workload[]): void {
   const idle = checks.find(({ appliesTo }) => appliesTo && !workloads.some((one) => appliesTo(one, workloads)));
-  if (idle) throw new InvalidError(`${idle.flag}: no workload in the files has that port`);
+  if (idle) throw new InvalidError(idle.idleMessage);
 }

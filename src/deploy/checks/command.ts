@@ -65,7 +65,6 @@ export function runCommand(
 export function commandCheck(command: string, timeLimit: number): Check {
   if (command.trim() === '') throw new InvalidError('--check got an empty command, which would always pass');
   return {
-    flag: `--check ${command}`,
     note: `checking: ${command}`,
     async run(run, { release, pods }) {
       const ours = {

@@ -92,7 +92,7 @@ export function httpCheck(text: string, timeLimit: number): Check {
   const portOf = (workload: Workload, all: readonly Workload[]) =>
     all.some(declaredBy) ? declaredBy(workload) : typeof target.port === 'number' ? target.port : undefined;
   return {
-    flag: `--check-http ${text}`,
+    idleMessage: `--check-http ${text}: no workload in the files has a port ${target.port}`,
     note: `checking ${text}`,
     appliesTo: (workload, all) => portOf(workload, all) !== undefined,
     async run(run, { pods, workloads }) {

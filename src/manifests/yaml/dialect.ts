@@ -13,7 +13,8 @@ function ignoringIndentation(step: LexerStep): LexerStep {
   };
 }
 
-/** go-yaml ignores indentation inside quotes and brackets, and people's files rely on it. `yaml` has no such option. */
+/** go-yaml ignores indentation inside quotes and brackets, and people's files rely on it. `yaml` has no such option,
+ * so two private methods of its lexer are replaced, and package.json pins its version. */
 const LENIENT_STEPS: LexerSteps = {
   parseQuotedScalar: ignoringIndentation((Lexer.prototype as unknown as LexerSteps).parseQuotedScalar),
   parseFlowCollection: ignoringIndentation((Lexer.prototype as unknown as LexerSteps).parseFlowCollection),
