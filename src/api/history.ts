@@ -13,7 +13,7 @@ import type { Observation } from '../verdict/types.js';
 import { type Call, checkRevision, type ObjectSink, runVerb } from './call.js';
 import type { HistoryOptions } from './options.js';
 import type { HistoryReport } from './reports.js';
-import { REVISIONED, releaseOf, resolveTargets } from './resolve.js';
+import { REVISIONED, releaseOf, resolveTargets } from './targets.js';
 
 async function diffOf(observation: Observation, span: RevisionSpan): Promise<RevisionDiff> {
   const { workload } = observation;

@@ -1,20 +1,20 @@
 import { plural } from '../base/wording.js';
 import type { ConnectionOptions } from '../kube/connection/options.js';
 import { InvalidError } from '../kube/errors.js';
-import { trimRecords } from '../rollout/follow/trim.js';
+import { trimManagedFields } from '../rollout/follow/trim.js';
 import { PodList } from '../rollout/pod-list.js';
 import { scopeText } from '../rollout/targets/find.js';
 import { WORKLOAD_KINDS } from '../rollout/workloads.js';
 import { type Call, runVerb } from './call.js';
 import type { PodsOptions } from './options.js';
 import type { PodsReport } from './reports.js';
-import { hasFiles, resolveTargets } from './resolve.js';
+import { hasFiles, resolveTargets } from './targets.js';
 
 /** With no target the selectors choose pods, as in `kubectl get pods`. With one they choose workloads. */
 async function listFor(call: Call, options: PodsOptions): Promise<PodList> {
   const { targets = [], selector: labelSelector, fieldSelector, allNamespaces, watch } = options;
   if (targets.length > 0 || hasFiles(options)) {
-    const found = await resolveTargets(call, { name: 'pods', kinds: WORKLOAD_KINDS, trim: trimRecords }, options);
+    const found = await resolveTargets(call, { name: 'pods', kinds: WORKLOAD_KINDS, trim: trimManagedFields }, options);
     const list = new PodList(call, { workloads: found.map(({ workload }) => workload) });
     await list.load();
     return list;

@@ -9,7 +9,7 @@ import { type Call, type ObjectSink, runVerb } from './call.js';
 import { changesOf, reportEdits } from './edits.js';
 import type { ChangeOptions } from './options.js';
 import type { ChangeReport } from './reports.js';
-import { REVISIONED, resolveTargets, type Verb } from './resolve.js';
+import { REVISIONED, resolveTargets, type Verb } from './targets.js';
 
 type Change = (connection: ConnectionOptions, options?: ChangeOptions & ObjectSink) => Promise<ChangeReport>;
 

@@ -2,13 +2,13 @@ import type { ConnectionOptions } from '../kube/connection/options.js';
 import { InvalidError } from '../kube/errors.js';
 import { deadlineClient } from '../rollout/deadline.js';
 import { follow } from '../rollout/follow/follow.js';
-import { trimRecords } from '../rollout/follow/trim.js';
+import { trimManagedFields } from '../rollout/follow/trim.js';
 import { WORKLOAD_KINDS } from '../rollout/workloads.js';
 import { summarize, worstVerdictsFirst } from '../verdict/summary.js';
 import { checkRevision, runVerb } from './call.js';
 import type { StatusOptions } from './options.js';
 import type { Report } from './reports.js';
-import { releaseOf, resolveTargets } from './resolve.js';
+import { releaseOf, resolveTargets } from './targets.js';
 
 export async function status(connection: ConnectionOptions, options: StatusOptions = {}): Promise<Report> {
   const revision = checkRevision('revision', options.revision);
@@ -23,7 +23,7 @@ export async function status(connection: ConnectionOptions, options: StatusOptio
 
       const targets = await resolveTargets(
         call,
-        { name: 'status', kinds: WORKLOAD_KINDS, takesAll: true, trim: trimRecords },
+        { name: 'status', kinds: WORKLOAD_KINDS, takesAll: true, trim: trimManagedFields },
         options,
       );
       if (revision !== undefined && (targets.length > 1 || targets[0]?.workload.kind === 'ReplicaSet')) {

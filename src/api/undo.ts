@@ -18,7 +18,7 @@ import { type Call, checkRevision, type ObjectSink, runVerb } from './call.js';
 import { changesOf, reportEdits } from './edits.js';
 import type { DryRun, UndoOptions } from './options.js';
 import type { ChangeReport } from './reports.js';
-import { REVISIONED, releaseOf, resolveTargets } from './resolve.js';
+import { REVISIONED, releaseOf, resolveTargets } from './targets.js';
 
 export function checkDryRun(dryRun: DryRun | undefined): 'client' | 'server' | undefined {
   if (dryRun === undefined || dryRun === false) return undefined;

@@ -92,14 +92,14 @@ export function valuesOf<F extends Flags>(flags: F, words: Words): Values<F> {
 
 function checkFlags(program: Program, { command, flags }: Words): void {
   const known = command ? flagsOf(command) : program.commands.flatMap(flagsOf);
-  const stranger = flags.find((given) => !known.some(({ name }) => name === given.name));
-  if (!stranger) return;
+  const unknown = flags.find((given) => !known.some(({ name }) => name === given.name));
+  if (!unknown) return;
   const spellings = known.filter(({ about }) => about).map(({ name }) => `--${name}`);
   const advice =
-    (stranger.name === 'output' && '; --json prints its report') ||
-    (stranger.name.length > 1 && didYouMean(stranger.spelling, spellings)) ||
+    (unknown.name === 'output' && '; --json prints its report') ||
+    (unknown.name.length > 1 && didYouMean(unknown.spelling, spellings)) ||
     `; see ${program.name} ${command ? `${command.name} ` : ''}--help`;
-  throw new InvalidError(`${command?.name ?? program.name} has no flag ${stranger.spelling}${advice}`);
+  throw new InvalidError(`${command?.name ?? program.name} has no flag ${unknown.spelling}${advice}`);
 }
 
 /** For `--watch false`. After a bare kind the word may be a name, as in `deployment --dry-run server`. */

@@ -23,7 +23,7 @@ import { LeaseBusyError, withLease } from './lock.js';
 import { chooseRelease } from './plan/choose-release.js';
 import { describePlan } from './plan/describe.js';
 import { refuseDoubtfulPrune } from './plan/plan.js';
-import { applying, pruneStages } from './plan/stages.js';
+import { applyStages, pruneStages } from './plan/stages.js';
 import type { FileObject, Plan, PlanOptions } from './plan/types.js';
 import type { Conclusion } from './step/outcome.js';
 import { outcomeOf } from './step/outcome.js';
@@ -138,7 +138,7 @@ async function ship(deploy: Deploy, lease: LeaseLock): Promise<DeployResult> {
 async function createNamespace(deploy: Deploy, namespace: FileObject): Promise<Verdict[]> {
   const { run, release } = deploy;
   const { plan } = await planWith(deploy, await Journal.open(deploy.interruptible.client, release));
-  const stages = applying(plan.objects.filter(({ file }) => file === namespace));
+  const stages = applyStages(plan.objects.filter(({ file }) => file === namespace));
   const options = { ...plan.options, rollback: false };
   const progress = await execute(run, startProgress(stages, run.deadline), {
     plan: { ...plan, options, ...settingsOf(deploy) },

@@ -3,7 +3,7 @@ import { InvalidError } from '../kube/errors.js';
 import type { LeaseLock } from '../kube/lease.js';
 import { LeaseLostError, lastHolderOf } from '../kube/lease.js';
 import { UPDATE_MANAGER } from '../kube/managed-fields.js';
-import { judgeMembers } from '../release/inventory.js';
+import { judgeRelease } from '../release/inventory.js';
 import { Journal } from '../release/journal/journal.js';
 import type { Release } from '../release/release.js';
 import { leaseNameOf, noSuchRelease } from '../release/release.js';
@@ -19,7 +19,7 @@ import { newNonce } from './inputs/read.js';
 import { LeaseBusyError, withLease } from './lock.js';
 import type { Mode, PlanOptions } from './plan/types.js';
 import type { UndoRoute } from './plan/undo-route.js';
-import { removalWarning, routeTo, undoingOf, wasKilledBeforeWriting } from './plan/undo-route.js';
+import { invertEntries, removalWarning, routeTo, wasKilledBeforeWriting } from './plan/undo-route.js';
 import { outcomeOf } from './step/outcome.js';
 import { startUndo } from './step/start.js';
 import type { StoredProgress } from './step/types.js';
@@ -51,8 +51,8 @@ async function recordIfKilledBeforeWriting({ client }: Run, release: Release, ho
   const base = journal.current?.revision;
   const point = { revision: journal.nextRevision, base, holder, failed: false, images: [], filesDigest: '' };
   await journal.save(
-    { ...point, state: 'restored', created: formatTimestamp(client.now()), occasion: base ? 'upgrade' : 'install' },
-    { entries: [], members: [] },
+    { ...point, state: 'restored', created: formatTimestamp(client.now()), operation: base ? 'upgrade' : 'install' },
+    { entries: [], inventory: [] },
   );
   return true;
 }
@@ -68,7 +68,7 @@ async function nothingToUndo(
     toRevision === undefined
       ? `${already}, so nothing was changed; --to-revision goes further`
       : `is already on revision ${toRevision}`;
-  const summary = summarize(mode === 'wait' ? await judgeMembers(run, journal, true) : []);
+  const summary = summarize(mode === 'wait' ? await judgeRelease(run, journal, true) : []);
   return {
     ...summary,
     message: `release/${journal.release.name} ${why}${summary.outcome === 'complete' ? '' : `, but ${summary.message}`}`,
@@ -89,7 +89,7 @@ async function goBack(
     request.toRevision ??
     points.findLast((point) => point.state !== 'restored' && !undone.includes(point))?.revision ??
     undone[0]?.base;
-  const entries = [...undoingOf(await journal.entriesOf(redone)), ...(await journal.entriesOf(undone))];
+  const entries = [...invertEntries(await journal.entriesOf(redone)), ...(await journal.entriesOf(undone))];
   redactEntries(run.client.redactor, entries);
   await refuseIfUpgrading(
     run.client,

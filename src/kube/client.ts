@@ -176,11 +176,11 @@ export class Client {
         for (const line of lines.filter(Boolean)) {
           const event = parseEvent<T>(line);
           if (event.type !== 'ERROR') onEvent(event);
-          else throw new WatchBroken(event.object.message);
+          else throw new WatchError(event.object.message);
         }
       },
     );
-    if (end === 'silent') throw new WatchBroken('a watch went silent');
+    if (end === 'silent') throw new WatchError('a watch went silent');
   }
 
   create<T extends KubeObject>(collection: Collection, object: T, options: WriteOptions): Promise<T> {
@@ -217,7 +217,7 @@ export class Client {
 }
 
 /** An error inside a watch. It is no ApiError, since the cure is a new list and not the same request again. */
-export class WatchBroken extends Error {}
+export class WatchError extends Error {}
 
 function parseEvent<T>(line: string): WatchEvent<T> | { type: 'ERROR'; object: Status } {
   try {

@@ -76,16 +76,16 @@ export class LeaseLock {
     onWait: (holder: string) => void,
     onExpired?: (holder: string) => Promise<void>,
   ): Promise<void> {
-    const strangerIn = (lease: Lease | undefined) =>
+    const otherHolderOf = (lease: Lease | undefined) =>
       lease?.spec?.holderIdentity === this.identity ? undefined : lease?.spec?.holderIdentity || undefined;
     for (;;) {
       let lease = await waiting.get<Lease>(this.#address);
-      const holder = strangerIn(lease);
+      const holder = otherHolderOf(lease);
       if (holder) {
         onWait(holder);
         lease = await awaitLeaseFree(waiting, this.#address);
       }
-      const expired = strangerIn(lease);
+      const expired = otherHolderOf(lease);
       if (expired) await onExpired?.(expired);
       if (lease?.spec?.holderIdentity !== this.identity) this.expiredHolder = expired;
       if (await this.#write(lease)) break;

@@ -15,7 +15,7 @@ export type Path = (string | number)[];
 /** Names a line of one input, as "file:line". */
 export type Place = (line: number) => string;
 
-export function refusal(place: string, problem: string): InvalidError {
+export function invalidAt(place: string, problem: string): InvalidError {
   return new InvalidError(`${place}: ${problem}`);
 }
 

@@ -1,12 +1,12 @@
 import type { Json, JsonMap } from '../base/json.js';
 import {
+  invalidAt,
   lineOf,
   type Outline,
   type Parsed,
   type Path,
   type Place,
   partOf,
-  refusal,
   repeatedKey,
   setField,
   startingAt,
@@ -58,9 +58,9 @@ export class JsonStream {
 
   private value(): Parsed | undefined {
     const first = this.peek();
-    if (++this.values > MAX_TOKENS) throw refusal(this.place(this.line), TOO_DENSE);
+    if (++this.values > MAX_TOKENS) throw invalidAt(this.place(this.line), TOO_DENSE);
     if (first === '{' || first === '[') {
-      if (this.path.length >= MAX_DEPTH) throw refusal(this.place(this.line), TOO_DEEP);
+      if (this.path.length >= MAX_DEPTH) throw invalidAt(this.place(this.line), TOO_DEEP);
       this.offset++;
       return first === '{' ? this.map() : this.list();
     }
@@ -78,7 +78,7 @@ export class JsonStream {
       const { line } = this;
       if (key === undefined || !this.take(':')) return undefined;
       if (Object.hasOwn(value, key)) {
-        throw refusal(this.place(line), repeatedKey(key, this.path, lineOf(partOf(outline, key))));
+        throw invalidAt(this.place(line), repeatedKey(key, this.path, lineOf(partOf(outline, key))));
       }
       const field = this.valueAt(key);
       if (!field) return undefined;
@@ -128,9 +128,9 @@ export class JsonStream {
     this.offset += word.length;
     const value: Json = JSON.parse(word);
     if (typeof value !== 'number') return value;
-    if (!Number.isFinite(value)) throw refusal(this.place(this.line), 'this number is too large; put it in quotes');
+    if (!Number.isFinite(value)) throw invalidAt(this.place(this.line), 'this number is too large; put it in quotes');
     const number = /^-?\d+$/.test(word) ? exactNumber(BigInt(word), this.path) : value;
-    if (number === undefined) throw refusal(this.place(this.line), INEXACT);
+    if (number === undefined) throw invalidAt(this.place(this.line), INEXACT);
     return number;
   }
 }

@@ -1,4 +1,4 @@
-import { refusal } from './document.js';
+import { invalidAt } from './document.js';
 
 export const MAX_BYTES = 64 * 1024 * 1024;
 const MAX_OBJECTS = 20_000;
@@ -18,22 +18,22 @@ export const TOO_DEEP = 'values are nested more than 100 levels deep; flatten th
 export const TOO_DENSE = 'this document has more than 3 million tokens; split it into several documents';
 
 /** What is left of the limits that all inputs of one read share. */
-export class Budget {
+export class InputLimits {
   bytes = MAX_BYTES;
   objects = MAX_OBJECTS;
   #lines = MAX_LINES;
 
   spendBytes(count: number, place: string, problem = TOO_LARGE): void {
     this.bytes -= count;
-    if (this.bytes < 0) throw refusal(place, problem);
+    if (this.bytes < 0) throw invalidAt(place, problem);
   }
 
   spendLines(count: number, place: string): void {
     this.#lines -= count;
-    if (this.#lines < 0) throw refusal(place, 'the input has more than 4 million lines; deploy it in parts');
+    if (this.#lines < 0) throw invalidAt(place, 'the input has more than 4 million lines; deploy it in parts');
   }
 
   spendObject(place: string): void {
-    if (--this.objects < 0) throw refusal(place, TOO_MANY);
+    if (--this.objects < 0) throw invalidAt(place, TOO_MANY);
   }
 }

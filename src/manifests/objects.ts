@@ -2,8 +2,8 @@ import type { JsonMap } from '../base/json.js';
 import { isMap } from '../base/json.js';
 import type { Unstructured } from '../kube/objects.js';
 import { isPathSegment } from '../kube/resources.js';
-import { lineOf, type Outline, type Parsed, type Path, type Place, partOf, refusal } from './document.js';
-import type { Budget } from './limits.js';
+import { invalidAt, lineOf, type Outline, type Parsed, type Path, type Place, partOf } from './document.js';
+import type { InputLimits } from './limits.js';
 import { locateLine } from './locate.js';
 import { findPlaceholder } from './templates.js';
 
@@ -37,8 +37,8 @@ const SERVER_ANNOTATIONS = [
 ];
 
 /** The objects of one document: itself, or the items of a List. */
-export function* objectsOf({ value, outline }: Parsed, place: Place, budget: Budget): Generator<Manifest> {
-  const refuse: Refuse = (path, problem) => refusal(place(lineOf(path.reduce(partOf, outline))), problem);
+export function* objectsOf({ value, outline }: Parsed, place: Place, budget: InputLimits): Generator<Manifest> {
+  const refuse: Refuse = (path, problem) => invalidAt(place(lineOf(path.reduce(partOf, outline))), problem);
   if (Array.isArray(value)) {
     throw refuse([], 'expected a Kubernetes object, found a list; separate objects with "---", or use kind: List');
   }

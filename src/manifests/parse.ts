@@ -1,8 +1,8 @@
 import { isUtf8 } from 'node:buffer';
 import type { Json } from '../base/json.js';
-import { countLines, type Parsed, type Place, refusal } from './document.js';
+import { countLines, invalidAt, type Parsed, type Place } from './document.js';
 import { JsonStream } from './json.js';
-import { Budget, TOO_MANY } from './limits.js';
+import { InputLimits, TOO_MANY } from './limits.js';
 import { type Manifest, objectsOf } from './objects.js';
 import { parseYaml, type YamlContext } from './yaml/values.js';
 
@@ -12,20 +12,20 @@ interface Section {
 }
 
 /** The objects in the bytes of one input. */
-export function* parseManifests(bytes: Buffer, place: Place, budget: Budget): Generator<Manifest> {
+export function* parseManifests(bytes: Buffer, place: Place, budget: InputLimits): Generator<Manifest> {
   for (const document of parseDocuments(bytes, place, budget)) yield* objectsOf(document, place, budget);
 }
 
 /** The documents as plain values, for input that need not be whole objects. */
 export function* parseValues(bytes: Buffer, place: Place): Generator<Json> {
-  for (const { value } of parseDocuments(bytes, place, new Budget())) yield value;
+  for (const { value } of parseDocuments(bytes, place, new InputLimits())) yield value;
 }
 
 export function decodeText(bytes: Buffer, name: string): string {
   return decode(bytes, () => name).text;
 }
 
-function* parseDocuments(bytes: Buffer, place: Place, budget: Budget): Generator<Parsed> {
+function* parseDocuments(bytes: Buffer, place: Place, budget: InputLimits): Generator<Parsed> {
   const { text, damaged } = decode(bytes, place);
   budget.spendLines(Math.max(countLines(text), countLines(text, 0, text.length, '\r')), place(1));
   for (const section of split(text.replace(/\r\n?/g, '\n'), place, budget)) {
@@ -43,12 +43,12 @@ function decode(bytes: Buffer, place: Place): { text: string; damaged: boolean }
   try {
     return { text: new TextDecoder(little ? 'utf-16le' : 'utf-16be', { fatal: true }).decode(bytes), damaged: false };
   } catch {
-    throw refusal(place(1), 'this is neither UTF-8 nor UTF-16 text; save the file as UTF-8');
+    throw invalidAt(place(1), 'this is neither UTF-8 nor UTF-16 text; save the file as UTF-8');
   }
 }
 
 /** kubectl cuts at every line that starts with "---" before it parses, and ends each part with a line break. */
-function split(text: string, place: Place, budget: Budget): Section[] {
+function split(text: string, place: Place, budget: InputLimits): Section[] {
   const sections: Section[] = [];
   let start = 0;
   let line = 1;
@@ -57,13 +57,16 @@ function split(text: string, place: Place, budget: Budget): Section[] {
     const part = text.slice(start, end).replace(/^\ufeff/, '');
     if (/^[ \t]*[^\s#]/m.test(part)) sections.push({ text: part.endsWith('\n') ? part : `${part}\n`, line });
     // Counting ahead spares parsing 20,000 documents only to refuse the next.
-    if (sections.length > budget.objects) throw refusal(place(line), TOO_MANY);
+    if (sections.length > budget.objects) throw invalidAt(place(line), TOO_MANY);
     line += countLines(text, start, end);
   };
   for (const separator of text.matchAll(/(?<![^\n])\ufeff?---([^\n]*)\n?/g)) {
     cut(separator.index);
     if (!/^\s*(#|$)/.test(separator[1] ?? '')) {
-      throw refusal(place(line), 'only a comment may follow "---"; move the rest to the next line, or indent this one');
+      throw invalidAt(
+        place(line),
+        'only a comment may follow "---"; move the rest to the next line, or indent this one',
+      );
     }
     start = separator.index + separator[0].length;
     line++;

@@ -1,7 +1,7 @@
 import { setImmediate as yieldToEvents } from 'node:timers/promises';
 import { InvalidError } from '../kube/errors.js';
-import { type Place, refusal } from './document.js';
-import { Budget } from './limits.js';
+import { invalidAt, type Place } from './document.js';
+import { InputLimits } from './limits.js';
 import { type Manifest, NOT_AN_OBJECT } from './objects.js';
 import { parseManifests } from './parse.js';
 import { listFiles, readBytes } from './sources/files.js';
@@ -28,7 +28,7 @@ interface Input {
 /** Reads every source, in order, into the objects that `kubectl apply` would send. One fault refuses them all. */
 export async function readManifests(sources: ManifestSources, signal?: AbortSignal): Promise<Manifest[]> {
   checkSources(sources);
-  const budget = new Budget();
+  const budget = new InputLimits();
   const manifests: Manifest[] = [];
   try {
     for await (const { name, bytes, place = linesOf(name) } of inputsOf(sources, budget, signal)) {
@@ -46,7 +46,7 @@ export async function readManifests(sources: ManifestSources, signal?: AbortSign
   if (manifests.length > 0) return manifests;
   const { filenames = [], kustomize = 'manifests' } = sources;
   const names = filenames.length > 0 ? filenames.map(nameOf) : [nameOf(kustomize)];
-  throw refusal(names.join(', '), 'no objects found; the input is empty, or holds only comments and empty lists');
+  throw invalidAt(names.join(', '), 'no objects found; the input is empty, or holds only comments and empty lists');
 }
 
 function checkSources({ filenames = [], kustomize, manifests }: ManifestSources): void {
@@ -71,7 +71,7 @@ function linesOf(name: string): Place {
   return (line) => `${name}:${line}`;
 }
 
-async function* inputsOf(sources: ManifestSources, budget: Budget, signal?: AbortSignal): AsyncGenerator<Input> {
+async function* inputsOf(sources: ManifestSources, budget: InputLimits, signal?: AbortSignal): AsyncGenerator<Input> {
   const { filenames = [], recursive = false, kustomize, manifests = [] } = sources;
   for (const filename of filenames) {
     const name = nameOf(filename);
@@ -102,7 +102,7 @@ function objectInput(object: object, name: string): Input {
     });
     if (json.startsWith('{')) return { name, bytes: Buffer.from(json), place: () => name };
   } catch {
-    throw refusal(name, 'this cannot be sent as JSON; remove cycles, endless nesting, bigints, NaN and Infinity');
+    throw invalidAt(name, 'this cannot be sent as JSON; remove cycles, endless nesting, bigints, NaN and Infinity');
   }
-  throw refusal(name, NOT_AN_OBJECT);
+  throw invalidAt(name, NOT_AN_OBJECT);
 }

@@ -34,8 +34,8 @@ export async function openExisting(
 
 async function workloadAddresses(journal: Journal): Promise<Address[]> {
   const point = journal.current ?? journal.points.at(-1);
-  const members = point ? (await journal.read(point, 'readable')).members : [];
-  return members
+  const inventory = point ? (await journal.read(point, 'readable')).inventory : [];
+  return inventory
     .filter(({ address, dropped }) => !dropped && isWorkloadType(address.resource))
     .map(({ address }) => address);
 }
@@ -49,7 +49,7 @@ export async function workloadsOfRelease(run: Run, release: Release, kinds: read
   return named;
 }
 
-export async function judgeMembers(run: Run, journal: Journal, watch: boolean | undefined): Promise<Verdict[]> {
+export async function judgeRelease(run: Run, journal: Journal, watch: boolean | undefined): Promise<Verdict[]> {
   const addresses = await workloadAddresses(journal);
   const found = await Promise.all(addresses.map((address) => run.client.get<Workload>(address)));
   // Only a deploy that has finished vouches for its workloads being there.

@@ -4,7 +4,7 @@ import type { Findings } from '../rollout/reports.js';
 import type { Run } from '../rollout/run.js';
 import { summarize } from '../verdict/summary.js';
 import type { Verdict } from '../verdict/types.js';
-import { judgeMembers, openExisting } from './inventory.js';
+import { judgeRelease, openExisting } from './inventory.js';
 import { isUnfinished } from './journal/journal.js';
 import type { Release } from './release.js';
 import { leaseNameOf, undoCommand } from './release.js';
@@ -26,12 +26,12 @@ export async function releaseStatus(
     const isOver =
       watch !== false &&
       (await withinDeadline(run, async (client) => void (await awaitLeaseFree(client, leaseNameOf(release)))));
-    if (!isOver) return { outcome: 'progressing', message, workloads: await judgeMembers(run, journal, false) };
+    if (!isOver) return { outcome: 'progressing', message, workloads: await judgeRelease(run, journal, false) };
     journal = await openExisting(run, release);
   }
 
   const point = journal.points.find((one) => one.revision === followed);
-  const summary = summarize(await judgeMembers(run, journal, point && isUnfinished(point) ? false : watch));
+  const summary = summarize(await judgeRelease(run, journal, point && isUnfinished(point) ? false : watch));
   const tell = (outcome: Verdict['outcome'], message: string) => ({
     ...summary,
     outcome,

@@ -3,13 +3,13 @@ import { isRejection, isRetriable } from '../kube/http/retry.js';
 import { DELETED } from '../verdict/judge.js';
 import type { Verdict, Workload } from '../verdict/types.js';
 import { follow } from './follow/follow.js';
-import type { Subject } from './follow/track.js';
+import type { RolloutTarget } from './follow/tracker.js';
 import type { Run } from './run.js';
 import { isServerError, rejectionCause, unknownVerdict, verdictOn } from './server-errors.js';
 
 /** What came of changing one workload. `done` continues a sentence that begins with its name. */
 export type Edit =
-  | ({ type: 'accepted'; workload: Workload; done: string } & Pick<Subject, 'abandoned' | 'limits'>)
+  | ({ type: 'accepted'; workload: Workload; done: string } & Pick<RolloutTarget, 'abandoned' | 'limits'>)
   | { type: 'refused'; verdict: Verdict }
   | { type: 'ended'; verdict: Verdict };
 

@@ -23,9 +23,9 @@ function failureOf({ code, message, hint, pod, container, count, exitCode }: Cau
   return { code, message, hint, pod, container, count, exitCode };
 }
 
-function healthOf({ verdict, census }: Assessment): SideState['health'] {
+function healthOf({ verdict, podClasses }: Assessment): SideState['health'] {
   if (verdict.outcome === 'failed') return 'failed';
-  if (census.desired === 0 || !census.rolledOut) return 'starting';
+  if (podClasses.desired === 0 || !podClasses.rolledOut) return 'starting';
   return verdict.outcome === 'complete' ? 'complete' : 'ready';
 }
 
@@ -118,7 +118,7 @@ export class Watcher {
     const memory = this.#assessments.get(workload.metadata?.uid)?.memory;
     let assessment = assess({ workload, pods: world.pods }, limits, now, memory);
     const isJudged = colour === 'green' && !world.record.handover && !workload.metadata?.deletionTimestamp;
-    if (isJudged && assessment.wants.events) {
+    if (isJudged && assessment.needs.events) {
       const { items: events } = await client
         .with({ retryTimeout: 0 })
         .list<Event>({ resource: KNOWN.Event, namespace: world.namespace })

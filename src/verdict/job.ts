@@ -2,12 +2,12 @@ import type { Job } from 'kubernetes-types/batch/v1.js';
 import { compareText, plural } from '../base/wording.js';
 import { isCrash } from './causes/crash.js';
 import { diagnose } from './causes/diagnose.js';
-import { type Assessment, DELETED, identify, type Memory, wantsOf } from './judge.js';
+import { type Assessment, DELETED, detailNeeded, identify, type RolloutMemory } from './judge.js';
 import { isControlledBy } from './ownership.js';
 import { countPods } from './pods/classify.js';
 import { containersOf } from './pods/pod.js';
 import { deadlineCause } from './progress.js';
-import { latest, Moment } from './time.js';
+import { JudgementTime, latest } from './time.js';
 import type { Cause, Limits, Observation, Outcome } from './types.js';
 
 function failure({ workload, pods }: Observation<Job>, reason: string): Cause {
@@ -37,16 +37,16 @@ export function assessJob(
   observation: Observation<Job>,
   limits: Limits,
   now: number,
-  earlier: Memory = {},
+  earlier: RolloutMemory = {},
 ): Assessment {
   const { workload } = observation;
-  const moment = new Moment(now);
+  const moment = new JudgementTime(now);
   const desired = workload.spec?.completions ?? 1;
   const succeeded = workload.status?.succeeded ?? 0;
   const owned = observation.pods.filter((pod) => isControlledBy(pod, workload));
   const running = Math.min(workload.spec?.parallelism ?? 1, desired - succeeded);
-  const census = countPods({ revision: null, desired: running, pods: owned, isUpdated: () => true });
-  const diagnosis = diagnose(observation, census, limits, moment, earlier.onsets);
+  const podClasses = countPods({ revision: null, desired: running, pods: owned, isUpdated: () => true });
+  const diagnosis = diagnose(observation, podClasses, limits, moment, earlier.firstSeen);
   // Crashes are a Job's own to count, against its backoffLimit.
   const causes = diagnosis.causes.map((cause) =>
     isCrash(cause) && cause.exitCode !== undefined ? { ...cause, fatal: false } : cause,
@@ -66,17 +66,17 @@ export function assessJob(
       message,
       pods: {
         desired,
-        updated: census.active.length,
+        updated: podClasses.active.length,
         available: succeeded,
         old: 0,
-        terminating: census.terminating.length,
+        terminating: podClasses.terminating.length,
       },
       causes: shown,
     },
-    census,
+    podClasses,
     causesByPod: diagnosis.byPod,
-    memory: { onsets: diagnosis.onsets },
-    wants: outcome === 'progressing' ? wantsOf(census, waitingSince, moment) : { events: false, nodes: false },
+    memory: { firstSeen: diagnosis.firstSeen },
+    needs: outcome === 'progressing' ? detailNeeded(podClasses, waitingSince, moment) : { events: false, nodes: false },
     nextChange: moment.nextChange,
   });
 
@@ -87,7 +87,7 @@ export function assessJob(
   if (workload.metadata?.deletionTimestamp) return conclude('failed', [DELETED]);
   if (workload.spec?.suspend) return conclude('complete', [], 'suspended, so it is not waited for');
   if (causes.some(({ fatal }) => fatal)) return conclude('failed', causes);
-  const cannotStart = causes.length > 0 && census.active.every(({ status }) => status?.phase === 'Pending');
+  const cannotStart = causes.length > 0 && podClasses.active.every(({ status }) => status?.phase === 'Pending');
   const missed = cannotStart && deadlineCause(workload, { since: waitingSince, deadline: undefined }, limits, moment);
   return missed ? conclude('failed', [...causes, missed]) : conclude('progressing', causes);
 }

@@ -1,35 +1,35 @@
 import type { Pod } from 'kubernetes-types/core/v1.js';
 import { formatDuration, SECOND } from '../base/duration.js';
 import { plural } from '../base/wording.js';
-import { diagnose, type Onsets } from './causes/diagnose.js';
-import { seemsUntended } from './causes/node.js';
+import { diagnose, type FirstSeenTimes } from './causes/diagnose.js';
+import { seemsAbandonedByNode } from './causes/node.js';
 import { CLEAN_UP_TIME } from './causes/pod.js';
 import { resolveLimits } from './limits.js';
 import { classifyPods, type PodClasses } from './pods/classify.js';
-import { containersOf, isReady, readinessChanged, undisturbedSince } from './pods/pod.js';
-import { deadlineCause, holdupOf, type Progress, trackProgress } from './progress.js';
+import { containersOf, isReady, readinessChanged, stableSince } from './pods/pod.js';
+import { deadlineCause, describeBlocker, type RolloutProgress, trackProgress } from './progress.js';
 import { hasObservedGeneration, specChanged } from './revisions.js';
-import { latest, Moment } from './time.js';
+import { JudgementTime, latest } from './time.js';
 import type { Cause, Identified, LimitOptions, Limits, Observation, Outcome, PodCounts, Verdict } from './types.js';
 
 /** What one judgement hands to the next, because the objects do not record it. */
-export interface Memory {
-  progress?: Progress | undefined;
-  onsets?: Onsets | undefined;
+export interface RolloutMemory {
+  progress?: RolloutProgress | undefined;
+  firstSeen?: FirstSeenTimes | undefined;
   /** Since when the controller has had a spec that it has not seen. */
   unseenSince?: number | undefined;
 }
 
 export interface Assessment {
   verdict: Verdict;
-  census: PodClasses;
+  podClasses: PodClasses;
   /** The causes of each pod, as if it were of the revision under judgement. */
   causesByPod: ReadonlyMap<Pod, Cause[]>;
-  memory: Memory;
+  memory: RolloutMemory;
   /** When the verdict may change though no object has. */
   nextChange: number;
   /** Whether something has been wrong for long enough that events or nodes may explain it. */
-  wants: { events: boolean; nodes: boolean };
+  needs: { events: boolean; nodes: boolean };
 }
 
 const USUAL_START_TIME = 2 * SECOND;
@@ -45,58 +45,62 @@ export const DELETED: Cause = {
   fatal: true,
 };
 
-function describe(census: PodClasses, pods: PodCounts): string {
-  const heldBack = pods.old - census.outdated.length;
+function describe(podClasses: PodClasses, pods: PodCounts): string {
+  const heldBack = pods.old - podClasses.outdated.length;
   const wanted = Math.max(pods.desired - heldBack, 0);
   return [
     `${pods.available} of ${plural(wanted, 'pod')} updated and available`,
     ...(heldBack > 0 ? [`${heldBack} held back by the partition`] : []),
-    ...(pods.available >= wanted && census.outdated.length > 0 ? [`${census.outdated.length} old`] : []),
-    ...(census.draining.length > 0 ? [`${plural(census.draining.length, 'old pod')} terminating`] : []),
+    ...(pods.available >= wanted && podClasses.outdated.length > 0 ? [`${podClasses.outdated.length} old`] : []),
+    ...(podClasses.draining.length > 0 ? [`${plural(podClasses.draining.length, 'old pod')} terminating`] : []),
   ].join(', ');
 }
 
-function isBlocked({ workload }: Observation, census: PodClasses): boolean {
+function isBlocked({ workload }: Observation, podClasses: PodClasses): boolean {
   // Old pods that a scale-down removes need nobody.
-  if (workload.kind !== 'Deployment') return census.outdated.some((pod) => census.isWanted?.(pod) ?? true);
+  if (workload.kind !== 'Deployment') return podClasses.outdated.some((pod) => podClasses.isWanted?.(pod) ?? true);
   // A Deployment that was paused before it made this revision's ReplicaSet never will.
-  return census.desired > 0 && (census.outdated.length > 0 || census.revision === null);
+  return podClasses.desired > 0 && (podClasses.outdated.length > 0 || podClasses.revision === null);
 }
 
-export function wantsOf(census: PodClasses, lastProgress: number, moment: Moment): Assessment['wants'] {
+export function detailNeeded(podClasses: PodClasses, lastProgress: number, moment: JudgementTime): Assessment['needs'] {
   const hasRestarted = (pod: Pod) => containersOf(pod).some(({ status }) => status.lastState?.terminated);
   const isUnreadyFor = (pod: Pod, time: number) => moment.reached(readinessChanged(pod) + time);
-  const unready = census.active.filter((pod) => !isReady(pod));
+  const unready = podClasses.active.filter((pod) => !isReady(pod));
   const late = [
     ...unready.filter((pod) => hasRestarted(pod) || isUnreadyFor(pod, USUAL_START_TIME)),
-    ...census.terminating.filter(({ metadata }) => moment.reached(latest(metadata?.deletionTimestamp) + CLEAN_UP_TIME)),
+    ...podClasses.terminating.filter(({ metadata }) =>
+      moment.reached(latest(metadata?.deletionTimestamp) + CLEAN_UP_TIME),
+    ),
   ];
-  const lacksPods = !census.rolledOut && !census.rejection && census.updated.length < census.desired;
+  const lacksPods = !podClasses.rolledOut && !podClasses.rejection && podClasses.updated.length < podClasses.desired;
   const events = late.length > 0 || (lacksPods && moment.reached(lastProgress + USUAL_START_TIME));
   // A node that dies while a pod starts leaves a status that looks like the pod's own fault.
-  return { events, nodes: late.some((pod) => seemsUntended(pod) || isUnreadyFor(pod, NODE_MONITOR_GRACE)) };
+  return { events, nodes: late.some((pod) => seemsAbandonedByNode(pod) || isUnreadyFor(pod, NODE_MONITOR_GRACE)) };
 }
 
-export function assess(observation: Observation, limits: Limits, now: number, earlier: Memory = {}): Assessment {
+export function assess(observation: Observation, limits: Limits, now: number, earlier: RolloutMemory = {}): Assessment {
   const { workload } = observation;
-  const moment = new Moment(now);
-  const census = classifyPods(observation);
+  const moment = new JudgementTime(now);
+  const podClasses = classifyPods(observation);
   // A node's clock may run ahead, which must not matter where no time is asked for.
   const hasLasted = (since: number, time: number) => time === 0 || moment.reached(since + time);
-  const available = census.updated.filter((pod) => isReady(pod) && hasLasted(readinessChanged(pod), census.minReady));
+  const available = podClasses.updated.filter(
+    (pod) => isReady(pod) && hasLasted(readinessChanged(pod), podClasses.minReady),
+  );
   const pods: PodCounts = {
-    desired: census.desired,
-    updated: census.updated.length,
+    desired: podClasses.desired,
+    updated: podClasses.updated.length,
     available: available.length,
-    old: census.active.length - census.updated.length,
-    terminating: census.terminating.length,
+    old: podClasses.active.length - podClasses.updated.length,
+    terminating: podClasses.terminating.length,
   };
   const conclude = (outcome: Outcome, message: string, causes: Cause[], rest?: Partial<Assessment>): Assessment => ({
-    verdict: { ...identify(workload), revision: census.revision, outcome, message, pods, causes },
-    census,
+    verdict: { ...identify(workload), revision: podClasses.revision, outcome, message, pods, causes },
+    podClasses,
     causesByPod: new Map(),
     memory: {},
-    wants: { events: false, nodes: false },
+    needs: { events: false, nodes: false },
     nextChange: moment.nextChange,
     ...rest,
   });
@@ -104,49 +108,51 @@ export function assess(observation: Observation, limits: Limits, now: number, ea
   if (workload.metadata?.deletionTimestamp) return conclude('failed', DELETED.message, [DELETED]);
   if (!hasObservedGeneration(observation)) {
     const unseenSince = earlier.unseenSince ?? now;
-    const standstill = { since: unseenSince, deadline: census.deadline?.milliseconds, holdup: UNSEEN };
+    const standstill = { since: unseenSince, deadline: podClasses.deadline?.milliseconds, holdup: UNSEEN };
     const missed = deadlineCause(workload, standstill, limits, moment);
-    const lacksReplicaSet = workload.kind === 'Deployment' && census.revision === null && census.rejection;
-    const found = lacksReplicaSet ? diagnose(observation, census, limits, moment, undefined).causes : [];
+    const lacksReplicaSet = workload.kind === 'Deployment' && podClasses.revision === null && podClasses.rejection;
+    const found = lacksReplicaSet ? diagnose(observation, podClasses, limits, moment, undefined).causes : [];
     const causes = [...found.filter(({ code }) => code === 'CreateRejected'), ...(missed ? [missed] : [])];
     const outcome = causes.some(({ fatal }) => fatal) ? 'failed' : 'progressing';
     return conclude(outcome, UNSEEN, causes, { memory: { ...earlier, unseenSince } });
   }
 
-  const summary = describe(census, pods);
-  const progress = trackProgress(workload, census, limits, now, earlier.progress);
-  const { causes, byPod, onsets } = diagnose(observation, census, limits, moment, earlier.onsets);
+  const summary = describe(podClasses, pods);
+  const progress = trackProgress(workload, podClasses, limits, now, earlier.progress);
+  const { causes, byPod, firstSeen } = diagnose(observation, podClasses, limits, moment, earlier.firstSeen);
   // With no pod to wait for, the controller should be making one, and only its events tell why it does not.
   const isIdle =
-    census.active.length < census.desired && census.terminating.length === 0 && census.active.every(isReady);
+    podClasses.active.length < podClasses.desired &&
+    podClasses.terminating.length === 0 &&
+    podClasses.active.every(isReady);
   const findings = {
     causesByPod: byPod,
-    wants: wantsOf(census, isIdle ? specChanged(workload) : progress.since, moment),
+    wants: detailNeeded(podClasses, isIdle ? specChanged(workload) : progress.since, moment),
   };
-  const underWay = { ...findings, memory: { progress, onsets } };
+  const underWay = { ...findings, memory: { progress, firstSeen } };
 
   if (causes.some(({ fatal }) => fatal)) return conclude('failed', summary, causes, underWay);
-  if (census.block && isBlocked(observation, census)) {
-    return conclude('blocked', summary, [census.block, ...causes], findings);
+  if (podClasses.block && isBlocked(observation, podClasses)) {
+    return conclude('blocked', summary, [podClasses.block, ...causes], findings);
   }
-  if (!census.rolledOut || census.draining.length > 0) {
+  if (!podClasses.rolledOut || podClasses.draining.length > 0) {
     const since = Math.max(progress.since, progress.restsUntil);
-    const { milliseconds: deadline, missedAt } = census.deadline ?? {};
+    const { milliseconds: deadline, missedAt } = podClasses.deadline ?? {};
     const missed = deadlineCause(
       workload,
-      { since, deadline, missedAt, holdup: holdupOf(census, causes) },
+      { since, deadline, missedAt, holdup: describeBlocker(podClasses, causes) },
       limits,
       moment,
     );
     if (!missed) return conclude('progressing', summary, causes, underWay);
-    const overdue = diagnose(observation, census, limits, moment, earlier.onsets, true);
+    const overdue = diagnose(observation, podClasses, limits, moment, earlier.firstSeen, true);
     return conclude('failed', summary, [...overdue.causes, missed], underWay);
   }
-  if (available.length < census.updated.length) {
+  if (available.length < podClasses.updated.length) {
     return conclude('progressing', `${summary}, waiting out minReadySeconds`, causes, underWay);
   }
   // Timestamps are cut to the second, so a pod may be that much younger than it looks.
-  if (!census.updated.every((pod) => hasLasted(undisturbedSince(pod) + SECOND, limits.stableFor))) {
+  if (!podClasses.updated.every((pod) => hasLasted(stableSince(pod) + SECOND, limits.stableFor))) {
     return conclude(
       'progressing',
       `${summary}, to stay ready for ${formatDuration(limits.stableFor)}`,

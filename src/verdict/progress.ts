@@ -4,14 +4,14 @@ import { reference } from '../base/wording.js';
 import { CLEAN_UP_TIME } from './causes/pod.js';
 import { PROGRESS_DEADLINE } from './limits.js';
 import type { PodClasses } from './pods/classify.js';
-import { conditionOf, containersOf, holds, isReady, readinessChanged } from './pods/pod.js';
+import { conditionOf, containersOf, hasCondition, isReady, readinessChanged } from './pods/pod.js';
 import { podStatus } from './pods/status.js';
 import { specChanged } from './revisions.js';
-import { latest, type Moment, maximum } from './time.js';
+import { type JudgementTime, latest, maximum } from './time.js';
 import type { Cause, Identified, Limits, Workload } from './types.js';
 
 /** How far a rollout has got at best. Only a new best is progress, so a pod that flaps cannot put the deadline off. */
-export interface Progress {
+export interface RolloutProgress {
   desired: number;
   stages: number;
   remaining: number;
@@ -30,50 +30,54 @@ function milestones(pod: Pod, settling: number): number[] {
     .map(({ status: { state, restartCount } }) => (restartCount ? undefined : (state?.running ?? state?.terminated)));
   return [
     latest(pod.metadata?.creationTimestamp),
-    ...(holds(pod, 'PodScheduled') ? [latest(conditionOf(pod, 'PodScheduled')?.lastTransitionTime)] : []),
+    ...(hasCondition(pod, 'PodScheduled') ? [latest(conditionOf(pod, 'PodScheduled')?.lastTransitionTime)] : []),
     ...firstRuns.map((run) => latest(run?.startedAt)),
     ...(isReady(pod) ? [readinessChanged(pod) + settling] : []),
   ];
 }
 
 /** The last progress before we began to watch. Where nothing shows how long the rollout has stood still, that is now. */
-function standstillSince(workload: Workload, census: PodClasses, now: number): number {
-  const surplus = new Set(census.surplus);
+function standstillSince(workload: Workload, podClasses: PodClasses, now: number): number {
+  const surplus = new Set(podClasses.surplus);
   const troubles = [
-    ...census.active.filter((pod) => !isReady(pod) && !surplus.has(pod)).map(readinessChanged),
-    ...census.terminating.map(({ metadata }) => latest(metadata?.deletionTimestamp)),
-    census.rejection?.since ?? 0,
+    ...podClasses.active.filter((pod) => !isReady(pod) && !surplus.has(pod)).map(readinessChanged),
+    ...podClasses.terminating.map(({ metadata }) => latest(metadata?.deletionTimestamp)),
+    podClasses.rejection?.since ?? 0,
   ].filter((time) => time > 0);
   const firstTrouble = troubles.reduce((a, b) => Math.min(a, b), now);
-  return Math.max(firstTrouble, specChanged(workload), census.activeAt ?? 0);
+  return Math.max(firstTrouble, specChanged(workload), podClasses.activeAt ?? 0);
 }
 
 export function trackProgress(
   workload: Workload,
-  census: PodClasses,
+  podClasses: PodClasses,
   limits: Limits,
   now: number,
-  earlier: Progress | undefined,
-): Progress {
+  earlier: RolloutProgress | undefined,
+): RolloutProgress {
   // The StatefulSet controller looks again only every minReadySeconds, so it may take twice that to move on.
-  const maturity = census.minReady * (workload.kind === 'StatefulSet' ? 2 : 1);
+  const maturity = podClasses.minReady * (workload.kind === 'StatefulSet' ? 2 : 1);
   const settling = Math.max(limits.stableFor, maturity);
-  const outdated = new Set(census.outdated);
-  const reached = census.active.filter((pod) => !outdated.has(pod)).flatMap((pod) => milestones(pod, settling));
+  const outdated = new Set(podClasses.outdated);
+  const reached = podClasses.active.filter((pod) => !outdated.has(pod)).flatMap((pod) => milestones(pod, settling));
   const remaining =
-    census.outdated.length + census.draining.length + Math.max(census.updated.length - census.desired, 0);
+    podClasses.outdated.length +
+    podClasses.draining.length +
+    Math.max(podClasses.updated.length - podClasses.desired, 0);
   const advanced = !earlier || reached.length > earlier.stages || remaining < earlier.remaining;
   const advancedAt = advanced ? now : earlier.advancedAt;
   // Pods that come and go without getting any further would put the deadline off for ever.
-  const leaving = census.terminating.filter((pod) => latest(pod.metadata?.creationTimestamp) <= advancedAt);
+  const leaving = podClasses.terminating.filter((pod) => latest(pod.metadata?.creationTimestamp) <= advancedAt);
   // The controller takes no pod down while it waits out another's minReadySeconds, even an old one's.
-  const maturing = census.outdated.filter((pod) => maturity > 0 && isReady(pod) && readinessChanged(pod) <= advancedAt);
+  const maturing = podClasses.outdated.filter(
+    (pod) => maturity > 0 && isReady(pod) && readinessChanged(pod) <= advancedAt,
+  );
   const restsUntil = maximum([
     ...leaving.map(({ metadata }) => latest(metadata?.deletionTimestamp) + CLEAN_UP_TIME),
     ...maturing.map((pod) => readinessChanged(pod) + maturity),
   ]);
-  const present = { desired: census.desired, stages: reached.length, remaining, advancedAt, restsUntil };
-  if (!earlier) return { ...present, since: Math.max(standstillSince(workload, census, now), maximum(reached)) };
+  const present = { desired: podClasses.desired, stages: reached.length, remaining, advancedAt, restsUntil };
+  if (!earlier) return { ...present, since: Math.max(standstillSince(workload, podClasses, now), maximum(reached)) };
 
   const since = Math.max(earlier.since, advanced ? maximum([now, ...reached]) : Math.min(now, earlier.restsUntil));
   if (present.desired !== earlier.desired) return { ...present, since };
@@ -91,10 +95,10 @@ interface Standstill {
 }
 
 /** The deadline is the cause that fails the rollout, so it points to the one behind it. */
-export function holdupOf(census: PodClasses, causes: readonly Cause[]): string | undefined {
+export function describeBlocker(podClasses: PodClasses, causes: readonly Cause[]): string | undefined {
   const cause = causes.find(({ node }) => node) ?? causes[0];
   if (cause) return cause.node ? `node ${cause.node} is not ready` : `held up by ${cause.code}`;
-  const pod = census.active.find((pod) => !isReady(pod));
+  const pod = podClasses.active.find((pod) => !isReady(pod));
   return pod && `pod ${pod.metadata?.name} is not ready (${podStatus(pod).status})`;
 }
 
@@ -102,7 +106,7 @@ export function deadlineCause(
   workload: Identified,
   standstill: Standstill,
   limits: Limits,
-  moment: Moment,
+  moment: JudgementTime,
 ): Cause | undefined {
   const { missedAt, holdup } = standstill;
   const since = Math.max(standstill.since, limits.countFrom ?? 0);

@@ -8,7 +8,7 @@ export function maximum(numbers: readonly number[]): number {
 }
 
 /** The time of one judgement. It notes what was asked of it, which tells when time alone can change the answer. */
-export class Moment {
+export class JudgementTime {
   nextChange = Number.POSITIVE_INFINITY;
 
   constructor(readonly now: number) {}

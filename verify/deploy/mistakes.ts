@@ -102,7 +102,7 @@ export const MISTAKES: readonly Mistake[] = [
     flags: ['steps'],
     file: 'src/deploy/step/judge.ts',
     replace: "overall(verdicts) === 'complete' ?",
-    with: "overall(verdicts) === 'complete' || seen.tracks[0]?.subject.standsFor ?",
+    with: "overall(verdicts) === 'complete' || seen.tracks[0]?.target.standsFor ?",
   },
   {
     name: 'deploy leaves the canary of a step behind',

@@ -1,7 +1,7 @@
 import { isMap, valueAt } from '../../src/base/json.js';
 import type { Request } from '../../src/kube/http/requester.js';
 import type { Part, RestorePoint } from '../../src/release/journal/format.js';
-import { decodeShare } from '../../src/release/journal/format.js';
+import { decodeParts } from '../../src/release/journal/format.js';
 import type { DeployFacts } from '../properties.js';
 import { type Cluster, FIELDS, FILES, type Fields, fieldsIn, hasItsPod, isUnready, PATHS } from './cluster.js';
 
@@ -79,7 +79,7 @@ export function keyOf({ store, inFlight, ...rest }: State): string {
   const journalIn = (secret: unknown) =>
     pointsIn(secret).map(({ revision, state, failed, base, exposedPods, filesDigest, parts, holder: writer }) => {
       const read = (part: Part) => ({ part, bytes: bytesOf([secret, objects[PATHS.journal]], part) ?? Buffer.of() });
-      const body = state === 'restored' || revision === 1 ? undefined : decodeShare(parts.map(read));
+      const body = state === 'restored' || revision === 1 ? undefined : decodeParts(parts.map(read));
       return JSON.stringify([revision, state, failed, base, exposedPods, filesDigest, writer === holder, body], sorted);
     });
   const web = objects[PATHS.web];

@@ -1,5 +1,5 @@
 import { history } from '../../api/history.js';
-import { releaseTarget } from '../../api/resolve.js';
+import { releaseTarget } from '../../api/targets.js';
 import { InvalidError } from '../../kube/errors.js';
 import { latest } from '../../verdict/time.js';
 import type { Invocation, Result } from '../command.js';

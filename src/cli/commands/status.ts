@@ -1,5 +1,5 @@
-import { hasFiles } from '../../api/resolve.js';
 import { status } from '../../api/status.js';
+import { hasFiles } from '../../api/targets.js';
 import type { ProgressEvent } from '../../rollout/run.js';
 import type { Invocation, Result } from '../command.js';
 import type { STATUS_FLAGS } from '../flags/verbs.js';

@@ -1,4 +1,4 @@
-import { releaseTarget } from '../../api/resolve.js';
+import { releaseTarget } from '../../api/targets.js';
 import { undo } from '../../api/undo.js';
 import type { ProgressEvent } from '../../rollout/run.js';
 import type { Invocation, Result } from '../command.js';

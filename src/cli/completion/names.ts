@@ -1,6 +1,6 @@
 import type { ObjectMeta } from 'kubernetes-types/meta/v1.js';
 import { runVerb } from '../../api/call.js';
-import { REVISIONED } from '../../api/resolve.js';
+import { REVISIONED } from '../../api/targets.js';
 import type { Client } from '../../kube/client.js';
 import { loadKubeconfig } from '../../kube/connection/kubeconfig.js';
 import type { ConnectionOptions } from '../../kube/connection/options.js';

@@ -6,9 +6,9 @@ import type { Verdict } from '../../verdict/types.js';
 import { withNamespace } from '../render/verdicts.js';
 import { type Line, line, styled, textOf } from '../terminal/line.js';
 import type { Screen } from '../terminal/screen.js';
-import { board } from './board.js';
 import { ProgressLog } from './log.js';
 import type { Progress } from './progress.js';
+import { progressTable } from './table.js';
 
 const FRAME_MS = 200;
 
@@ -54,7 +54,7 @@ export class LiveProgress implements Progress {
     // One row goes to the footer, and one to the cursor.
     const height = Math.max((this.screen.stream.rows || 24) - 2, 1);
     const elapsed = formatDuration(Math.ceil(process.uptime()) * 1000);
-    const table = this.#verdicts.size > 0 ? board([...this.#verdicts.values()], width, height) : [];
+    const table = this.#verdicts.size > 0 ? progressTable([...this.#verdicts.values()], width, height) : [];
     const footer = line(2, styled('dim', `${elapsed}  ${this.#lastChange}`));
     // The library redraws only the lines that differ, and leaves a stale one behind when their number changes.
     if (table.length !== this.#tableHeight) this.#draw.clear();

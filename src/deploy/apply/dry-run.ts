@@ -16,7 +16,7 @@ import { containersOf } from '../../verdict/pods/pod.js';
 import { replacementRule } from '../plan/jobs.js';
 import type { DesiredState, Preview } from '../plan/types.js';
 import { projectApply } from './projection.js';
-import { isAboutFixedField, Refusal, refusalOf } from './refusal.js';
+import { isAboutImmutableField, Refusal, refusalOf } from './refusal.js';
 import { takeOver } from './takeover.js';
 
 export function withPreconditions(object: Unstructured, live: Unstructured | undefined): Unstructured {
@@ -91,7 +91,7 @@ async function tryOnce(
     const action = !live ? 'created' : sameJson(userContentOf(live), userContentOf(after)) ? 'unchanged' : 'configured';
     return { live, after, action };
   } catch (error) {
-    if (!live || rule === 'never' || !isAboutFixedField(error)) throw error;
+    if (!live || rule === 'never' || !isAboutImmutableField(error)) throw error;
     if (rule === 'if-idle' && !(await isIdle(client, live))) throw error;
     return tryReplace(client, desired, live, fieldManager);
   }

@@ -38,7 +38,7 @@ function* leavesOf(value: Json | undefined, path: string): Generator<[string, Js
 }
 
 /** Where a value fits the schema and not the type behind it, the API server says what is wrong, but not where. */
-export function findUnconvertible(object: Json, message: string): { field: string; problem: string } | undefined {
+export function findInvalidValue(object: Json, message: string): { field: string; problem: string } | undefined {
   const fault = FAULTS.find(({ complaint }) => complaint.test(message));
   const [field] = (fault && [...leavesOf(object, '')].find((leaf) => fault.isAt(...leaf))) ?? [];
   return fault && field ? { field, problem: `${field.slice(1)} ${fault.problem}` } : undefined;

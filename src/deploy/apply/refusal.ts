@@ -11,7 +11,7 @@ import type { Address } from '../../kube/resources.js';
 import { isSecret, withoutValues } from '../../release/secrets.js';
 import { isJobType } from '../../rollout/workloads.js';
 import type { DesiredState } from '../plan/types.js';
-import { findUnconvertible } from './invalid-values.js';
+import { findInvalidValue } from './invalid-values.js';
 
 /** The API server will not take an object. The message has file, line and field. */
 export class Refusal extends Error {
@@ -46,7 +46,7 @@ function causesAboutFixedFields({ status }: ApiError): StatusCause[] {
   return (status.details?.causes ?? []).filter(({ message = '' }) => CANNOT_CHANGE.test(message));
 }
 
-export function isAboutFixedField(error: unknown): boolean {
+export function isAboutImmutableField(error: unknown): boolean {
   return hasCode(error, 422) && causesAboutFixedFields(error).length > 0;
 }
 
@@ -116,9 +116,9 @@ export function refusalOf(
 ): Refusal {
   const { address, object, manifest } = desired;
   const { field, problem } =
-    live && isAboutFixedField(error)
+    live && isAboutImmutableField(error)
       ? fixedField(desired, live, error)
-      : (findUnconvertible(object as Json, error.message) ?? complaint(error));
+      : (findInvalidValue(object as Json, error.message) ?? complaint(error));
   const told = isSecret(object) ? withoutValues(problem, [object, live]) : shortened(redactor.text(problem));
   return new Refusal(`${manifest.locate(field)}: ${nameOf(address)}: ${told}`, address);
 }

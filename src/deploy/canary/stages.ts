@@ -5,10 +5,10 @@ import { keyOf, nameOf } from '../../kube/identity.js';
 import { changesTemplate, patchBetween } from '../../release/content.js';
 import type { ProgressEvent } from '../../rollout/run.js';
 import { note, warning } from '../../rollout/run.js';
-import { addressesOf, applying } from '../plan/stages.js';
+import { addressesOf, applyStages } from '../plan/stages.js';
 import type { ObjectPatch, Plan, PlannedObject, Stage, StageOf } from '../plan/types.js';
 import { finishStage } from '../step/progress.js';
-import { toRead } from '../step/questions.js';
+import { toRead } from '../step/reads.js';
 import type { Decision, State } from '../step/types.js';
 import { stepText } from './parse-steps.js';
 import { desiredAtStep, PARTITION } from './steps.js';
@@ -41,7 +41,7 @@ export function nextInCanaryStep(
     return [{ desired: desiredAtStep(steps.slice(0, index + 1), desired, preview, replicas) }];
   });
   const addresses = addressesOf(objects);
-  const stages: Stage[] = [...applying(objects), { type: 'judge', addresses: [...addresses, ...alongside] }];
+  const stages: Stage[] = [...applyStages(objects), { type: 'judge', addresses: [...addresses, ...alongside] }];
   if (hold > 0) stages.push({ type: 'hold', index, addresses });
   if (checks.length > 0)
     stages.push({ type: 'check', addresses, isFinal: false, round: 1 }, { type: 'judge', addresses });

@@ -8,7 +8,7 @@ import { isServerError } from '../../rollout/server-errors.js';
 import type { Plan } from '../plan/types.js';
 import { next } from '../step/next.js';
 import { afterWrites } from '../step/progress.js';
-import { NO_ANSWERS } from '../step/questions.js';
+import { NO_ANSWERS } from '../step/reads.js';
 import { fail } from '../step/stop.js';
 import type { Decision, Failure, Progress, Settings, State, StoredProgress, Write } from '../step/types.js';
 import { observe } from './observe.js';

@@ -17,7 +17,7 @@ import { dryRun } from '../apply/dry-run.js';
 import { runChecks } from '../checks/run.js';
 import { workloadsOf } from '../plan/stages.js';
 import type { LiveObjects, Plan } from '../plan/types.js';
-import { listKey, NO_ANSWERS } from '../step/questions.js';
+import { listKey, NO_ANSWERS } from '../step/reads.js';
 import type { Action, Answers } from '../step/types.js';
 import { awaitCondition } from './await.js';
 
@@ -93,7 +93,7 @@ export async function observe(
       return { ...known, previews: withEntries(known.previews, await allDone(tries)) };
     }
     case 'judge':
-      return { ...known, tracks: await observeRollouts(run, action.subjects, action.options) };
+      return { ...known, tracks: await observeRollouts(run, action.targets, action.options) };
     case 'check': {
       const scope = { release: plan.release, workloads: workloadsOf(plan.objects) };
       return { ...known, check: { failure: await runChecks(run, action.checks, scope) } };

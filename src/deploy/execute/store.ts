@@ -43,19 +43,19 @@ export class DeployRecord {
     const { previous, nextRevision } = this.inputs;
     const { state, created, exposedPods } = stored;
     const { filesDigest } = plan;
-    const body = { entries: [...stored.entries, ...stored.unsent.values()], members: [...stored.inventory] };
+    const body = { entries: [...stored.entries, ...stored.unsent.values()], inventory: [...stored.inventory] };
     this.#isBegun ||= body.entries.length > 0 || (!previous && state !== 'open');
     if (!this.#isBegun) {
-      const isSame = previous?.point.filesDigest === filesDigest && sameJson(previous.body.members, body.members);
+      const isSame = previous?.point.filesDigest === filesDigest && sameJson(previous.body.inventory, body.inventory);
       if (!previous || state === 'open' || state === 'restored' || isSame) return;
-      return journal.save({ ...previous.point, filesDigest }, { ...previous.body, members: body.members });
+      return journal.save({ ...previous.point, filesDigest }, { ...previous.body, inventory: body.inventory });
     }
     const fields = {
       revision: this.#resumed?.revision ?? nextRevision,
       base: this.#resumed ? this.#resumed.base : previous?.point.revision,
       failed: ['failed', 'restoring', 'restored'].includes(state),
       images: [...new Set(workloadsOf(plan.objects).flatMap(({ spec }) => imagesOf(spec?.template)))],
-      ...{ holder, state, created, occasion: plan.operation, filesDigest, exposedPods },
+      ...{ holder, state, created, operation: plan.operation, filesDigest, exposedPods },
     };
     await despiteRefusal(stored, journal.save(fields, body));
   }

@@ -9,7 +9,7 @@ import { groupOf, type Resource } from '../../kube/resources.js';
 import type { Manifest } from '../../manifests/read.js';
 import { isSecret, withDataOnly } from '../../release/secrets.js';
 import { namespaceFor } from '../../rollout/targets/find.js';
-import { asRunnableHook, type Timing, timingOf } from '../plan/hooks.js';
+import { asRunnableHook, type HookTiming, timingOf } from '../plan/hooks.js';
 import type { FileObject } from '../plan/types.js';
 
 function definitionOf(
@@ -50,7 +50,7 @@ export async function resolveManifests(client: Client, manifests: readonly Manif
     .map(({ object }) => object)
     .filter((object) => groupKind(object) === 'apiextensions.k8s.io/CustomResourceDefinition');
 
-  const place = async (manifest: Manifest, timing: Timing): Promise<FileObject> => {
+  const place = async (manifest: Manifest, timing: HookTiming): Promise<FileObject> => {
     const given = isSecret(manifest.object) ? withDataOnly(manifest) : manifest.object;
     const object = timing.isHook ? asRunnableHook(given) : given;
     const definition = definitionOf(object, definitions);

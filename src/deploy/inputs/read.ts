@@ -28,7 +28,7 @@ import type {
   PlanInputs,
   PlanOptions,
 } from '../plan/types.js';
-import { listed } from '../step/questions.js';
+import { listed } from '../step/reads.js';
 
 /** Has the values of the files' Secrets redacted, but not what is also a name or an image there. */
 export function redactFiles({ redactor }: Client, files: readonly FileObject[]): void {
@@ -63,11 +63,11 @@ async function readDropped(
   previous: PlanInputs['previous'],
 ): Promise<LiveObject[]> {
   const held = new Set(files.map(({ address }) => keyOf(address)));
-  const { members = [], entries = [] } = previous?.body ?? {};
+  const { inventory = [], entries = [] } = previous?.body ?? {};
   // An undo that was cut short may have made again what the deploy had pruned, and struck from its inventory.
   const pruned = previous && isUnfinished(previous.point) ? entries.filter(({ after }) => after === null) : [];
   const addresses = uniqueBy(
-    [...members, ...pruned].map(({ address }) => address),
+    [...inventory, ...pruned].map(({ address }) => address),
     keyOf,
   ).filter((address) => !held.has(keyOf(address)));
   const found = await readObjects(client, addresses);

@@ -6,7 +6,7 @@ export type Phase = 'pre' | 'main' | 'post';
 export type Operation = 'install' | 'upgrade';
 
 /** When an object is applied. It may be so in several phases, or in none. */
-export interface Timing {
+export interface HookTiming {
   install: Phase[];
   upgrade: Phase[];
   /** The order among the hooks of one phase. */
@@ -24,7 +24,7 @@ function words(annotation: string | undefined): string[] {
 }
 
 /** Reads Helm's and Argo CD's hook annotations. As in Argo CD, its own win. */
-export function timingOf({ metadata: { annotations = {} } }: Unstructured): Timing {
+export function timingOf({ metadata: { annotations = {} } }: Unstructured): HookTiming {
   const argo = words(annotations?.['argocd.argoproj.io/hook']);
   const helm = words(annotations?.['helm.sh/hook']?.toLowerCase()).filter((word) => word !== 'crd-install');
   const weight = Number(annotations?.['argocd.argoproj.io/sync-wave'] ?? annotations?.['helm.sh/hook-weight']) || 0;
@@ -33,8 +33,8 @@ export function timingOf({ metadata: { annotations = {} } }: Unstructured): Timi
     return { install: phases, upgrade: phases, weight, isHook: true };
   }
   if (helm.length === 0) return { install: ['main'], upgrade: ['main'], weight: 0, isHook: false };
-  const on = (occasion: Operation) =>
-    (['pre', 'post'] as const).filter((phase) => helm.includes(`${phase}-${occasion}`));
+  const on = (operation: Operation) =>
+    (['pre', 'post'] as const).filter((phase) => helm.includes(`${phase}-${operation}`));
   return { install: on('install'), upgrade: on('upgrade'), weight, isHook: true };
 }
 

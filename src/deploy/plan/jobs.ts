@@ -13,7 +13,7 @@ export function jobResult(live: Unstructured | undefined): 'Complete' | 'Failed'
 }
 
 /** What a restore cannot take back of the writes to a Job, as a warning. */
-export function lastingEffectOf(
+export function jobEffectWarning(
   { address, entries }: ObjectHistory,
   live: Unstructured | undefined,
 ): string | undefined {

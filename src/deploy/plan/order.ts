@@ -38,7 +38,7 @@ export function rankOf({ resource }: Address): number {
   return rank < 0 ? RANK.others : rank;
 }
 
-/** Groups in rising order of a number. The members of one do not depend on each other. */
+/** Groups in rising order of a number. Those in one do not depend on each other. */
 export function groupByNumber<T>(things: readonly T[], numberOf: (thing: T) => number): T[][] {
   const numbers = [...new Set(things.map(numberOf))].sort((a, b) => a - b);
   return numbers.map((number) => things.filter((thing) => numberOf(thing) === number));

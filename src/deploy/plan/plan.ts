@@ -13,13 +13,13 @@ import { isConfiguration, podSpecPath } from '../../rollout/pod-spec.js';
 import { isWorkloadType } from '../../rollout/workloads.js';
 import { Refusal } from '../apply/refusal.js';
 import { refuseIdleChecks } from '../checks/check.js';
-import { standingReason } from '../restore/retention.js';
+import { reasonAlwaysKept } from '../restore/retention.js';
 import { autoscalingOf } from './autoscalers.js';
 import { deletesClaimsOnScaleDown, retainingClaims } from './claims.js';
 import { desiredStateOf } from './desired-state.js';
 import type { Operation } from './hooks.js';
 import { jobResult } from './jobs.js';
-import { comesTooEarly } from './prerequisites.js';
+import { awaitsPrerequisite } from './prerequisites.js';
 import { readersByKey, readersRecord } from './readers.js';
 import { mustRoll, newRollToken } from './roll.js';
 import { deployStages, workloadsOf } from './stages.js';
@@ -39,12 +39,12 @@ import { warningsOf } from './warnings.js';
 export type DryRuns = ReadonlyMap<string, { desired: DesiredState; answer: Preview | Refusal | ApiError | undefined }>;
 
 function operationOf({ files, live, previous }: PlanInputs): Operation {
-  if (previous) return isUnfinished(previous.point) ? previous.point.occasion : 'upgrade';
+  if (previous) return isUnfinished(previous.point) ? previous.point.operation : 'upgrade';
   const showsInstall = ({ address, object, timing }: FileObject) => {
     const found = timing.isHook ? undefined : live.get(keyOf(address));
     const isFromHelm = found?.metadata.annotations?.['meta.helm.sh/release-name'] !== undefined;
     // What a restore or an uninstall leaves behind, such as a claim, says nothing.
-    return found && (isWorkloadType(object) || (isFromHelm && !standingReason(found)));
+    return found && (isWorkloadType(object) || (isFromHelm && !reasonAlwaysKept(found)));
   };
   return files.some(showsInstall) ? 'upgrade' : 'install';
 }
@@ -120,7 +120,7 @@ function refuseRefused(inputs: PlanInputs, due: readonly FileObject[], dryRuns: 
   const changedDefinitions = new Set(due.filter(isChanged).map(({ address }) => address.name));
   for (const file of due) {
     const answer = dryRuns.get(keyOf(file.address))?.answer;
-    if (!(answer instanceof Error) || comesTooEarly(answer, file, inputs.files, inputs.live, changedDefinitions))
+    if (!(answer instanceof Error) || awaitsPrerequisite(answer, file, inputs.files, inputs.live, changedDefinitions))
       continue;
     throw answer instanceof Refusal ? new InvalidError(answer.message) : answer;
   }

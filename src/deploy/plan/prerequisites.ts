@@ -13,7 +13,7 @@ export function isFromOwnWebhook(error: unknown, files: readonly FileObject[]): 
 }
 
 /** Whether the server's no is only for want of something that this deploy brings. */
-export function comesTooEarly(
+export function awaitsPrerequisite(
   error: unknown,
   file: FileObject,
   files: readonly FileObject[],

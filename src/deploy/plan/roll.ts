@@ -21,14 +21,14 @@ export function newRollToken(nonce: string): string {
 }
 
 /** The part of a token that a deploy wrote. */
-export function stemOf(token: Json | undefined): string {
+export function deployPartOf(token: Json | undefined): string {
   return typeof token === 'string' ? token.replace(/\/.*/, '') : `${VERSION}:`;
 }
 
 /** A restore's token keeps the stem, so that later restores know it for the same configuration, and for no one else's change. */
-export function rolledAgain(workload: Unstructured, nonce: string): Unstructured {
+export function withRestoreToken(workload: Unstructured, nonce: string): Unstructured {
   const token = valueAt(workload, ...ROLL_TOKEN);
-  return withValue(workload, ROLL_TOKEN, `${stemOf(token)}/${digest(`${nonce}${token}`).slice(0, 16)}`);
+  return withValue(workload, ROLL_TOKEN, `${deployPartOf(token)}/${digest(`${nonce}${token}`).slice(0, 16)}`);
 }
 
 /** Whether an earlier deploy, or its restore, changed the workload's configuration and ended before it had rolled it. */

@@ -24,7 +24,7 @@ export function addressesOf(objects: readonly PendingApply[]): Address[] {
 }
 
 /** In dependency order. */
-export function applying(objects: readonly PendingApply[]): Stage[] {
+export function applyStages(objects: readonly PendingApply[]): Stage[] {
   return groupByNumber(objects, ({ desired }) => rankOf(desired.address)).map((group) => ({
     type: 'apply',
     objects: group,
@@ -38,7 +38,10 @@ function hookStages(hooks: readonly PlannedObject[]): Stage[] {
       .filter(({ file }) => isJobType(file.object))
       .sort((a, b) => compareText(a.file.address.name, b.file.address.name));
     const groups = [sameWeight.filter((hook) => !jobs.includes(hook)), ...jobs.map((job) => [job])];
-    return groups.flatMap((group): Stage[] => [...applying(group), { type: 'judge', addresses: addressesOf(group) }]);
+    return groups.flatMap((group): Stage[] => [
+      ...applyStages(group),
+      { type: 'judge', addresses: addressesOf(group) },
+    ]);
   });
 }
 
@@ -61,13 +64,13 @@ function waitsForLastStep({ file: { object }, preview }: PlannedObject): boolean
 
 function rolloutStages(objects: readonly PlannedObject[], { steps }: PlanOptions): Stage[] {
   const stepped = objects.filter(({ preview }) => preview && takesSteps(preview));
-  if (steps.length === 0 || stepped.length === 0) return applying(objects);
+  if (steps.length === 0 || stepped.length === 0) return applyStages(objects);
   const early = objects.filter((one) => !waitsForLastStep(one));
   return [
-    ...applying(early),
+    ...applyStages(early),
     ...steps.map((_, index): Stage => ({ type: 'canary-step', index, stepped, alongside: addressesOf(early) })),
     { type: 'remove-canaries' },
-    ...applying(objects.filter(waitsForLastStep)),
+    ...applyStages(objects.filter(waitsForLastStep)),
   ];
 }
 
@@ -113,7 +116,7 @@ export function deployStages(
     // A deploy that was killed may have left some.
     { type: 'remove-canaries' },
     { type: 'await-deletion' },
-    ...applying(main.filter((one) => isNeededByHooks(one, pre))),
+    ...applyStages(main.filter((one) => isNeededByHooks(one, pre))),
     ...hookStages(pre),
     ...rolloutStages(
       main.filter((one) => !isNeededByHooks(one, pre)),
@@ -125,7 +128,7 @@ export function deployStages(
     { type: 'check', addresses: workloads, isFinal: true, round: 1 },
     ...lastLook,
     ...addressesOf(finals).map((address): Stage => ({ type: 'await-scale-down', address })),
-    ...applying(finals),
+    ...applyStages(finals),
     { type: 'patch', patches: shared.map((one) => leaving(one, release)) },
     ...(options.prune ? pruneStages(dropped) : []),
     { type: 'succeed' },

@@ -5,11 +5,11 @@ import type { Address } from '../../kube/resources.js';
 import type { Manifest } from '../../manifests/objects.js';
 import type { InventoryItem, JournalBody, JournalEntry, Readers, RestorePoint } from '../../release/journal/format.js';
 import type { Release } from '../../release/release.js';
-import type { Memory } from '../../verdict/judge.js';
+import type { RolloutMemory } from '../../verdict/judge.js';
 import type { Workload } from '../../verdict/types.js';
 import type { Step } from '../canary/parse-steps.js';
 import type { Check } from '../checks/check.js';
-import type { Operation, Phase, Timing } from './hooks.js';
+import type { HookTiming, Operation, Phase } from './hooks.js';
 
 export type LiveObjects = ReadonlyMap<string, Unstructured | undefined>;
 
@@ -23,7 +23,7 @@ export interface FileObject {
   address: Address;
   object: Unstructured;
   manifest: Manifest;
-  timing: Timing;
+  timing: HookTiming;
   /** The CustomResourceDefinition among the same files that defines its kind. */
   definedBy: string | undefined;
   /** False while the cluster does not have its kind in this version. */
@@ -106,7 +106,7 @@ export type Stage =
   | { type: 'delete'; purpose: 'prune' | 'canary' | 'restore'; addresses: readonly Address[] }
   | { type: 'await-deletion'; addresses?: readonly Address[] }
   | { type: 'await-scale-down'; address: Address }
-  | { type: 'judge'; addresses: readonly Address[]; holdUntil?: number; memory?: ReadonlyMap<string, Memory> }
+  | { type: 'judge'; addresses: readonly Address[]; holdUntil?: number; memory?: ReadonlyMap<string, RolloutMemory> }
   | { type: 'check'; addresses: readonly Address[]; isFinal: boolean; round: number }
   | { type: 'canary-step'; index: number; stepped: readonly PlannedObject[]; alongside: readonly Address[] }
   | { type: 'hold'; index: number; addresses: readonly Address[] }
@@ -119,7 +119,7 @@ export type Stage =
   | { type: 'find-stale-pods'; configuration: readonly Address[] }
   | { type: 'replace-stale-pods'; isSettled: boolean }
   | { type: 'delete-pods'; workload: Workload; pods: readonly Pod[]; readyBefore?: number }
-  | { type: 'judge-restored'; memory?: ReadonlyMap<string, Memory> }
+  | { type: 'judge-restored'; memory?: ReadonlyMap<string, RolloutMemory> }
   | { type: 'report-stale-pods' }
   | { type: 'restore-claim-policy'; address: Address }
   | { type: 'confirm-lease' }

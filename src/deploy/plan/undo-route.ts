@@ -62,7 +62,7 @@ export function routeTo({ points, release }: Journal, toRevision: number | undef
 }
 
 /** The writes that took some points back. To take those back in turn brings the points again. */
-export function undoingOf(entries: readonly JournalEntry[]): JournalEntry[] {
+export function invertEntries(entries: readonly JournalEntry[]): JournalEntry[] {
   return entries
     .filter(({ temporary, address }) => !temporary && !isJobType(address.resource))
     .map(({ address, before, after, fieldManager }) => ({

@@ -1,17 +1,17 @@
 import { enumerate, reference } from '../../base/wording.js';
-import type { Subject } from '../../rollout/follow/track.js';
+import type { RolloutTarget } from '../../rollout/follow/tracker.js';
 import { asWorkload, templateOf } from '../../rollout/workloads.js';
 import { podsKeptBy } from '../plan/roll.js';
 import type { StageOf } from '../plan/types.js';
-import { freeStuckPods, templatesLeft } from '../step/judge.js';
+import { abandonedTemplates, freeStuckPods } from '../step/judge.js';
 import { finishStage, refusalsOf, withProblems, withRestore } from '../step/progress.js';
 import { stopForError } from '../step/stop.js';
 import type { Decision, Judgement, Problem, State } from '../step/types.js';
 
 /** A StatefulSet that has got its partition back leaves the pods below it as they are, whatever they run. */
-function strandedPods({ subject: { workload, abandoned }, observation, assessment }: Judgement): Problem[] {
+function strandedPods({ target: { workload, abandoned }, observation, assessment }: Judgement): Problem[] {
   if (workload.kind !== 'StatefulSet' || !observation || !assessment) return [];
-  const { active, isHeldBack } = assessment.census;
+  const { active, isHeldBack } = assessment.podClasses;
   const heldBack = active.filter((pod) => isHeldBack?.(pod));
   const pods = (abandoned?.undone ?? []).flatMap(({ template }) => podsKeptBy(observation, template, heldBack));
   const names = [...new Set(pods.map(({ metadata }) => `pod/${metadata?.name}`))];
@@ -26,19 +26,22 @@ export function nextInJudgeRestored(stage: StageOf<'judge-restored'>, state: Sta
   const [refused] = refusalsOf(progress);
   if (refused) return stopForError(state, refused.error);
   if (!seen.tracks) {
-    const subjects = [...(progress.restore?.workloads ?? [])].flatMap((key): Subject[] => {
+    const targets = [...(progress.restore?.workloads ?? [])].flatMap((key): RolloutTarget[] => {
       const workload = asWorkload(progress.known.get(key));
       if (!workload) return [];
       const entries = progress.restore?.histories.get(key)?.entries ?? [];
       // Where the restore has rolled the old template, a pod of it may be unready for the configuration that it read.
       const original = templateOf(entries[0]?.before);
-      const abandoned = { undone: templatesLeft(entries, workload), suspect: original ? [{ template: original }] : [] };
+      const abandoned = {
+        undone: abandonedTemplates(entries, workload),
+        suspect: original ? [{ template: original }] : [],
+      };
       const limits = { ...plan.limits, countFrom: progress.changedAt };
       return waits || workload.kind === 'StatefulSet'
         ? [{ workload, abandoned, limits, memory: stage.memory?.get(key) }]
         : [];
     });
-    return { progress, action: { type: 'judge', subjects, options: { quiet: !waits, untilUnderWay: !waits } } };
+    return { progress, action: { type: 'judge', targets, options: { quiet: !waits, untilUnderWay: !waits } } };
   }
   const verdicts = waits ? seen.tracks.map(({ report }) => report) : [];
   const next = withProblems(

@@ -8,14 +8,14 @@ import { configurationAddresses, isConfiguration } from '../../rollout/pod-spec.
 import { note, warning } from '../../rollout/run.js';
 import { isWorkloadType } from '../../rollout/workloads.js';
 import { restoreDeletesClaims } from '../plan/claims.js';
-import { lastingEffectOf } from '../plan/jobs.js';
+import { jobEffectWarning } from '../plan/jobs.js';
 import { byRank, RANK, rankOf } from '../plan/order.js';
 import type { Mode, Stage } from '../plan/types.js';
 import { finishStage, withProblems, withStored } from '../step/progress.js';
-import { toRead } from '../step/questions.js';
+import { toRead } from '../step/reads.js';
 import type { Decision, Progress, RestoreProgress, State } from '../step/types.js';
 import type { Reversal } from './reversal.js';
-import { leftAsItIs, planReversal } from './reversal.js';
+import { conflictProblem, planReversal } from './reversal.js';
 
 /** Puts a restore of some writes in place of the current stage. Each of its stages is safe to repeat after a kill. */
 export function beginRestore(progress: Progress, hasFailed: boolean): Progress {
@@ -158,7 +158,7 @@ export function nextInPlanRestore({ plan, progress, seen }: State): Decision {
     return { ...history, live, reversal: planReversal(history.entries, live) };
   });
   const conflicts = planned.flatMap(({ address, reversal }) =>
-    reversal.type === 'conflict' ? [leftAsItIs(address, reversal.why)] : [],
+    reversal.type === 'conflict' ? [conflictProblem(address, reversal.why)] : [],
   );
   const going = addressesIn(planned.filter(({ live, reversal }) => live && reversal.type === 'nothing'));
   const next = {
@@ -169,6 +169,6 @@ export function nextInPlanRestore({ plan, progress, seen }: State): Decision {
   };
   return {
     progress: finishStage(withProblems(next, conflicts), ...restoreStages(planned, restore)),
-    events: planned.flatMap((object) => lastingEffectOf(object, object.live) ?? []).map(warning),
+    events: planned.flatMap((object) => jobEffectWarning(object, object.live) ?? []).map(warning),
   };
 }

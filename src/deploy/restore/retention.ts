@@ -13,7 +13,7 @@ import { TEMPLATE_HASH } from '../../verdict/revisions.js';
 import { ownsClaims } from '../plan/claims.js';
 import { isCustom } from '../plan/order.js';
 import type { LiveObject } from '../plan/types.js';
-import { listed } from '../step/questions.js';
+import { listed } from '../step/reads.js';
 import type { Answers } from '../step/types.js';
 
 const HOLDS_DATA = [
@@ -40,7 +40,7 @@ const USED_BY_PODS = ['/ConfigMap', '/Secret', '/ServiceAccount'];
 const POD_OWNERS = [KNOWN.Deployment, KNOWN.StatefulSet, KNOWN.CronJob, KNOWN.Pod];
 
 /** Why an object is never deleted, whatever else is in the cluster. */
-export function standingReason(live: Unstructured): string | undefined {
+export function reasonAlwaysKept(live: Unstructured): string | undefined {
   if (HOLDS_DATA.includes(groupKind(live))) return 'deleting it could take data with it';
   for (const [key, pattern] of Object.entries(KEEP_MARKS)) {
     const words = [live.metadata.annotations, live.metadata.labels].flatMap((map) => map?.[key]?.split(',') ?? []);
@@ -60,7 +60,7 @@ function usersIn({ resource, namespace }: Address): Collection[] {
 
 /** What has to be listed to tell whether an object may go. */
 export function collectionsForRetention(object: LiveObject): Collection[] {
-  if (standingReason(object.live)) return [];
+  if (reasonAlwaysKept(object.live)) return [];
   const { namespace } = object.address;
   const claims = [KNOWN.PersistentVolumeClaim, KNOWN.StatefulSet].map((resource) => ({ resource, namespace }));
   return mayOwnClaims(object) ? claims : usersIn(object.address);
@@ -109,6 +109,6 @@ export function retentionOf(
   return (object) => {
     const [other] = otherReleasesOf(object.live, release);
     if (other) return `release/${other.name} holds it too`;
-    return standingReason(object.live) ?? (mayOwnClaims(object) ? ofClaims(object) : ofUsers(object.address));
+    return reasonAlwaysKept(object.live) ?? (mayOwnClaims(object) ? ofClaims(object) : ofUsers(object.address));
   };
 }

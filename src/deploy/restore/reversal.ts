@@ -13,7 +13,7 @@ import { isJobType } from '../../rollout/workloads.js';
 import { othersHaveWritten } from '../apply/takeover.js';
 import { RETENTION } from '../plan/claims.js';
 import { jobResult } from '../plan/jobs.js';
-import { ROLL_TOKEN, stemOf } from '../plan/roll.js';
+import { deployPartOf, ROLL_TOKEN } from '../plan/roll.js';
 
 type Value = Json | undefined;
 
@@ -77,8 +77,8 @@ function revertValue(before: Value, after: Value, live: Value, ends: Ends, path:
     return Object.values(revertMap(was, became, is, ends.map(byName), path, conflicts)) as Json[];
   const [original, found, ...theirs] = ends;
   if (path === ROLL_PATH && live !== undefined) {
-    if (stemOf(live) === stemOf(after)) return before;
-    if ([before, original].some((token) => stemOf(token) === stemOf(live))) return live;
+    if (deployPartOf(live) === deployPartOf(after)) return before;
+    if ([before, original].some((token) => deployPartOf(token) === deployPartOf(live))) return live;
   }
   if (theirs.some((value) => sameJson(live, value))) return live;
   // A restore that was cut short has been here already.
@@ -162,6 +162,9 @@ export function planReversal(entries: readonly JournalEntry[], found: Unstructur
   return live ? { type: 'rewrite', content: current } : { type: 'create', content: current };
 }
 
-export function leftAsItIs(address: Address, why: string): { address: Address; message: string; isPending: boolean } {
+export function conflictProblem(
+  address: Address,
+  why: string,
+): { address: Address; message: string; isPending: boolean } {
   return { address, message: `${nameOf(address)} is left as it is: ${why}`, isPending: false };
 }

@@ -20,16 +20,16 @@ import { asWorkload, templateOf } from '../../rollout/workloads.js';
 import { classifyPods } from '../../verdict/pods/classify.js';
 import { ownersAfterRestore, withFencingEntry } from '../apply/takeover.js';
 import { restoreDeletesClaims, retainingClaims, WHEN_SCALED } from '../plan/claims.js';
-import { mustRoll, rolledAgain } from '../plan/roll.js';
+import { mustRoll, withRestoreToken } from '../plan/roll.js';
 import type { ObjectPatch, StageOf } from '../plan/types.js';
 import { notRestored } from '../step/patch.js';
 import { finishStage, isPending, refusalsOf, withProblems, withRestore } from '../step/progress.js';
-import { latestOf, toReadRevisions, toReadUnknown } from '../step/questions.js';
+import { latestOf, toReadRevisions, toReadUnknown } from '../step/reads.js';
 import { leavingRevision, marksFor } from '../step/revision-marks.js';
 import type { Decision, State, Write } from '../step/types.js';
 import { liveForReversal } from './plan.js';
 import type { Reversal } from './reversal.js';
-import { leftAsItIs, planReversal } from './reversal.js';
+import { conflictProblem, planReversal } from './reversal.js';
 import { needsNewPods } from './stale-pods.js';
 
 interface Reverting extends ObjectHistory {
@@ -44,7 +44,7 @@ function mustRollBack({ progress, seen }: State, live: Unstructured, content: Un
     direction: 'back',
     observation,
     template: templateOf(content),
-    stale: progress.restore?.exposure?.stale ?? [],
+    stale: progress.restore?.podsAtRestore?.stale ?? [],
   });
 }
 
@@ -59,7 +59,7 @@ function writeFor(state: State, { address, entries, live, reversal }: Reverting)
     return needsFence ? { type: 'patch', address, live, patch } : undefined;
   }
   const target = mustRollBack(state, live, reversal.content)
-    ? rolledAgain(reversal.content, plan.nonce)
+    ? withRestoreToken(reversal.content, plan.nonce)
     : reversal.content;
   const content = restoreDeletesClaims(entries) ? retainingClaims(target) : target;
   const marks = marksFor(state, live, content, progress.restore?.hasFailed ? 'failed' : 'back');
@@ -91,7 +91,7 @@ function conclude(
     const { address } = history;
     const { write, result } = progress.attempts.get(keyOf(address)) ?? {};
     const { reversal } = unwritten.get(keyOf(address)) ?? {};
-    if (reversal?.type === 'conflict') problems.push(leftAsItIs(address, reversal.why));
+    if (reversal?.type === 'conflict') problems.push(conflictProblem(address, reversal.why));
     if (result?.status === 'refused' || (reversal && reversal.type !== 'rewrite')) continue;
     const live = latestOf(state, address);
     const sent = write?.type === 'patch' && write.content ? { live: write.live, content: write.content } : undefined;

@@ -21,13 +21,13 @@ import { containersOf, isReady } from '../../verdict/pods/pod.js';
 import { sameTemplate, TEMPLATE_HASH } from '../../verdict/revisions.js';
 import type { Identified, Observation } from '../../verdict/types.js';
 import { containerRuns, podCollections, readersByKey } from '../plan/readers.js';
-import { isRollingDeployment, mustRoll, podsKeptBy, rolledAgain } from '../plan/roll.js';
+import { isRollingDeployment, mustRoll, podsKeptBy, withRestoreToken } from '../plan/roll.js';
 import type { Stage, StageOf } from '../plan/types.js';
 import { deletePod } from '../step/judge.js';
 import { notRestored } from '../step/patch.js';
 import { finishStage, refusalsOf, withProblems, withRestore, withStored } from '../step/progress.js';
-import { listed, toList, toRead, toReadRevisions } from '../step/questions.js';
-import type { Decision, Exposure, State } from '../step/types.js';
+import { listed, toList, toRead, toReadRevisions } from '../step/reads.js';
+import type { Decision, PodsAtRestore, State } from '../step/types.js';
 
 /** The kubelet looks at its containers once a second, and then has to report. */
 const KUBELET_LAG = 2500;
@@ -51,12 +51,12 @@ export function needsNewPods(workload: Identified): ProgressEvent {
   );
 }
 
-function collectionsOf({ configuration }: Pick<Exposure, 'configuration'>): Collection[] {
+function collectionsOf({ configuration }: Pick<PodsAtRestore, 'configuration'>): Collection[] {
   return podCollections(configuration.map(({ address }) => address));
 }
 
 /** The exposure as the pods that have just been listed show it. */
-function refreshed(exposure: Exposure, { progress, seen }: State): Exposure {
+function refreshed(exposure: PodsAtRestore, { progress, seen }: State): PodsAtRestore {
   const found = listed(seen, collectionsOf(exposure));
   const readers = readersByKey(found instanceof Error ? [] : (found as Pod[]));
   const pairs = exposure.configuration.flatMap((history) =>
@@ -96,7 +96,7 @@ export function nextInFindStalePods(stage: StageOf<'find-stale-pods'>, state: St
   return {
     progress: finishStage(
       withStored(
-        withRestore(progress, () => ({ exposure })),
+        withRestore(progress, () => ({ podsAtRestore: exposure })),
         { exposedPods },
       ),
     ),
@@ -129,7 +129,7 @@ function replacementIn(
   const template = workload.spec?.template;
   if (isRollingDeployment(workload)) {
     const edit = (live: Unstructured) =>
-      sameTemplate(templateOf(live), template) ? patchBetween(live, rolledAgain(live, plan.nonce)) : undefined;
+      sameTemplate(templateOf(live), template) ? patchBetween(live, withRestoreToken(live, plan.nonce)) : undefined;
     return mustRoll({ direction: 'back', observation, template, stale })
       ? { type: 'patch', patches: [{ address: addressOf(workload), edit }] }
       : undefined;
@@ -146,7 +146,7 @@ function replacementIn(
 /** Rolls Deployments, and deletes the others' stale pods: at once if they are not ready, and the rest once all has settled. */
 export function nextInReplaceStalePods({ isSettled }: StageOf<'replace-stale-pods'>, state: State): Decision {
   const { plan, progress, seen } = state;
-  const known = progress.restore?.exposure;
+  const known = progress.restore?.podsAtRestore;
   if (!known?.pods.length || (isSettled && plan.mode !== 'wait')) return { progress: finishStage(progress) };
   const list = toList(seen, collectionsOf(known));
   if (list) return { progress, action: list };
@@ -181,7 +181,7 @@ export function nextInReplaceStalePods({ isSettled }: StageOf<'replace-stale-pod
         [...seen.objects].filter(([key]) => judged.includes(key)),
       ),
     },
-    ({ workloads }) => ({ exposure, workloads: new Set([...workloads, ...judged]) }),
+    ({ workloads }) => ({ podsAtRestore: exposure, workloads: new Set([...workloads, ...judged]) }),
   );
   const again: Stage[] = isSettled && touched.length > 0 ? [{ type: 'judge-restored' }] : [];
   return {
@@ -218,7 +218,7 @@ export function nextInDeletePods(stage: StageOf<'delete-pods'>, { progress, seen
 /** Names those that could not be replaced. A Job's pod is left to end, as its other effects are left. */
 export function nextInReportStalePods(state: State): Decision {
   const { plan, progress, seen } = state;
-  const known = progress.restore?.exposure;
+  const known = progress.restore?.podsAtRestore;
   if (!known?.stale.length || plan.mode !== 'wait') return { progress: finishStage(progress) };
   const list = toList(seen, collectionsOf(known));
   if (list) return { progress, action: list };

@@ -14,7 +14,7 @@ import { takeOver } from '../apply/takeover.js';
 import { addressesOf } from '../plan/stages.js';
 import type { DesiredState, PendingApply, Preview, StageOf } from '../plan/types.js';
 import { finishStage, isPending, refusalsOf, withSent, withVerdicts } from './progress.js';
-import { latestOf, toReadRevisions, toReadUnknown } from './questions.js';
+import { latestOf, toReadRevisions, toReadUnknown } from './reads.js';
 import { leavingRevision, marksFor } from './revision-marks.js';
 import { rejectedVerdict, stop, stopForError, verdictAt } from './stop.js';
 import type { Decision, Progress, State, Write } from './types.js';

@@ -45,8 +45,8 @@ export function nextInCheck(stage: StageOf<'check'>, state: State): Decision {
 
   // A check says nothing about our release where someone has replaced it meanwhile, or the pods that were asked.
   const asked = [...new Set(checks.flatMap(({ workloads }) => workloads))];
-  const subjects = asked.map((workload) => ({ workload, standsFor: ownerOfCanary(workload) }));
-  if (!seen.tracks) return { progress, action: { type: 'judge', subjects, options: { watch: false, quiet: true } } };
+  const targets = asked.map((workload) => ({ workload, standsFor: ownerOfCanary(workload) }));
+  if (!seen.tracks) return { progress, action: { type: 'judge', targets, options: { watch: false, quiet: true } } };
   const excuses = seen.tracks
     .map(({ report }) => report)
     .filter(({ outcome }) => outcome === 'superseded' || outcome === 'unknown');

@@ -12,10 +12,10 @@ import { podCollections, readersByKey, readersRecord } from '../plan/readers.js'
 import type { LiveObject, StageOf } from '../plan/types.js';
 import { collectionsForRetention, retentionOf } from '../restore/retention.js';
 import type { Reversal } from '../restore/reversal.js';
-import { leftAsItIs, planReversal } from '../restore/reversal.js';
+import { conflictProblem, planReversal } from '../restore/reversal.js';
 import { notRestored } from './patch.js';
 import { finishStage, isPending, refusalsOf, withProblems, withRestore, withSent, withStored } from './progress.js';
-import { listed, toList, toRead } from './questions.js';
+import { listed, toList, toRead } from './reads.js';
 import { stopForError } from './stop.js';
 import type { Decision, Progress, State, Write } from './types.js';
 
@@ -116,7 +116,7 @@ export function nextInDelete(stage: DeleteStage, state: State): Decision {
   const deleted = stage.addresses.filter((address) => progress.attempts.get(keyOf(address))?.result.status === 'done');
   const going = present.filter(({ live }) => live.metadata.deletionTimestamp).map(({ address }) => address);
   const conflicts = present.flatMap(({ address, reversal }) =>
-    reversal.type === 'conflict' ? [leftAsItIs(address, reversal.why)] : [],
+    reversal.type === 'conflict' ? [conflictProblem(address, reversal.why)] : [],
   );
   const next = withProblems({ ...progress, deleting: [...progress.deleting, ...deleted, ...going] }, conflicts);
   const decision =

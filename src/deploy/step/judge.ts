@@ -5,8 +5,8 @@ import type { Address } from '../../kube/resources.js';
 import { KNOWN } from '../../kube/resources.js';
 import type { JournalEntry } from '../../release/journal/format.js';
 import type { AbandonedRevisions } from '../../rollout/follow/stuck-pods.js';
-import type { Subject } from '../../rollout/follow/track.js';
-import { restartsOf } from '../../rollout/follow/track.js';
+import type { RolloutTarget } from '../../rollout/follow/tracker.js';
+import { restartsOf } from '../../rollout/follow/tracker.js';
 import { secretsMadeBy } from '../../rollout/pod-spec.js';
 import { changeEvent } from '../../rollout/run.js';
 import type { Followable } from '../../rollout/workloads.js';
@@ -23,7 +23,7 @@ import { stop, stopForError } from './stop.js';
 import type { Decision, State, Write } from './types.js';
 
 /** The templates that these writes brought to a workload, and that it neither had before nor has now. */
-export function templatesLeft(entries: readonly JournalEntry[], workload: Workload): AbandonedRevisions['undone'] {
+export function abandonedTemplates(entries: readonly JournalEntry[], workload: Workload): AbandonedRevisions['undone'] {
   const others = [workload.spec?.template, templateOf(entries[0]?.before)];
   return entries
     .flatMap(({ after }) => templateOf(after) ?? [])
@@ -42,10 +42,10 @@ function abandonedBy(
   const found = asWorkload(plan.objects.find(({ file }) => sameAddress(file.address, address))?.preview?.live);
   const wasRolling = found?.kind === 'StatefulSet' && found.status?.currentRevision !== found.status?.updateRevision;
   const template = wasRolling ? found.spec?.template : undefined;
-  return { undone: templatesLeft(entries, workload), suspect: template ? [{ template }] : [] };
+  return { undone: abandonedTemplates(entries, workload), suspect: template ? [{ template }] : [] };
 }
 
-function subjectsOf({ addresses, holdUntil, memory }: StageOf<'judge'>, state: State): Subject[] {
+function targetsOf({ addresses, holdUntil, memory }: StageOf<'judge'>, state: State): RolloutTarget[] {
   const { plan, progress } = state;
   const customResources = plan.objects.filter(({ file }) => isCustom(file.address)).map(({ file }) => file.object);
   // A Job that has succeeded may have deleted itself since.
@@ -77,7 +77,7 @@ export function freeStuckPods(
   const writes = tracks.flatMap(({ stuck }) => stuck).map((pod) => deletePod(pod, true));
   if (writes.length === 0 || seen.elapsed >= progress.deadline) return undefined;
   const memory = new Map(
-    tracks.map(({ subject, assessment }) => [keyOf(addressOf(subject.workload)), assessment?.memory ?? {}]),
+    tracks.map(({ target, assessment }) => [keyOf(addressOf(target.workload)), assessment?.memory ?? {}]),
   );
   return { progress: finishStage(progress, { ...stage, memory }), action: { type: 'write', writes } };
 }
@@ -98,7 +98,7 @@ export function nextInJudge(stage: StageOf<'judge'>, state: State): Decision {
   if (!seen.tracks)
     return {
       progress,
-      action: { type: 'judge', subjects: subjectsOf(stage, state), options: { failFast: true, holdUntil } },
+      action: { type: 'judge', targets: targetsOf(stage, state), options: { failFast: true, holdUntil } },
     };
   const freeing = freeStuckPods(stage, state);
   if (freeing) return freeing;
@@ -107,7 +107,7 @@ export function nextInJudge(stage: StageOf<'judge'>, state: State): Decision {
   const verdicts = wasCutShort
     ? found.map((one): Verdict => ({ ...one, outcome: 'progressing', message: 'still holding at a step' }))
     : found;
-  const pods = seen.tracks.flatMap(({ assessment }) => assessment?.census.updated ?? []);
+  const pods = seen.tracks.flatMap(({ assessment }) => assessment?.podClasses.updated ?? []);
   const restarts = withEntries(
     progress.restarts,
     pods.map((pod) => [pod.metadata?.uid, restartsOf(pod)]),

@@ -2,7 +2,7 @@ import { nameOf } from '../../kube/identity.js';
 import type { Address } from '../../kube/resources.js';
 import type { StageOf } from '../plan/types.js';
 import { finishStage, isPending, refusalsOf, withProblems, withSent } from './progress.js';
-import { latestOf, toReadUnknown } from './questions.js';
+import { latestOf, toReadUnknown } from './reads.js';
 import { stopForError } from './stop.js';
 import type { Decision, Problem, State, Write } from './types.js';
 

@@ -13,11 +13,14 @@ type Direction = 'forward' | 'back' | 'failed';
 
 function hasFailed({ plan, seen }: State, observation: Observation, direction: Direction): boolean {
   if (direction === 'failed') return true;
-  const { verdict, census } = assess(observation, plan.limits, seen.now);
+  const { verdict, podClasses } = assess(observation, plan.limits, seen.now);
   if (verdict.outcome === 'complete') return false;
   // Moving on from a revision that is only young, or that an autoscaler is growing, says nothing against it.
   return (
-    direction === 'back' || verdict.causes.length > 0 || census.outdated.length > 0 || !census.updated.some(isReady)
+    direction === 'back' ||
+    verdict.causes.length > 0 ||
+    podClasses.outdated.length > 0 ||
+    !podClasses.updated.some(isReady)
   );
 }
 

@@ -6,7 +6,7 @@ import type { Address, Collection } from '../../kube/resources.js';
 import type { InventoryItem, JournalEntry, RestorePoint } from '../../release/journal/format.js';
 import type { ObjectHistory } from '../../release/journal/object-history.js';
 import type { FollowOptions } from '../../rollout/follow/follow.js';
-import type { Subject, Track } from '../../rollout/follow/track.js';
+import type { RolloutTarget, RolloutTracker } from '../../rollout/follow/tracker.js';
 import type { ProgressEvent } from '../../rollout/run.js';
 import type { Limits, Observation, Outcome, Verdict, Workload } from '../../verdict/types.js';
 import type { Refusal } from '../apply/refusal.js';
@@ -59,7 +59,7 @@ export type Action =
   | { type: 'list'; collections: readonly Collection[] }
   | { type: 'read-revisions'; workloads: readonly Workload[]; pods: boolean }
   | { type: 'dry-run'; objects: readonly { desired: DesiredState; live: Unstructured | undefined }[] }
-  | { type: 'judge'; subjects: readonly Subject[]; options: FollowOptions }
+  | { type: 'judge'; targets: readonly RolloutTarget[]; options: FollowOptions }
   | { type: 'check'; checks: readonly { check: Check; workloads: readonly Workload[] }[] }
   | { type: 'await'; condition: Condition }
   | { type: 'sleep'; milliseconds: number }
@@ -82,7 +82,7 @@ export interface Answers {
   isNamespaceDeleted?: boolean;
 }
 
-export type Judgement = Pick<Track, 'subject' | 'report' | 'assessment' | 'observation' | 'stuck'>;
+export type Judgement = Pick<RolloutTracker, 'target' | 'report' | 'assessment' | 'observation' | 'stuck'>;
 
 interface Seen extends Answers {
   /** On the API server's clock. */
@@ -119,11 +119,11 @@ export interface RestoreProgress {
   problems: readonly Problem[];
   verdicts: readonly Verdict[];
   /** Set once the configuration is back. */
-  exposure?: Exposure;
+  podsAtRestore?: PodsAtRestore;
 }
 
 /** The pods that were there when a restore had put the configuration back. Those that come later are sound. */
-export interface Exposure {
+export interface PodsAtRestore {
   configuration: readonly ObjectHistory[];
   uids: ReadonlySet<string | undefined>;
   at: number;

@@ -1,4 +1,4 @@
-import { type Client, WatchBroken } from '../client.js';
+import { type Client, WatchError } from '../client.js';
 import { hasCode } from '../errors.js';
 import { backoff, isRetriable, retryAfter } from '../http/retry.js';
 import type { KubeObject } from '../objects.js';
@@ -63,7 +63,7 @@ export class Informer<T extends KubeObject> {
       });
       return false;
     } catch (error) {
-      if (!(error instanceof WatchBroken || hasCode(error, 401, 410) || isRetriable(error))) throw error;
+      if (!(error instanceof WatchError || hasCode(error, 401, 410) || isRetriable(error))) throw error;
       await client.clock.sleep(Math.min(retryAfter(error), LONGEST_PAUSE), client.signal);
       return true;
     }

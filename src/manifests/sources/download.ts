@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { openChannel, type RawResponse } from '../../kube/connection/network/channel.js';
 import { InvalidError, messageOf, UnreachableError } from '../../kube/errors.js';
-import { refusal } from '../document.js';
+import { invalidAt } from '../document.js';
 import { collect } from './stream.js';
 
 const ATTEMPTS = 3;
@@ -12,7 +12,7 @@ const MAX_REDIRECTS = 9;
 
 /** Like kubectl, honours the proxy variables, follows redirects, and tries again after a network error or a 5xx. */
 export async function download(address: string, name: string, limit: number, signal?: AbortSignal): Promise<Buffer> {
-  if (!URL.canParse(address)) throw refusal(name, 'this is not a valid URL');
+  if (!URL.canParse(address)) throw invalidAt(name, 'this is not a valid URL');
   for (let attempt = 1; ; attempt++) {
     const closed = new AbortController();
     const close = () => closed.abort(new Error(`it did not finish within ${ATTEMPT_SECONDS} s`));
@@ -24,7 +24,7 @@ export async function download(address: string, name: string, limit: number, sig
     } catch (error) {
       if (error instanceof InvalidError) throw error;
       if (attempt === ATTEMPTS || (error instanceof UnreachableError && !error.retriable)) {
-        throw refusal(name, `cannot be downloaded: ${messageOf(error)}`);
+        throw invalidAt(name, `cannot be downloaded: ${messageOf(error)}`);
       }
     } finally {
       signal?.removeEventListener('abort', close);

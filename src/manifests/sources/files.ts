@@ -2,7 +2,7 @@ import { createReadStream } from 'node:fs';
 import { readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { InvalidError, messageOf } from '../../kube/errors.js';
-import { refusal } from '../document.js';
+import { invalidAt } from '../document.js';
 import { collect } from './stream.js';
 
 const CAUSES: Record<string, string> = {
@@ -18,7 +18,10 @@ export async function listFiles(path: string, recursive: boolean): Promise<strin
   if (!stats.isDirectory()) return [path];
   const files = await walk(path, recursive);
   if (files.length > 0) return files;
-  throw refusal(path, `this folder has no .yaml, .yml or .json file${recursive ? '' : '; add -R to read subfolders'}`);
+  throw invalidAt(
+    path,
+    `this folder has no .yaml, .yml or .json file${recursive ? '' : '; add -R to read subfolders'}`,
+  );
 }
 
 async function walk(folder: string, recursive: boolean): Promise<string[]> {
@@ -38,5 +41,5 @@ export function readBytes(path: string, limit: number, signal?: AbortSignal): Pr
 
 function unreadable(path: string, error: NodeJS.ErrnoException): never {
   if (error instanceof InvalidError) throw error;
-  throw refusal(path, CAUSES[error.code ?? ''] ?? `cannot be read: ${messageOf(error)}`);
+  throw invalidAt(path, CAUSES[error.code ?? ''] ?? `cannot be read: ${messageOf(error)}`);
 }

@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { InvalidError } from '../../kube/errors.js';
-import { refusal } from '../document.js';
+import { invalidAt } from '../document.js';
 import { MAX_BYTES } from '../limits.js';
 import { collect } from './stream.js';
 
@@ -28,8 +28,9 @@ export async function buildKustomization(target: string, limit: number, signal?:
         exit,
       ]);
       if (result === 0) return output;
-      if (!(result instanceof Error)) throw refusal(name, `${program} ${verb} failed: ${summarize(String(errors))}`);
-      if (result.code !== 'ENOENT') throw refusal(name, `${program} cannot be run (${result.code}); check its install`);
+      if (!(result instanceof Error)) throw invalidAt(name, `${program} ${verb} failed: ${summarize(String(errors))}`);
+      if (result.code !== 'ENOENT')
+        throw invalidAt(name, `${program} cannot be run (${result.code}); check its install`);
     } finally {
       child.kill();
     }

@@ -1,5 +1,5 @@
 import { Composer, CST, type ErrorCode, LineCounter, type ParsedNode, Parser } from 'yaml';
-import { countLines, type Place, refusal } from '../document.js';
+import { countLines, invalidAt, type Place } from '../document.js';
 import { MAX_DEPTH, MAX_TOKENS, MAX_VALUE_LENGTH, TOO_DEEP, TOO_DENSE, TOO_LONG } from '../limits.js';
 import { UNRENDERED } from '../templates.js';
 import { lexLikeKubectl } from './dialect.js';
@@ -40,14 +40,14 @@ export function parseSyntax(text: string, firstLine: number, place: Place): Synt
   const unprintable = text.search(UNPRINTABLE);
   if (unprintable >= 0) {
     const problem = 'a control character is not allowed here; remove it, or write it as an escape in double quotes';
-    throw refusal(place(firstLine + countLines(text, 0, unprintable)), problem);
+    throw invalidAt(place(firstLine + countLines(text, 0, unprintable)), problem);
   }
   const lines = new LineCounter();
   lines.addNewLine(0);
   const lineAt = (offset: number) => firstLine + lines.linePos(offset).line - 1;
   const parser = new Parser(lines.addNewLine);
   const openQuotes: [start: number, end: number][] = [];
-  const tokens = tokenize(text, parser, openQuotes, (problem) => refusal(place(lineAt(parser.offset)), problem));
+  const tokens = tokenize(text, parser, openQuotes, (problem) => invalidAt(place(lineAt(parser.offset)), problem));
   // Repeated keys are found later, once resolved; the parser's own check takes quadratic time.
   const composer = new Composer({ schema: 'failsafe', merge: false, uniqueKeys: false, strict: false });
   const [document, ...further] = composer.compose(tokens, true, text.length);
@@ -57,16 +57,16 @@ export function parseSyntax(text: string, firstLine: number, place: Place): Synt
     const [offset] = error.pos;
     const quote = openQuotes.find(([start, end]) => start <= offset && lineAt(offset) <= lineAt(end));
     if (quote && error.code !== 'BAD_DQ_ESCAPE') {
-      throw refusal(
+      throw invalidAt(
         place(lineAt(quote[0])),
         'not valid YAML: a quote that opens here is not closed where it should be',
       );
     }
     const [cause, line] = explain(error.code, text.split('\n'), lineAt(offset) - firstLine);
-    throw refusal(place(firstLine + line), `not valid YAML or JSON: ${cause}`);
+    throw invalidAt(place(firstLine + line), `not valid YAML or JSON: ${cause}`);
   }
   const stray = further.find(({ contents, errors }) => errors.length > 0 || contents?.range[0] !== contents?.range[1]);
-  if (stray) throw refusal(place(lineAt(stray.range[0])), 'a new document starts here; put a "---" line before it');
+  if (stray) throw invalidAt(place(lineAt(stray.range[0])), 'a new document starts here; put a "---" line before it');
   return { root: document?.contents ?? null, lineAt };
 }
 

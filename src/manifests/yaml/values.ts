@@ -2,24 +2,24 @@ import { type Alias, isAlias, isScalar, isSeq, type ParsedNode, type Scalar, typ
 import type { Json, JsonMap } from '../../base/json.js';
 import { isMap } from '../../base/json.js';
 import {
+  invalidAt,
   type Outline,
   type Parsed,
   type Path,
   type Place,
   partOf,
-  refusal,
   repeatedKey,
   setField,
   startingAt,
 } from '../document.js';
-import { type Budget, MAX_DEPTH, TOO_DEEP } from '../limits.js';
+import { type InputLimits, MAX_DEPTH, TOO_DEEP } from '../limits.js';
 import { holdsChartTemplate, UNRENDERED } from '../templates.js';
 import { exactNumber, INEXACT, keyText, type Resolved, resolvePlain, resolveTagged } from './scalars.js';
 import { parseSyntax, type SyntaxTree } from './syntax.js';
 
 export interface YamlContext {
   place: Place;
-  budget: Budget;
+  budget: InputLimits;
   /** Some bytes were not UTF-8 and became U+FFFD, which only a comment can afford. */
   damaged: boolean;
 }
@@ -53,7 +53,7 @@ class Resolver {
   }
 
   private refuse(line: number, problem: string): Error {
-    return refusal(this.context.place(line), problem);
+    return invalidAt(this.context.place(line), problem);
   }
 
   private value(node: ParsedNode | null, parentLine: number): Measured {

@@ -48,7 +48,7 @@ export interface JournalBody {
   /** In the order of writing. One object may have several. */
   entries: JournalEntry[];
   /** The release's objects after this deploy. */
-  members: InventoryItem[];
+  inventory: InventoryItem[];
 }
 
 const addressSchema = z.object({
@@ -81,7 +81,7 @@ const pointSchema = z.strictObject({
   base: z.optional(z.number()),
   /** The identity in the Lease of the last deploy that wrote to it. */
   holder: z.optional(z.string()),
-  occasion: z.enum(['install', 'upgrade']),
+  operation: z.enum(['install', 'upgrade']),
   images: z.array(z.string()),
   /** Of the objects in the files. */
   filesDigest: z.string(),
@@ -106,18 +106,21 @@ const entrySchema = z.object({
   readers: z.optional(z.record(z.string(), z.string())),
 });
 
-const membersSchema = z.array(z.object({ address: addressSchema, dropped: z.boolean() }));
+const inventorySchema = z.array(z.object({ address: addressSchema, dropped: z.boolean() }));
 
-/** A body's share in one namespace. Entries are keyed, so that a change to one is small however many there are. */
-const shareSchema = z.object({ entries: z.record(z.string(), entrySchema), members: z.optional(membersSchema) });
+/** What a body has in one namespace. Entries are keyed, so that a change to one is small however many there are. */
+const namespaceBodySchema = z.object({
+  entries: z.record(z.string(), entrySchema),
+  inventory: z.optional(inventorySchema),
+});
 
-export type Share = { entries: Record<string, JournalEntry>; members?: InventoryItem[] | undefined };
+export type NamespaceBody = { entries: Record<string, JournalEntry>; inventory?: InventoryItem[] | undefined };
 
 export function digest(data: string | Buffer): string {
   return createHash('sha256').update(data).digest('hex').slice(0, 20);
 }
 
-export function damaged(secret: string, problem: string): InvalidError {
+export function damagedJournal(secret: string, problem: string): InvalidError {
   return new InvalidError(
     `the journal in secret/${secret} is damaged: ${problem}; to give up its restore points and start anew, delete that Secret`,
   );
@@ -132,7 +135,7 @@ export function decodeIndex(text: string, secret: string): RestorePoint[] {
   try {
     stored = JSON.parse(text);
   } catch {
-    throw damaged(secret, 'its index is not JSON');
+    throw damagedJournal(secret, 'its index is not JSON');
   }
   if (isMap(stored) && typeof stored.version === 'number' && stored.version > VERSION) {
     throw new InvalidError(
@@ -143,37 +146,37 @@ export function decodeIndex(text: string, secret: string): RestorePoint[] {
   const migrated = valueAt(stored, 'version') === 1 &&
     Array.isArray(points) && { version: VERSION, points: points.map(fromFormat1) };
   const index = z.object({ version: z.literal(VERSION), points: z.array(pointSchema) }).safeParse(migrated || stored);
-  if (!index.success) throw damaged(secret, 'its index is not in a known form');
+  if (!index.success) throw damagedJournal(secret, 'its index is not in a known form');
   return index.data.points;
 }
 
 /** Format 1 noted the workloads that a restore had yet to roll. A restore now finds their pods by itself. */
 function fromFormat1(point: Json): unknown {
   if (!isMap(point)) return point;
-  const { bodyDigest, chunks, exposed: _, ...rest } = point;
-  return { ...rest, parts: [{ digest: bodyDigest, chunks, format: 1 }] };
+  const { bodyDigest, chunks, occasion, exposed: _, ...rest } = point;
+  return { ...rest, operation: occasion, parts: [{ digest: bodyDigest, chunks, format: 1 }] };
 }
 
 /** A Secret's content stays in its namespace, since those who may read the release's need not be allowed there. */
-export function sharesOf({ entries, members }: JournalBody, home: string): Map<string, Share> {
-  const shares = new Map<string, Share>([[home, { entries: {}, members }]]);
+export function splitByNamespace({ entries, inventory }: JournalBody, home: string): Map<string, NamespaceBody> {
+  const bodies = new Map<string, NamespaceBody>([[home, { entries: {}, inventory }]]);
   const counts = new Map<string, number>();
   for (const entry of entries) {
     const { resource, namespace = home } = entry.address;
     const place = groupKind(resource) === '/Secret' ? namespace : home;
-    const share = shares.get(place) ?? { entries: {} };
+    const local = bodies.get(place) ?? { entries: {} };
     const key = keyOf(entry.address);
     counts.set(key, (counts.get(key) ?? 0) + 1);
-    share.entries[`${key}#${counts.get(key)}`] = { ...entry };
-    shares.set(place, share);
+    local.entries[`${key}#${counts.get(key)}`] = { ...entry };
+    bodies.set(place, local);
   }
-  return shares;
+  return bodies;
 }
 
-export function bodyOf(shares: readonly Share[]): JournalBody {
+export function joinBodies(bodies: readonly NamespaceBody[]): JournalBody {
   return {
-    entries: shares.flatMap(({ entries }) => Object.values(entries).map((entry) => ({ ...entry }))),
-    members: shares.flatMap(({ members = [] }) => members),
+    entries: bodies.flatMap(({ entries }) => Object.values(entries).map((entry) => ({ ...entry }))),
+    inventory: bodies.flatMap(({ inventory = [] }) => inventory),
   };
 }
 
@@ -184,15 +187,15 @@ export function encodePart(delta: Delta): Buffer {
 }
 
 /** Gives undefined where the parts are not in a known form. */
-export function decodeShare(parts: readonly { part: Part; bytes: Buffer }[]): Share | undefined {
+export function decodeParts(parts: readonly { part: Part; bytes: Buffer }[]): NamespaceBody | undefined {
   const limit = { maxOutputLength: LARGEST_PART };
   try {
-    const share = parts.reduce((before: unknown, { part, bytes }) => {
+    const local = parts.reduce((before: unknown, { part, bytes }) => {
       if (part.format !== 1) return applyDelta(before, JSON.parse(brotliDecompressSync(bytes, limit).toString()));
-      const { entries, members } = JSON.parse(gunzipSync(bytes, limit).toString());
-      return { entries: { ...entries }, members };
+      const { entries, members: inventory } = JSON.parse(gunzipSync(bytes, limit).toString());
+      return { entries: { ...entries }, inventory };
     }, {});
-    return shareSchema.parse(share);
+    return namespaceBodySchema.parse(local);
   } catch {
     return undefined;
   }

@@ -4,8 +4,8 @@ import { hasCode, InvalidError, messageOf } from '../../kube/errors.js';
 import { KNOWN } from '../../kube/resources.js';
 import type { Release } from '../release.js';
 import { deltaOf } from './delta.js';
-import type { JournalBody, JournalEntry, Part, RestorePoint, Share } from './format.js';
-import { bodyOf, damaged, decodeShare, encodePart, sharesOf } from './format.js';
+import type { JournalBody, JournalEntry, NamespaceBody, Part, RestorePoint } from './format.js';
+import { damagedJournal, decodeParts, encodePart, joinBodies, splitByNamespace } from './format.js';
 import { JournalStore } from './store.js';
 
 const POINTS_KEPT = 10;
@@ -39,7 +39,7 @@ function isOverSecretQuota(error: unknown): boolean {
 /** A release's restore points. */
 export class Journal {
   /** By revision and namespace, what the parts that we have read or written add up to. */
-  readonly #shares = new Map<number, Map<string, Share>>();
+  readonly #stored = new Map<number, Map<string, NamespaceBody>>();
   #isMigrated = false;
 
   private constructor(
@@ -70,14 +70,14 @@ export class Journal {
   /** With `readable`, it goes without the Secrets of other namespaces where this user may not read them. */
   async read(point: RestorePoint, need: 'whole' | 'readable' = 'whole'): Promise<JournalBody> {
     const home = this.release.namespace;
-    const shares = new Map<string, Share>();
+    const bodies = new Map<string, NamespaceBody>();
     for (const namespace of new Set([home, ...point.parts.map((part) => part.namespace ?? home)])) {
       const isOptional = need === 'readable' && namespace !== home;
-      const share = await this.#readShare(point, namespace).catch((error: unknown) =>
+      const local = await this.#readNamespace(point, namespace).catch((error: unknown) =>
         isOptional && hasCode(error, 403) ? undefined : Promise.reject(error),
       );
-      if (share) {
-        shares.set(namespace, share);
+      if (local) {
+        bodies.set(namespace, local);
         continue;
       }
       // A reader holds no Lease, so a deploy may have rewritten the point and swept its old chunks.
@@ -85,10 +85,10 @@ export class Journal {
       const newer = fresh.points.find(({ revision }) => revision === point.revision);
       if (newer && !sameJson(newer.parts, point.parts)) return fresh.read(newer, need);
       if (!isOptional && (namespace === home || (await this.#exists(namespace))))
-        throw damaged(this.store.name, `a part of revision ${point.revision} is missing or changed`);
+        throw damagedJournal(this.store.name, `a part of revision ${point.revision} is missing or changed`);
     }
-    this.#shares.set(point.revision, shares);
-    return bodyOf([...shares.values()]);
+    this.#stored.set(point.revision, bodies);
+    return joinBodies([...bodies.values()]);
   }
 
   /** The writes of some points, in their order. */
@@ -99,9 +99,9 @@ export class Journal {
   /** Adds or rewrites a point. The index is written last, so a kill at any moment leaves the old point or the new. */
   async save(fields: PointFields, body: JournalBody): Promise<void> {
     await this.#migrate();
-    const shares = sharesOf(body, this.release.namespace);
+    const bodies = splitByNamespace(body, this.release.namespace);
     try {
-      const point = { ...fields, parts: await this.#storeParts(fields.revision, shares) };
+      const point = { ...fields, parts: await this.#storeParts(fields.revision, bodies) };
       if (sameJson(point, this.points.at(-1))) return;
       await this.makingRoom(this.release.namespace, () => {
         // An undo of several deploys that was cut short is over, once a new deploy has built on the newest of them.
@@ -120,7 +120,7 @@ export class Journal {
         `the journal of release/${this.release.name} has no room: ${messageOf(error)}; raise that quota`,
       );
     }
-    this.#shares.set(fields.revision, shares);
+    this.#stored.set(fields.revision, bodies);
   }
 
   async mark(
@@ -167,16 +167,16 @@ export class Journal {
     return true;
   }
 
-  async #readShare(point: RestorePoint, namespace: string): Promise<Share | undefined> {
+  async #readNamespace(point: RestorePoint, namespace: string): Promise<NamespaceBody | undefined> {
     const parts = [];
     for (const part of point.parts.filter((one) => (one.namespace ?? this.release.namespace) === namespace)) {
       const bytes = await this.store.read(part);
       if (!bytes) return undefined;
       parts.push({ part, bytes });
     }
-    const share = decodeShare(parts);
-    if (!share) throw damaged(this.store.name, `revision ${point.revision} is not in a known form`);
-    return share;
+    const local = decodeParts(parts);
+    if (!local) throw damagedJournal(this.store.name, `revision ${point.revision} is not in a known form`);
+    return local;
   }
 
   /** A namespace that was deleted has taken its Secrets along, and there is nothing of them to restore. */
@@ -188,21 +188,21 @@ export class Journal {
   }
 
   /** In the release's namespace only what has changed is written. Elsewhere each part costs a Secret, so there is one. */
-  async #storeParts(revision: number, shares: ReadonlyMap<string, Share>): Promise<Part[]> {
+  async #storeParts(revision: number, bodies: ReadonlyMap<string, NamespaceBody>): Promise<Part[]> {
     const home = this.release.namespace;
     const stored = this.points.find((point) => point.revision === revision)?.parts ?? [];
-    const known = this.#shares.get(revision);
-    const parts = stored.filter(({ namespace }) => namespace && !shares.has(namespace) && !known?.has(namespace));
-    for (const [namespace, share] of shares) {
+    const known = this.#stored.get(revision);
+    const parts = stored.filter(({ namespace }) => namespace && !bodies.has(namespace) && !known?.has(namespace));
+    for (const [namespace, local] of bodies) {
       const earlier = stored.filter((part) => (part.namespace ?? home) === namespace);
       const last = earlier.some(({ format }) => format) ? undefined : known?.get(namespace);
-      const delta = deltaOf(last ?? {}, share);
+      const delta = deltaOf(last ?? {}, local);
       if (last && Object.keys(delta).length === 0) {
         parts.push(...earlier);
         continue;
       }
       const isAdded = last && namespace === home && earlier.length < MOST_PARTS;
-      const bytes = encodePart(isAdded || !last ? delta : deltaOf({}, share));
+      const bytes = encodePart(isAdded || !last ? delta : deltaOf({}, local));
       const part = await this.makingRoom(namespace, () => this.store.add(bytes, namespace, last ? 'later' : 'first'));
       parts.push(...(isAdded ? earlier : []), part);
     }
@@ -217,10 +217,10 @@ export class Journal {
     for (const point of old.toReversed()) {
       if (!this.points.includes(point)) continue;
       try {
-        const shares = sharesOf(await this.read(point), this.release.namespace);
-        const parts = await this.#storeParts(point.revision, shares);
+        const bodies = splitByNamespace(await this.read(point), this.release.namespace);
+        const parts = await this.#storeParts(point.revision, bodies);
         await this.store.writeIndex(this.points.map((other) => (other === point ? { ...point, parts } : other)));
-        this.#shares.set(point.revision, shares);
+        this.#stored.set(point.revision, bodies);
       } catch (error) {
         this.store.abandon();
         if (!(error instanceof InvalidError) && !hasCode(error, 403, 404)) throw error;

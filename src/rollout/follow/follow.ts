@@ -10,7 +10,7 @@ import { isServerError, unknownVerdict } from '../server-errors.js';
 import { withLogs } from './logs.js';
 import { Observer } from './observer.js';
 import { PodSecrets } from './pod-secrets.js';
-import { type Subject, Track } from './track.js';
+import { type RolloutTarget, RolloutTracker } from './tracker.js';
 
 export interface FollowOptions {
   /** False for one look, with no waiting. */
@@ -34,23 +34,23 @@ const LONGEST_GATHERING = 500;
  * watches of two kinds can be out of step. So each is confirmed by listing again.
  */
 class Follower {
-  readonly tracks: Track[];
+  readonly tracks: RolloutTracker[];
   readonly #observer: Observer;
   readonly #secrets: PodSecrets;
-  readonly #dependents = new Map<string, Set<Track>>();
-  readonly #told = new Map<Track, Verdict>();
+  readonly #dependents = new Map<string, Set<RolloutTracker>>();
+  readonly #told = new Map<RolloutTracker, Verdict>();
   /** While the cache holds nothing but a fresh read: the time at which that began. */
   #freshAsOf: number | undefined;
   #nextEarlyRefresh = 0;
 
   constructor(
     private readonly run: Run,
-    subjects: readonly Subject[],
+    targets: readonly RolloutTarget[],
     private readonly options: FollowOptions,
   ) {
     this.#secrets = new PodSecrets(run.client, (message) => run.emit({ type: 'warning', message }));
-    this.tracks = subjects.map((subject) => new Track(subject));
-    const workloads = subjects.map(({ workload }) => workload);
+    this.tracks = targets.map((target) => new RolloutTracker(target));
+    const workloads = targets.map(({ workload }) => workload);
     this.#observer = new Observer(run.client).include(workloads, { workloads: true, pods: true, revisions: false });
   }
 
@@ -101,7 +101,7 @@ class Follower {
     this.#observer.cache.close();
   }
 
-  tell(tracks: readonly Track[]): void {
+  tell(tracks: readonly RolloutTracker[]): void {
     for (const track of this.options.quiet ? [] : tracks) {
       if (track.stuck.length > 0 && track.hasEnded) continue;
       const told = this.#told.get(track);
@@ -111,7 +111,7 @@ class Follower {
     }
   }
 
-  get #open(): Track[] {
+  get #open(): RolloutTracker[] {
     return this.tracks.filter(({ isFinal }) => !isFinal);
   }
 
@@ -119,14 +119,14 @@ class Follower {
     const { failFast, holdUntil = 0, untilUnderWay } = this.options;
     if (this.#open.some(({ stuck }) => stuck.length > 0)) return true;
     if (failFast && this.tracks.some(({ hasEnded }) => hasEnded)) return true;
-    const isSettled = ({ verdict, isUnderWay }: Track) =>
+    const isSettled = ({ verdict, isUnderWay }: RolloutTracker) =>
       verdict.outcome !== 'progressing' || (untilUnderWay && isUnderWay);
     return this.tracks.every(isSettled) && now >= holdUntil;
   }
 
-  async #finalize(track: Track): Promise<void> {
+  async #finalize(track: RolloutTracker): Promise<void> {
     track.isFinal = true;
-    track.verdict = await withLogs(this.run.client, track.verdict, track.assessment?.census.pods ?? []);
+    track.verdict = await withLogs(this.run.client, track.verdict, track.assessment?.podClasses.pods ?? []);
   }
 
   /** Judges what has changed or come due, and reads what the verdicts ask for. */
@@ -140,21 +140,21 @@ class Follower {
       for (const track of judged) this.#judgeOne(track, now);
       const troubled = judged.filter(({ verdict }) => verdict.causes.length > 0);
       await Promise.all(
-        troubled.map(({ verdict, subject }) => this.#secrets.learnFor(verdict, subject.workload.spec?.template?.spec)),
+        troubled.map(({ verdict, target }) => this.#secrets.learnFor(verdict, target.workload.spec?.template?.spec)),
       );
       if (cache.isLoaded) break;
       await cache.load(client);
     }
   }
 
-  #judgeOne(track: Track, now: number): void {
+  #judgeOne(track: RolloutTracker, now: number): void {
     for (const key of track.keys) {
       const tracks = this.#dependents.get(key);
       if (tracks?.delete(track) && tracks.size === 0) this.#dependents.delete(key);
     }
     track.judge(this.#observer, this.run.limits, now);
     for (const key of track.keys) this.#dependents.set(key, (this.#dependents.get(key) ?? new Set()).add(track));
-    const wants = track.assessment?.wants;
+    const wants = track.assessment?.needs;
     if (wants?.events) this.#observer.includeEvents(track.verdict.namespace);
     if (wants?.nodes) this.#observer.includeNodes();
   }
@@ -162,15 +162,15 @@ class Follower {
 
 /**
  * Follows workloads until all have their verdicts, or a fresh read shows stuck pods. It only reads. The tracks come back
- * in the order of the subjects, and trouble with the API server is `unknown`.
+ * in the order of the targets, and trouble with the API server is `unknown`.
  */
 export async function observeRollouts(
   run: Run,
-  subjects: readonly Subject[],
+  targets: readonly RolloutTarget[],
   options: FollowOptions = {},
-): Promise<Track[]> {
-  if (subjects.length === 0) return [];
-  const follower = new Follower(run, subjects, options);
+): Promise<RolloutTracker[]> {
+  if (targets.length === 0) return [];
+  const follower = new Follower(run, targets, options);
   try {
     if (options.watch === false) await follower.look(run.client);
     else if (!(await withinDeadline(run, (client) => follower.wait(client)))) {
@@ -184,7 +184,7 @@ export async function observeRollouts(
     for (const track of follower.tracks.filter(({ isFinal }) => !isFinal)) {
       const { revision, pods } = track.verdict;
       track.stuck = [];
-      track.verdict = { ...unknownVerdict(track.subject.workload, error), revision, pods };
+      track.verdict = { ...unknownVerdict(track.target.workload, error), revision, pods };
     }
   } finally {
     follower.close();
@@ -194,7 +194,7 @@ export async function observeRollouts(
 }
 
 /** The version keeps a pod that has become ready meanwhile from being deleted. */
-async function deleteStuckPods({ client, emit }: Run, track: Track): Promise<void> {
+async function deleteStuckPods({ client, emit }: Run, track: RolloutTracker): Promise<void> {
   for (const pod of track.stuck) {
     const { namespace, name } = identify(pod);
     const { uid, resourceVersion } = pod.metadata ?? {};
@@ -204,23 +204,27 @@ async function deleteStuckPods({ client, emit }: Run, track: Track): Promise<voi
 }
 
 /** Follows workloads to their verdicts, which come back in the same order, and deletes stuck pods on the way. */
-export async function follow(run: Run, subjects: readonly Subject[], options: FollowOptions = {}): Promise<Verdict[]> {
-  const tracks = await observeRollouts(run, subjects, options);
+export async function follow(
+  run: Run,
+  targets: readonly RolloutTarget[],
+  options: FollowOptions = {},
+): Promise<Verdict[]> {
+  const tracks = await observeRollouts(run, targets, options);
   if (tracks.every(({ stuck }) => stuck.length === 0) || run.client.clock.monotonic() >= run.deadline)
     return tracks.map(({ report }) => report);
-  const free = async (track: Track): Promise<Verdict | undefined> => {
+  const free = async (track: RolloutTracker): Promise<Verdict | undefined> => {
     try {
       await deleteStuckPods(run, track);
       return track.hasEnded && track.stuck.length === 0 ? track.report : undefined;
     } catch (error) {
       if (!isServerError(error)) throw error;
-      return unknownVerdict(track.subject.workload, error);
+      return unknownVerdict(track.target.workload, error);
     }
   };
   const ended = await Promise.all(tracks.map(free));
   const open = tracks
     .filter((_, i) => !ended[i])
-    .map(({ subject, assessment }) => ({ ...subject, memory: assessment?.memory }));
+    .map(({ target, assessment }) => ({ ...target, memory: assessment?.memory }));
   const later = await follow(run, open, options);
   return ended.flatMap((verdict) => verdict ?? later.splice(0, 1));
 }

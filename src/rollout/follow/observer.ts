@@ -5,14 +5,14 @@ import type { Client } from '../../kube/client.js';
 import type { KubeObject } from '../../kube/objects.js';
 import { type Collection, KNOWN } from '../../kube/resources.js';
 import { coveringSelector } from '../../kube/selectors.js';
-import { type Need, WatchCache } from '../../kube/watch/watch-cache.js';
+import { type Necessity, WatchCache } from '../../kube/watch/watch-cache.js';
 import { controllerOf, labelOf } from '../../verdict/ownership.js';
 import { nodeNameOf } from '../../verdict/pods/pod.js';
 import { isOnRevision, REVISION_ANNOTATION, TEMPLATE_HASH } from '../../verdict/revisions.js';
 import type { Observation } from '../../verdict/types.js';
 import type { Followable } from '../workloads.js';
 import { addressOf } from '../workloads.js';
-import { trimAround, trimEvent, trimNode, trimPod, trimRecords } from './trim.js';
+import { trimEvent, trimManagedFields, trimNode, trimPod, trimTemplates } from './trim.js';
 
 export type Scope = Omit<Collection, 'resource'>;
 
@@ -51,7 +51,7 @@ export class Observer {
 
   /** `reads.revisions` demands ControllerRevisions and the templates of old ReplicaSets, which a verdict can do without. */
   include(workloads: readonly Followable[], reads: { workloads: boolean; pods: boolean; revisions: boolean }): this {
-    const trim = reads.revisions ? trimRecords : trimAround(workloads);
+    const trim = reads.revisions ? trimManagedFields : trimTemplates(workloads);
     const isSpread = new Set(workloads.map(({ metadata }) => metadata?.namespace)).size > MOST_NAMESPACES;
     for (const [namespace, group] of groupBy(workloads, ({ metadata }) =>
       isSpread ? undefined : metadata?.namespace,
@@ -90,8 +90,8 @@ export class Observer {
   includeRevisions(
     kind: 'ReplicaSet' | 'ControllerRevision',
     scope: Scope | undefined,
-    need: Need,
-    trim: (object: KubeObject) => KubeObject = trimRecords,
+    need: Necessity,
+    trim: (object: KubeObject) => KubeObject = trimManagedFields,
   ): void {
     if (scope) this.cache.add({ resource: KNOWN[kind], ...scope, trim, keysOf, need });
   }

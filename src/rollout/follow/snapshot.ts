@@ -21,8 +21,8 @@ export async function snapshot(
 /** Gives the controllers a moment to number the latest change, and then reads those workloads again. */
 export async function awaitObservedGeneration(run: Run, workloads: readonly Workload[]): Promise<Workload[]> {
   const unseen = new Set(workloads.filter((workload) => !hasObservedGeneration({ workload })));
-  const subjects = [...unseen].map((workload) => ({ workload }));
-  await follow({ ...run, deadline: run.client.clock.monotonic() + CONTROLLER_TIMEOUT }, subjects, {
+  const targets = [...unseen].map((workload) => ({ workload }));
+  await follow({ ...run, deadline: run.client.clock.monotonic() + CONTROLLER_TIMEOUT }, targets, {
     quiet: true,
     untilUnderWay: true,
   });

@@ -2,7 +2,7 @@ import type { Pod } from 'kubernetes-types/core/v1.js';
 import { type Assessment, assess } from '../../verdict/judge.js';
 import { isReady, readinessChanged } from '../../verdict/pods/pod.js';
 import { isOnRevision, type Revision, revisionsOf, sameTemplate } from '../../verdict/revisions.js';
-import type { Moment } from '../../verdict/time.js';
+import type { JudgementTime } from '../../verdict/time.js';
 import type { Limits, Observation } from '../../verdict/types.js';
 
 type Template = Pick<Revision, 'template'>;
@@ -21,9 +21,9 @@ export function stuckPods(
   assessment: Assessment,
   abandoned: AbandonedRevisions,
   limits: Limits,
-  moment: Moment,
+  moment: JudgementTime,
 ): Pod[] {
-  const unready = assessment.census.outdated.filter((pod) => !isReady(pod));
+  const unready = assessment.podClasses.outdated.filter((pod) => !isReady(pod));
   if (observation.workload.kind !== 'StatefulSet' || unready.length === 0) return [];
   const revisions = revisionsOf(observation);
   // The verdict counts only what happened since the change. An old pod's earlier faults still show that it is stuck.

@@ -61,7 +61,7 @@ export function trimPod({ kind, metadata, spec, status }: Pod): Pod {
 }
 
 /** For workloads and revisions, whose bulk lies in the records of who wrote what. */
-export function trimRecords<T extends KubeObject>(object: T): T {
+export function trimManagedFields<T extends KubeObject>(object: T): T {
   const { [LAST_APPLIED]: _, ...annotations } = object.metadata?.annotations ?? {};
   const managedFields = object.metadata?.managedFields
     ?.filter(({ fieldsV1 }) => fieldsV1 && 'f:spec' in fieldsV1)
@@ -73,15 +73,15 @@ export function trimRecords<T extends KubeObject>(object: T): T {
  * For workloads and ReplicaSets, where only verdicts are wanted. A verdict asks of a template only whether it is the one
  * under judgement, so that one is kept once for all who have it, and an old revision's not at all.
  */
-export function trimAround(judged: readonly Templated[]): <T extends Templated>(object: T) => T {
+export function trimTemplates(judged: readonly Templated[]): <T extends Templated>(object: T) => T {
   const templates = new Map(judged.map(({ metadata, spec }) => [metadata?.uid, spec?.template]));
   return (object) => {
     const template = object.spec?.template;
     const own = templates.get(object.metadata?.uid);
     const owners = templates.get(controllerOf(object)?.uid);
-    if (own && !sameJson(own, template)) return trimRecords(object);
+    if (own && !sameJson(own, template)) return trimManagedFields(object);
     const kept = own ?? (owners && sameTemplate(owners, template) ? owners : undefined);
-    return trimRecords({ ...object, spec: { ...object.spec, template: kept } });
+    return trimManagedFields({ ...object, spec: { ...object.spec, template: kept } });
   };
 }
 

@@ -29,10 +29,14 @@ export type UndoPlan =
  * What a revision's pods say of it. Only a StatefulSet tells more than `serving`: `proven` is its last revision to have
  * been ready on every pod, and `broken` one whose rollout stopped at a pod that is not serving.
  */
-type Standing = 'serving' | 'proven' | 'broken' | 'unknown';
+type RevisionHealth = 'serving' | 'proven' | 'broken' | 'unknown';
 
-function standingOf(revision: Revision, { workload }: Observation, { census, causesByPod }: Assessment): Standing {
-  const pods = census.active.filter((pod) => isOnRevision(pod, revision));
+function healthOfRevision(
+  revision: Revision,
+  { workload }: Observation,
+  { podClasses, causesByPod }: Assessment,
+): RevisionHealth {
+  const pods = podClasses.active.filter((pod) => isOnRevision(pod, revision));
   const isCrashing = pods.some((pod) => causesByPod.get(pod)?.some(isCrash));
   if (pods.some(isReady) && !isCrashing) return 'serving';
   if (workload.kind !== 'StatefulSet') return 'unknown';
@@ -41,8 +45,8 @@ function standingOf(revision: Revision, { workload }: Observation, { census, cau
 }
 
 /** A partition keeps the controller from the pods below it, also on the way back. */
-function heldBackWarning({ workload }: Observation, { census }: Assessment, left: Revision | undefined) {
-  const held = census.active.filter((pod) => left && isOnRevision(pod, left) && census.isHeldBack?.(pod));
+function heldBackWarning({ workload }: Observation, { podClasses }: Assessment, left: Revision | undefined) {
+  const held = podClasses.active.filter((pod) => left && isOnRevision(pod, left) && podClasses.isHeldBack?.(pod));
   if (held.length === 0) return undefined;
   const names = enumerate(held.map(({ metadata }) => metadata?.name ?? ''));
   return `the partition of ${reference(workload)} keeps ${names} on the revision undone; lower it to take them back`;
@@ -58,8 +62,8 @@ function decide(observation: Observation, toRevision: number | undefined, limits
   const marks = readMarks(workload);
   const isMarked = (revision: Revision) => isMarkedFailed(marks, revision.template);
   const assessment = assess(observation, limits, now);
-  const stands = (revision: Revision, ...standings: Standing[]) =>
-    standings.includes(standingOf(revision, observation, assessment));
+  const stands = (revision: Revision, ...standings: RevisionHealth[]) =>
+    standings.includes(healthOfRevision(revision, observation, assessment));
   const suspect = older.filter((revision) => isMarked(revision) || !stands(revision, 'serving', 'proven'));
 
   const { recovered } = marks;
@@ -109,9 +113,9 @@ function decide(observation: Observation, toRevision: number | undefined, limits
 }
 
 /** Decides where an undo goes. */
-export function planUndo(...situation: Parameters<typeof decide>): UndoPlan {
+export function planUndo(...inputs: Parameters<typeof decide>): UndoPlan {
   try {
-    return decide(...situation);
+    return decide(...inputs);
   } catch (error) {
     if (error instanceof InvalidError) return { type: 'invalid', why: error.message };
     throw error;

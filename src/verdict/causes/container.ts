@@ -1,5 +1,5 @@
 import { SECOND } from '../../base/duration.js';
-import { conditionOf, holds, type PodContainer } from '../pods/pod.js';
+import { conditionOf, hasCondition, type PodContainer } from '../pods/pod.js';
 import { latest } from '../time.js';
 import { crashFinding } from './crash.js';
 import type { Finding, PodEvidence } from './finding.js';
@@ -10,7 +10,7 @@ export const MISSING_CONFIG_HINT =
 
 /** The earliest moment at which the kubelet can have tried to start this container. */
 function waitingSince({ status }: PodContainer, { pod }: PodEvidence): number {
-  const reached = ['PodScheduled', 'Initialized'].filter((type) => holds(pod, type));
+  const reached = ['PodScheduled', 'Initialized'].filter((type) => hasCondition(pod, type));
   return latest(
     pod.metadata?.creationTimestamp,
     status.lastState?.terminated?.finishedAt,
@@ -54,9 +54,9 @@ function probeFinding(
       involvedObject.fieldPath?.endsWith(`{${status.name}}`),
   );
   // Most programs miss their first probe.
-  const patience = ((probe.initialDelaySeconds ?? 0) + 2) * SECOND;
+  const startDelay = ((probe.initialDelaySeconds ?? 0) + 2) * SECOND;
   const secondProbe = (probe.periodSeconds ?? 10) * SECOND;
-  if (!overdue && !moment.reached(started + patience + (report ? 0 : secondProbe))) return undefined;
+  if (!overdue && !moment.reached(started + startDelay + (report ? 0 : secondProbe))) return undefined;
   return {
     code: 'ProbeFailing',
     message: report?.message?.trim() ?? `runs, but has not passed its ${starting ? 'startup' : 'readiness'} probe`,

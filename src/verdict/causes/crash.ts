@@ -1,6 +1,6 @@
 import type { ContainerStateTerminated } from 'kubernetes-types/core/v1.js';
 import { plural } from '../../base/wording.js';
-import { isReady, type PodContainer, undisturbedSince } from '../pods/pod.js';
+import { isReady, type PodContainer, stableSince } from '../pods/pod.js';
 import { latest } from '../time.js';
 import type { Cause } from '../types.js';
 import type { Finding, PodEvidence } from './finding.js';
@@ -72,7 +72,7 @@ export function crashFinding(container: PodContainer, evidence: PodEvidence): Fi
     if (!state?.running) return undefined;
     // An unready container that keeps running has another fault than its last crash.
     const hasRecovered = isReady(pod)
-      ? moment.reached(undisturbedSince(pod) + limits.stableFor)
+      ? moment.reached(stableSince(pod) + limits.stableFor)
       : container.status.ready || moment.reached(latest(state.running.startedAt) + limits.stableFor);
     if (hasRecovered) return undefined;
   }

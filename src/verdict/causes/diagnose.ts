@@ -1,21 +1,21 @@
 import type { Pod } from 'kubernetes-types/core/v1.js';
 import type { PodClasses } from '../pods/classify.js';
 import { isReady, isTerminating } from '../pods/pod.js';
-import type { Moment } from '../time.js';
+import type { JudgementTime } from '../time.js';
 import type { Cause, Identified, Limits, Observation } from '../types.js';
 import { withDeadlock } from './deadlock.js';
 import { eventsAbout, type Finding } from './finding.js';
-import { rejectionFinding, turnedAwayFinding } from './owner.js';
+import { nodeRejectionFinding, rejectionFinding } from './owner.js';
 import { podFindings } from './pod.js';
 
 /** When each fault that has a grace period began, by pod and cause. */
-export type Onsets = ReadonlyMap<string, number>;
+export type FirstSeenTimes = ReadonlyMap<string, number>;
 
 export interface Diagnosis {
   causes: Cause[];
   /** The causes of each pod, whatever its revision, each fatal if it would be so on the revision under judgement. */
   byPod: ReadonlyMap<Pod, Cause[]>;
-  onsets: Onsets;
+  firstSeen: FirstSeenTimes;
 }
 
 function fromOldRevision(cause: Cause, { workload }: Observation<Identified>, blocksUpdate: boolean): Cause {
@@ -38,15 +38,15 @@ function group(causes: readonly (Cause & { old: boolean })[]): Cause[] {
 
 export function diagnose(
   observation: Observation<Identified>,
-  census: PodClasses,
+  podClasses: PodClasses,
   limits: Limits,
-  moment: Moment,
-  earlier: Onsets | undefined,
+  moment: JudgementTime,
+  earlier: FirstSeenTimes | undefined,
   overdue = false,
 ): Diagnosis {
-  const onsets = new Map<string, number>();
+  const firstSeen = new Map<string, number>();
   const decide = (finding: Finding, pod?: Pod): Cause => {
-    const { fails, ...cause } = withDeadlock(finding, census);
+    const { fails, ...cause } = withDeadlock(finding, podClasses);
     if (fails.when !== 'after-grace') return { ...cause, fatal: fails.when === 'now' };
     // A pod's status has no time for a fault. One that appears while we watch, as after a slow pull, begins then.
     const key = `${pod?.metadata?.uid}/${cause.container}/${cause.code}`;
@@ -54,7 +54,7 @@ export function diagnose(
     const known = earlier?.get(key);
     // What put a dated fault off, such as a terminating pod that held the quota, may be gone by now.
     const onset = isUndated ? (known ?? moment.now) : Math.max(fails.since, known ?? 0);
-    onsets.set(key, onset);
+    firstSeen.set(key, onset);
     if (limits.awaitedSecrets?.some((name) => cause.message.includes(`secret "${name}" not found`)))
       return { ...cause, fatal: false };
     const limit = Math.max(onset, limits.countFrom ?? 0) + limits.grace;
@@ -63,26 +63,26 @@ export function diagnose(
 
   const byPod = new Map<Pod, Cause[]>();
   const causes: (Cause & { old: boolean })[] = [];
-  const outdated = new Set(census.outdated);
-  const surplus = new Set(census.surplus);
-  for (const pod of [...census.active, ...census.terminating]) {
+  const outdated = new Set(podClasses.outdated);
+  const surplus = new Set(podClasses.surplus);
+  for (const pod of [...podClasses.active, ...podClasses.terminating]) {
     const events = isReady(pod) ? [] : eventsAbout(pod.metadata?.uid, observation.events);
     const findings = podFindings({ pod, events, nodes: observation.nodes ?? [], limits, moment, overdue });
     const own = findings.map((finding) => decide(finding, pod));
     byPod.set(pod, own);
     for (const cause of own) {
-      const old = !census.isUpdated(pod) && !isTerminating(pod) && cause.code !== 'NodeUnavailable';
+      const old = !podClasses.isUpdated(pod) && !isTerminating(pod) && cause.code !== 'NodeUnavailable';
       const shown = old ? fromOldRevision(cause, observation, outdated.has(pod) && !isReady(pod)) : cause;
       causes.push({ ...shown, fatal: shown.fatal && !surplus.has(pod), old });
     }
   }
-  const shortage = rejectionFinding(observation, census) ?? turnedAwayFinding(census);
+  const shortage = rejectionFinding(observation, podClasses) ?? nodeRejectionFinding(podClasses);
   if (shortage) causes.push({ ...decide(shortage), old: false });
 
   // A retry hides the fault for a moment, which must not start its grace again.
-  const unready = new Set(census.active.filter((pod) => !isReady(pod)).map(({ metadata }) => metadata?.uid));
+  const unready = new Set(podClasses.active.filter((pod) => !isReady(pod)).map(({ metadata }) => metadata?.uid));
   for (const [key, onset] of earlier ?? []) {
-    if (!onsets.has(key) && unready.has(key.split('/')[0])) onsets.set(key, onset);
+    if (!firstSeen.has(key) && unready.has(key.split('/')[0])) firstSeen.set(key, onset);
   }
-  return { causes: group(causes), byPod, onsets };
+  return { causes: group(causes), byPod, firstSeen };
 }

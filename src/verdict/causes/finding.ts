@@ -1,6 +1,6 @@
 import type { Event, Node, Pod } from 'kubernetes-types/core/v1.js';
 import { compareText } from '../../base/wording.js';
-import { latest, type Moment } from '../time.js';
+import { type JudgementTime, latest } from '../time.js';
 import type { Cause, Limits } from '../types.js';
 
 /** A cause as one pod or owner shows it, before its age and revision decide whether it is fatal. */
@@ -21,7 +21,7 @@ export interface PodEvidence {
   events: readonly Event[];
   nodes: readonly Node[];
   limits: Limits;
-  moment: Moment;
+  moment: JudgementTime;
   /** The progress deadline has passed, so what is usual while a pod starts is now the cause. */
   overdue: boolean;
 }

@@ -1,13 +1,13 @@
 import type { Pod } from 'kubernetes-types/core/v1.js';
-import { containersOf, holds, isTerminating, nodeNameOf } from '../pods/pod.js';
+import { containersOf, hasCondition, isTerminating, nodeNameOf } from '../pods/pod.js';
 import type { Finding, PodEvidence } from './finding.js';
 
 /** Whether no kubelet seems to tend the pod, which makes its node worth a look. */
-export function seemsUntended(pod: Pod): boolean {
+export function seemsAbandonedByNode(pod: Pod): boolean {
   if (!nodeNameOf(pod)) return false;
   const containers = containersOf(pod);
   if (isTerminating(pod) || containers.length === 0) return true;
-  return !holds(pod, 'Ready') && containers.every(({ status, runsOnce }) => runsOnce || status.ready);
+  return !hasCondition(pod, 'Ready') && containers.every(({ status, runsOnce }) => runsOnce || status.ready);
 }
 
 export function nodeFinding({ pod, nodes }: PodEvidence): Finding | undefined {

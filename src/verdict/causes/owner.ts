@@ -26,29 +26,31 @@ function hintFor(message: string): string {
 }
 
 /** Why the controller cannot create the pods that are missing. */
-export function rejectionFinding(observation: Observation<Identified>, census: PodClasses): Finding | undefined {
-  if (census.active.length - census.outdated.length >= census.desired) return undefined;
-  const wanted = census.pods.filter((pod) => census.isUpdated(pod) || census.isHeldBack?.(pod));
+export function rejectionFinding(observation: Observation<Identified>, podClasses: PodClasses): Finding | undefined {
+  if (podClasses.active.length - podClasses.outdated.length >= podClasses.desired) return undefined;
+  const wanted = podClasses.pods.filter((pod) => podClasses.isUpdated(pod) || podClasses.isHeldBack?.(pod));
   const lastCreated = maximum(wanted.map(({ metadata }) => latest(metadata?.creationTimestamp)));
-  const rejection = census.rejection ?? rejectionInEvents(observation, lastCreated);
+  const rejection = podClasses.rejection ?? rejectionInEvents(observation, lastCreated);
   if (!rejection) return undefined;
   // A pod counts against the quota until it is gone, so the room may be on its way.
-  const roomFreed = maximum(census.terminating.map(({ metadata }) => latest(metadata?.deletionTimestamp)));
+  const roomFreed = maximum(podClasses.terminating.map(({ metadata }) => latest(metadata?.deletionTimestamp)));
   const waitsForRoom = /exceeded quota/.test(rejection.message);
   // Under a tight quota a rolling update is refused again and again, yet each pod that comes up lets an old one go.
-  const takesTurns = waitsForRoom && census.outdated.length > 0;
-  const nextTurn = takesTurns ? maximum(census.updated.map((pod) => readinessChanged(pod) + census.minReady)) : 0;
+  const takesTurns = waitsForRoom && podClasses.outdated.length > 0;
+  const nextTurn = takesTurns
+    ? maximum(podClasses.updated.map((pod) => readinessChanged(pod) + podClasses.minReady))
+    : 0;
   const since = Math.max(rejection.since, lastCreated, waitsForRoom ? roomFreed : 0, nextTurn);
   return {
     code: 'CreateRejected',
     message: `pods cannot be created: ${rejection.message}`,
     hint: hintFor(rejection.message),
-    fails: takesTurns && !census.updated.every(isReady) ? { when: 'never' } : { when: 'after-grace', since },
+    fails: takesTurns && !podClasses.updated.every(isReady) ? { when: 'never' } : { when: 'after-grace', since },
   };
 }
 
 /** A node that turns a pod away leaves it Failed, and its replacement may fare the same, over and over. */
-export function turnedAwayFinding({ pods, isUpdated, updated, desired }: PodClasses): Finding | undefined {
+export function nodeRejectionFinding({ pods, isUpdated, updated, desired }: PodClasses): Finding | undefined {
   if (updated.filter((pod) => containersOf(pod).length > 0).length >= desired) return undefined;
   const newest = pods
     .filter((pod) => isUpdated(pod) && (pod.status?.phase === 'Failed' || containersOf(pod).length > 0))

@@ -1,6 +1,6 @@
 import type { Event } from 'kubernetes-types/core/v1.js';
 import { SECOND } from '../../base/duration.js';
-import { conditionOf, containersOf, holds, isReady, isTerminating } from '../pods/pod.js';
+import { conditionOf, containersOf, hasCondition, isReady, isTerminating } from '../pods/pod.js';
 import { latest } from '../time.js';
 import { containerFinding, MISSING_CONFIG_HINT } from './container.js';
 import { type Finding, lastSeen, type PodEvidence } from './finding.js';
@@ -76,7 +76,7 @@ function fromSetupFailure(event: Event): Finding {
 function setupFinding({ pod, events }: PodEvidence): Finding | undefined {
   const hasBegun = containersOf(pod).some(({ status }) => !status.state?.waiting || status.lastState?.terminated);
   const isSetUp =
-    holds(pod, 'PodReadyToStartContainers') || events.some(({ reason = '' }) => PAST_SETUP.includes(reason));
+    hasCondition(pod, 'PodReadyToStartContainers') || events.some(({ reason = '' }) => PAST_SETUP.includes(reason));
   if (hasBegun || isSetUp) return undefined;
   const failures = events.filter(({ reason = '' }) => SETUP_FAILURES.includes(reason));
   // Every two minutes the kubelet adds a summary that names no cause.
@@ -85,8 +85,8 @@ function setupFinding({ pod, events }: PodEvidence): Finding | undefined {
 }
 
 function gateFinding({ pod }: PodEvidence): Finding | undefined {
-  const gate = pod.spec?.readinessGates?.find(({ conditionType }) => !holds(pod, conditionType));
-  if (!gate || !holds(pod, 'ContainersReady')) return undefined;
+  const gate = pod.spec?.readinessGates?.find(({ conditionType }) => !hasCondition(pod, conditionType));
+  if (!gate || !hasCondition(pod, 'ContainersReady')) return undefined;
   return {
     code: 'ProbeFailing',
     message: `runs, but has not passed its readiness gate ${gate.conditionType}`,
@@ -108,7 +108,7 @@ export function podFindings(evidence: PodEvidence): Finding[] {
   const placement = isReady(pod) ? undefined : (nodeFinding(evidence) ?? schedulingFinding(evidence));
   if (placement) return found(placement);
   // A pod that is being evicted has its containers stopped before its phase says so.
-  if (holds(pod, 'DisruptionTarget')) return [];
+  if (hasCondition(pod, 'DisruptionTarget')) return [];
   const ofContainers = found(...containersOf(pod).map((container) => containerFinding(container, evidence)));
   return ofContainers.length > 0 ? ofContainers : found(setupFinding(evidence) ?? gateFinding(evidence));
 }

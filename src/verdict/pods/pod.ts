@@ -5,7 +5,7 @@ export function conditionOf(pod: Pod, type: string): PodCondition | undefined {
   return pod.status?.conditions?.find((condition) => condition.type === type);
 }
 
-export function holds(pod: Pod, type: string): boolean {
+export function hasCondition(pod: Pod, type: string): boolean {
   return conditionOf(pod, type)?.status === 'True';
 }
 
@@ -54,7 +54,7 @@ export function containersOf(pod: Pod): PodContainer[] {
 /** The Ready condition can trail a container's end, so the containers have a say too. */
 export function isReady(pod: Pod): boolean {
   const isDown = ({ status: { state }, runsOnce }: PodContainer) => !runsOnce && (state?.waiting || state?.terminated);
-  return holds(pod, 'Ready') && !containersOf(pod).some(isDown);
+  return hasCondition(pod, 'Ready') && !containersOf(pod).some(isDown);
 }
 
 /** When the pod last became ready or unready. */
@@ -63,7 +63,7 @@ export function readinessChanged(pod: Pod): number {
 }
 
 /** A container without a probe can restart between two status updates, and leave the Ready condition as it was. */
-export function undisturbedSince(pod: Pod): number {
+export function stableSince(pod: Pod): number {
   const starts = containersOf(pod).map(({ status }) => status.state?.running?.startedAt);
   return Math.max(readinessChanged(pod), latest(...starts));
 }

@@ -1,5 +1,5 @@
 import type { ContainerStateTerminated, ContainerStatus, Pod } from 'kubernetes-types/core/v1.js';
-import { conditionOf, holds, isFinished, isSidecar, isTerminating } from './pod.js';
+import { conditionOf, hasCondition, isFinished, isSidecar, isTerminating } from './pod.js';
 
 /** The columns of `kubectl get pods`. */
 export interface PodStatus {
@@ -32,7 +32,7 @@ function mainStatus(pod: Pod, statuses: readonly ContainerStatus[]): string | un
     .find(Boolean);
   if (told !== 'Completed') return told;
   const running = statuses.some(isServing);
-  if (running && holds(pod, 'Ready')) return 'Running';
+  if (running && hasCondition(pod, 'Ready')) return 'Running';
   const failure = statuses.find(({ state }) => state?.terminated?.exitCode)?.state?.terminated;
   if (failure) return ending(failure);
   return running ? 'NotReady' : told;
@@ -54,7 +54,7 @@ export function podStatus(pod: Pod): PodStatus {
   const holdup = inits.find((init) => !succeeded(init) && !(isSidecarStatus(init) && init.started));
   const passed = holdup ? inits.slice(0, inits.indexOf(holdup)) : inits;
   const reached = holdup ? [...passed, holdup] : passed;
-  const initialized = !holdup || holds(pod, 'Initialized');
+  const initialized = !holdup || hasCondition(pod, 'Initialized');
   const mains = initialized ? (pod.status?.containerStatuses ?? []) : [];
 
   const status = (): string => {

@@ -1,7 +1,7 @@
 import { stripVTControlCharacters } from 'node:util';
 import { afterEach, expect, test, vi } from 'vitest';
-import { board } from '../../../src/cli/progress/board.js';
 import { openProgress } from '../../../src/cli/progress/open.js';
+import { progressTable } from '../../../src/cli/progress/table.js';
 import { cause, printed, screenOf, verdict } from './builders.js';
 
 const event = (...args: Parameters<typeof verdict>) => ({ type: 'workload', workload: verdict(...args) });
@@ -30,7 +30,7 @@ test.each([
 
 test('the table keeps trouble on top, causes under their workload, and counts what does not fit', async () => {
   const well = Array.from({ length: 50 }, (_, i) => verdict(`app${i}`));
-  expect(await printed(board([...well, verdict('web', 'failed', { causes: [cause()] })], 80, 5))).toBe(
+  expect(await printed(progressTable([...well, verdict('web', 'failed', { causes: [cause()] })], 80, 5))).toBe(
     `  WORKLOAD         REVISION  UPDATED  AVAILABLE  OLD  STATE
 ✗ deployment/web   4         1/3      0/3        3    failed
     CrashLoop: exited with code 1, 3 times

@@ -4,7 +4,7 @@ import { gunzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { test } from 'vitest';
 import { applyDelta, deltaOf } from '../../../src/release/journal/delta.js';
-import { bodyOf, decodeIndex, decodeShare, encodeIndex } from '../../../src/release/journal/format.js';
+import { decodeIndex, decodeParts, encodeIndex, joinBodies } from '../../../src/release/journal/format.js';
 import { releasesOf } from '../../../src/release/ownership.js';
 
 const { namespace, objects } = JSON.parse(
@@ -17,16 +17,17 @@ const points = () => decodeIndex(String(bytes('rollwright.shop', 'index')), 'rol
 test('a journal of format 1 opens whole, and a part that is cut off does not', () => {
   const [part] = points()[1].parts;
   const chunk = bytes(`rollwright.shop.${part.digest}.0`, 'chunk');
-  const { entries, members } = bodyOf([decodeShare([{ part, bytes: chunk }])]);
+  const { entries, inventory } = joinBodies([decodeParts([{ part, bytes: chunk }])]);
   assert.deepEqual(entries.map(({ address }) => address.name).sort(), ['only-a', 'only-b', 'settings', 'web']);
-  assert.deepEqual({ entries, members }, JSON.parse(gunzipSync(chunk)));
-  assert.equal(decodeShare([{ part, bytes: chunk.subarray(1) }]), undefined);
+  assert.deepEqual({ entries, members: inventory }, JSON.parse(gunzipSync(chunk)));
+  assert.equal(decodeParts([{ part, bytes: chunk.subarray(1) }]), undefined);
 });
 
 test('an index of format 1 keeps its fields in format 2, and opens with the workloads that a restore has noted', () => {
   const index = JSON.parse(String(bytes('rollwright.shop', 'index')));
-  const expected = index.points.map(({ bodyDigest, chunks, ...rest }) => ({
+  const expected = index.points.map(({ bodyDigest, chunks, occasion, ...rest }) => ({
     ...rest,
+    operation: occasion,
     parts: [{ digest: bodyDigest, chunks, format: 1 }],
   }));
   const resource = { apiVersion: 'apps/v1', kind: 'Deployment', plural: 'deployments', namespaced: true };

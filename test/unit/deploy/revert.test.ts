@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { valueAt, withValue } from '../../../src/base/json.js';
 import { deletesClaimsOnScaleDown } from '../../../src/deploy/plan/claims.js';
-import { ROLL_TOKEN, rolledAgain } from '../../../src/deploy/plan/roll.js';
+import { ROLL_TOKEN, withRestoreToken } from '../../../src/deploy/plan/roll.js';
 import { planReversal } from '../../../src/deploy/restore/reversal.js';
 import { claimTemplate, configMap, deployment, job, statefulSet } from '../../support/objects.js';
 
@@ -110,12 +110,12 @@ describe.each([undefined, '1:a'])("a restore's roll of a workload whose token wa
   const tokenLeft = (entry, live) => valueAt(planReversal([entry], live).content, ...ROLL_TOKEN);
 
   test('stays when the restore is run again', () => {
-    const live = rolledAgain(before);
+    const live = withRestoreToken(before);
     expect(tokenLeft(write(before, after, { confirmed: false }), live)).toBe(valueAt(live, ...ROLL_TOKEN));
   });
 
   test('does not stand in the way of undoing the deploy before', () => {
-    expect(planReversal([write(before, after)], rolledAgain(after)).type).toBe('rewrite');
-    expect(tokenLeft(write(before, after), rolledAgain(after))).toBe(token);
+    expect(planReversal([write(before, after)], withRestoreToken(after)).type).toBe('rewrite');
+    expect(tokenLeft(write(before, after), withRestoreToken(after))).toBe(token);
   });
 });

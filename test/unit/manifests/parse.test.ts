@@ -1,11 +1,11 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { InvalidError } from '../../../src/kube/errors.js';
-import { Budget } from '../../../src/manifests/limits.js';
+import { InputLimits } from '../../../src/manifests/limits.js';
 import { parseManifests } from '../../../src/manifests/parse.js';
 import { configMap, HEAD, SAVED, VALUES } from './samples.js';
 
-const parse = (content) => [...parseManifests(Buffer.from(content), (line) => `f:${line}`, new Budget())];
+const parse = (content) => [...parseManifests(Buffer.from(content), (line) => `f:${line}`, new InputLimits())];
 const objects = (content) => parse(content).map(({ object }) => object);
 const json = (x) => `{"apiVersion":"v1","kind":"Sample",\n"metadata":{"name":"a"},\n"x":${x}}`;
 const pod = (image) => `${HEAD}spec:\n  containers:\n  - name: main\n    image: ${image}\n`;

@@ -1,6 +1,6 @@
 // Builders for what `judge` takes. Times are given in seconds before NOW.
 import { judge } from '../../../src/index.js';
-import { assess, type Memory } from '../../../src/verdict/judge.js';
+import { assess, type RolloutMemory } from '../../../src/verdict/judge.js';
 import { resolveLimits } from '../../../src/verdict/limits.js';
 
 export const NOW = Date.parse('2025-06-01T12:00:00Z');
@@ -133,7 +133,7 @@ export const verdictOn = (input, more = {}) => inBrief(judge({ ...input, ...more
 
 /** Judges one scene after another as `status` does, each so many seconds after NOW. */
 export function follower(limits = {}) {
-  let memory: Memory | undefined;
+  let memory: RolloutMemory | undefined;
   return (seconds: number, input) => {
     const assessment = assess(input, { ...resolveLimits(), ...limits }, NOW + seconds * 1000, memory);
     memory = assessment.memory;

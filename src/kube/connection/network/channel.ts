@@ -8,7 +8,7 @@ import type { WebSocket } from 'ws';
 import { sameKeyPair } from '../auth/credential.js';
 import { type KeyPair, systemAuthorities } from './certificates.js';
 import { ConnectionQueue } from './connection-queue.js';
-import { connectTo, dial, handshake, hostOf, type Path, portOf, type Route, type Track } from './dial.js';
+import { connectTo, dial, handshake, hostOf, type Path, portOf, type Route, type TrackSocket } from './dial.js';
 import { unreachable } from './failures.js';
 import { chooseProxy } from './proxy-rules.js';
 
@@ -183,7 +183,7 @@ export class Channel {
     return async (track, signal) => handshake(await this.path.route(track, signal), url, tls, track, signal);
   }
 
-  private readonly track: Track = (socket) => {
+  private readonly track: TrackSocket = (socket) => {
     this.sockets.add(socket);
     // Between the steps of a dial nobody else listens; the next step, or the request, sees the failure.
     socket.on('error', () => {});

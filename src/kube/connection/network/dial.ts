@@ -11,10 +11,10 @@ export interface TlsSettings {
 }
 
 /** Every socket of an attempt is passed through this, so that giving up can destroy it. */
-export type Track = <S extends Socket>(socket: S) => S;
+export type TrackSocket = <S extends Socket>(socket: S) => S;
 
 /** Opens the byte stream that leads to the server, directly or through a proxy. */
-export type Route = (track: Track, signal: AbortSignal) => Promise<Socket>;
+export type Route = (track: TrackSocket, signal: AbortSignal) => Promise<Socket>;
 
 export interface Path {
   route: Route;
@@ -34,7 +34,7 @@ export function portOf(url: URL): number {
   return Number(url.port) || ({ 'http:': 80, 'https:': 443 }[url.protocol] ?? 1080);
 }
 
-export async function connectTo(url: URL, track: Track, signal: AbortSignal): Promise<Socket> {
+export async function connectTo(url: URL, track: TrackSocket, signal: AbortSignal): Promise<Socket> {
   const socket = connect({
     host: hostOf(url),
     port: portOf(url),
@@ -52,7 +52,7 @@ export async function handshake(
   socket: Socket,
   url: URL,
   tls: TlsSettings,
-  track: Track,
+  track: TrackSocket,
   signal: AbortSignal,
 ): Promise<Socket> {
   const name = tls.serverName ?? hostOf(url);
@@ -69,7 +69,7 @@ export async function handshake(
 }
 
 /** Runs `open` under the time limit, and leaves no socket behind if it fails. */
-export async function dial(open: Route, track: Track, closed: AbortSignal): Promise<Socket> {
+export async function dial(open: Route, track: TrackSocket, closed: AbortSignal): Promise<Socket> {
   const sockets: Socket[] = [];
   const attempt = new AbortController();
   const onClose = () => attempt.abort(closed.reason);

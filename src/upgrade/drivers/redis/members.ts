@@ -1,5 +1,5 @@
 import { isIP } from 'node:net';
-import { holds } from '../../../verdict/pods/pod.js';
+import { hasCondition } from '../../../verdict/pods/pod.js';
 import { EngineError, type Memo, type Pair, type Side } from '../driver.js';
 import { addressOf } from './link.js';
 import { type Origin, originOf, tlsReplication } from './notes.js';
@@ -70,7 +70,7 @@ export async function keepMembers(servers: Servers, side: Side, memo: Memo): Pro
 export async function releaseMembers(servers: Servers, side: Side, memo: Memo): Promise<void> {
   const upstream = originOf(side, memo)?.upstream;
   if (!upstream) return;
-  if (servers.members(side, memo).length < memberPods(side, memo).filter((pod) => holds(pod, 'Ready')).length)
+  if (servers.members(side, memo).length < memberPods(side, memo).filter((pod) => hasCondition(pod, 'Ready')).length)
     throw new EngineError(`a replica of statefulset/${side.name} does not answer, and may still follow our Service`);
   for (const { member, isOurs } of await standing(servers, side, memo)) if (isOurs) await repoint(member, upstream);
 }

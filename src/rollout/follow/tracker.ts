@@ -1,11 +1,11 @@
 import type { Pod } from 'kubernetes-types/core/v1.js';
 import { SECOND } from '../../base/duration.js';
 import { assessJob } from '../../verdict/job.js';
-import type { Memory } from '../../verdict/judge.js';
+import type { RolloutMemory } from '../../verdict/judge.js';
 import { type Assessment, assess, DELETED } from '../../verdict/judge.js';
 import { containersOf } from '../../verdict/pods/pod.js';
 import { hasObservedGeneration, sameTemplate } from '../../verdict/revisions.js';
-import { Moment } from '../../verdict/time.js';
+import { JudgementTime } from '../../verdict/time.js';
 import type { Limits, Observation, Verdict } from '../../verdict/types.js';
 import { verdictOn } from '../server-errors.js';
 import type { Followable } from '../workloads.js';
@@ -13,7 +13,7 @@ import type { Observer } from './observer.js';
 import type { AbandonedRevisions } from './stuck-pods.js';
 import { stuckPods } from './stuck-pods.js';
 
-export interface Subject {
+export interface RolloutTarget {
   /** The workload with the UID and template under judgement. */
   workload: Followable;
   /** The revision that the user expects. */
@@ -23,7 +23,7 @@ export interface Subject {
   /** The revisions that a StatefulSet is getting away from, whose pods may hold it up. */
   abandoned?: AbandonedRevisions | undefined;
   /** What an earlier judgement of the same template has handed on. */
-  memory?: Memory | undefined;
+  memory?: RolloutMemory | undefined;
   /** Makes one crash fatal. By a pod's UID, the restarts that it had beforehand. */
   restartsBefore?: ReadonlyMap<string | undefined, number> | undefined;
   /** For a canary: the name of the Deployment that it is reported as. */
@@ -44,7 +44,7 @@ export function restartsOf(pod: Pod): number {
 }
 
 /** One workload on its way to a verdict. */
-export class Track {
+export class RolloutTracker {
   verdict: Verdict;
   assessment: Assessment | undefined;
   observation: Observation | undefined;
@@ -58,16 +58,16 @@ export class Track {
   #keys = new Set<string>();
   #dueAt = Number.NEGATIVE_INFINITY;
 
-  constructor(readonly subject: Subject) {
-    this.verdict = verdictOn(subject.workload, 'progressing', 'not judged yet');
-    this.#restarts = subject.restartsBefore && new Map(subject.restartsBefore);
+  constructor(readonly target: RolloutTarget) {
+    this.verdict = verdictOn(target.workload, 'progressing', 'not judged yet');
+    this.#restarts = target.restartsBefore && new Map(target.restartsBefore);
   }
 
   /** The verdict as the user is to see it. */
   get report(): Verdict {
-    const { verdict, subject } = this;
-    if (subject.standsFor === undefined) return verdict;
-    return { ...verdict, name: subject.standsFor, revision: null, message: `canary: ${verdict.message}` };
+    const { verdict, target } = this;
+    if (target.standsFor === undefined) return verdict;
+    return { ...verdict, name: target.standsFor, revision: null, message: `canary: ${verdict.message}` };
   }
 
   get dueAt(): number {
@@ -84,17 +84,17 @@ export class Track {
   }
 
   judge(observer: Observer, shared: Limits, now: number): void {
-    const { limits = shared, abandoned } = this.subject;
-    const memory = this.assessment?.memory ?? this.subject.memory;
+    const { limits = shared, abandoned } = this.target;
+    const memory = this.assessment?.memory ?? this.target.memory;
     this.#keys = new Set();
     this.stuck = [];
     this.#dueAt = Number.POSITIVE_INFINITY;
-    const workload = observer.current(this.subject.workload, this.#keys);
+    const workload = observer.current(this.target.workload, this.#keys);
     if (!workload) {
       this.#onDeleted();
     } else if (workload.kind === 'Job') {
       this.#accept(assessJob(observer.observe(workload, this.#keys), limits, now, memory));
-    } else if (isReplaced(this.subject.workload, workload)) {
+    } else if (isReplaced(this.target.workload, workload)) {
       this.verdict = {
         ...this.verdict,
         outcome: 'superseded',
@@ -109,7 +109,7 @@ export class Track {
       if (!hasObservedGeneration(observation)) return;
       this.#expectRevision();
       this.#failOnCrash(observation, assessment, limits, now);
-      const moment = new Moment(now);
+      const moment = new JudgementTime(now);
       if (abandoned) this.stuck = stuckPods(observation, assessment, abandoned, shared, moment);
       this.isUnderWay = !Number.isFinite(moment.nextChange);
       this.#dueAt = Math.min(this.#dueAt, moment.nextChange);
@@ -123,12 +123,12 @@ export class Track {
   }
 
   /** `--max-restarts` is for pods that are starting. One that crashes less often than a hold lasts would never reach it. */
-  #failOnCrash(observation: Observation, { census }: Assessment, limits: Limits, now: number): void {
+  #failOnCrash(observation: Observation, { podClasses }: Assessment, limits: Limits, now: number): void {
     const before = this.#restarts;
     if (!before) return;
-    for (const pod of census.updated)
+    for (const pod of podClasses.updated)
       if (!before.has(pod.metadata?.uid)) before.set(pod.metadata?.uid, restartsOf(pod));
-    const restarted = census.updated.filter((pod) => restartsOf(pod) > (before.get(pod.metadata?.uid) ?? 0));
+    const restarted = podClasses.updated.filter((pod) => restartsOf(pod) > (before.get(pod.metadata?.uid) ?? 0));
     if (restarted.length === 0) return;
     const { causesByPod } = assess(observation, { ...limits, stableFor: NEVER_FORGIVEN }, now);
     const crash = restarted.flatMap((pod) => causesByPod.get(pod) ?? []).find(({ exitCode }) => exitCode !== undefined);
@@ -138,12 +138,12 @@ export class Track {
 
   #onDeleted(): void {
     // A Job may be set to delete itself once it has finished.
-    if (this.subject.workload.kind === 'Job' && this.verdict.outcome !== 'progressing') return;
+    if (this.target.workload.kind === 'Job' && this.verdict.outcome !== 'progressing') return;
     this.verdict = { ...this.verdict, outcome: 'failed', message: DELETED.message, causes: [DELETED] };
   }
 
   #expectRevision(): void {
-    const wanted = this.subject.revision;
+    const wanted = this.target.revision;
     const found = this.verdict.revision;
     if (wanted === undefined || found === null || wanted === found) return;
     this.verdict =

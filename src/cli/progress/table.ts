@@ -48,7 +48,7 @@ function causesOf({ causes }: Verdict): Line[] {
 }
 
 /** The live table, in at most `height` lines. Its counts fit the width; the rest of a line may need cutting. */
-export function board(workloads: readonly Verdict[], width: number, height: number): Line[] {
+export function progressTable(workloads: readonly Verdict[], width: number, height: number): Line[] {
   const verdicts = worstVerdictsFirst(workloads);
   const name = namerFor(verdicts);
   const candidates = verdicts.slice(0, height);
