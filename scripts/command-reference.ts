@@ -33,7 +33,10 @@ function section(command: Command): string[] {
   );
   const own = Object.entries(command.flags).filter(([key]) => !groups.some(([, flags]) => key in flags));
   const examples = command.examples.map(([what, words]) => `# ${what}\nrollwright ${words}`);
+  const { group } = command;
+  const opensGroup = group && COMMANDS.find((one) => one.group === group) === command;
   return [
+    ...(opensGroup ? [`## ${group.name}`, group.description] : []),
     `## ${command.name}`,
     `\`${usage('rollwright', command)}\``,
     command.description,

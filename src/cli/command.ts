@@ -35,9 +35,17 @@ export interface Result {
   aside?(): Line[];
 }
 
+/** The first word that some subcommands share. */
+export interface CommandGroup {
+  name: string;
+  /** Explains the terms that its subcommands use. */
+  description: string;
+}
+
 export interface Command<F extends Flags = Flags> {
   /** One word, or several for a subcommand. */
   name: string;
+  group?: CommandGroup;
   /** How help shows the words after the name. Empty for a command that takes none. */
   operands: string;
   /** What the shell offers for those words. */

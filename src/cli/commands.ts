@@ -11,13 +11,13 @@ export const COMMANDS: readonly Command[] = [
     name: 'status',
     operands: '[TARGET...]',
     completes: { kinds: EVERY_KIND },
-    summary: 'Follow rollouts to a verdict, with its cause',
+    summary: 'Wait for rollouts, and say why if they fail',
     description:
-      'Follows each target until it is complete, has failed or waits for a person. With no target it judges the whole namespace, trouble on top.',
+      'Watches each target until its pods have stayed ready, it has failed, or it needs a person to act. With no target, it watches the whole namespace and lists the workloads in trouble first.',
     examples: [
       ['Wait for a rollout, and learn why if it fails', 'status deployment/web --timeout 5m'],
       ['See what is wrong anywhere, right now', 'status -A --watch=false'],
-      ['Judge the workloads of some files, for a script', 'status -f k8s/ --json'],
+      ['Wait for the workloads in some files, and print JSON', 'status -f k8s/ --json'],
     ],
     flags: STATUS_FLAGS,
     run: async (invocation) => (await import('./commands/status.js')).run(invocation),
@@ -28,7 +28,7 @@ export const COMMANDS: readonly Command[] = [
     completes: { kinds: EVERY_KIND },
     summary: 'List pods with their revisions',
     description:
-      'Lists the pods that the targets own, with the columns of kubectl get pods and the revision. With no target, selectors choose among all pods.',
+      'Lists the pods that the targets own, with the columns of kubectl get pods and the revision that each pod runs. With no target, it lists all pods that match the selectors.',
     examples: [
       ['List the pods of a StatefulSet', 'pods statefulset/db'],
       ['Watch a rollout replace them', 'pods deployment/web -w'],
@@ -41,12 +41,13 @@ export const COMMANDS: readonly Command[] = [
     operands: 'TARGET...',
     completes: { kinds: REVISIONED },
     summary: 'List revisions, or compare two',
-    description: 'Lists each revision with its age, images and change cause, and whether it failed or is current.',
+    description:
+      'A revision is one pod template of a workload, or one deploy of a release. This lists each with its age, images and change cause, and whether it failed or is current.',
     examples: [
       ['List the revisions', 'history deployment/web'],
-      ['Show the pod template of one', 'history deployment/web --revision 3'],
+      ['Show the pod template of one revision', 'history deployment/web --revision 3'],
       ['Show what the last rollout changed', 'history deployment/web --diff'],
-      ['Compare any two', 'history deployment/web --diff=2..5'],
+      ['Compare any two revisions', 'history deployment/web --diff=2..5'],
     ],
     flags: HISTORY_FLAGS,
     run: async (invocation) => (await import('./commands/history.js')).run(invocation),
@@ -57,10 +58,10 @@ export const COMMANDS: readonly Command[] = [
     completes: { kinds: REVISIONED },
     summary: 'Go back to the last good revision',
     description:
-      'Goes back to the newest earlier revision that worked, frees a StatefulSet that is stuck on a broken pod, and waits for a verdict. Repeating it does not bring a failed revision back.',
+      'For a workload, restores the newest earlier pod template that worked, and deletes a broken pod that keeps a StatefulSet stuck. For release/NAME, takes back everything that the last deploy changed. It then waits for the pods. Running it again does not bring a failed revision back.',
     examples: [
       ['Go back, and wait until that is complete', 'undo deployment/web'],
-      ['Check a way back without taking it', 'undo statefulset/db --to-revision 3 --dry-run'],
+      ['See what an undo would do', 'undo statefulset/db --to-revision 3 --dry-run'],
       ['Restore everything that the last deploy changed', 'undo release/web'],
     ],
     flags: UNDO_FLAGS,
@@ -70,10 +71,11 @@ export const COMMANDS: readonly Command[] = [
     name: 'restart',
     operands: 'TARGET...',
     completes: { kinds: REVISIONED },
-    summary: 'Replace all pods by a rollout',
-    description: "Starts a rollout of the same pod template, which replaces the pods by the workload's own strategy.",
+    summary: 'Replace all pods of a workload',
+    description:
+      "Starts a rollout of the same pod template, so the pods are replaced according to the workload's update strategy.",
     examples: [
-      ['Restart, and wait for the verdict', 'restart deployment/web --wait'],
+      ['Restart, and wait for the new pods', 'restart deployment/web --wait'],
       ['Restart every Deployment with a label', 'restart deployment -l tier=edge'],
     ],
     flags: CHANGE_FLAGS,
@@ -95,16 +97,16 @@ export const COMMANDS: readonly Command[] = [
     completes: { kinds: ['deployment', 'release'] },
     summary: 'Let a paused Deployment roll out',
     description: 'Lets a paused Deployment roll out the changes that were held back.',
-    examples: [['Resume, and wait for the verdict', 'resume deployment/web --wait']],
+    examples: [['Resume, and wait for the rollout', 'resume deployment/web --wait']],
     flags: CHANGE_FLAGS,
     run: async (invocation) => (await import('./commands/restart.js')).run('resume', invocation),
   }),
   command({
     name: 'deploy',
     operands: '',
-    summary: 'Apply files, judge the result, and restore on failure',
+    summary: 'Apply files, wait for the rollout, and go back if it fails',
     description:
-      'Applies every object in the files and follows the workloads to a verdict. On failure, at the timeout or when interrupted, it restores what it changed.',
+      'Applies every object in the files, and waits until the pods have stayed ready. If the rollout fails, times out or is interrupted, it puts back what it changed. The objects that you deploy together are called a release.',
     examples: [
       ['Ship a folder of manifests', 'deploy -f k8s/ --timeout 10m'],
       ['See what would change', 'deploy -f k8s/ --dry-run'],
@@ -117,9 +119,9 @@ export const COMMANDS: readonly Command[] = [
   command({
     name: 'operator',
     operands: '',
-    summary: 'Run the operator that serves Upgrades',
+    summary: 'Run the operator, which carries out upgrades',
     description:
-      'Serves the Upgrades of all namespaces, or with -n of one, until it is stopped. It logs JSON to standard error. The Deployment that install prints runs this.',
+      'Carries out what the Upgrade objects ask for, until it is stopped. It watches all namespaces, or the one that -n names, and logs JSON to standard error. To run it inside the cluster, use the install command.',
     examples: [['Serve one namespace from this machine', 'operator -n shop']],
     flags: OPERATOR_FLAGS,
     run: async (invocation) => (await import('./commands/operator.js')).run(invocation),
@@ -144,7 +146,7 @@ export const COMMANDS: readonly Command[] = [
     completes: { words: ['bash', 'zsh', 'fish'] },
     summary: 'Print a completion script for bash, zsh or fish',
     description:
-      'The script completes commands, flags, kinds and contexts, and namespaces, workloads and releases from the cluster. Create its folder first.',
+      'The script completes commands, flags, kinds and contexts. It also asks the cluster for the names of namespaces, workloads and releases. Create the folder before you save the script in it.',
     examples: [
       [
         'For bash, with the bash-completion package',

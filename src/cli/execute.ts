@@ -88,7 +88,7 @@ export async function execute(program: Program, args: readonly string[]): Promis
       return { report: bare('complete', program.version), show: () => `rollwright ${program.version}\n` };
     }
     if (request.type === 'help') {
-      const help = (await import('./help.js')).helpText(program, request.command, stdout.columns);
+      const help = (await import('./help.js')).helpText(program, request.command ?? request.group, stdout.columns);
       return { report: bare('complete', help), show: () => help };
     }
     const { command, operands, flags, connection } = request;

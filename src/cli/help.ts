@@ -1,13 +1,13 @@
 import wrapAnsi from 'wrap-ansi';
-import { type Command, listed, type Program } from './command.js';
+import { type Command, type CommandGroup, listed, type Program } from './command.js';
 import { type Flags, type NamedFlag, named } from './flags/flag.js';
 import { CONNECTION, GENERAL } from './flags/groups.js';
 
 const ABOUT = 'Ship to Kubernetes, get a true verdict with its cause, and get back safely.';
 
 export const TARGET_FORMS =
-  'A TARGET is KIND/NAME, KIND NAME..., a bare KIND, or release/NAME for all that one deploy applied. ' +
-  '-f, -k, -l and --field-selector choose targets too.';
+  'A TARGET is KIND/NAME, KIND NAME..., a bare KIND, or release/NAME for the objects that were deployed together. ' +
+  'You can also choose targets with -f, -k, -l and --field-selector.';
 
 export const EXIT_CODES =
   'Exit codes: 0 complete, 1 failed, 2 invalid, 3 progressing or blocked, 4 superseded, 5 unknown, 6 rollback-incomplete.';
@@ -62,6 +62,19 @@ function overview({ name, commands }: Program, width: number): string[] {
   ];
 }
 
+function subcommands({ name, commands }: Program, group: CommandGroup, width: number): string[] {
+  const members = listed({ commands }).filter((command) => command.group === group);
+  const summaries = members.map((command) => [command.name.slice(group.name.length + 1), command.summary] as const);
+  const samples = members.flatMap((command) => command.examples.slice(0, 1));
+  return [
+    wrap(`Usage: ${name} ${group.name} COMMAND [flags]`, width),
+    wrap(group.description, width),
+    glossary('Commands', summaries, width),
+    examples(name, samples, width),
+    wrap(`For a command's own flags, run: ${name} ${group.name} COMMAND --help`, width),
+  ];
+}
+
 function details({ name }: Program, command: Command, width: number): string[] {
   const { namespace, context } = CONNECTION;
   return [
@@ -74,7 +87,13 @@ function details({ name }: Program, command: Command, width: number): string[] {
   ];
 }
 
-export function helpText(program: Program, command: Command | undefined, columns: number | undefined): string {
-  const width = Math.min(columns ?? 100, 120);
-  return `${(command ? details(program, command, width) : overview(program, width)).join('\n\n')}\n`;
+type Topic = Command | CommandGroup | undefined;
+
+function paragraphs(program: Program, topic: Topic, width: number): string[] {
+  if (!topic) return overview(program, width);
+  return 'run' in topic ? details(program, topic, width) : subcommands(program, topic, width);
+}
+
+export function helpText(program: Program, topic: Topic, columns: number | undefined): string {
+  return `${paragraphs(program, topic, Math.min(columns ?? 100, 120)).join('\n\n')}\n`;
 }

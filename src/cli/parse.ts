@@ -2,7 +2,7 @@ import { parseArgs } from 'node:util';
 import { didYouMean } from '../base/suggestion.js';
 import type { ConnectionOptions } from '../kube/connection/options.js';
 import { InvalidError } from '../kube/errors.js';
-import type { Command, Program } from './command.js';
+import type { Command, CommandGroup, Program } from './command.js';
 import { type Flags, type NamedFlag, named, readBoolean, readFlag, type Values } from './flags/flag.js';
 import { CONNECTION, GENERAL, IGNORED } from './flags/groups.js';
 
@@ -23,7 +23,7 @@ export interface Words {
 }
 
 export type Request =
-  | { type: 'help'; command: Command | undefined }
+  | { type: 'help'; command: Command | undefined; group: CommandGroup | undefined }
   | { type: 'version' }
   | {
       type: 'run';
@@ -123,7 +123,7 @@ const ALSO_KNOWN_AS = new Map([
 function unknownCommand({ name, commands }: Program, word: string): InvalidError {
   const names = commands.map((command) => command.name);
   const verbs = names.flatMap((one) => (one.startsWith(`${word} `) ? [one.slice(word.length + 1)] : []));
-  if (verbs.length > 0) return new InvalidError(`${word} takes one of ${verbs.join(', ')}; see ${name} --help`);
+  if (verbs.length > 0) return new InvalidError(`${word} takes one of ${verbs.join(', ')}; see ${name} ${word} --help`);
   const advice =
     didYouMean(
       ALSO_KNOWN_AS.get(word) ?? word,
@@ -138,9 +138,9 @@ export function interpret(program: Program, words: Words): Request {
   checkFlags(program, words);
   const { help, version, json } = valuesOf(GENERAL, words);
   if (version || (!command && operands[0] === 'version')) return { type: 'version' };
-  const isGroup = program.commands.some(({ name }) => name.startsWith(`${operands[0]} `));
-  if (!command && operands[0] !== undefined && !(help && isGroup)) throw unknownCommand(program, operands[0]);
-  if (help || (!command && !json)) return { type: 'help', command };
+  const group = command ? undefined : program.commands.find((one) => one.group?.name === operands[0])?.group;
+  if (!command && operands[0] !== undefined && !(help && group)) throw unknownCommand(program, operands[0]);
+  if (help || (!command && !json)) return { type: 'help', command, group };
   if (!command) throw new InvalidError(`name a command; see ${program.name} --help`);
   checkDetachedValues(command, words);
   if (!command.operands && operands.length > 0) {

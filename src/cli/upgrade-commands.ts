@@ -1,10 +1,18 @@
-import { type Command, command } from './command.js';
+import { type Command, type CommandGroup, command } from './command.js';
 import { toggle } from './flags/flag.js';
 import { WAITING } from './flags/groups.js';
 import { START_FLAGS } from './flags/upgrade.js';
 
 const verbs = () => import('./commands/upgrade.js');
-const common = { operands: 'NAME', completes: { kinds: ['statefulset'] } };
+const group: CommandGroup = {
+  name: 'upgrade',
+  description:
+    'Moves a StatefulSet that runs Redis, Valkey, PostgreSQL or Infinispan to a new version, with its data. ' +
+    'The StatefulSet that you have is called blue, and its copy with the new version is called green. ' +
+    'An upgrade copies the data to green and switches the Services to it. You then commit, which removes blue, or roll back. ' +
+    'An upgrade has the name of its blue StatefulSet.',
+};
+const common = { group, operands: 'NAME', completes: { kinds: ['statefulset'] } };
 
 export const UPGRADE_COMMANDS: readonly Command[] = [
   command({
@@ -13,9 +21,12 @@ export const UPGRADE_COMMANDS: readonly Command[] = [
     operands: 'statefulset/NAME',
     summary: 'Move a StatefulSet to a new version, with its data',
     description:
-      'Makes a copy (green) of the StatefulSet (blue), copies the data, and moves the Services without losing an acknowledged write. Run it again to resume.',
+      'Creates a second StatefulSet (green) beside yours (blue), copies the data to it, and moves the Services. Redis, Valkey and PostgreSQL keep every acknowledged write; for the limits with Infinispan, see docs/infinispan.md. If the command is interrupted, run it again to resume.',
     examples: [
-      ['Check that it can be done', 'upgrade start statefulset/cache --driver redis --image redis:8.6.2 --dry-run'],
+      [
+        'Check that an upgrade is possible, and change nothing',
+        'upgrade start statefulset/cache --driver redis --image redis:8.6.2 --dry-run',
+      ],
       ['Copy the data, and switch', 'upgrade start statefulset/cache --driver redis --image redis:8.6.2'],
       [
         'Prepare larger volumes, and switch later',
@@ -28,38 +39,44 @@ export const UPGRADE_COMMANDS: readonly Command[] = [
   command({
     ...common,
     name: 'upgrade status',
-    summary: 'Follow an upgrade, and check its way back',
+    summary: 'Show how far an upgrade is, and whether a rollback is safe',
     description:
-      'Shows the phase, the copy and the lag, and whether a rollback would keep every write. With no operator, it carries on with an upgrade that was cut short.',
-    examples: [['See where it stands, and what can follow', 'upgrade status cache']],
-    flags: { watch: toggle('Wait until it is at rest; false only looks (default: true)', { short: 'w' }), ...WAITING },
+      'Shows the phase, how much data has been copied, how far the copy is behind, and whether a rollback would keep every write. If the upgrade was interrupted and no operator is running, this command also resumes it, unless you pass --watch=false.',
+    examples: [['See how far it is, and what you can do next', 'upgrade status cache']],
+    flags: {
+      watch: toggle('Wait until the upgrade has no more to do; false only shows its state (default: true)', {
+        short: 'w',
+      }),
+      ...WAITING,
+    },
     run: async (invocation) => (await verbs()).steer('status', invocation),
   }),
   command({
     ...common,
     name: 'upgrade switch',
-    summary: 'Move the traffic of a prepared upgrade to green',
-    description: 'Stops the writes for a moment, moves the Services to green, and has blue follow it.',
-    examples: [['Switch', 'upgrade switch cache']],
+    summary: 'Move the traffic to the new version (green)',
+    description:
+      'Continues an upgrade that was started with --until prepared. It stops writes for a moment and moves the Services to the new StatefulSet (green). The old one (blue) stays, so that you can roll back.',
+    examples: [['Switch an upgrade that is prepared', 'upgrade switch cache']],
     flags: WAITING,
     run: async (invocation) => (await verbs()).steer('switch', invocation),
   }),
   command({
     ...common,
     name: 'upgrade rollback',
-    summary: 'Go back to blue, with the writes made since',
+    summary: 'Go back to the old version (blue), with the writes made since',
     description:
-      'Moves the traffic back, removes green but not its volumes, and restores the selectors. It refuses where writes would be lost.',
-    examples: [['Go back', 'upgrade rollback cache']],
-    flags: { force: toggle('Go back even where that loses writes'), ...WAITING },
+      'Moves the traffic back to the old StatefulSet (blue), and restores the selectors of the Services. It removes the new StatefulSet (green), but keeps its volumes. It refuses if writes would be lost.',
+    examples: [['Go back to the old version', 'upgrade rollback cache']],
+    flags: { force: toggle('Go back even if that loses writes'), ...WAITING },
     run: async (invocation) => (await verbs()).steer('rollback', invocation),
   }),
   command({
     ...common,
     name: 'upgrade commit',
-    summary: 'Remove blue, and end the upgrade',
+    summary: 'Remove the old version (blue), and end the upgrade',
     description:
-      'Removes blue but not its volumes, and prints the manifests that now describe the cluster. There is no rollback after it.',
+      'Removes the old StatefulSet (blue), but keeps its volumes. It prints the manifests that now describe the cluster, for you to put in place of yours. You cannot roll back after a commit.',
     examples: [
       ['Commit, and keep the new manifests', 'upgrade commit cache > committed.yaml'],
       [
@@ -68,8 +85,8 @@ export const UPGRADE_COMMANDS: readonly Command[] = [
       ],
     ],
     flags: {
-      keepName: toggle("Switch once more, to a StatefulSet with blue's name; needs --delete-volumes"),
-      deleteVolumes: toggle("Delete blue's volume claims"),
+      keepName: toggle('Move the data once more, to a StatefulSet with the original name; needs --delete-volumes'),
+      deleteVolumes: toggle('Delete the volume claims of the old StatefulSet'),
       ...WAITING,
     },
     run: async (invocation) => (await verbs()).steer('commit', invocation),

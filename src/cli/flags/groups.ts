@@ -12,7 +12,7 @@ const requestTimeout: Flag<number> = {
 export const CONNECTION = {
   namespace: text('NAME', "The namespace, in place of the context's", { short: 'n', completes: 'namespaces' }),
   context: text('NAME', "The kubeconfig's context to use", { completes: 'contexts' }),
-  kubeconfig: path('The one kubeconfig to read'),
+  kubeconfig: path('The kubeconfig to read, in place of KUBECONFIG or ~/.kube/config'),
   cluster: text('NAME', "The kubeconfig's cluster to use"),
   user: text('NAME', "The kubeconfig's user to use"),
   server: text('URL', 'The API server', { short: 's' }),
@@ -22,7 +22,7 @@ export const CONNECTION = {
   certificateAuthority: path('Certificates to verify the server with'),
   clientCertificate: path('Client certificate'),
   clientKey: path("The client certificate's key"),
-  tlsServerName: text('NAME', "The name that the server's certificate must bear"),
+  tlsServerName: text('NAME', "The name to expect in the server's certificate"),
   insecureSkipTlsVerify: toggle('Accept any server certificate'),
   as: text('USER', 'User to impersonate'),
   asUid: text('UID', 'UID to impersonate'),
@@ -57,7 +57,7 @@ export const FILES = {
     short: 'f',
     completes: 'files',
   }),
-  recursive: toggle('Read the folders of -f with their subfolders', { short: 'R' }),
+  recursive: toggle('Also read the subfolders of a folder given with -f', { short: 'R' }),
   kustomize: text('DIR', 'A kustomization to build', { short: 'k', completes: 'files' }),
 };
 
@@ -69,11 +69,13 @@ export const TARGETS = {
 };
 
 export const WAITING = {
-  timeout: duration('How long to wait for a verdict (default: no limit)'),
+  timeout: duration('How long to wait for the result (default: no limit)'),
   stableFor: duration('How long each updated pod must stay ready (default: 10s)'),
-  maxRestarts: count('Restarts after which a container that is down again fails the workload (default: 2)'),
-  grace: duration('How long a fault that may pass by itself is tolerated (default: 60s)'),
-  progressDeadline: duration("How long there may be no progress (default: a Deployment's own, else 10m)"),
+  maxRestarts: count('Fail once a container has restarted this often and is down again (default: 2)'),
+  grace: duration('How long to tolerate a fault that may clear by itself, such as a failed image pull (default: 60s)'),
+  progressDeadline: duration(
+    "Fail after this long without progress (default: a Deployment's own deadline, otherwise 10m)",
+  ),
 };
 
 export const OUTPUT = {
@@ -81,7 +83,7 @@ export const OUTPUT = {
     short: 'o',
     completes: ['json', 'yaml', 'name', 'jsonpath=', 'jsonpath-file=', 'jsonpath-as-json='],
   }),
-  template: text('TEMPLATE', 'The template, or its file, for an -o that has none'),
+  template: text('TEMPLATE', 'The JSONPath template for -o jsonpath, or its file for -o jsonpath-file'),
   allowMissingTemplateKeys: toggle('Print nothing for a field that the object lacks (default: true)'),
   showManagedFields: toggle('Keep managedFields in -o json and -o yaml'),
 };

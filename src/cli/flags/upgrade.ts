@@ -4,16 +4,23 @@ import { dryRun, WAITING } from './groups.js';
 
 export const START_FLAGS = {
   driver: text('ENGINE', `What the StatefulSet runs: ${DRIVER_NAMES.join(', ')}`, { completes: DRIVER_NAMES }),
-  image: repeated('IMAGE', "Green's image, as IMAGE or CONTAINER=IMAGE; can be repeated"),
-  patch: text('PATCH', 'A strategic merge patch for green, and any ConfigMaps of its own: a file, or the text itself', {
-    completes: 'files',
-  }),
-  authSecret: text('NAME[:KEY]', "The Secret with the password (default: the pod's usual variables; key: password)"),
+  image: repeated('IMAGE', 'The new image, as IMAGE or CONTAINER=IMAGE; can be repeated'),
+  patch: text(
+    'PATCH',
+    'A strategic merge patch for the new StatefulSet, as a file or as text; ConfigMaps for it can follow after ---',
+    {
+      completes: 'files',
+    },
+  ),
+  authSecret: text(
+    'NAME[:KEY]',
+    'The Secret that holds the password, under KEY or "password" (default: look in the pod\'s own settings)',
+  ),
   authUser: text('USER', 'The user to log in as'),
-  until: text('PHASE', 'Where to stop: prepared or switched (default: switched)', {
+  until: text('PHASE', 'Where to stop: prepared, before the traffic moves, or switched (default: switched)', {
     completes: ['prepared', 'switched'],
   }),
-  syncSuspended: toggle('Your word that Argo CD or Flux leaves the StatefulSet and its Services alone'),
-  dryRun: dryRun('Run the preflight, print the plan, and change nothing'),
+  syncSuspended: toggle('Confirm that you have stopped Argo CD or Flux from syncing the StatefulSet and its Services'),
+  dryRun: dryRun('Check that the upgrade is possible, print the plan, and change nothing'),
   ...WAITING,
 };

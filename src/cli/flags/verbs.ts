@@ -14,16 +14,16 @@ const diff: Flag<boolean | { from: number | undefined; to: number | undefined }>
 };
 
 export const STATUS_FLAGS = {
-  watch: toggle('Wait for the verdict; false gives that of this moment (default: true)', { short: 'w' }),
+  watch: toggle('Wait for the rollout to end; false reports its state right now (default: true)', { short: 'w' }),
   revision: count('Follow this revision, and end as superseded if another replaces it'),
   ...TARGETS,
   ...WAITING,
 };
 
 export const PODS_FLAGS = {
-  watch: toggle('Go on printing each change', { short: 'w' }),
+  watch: toggle('Keep running, and print each change', { short: 'w' }),
   timeout: duration('How long to watch (default: no limit)'),
-  grace: duration('How long an outage of the API server is ridden out (default: 60s)'),
+  grace: duration('How long to keep trying while the API server is unreachable (default: 60s)'),
   ...TARGETS,
 };
 
@@ -36,15 +36,17 @@ export const HISTORY_FLAGS = {
 
 export const UNDO_FLAGS = {
   toRevision: count('The revision to go back to (default: the last good one)'),
-  dryRun: dryRun('Change nothing: server (the default) has the API server check it, client sends no write'),
-  wait: toggle('Wait for the verdict (default: true)'),
+  dryRun: dryRun(
+    'Change nothing; with server (the default) the API server checks the change, and with client it is not sent',
+  ),
+  wait: toggle('Wait for the rollout to end (default: true)'),
   ...TARGETS,
   ...WAITING,
   ...OUTPUT,
 };
 
 export const CHANGE_FLAGS = {
-  wait: toggle('Wait for the verdict'),
+  wait: toggle('Wait for the rollout to end'),
   fieldManager: FIELD_MANAGER,
   ...TARGETS,
   ...WAITING,
@@ -53,15 +55,24 @@ export const CHANGE_FLAGS = {
 
 export const DEPLOY_FLAGS = {
   ...FILES,
-  release: text('NAME', "The release's name (default: the one its objects record, else its first workload's)"),
+  release: text(
+    'NAME',
+    "The release's name (default: the release that the workloads belong to, otherwise the first workload's name)",
+  ),
   dryRun: dryRun('Have the API server check every object, show the diffs, and change nothing'),
-  rollback: toggle('Restore on failure; false leaves that to undo (default: true)'),
+  rollback: toggle('Go back if the deploy fails; false leaves the failed version in place (default: true)'),
   prune: toggle("Delete the release's objects that the files no longer hold"),
   fieldManager: FIELD_MANAGER,
-  steps: commaList('STEPS', 'How many pods get the new revision at each stop, as in 1,50%'),
-  hold: duration('How long to stay at each of --steps (default: 30s)'),
-  check: repeated('COMMAND', 'A shell command that must exit 0, with the pods in ROLLWRIGHT_PODS; can be repeated'),
-  checkHttp: repeated('PORT/PATH', 'Must answer 2xx on each updated pod; can be repeated'),
+  steps: commaList('STEPS', 'Roll out in canary steps, each a number or percentage of pods, as in 1,50%'),
+  hold: duration('How long to watch the pods at each of --steps (default: 30s)'),
+  check: repeated(
+    'COMMAND',
+    'A shell command that must exit 0; ROLLWRIGHT_PODS names the updated pods; can be repeated',
+  ),
+  checkHttp: repeated(
+    'PORT/PATH',
+    'A port and path at which each updated pod must answer 2xx, as in 8080/healthz; can be repeated',
+  ),
   checkTimeout: duration('How long one check may take (default: 60s)'),
   ...WAITING,
 };

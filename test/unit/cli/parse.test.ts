@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { COMMANDS } from '../../../src/cli/commands.js';
+import { helpText } from '../../../src/cli/help.js';
 import { flagsOf, interpret, isSet, split } from '../../../src/cli/parse.js';
 
 const program = { name: 'rollwright', version: '1.0.0', commands: COMMANDS };
@@ -80,6 +81,7 @@ describe('mistakes', () => {
     ['stauts', 'there is no command "stauts"; did you mean status?'],
     ['rollback deploy/web', 'did you mean undo?'],
     ['status --timout 5s', 'status has no flag --timout; did you mean --timeout?'],
+    ['upgrade', 'upgrade takes one of start, status, switch, rollback, commit; see rollwright upgrade --help'],
     ['status --dry-run', 'status has no flag --dry-run; see rollwright status --help'],
     ['status --constructor', 'status has no flag --constructor'],
     ['status --timeout 5', '--timeout takes a duration such as 90s, 5m or 1m30s, not "5"'],
@@ -112,4 +114,18 @@ describe('mistakes', () => {
 
 test.each(['undo -h', 'help undo', '--help undo deploy/web'])('%s asks for the help of undo', (line) => {
   expect(parse(line)).toMatchObject({ type: 'help', command: { name: 'undo' } });
+});
+
+test.each(['upgrade --help', 'help upgrade', 'upgrade strat -h'])(
+  '%s lists the subcommands of upgrade alone',
+  (line) => {
+    const request = parse(line);
+    const help = helpText(program, request.type === 'help' ? request.group : undefined, 100);
+    expect(help).toMatch(/^Usage: rollwright upgrade COMMAND /);
+    expect(help.match(/(?<=^ {2})\w+(?= {2})/gm)).toEqual(['start', 'status', 'switch', 'rollback', 'commit']);
+  },
+);
+
+test('a subcommand keeps its own help', () => {
+  expect(parse('upgrade start -h')).toMatchObject({ type: 'help', command: { name: 'upgrade start' } });
 });

@@ -90,8 +90,8 @@ test('a narrow terminal gets sentences wrapped between words', async () => {
 
 test('help fits a narrow terminal, but for the examples, and hides the flags that do nothing', () => {
   const program = { name: 'rollwright', version: '', commands: COMMANDS };
-  for (const command of [undefined, ...COMMANDS]) {
-    const help = helpText(program, command, 40);
+  for (const topic of [undefined, ...COMMANDS, ...COMMANDS.flatMap(({ group }) => group ?? [])]) {
+    const help = helpText(program, topic, 40);
     expect(help.replace(/^ {2}rollwright .*/gm, '')).not.toMatch(/.{41}/);
     expect(help).not.toContain('--cache-dir');
   }
