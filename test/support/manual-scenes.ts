@@ -60,6 +60,24 @@ const rollouts: Scene = [
   { shown: 'rollwright restart deployment -l tier=edge', prints: /deployment\/web restarted/ },
 ];
 
+const FIXED = `sed 's/web:1/web:2/' demo/shop.yaml | rollwright deploy -f -`;
+
+const gettingStarted: Scene = [
+  { shown: 'rollwright deploy -f demo/shop.yaml', prints: /release\/web is deployed as revision 1/ },
+  { shown: 'rollwright pods release/web', prints: /(^web-\S+ +1\/1 +Running .* 1\n){3}/m },
+  {
+    shown: `sed 's/web:1/web:2/; s/DATABASE_URL:/DATABASE_URI:/' demo/shop.yaml | rollwright deploy -f -`,
+    prints: /configmap\/settings restored.*CrashLoop.*DATABASE_URL is not set.*release\/web is rolled back/s,
+    exits: [1],
+  },
+  { shown: 'rollwright status release/web', prints: /revision 1 of release\/web is complete/ },
+  { shown: `${FIXED} --dry-run`, prints: /\+ +image: web:2.*would make 1 change/s },
+  { shown: FIXED, prints: /release\/web is deployed as revision 3/ },
+  { shown: 'rollwright undo release/web', prints: /release\/web went back to revision 1/ },
+  { shown: 'rollwright history release/web', prints: /^1 .* current +web:1 .*\n2 .* failed .*\n3 .* undone /m },
+  async ({ sh }) => expect(await sh('rollwright undo release/web')).toContain('nothing was changed'),
+];
+
 /** Puts a version of the application in k8s/. */
 const release =
   (image: string): Scene[number] =>
@@ -74,6 +92,8 @@ const deploys: Scene = [
   { shown: 'rollwright deploy -f k8s/ --dry-run', prints: /\+ +image: web:1.*would make 3 changes/s },
   { shown: 'rollwright deploy -f k8s/', prints: /release\/web is deployed as revision 1/ },
   { shown: 'rollwright deploy -f k8s/ --timeout 10m', prints: /release\/web is unchanged/ },
+  { shown: 'rollwright deploy -f k8s/ --release web --prune --dry-run', prints: /would make 0 changes/ },
+  { shown: 'rollwright deploy -f k8s/ --release web --prune --timeout 10m', prints: /release\/web is unchanged/ },
   { shown: 'rollwright status -f k8s/ --json', prints: /"outcome": "complete".*"name": "web"/s },
   release('web:2'),
   { shown: 'rollwright deploy -f k8s/ --steps 1,50% --check-http 8080/healthz', prints: /holding.*as revision 2/s },
@@ -86,6 +106,8 @@ const deploys: Scene = [
   async ({ sh }) => expect(await sh('cat checked')).toMatch(/^web-canary-\S+\n(.*\n)*web-\S+ web-\S+\n$/),
   { shown: 'rollwright undo release/web', prints: /configmap\/settings restored/ },
   ({ cluster }) => cluster.expectImages('web', ['web:2', 'web:2']),
+  { shown: 'rollwright undo release/web --to-revision 3', prints: /went back to revision 3/ },
+  ({ cluster }) => cluster.expectImages('web', ['web:3', 'web:3']),
 ];
 
 const START = 'rollwright upgrade start statefulset/cache --driver redis';
@@ -137,7 +159,7 @@ const completion: Scene = Object.entries({
   ({ sh }) => sh(`grep __complete ${path}`),
 ]);
 
-export const SCENES = { rollouts, deploys, redis, operator, completion };
+export const SCENES = { gettingStarted, rollouts, deploys, redis, operator, completion };
 
 const START_DB = 'rollwright upgrade start statefulset/db --driver postgres --image postgres:18.4';
 
