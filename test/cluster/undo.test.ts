@@ -127,7 +127,7 @@ test('points to the release that a workload is part of', async ({ cluster, rollw
   });
   const fleet = (image) => [
     idle('part', { image, metadata: partOf(1) }),
-    idle('newer', { image, metadata: partOf(2) }),
+    idle('newer', { image, metadata: partOf(3) }),
     idle('plain', { image }),
   ];
   await cluster.settle(...fleet('web:1'));
