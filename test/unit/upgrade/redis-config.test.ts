@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { ApiError } from '../../../src/kube/errors.js';
 import { EngineError } from '../../../src/upgrade/drivers/driver.js';
 import { PodConfig } from '../../../src/upgrade/drivers/pod-config.js';
-import { engineContainer, entrances, passwords } from '../../../src/upgrade/drivers/redis/entrance.js';
+import { engineContainer, entrances, passwords } from '../../../src/upgrade/drivers/redis/connection/entrance.js';
 
 const encoded = (data) => Object.fromEntries(Object.entries(data).map(([key, text]) => [key, btoa(text)]));
 

@@ -8,8 +8,8 @@ import { Duplex } from 'node:stream';
 import { createServer } from 'node:tls';
 import { expect, onTestFinished, test } from 'vitest';
 import { EngineError } from '../../../src/upgrade/drivers/driver.js';
-import { Connection } from '../../../src/upgrade/drivers/redis/connection.js';
-import { secure } from '../../../src/upgrade/drivers/redis/tls.js';
+import { Connection } from '../../../src/upgrade/drivers/redis/connection/connection.js';
+import { secure } from '../../../src/upgrade/drivers/redis/connection/tls.js';
 
 async function connectTo(answer: (stream: Duplex) => void) {
   const sent: string[] = [];

@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest';
-import { clientsOf } from '../../../src/upgrade/drivers/redis/clients.js';
+import { clientsOf } from '../../../src/upgrade/drivers/redis/connection/clients.js';
+import { Info } from '../../../src/upgrade/drivers/redis/connection/info.js';
 import { evict, fateOf } from '../../../src/upgrade/drivers/redis/evict.js';
-import { Info } from '../../../src/upgrade/drivers/redis/info.js';
-import { lastingUpstream } from '../../../src/upgrade/drivers/redis/members.js';
 import { noteOrigin } from '../../../src/upgrade/drivers/redis/notes.js';
+import { lastingUpstream } from '../../../src/upgrade/drivers/redis/replication/members.js';
 import { memoryLimit, roomForStream } from '../../../src/upgrade/drivers/redis/settings.js';
 import { versionObstacle, versionOfImage } from '../../../src/upgrade/drivers/redis/versions.js';
 import { viewOf } from '../../../src/upgrade/drivers/redis/view.js';

@@ -1,10 +1,10 @@
 import { type Findings, findings, isText, type Pair, type Side } from '../driver.js';
-import type { Info } from './info.js';
+import type { Info } from './connection/info.js';
+import { infoOf, type Server, type Servers } from './connection/servers.js';
 import { modeObstacle } from './inspect.js';
-import { lastingUpstream, upstreamOf } from './members.js';
 import { noteOrigin, type Origin } from './notes.js';
 import { privilegeObstacles } from './privileges.js';
-import { infoOf, type Server, type Servers } from './servers.js';
+import { lastingUpstream, upstreamOf } from './replication/members.js';
 import { memoryLimit, originalSettings, readSettings, type Settings } from './settings.js';
 import { canLoad, oneWayWarning, versionObstacle, versionOf } from './versions.js';
 import { unknownWrites } from './view.js';

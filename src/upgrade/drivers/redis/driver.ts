@@ -2,16 +2,16 @@ import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
 import type { PodSpec } from 'kubernetes-types/core/v1.js';
 import type { Driver, Memo, Pair, Side, Sides, Surroundings } from '../driver.js';
 import { compare } from './compare.js';
-import { engineContainer } from './entrance.js';
+import { engineContainer } from './connection/entrance.js';
+import { Servers } from './connection/servers.js';
 import { evict } from './evict.js';
 import { fence, open, promote, seal } from './handover.js';
 import { inspect } from './inspect.js';
-import { addressOf, readyLink } from './link.js';
-import { gatherMembers, releaseMembers } from './members.js';
 import { originOf } from './notes.js';
 import { observe } from './observe.js';
 import { rehearse } from './rehearse.js';
-import { Servers } from './servers.js';
+import { addressOf, readyLink } from './replication/link.js';
+import { gatherMembers, releaseMembers } from './replication/members.js';
 import { applySettings, LINK_USER } from './settings.js';
 
 /** For how long after a fence writes are taken to stand still, in milliseconds. */

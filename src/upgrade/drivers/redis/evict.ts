@@ -1,6 +1,6 @@
 import type { Container } from 'kubernetes-types/core/v1.js';
-import { type Client, clientsOf, endClients, OUR_PREFIX } from './clients.js';
-import type { Server } from './servers.js';
+import { type Client, clientsOf, endClients, OUR_PREFIX } from './connection/clients.js';
+import type { Server } from './connection/servers.js';
 import { LINK_USER } from './settings.js';
 
 /** `unsure`: it may be a probe, and time will tell. */

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { within } from './connection.js';
-import { Info } from './info.js';
-import { infoOf, type Server } from './servers.js';
+import { within } from './connection/connection.js';
+import { Info } from './connection/info.js';
+import { infoOf, type Server } from './connection/servers.js';
 import { AS_FOLLOWER, configSet } from './settings.js';
 import { canFollow, hasCaughtUp, isSealed, NOWHERE } from './view.js';
 

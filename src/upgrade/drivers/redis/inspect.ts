@@ -10,12 +10,12 @@ import {
   type Surroundings,
 } from '../driver.js';
 import { LoginError } from '../login.js';
-import { clientsOf } from './clients.js';
-import { type Connection, Refusal } from './connection.js';
-import { configOf, type Entrance, engineContainer, enter, entrances, imageName } from './entrance.js';
-import type { Info } from './info.js';
+import { clientsOf } from './connection/clients.js';
+import { type Connection, Refusal } from './connection/connection.js';
+import { configOf, type Entrance, engineContainer, enter, entrances, imageName } from './connection/entrance.js';
+import type { Info } from './connection/info.js';
+import { infoOf, ordinalOf } from './connection/servers.js';
 import { privilegeObstacles } from './privileges.js';
-import { infoOf, ordinalOf } from './servers.js';
 import { readSettings, type Settings } from './settings.js';
 import { canLoad, oneWayWarning, tooOld, versionObstacle, versionOf, versionOfImage } from './versions.js';
 

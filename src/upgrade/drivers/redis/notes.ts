@@ -1,5 +1,5 @@
 import type { Memo, Side } from '../driver.js';
-import type { Info } from './info.js';
+import type { Info } from './connection/info.js';
 import type { Settings } from './settings.js';
 
 // What the Upgrade's status keeps of a side as it was before we changed anything.

@@ -1,7 +1,7 @@
 import { type Memo, reasonOf, type Side, type Sides, type Sighting, type Sightings } from '../driver.js';
-import { textsOf, within } from './connection.js';
-import { Info } from './info.js';
-import { infoOf, leaderPod, memberPods, type Server, type Servers } from './servers.js';
+import { textsOf, within } from './connection/connection.js';
+import { Info } from './connection/info.js';
+import { infoOf, leaderPod, memberPods, type Server, type Servers } from './connection/servers.js';
 import { LINK_USER } from './settings.js';
 import { membersOf, type Reading, viewOf } from './view.js';
 

@@ -1,4 +1,4 @@
-import { type Connection, Refusal } from './connection.js';
+import { type Connection, Refusal } from './connection/connection.js';
 
 /** Each with arguments enough for ACL DRYRUN, which checks their number. */
 const NEEDED: Readonly<Record<string, string[]>> = {

@@ -1,11 +1,11 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Findings, findings, type Pair } from '../driver.js';
-import { Refusal, textsOf } from './connection.js';
-import { addressOf, readyLink } from './link.js';
-import { gatherMembers, keepMembers } from './members.js';
+import { Refusal, textsOf } from './connection/connection.js';
+import type { Server, Servers } from './connection/servers.js';
 import { read } from './observe.js';
-import type { Server, Servers } from './servers.js';
+import { addressOf, readyLink } from './replication/link.js';
+import { gatherMembers, keepMembers } from './replication/members.js';
 import { LINK_USER } from './settings.js';
 import { viewOf } from './view.js';
 

@@ -1,5 +1,5 @@
 import type { Container } from 'kubernetes-types/core/v1.js';
-import { type Connection, textsOf, type Words } from './connection.js';
+import { type Connection, textsOf, type Words } from './connection/connection.js';
 
 /** The ACL user that one side replicates from the other as. A restart forgets it, and so ends the stream for good. */
 export const LINK_USER = 'rollwright-link';

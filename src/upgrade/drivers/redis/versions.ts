@@ -1,4 +1,4 @@
-import type { Info } from './info.js';
+import type { Info } from './connection/info.js';
 
 export interface Version {
   product: 'Redis' | 'Valkey';

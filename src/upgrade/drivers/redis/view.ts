@@ -1,9 +1,9 @@
 import { plural } from '../../../verdict/wording.js';
 import type { Memo, Side, SideView } from '../driver.js';
 import { CLOSE_BYTES } from '../driver.js';
-import type { Info } from './info.js';
+import type { Info } from './connection/info.js';
+import type { Vocabulary } from './connection/servers.js';
 import { errorsSince, originOf } from './notes.js';
-import type { Vocabulary } from './servers.js';
 import { canLoad, versionOf } from './versions.js';
 
 /** A replica of this is sealed: nothing can listen on port 0. */

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { posix } from 'node:path';
 import type { Duplex } from 'node:stream';
 import { connect, type TLSSocket } from 'node:tls';
-import type { PodConfig } from '../pod-config.js';
+import type { PodConfig } from '../../pod-config.js';
 import { directive, variables } from './directives.js';
 
 type Keys = Record<'ca' | 'served' | 'cert' | 'key' | 'passphrase', string | undefined>;

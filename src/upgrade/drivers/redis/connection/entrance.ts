@@ -1,9 +1,9 @@
 import type { Duplex } from 'node:stream';
 import type { Container, Pod, PodSpec } from 'kubernetes-types/core/v1.js';
-import { messageOf } from '../../../kube/errors.js';
-import { EngineError, podName, type Surroundings } from '../driver.js';
-import { givenPassword, LoginError } from '../login.js';
-import { PodConfig } from '../pod-config.js';
+import { messageOf } from '../../../../kube/errors.js';
+import { EngineError, podName, type Surroundings } from '../../driver.js';
+import { givenPassword, LoginError } from '../../login.js';
+import { PodConfig } from '../../pod-config.js';
 import { Connection, Refusal, within } from './connection.js';
 import { directive, variables } from './directives.js';
 import { mountedKeys, secure } from './tls.js';

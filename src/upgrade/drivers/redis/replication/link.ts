@@ -1,8 +1,8 @@
 import { createHash, randomBytes } from 'node:crypto';
-import { EngineError, type Memo, type Side } from '../driver.js';
-import type { Info } from './info.js';
-import { tlsReplication } from './notes.js';
-import { infoOf, type Server } from './servers.js';
+import { EngineError, type Memo, type Side } from '../../driver.js';
+import type { Info } from '../connection/info.js';
+import { infoOf, type Server } from '../connection/servers.js';
+import { tlsReplication } from '../notes.js';
 import {
   AS_FOLLOWER,
   applySettings,
@@ -11,8 +11,8 @@ import {
   readSettings,
   roomForStream,
   type Settings,
-} from './settings.js';
-import { canLoad, versionOf } from './versions.js';
+} from '../settings.js';
+import { canLoad, versionOf } from '../versions.js';
 
 export function addressOf({ name, address }: Side): string {
   if (!address) throw new EngineError(`the Service that leads to statefulset/${name} has no address yet`);

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import type { Container, Pod } from 'kubernetes-types/core/v1.js';
-import { shortHash } from '../../names.js';
-import { EngineError, type Memo, type Side, type Surroundings } from '../driver.js';
+import { shortHash } from '../../../names.js';
+import { EngineError, type Memo, type Side, type Surroundings } from '../../driver.js';
 import { type Client, clientsOf, endClients, OUR_PREFIX } from './clients.js';
 import { type Connection, textsOf } from './connection.js';
 import { configOf, enter } from './entrance.js';

@@ -1,4 +1,4 @@
-import type { PodConfig } from '../pod-config.js';
+import type { PodConfig } from '../../pod-config.js';
 
 const SHELL_WORD = String.raw`(?:"(?:\$\([^)]*\)|\\.|[^"\\])*"|'[^']*'|\$\([^)]*\)|\\.|[^\s"'\\;&|()])+`;
 const QUOTED = /"((?:\$\([^)]*\)|\\.|[^"\\])*)"|'([^']*)'|([^"']+)/g;

@@ -1,10 +1,10 @@
 import { isIP } from 'node:net';
-import { holds } from '../../../verdict/pod.js';
-import { EngineError, type Memo, type Pair, type Side } from '../driver.js';
+import { holds } from '../../../../verdict/pod.js';
+import { EngineError, type Memo, type Pair, type Side } from '../../driver.js';
+import { infoOf, memberPods, type Server, type Servers } from '../connection/servers.js';
+import { type Origin, originOf, tlsReplication } from '../notes.js';
+import { applySettings, readSettings, type Settings } from '../settings.js';
 import { addressOf } from './link.js';
-import { type Origin, originOf, tlsReplication } from './notes.js';
-import { infoOf, memberPods, type Server, type Servers } from './servers.js';
-import { applySettings, readSettings, type Settings } from './settings.js';
 
 // A side's other pods. The names by which they know their leader move with the user's Services, so for the time of the
 // upgrade they follow it through ours.

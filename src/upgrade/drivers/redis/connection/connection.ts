@@ -1,8 +1,8 @@
 import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { AbstractConnector, Command, Redis, ReplyError } from 'ioredis';
-import { messageOf } from '../../../kube/errors.js';
-import { EngineError } from '../driver.js';
+import { messageOf } from '../../../../kube/errors.js';
+import { EngineError } from '../../driver.js';
 
 export type Words = [name: string, ...args: (string | number)[]];
 
