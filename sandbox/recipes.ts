@@ -1,10 +1,10 @@
-import { symlink, writeFile } from 'node:fs/promises';
+import { copyFile, symlink, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { addPrograms } from './conda-programs.js';
+import { addLibraries, addPrograms } from './conda-programs.js';
 import { SandboxError } from './errors.js';
 import { buildInfinispan } from './infinispan-image.js';
 import { buildOperator } from './operator-image.js';
-import { installFromConda } from './packages.js';
+import { installFromConda, installFromDebian } from './packages.js';
 import { buildPostgres } from './postgres-image.js';
 
 interface Workbench {
@@ -33,10 +33,17 @@ const idle = async () => ({ command: ['sh', '-c', IDLE] });
 function keyValueServer(name: 'redis' | 'valkey'): Recipe {
   return {
     usage: `${name}:VERSION`,
-    tags: /^\d+\.\d+\.\d+$/,
+    tags: /^\d+\.\d+\.\d+(-search)?$/,
     async build({ tag, root, cache }) {
-      const prefix = await installFromConda(cache, [`${name}-server=${tag}`], {});
+      const [version, variant] = tag.split('-');
+      const prefix = await installFromConda(cache, [`${name}-server=${version}`], {});
       await addPrograms(root, prefix, [`${name}-server`, `${name}-cli`]);
+      if (variant) {
+        const unpacked = await installFromDebian(cache, ['redis-redisearch'], {});
+        const module = join(unpacked, 'usr/lib/redis/modules/redisearch.so');
+        await copyFile(module, join(root, 'lib/redisearch.so'));
+        await addLibraries(root, unpacked, module);
+      }
       // Valkey's own images answer to Redis's names too.
       if (name === 'valkey') {
         for (const part of ['server', 'cli']) await symlink(`valkey-${part}`, join(root, `bin/redis-${part}`));
