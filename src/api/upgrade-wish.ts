@@ -138,8 +138,10 @@ export async function wishFor(
         throw refuse(`is ${phase}, so blue is gone or going; to go back, start an upgrade to the old image`);
       const force = options.force ?? false;
       if (isGoingBack) return force && !isFinal(phase) ? { force } : undefined;
-      const obstacle = phase === 'Switched' && !force ? rollbackObstacle(await look(call.client, upgrade)) : undefined;
-      if (obstacle) throw new InvalidError(`a rollback would lose writes: ${obstacle}. --force goes back all the same`);
+      const seen = phase === 'Switched' && !force ? await look(call.client, upgrade) : undefined;
+      const obstacle = seen && rollbackObstacle(seen);
+      const cure = seen?.blue.view?.isWiped ? '' : '. --force goes back all the same';
+      if (obstacle) throw new InvalidError(`a rollback would lose writes: ${obstacle}${cure}`);
       return { state: 'RolledBack', force };
     }
     case 'commit': {

@@ -47,8 +47,9 @@ export class Effects {
       case 'compare':
         return this.#learn(await driver.compare(this.#pair('green')), true);
       case 'rehearse': {
-        // Nothing stands in the way of going back.
-        const learned = this.#learn(await driver.rehearse(this.#pair(effect.to)), effect.to === 'green');
+        const found = await driver.rehearse(this.#pair(effect.to), world.upgrade.spec.force ?? false);
+        // No obstacle stands in the way of going back.
+        const learned = this.#learn(found, effect.to === 'green');
         // It ages from its end, however long it took.
         return { ...learned, record: { ...learned?.record, rehearsedAt: client.now() } };
       }
@@ -56,6 +57,8 @@ export class Effects {
         return this.#learn(await driver.replicate(this.#pair(effect.to)), effect.to === 'green');
       case 'backfill':
         return this.#learn(await driver.backfill?.(this.#pair(effect.to)), false);
+      case 'copyConfiguration':
+        return this.#learn(await driver.copyConfiguration?.(this.#pair(effect.to)), false);
       case 'evict':
         return this.#evict(this.#side(effect.side));
       case 'hold':

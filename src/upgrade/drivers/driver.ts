@@ -10,6 +10,17 @@ export class EngineError extends Error {
   override name = 'EngineError';
 }
 
+/** An `EngineError` that only a person can mend, so that there is no use in waiting out the grace. */
+export class PermanentError extends EngineError {
+  constructor(
+    message: string,
+    /** Of what was done before it. */
+    readonly done?: Pick<Findings, 'notes' | 'warnings'>,
+  ) {
+    super(message);
+  }
+}
+
 /** For a `catch`: the message of an `EngineError`. Any other is thrown on. */
 export function reasonOf(error: unknown): string {
   if (error instanceof EngineError) return error.message;
@@ -113,6 +124,8 @@ export interface SideView {
   /** Whether any write has succeeded on it since it started. Consulted only after a restart. */
   tookWrites: boolean;
   isEmpty: boolean;
+  /** Whether the data that it held is gone, as opposed to its holding none because clients have left none. */
+  isWiped?: boolean;
   /**
    * The stream to it from the other side. `none`: not set up, or the other side has forgotten it. `close`: near enough
    * to drain in a moment, with what has been copied safe on its own disk, if it has one.
@@ -120,6 +133,10 @@ export interface SideView {
   stream: 'none' | 'connecting' | 'copying' | 'behind' | 'close';
   /** What the stream waits for, in words, where that is more than its name says. */
   awaits?: string | undefined;
+  /** Why the last try at the stream failed, in words. It goes into the status, so it holds no data and no secret. */
+  streamError?: string | undefined;
+  /** Whether `replicate` has work to do on a stream that is set up, such as the next try at a copy. */
+  needsReplicate?: boolean;
   /** Whether it is still trying to follow the other side, whatever `stream` says. */
   isAttached: boolean;
   /** Whether a stream to it can be set up without putting the data that it holds at risk. */
@@ -134,7 +151,10 @@ export interface SideView {
   knot?: string | undefined;
   /** How its other pods stand to its leader. `astray` is cured by `replicate`, `syncing` by waiting. */
   members: 'together' | 'syncing' | 'astray';
+  /** It counts as progress when less is left to copy, or the lag is smaller, than ever before. */
   progress?: { bytesCopied: number; bytesTotal: number; lagBytes?: number } | undefined;
+  /** Where `bytesTotal` is only a guess: how far the copy has come. Live writes and repeated work do not raise it. */
+  copyPosition?: number | undefined;
 }
 
 /** A side that cannot be asked has a reason in place of a view. */
@@ -162,7 +182,9 @@ export interface Driver {
   /** Starts the stream, and brings the other pods of `to` behind its leader. `to` then refuses clients' writes. */
   replicate(pair: Pair): Promise<Findings | undefined>;
   /** Proves that `from` can reach `to`, and readies the reverse stream, so that little is left for the stall. */
-  rehearse(pair: Pair): Promise<Findings>;
+  rehearse(pair: Pair, isForced: boolean): Promise<Findings>;
+  /** In place of `rehearse`, before a rollback that loses writes: gives `to` the settings and users that it can take. */
+  copyConfiguration?(pair: Pair): Promise<Findings>;
   /** Lets `to` catch up and then seals `from`. Where that takes over a second, it leaves `from` open. */
   fence(pair: Pair): Promise<void>;
   /** The side acknowledges no more writes and follows no one, in a way that outlives this process. */

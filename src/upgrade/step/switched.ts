@@ -42,6 +42,8 @@ export function rollbackObstacle(sides: Sides): string | undefined {
   if (!green.view)
     return `${nameOf(sides, 'green')} does not answer, so ${nameOf(sides, 'blue')} may lack its last writes: ${green.unseen}`;
   if (blue.view.canFollow || blue.view.stream === 'close' || blue.view.stream === 'behind') return undefined;
+  if (blue.view.isWiped)
+    return `${nameOf(sides, 'blue')} has lost its data, and cannot load that of ${nameOf(sides, 'green')}`;
   return `${nameOf(sides, 'blue')} no longer follows ${nameOf(sides, 'green')} and cannot load its data, so it lacks the writes made since its link broke`;
 }
 
@@ -76,23 +78,37 @@ function tendBlue(observed: Observed): Action | undefined {
   if (loss)
     return observed.record.loss ? undefined : record(observed, { loss }, `a rollback would now lose writes: ${loss}`);
   if (!observed.hasLinks && blue.presence === 'present' && green.presence === 'present') return { type: 'provision' };
-  const isDetached = green.view?.acceptsWrites && blue.view?.stream === 'none' && blue.view.canFollow;
-  return isDetached ? { type: 'replicate', to: 'blue' } : undefined;
+  const isDetached = blue.view?.stream === 'none' || blue.view?.needsReplicate;
+  return isDetached && green.view?.acceptsWrites && blue.view?.canFollow
+    ? { type: 'replicate', to: 'blue' }
+    : undefined;
+}
+
+/** `--force` gives up the latest writes. It does not give up all the data. */
+function forceRollback(observed: Observed): Action {
+  const { blue, green, lastError } = observed;
+  if (blue.view?.isWiped && green.presence === 'present' && !green.view?.isEmpty) {
+    return refuse(
+      `there is nothing to go back to: ${nameOf(observed, 'blue')} has lost its data. Keep ${nameOf(observed, 'green')} with upgrade commit`,
+    );
+  }
+  const begin = beginHandover(observed, 'blue', true);
+  return begin.type === 'record' && green.view && !lastError
+    ? { type: 'copyConfiguration', to: 'blue', next: begin.record }
+    : begin;
 }
 
 function rollBack(observed: Observed): Action {
   const { blue, wish, stalledFor, limits } = observed;
   const isStuck = blue.view?.stream !== 'close' && stalledFor > Math.min(limits.grace, 15_000);
+  const why = blue.view?.streamError ? `: ${blue.view.streamError}` : '';
   const obstacle =
     rollbackObstacle(observed) ??
-    (isStuck ? `${nameOf(observed, 'blue')} does not catch up with ${nameOf(observed, 'green')}` : undefined);
+    (isStuck ? `${nameOf(observed, 'blue')} does not catch up with ${nameOf(observed, 'green')}${why}` : undefined);
   if (!blue.view) return refuse(`there is nothing to go back to: ${obstacle}`);
-  if (obstacle)
-    return wish.force ? beginHandover(observed, 'blue', true) : refuse(`a rollback would lose writes: ${obstacle}`);
+  if (obstacle) return wish.force ? forceRollback(observed) : refuse(`a rollback would lose writes: ${obstacle}`);
   if (lastingError(observed))
-    return wish.force
-      ? beginHandover(observed, 'blue', true)
-      : refuse(`the rollback cannot begin: ${observed.lastError}`);
+    return wish.force ? forceRollback(observed) : refuse(`the rollback cannot begin: ${observed.lastError}`);
   if (blue.view.backlog) return backfill('blue', blue.view.backlog);
   return blue.view.stream === 'close'
     ? beginHandover(observed, 'blue')

@@ -67,7 +67,7 @@ export type Outlook = Pick<UpgradeStatus, 'message' | 'refusal'> & {
 export type Effect =
   | { type: 'preflight' | 'provision' | 'compare' | 'touch' | 'saveHome' | 'deleteClaims' | 'hold' | 'release' }
   | { type: 'route'; to: Colour | 'original'; services: string[] }
-  | { type: 'rehearse' | 'replicate' | 'backfill' | 'fence' | 'promote'; to: Colour }
+  | { type: 'rehearse' | 'copyConfiguration' | 'replicate' | 'backfill' | 'fence' | 'promote'; to: Colour }
   | { type: 'evict' | 'seal' | 'open' | 'retire'; side: Colour }
   | { type: 'tidy' | 'sweep'; staying: Colour };
 
