@@ -5,7 +5,7 @@ import { backoff, pause } from '../kube/retry.js';
 import { isRejection } from '../rollout/edit.js';
 import { onlyAt } from '../rollout/rewrite.js';
 import { sameJson } from '../verdict/equality.js';
-import { type Driver, EngineError } from './drivers/driver.js';
+import { type Driver, EngineError, PermanentError } from './drivers/driver.js';
 import { openDriver } from './drivers/registry.js';
 import { Effects } from './effects.js';
 import { eventsBetween, publishEvents } from './events.js';
@@ -134,10 +134,13 @@ export class Reconciler {
       const stopsSwitch =
         isSwitching && (hasCode(error, 403) || (action.type === 'route' && error instanceof ApiError));
       if (!(error instanceof EngineError) && !isRejection(error) && !stopsSwitch) throw error;
-      this.#standstill.noteError(error.message);
+      this.#standstill.noteError(error);
       if (isSwitching) return undefined;
       const outlook = { message: `trying again: ${error.message}`, isAtRest: false };
-      await this.#write(world, observed, { record: world.record, outlook }).catch(() => {});
+      const done = error instanceof PermanentError ? error.done : undefined;
+      const record = done ? { ...world.record, notes: { ...world.record.notes, ...done.notes } } : world.record;
+      this.#warnings.push(...(done?.warnings ?? []));
+      await this.#write(world, observed, { record, outlook }).catch(() => {});
       return 500;
     }
   }
