@@ -13,6 +13,7 @@ export const RULES = [
   rule('', ['services', 'configmaps'], 'get list create patch delete'),
   rule('', ['persistentvolumeclaims'], 'get list patch delete'),
   rule('', ['pods'], 'get list'),
+  rule('', ['pods/log'], 'get'),
   rule('', ['pods/portforward', 'pods/exec'], 'get create'),
   rule('', ['secrets'], 'get'),
   rule('', ['events'], 'list create'),
