@@ -3,6 +3,7 @@ import { clientsOf } from '../../../src/upgrade/drivers/redis/connection/clients
 import { Info } from '../../../src/upgrade/drivers/redis/connection/info.js';
 import { evict, fateOf } from '../../../src/upgrade/drivers/redis/evict.js';
 import { noteOrigin } from '../../../src/upgrade/drivers/redis/notes.js';
+import { syncErrorIn } from '../../../src/upgrade/drivers/redis/replication/log.js';
 import { lastingUpstream } from '../../../src/upgrade/drivers/redis/replication/members.js';
 import { memoryLimit, roomForStream } from '../../../src/upgrade/drivers/redis/settings.js';
 import { versionObstacle, versionOfImage } from '../../../src/upgrade/drivers/redis/versions.js';
@@ -17,7 +18,7 @@ const linesOf = (fields, between, after) =>
 
 describe('the view of a Redis 7.0 that follows a Redis 8', () => {
   const stream = { master_replid: 'new', master_repl_offset: 1000 };
-  const replica = { role: 'slave', slave_read_only: 1 };
+  const replica = { role: 'slave', slave_read_only: 1, cmdstat_replicaof: 'calls=1,failed_calls=0' };
   const sealed = { ...replica, master_host: '127.0.0.1', master_port: 0 };
   const unlinked = { master_link_status: 'down', master_replid: 'old' };
 
@@ -162,4 +163,26 @@ test.each([
 ])("green's replicas that start with %j end on %s", (host, lasting) => {
   const to = { name: 'cache-1', statefulSet: { spec: { serviceName: 'peers' } } };
   expect(lastingUpstream({ host }, { from: { name: 'cache' }, to, leader: 0, notes: {} }).host).toBe(lasting);
+});
+
+test("of a server's log only the cause of the last failed sync is taken, and never data", () => {
+  const log = (...messages) => messages.map((message) => `1:S 30 Dec 2026 02:13:30.817 ${message}`).join('\n');
+  const command = "# == CRITICAL == This replica is sending an error to its master: 'I/O error secret'";
+  expect(
+    syncErrorIn(
+      log(
+        '# I/O error trying to sync with MASTER: connection lost',
+        '* MASTER <-> REPLICA sync: Loading DB in memory',
+        "# Can't handle RDB format version 13",
+        '# Failed trying to load the MASTER synchronization DB from disk: Invalid argument',
+        '* Reconnecting to MASTER 10.0.0.1:6379 after failure',
+        '# Unable to AUTH to MASTER: -WRONGPASS invalid username-password pair or user is disabled.',
+        command,
+      ),
+    ),
+  ).toBe("Can't handle RDB format version 13");
+  expect(syncErrorIn(log(command))).toBeUndefined();
+  expect(syncErrorIn(log("# Error reply to PING from master: '-ERR secret'"))).toBe(
+    'Error reply to PING from master: …',
+  );
 });

@@ -1,16 +1,15 @@
 import { type Findings, findings, isText, type Pair, type Side } from '../driver.js';
+import { planSettings } from './configuration/settings.js';
+import { readConfiguration } from './configuration/snapshot.js';
 import type { Info } from './connection/info.js';
 import { infoOf, type Server, type Servers } from './connection/servers.js';
 import { modeObstacle } from './inspect.js';
 import { noteOrigin, type Origin } from './notes.js';
 import { privilegeObstacles } from './privileges.js';
 import { lastingUpstream, upstreamOf } from './replication/members.js';
-import { memoryLimit, originalSettings, readSettings, type Settings } from './settings.js';
+import { memoryLimit, originalSettings, readSettings, type Settings, withCarried } from './settings.js';
 import { canLoad, oneWayWarning, versionObstacle, versionOf } from './versions.js';
 import { unknownWrites } from './view.js';
-
-/** Those that clients notice, and that are often set at run time, where a copy of the pod does not get them. */
-const NOTICED = ['maxmemory', 'maxmemory-policy', 'notify-keyspace-events', 'appendonly'];
 
 interface Surveyed extends Server {
   name: string;
@@ -24,7 +23,7 @@ async function survey(servers: Servers, side: Side, pair: Pair): Promise<Surveye
   const server = servers.leader(side, pair);
   const [info, settings, original, upstream] = await Promise.all([
     infoOf(server, 'everything'),
-    readSettings(server.connection, ...NOTICED, 'databases', 'min-replicas-to-write'),
+    readSettings(server.connection, 'maxmemory', 'databases', 'min-replicas-to-write'),
     originalSettings(server.connection),
     upstreamOf(servers.members(side, pair)),
   ]);
@@ -57,9 +56,6 @@ function warningsBetween(from: Surveyed, to: Surveyed): (string | false)[] {
   const older = versionOf(from.info);
   return [
     !canLoad(older, versionOf(to.info)) && oneWayWarning(older.label),
-    ...NOTICED.filter((name) => from.settings[name] !== to.settings[name]).map(
-      (name) => `${name} is "${from.settings[name]}" on ${from.name} and "${to.settings[name]}" on ${to.name}`,
-    ),
     !to.info.isPrimary && `${to.connection.where} is to be the primary, but its configuration starts it as a replica`,
   ];
 }
@@ -68,7 +64,16 @@ export async function compare(servers: Servers, pair: Pair, user: string | undef
   const forbidden = await privilegeObstacles(servers.leader(pair.to, pair).connection, user);
   if (forbidden.length > 0) return findings({ obstacles: forbidden });
 
-  const [from, to] = await Promise.all([survey(servers, pair.from, pair), survey(servers, pair.to, pair)]);
+  const [from, started, theirs, own] = await Promise.all([
+    survey(servers, pair.from, pair),
+    survey(servers, pair.to, pair),
+    readConfiguration(servers.leader(pair.from, pair), pair),
+    readConfiguration(servers.leader(pair.to, pair), pair),
+  ]);
+  // It is judged with the settings that it will be given.
+  const { carried } = await planSettings(theirs, own, false);
+  const origin = { ...started.origin, settings: withCarried(started.origin.settings, carried) };
+  const to = { ...started, settings: { ...started.settings, ...carried }, origin };
   const warnings = warningsBetween(from, to);
   const found = to.origin.upstream;
   const upstream = to.replicas > 0 ? lastingUpstream(found, pair) : undefined;

@@ -1,18 +1,20 @@
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
 import type { PodSpec } from 'kubernetes-types/core/v1.js';
-import type { Driver, Memo, Pair, Side, Sides, Surroundings } from '../driver.js';
+import type { Driver, Findings, Memo, Pair, Side, Sides, Surroundings } from '../driver.js';
 import { compare } from './compare.js';
+import { carryConfiguration } from './configuration/carry.js';
 import { engineContainer } from './connection/entrance.js';
-import { Servers } from './connection/servers.js';
+import { infoOf, Servers } from './connection/servers.js';
 import { evict } from './evict.js';
 import { fence, open, promote, seal } from './handover.js';
 import { inspect } from './inspect.js';
 import { originOf } from './notes.js';
 import { observe } from './observe.js';
 import { rehearse } from './rehearse.js';
-import { addressOf, readyLink } from './replication/link.js';
+import { CopyAttempts } from './replication/attempts.js';
 import { gatherMembers, releaseMembers } from './replication/members.js';
-import { applySettings, LINK_USER } from './settings.js';
+import { follow, protectRetired } from './replication/sync.js';
+import { LINK_USER, restoreSettings } from './settings.js';
 
 /** For how long after a fence writes are taken to stand still, in milliseconds. */
 const HURRY = 1000;
@@ -20,7 +22,10 @@ const HURRY = 1000;
 /** Redis and Valkey, by their own replication. */
 export class RedisDriver implements Driver {
   readonly #servers: Servers;
+  readonly #attempts = new Map<string, CopyAttempts>();
   #hurriesUntil = 0;
+  /** It may seal the retired side, so it must be over before a side is opened. */
+  #protecting: Promise<unknown> | undefined;
 
   constructor(private readonly surroundings: Surroundings) {
     this.#servers = new Servers(surroundings);
@@ -34,23 +39,36 @@ export class RedisDriver implements Driver {
     return inspect(this.surroundings, blue, plannedGreen);
   }
 
-  observe(sides: Sides, memo: Memo) {
-    return observe(this.#servers, sides, memo, performance.now() < this.#hurriesUntil ? 'hurried' : 'usual');
+  async observe(sides: Sides, memo: Memo) {
+    const pace = performance.now() < this.#hurriesUntil ? 'hurried' : 'usual';
+    if (pace === 'usual') await this.#protecting;
+    return observe(this.#servers, sides, memo, pace, (runId) => this.#attemptsOf(runId));
   }
 
   compare(pair: Pair) {
     return compare(this.#servers, pair, this.surroundings.auth?.user);
   }
 
-  async replicate(pair: Pair): Promise<undefined> {
+  async replicate(pair: Pair): Promise<Findings | undefined> {
     const { from, to } = this.#leaders(pair);
-    await readyLink(from, to, pair);
-    await to.connection.send('REPLICAOF', addressOf(pair.from), pair.port);
+    // The limits and logins must be in place before the data is. Blue gets green's only if it is to serve again.
+    const carried = pair.hasSwitched ? undefined : await carryConfiguration(this.#servers, pair);
+    // What has been carried is recorded first, since an error below would lose it.
+    const isNews = Object.entries(carried?.notes ?? {}).some(([name, note]) => pair.notes[name] !== note);
+    if (isNews || carried?.obstacles.length) return carried;
+    const attempts = this.#attemptsOf((await infoOf(to, 'server')).text('run_id'));
+    await follow(this.surroundings, from, to, pair, attempts);
     await gatherMembers(this.#servers, pair.to, pair, this.#servers.members(pair.from, pair)[0]);
+    return carried;
   }
 
-  rehearse(pair: Pair) {
-    return rehearse(this.#servers, pair);
+  rehearse(pair: Pair, isForced: boolean) {
+    return rehearse(this.#servers, pair, isForced);
+  }
+
+  async copyConfiguration(pair: Pair): Promise<Findings> {
+    const { obstacles, warnings, notes } = await carryConfiguration(this.#servers, pair);
+    return { obstacles: [], warnings: [...warnings, ...obstacles], notes };
   }
 
   async fence(pair: Pair): Promise<void> {
@@ -64,12 +82,16 @@ export class RedisDriver implements Driver {
   }
 
   async open(side: Side, memo: Memo): Promise<void> {
+    await this.#protecting;
     await open(this.#servers.leader(side, memo));
   }
 
   async promote(pair: Pair): Promise<void> {
+    await this.#protecting;
     const { from, to } = this.#leaders(pair);
     await promote(from, to, pair.to.address, pair.port);
+    // The eviction must not wait for this. If it fails, the next look shows that, and `replicate` makes up for it.
+    this.#protecting = protectRetired(to, from).catch(() => {});
   }
 
   async evict(side: Side, memo: Memo): Promise<number> {
@@ -82,11 +104,17 @@ export class RedisDriver implements Driver {
     const { connection } = this.#servers.leader(staying, memo);
     await releaseMembers(this.#servers, staying, memo);
     await connection.send('ACL', 'DELUSER', LINK_USER);
-    await applySettings(connection, originOf(staying, memo)?.settings ?? {});
+    await restoreSettings(connection, originOf(staying, memo)?.settings ?? {});
   }
 
   close(): void {
     this.#servers.close();
+  }
+
+  #attemptsOf(runId: string): CopyAttempts {
+    const attempts = this.#attempts.get(runId) ?? new CopyAttempts();
+    this.#attempts.set(runId, attempts);
+    return attempts;
   }
 
   #leaders(pair: Pair) {

@@ -22,7 +22,7 @@ export function originOf({ name }: Pick<Side, 'name'>, { notes }: Memo): Origin 
   return note === undefined ? undefined : JSON.parse(note);
 }
 
-/** How many commands from its stream have failed since. A restart or CONFIG RESETSTAT starts the count again. */
+/** How many commands from its stream have failed since. A restart starts the count again. */
 export function errorsSince(origin: Origin | undefined, info: Info): number {
   const errors = info.number('unexpected_error_replies');
   return origin?.incarnation === info.text('run_id') && errors >= origin.errors ? errors - origin.errors : errors;

@@ -2,8 +2,9 @@ import { type Memo, reasonOf, type Side, type Sides, type Sighting, type Sightin
 import { textsOf, within } from './connection/connection.js';
 import { Info } from './connection/info.js';
 import { infoOf, leaderPod, memberPods, type Server, type Servers } from './connection/servers.js';
-import { LINK_USER } from './settings.js';
-import { membersOf, type Reading, viewOf } from './view.js';
+import type { CopyAttempts } from './replication/attempts.js';
+import { LINK_USER, PAUSED_USER } from './settings.js';
+import { copyPositionOf, membersOf, type Reading, viewOf } from './view.js';
 
 const SECTIONS = ['server', 'memory', 'persistence', 'stats', 'replication', 'commandstats', 'keyspace'];
 /** In milliseconds. While writes stand still, a leader that hangs is given up sooner, and no other pod is waited for. */
@@ -16,15 +17,18 @@ interface Look {
   members: Info[];
 }
 
-export async function read({ connection, commands }: Server, limit?: number): Promise<Reading> {
-  const [info, users] = await connection.all(
+/** The section on modules can take a server long to write, so it is left out where time counts. */
+export async function read({ connection, commands }: Server, pace: keyof typeof LIMITS = 'usual'): Promise<Reading> {
+  const [info, users, login] = await connection.all(
     [
-      ['INFO', ...SECTIONS],
+      ['INFO', ...SECTIONS, ...(pace === 'usual' ? ['modules'] : [])],
       ['ACL', 'USERS'],
+      ['CONFIG', 'GET', 'masteruser'],
     ],
-    limit,
+    LIMITS[pace].leader,
   );
-  return { info: new Info(info), hasLinkUser: textsOf(users).includes(LINK_USER), commands };
+  const hasLinkUser = textsOf(users).includes(LINK_USER);
+  return { info: new Info(info), hasLinkUser, isPaused: textsOf(login).includes(PAUSED_USER), commands };
 }
 
 async function look(servers: Servers, side: Side | undefined, memo: Memo, pace: keyof typeof LIMITS): Promise<Look> {
@@ -38,7 +42,7 @@ async function look(servers: Servers, side: Side | undefined, memo: Memo, pace: 
     ),
   );
   try {
-    const reading = await read(await servers.connect(pod, memo), LIMITS[pace].leader);
+    const reading = await read(await servers.connect(pod, memo), pace);
     if (reading.info.isLoading && reading.info.isPrimary) return { side, members, reason: 'it is loading its data' };
     await within(LIMITS[pace].members, asked, 'a replica').catch(() => {});
     return { side, reading, members };
@@ -47,10 +51,27 @@ async function look(servers: Servers, side: Side | undefined, memo: Memo, pace: 
   }
 }
 
-function sightingOf({ side, reading, reason = '', members }: Look, other: Look, memo: Memo): Sighting {
+/** By the run id of a leader. */
+type Attempts = (runId: string) => CopyAttempts;
+
+function sightingOf(
+  { side, reading, reason = '', members }: Look,
+  other: Look,
+  memo: Memo,
+  attemptsOf: Attempts,
+): Sighting {
   if (!side || !reading) return { reason };
-  const view = viewOf({ ...reading, name: side.name }, { address: other.side?.address, reading: other.reading }, memo);
-  return { view: { ...view, members: membersOf(side, reading.info, members, memo) } };
+  const { info } = reading;
+  const attempts = attemptsOf(info.text('run_id'));
+  attempts.noteLink(info.isLinked);
+  const view = viewOf(
+    { ...reading, name: side.name },
+    { address: other.side?.address, reading: other.reading },
+    memo,
+    attempts,
+  );
+  const copyPosition = copyPositionOf(info, members, attempts);
+  return { view: { ...view, members: membersOf(side, info, members, memo), copyPosition } };
 }
 
 export async function observe(
@@ -58,11 +79,12 @@ export async function observe(
   sides: Sides,
   memo: Memo,
   pace: keyof typeof LIMITS,
+  attemptsOf: Attempts,
 ): Promise<Sightings> {
   servers.keepOnly([...(sides.blue?.pods ?? []), ...(sides.green?.pods ?? [])]);
   const [blue, green] = await Promise.all([
     look(servers, sides.blue, memo, pace),
     look(servers, sides.green, memo, pace),
   ]);
-  return { blue: sightingOf(blue, green, memo), green: sightingOf(green, blue, memo) };
+  return { blue: sightingOf(blue, green, memo, attemptsOf), green: sightingOf(green, blue, memo, attemptsOf) };
 }

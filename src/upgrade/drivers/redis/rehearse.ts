@@ -1,8 +1,11 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Findings, findings, type Pair } from '../driver.js';
+import { type Findings, findings, isText, type Pair, PermanentError } from '../driver.js';
+import { carryConfiguration } from './configuration/carry.js';
 import { Refusal, textsOf } from './connection/connection.js';
+import type { Info } from './connection/info.js';
 import type { Server, Servers } from './connection/servers.js';
+import { noteOrigin, originOf } from './notes.js';
 import { read } from './observe.js';
 import { addressOf, readyLink } from './replication/link.js';
 import { gatherMembers, keepMembers } from './replication/members.js';
@@ -44,60 +47,44 @@ async function proveReach({ connection }: Server, { to, port }: Pair): Promise<P
   };
 }
 
-async function usersOf({ connection }: Server): Promise<Map<string, string[]>> {
-  const lines = textsOf(await connection.send('ACL', 'LIST')).map((line) => line.split(' '));
-  return new Map(lines.flatMap(([, name = '', ...rules]) => (name === LINK_USER ? [] : [[name, rules]])));
+/** A server that follows ignores its `maxmemory`. Once it serves, it evicts what is over, or refuses writes. */
+function memoryObstacle(to: Server, own: Info, theirs: Info): string | false {
+  const [limit, used] = [own.number('maxmemory'), own.number('used_memory') - own.number('mem_not_counted_for_evict')];
+  const isTighter = limit > 0 && limit < (theirs.number('maxmemory') || Number.POSITIVE_INFINITY);
+  return (
+    isTighter && used > limit && `${to.connection.where} holds more than its maxmemory of ${limit} bytes, so raise that`
+  );
 }
 
-function loginOf(rules: string[]): string {
-  return rules
-    .filter((rule) => /^(#|(on|off|nopass)$)/.test(rule))
-    .sort()
-    .join();
-}
-
-/** Replication does not carry users. */
-async function copyUsers(users: Map<string, string[]>, to: Server): Promise<Partial<Findings>[]> {
-  const { connection } = to;
-  const present = await usersOf(to);
-  const remarks: Partial<Findings>[] = [];
-  for (const [name, rules] of users) {
-    const own = present.get(name);
-    if (own) {
-      if (loginOf(own) !== loginOf(rules))
-        remarks.push({
-          warnings: [`the ACL user "${name}" has other passwords on ${connection.where}, and keeps them`],
-        });
-      continue;
-    }
-    const [reply] = await connection.attempt([['ACL', 'SETUSER', name, ...rules]]);
-    remarks.push(
-      reply instanceof Refusal
-        ? { obstacles: [`the ACL user "${name}" cannot be copied, so create it yourself: ${reply.message}`] }
-        : {
-            warnings: [
-              `the ACL user "${name}" was copied to ${connection.where}; add it to the configuration, or a restart forgets it`,
-            ],
-          },
-    );
-  }
-  return remarks;
-}
-
-export async function rehearse(servers: Servers, pair: Pair): Promise<Findings> {
+export async function rehearse(servers: Servers, pair: Pair, isForced: boolean): Promise<Findings> {
   const [from, to] = [servers.leader(pair.from, pair), servers.leader(pair.to, pair)];
-  const [users, source, follower] = await Promise.all([usersOf(from), read(from), read(to), readyLink(to, from, pair)]);
+  const carried = await carryConfiguration(servers, pair);
+  const reverse = { ...pair, from: pair.to, to: pair.from };
+  const [source, follower] = await Promise.all([read(from), read(to), readyLink(to, from, reverse, LINK_USER)]);
+  const lacks = [...carried.obstacles, memoryObstacle(to, follower.info, source.info)].filter(isText);
+  if (pair.hasSwitched && lacks.length > 0 && !isForced)
+    throw new PermanentError(`${lacks.join('; ')}. --force goes back all the same`, carried);
+
   const rivals = await keepMembers(servers, pair.from, pair);
   await gatherMembers(servers, pair.to, pair);
-  const copied = await Promise.all([to, ...servers.members(pair.to, pair)].map((server) => copyUsers(users, server)));
   const { dropped } = viewOf(
     { ...follower, name: pair.to.name },
     { address: pair.from.address, reading: source },
     pair,
   );
-  const remarks = [...copied.flat(), await proveReach(from, pair)];
+  const remarks = [
+    { ...carried, obstacles: [] },
+    pair.hasSwitched ? { warnings: lacks } : { obstacles: lacks },
+    await proveReach(from, pair),
+  ];
   for (const { connection } of rivals)
     remarks.push({ obstacles: [`${connection.where} has become a primary too, and its writes would be left behind`] });
   if (dropped) remarks.push({ obstacles: [`statefulset/${pair.to.name} ${dropped}`] });
+  // Its errors count from here, since it is about to follow. Its statistics may have been reset while it served.
+  const origin = pair.hasSwitched ? undefined : originOf(pair.from, pair);
+  if (origin) {
+    const [incarnation, errors] = [source.info.text('run_id'), source.info.number('unexpected_error_replies')];
+    remarks.push({ notes: noteOrigin(pair.from, { ...origin, incarnation, errors }) });
+  }
   return findings(...remarks);
 }

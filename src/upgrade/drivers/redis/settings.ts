@@ -4,6 +4,9 @@ import { type Connection, textsOf, type Words } from './connection/connection.js
 /** The ACL user that one side replicates from the other as. A restart forgets it, and so ends the stream for good. */
 export const LINK_USER = 'rollwright-link';
 
+/** No server has this user. A replica that logs in as it keeps the link that it has, and gets no other. */
+export const PAUSED_USER = `${LINK_USER}-paused`;
+
 export type Settings = Readonly<Record<string, string>>;
 
 /** What a leader needs while it follows or is sealed. */
@@ -22,10 +25,28 @@ const CHANGED = [
   'masteruser',
   'tls-replication',
   'repl-diskless-load',
+  'repl-diskless-sync',
   'repl-diskless-sync-delay',
   'repl-backlog-size',
   'client-output-buffer-limit',
 ];
+
+/** The one class of `client-output-buffer-limit` that we change. */
+const REPLICA_BUFFER = 'client-output-buffer-limit slave';
+
+export function isOverridden(name: string): boolean {
+  return CHANGED.includes(name) || name === REPLICA_BUFFER;
+}
+
+/** What `tidy` is to leave on a leader: what it had, with those of the carried settings that we override till then. */
+export function withCarried(original: Settings, carried: Settings): Settings {
+  const { [REPLICA_BUFFER]: limits, ...others } = carried;
+  return {
+    ...original,
+    ...Object.fromEntries(Object.entries(others).filter(([name]) => isOverridden(name))),
+    ...(limits && { 'client-output-buffer-limit': `slave ${limits}` }),
+  };
+}
 
 const MIB = 2 ** 20;
 const LARGEST_BACKLOG = 64 * MIB;
@@ -52,8 +73,14 @@ export async function applySettings(connection: Connection, wanted: Settings): P
 /** What `tidy` puts back. A `masterauth` that is set is never changed, so it need not be remembered. */
 export async function originalSettings(connection: Connection): Promise<Settings> {
   const { masterauth, ...settings } = await readSettings(connection, ...CHANGED, 'masterauth');
-  const isLeftOver = settings.masteruser === LINK_USER;
+  const isLeftOver = settings.masteruser === LINK_USER || settings.masteruser === PAUSED_USER;
   return { ...settings, ...(isLeftOver && { masteruser: '' }), ...(!masterauth && { masterauth: '' }) };
+}
+
+/** The buffer limits of other clients than replicas may have been changed since, and not by us. */
+export async function restoreSettings(connection: Connection, original: Settings): Promise<void> {
+  const limits = original['client-output-buffer-limit']?.match(/(slave|replica)( \d+){3}/)?.[0];
+  await applySettings(connection, { ...original, ...(limits && { 'client-output-buffer-limit': limits }) });
 }
 
 export function memoryLimit({ resources }: Container): number {
@@ -74,6 +101,5 @@ export function roomForStream(current: Settings, used: number, limit: number): S
   return {
     'repl-backlog-size': String(Math.max(Number(current['repl-backlog-size']), Math.floor(backlog))),
     ...(hard > 0 && buffer > hard && { 'client-output-buffer-limit': `replica ${buffer} 0 0` }),
-    'repl-diskless-sync-delay': '0',
   };
 }

@@ -48,6 +48,11 @@ export class Info {
     return this.#matching(/^slave\d+$/).map(([, value]) => attribute(value, 'ip'));
   }
 
+  /** Whether a replica has asked it for a full copy that has not begun. */
+  get hasWaitingReplica(): boolean {
+    return this.#matching(/^slave\d+$/).some(([, value]) => attribute(value, 'state') === 'wait_bgsave');
+  }
+
   /** Those that have succeeded at least once since it started, in lower case. */
   get commandsRun(): string[] {
     return this.#matching(/^cmdstat_/)

@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import type { Container, Pod } from 'kubernetes-types/core/v1.js';
 import { shortHash } from '../../../names.js';
 import { EngineError, type Memo, type Side, type Surroundings } from '../../driver.js';
+import type { PodConfig } from '../../pod-config.js';
 import { type Client, clientsOf, endClients, OUR_PREFIX } from './clients.js';
 import { type Connection, textsOf } from './connection.js';
 import { configOf, enter } from './entrance.js';
@@ -14,6 +15,9 @@ export interface Vocabulary {
 
 /** One run of one pod's server: the connection ends with it. */
 export interface Server {
+  podName: string;
+  ordinal: number;
+  config: PodConfig;
   container: Container;
   connection: Connection;
   commands: Vocabulary;
@@ -109,7 +113,14 @@ export class Servers {
       );
       if (this.#isClosed) throw new EngineError(`the connection to ${connection.where} is no longer wanted`);
       const commands = { known: lowerCase(known), writes: lowerCase(writes) };
-      const server = { container: config.container, connection, commands };
+      const server = {
+        podName: pod.metadata?.name ?? '',
+        ordinal: ordinalOf(pod),
+        config,
+        container: config.container,
+        connection,
+        commands,
+      };
       this.#open.set(keyOf(pod), server);
       return server;
     } catch (error) {

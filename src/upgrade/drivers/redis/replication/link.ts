@@ -1,8 +1,8 @@
 import { createHash, randomBytes } from 'node:crypto';
-import { EngineError, type Memo, type Side } from '../../driver.js';
+import { EngineError, type Pair, type Side } from '../../driver.js';
 import type { Info } from '../connection/info.js';
 import { infoOf, type Server } from '../connection/servers.js';
-import { tlsReplication } from '../notes.js';
+import { originOf, tlsReplication } from '../notes.js';
 import {
   AS_FOLLOWER,
   applySettings,
@@ -12,7 +12,10 @@ import {
   roomForStream,
   type Settings,
 } from '../settings.js';
-import { canLoad, versionOf } from '../versions.js';
+import { isSureToLoad } from '../view.js';
+
+/** In seconds: how long the source waits before it forks for a full copy that we have not asked for. */
+const SYNC_DELAY = 5;
 
 export function addressOf({ name, address }: Side): string {
   if (!address) throw new EngineError(`the Service that leads to statefulset/${name} has no address yet`);
@@ -25,17 +28,27 @@ async function makeRoom({ connection, container }: Server, used: number): Promis
 }
 
 function wayOfLoading(follower: Info, source: Info, { save, appendonly }: Settings): string {
-  // It keeps its data and its dump.rdb when a snapshot turns out to be unreadable.
-  if (!canLoad(versionOf(follower), versionOf(source))) return 'swapdb';
+  // Unless it has modules, it keeps its data and its dump.rdb when a snapshot turns out to be unreadable.
+  if (!isSureToLoad(follower, source)) return 'swapdb';
   // A server that is meant to keep nothing must not find our copy on its disk at its next start.
   return save || appendonly === 'yes' ? 'disabled' : 'on-empty-db';
 }
 
+/** A copy that fails is asked for again at once. Only a source that sends it without its disk waits before it forks. */
+async function paceCopies({ connection }: Server, original: Settings = {}): Promise<void> {
+  const current = await readSettings(connection, 'repl-diskless-sync-delay');
+  await applySettings(connection, {
+    'repl-diskless-sync-delay': String(Math.max(Number(current['repl-diskless-sync-delay']), SYNC_DELAY)),
+    // What has not been noted could not be put back.
+    ...('repl-diskless-sync' in original && { 'repl-diskless-sync': 'yes' }),
+  });
+}
+
 /** Does all but REPLICAOF, so it changes nothing for the clients of either. */
-export async function readyLink(source: Server, follower: Server, memo: Memo): Promise<void> {
+export async function readyLink(source: Server, follower: Server, pair: Pair, masteruser: string): Promise<void> {
   const [sourceInfo, followerInfo, current] = await Promise.all([
-    infoOf(source, 'server', 'memory'),
-    infoOf(follower, 'server', 'memory'),
+    infoOf(source, 'server', 'memory', 'modules'),
+    infoOf(follower, 'server', 'memory', 'modules'),
     readSettings(follower.connection, 'masterauth', 'save', 'appendonly'),
   ]);
   // A password of the user's stays, since there is no safe place to keep it in until it could be put back.
@@ -43,13 +56,14 @@ export async function readyLink(source: Server, follower: Server, memo: Memo): P
   const hash = createHash('sha256').update(masterauth).digest('hex');
   const used = Math.max(sourceInfo.number('used_memory'), followerInfo.number('used_memory'));
   await Promise.all([
+    paceCopies(source, originOf(pair.from, pair)?.settings),
     makeRoom(source, used),
     makeRoom(follower, used),
     applySettings(follower.connection, {
       ...AS_FOLLOWER,
-      ...tlsReplication(memo),
+      ...tlsReplication(pair),
       'repl-diskless-load': wayOfLoading(followerInfo, sourceInfo, current),
-      masteruser: LINK_USER,
+      masteruser,
       masterauth,
     }),
   ]);

@@ -1,0 +1,75 @@
+// A user's rules, as ACL LIST gives them. Each version has words of its own for the same rights.
+
+export interface AclTerms {
+  /** The commands of each category, on the server that the rules are taken from. */
+  categories: ReadonlyMap<string, string[]>;
+  /** The commands of that server, and of the one that is to take the rules. A subcommand is `command|name`. */
+  sourceCommands: ReadonlySet<string>;
+  targetCommands: ReadonlySet<string>;
+  targetCategories: ReadonlySet<string>;
+}
+
+/** Valkey 9.1 says this of every user, and any other server means it without saying. */
+const EVERY_DATABASE = 'alldbs';
+
+const isCommandRule = (rule: string) => /^[+-]/.test(rule);
+
+/** The user's own rules, and then those of each selector. */
+function groupsOf(rules: readonly string[]): string[][] {
+  return rules
+    .join(' ')
+    .split(/ (?=\()/)
+    .map((group, i) => (i === 0 ? group : group.slice(1, -1)).split(' '));
+}
+
+/** A right to a command that does not exist is no right. A limit that cannot be put in other words stays, to be refused. */
+function translateRule(rule: string, terms: AclTerms): string[] {
+  if (rule === EVERY_DATABASE) return [];
+  if (!isCommandRule(rule)) return [rule];
+  const [sign, name] = [rule.slice(0, 1), rule.slice(1)];
+  const isKnown = (command: string) => terms.targetCommands.has(command);
+  if (!name.startsWith('@')) {
+    // `select|0` names no subcommand, but a first argument.
+    const command = terms.sourceCommands.has(name) ? name : name.replace(/\|.*/, '');
+    return isKnown(command) ? [rule] : [];
+  }
+  if (name === '@all' || terms.targetCategories.has(name.slice(1))) return [rule];
+  return (terms.categories.get(name.slice(1)) ?? []).filter(isKnown).map((command) => `${sign}${command}`);
+}
+
+/** Arguments for ACL SETUSER that give the same rights on the target. */
+export function translate(rules: readonly string[], terms: AclTerms): string[] {
+  return groupsOf(rules).flatMap((group, i) => {
+    const translated = group.flatMap((rule) => translateRule(rule, terms));
+    return i === 0 ? translated : [`(${translated.join(' ')})`];
+  });
+}
+
+function allowedBy(rules: string[], { categories, sourceCommands, targetCommands }: AclTerms): string[] {
+  const all = [...sourceCommands];
+  const allowed = new Set<string>();
+  for (const rule of rules) {
+    const name = rule.slice(1);
+    const below = [...all, ...allowed].filter((command) => command.startsWith(`${name}|`));
+    const named =
+      name === '@all' ? [...all, ...allowed] : name[0] === '@' ? categories.get(name.slice(1)) : [name, ...below];
+    for (const command of named ?? []) allowed[rule.startsWith('+') ? 'add' : 'delete'](command);
+  }
+  const containers = new Set(all.flatMap((command) => command.match(/^.*(?=\|)/) ?? []));
+  const isShared = (command: string) =>
+    sourceCommands.has(command)
+      ? targetCommands.has(command)
+      : sourceCommands.has(command.replace(/\|.*/, '')) && !containers.has(command.replace(/\|.*/, ''));
+  return [...allowed].filter((command) => isShared(command) && !containers.has(command));
+}
+
+/** Whether two users have the same logins, keys and channels, and may run the same of the commands that both servers know. */
+export function haveSameRights(one: readonly string[], other: readonly string[], terms: AclTerms): boolean {
+  const isTelling = (rule: string) =>
+    !isCommandRule(rule) && ![EVERY_DATABASE, 'sanitize-payload', 'resetchannels'].includes(rule);
+  const meaningOf = (rules: readonly string[]) =>
+    groupsOf(rules)
+      .map((group) => [...group.filter(isTelling), ...allowedBy(group.filter(isCommandRule), terms)].sort().join(' '))
+      .join('\n');
+  return one.join(' ') === other.join(' ') || meaningOf(one) === meaningOf(other);
+}

@@ -1,0 +1,31 @@
+/** In milliseconds. Each full copy makes the side that serves fork, so the wait between two doubles. */
+const FIRST_WAIT = 1000;
+const LONGEST_WAIT = 300_000;
+/** A link that has held for this long has put the failures before it behind. */
+const FORGOTTEN_AFTER = 60_000;
+
+/** The full copies that this process has seen one run of a server begin. */
+export class CopyAttempts {
+  count = 0;
+  /** Why the last try failed, from the server's log. */
+  error: string | undefined;
+  #nextAt = 0;
+  #linkedSince: number | undefined;
+
+  get isDue(): boolean {
+    return performance.now() >= this.#nextAt;
+  }
+
+  noteBegun(): void {
+    this.count++;
+    this.#nextAt = performance.now() + Math.min(FIRST_WAIT * 2 ** this.count, LONGEST_WAIT);
+  }
+
+  noteLink(isLinked: boolean): void {
+    const now = performance.now();
+    this.#linkedSince = isLinked ? (this.#linkedSince ?? now) : undefined;
+    if (now - (this.#linkedSince ?? now) < FORGOTTEN_AFTER) return;
+    this.count = 0;
+    this.error = undefined;
+  }
+}
