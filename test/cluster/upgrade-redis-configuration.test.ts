@@ -98,6 +98,7 @@ test("a rollback from Valkey 9.1 brings green's users and settings, or is refuse
 
   const { warnings } = await rollwright.ends('complete', 'upgrade rollback cache --force');
   expect(warnings.join('\n')).toContain('the ACL user "tenant" cannot be carried over');
+  expect(warnings.filter((warning) => warning.includes('keeps its own value'))).toEqual([]);
   const as = (user: string, password: string, ...words: string[]) => blue('--user', user, '--pass', password, ...words);
   expect(await as('late', 'late', 'set', 'a', '1')).toBe('OK');
   expect(await as('late', 'late', 'get', 'b')).toBe('');

@@ -27,6 +27,7 @@ const CHANGED = [
   'repl-diskless-load',
   'repl-diskless-sync',
   'repl-diskless-sync-delay',
+  'repl-diskless-sync-max-replicas',
   'repl-backlog-size',
   'client-output-buffer-limit',
 ];

@@ -56,10 +56,11 @@ function allowedBy(rules: string[], { categories, sourceCommands, targetCommands
     for (const command of named ?? []) allowed[rule.startsWith('+') ? 'add' : 'delete'](command);
   }
   const containers = new Set(all.flatMap((command) => command.match(/^.*(?=\|)/) ?? []));
-  const isShared = (command: string) =>
-    sourceCommands.has(command)
-      ? targetCommands.has(command)
-      : sourceCommands.has(command.replace(/\|.*/, '')) && !containers.has(command.replace(/\|.*/, ''));
+  const isShared = (name: string) => {
+    const [command = '', argument] = name.split('|');
+    const known = argument === undefined || containers.has(command) ? name : command;
+    return sourceCommands.has(known) && targetCommands.has(known);
+  };
   return [...allowed].filter((command) => isShared(command) && !containers.has(command));
 }
 

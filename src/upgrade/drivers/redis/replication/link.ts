@@ -40,7 +40,7 @@ async function paceCopies({ connection }: Server, original: Settings = {}): Prom
   await applySettings(connection, {
     'repl-diskless-sync-delay': String(Math.max(Number(current['repl-diskless-sync-delay']), SYNC_DELAY)),
     // What has not been noted could not be put back.
-    ...('repl-diskless-sync' in original && { 'repl-diskless-sync': 'yes' }),
+    ...('repl-diskless-sync' in original && { 'repl-diskless-sync': 'yes', 'repl-diskless-sync-max-replicas': '0' }),
   });
 }
 
