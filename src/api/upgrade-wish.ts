@@ -7,7 +7,7 @@ import { look, looking } from '../upgrade/drive.js';
 import { type Preflight, preflight } from '../upgrade/preflight.js';
 import { isFinal, readUpgrade, UPGRADES, type Upgrade, type UpgradeName, WRITER } from '../upgrade/resource.js';
 import type { UpgradeSpec } from '../upgrade/schema.js';
-import { commitObstacle, rollbackObstacle } from '../upgrade/step/switched.js';
+import { commitObstacle, lastingObstacle } from '../upgrade/step/switched.js';
 import { sameJson } from '../verdict/equality.js';
 import type { Call } from './call.js';
 import type { UpgradeOptions } from './options.js';
@@ -139,7 +139,7 @@ export async function wishFor(
       const force = options.force ?? false;
       if (isGoingBack) return force && !isFinal(phase) ? { force } : undefined;
       const seen = phase === 'Switched' && !force ? await look(call.client, upgrade) : undefined;
-      const obstacle = seen && rollbackObstacle(seen);
+      const obstacle = seen && lastingObstacle(seen);
       const cure = seen?.blue.view?.isWiped ? '' : '. --force goes back all the same';
       if (obstacle) throw new InvalidError(`a rollback would lose writes: ${obstacle}${cure}`);
       return { state: 'RolledBack', force };

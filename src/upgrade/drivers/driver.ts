@@ -145,6 +145,8 @@ export interface SideView {
   hasAll: boolean;
   /** Why it lacks writes for good, in words that follow its name. */
   dropped?: string | undefined;
+  /** Why it does not follow the other side just now, in words that follow its name. Unlike `dropped`, this may pass. */
+  streamProblem?: string | undefined;
   /** What `backfill` has yet to carry to it from the other side, in words. For an engine with no stream of its own. */
   backlog?: string | undefined;
   /** Why `tidy` could not cut it loose from the other side, and what a person can do about that. */

@@ -33,8 +33,18 @@ function lossOf(sides: Sides): string | undefined {
   return dropped && `${blue} ${dropped}`;
 }
 
+function streamProblem(sides: Sides): string | undefined {
+  const problem = sides.blue.view?.streamProblem;
+  return problem && `${nameOf(sides, 'blue')} ${problem}`;
+}
+
 /** After the switch: which writes a rollback would lose, or why that cannot be known. */
 export function rollbackObstacle(sides: Sides): string | undefined {
+  return lastingObstacle(sides) ?? streamProblem(sides);
+}
+
+/** What a rollback does not wait for. */
+export function lastingObstacle(sides: Sides): string | undefined {
   const { blue, green } = sides;
   const loss = lossOf(sides);
   if (loss) return loss;
@@ -103,7 +113,7 @@ function rollBack(observed: Observed): Action {
   const isStuck = blue.view?.stream !== 'close' && stalledFor > Math.min(limits.grace, 15_000);
   const why = blue.view?.streamError ? `: ${blue.view.streamError}` : '';
   const obstacle =
-    rollbackObstacle(observed) ??
+    (isStuck ? rollbackObstacle(observed) : lastingObstacle(observed)) ??
     (isStuck ? `${nameOf(observed, 'blue')} does not catch up with ${nameOf(observed, 'green')}${why}` : undefined);
   if (!blue.view) return refuse(`there is nothing to go back to: ${obstacle}`);
   if (obstacle) return wish.force ? forceRollback(observed) : refuse(`a rollback would lose writes: ${obstacle}`);

@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { step } from '../../../src/upgrade/step/step.js';
+import { rollbackObstacle } from '../../../src/upgrade/step/switched.js';
 import { Simulation } from './simulation.js';
 
 const WISHES = {
@@ -154,6 +155,17 @@ describe('step', () => {
     world.wish = { ...world.wish, force: true };
     world.settle();
     expect([world.record.stage, world.reached().name]).toEqual(['RolledBack', 'cache']);
+  });
+
+  it('promises no rollback while blue does not follow, and refuses one only after a wait', () => {
+    const observed = reaching('Switched').observe();
+    const view = { ...observed.blue.view, stream: 'connecting', canFollow: true, streamProblem: 'has stopped' };
+    const stopped = { ...observed, blue: { ...observed.blue, view }, wish: { ...observed.wish, state: 'RolledBack' } };
+    expect(rollbackObstacle(stopped)).toBe('statefulset/cache has stopped');
+    expect([0, 16_000].map((stalledFor) => step({ ...stopped, stalledFor }).refusal)).toEqual([
+      undefined,
+      'a rollback would lose writes: statefulset/cache has stopped',
+    ]);
   });
 
   it('goes on with a commit that has begun, whatever is wished then', () => {
