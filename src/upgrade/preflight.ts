@@ -111,7 +111,7 @@ async function examine(client: Client, driver: Driver, blue: StatefulSet, spec: 
   const unsettled = blueObstacles(blue, pods, spec.syncSuspended ?? false, client.now());
   const side = sideOf(blue, pods, undefined);
   const [engine, refused, cautions] = await Promise.all([
-    side.pods.length > 0 ? driver.inspect(side, green) : undefined,
+    side.pods.length > 0 ? driver.inspect(side, green, spec.patch) : undefined,
     serverObstacles(client, green),
     cautionsFor(client, blue, green, services),
   ]);

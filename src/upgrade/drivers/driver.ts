@@ -176,7 +176,7 @@ export interface Driver {
   /** For an engine whose pods find each other by a Service: matches its name wherever a setting uses it for that. */
   discoveryBy?(service: string, namespace: string): RegExp;
   /** The preflight. It changes nothing, and lists all obstacles at once, an engine that cannot be reached included. */
-  inspect(blue: Side, plannedGreen: StatefulSet): Promise<Inspection>;
+  inspect(blue: Side, plannedGreen: StatefulSet, patch?: UpgradeSpec['patch']): Promise<Inspection>;
   /** On the path of every write stall: one round trip to both sides at once, where the connections are open. */
   observe(sides: Sides, memo: Memo): Promise<Sightings>;
   /** What only a running `to` can tell. It changes nothing, and comes before anything else does. */
