@@ -77,7 +77,7 @@ test('the preflight lists every obstacle with its cure, and changes nothing', as
     select pg_create_physical_replication_slot('standby'); begin; insert into "Audit Log" values (''); prepare transaction 'open';`);
   const { message } = await rollwright.ends('invalid', START_DB);
   for (const cure of [
-    '"-c wal_level=logical"',
+    'ALTER SYSTEM SET wal_level = logical',
     '"-c max_logical_replication_workers=2"',
     'in the database "shop", the table public."Audit Log" has no replica identity',
     'ALTER TABLE public."Audit Log" REPLICA IDENTITY FULL',

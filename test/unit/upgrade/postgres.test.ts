@@ -2,8 +2,11 @@ import { expect, test } from 'vitest';
 import { PodConfig } from '../../../src/upgrade/drivers/pod-config.js';
 import { isOnVolume, withDataOnVolume } from '../../../src/upgrade/drivers/postgres/layout.js';
 import { loginFor, portOf } from '../../../src/upgrade/drivers/postgres/login.js';
-import { roleChanges } from '../../../src/upgrade/drivers/postgres/roles.js';
 import { withoutSecrets } from '../../../src/upgrade/drivers/postgres/session.js';
+import { includesOf } from '../../../src/upgrade/drivers/postgres/sync/auth-files.js';
+import { forVersion } from '../../../src/upgrade/drivers/postgres/sync/memberships.js';
+import { renames } from '../../../src/upgrade/drivers/postgres/sync/roles.js';
+import { valueClause } from '../../../src/upgrade/drivers/postgres/sync/setting-values.js';
 
 const podWith = (container: object, mountPath = '/var/lib/postgresql/data') => ({
   containers: [{ name: 'db', volumeMounts: [{ name: 'data', mountPath }], ...container }],
@@ -46,11 +49,57 @@ test('the port is found in the arguments or the variables', async () => {
   expect(await Promise.all(configs.map(portOf))).toEqual([1, 2, 3, 5432]);
 });
 
-test('a role that is gone loses its login and its memberships, once', () => {
-  const from = { roles: { team: 'noinherit nologin x' }, members: [] };
-  const to = { roles: { team: 'noinherit nologin x', left: 'noinherit login x' }, members: [['team', 'left', false]] };
-  expect(roleChanges(from, to)).toEqual(['alter role left nologin', 'revoke team from left cascade']);
-  expect(roleChanges(from, { roles: { ...from.roles, left: 'noinherit nologin x' }, members: [] })).toEqual([]);
+test('a renamed role takes the name of one that is gone, which steps aside', () => {
+  const present = [
+    { oid: '10', name: 'old' },
+    { oid: '20', name: 'app' },
+  ];
+  expect(renames([{ oid: '1', name: 'app' }], present, { 1: '10', 2: '20' }).map(({ sql }) => sql)).toEqual([
+    'alter role "old" rename to "rollwright_10"',
+    'alter role "app" rename to "rollwright_20"',
+    'alter role "rollwright_10" rename to "app"',
+  ]);
+});
+
+test("before 16 a member has one grant of a role, and the role's creator none", () => {
+  const grant = (member: string, grantor: string | null, admin: boolean, inherit: boolean) => ({
+    role: 'team',
+    member,
+    grantor,
+    admin,
+    inherit,
+    set: inherit,
+  });
+  const grants = [
+    grant('boss', null, true, false),
+    grant('lead', null, true, false),
+    grant('lead', 'boss', false, true),
+  ];
+  expect(forVersion(grants, 15, ['boss'])).toEqual([grant('lead', null, true, true)]);
+  expect(forVersion(grants, 16, ['boss'])).toEqual(grants);
+});
+
+test.for([
+  ['search_path', '"$user", Public,"a, ""b"""', `'$user', 'public', 'a, "b"'`],
+  ['search_path', '""', "''"],
+  ['shared_preload_libraries', 'Auto_Explain, "$libdir/x"', "'Auto_Explain', '$libdir/x'"],
+  ['app.note', "it's, one", "'it''s, one'"],
+])('%s = %s is set as %s', ([name, value, clause]) => {
+  expect(valueClause(name, value)).toBe(clause);
+});
+
+test('the files that pg_hba.conf names are found, but not in comments or quotes', () => {
+  const rules = `# @comment
+    host @dbs,shop @"my users" all md5 # @late
+    host all "@quoted",me@example all md5
+    include_dir "hba d"
+    include_if_exists /etc/more.conf`;
+  expect(includesOf(Buffer.from(rules))).toEqual([
+    { name: 'dbs', isFolder: false },
+    { name: 'my users', isFolder: false },
+    { name: 'hba d', isFolder: true },
+    { name: '/etc/more.conf', isFolder: false },
+  ]);
 });
 
 test('an error shows no password, and no hash of one', () => {

@@ -1,6 +1,7 @@
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
 import type { PodSpec } from 'kubernetes-types/core/v1.js';
 import { allDone } from '../../../kube/all-done.js';
+import type { UpgradeSpec } from '../../schema.js';
 import {
   type Driver,
   EngineError,
@@ -17,30 +18,46 @@ import {
 } from '../driver.js';
 import { compareCounts } from './counts.js';
 import { endClients, lowerFence, raiseFence } from './fence.js';
-import { installGuard, removeGuard } from './guard.js';
-import { compare, inspect } from './inspect.js';
+import { installGuard, publish, removeGuard } from './guard.js';
 import { withDataOnVolume } from './layout.js';
-import { copySequences, levelMark, passMark, passUsedValues, refreshViews } from './level.js';
+import { copySequences, markLevel, passMark, passUsedValues, refreshViews } from './level.js';
 import { engineContainer } from './login.js';
-import { databaseObstacles } from './obstacles.js';
-import { namesOf, type Reading, read } from './reading.js';
-import { levelRoles } from './roles.js';
+import { compare, inspect } from './preflight/inspect.js';
+import { databaseObstacles, settingObstacles } from './preflight/obstacles.js';
+import { hasLargeObjects, namesOf, Reader, type Reading, readState } from './reading.js';
 import { copySchema, ProgramFailure } from './schema-copy.js';
 import { type Server, Servers } from './servers.js';
-import { literal } from './session.js';
-import { dropSlots, LINK_ROLE, makeSlot, openLink, proveReach, publish, subscribe, unsubscribe } from './streams.js';
+import type { Session } from './session.js';
+import {
+  awaitWorkers,
+  dropSlots,
+  LINK_ROLE,
+  makeSlot,
+  openLink,
+  proveReach,
+  subscribe,
+  unsubscribe,
+} from './streams.js';
+import { authFileProblem } from './sync/auth-files.js';
+import { Mismatch } from './sync/changes.js';
+import { carrySettingsToGreen, restart } from './sync/server-settings.js';
+import { sync } from './sync/sync.js';
 import { isFenced, lackOf, streamed, viewOf } from './view.js';
 
 /** In milliseconds. */
 const DRAIN_LIMIT = 1000;
-const HURRY = 1000;
+const STREAM_PROOF = 5000;
+/** Shares of a server's free connections: at rest, in the moment before its fence, and behind it. */
+const [AT_REST, BEFORE_FENCE, BEHIND_FENCE] = [0.05, 0.5, 0.75];
 
 /** PostgreSQL, by logical replication in every database. */
 export class PostgresDriver implements Driver {
   readonly #servers: Servers;
   readonly #readings = new Map<string, Reading>();
+  readonly #reader = new Reader();
+  /** By the side that is synced to. One that restarts is another `Server`, and is compared in full. */
+  readonly #agreed = new WeakMap<Server, Map<string, string>>();
   #green: string | undefined;
-  #hurriesUntil = 0;
 
   constructor(private readonly surroundings: Surroundings) {
     this.#servers = new Servers(surroundings);
@@ -54,25 +71,34 @@ export class PostgresDriver implements Driver {
     return withDataOnVolume(pod);
   }
 
-  inspect(blue: Side, plannedGreen: StatefulSet) {
-    return inspect(this.surroundings, this.#servers, blue, plannedGreen);
+  inspect(blue: Side, plannedGreen: StatefulSet, patch?: UpgradeSpec['patch']) {
+    return inspect(this.surroundings, this.#servers, blue, plannedGreen, patch);
   }
 
-  async observe(sides: Sides, memo: Memo): Promise<Sightings> {
+  async observe(sides: Sides, { port, hasSwitched }: Memo): Promise<Sightings> {
     this.#green = sides.green?.name;
     this.#readings.clear();
     const look = async (side: Side | undefined) => {
       if (!side) return 'it does not exist';
-      const reading = await read(await this.#servers.connect(side, memo.port), performance.now() < this.#hurriesUntil);
-      this.#readings.set(side.name, reading);
+      const server = await this.#servers.connect(side, port);
+      return { side, server, state: await readState(server) };
+    };
+    const looks = await Promise.all([sides.blue, sides.green].map((side) => look(side).catch(reasonOf)));
+    // With both sides fenced, writes stand still.
+    const age = looks.every((one) => typeof one !== 'string' && isFenced(one.state)) ? 'any' : 'recent';
+    const complete = async (one: (typeof looks)[number]) => {
+      if (typeof one === 'string') return one;
+      const reading = await this.#reader.addContents(one.server, one.state, age);
+      this.#readings.set(one.side.name, reading);
+      one.server.keep(namesOf(streamed(reading)), reading.freeConnections * AT_REST);
       return reading;
     };
-    const [blue, green] = await Promise.all([look(sides.blue).catch(reasonOf), look(sides.green).catch(reasonOf)]);
-    const sighting = (own: Reading | string, other: Reading | string, isFollower: boolean): Sighting =>
+    const [blue = '', green = ''] = await Promise.all(looks.map((one) => complete(one).catch(reasonOf)));
+    const sighting = (own: Reading | string, other: Reading | string, side: keyof Sides): Sighting =>
       typeof own === 'string'
         ? { reason: own }
-        : { view: viewOf(own, typeof other === 'string' ? undefined : other, isFollower) };
-    return { blue: sighting(blue, green, memo.hasSwitched), green: sighting(green, blue, !memo.hasSwitched) };
+        : { view: viewOf(own, typeof other === 'string' ? undefined : other, side, hasSwitched) };
+    return { blue: sighting(blue, green, 'blue'), green: sighting(green, blue, 'green') };
   }
 
   compare(pair: Pair): Promise<Findings> {
@@ -81,56 +107,48 @@ export class PostgresDriver implements Driver {
 
   async replicate(pair: Pair): Promise<Findings> {
     const [from, to] = [this.#servers.of(pair.from), this.#servers.of(pair.to)];
-    const obstacles = pair.hasSwitched ? [] : await this.#giveSchema(pair);
-    if (obstacles.length > 0) return findings({ obstacles });
-    const databases = namesOf(streamed(await read(from, true)));
     if (pair.hasSwitched) {
       // What blue applies must not come round again.
       await from.each(await from.databases(), unsubscribe);
       await dropSlots(to);
+    } else if (isFenced(this.#reading(pair.to))) {
+      // Green is fenced last, so one that is has its schema.
+      const lack = lackOf(this.#reading(pair.to), this.#reading(pair.from));
+      if (lack) return findings({ obstacles: [`green ${lack}`] });
+    } else {
+      return this.#setUpGreen(pair).catch(asObstacle);
     }
-    const link = await openLink(from, pair.from.address);
-    await to.each(databases, (session, database) => subscribe(session, database, link, !pair.hasSwitched));
+    await this.#subscribe(pair);
     return findings();
   }
 
-  async rehearse(pair: Pair): Promise<Findings> {
-    const [from, to] = [this.#servers.of(pair.from), this.#servers.of(pair.to)];
-    const reading = this.#reading(pair.from);
-    const databases = namesOf(streamed(reading));
-    await levelRoles(from, to);
-    await to.each(namesOf(reading.databases), refreshViews);
-    const checked = `checked.${pair.to.name}`;
-    if (pair.hasSwitched || pair.notes[checked]) return findings();
-
-    const [first] = databases;
-    if (first !== undefined) await proveReach(await from.in(first), first, await openLink(to, pair.to.address));
-    await to.each(databases, (session) => session.patiently('analyze'));
-    const counts = await from.each(databases, async (session, database) =>
-      compareCounts(session, await to.in(database)),
-    );
-    return findings(...counts, { notes: { [checked]: 'yes' } });
+  rehearse(pair: Pair): Promise<Findings> {
+    return pair.hasSwitched ? this.#rehearseRollback(pair) : this.#rehearseSwitch(pair).catch(asObstacle);
   }
 
   /** All that `to` needs comes here, before the Services move, so that opening it is all that is left. */
   async fence(pair: Pair): Promise<void> {
     const [from, to] = [this.#servers.of(pair.from), this.#servers.of(pair.to)];
-    const { databases } = this.#reading(pair.from);
-    this.#hurriesUntil = performance.now() + HURRY;
+    const reading = this.#reading(pair.from);
+    const [databases, withStream] = [namesOf(reading.databases), namesOf(streamed(reading))];
     // A slot from an earlier try would hold what blue has sent since.
     if (!pair.hasSwitched) await dropSlots(to);
+    await allDone([from.connectAhead(databases, BEFORE_FENCE), to.connectAhead(databases, BEHIND_FENCE)]);
     const token = await raiseFence(from);
-    const [prepared] = await Promise.all([from.home.texts('select gid from pg_prepared_xacts'), levelRoles(from, to)]);
-    if (prepared.length > 0) throw new EngineError(`${from.where} has a prepared transaction`);
-    const level = async ({ name, tables }: (typeof databases)[number]) => {
-      const [source, target] = await Promise.all([from.in(name), to.in(name)]);
-      if (tables > 0 && !(await passMark(source, target, DRAIN_LIMIT))) return;
+    await from.connectAhead(databases, BEHIND_FENCE);
+    if ((await from.home.rows('select from pg_prepared_xacts')).length > 0)
+      throw new EngineError(`${from.where} has a prepared transaction`);
+    const { pending } = await this.#sync(pair, true);
+    if (pending.length > 0 && !pair.hasSwitched) throw new EngineError(`${to.where} must restart first`);
+    const level = async (source: Session, target: Session, database: string) => {
+      const hasStream = withStream.includes(database);
+      if (await hasLargeObjects(source)) throw new EngineError(`${source.where} has large objects`);
+      if (hasStream && !(await passMark(source, target, DRAIN_LIMIT))) return false;
       await allDone([copySequences(source, target), refreshViews(target)]);
-      if (tables > 0 && !pair.hasSwitched) await makeSlot(target, name);
-      // This commit also puts all that was applied on the disk.
-      await target.rows(`insert into rollwright.marks values (${literal(levelMark(token))})`);
+      if (hasStream && !pair.hasSwitched) await makeSlot(target, database);
+      return true;
     };
-    await allDone(databases.map(level));
+    if ((await from.eachWith(to, databases, level)).every(Boolean)) await markLevel(to, token);
   }
 
   async seal(side: Side): Promise<void> {
@@ -171,30 +189,112 @@ export class PostgresDriver implements Driver {
     throw new EngineError(`statefulset/${name} does not answer`);
   }
 
-  /** Green is fenced last, so one that is has its schema. Resolves to what stands in the way. */
-  async #giveSchema(pair: Pair): Promise<string[]> {
-    const [from, to] = [this.#servers.of(pair.from), this.#servers.of(pair.to)];
-    if (isFenced(this.#reading(pair.to))) {
-      const lack = lackOf(this.#reading(pair.to), this.#reading(pair.from));
-      return lack ? [`green ${lack}`] : [];
+  #sync(pair: Pair, isBehindFence: boolean) {
+    const to = this.#servers.of(pair.to);
+    const agreed = (isBehindFence ? this.#agreed.get(to) : undefined) ?? new Map<string, string>();
+    this.#agreed.set(to, agreed);
+    return sync(this.#servers.of(pair.from), to, {
+      agreed,
+      hasSwitched: pair.hasSwitched,
+      withData: namesOf(streamed(this.#reading(pair.to))),
+      isFenced: isBehindFence,
+    });
+  }
+
+  /** The catalogs of a side that serves can change between two of our queries, so one mismatch proves nothing. */
+  async #syncWhileServing(pair: Pair, tries = 3): ReturnType<typeof sync> {
+    try {
+      const problem = pair.hasSwitched ? undefined : await authFileProblem(this.#servers.of(pair.from));
+      if (problem) throw new Mismatch(problem);
+      return await this.#sync(pair, false);
+    } catch (error) {
+      if (!(error instanceof Mismatch) || tries === 1) throw error;
+      return this.#syncWhileServing(pair, tries - 1);
     }
-    const databases = namesOf(this.#reading(pair.from).databases);
+  }
+
+  /** Gives green all but the rows, fences it, and starts the copy. Where it must restart first, the next call goes on. */
+  async #setUpGreen(pair: Pair): Promise<Findings> {
+    const [from, to] = [this.#servers.of(pair.from), this.#servers.of(pair.to)];
+    const reading = this.#reading(pair.from);
+    const { pending, warnings } = await carrySettingsToGreen(from, to);
+    if (pending.length > 0) {
+      await restart(to);
+      return findings({ warnings: [restartNotice(to, pending)] });
+    }
+    const unfit = await settingObstacles(to, streamed(reading).length, 'green');
+    if (unfit.length > 0) return findings({ obstacles: unfit });
+
+    const databases = namesOf(reading.databases);
     await from.each(databases, installGuard);
     // A table with no replica identity takes no updates once it is published.
     const obstacles = await databaseObstacles(from, databases, false);
-    if (obstacles.length > 0) return obstacles;
+    if (obstacles.length > 0) return findings({ obstacles });
     await from.each(databases, publish);
     // This also waits for any DDL that began before the guard.
-    await from.each(namesOf(streamed(await read(from, true))), makeSlot);
-    try {
-      await copySchema(this.surroundings, to, await openLink(from, pair.from.address), databases);
-    } catch (error) {
-      if (error instanceof ProgramFailure) return [error.message];
-      throw error;
-    }
+    await from.each(namesOf(streamed(await this.#reader.read(from))), makeSlot);
+    await copySchema(this.surroundings, from, to, await openLink(from, pair.from.address), databases);
+    // The record of which role is which must be there before one is renamed.
+    await this.#syncWhileServing(pair);
     await raiseFence(to);
-    return [];
+    await this.#subscribe(pair);
+    return findings({ warnings });
   }
+
+  async #subscribe(pair: Pair): Promise<void> {
+    const [from, to] = [this.#servers.of(pair.from), this.#servers.of(pair.to)];
+    const databases = namesOf(streamed(await this.#reader.read(from)));
+    const link = await openLink(from, pair.from.address);
+    await to.each(databases, (session, database) => subscribe(session, database, link, !pair.hasSwitched));
+    if (pair.hasSwitched) await awaitWorkers(to);
+  }
+
+  async #rehearseSwitch(pair: Pair): Promise<Findings> {
+    const [from, to] = [this.#servers.of(pair.from), this.#servers.of(pair.to)];
+    const reading = this.#reading(pair.from);
+    const databases = namesOf(streamed(reading));
+    const { pending, warnings } = await this.#syncWhileServing(pair);
+    if (pending.length > 0) {
+      await restart(to);
+      throw new EngineError(restartNotice(to, pending));
+    }
+    await to.each(databases, refreshViews);
+    const checked = `checked.${pair.to.name}`;
+    if (pair.notes[checked]) return findings({ warnings });
+
+    const [first] = databases;
+    if (first !== undefined) {
+      const link = await openLink(to, pair.to.address);
+      await from.in(first, (session) => proveReach(session, first, link));
+    }
+    await to.each(databases, (session) => session.patiently('analyze'));
+    const counts = await from.eachWith(to, databases, compareCounts);
+    return findings(...counts, { warnings, notes: { [checked]: 'yes' } });
+  }
+
+  async #rehearseRollback(pair: Pair): Promise<Findings> {
+    const [from, to] = [this.#servers.of(pair.from), this.#servers.of(pair.to)];
+    const databases = namesOf(streamed(this.#reading(pair.from)));
+    const { pending, warnings } = await this.#syncWhileServing(pair);
+    // The fence ends every session, so it is not raised for a stream that only seems to run.
+    await from.eachWith(to, databases, async (source, target) => {
+      if (!(await passMark(source, target, STREAM_PROOF)))
+        throw new EngineError(`${target.where} does not catch up; its log says why`);
+    });
+    await to.each(databases, refreshViews);
+    const later = `these settings take effect only when ${to.where} restarts: ${pending.join(', ')}`;
+    return findings({ warnings: pending.length > 0 ? [...warnings, later] : warnings });
+  }
+}
+
+function restartNotice({ where }: Server, settings: readonly string[]): string {
+  return `${where} restarts once, to take these settings from blue: ${settings.join(', ')}`;
+}
+
+/** For a `catch`: what will not pass by itself gives green up. */
+function asObstacle(error: unknown): Findings {
+  if (error instanceof ProgramFailure || error instanceof Mismatch) return findings({ obstacles: [error.message] });
+  throw error;
 }
 
 /** Takes all that is ours off a server, but for the fence. */

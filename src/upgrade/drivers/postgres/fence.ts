@@ -6,15 +6,15 @@ import { literal, OURS } from './session.js';
 // told to load a library that does not exist into every new session. That fails for all roles alike, with its name as
 // the message. Only a superuser who overrides the setting gets in. One transaction sets it, and it outlasts a restart.
 
-const LIBRARY = 'fenced by rollwright';
+export const LIBRARY = 'fenced by rollwright';
 
 /** For each database, the token of its fence, or null. Every raising of the fence has another. */
-export const FENCES = `select datname as name, (
+export const FENCES = `select oid, datname as name, (
     select substring(setting from '^session_preload_libraries="?${LIBRARY} ([0-9a-f]+)')
     from pg_db_role_setting, unnest(setconfig) setting
     where setdatabase = d.oid and setrole = 0 and starts_with(setting, 'session_preload_libraries=')
   ) as token
-  from pg_database d where datallowconn and datname in (${DATABASES}) order by 1`;
+  from pg_database d where datallowconn and datname in (${DATABASES}) order by datname`;
 
 export const CLIENTS = `select * from pg_stat_activity where backend_type = 'client backend' and state is distinct from 'starting'
   and datname in (${DATABASES}) and not starts_with(application_name, ${literal(OURS)})`;

@@ -1,12 +1,32 @@
 import type { Session } from './session.js';
 
-// Logical replication carries no DDL, so none is let through until the upgrade ends. Green gets all this with the schema.
+// Logical replication carries no DDL, so none is let through until the upgrade ends.
+// pg_dump leaves out the members of an extension, so all that we put into a database is made a member of plpgsql.
+// A backup then needs no right to our schema, and restores to a database without the guard.
 
 /** The user's own relations, as `c` and `n`. */
 export const RELATIONS = `pg_class c join pg_namespace n on n.oid = c.relnamespace
   where n.nspname not in ('rollwright', 'information_schema') and not starts_with(n.nspname, 'pg_')`;
 export const FULL_NAME = "format('%I.%I', n.nspname, c.relname)";
 export const TABLES = `select ${FULL_NAME} as name from ${RELATIONS} and c.relkind = 'r'`;
+
+const PLPGSQL = "(select oid from pg_extension where extname = 'plpgsql')";
+
+const UNINSTALL = `
+delete from pg_depend where refclassid = 'pg_extension'::regclass and refobjid = ${PLPGSQL} and deptype = 'e'
+  and (select schema = 'rollwright' or starts_with(name, 'rollwright') from pg_identify_object(classid, objid, 0));
+drop event trigger if exists rollwright_start, rollwright_ddl, rollwright_drop;
+drop publication if exists rollwright;
+drop schema if exists rollwright cascade`;
+
+const MEMBERS = [
+  'schema rollwright',
+  'table rollwright.marks',
+  'function rollwright.sequences',
+  'function rollwright.guard',
+  'procedure rollwright.uninstall',
+  ...['start', 'ddl', 'drop'].map((name) => `event trigger rollwright_${name}`),
+];
 
 // Marks are only ever inserted under new ids, so they can flow either way without a conflict. One with a `view` says
 // that this materialized view has been refreshed, which is not replicated.
@@ -23,8 +43,11 @@ language plpgsql set search_path = pg_catalog as $$ begin
   end loop;
 end $$;
 
+create procedure rollwright.uninstall()
+language plpgsql set search_path = pg_catalog, pg_temp set rollwright.ours = 'on' as $$ begin ${UNINSTALL}; end $$;
+
 create function rollwright.guard() returns event_trigger
-language plpgsql security definer set search_path = pg_catalog, pg_temp as $$ begin
+language plpgsql security definer set search_path = pg_catalog, pg_temp as $$ declare stack text; begin
   if tg_tag = 'REINDEX' or current_setting('rollwright.ours', true) = 'on'
     and exists (select from pg_roles where rolname = session_user and rolsuper) then return; end if;
   if tg_tag = 'REFRESH MATERIALIZED VIEW' then
@@ -33,8 +56,10 @@ language plpgsql security definer set search_path = pg_catalog, pg_temp as $$ be
     return;
   end if;
   if tg_event = 'ddl_command_start' then
-    -- These commit a part of their work before they end.
-    perform where current_query() ~* '[[:<:]]concurrently[[:>:]]';
+    -- These commit a part of their work before they end. They cannot be nested in another statement, as is the
+    -- ALTER TABLE that REFRESH MATERIALIZED VIEW CONCURRENTLY runs on a temporary table.
+    get diagnostics stack = pg_context;
+    perform where current_query() ~* '[[:<:]]concurrently[[:>:]]' and strpos(stack, chr(10)) = 0;
   elsif tg_event = 'sql_drop' then
     perform from pg_event_trigger_dropped_objects() where original and not is_temporary;
   else
@@ -52,16 +77,26 @@ create event trigger rollwright_ddl on ddl_command_end execute function rollwrig
 create event trigger rollwright_drop on sql_drop execute function rollwright.guard();
 alter event trigger rollwright_start enable always;
 alter event trigger rollwright_ddl enable always;
-alter event trigger rollwright_drop enable always`;
+alter event trigger rollwright_drop enable always;
+${MEMBERS.map((member) => `alter extension plpgsql add ${member}`).join(';\n')}`;
 
-export const IS_GUARDED = "to_regclass('rollwright.marks') is not null";
+const IS_GUARDED = "to_regclass('rollwright.marks') is not null";
 
 export async function installGuard(session: Session): Promise<void> {
   const { exists } = await session.row<{ exists: boolean }>(`select ${IS_GUARDED} as exists`);
   if (!exists) await session.rows(INSTALL);
 }
 
+/** ALTER EXTENSION takes no publication, so this writes the row that it would. */
+export async function publish(session: Session): Promise<void> {
+  await session.rows(`do $$ begin
+    if exists (select from pg_publication where pubname = 'rollwright') then return; end if;
+    create publication rollwright for all tables;
+    insert into pg_depend (classid, objid, objsubid, refclassid, refobjid, refobjsubid, deptype)
+      select tableoid, oid, 0, 'pg_extension'::regclass, ${PLPGSQL}, 0, 'e' from pg_publication where pubname = 'rollwright';
+  end $$`);
+}
+
 export async function removeGuard(session: Session): Promise<void> {
-  await session.rows(`drop event trigger if exists rollwright_start, rollwright_ddl, rollwright_drop;
-    drop publication if exists rollwright; drop schema if exists rollwright cascade`);
+  await session.rows(UNINSTALL);
 }

@@ -2,10 +2,20 @@ import { randomUUID } from 'node:crypto';
 import { FULL_NAME, RELATIONS } from './guard.js';
 import type { Server } from './servers.js';
 import { literal, type Session } from './session.js';
+import { LINK_ROLE } from './streams.js';
 
 // Positions in the log cannot tell when a subscriber has everything, since the publisher's moves on by itself. A row can.
 
-export const levelMark = (token: string) => `level ${token}`;
+const LEVEL = 'rollwright.level';
+
+/** The token of the other side's fence for which this server has everything, or null. */
+export const LEVEL_TOKEN = `select split_part(setting, '=', 2) from pg_db_role_setting, unnest(setconfig) setting
+  where setrole = to_regrole('${LINK_ROLE}') and starts_with(setting, '${LEVEL}=')`;
+
+/** This commit also puts all that was applied, in any database, on the disk. */
+export async function markLevel({ home }: Server, token: string): Promise<void> {
+  await home.rows(`alter role ${LINK_ROLE} set ${LEVEL} = ${literal(token)}`);
+}
 
 /** Whether all that `from` had committed reaches `to` within some milliseconds. */
 export async function passMark(from: Session, to: Session, milliseconds: number): Promise<boolean> {

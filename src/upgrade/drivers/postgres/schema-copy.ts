@@ -2,11 +2,12 @@ import { messageOf } from '../../../kube/errors.js';
 import { exec } from '../../../kube/exec.js';
 import { KNOWN } from '../../../kube/resources.js';
 import { EngineError, type Surroundings } from '../driver.js';
-import { TABLES } from './guard.js';
+import { installGuard, publish, TABLES } from './guard.js';
 import { engineContainer } from './login.js';
-import { DATABASES, type Server } from './servers.js';
+import { DATABASES, type Server, TEMPLATE } from './servers.js';
 import { identifier, PASS, withoutSecrets } from './session.js';
 import { LINK_ROLE, type Link } from './streams.js';
+import { syncAuthFiles } from './sync/auth-files.js';
 
 /** Variables come on stdin, up to an empty line, so that no password is among a process's arguments. */
 const WITH_VARIABLES = 'while IFS= read -r line && [ -n "$line" ]; do export "$line"; done; exec "$@"';
@@ -46,7 +47,10 @@ async function runIn(
 }
 
 /** Takes away what green's init scripts or an earlier try have made. Resolves to the roles that cannot be. */
-async function empty({ home }: Server): Promise<string[]> {
+async function empty(green: Server): Promise<string[]> {
+  green.keep([], 0);
+  await green.moveHome(TEMPLATE);
+  const { home } = green;
   for (const name of await home.texts(DATABASES)) {
     await home.rows(`alter database ${identifier(name)} is_template false`);
     await home.rows(`drop database ${identifier(name)} with (force)`);
@@ -57,31 +61,41 @@ async function empty({ home }: Server): Promise<string[]> {
   return home.texts(roles);
 }
 
-/** Gives green blue's roles, databases and schemas, as green's own version dumps them, and no rows. */
+/** Gives green blue's roles, databases and schemas, as green's own version dumps them, and no rows but template1's. */
 export async function copySchema(
   surroundings: Surroundings,
+  blue: Server,
   green: Server,
   link: Link,
   databases: readonly string[],
 ): Promise<void> {
-  const blue = { PGHOST: link.host, PGPORT: link.port, PGUSER: LINK_ROLE, PGPASSWORD: link.password };
+  const source = { PGHOST: link.host, PGPORT: link.port, PGUSER: LINK_ROLE, PGPASSWORD: link.password };
   const dump = (command: string, PGDATABASE: string) =>
-    runIn(surroundings, green, command.split(' '), { ...blue, PGDATABASE });
+    runIn(surroundings, green, command.split(' '), { ...source, PGDATABASE });
   const { user, password } = green.login;
-  const own = { PGHOST: '127.0.0.1', PGPORT: green.port, PGUSER: user, PGPASSWORD: password, PGDATABASE: 'template1' };
+  const own = { PGHOST: '127.0.0.1', PGPORT: green.port, PGUSER: user, PGPASSWORD: password, PGDATABASE: TEMPLATE };
   const psql = 'psql --no-psqlrc --no-password --quiet --set=ON_ERROR_STOP=1 --set=VERBOSITY=terse'.split(' ');
   const restore = (script: Buffer) => runIn(surroundings, green, psql, own, [script, Buffer.from('\n\\q\n')]);
 
-  const roles = await dump('pg_dumpall --no-password --roles-only --database=template1', 'template1');
+  const roles = await dump(`pg_dumpall --no-password --roles-only --database=${TEMPLATE}`, TEMPLATE);
   const present = (await empty(green)).map((role) => `\nCREATE ROLE ${role};`);
   await restore(Buffer.from(present.reduce((script, line) => script.replace(line, ''), String(roles))));
-  for (const database of databases)
-    await restore(
-      await dump('pg_dump --no-password --create --schema-only --no-subscriptions --no-tablespaces', database),
-    );
-  // An extension fills its own tables, and blue's rows would then collide.
-  await green.each(databases, async (session) => {
-    const tables = await session.texts(`${TABLES} and pg_relation_size(c.oid) > 0`);
-    if (tables.length > 0) await session.rows(`truncate ${tables.join(', ')} cascade`);
+  // The rules may name these roles, and the superuser may now have a password that only they take.
+  await syncAuthFiles(blue, green);
+  const pgDump = 'pg_dump --no-password --no-subscriptions --no-tablespaces';
+  await restore(await dump(`${pgDump} --clean --if-exists`, TEMPLATE));
+  for (const database of databases) await restore(await dump(`${pgDump} --create --schema-only`, database));
+  await green.leave(TEMPLATE);
+
+  await blue.eachWith(green, [TEMPLATE, ...databases], async (original, copy, database) => {
+    // No dump says that this schema was dropped.
+    if ((await original.rows("select where to_regnamespace('public') is null")).length > 0)
+      await copy.rows('drop schema if exists public cascade');
+    if (database === TEMPLATE) return;
+    await installGuard(copy);
+    await publish(copy);
+    // An extension fills its own tables, and blue's rows would then collide.
+    const tables = await copy.texts(`${TABLES} and pg_relation_size(c.oid) > 0`);
+    if (tables.length > 0) await copy.rows(`truncate ${tables.join(', ')} cascade`);
   });
 }

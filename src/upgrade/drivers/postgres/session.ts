@@ -1,4 +1,5 @@
 import type { Duplex } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import pg from 'pg';
 import { messageOf } from '../../../kube/errors.js';
@@ -11,11 +12,15 @@ export const { escapeIdentifier: identifier, escapeLiteral: literal } = pg;
 export const OURS = 'rollwright ';
 /** In milliseconds. The server's limit comes first, and ours is for one that has gone silent. */
 const TIME_LIMIT = 20_000;
+const GOODBYE = 10;
 
 /** With these a session passes the fence and the guard, and no setting of a database or role changes what it does. */
 export const PASS = '-c session_preload_libraries= -c rollwright.ours=on -c default_transaction_read_only=off';
 const SETTINGS = `${PASS} -c search_path=pg_catalog -c TimeZone=UTC -c synchronous_commit=local -c idle_session_timeout=0
-  -c default_transaction_isolation=read\\ committed -c statement_timeout=${TIME_LIMIT}`;
+  -c default_transaction_isolation=read\\ committed -c statement_timeout=${TIME_LIMIT} -c DateStyle=ISO
+  -c standard_conforming_strings=on -c quote_all_identifiers=off -c role=none`;
+/** The classes of SQLSTATE for a broken connection, a conflict, a lack of resources, a lock, a timeout and a race. */
+const RETRIABLE = /^(08|40|53|55P03|55006|57|XX)/;
 
 /** An error may quote its statement, and some of ours hold a password or its hash. */
 export function withoutSecrets(text: string): string {
@@ -28,6 +33,10 @@ export class Refusal extends EngineError {
     readonly code: string | undefined,
   ) {
     super(withoutSecrets(message));
+  }
+
+  get isRetriable(): boolean {
+    return this.code === undefined || RETRIABLE.test(this.code);
   }
 }
 
@@ -46,6 +55,7 @@ export class Session {
 
   private constructor(
     readonly where: string,
+    readonly database: string,
     private readonly client: pg.Client,
     private readonly stream: Duplex,
   ) {
@@ -71,7 +81,7 @@ export class Session {
       ssl: isTls && { rejectUnauthorized: false },
       connectionTimeoutMillis: 5000,
     });
-    const session = new Session(where, client, stream);
+    const session = new Session(where, database, client, stream);
     await client.connect().catch((error: unknown) => {
       session.close();
       throw session.#failure(error);
@@ -104,6 +114,22 @@ export class Session {
   /** For work that grows with the data. */
   patiently<Row extends object>(sql: string): Promise<Row[]> {
     return this.rows<Row>(`set local statement_timeout = 0; ${sql}`, Number.POSITIVE_INFINITY);
+  }
+
+  /** For statements that hold a password or its hash, which must reach neither the log nor the statistics. */
+  async unlogged(sql: string): Promise<void> {
+    await this.rows(`set log_statement = none; set log_min_error_statement = panic; set log_min_duration_statement = -1;
+      set track_activities = off; set pg_stat_statements.track_utility = off`);
+    await this.rows(sql);
+  }
+
+  /**
+   * Says goodbye, so that the server lets go before the next connection comes. A forwarded port takes a second to
+   * report that it has closed, which is not waited for.
+   */
+  async end(): Promise<void> {
+    if (this.isOpen) await Promise.race([this.client.end(), sleep(GOODBYE)]);
+    this.close();
   }
 
   close(): void {

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { shortHash } from '../../names.js';
 import { scramKeys } from '../scram.js';
-import { RELATIONS } from './guard.js';
+import { needsRunAsOwner } from './apply-rights.js';
 import type { Server } from './servers.js';
 import { literal, PASS, type Session } from './session.js';
 
@@ -45,12 +45,6 @@ function connectionTo({ host, port, password }: Link, database: string): string 
   return literal(`host=${host} port=${port} user=${LINK_ROLE} password=${password} ${rest}`);
 }
 
-export async function publish(session: Session): Promise<void> {
-  await session.rows(`do $$ begin
-    if not exists (select from pg_publication where pubname = 'rollwright') then create publication rollwright for all tables; end if;
-  end $$`);
-}
-
 /** It waits for the transactions that are writing, in any database. */
 export async function makeSlot(session: Session, database: string): Promise<void> {
   const name = literal(slotOf(database));
@@ -63,33 +57,30 @@ export async function dropSlots({ home }: Server): Promise<void> {
     select pg_drop_replication_slot(slot_name) from pg_replication_slots where ${OUR_SLOTS}`);
 }
 
-export const SUBSCRIPTION = `pg_subscription where subname = 'rollwright'
+const SUBSCRIPTION = `pg_subscription where subname = 'rollwright'
   and subdbid = (select oid from pg_database where datname = current_database())`;
 
 async function isSubscribed(session: Session): Promise<boolean> {
   return (await session.rows(`select from ${SUBSCRIPTION}`)).length > 0;
 }
 
-/** These statements hold the link's password, which must reach neither the log nor the statistics. */
-async function unlogged(session: Session, sql: string): Promise<void> {
-  await session.rows(`set log_statement = none; set log_min_error_statement = panic; set log_min_duration_statement = -1;
-    set track_activities = off; set pg_stat_statements.track_utility = off`);
-  await session.rows(sql);
-}
-
 export async function subscribe(session: Session, database: string, link: Link, copiesData: boolean): Promise<void> {
   const connection = connectionTo(link, database);
-  if (await isSubscribed(session)) return unlogged(session, `alter subscription rollwright connection ${connection}`);
-  // From 16 on, changes are applied as each table's owner, who may be subject to its row security.
-  const { isBound } = await session.row<{
-    isBound: boolean;
-  }>(`select current_setting('server_version_num')::int >= 160000
-    and exists (select from ${RELATIONS} and c.relforcerowsecurity) as "isBound"`);
-  const options = `create_slot = false, slot_name = ${slotOf(database)}, copy_data = ${copiesData}${isBound ? ', run_as_owner = true' : ''}`;
-  await unlogged(
-    session,
+  if (await isSubscribed(session)) return session.unlogged(`alter subscription rollwright connection ${connection}`);
+  // The option means the subscription's owner, who is a superuser.
+  const asSuperuser = (await needsRunAsOwner(session)) ? ', run_as_owner = true' : '';
+  const options = `create_slot = false, slot_name = ${slotOf(database)}, copy_data = ${copiesData}${asSuperuser}`;
+  await session.unlogged(
     `create subscription rollwright connection ${connection} publication rollwright with (${options})`,
   );
+}
+
+/** Waits some seconds for the workers of new subscriptions, which until then look as if they had stopped. */
+export async function awaitWorkers({ home }: Server): Promise<void> {
+  await home.rows(`do $$ begin
+    while exists (select from pg_stat_subscription where subname = 'rollwright' and relid is null and latest_end_lsn is null)
+      and clock_timestamp() < now() + interval '7 s' loop perform pg_sleep(0.02), pg_stat_clear_snapshot(); end loop;
+  end $$`);
 }
 
 /** It does not connect to the publisher, which may be gone, and so leaves the slot there. */
@@ -103,8 +94,7 @@ export async function unsubscribe(session: Session): Promise<void> {
 /** Has the server log in to the other side, as it will to follow it. */
 export async function proveReach(session: Session, database: string, link: Link): Promise<void> {
   const options = 'create_slot = false, slot_name = none, enabled = false, copy_data = false';
-  await unlogged(
-    session,
+  await session.unlogged(
     `create subscription rollwright connection ${connectionTo(link, database)} publication rollwright with (${options});
     drop subscription rollwright`,
   );

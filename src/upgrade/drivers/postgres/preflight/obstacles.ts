@@ -1,5 +1,6 @@
-import { FULL_NAME, RELATIONS } from './guard.js';
-import { DATABASES, type Server } from './servers.js';
+import { SUPERUSER_CALLS } from '../apply-rights.js';
+import { FULL_NAME, RELATIONS } from '../guard.js';
+import { DATABASES, type Server } from '../servers.js';
 
 // What logical replication cannot carry. Each query gives one sentence for each case, with what cures it.
 
@@ -29,9 +30,12 @@ const IN_A_DATABASE = [
     from pg_trigger where tgenabled in ('A', 'R')`,
   `select format('it holds %s large objects; move them to bytea columns, and run: SELECT lo_unlink(oid) FROM pg_largeobject_metadata', count(*))
     from pg_largeobject_metadata having count(*) > 0`,
+  SUPERUSER_CALLS,
 ];
 
-const LEFTOVERS = `select 'it has a schema or publication named rollwright; if an earlier upgrade left it, run: DROP SCHEMA rollwright CASCADE; DROP PUBLICATION rollwright'
+const LEFTOVERS = `select 'it has a schema or publication named rollwright; if an earlier upgrade left it, run: ' || case
+    when to_regproc('rollwright.uninstall') is null then 'DROP SCHEMA rollwright CASCADE; DROP PUBLICATION rollwright'
+    else 'CALL rollwright.uninstall()' end
   where to_regnamespace('rollwright') is not null or exists (select from pg_publication where pubname = 'rollwright')`;
 
 const ON_THE_SERVER = [
@@ -48,6 +52,10 @@ const ON_THE_SERVER = [
   `select format('%s runs jobs that would write past the fence; take it out of shared_preload_libraries', library[1])
     from regexp_matches(current_setting('shared_preload_libraries'), '(pg_cron|timescaledb|pg_partman_bgw|citus)', 'g') library`,
   "select 'the role rollwright_link exists; if an earlier upgrade left it, run: DROP ROLE rollwright_link' from pg_roles where rolname = 'rollwright_link'",
+  // Only a file in which no rule could match. Any other failure shows when green first logs in.
+  `select 'pg_hba.conf does not admit the role that the sides log in as; add the line "host all rollwright_link all scram-sha-256" at its top, and run: SELECT pg_reload_conf()'
+    where not exists (select from pg_hba_file_rules, unnest(user_name) name where type <> 'local' and auth_method in ('scram-sha-256', 'md5', 'password', 'trust')
+      and address !~ '^(127\\.|::1$|localhost$)' and (name in ('all', 'rollwright_link') or starts_with(name, '/')))`,
 ];
 
 const union = (queries: readonly string[]) => queries.map((query) => `(${query})`).join(' union all ');
@@ -70,8 +78,14 @@ export function serverObstacles({ home }: Server): Promise<string[]> {
 }
 
 /** Each side both publishes and subscribes, with one stream for each database that has tables, and one to copy with. */
-export async function settingObstacles({ home, where }: Server, streams: number, how: string): Promise<string[]> {
-  const rows = await home.rows<{ name: string; setting: string }>('select name, setting from pg_settings');
+export async function settingObstacles(
+  { home, where }: Server,
+  streams: number,
+  side: 'blue' | 'green',
+): Promise<string[]> {
+  const rows = await home.rows<Record<'name' | 'setting' | 'source', string>>(
+    'select name, setting, source from pg_settings',
+  );
   const settings = new Map(rows.map(({ name, setting }) => [name, setting]));
   const copiers = Math.max(Number(settings.get('max_sync_workers_per_subscription')), 1);
   const workers = Math.min(Number(settings.get('max_logical_replication_workers')), streams * (1 + copiers));
@@ -87,8 +101,14 @@ export async function settingObstacles({ home, where }: Server, streams: number,
     ...(settings.get('wal_level') === 'logical' ? [] : [['wal_level', 'logical']]),
     ...Object.entries(least).filter(([name, number]) => Number(settings.get(name) ?? number) < number),
   ];
+  // Arguments would replace the start script of some images, such as Bitnami's. ALTER SYSTEM works with all.
+  const cure = (name: string, value: string) => {
+    if (side === 'green') return `give it ${name} = ${value} with --patch, where its arguments or files set that`;
+    return rows.find((row) => row.name === name)?.source === 'command line'
+      ? `make that "-c ${name}=${value}" where its command line is given, and restart it`
+      : `run: ALTER SYSTEM SET ${name} = ${value}; and restart it`;
+  };
   return wanted.map(
-    ([name = '', value]) =>
-      `${where} has ${name} = ${settings.get(String(name))}; add "-c ${name}=${value}" to its arguments ${how}`,
+    ([name, value]) => `${where} has ${name} = ${settings.get(`${name}`)}; ${cure(`${name}`, `${value}`)}`,
   );
 }

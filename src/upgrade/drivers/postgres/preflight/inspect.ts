@@ -1,0 +1,134 @@
+import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
+import { sameJson } from '../../../../verdict/equality.js';
+import type { UpgradeSpec } from '../../../schema.js';
+import {
+  type Findings,
+  findings,
+  type Inspection,
+  isText,
+  reasonOf,
+  type Side,
+  type Surroundings,
+} from '../../driver.js';
+import { isOnVolume } from '../layout.js';
+import { configOf, engineContainer, portOf } from '../login.js';
+import { namesOf, Reader } from '../reading.js';
+import { type Server, type Servers, TEMPLATE } from '../servers.js';
+import { authFileProblem } from '../sync/auth-files.js';
+import { streamed } from '../view.js';
+import { chartObstacle } from './chart-layout.js';
+import { readChart } from './chart-templates.js';
+import { databaseObstacles, serverObstacles, settingObstacles } from './obstacles.js';
+
+const OLDEST = 14;
+const engineOf = ({ spec }: StatefulSet) => engineContainer(spec?.template.spec);
+
+function specRemarks(blue: StatefulSet, green: StatefulSet): Partial<Findings> {
+  const { livenessProbe, readinessProbe, startupProbe, env: before = [] } = engineOf(blue) ?? {};
+  const logsIn = [livenessProbe, readinessProbe, startupProbe].some((probe) =>
+    /\bpsql\b/.test(probe?.exec?.command?.join(' ') ?? ''),
+  );
+  const [had, has] = [before, engineOf(green)?.env ?? []].map((env) => env.find(({ name }) => name === 'PGDATA'));
+  return {
+    obstacles: [
+      [blue, green].some(({ spec }) => (spec?.replicas ?? 1) > 1) &&
+        'it has more than one pod, and standbys would be left behind; scale it to one',
+      logsIn && 'a probe runs psql, which fails behind the fence; use pg_isready',
+    ].filter(isText),
+    warnings:
+      has && !had
+        ? [
+            `green gets PGDATA=${has.value}, since from 18 on the image would keep its data off the volume; put that in your files too`,
+          ]
+        : [],
+  };
+}
+
+/** Each server numbers its WAL files from one, so green's would take the place of blue's, or block the archive. */
+async function archiveObstacle({ home }: Server, blue: StatefulSet, green: StatefulSet): Promise<string | false> {
+  const archives = await home.rows(`select where current_setting('archive_mode') <> 'off'
+    and (current_setting('archive_command') ~ '%p' or current_setting('archive_library', true) <> '')`);
+  const settingsOf = (side: StatefulSet) => {
+    const { command, args, env = [], envFrom } = engineOf(side) ?? {};
+    const volumes = side.spec?.template.spec?.volumes;
+    return { command, args, env: env.filter(({ name }) => name !== 'PGDATA'), envFrom, volumes };
+  };
+  return (
+    archives.length > 0 &&
+    sameJson(settingsOf(blue), settingsOf(green)) &&
+    'green would archive its WAL where blue does, under the same names; give it another archive_command, or another destination for it, with --patch'
+  );
+}
+
+async function serverRemarks(server: Server, blue: StatefulSet, green: StatefulSet): Promise<Partial<Findings>> {
+  const { major, where } = server;
+  if (major < OLDEST)
+    return { obstacles: [`${where} runs PostgreSQL ${major}, and this driver needs ${OLDEST} or later`] };
+  const reading = await new Reader().read(server);
+  const [settings, own, inside, authFiles, archive, tablespaces] = await Promise.all([
+    settingObstacles(server, streamed(reading).length, 'blue'),
+    serverObstacles(server),
+    databaseObstacles(server, namesOf(reading.databases), true),
+    authFileProblem(server),
+    archiveObstacle(server, blue, green),
+    server.home.texts("select spcname from pg_tablespace where not starts_with(spcname, 'pg_')"),
+  ]);
+  return {
+    obstacles: [...settings, ...own, ...inside, authFiles, archive].filter(isText),
+    warnings: [
+      'DDL is refused until the upgrade is committed or rolled back, except on temporary objects',
+      tablespaces.length > 0 &&
+        `tablespaces are not copied, so green keeps what is in them in its own: ${tablespaces.join(', ')}`,
+    ].filter(isText),
+  };
+}
+
+export async function inspect(
+  surroundings: Surroundings,
+  servers: Servers,
+  blue: Side,
+  green: StatefulSet,
+  patch: UpgradeSpec['patch'],
+): Promise<Inspection> {
+  const {
+    statefulSet,
+    pods: [pod = {}],
+  } = blue;
+  const port = await portOf(configOf(surroundings, pod));
+  const spec = specRemarks(statefulSet, green);
+  const chart = await chartObstacle(statefulSet, green, patch, () => readChart(surroundings.client, statefulSet));
+  const server = await servers
+    .connect(blue, port)
+    .then((connected) => serverRemarks(connected, statefulSet, green))
+    .catch((error: unknown) => ({ obstacles: [reasonOf(error)] }));
+  const found = findings(spec, { obstacles: [chart].filter(isText) }, server);
+  return { port, leader: statefulSet.spec?.ordinals?.start ?? 0, needsTidy: true, ...found };
+}
+
+async function keepsData({ home, pod }: Server): Promise<{ folder: string; isKept: boolean }> {
+  const [folder = ''] = await home.texts("select current_setting('data_directory')");
+  return { folder, isKept: pod.spec !== undefined && isOnVolume(pod.spec, folder) };
+}
+
+/** What only a running green can tell. */
+export async function compare(blue: Server, green: Server): Promise<Findings> {
+  const databases = [TEMPLATE, ...(await blue.databases())];
+  const [blueData, greenData, used, available] = await Promise.all([
+    keepsData(blue),
+    keepsData(green),
+    blue.each(databases, (session) => session.texts('select extname from pg_extension')),
+    green.home.texts('select name from pg_available_extensions'),
+  ]);
+  const lacking = [...new Set(used.flat())].filter((name) => !available.includes(name));
+  return findings({
+    obstacles: [
+      green.major < blue.major && `green runs PostgreSQL ${green.major}, which cannot read the schema of ${blue.major}`,
+      blueData.isKept &&
+        !greenData.isKept &&
+        `green keeps its data in ${greenData.folder}, which is on no volume; set PGDATA with --patch`,
+      ...lacking.map(
+        (name) => `green's image lacks the extension ${name}; choose one that has it, or run: DROP EXTENSION "${name}"`,
+      ),
+    ].filter(isText),
+  });
+}
