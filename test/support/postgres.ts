@@ -52,3 +52,21 @@ export async function startShop(cluster: Cluster, scale = 0) {
     },
   };
 }
+
+/** Runs a shell script in a container, and resolves to all that it printed, whether or not it failed. */
+export function scriptIn({ kubectl }: Cluster, pod: string) {
+  return (script: string) => kubectl(['exec', '-i', pod, '--', 'sh', '-c', `{ ${script}\n} 2>&1 || true`]);
+}
+
+/** Who may do what, and with which settings, as seen from one database. It is the same from 16 on. */
+export const RIGHTS = `select rolname, rolcanlogin, rolpassword from pg_authid where rolname !~ '^(pg_|rollwright_link)' order by 1;
+  select roleid::regrole::text, member::regrole::text, grantor::regrole::text, admin_option, inherit_option, set_option
+    from pg_auth_members where member::regrole::text !~ '^pg_' order by 1, 2, 3;
+  select setrole::regrole::text, (select datname from pg_database where oid = setdatabase), setting
+    from pg_db_role_setting, unnest(setconfig) setting where setting !~ 'rollwright' order by 1, 2, 3;
+  select datname, datdba::regrole, datconnlimit, array(select unnest(datacl)::text order by 1) from pg_database order by 1;
+  select relname, relowner::regrole, array(select replace(unnest(relacl)::text, 'Dxtm', 'Dxt') order by 1)
+    from pg_class where relnamespace = 'public'::regnamespace order by 1;
+  select proname, proowner::regrole from pg_proc where pronamespace = 'public'::regnamespace order by 1;
+  select policyname, roles from pg_policies order by 1;
+  select parname, paracl from pg_parameter_acl order by 1`;
