@@ -46,6 +46,9 @@ test('backups, new databases and concurrent refreshes work while an upgrade is o
   await rollwright.ends('complete', `${START_DB} --until prepared`);
   expect.soft(await restores('db-0', 'app')).toBe('1');
   expect.soft(await restores('db-0', 'postgres')).toBe('1');
+  // A side still has its subscription, with a password, in the first seconds that it serves.
+  const dump = await scriptIn(cluster, 'db-1-0')("PGOPTIONS='-c session_preload_libraries=' pg_dump -U postgres shop");
+  expect.soft([dump.includes('CREATE TABLE public.items'), dump.includes('rollwright')]).toEqual([true, false]);
   expect.soft(await refresh('db-0', 2)).toBe('2');
   await expect(blue('create index concurrently half on items (n)')).rejects.toThrow('not allowed');
 

@@ -35,6 +35,7 @@ export function psqlIn({ kubectl }: Cluster, pod: string, database = 'shop') {
 export const REMAINS = `select slot_name::text from pg_replication_slots union all select pubname from pg_publication
   union all select subname from pg_subscription union all select evtname from pg_event_trigger
   union all select roname from pg_replication_origin
+  union all select classid::regclass::text from pg_depend where deptype = 'e' and refobjid < 16384 and objid >= 16384
   union all select rolname from pg_roles where rolname ~ 'rollwright' union all select nspname from pg_namespace where nspname ~ 'rollwright'
   union all select setconfig::text from pg_db_role_setting where setconfig::text ~ 'rollwright'`;
 

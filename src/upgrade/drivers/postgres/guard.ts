@@ -87,13 +87,18 @@ export async function installGuard(session: Session): Promise<void> {
   if (!exists) await session.rows(INSTALL);
 }
 
-/** ALTER EXTENSION takes no publication, so this writes the row that it would. */
+/** ALTER EXTENSION takes no publication or subscription, so this writes the row that it would. */
+export function hideFromDumps(rows: string): string {
+  return `insert into pg_depend (classid, objid, objsubid, refclassid, refobjid, refobjsubid, deptype)
+    select tableoid, oid, 0, 'pg_extension'::regclass, ${PLPGSQL}, 0, 'e' from ${rows}`;
+}
+
 export async function publish(session: Session): Promise<void> {
+  const publication = "pg_publication where pubname = 'rollwright'";
   await session.rows(`do $$ begin
-    if exists (select from pg_publication where pubname = 'rollwright') then return; end if;
+    if exists (select from ${publication}) then return; end if;
     create publication rollwright for all tables;
-    insert into pg_depend (classid, objid, objsubid, refclassid, refobjid, refobjsubid, deptype)
-      select tableoid, oid, 0, 'pg_extension'::regclass, ${PLPGSQL}, 0, 'e' from pg_publication where pubname = 'rollwright';
+    ${hideFromDumps(publication)};
   end $$`);
 }
 

@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { shortHash } from '../../names.js';
 import { scramKeys } from '../scram.js';
 import { needsRunAsOwner } from './apply-rights.js';
+import { hideFromDumps } from './guard.js';
 import type { Server } from './servers.js';
 import { literal, PASS, type Session } from './session.js';
 
@@ -71,7 +72,8 @@ export async function subscribe(session: Session, database: string, link: Link, 
   const asSuperuser = (await needsRunAsOwner(session)) ? ', run_as_owner = true' : '';
   const options = `create_slot = false, slot_name = ${slotOf(database)}, copy_data = ${copiesData}${asSuperuser}`;
   await session.unlogged(
-    `create subscription rollwright connection ${connection} publication rollwright with (${options})`,
+    `create subscription rollwright connection ${connection} publication rollwright with (${options});
+    ${hideFromDumps(SUBSCRIPTION)}`,
   );
 }
 
@@ -88,7 +90,8 @@ export async function unsubscribe(session: Session): Promise<void> {
   if (!(await isSubscribed(session))) return;
   await session.rows('alter subscription rollwright disable');
   await session.rows('alter subscription rollwright set (slot_name = none)');
-  await session.rows('drop subscription rollwright');
+  await session.rows(`delete from pg_depend where (classid, objid) in (select tableoid, oid from ${SUBSCRIPTION});
+    drop subscription rollwright`);
 }
 
 /** Has the server log in to the other side, as it will to follow it. */
