@@ -108,7 +108,7 @@ test('roles, rights, owners and their settings follow a switch and a rollback', 
     alter role intern set transaction_timeout = '1h'`);
   // 16 has no such setting.
   expect
-    .soft((await rollwright.json('upgrade rollback db --grace 5s')).report.message)
+    .soft((await rollwright.json('upgrade rollback db')).report.message)
     .toMatch(/cannot begin.*"intern" SET transaction_timeout/);
   await shop.check(NEW_POSTGRES);
   await green('alter role intern reset transaction_timeout');
@@ -128,4 +128,23 @@ test('there is no switch while the sides differ in what cannot be carried', asyn
     'the two sides differ in the policy own on public.notes',
   );
   expect(await blue(REMAINS)).toBe('');
+});
+
+test('a forced rollback keeps every write where the sides differ, and the roles where it loses writes', async ({
+  cluster,
+  rollwright,
+}) => {
+  await cluster.settle(...databaseObjects());
+  const shop = await startShop(cluster);
+  await shop.query('create role leaver login');
+  await rollwright.ends('complete', START_DB);
+  await shop.query("alter role leaver set transaction_timeout = '1h'");
+  const { warnings } = await rollwright.ends('complete', 'upgrade rollback db --force');
+  expect(warnings.join()).toMatch(/blue may lack changes.*transaction_timeout/);
+  await shop.check(OLD_POSTGRES);
+
+  await rollwright.ends('complete', START_DB);
+  await shop.query('drop role leaver; select lo_create(0)');
+  await rollwright.ends('complete', 'upgrade rollback db --force');
+  expect(await shop.query("select to_regrole('leaver')")).toBe('');
 });

@@ -41,7 +41,7 @@ import {
 import { authFileProblem } from './sync/auth-files.js';
 import { Mismatch } from './sync/changes.js';
 import { carrySettingsToGreen, restart } from './sync/server-settings.js';
-import { sync } from './sync/sync.js';
+import { type SyncOutcome, sync } from './sync/sync.js';
 import { isFenced, lackOf, streamed, viewOf } from './view.js';
 
 /** In milliseconds. */
@@ -49,6 +49,8 @@ const DRAIN_LIMIT = 1000;
 const STREAM_PROOF = 5000;
 /** Shares of a server's free connections: at rest, in the moment before its fence, and behind it. */
 const [AT_REST, BEFORE_FENCE, BEHIND_FENCE] = [0.05, 0.5, 0.75];
+/** The note that tells the fence whether the rollback was forced. */
+const FORCED = 'forced';
 
 /** PostgreSQL, by logical replication in every database. */
 export class PostgresDriver implements Driver {
@@ -122,8 +124,13 @@ export class PostgresDriver implements Driver {
     return findings();
   }
 
-  rehearse(pair: Pair): Promise<Findings> {
-    return pair.hasSwitched ? this.#rehearseRollback(pair) : this.#rehearseSwitch(pair).catch(asObstacle);
+  rehearse(pair: Pair, isForced: boolean): Promise<Findings> {
+    return pair.hasSwitched ? this.#rehearseRollback(pair, isForced) : this.#rehearseSwitch(pair).catch(asObstacle);
+  }
+
+  async copyConfiguration(pair: Pair): Promise<Findings> {
+    const outcome = await this.#syncWhileServing(pair).catch((error: unknown) => unsynced(reasonOf(error)));
+    return findings({ warnings: warningsOf(outcome) });
   }
 
   /** All that `to` needs comes here, before the Services move, so that opening it is all that is left. */
@@ -138,7 +145,9 @@ export class PostgresDriver implements Driver {
     await from.connectAhead(databases, BEHIND_FENCE);
     if ((await from.home.rows('select from pg_prepared_xacts')).length > 0)
       throw new EngineError(`${from.where} has a prepared transaction`);
-    const { pending } = await this.#sync(pair, true);
+    const { pending } = await this.#sync(pair, true).catch(
+      tolerating(pair.hasSwitched && pair.notes[FORCED] === 'yes'),
+    );
     if (pending.length > 0 && !pair.hasSwitched) throw new EngineError(`${to.where} must restart first`);
     const level = async (source: Session, target: Session, database: string) => {
       const hasStream = withStream.includes(database);
@@ -202,7 +211,7 @@ export class PostgresDriver implements Driver {
   }
 
   /** The catalogs of a side that serves can change between two of our queries, so one mismatch proves nothing. */
-  async #syncWhileServing(pair: Pair, tries = 3): ReturnType<typeof sync> {
+  async #syncWhileServing(pair: Pair, tries = 3): Promise<SyncOutcome> {
     try {
       const problem = pair.hasSwitched ? undefined : await authFileProblem(this.#servers.of(pair.from));
       if (problem) throw new Mismatch(problem);
@@ -272,19 +281,36 @@ export class PostgresDriver implements Driver {
     return findings(...counts, { warnings, notes: { [checked]: 'yes' } });
   }
 
-  async #rehearseRollback(pair: Pair): Promise<Findings> {
+  async #rehearseRollback(pair: Pair, isForced: boolean): Promise<Findings> {
     const [from, to] = [this.#servers.of(pair.from), this.#servers.of(pair.to)];
     const databases = namesOf(streamed(this.#reading(pair.from)));
-    const { pending, warnings } = await this.#syncWhileServing(pair);
+    const outcome = await this.#syncWhileServing(pair).catch(tolerating(isForced));
     // The fence ends every session, so it is not raised for a stream that only seems to run.
     await from.eachWith(to, databases, async (source, target) => {
       if (!(await passMark(source, target, STREAM_PROOF)))
         throw new EngineError(`${target.where} does not catch up; its log says why`);
     });
     await to.each(databases, refreshViews);
-    const later = `these settings take effect only when ${to.where} restarts: ${pending.join(', ')}`;
-    return findings({ warnings: pending.length > 0 ? [...warnings, later] : warnings });
+    return findings({ warnings: warningsOf(outcome), notes: { [FORCED]: isForced ? 'yes' : 'no' } });
   }
+}
+
+function unsynced(reason: string): SyncOutcome {
+  return { pending: [], warnings: [`blue may lack changes to roles, rights and settings since the switch: ${reason}`] };
+}
+
+/** For a `catch`: a forced rollback goes on although the sides differ, and so still keeps every write. */
+function tolerating(isForced: boolean): (error: unknown) => SyncOutcome {
+  return (error) => {
+    if (isForced && error instanceof Mismatch) return unsynced(error.message);
+    throw error;
+  };
+}
+
+/** Of a rollback. */
+function warningsOf({ pending, warnings }: SyncOutcome): string[] {
+  if (pending.length === 0) return warnings;
+  return [...warnings, `these settings take effect only when blue restarts: ${pending.join(', ')}`];
 }
 
 function restartNotice({ where }: Server, settings: readonly string[]): string {

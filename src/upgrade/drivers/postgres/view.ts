@@ -59,13 +59,10 @@ function streamOf(own: Reading, source: Reading, hasSwitched: boolean): Stream {
     return { stream: 'copying', awaits, progress: { bytesCopied, bytesTotal: Math.max(bytes, bytesCopied) } };
   }
   const lagBytes = Math.max(0, ...lags);
-  const isBehind = lagBytes > CLOSE_BYTES;
-  // Live writes must not count as progress of a rollback that cannot begin.
-  const size = hasSwitched && !isBehind ? 0 : bytesCopied;
   return {
-    stream: isBehind ? 'behind' : 'close',
+    stream: lagBytes > CLOSE_BYTES ? 'behind' : 'close',
     ...held,
-    progress: { bytesCopied: size, bytesTotal: size, lagBytes },
+    progress: { bytesCopied, bytesTotal: bytesCopied, lagBytes },
   };
 }
 

@@ -1,8 +1,8 @@
-import { EngineError } from '../../driver.js';
+import { PermanentError } from '../../driver.js';
 import { Refusal, type Session } from '../session.js';
 
 /** The sides differ in a way that cannot be carried over. Trying again will not help. */
-export class Mismatch extends EngineError {}
+export class Mismatch extends PermanentError {}
 
 /** What differs, in words, and the statement that would make it the same. */
 export interface Change {

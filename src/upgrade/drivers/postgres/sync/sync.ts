@@ -26,6 +26,8 @@ interface SharedCatalogs {
   hasLinkRole: boolean;
 }
 
+export type SyncOutcome = Omit<SettingsSync, 'digests'>;
+
 export interface SyncOptions {
   hasSwitched: boolean;
   /** The databases of `to` that have tables. */
@@ -117,7 +119,7 @@ async function syncShared(
 }
 
 /** Makes `to` agree with `from`, or rejects with a `Mismatch` that says where it cannot. */
-export async function sync(from: Server, to: Server, options: SyncOptions): Promise<Omit<SettingsSync, 'digests'>> {
+export async function sync(from: Server, to: Server, options: SyncOptions): Promise<SyncOutcome> {
   const { hasSwitched, withData, isFenced, agreed } = options;
   const oldest = Math.min(from.major, to.major);
   const read = () => readCatalogs(to, oldest);
