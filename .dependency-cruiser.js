@@ -7,6 +7,7 @@ const LAYERS = [
   'upgrade/',
   'deploy/',
   'rollout/',
+  'locks/',
   'manifests/',
   'verdict/',
   'kube/',

@@ -7,6 +7,7 @@ import { HOME_NAMESPACE, OPERATOR_NAME, operatorManifests } from '../operator/ma
 import { OWN_MANAGER } from '../rollout/field-sets.js';
 import { customResourceDefinition } from '../upgrade/crd.js';
 import { ensureDefinition } from '../upgrade/crd-install.js';
+import { installTemplatePolicy, templatePolicy } from '../upgrade/locking/template-policy.js';
 import { type Call, checkNamespace, perform } from './call.js';
 import type { CallOptions } from './options.js';
 import type { ChangeReport } from './reports.js';
@@ -46,9 +47,14 @@ async function applyAll({ client, emit }: Call, definition: Unstructured, object
   }
   const result = await ensureDefinition(client);
   if (result === 'created' || result === 'configured') tell(result, definition);
-  if (result === 'forbidden') {
-    emit({ type: 'warning', message: `you may not read or change ${definition.metadata.name}, so it stays as it is` });
-  }
+  const policy = await installTemplatePolicy(client);
+  if (policy !== 'forbidden') for (const object of policy) tell('created', object);
+  const forbidden = [
+    ...(result === 'forbidden' ? [definition.metadata.name] : []),
+    ...(policy === 'forbidden' ? ['the admission policy'] : []),
+  ];
+  if (forbidden.length > 0)
+    emit({ type: 'warning', message: `you may not change ${forbidden.join(' or ')}, so that stays as it is` });
   for (const object of objects) {
     const before = await client.get<Unstructured>(addressOf(object));
     const after = await applyOne(client, object);
@@ -64,7 +70,9 @@ export async function install(connection: ConnectionOptions, options: InstallOpt
   if (!/^[!-~]+$/.test(image)) throw new InvalidError(`"${image}" is not the name of an image`);
   const definition = customResourceDefinition();
   const objects = crdOnly ? [] : operatorManifests(namespace, image);
-  const manifests = [definition, ...objects];
+  const policy = templatePolicy().map(({ object }) => object);
+  // The operator's Deployment is last, since it needs all the rest.
+  const manifests = [definition, ...objects.toSpliced(-1, 0, ...policy)];
   if (!apply) {
     const message = 'nothing was changed; --apply applies these manifests';
     return { outcome: 'complete', message, workloads: [], changed: false, changes: [], manifests, warnings: [] };

@@ -1,9 +1,9 @@
 import type { ConnectionOptions } from '../kube/connection/options.js';
+import { refuseIfUpgrading } from '../locks/upgrade-lock.js';
 import { attempt, type Edit } from '../rollout/edit.js';
 import { OWN_MANAGER } from '../rollout/field-sets.js';
 import { addressOf } from '../rollout/observer.js';
 import { restartWorkload, setPaused } from '../rollout/restart.js';
-import { refuseIfUpgrading } from '../upgrade/guard.js';
 import type { Workload } from '../verdict/types.js';
 import { type Call, type ObjectSink, perform } from './call.js';
 import { changesOf, reportEdits } from './edits.js';

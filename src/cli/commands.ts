@@ -129,7 +129,7 @@ export const COMMANDS: readonly Command[] = [
     operands: '',
     summary: "Print or apply the operator's manifests",
     description:
-      'Prints the CRD, and the Namespace, ServiceAccount, RBAC and Deployment of the operator. It runs in rollwright-system, unless -n names another namespace.',
+      'Prints the CRD and an admission policy, and the Namespace, ServiceAccount, RBAC and Deployment of the operator. It runs in rollwright-system, unless -n names another namespace.',
     examples: [
       ['Keep the manifests with your own', 'install --image registry.example.com/rollwright:1 > operator.yaml'],
       ['Install the operator', 'install --image registry.example.com/rollwright:1 --apply'],

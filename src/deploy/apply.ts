@@ -4,6 +4,7 @@ import { hasCode } from '../kube/errors.js';
 import type { Unstructured } from '../kube/objects.js';
 import type { Address } from '../kube/resources.js';
 import { backoff, pause } from '../kube/retry.js';
+import { lockingUpgradeOf, refuseIfUpgrading } from '../locks/upgrade-lock.js';
 import { isRejection } from '../rollout/edit.js';
 import { OWN_MANAGER, storable } from '../rollout/field-sets.js';
 import { MARKS_ANNOTATION } from '../rollout/marks.js';
@@ -107,6 +108,7 @@ export class Applier {
         intent.address,
       );
     }
+    if (lockingUpgradeOf(live)) await refuseIfUpgrading(this.run.client, [intent.address]);
     const next = await preview(this.run.client, intent, live, this.fieldManager);
     if (changesTemplate(this.latest(intent.address), next.live) && changesTemplate(next.live, next.after))
       throw new Overtaken(intent.address);

@@ -1,4 +1,6 @@
 import { InvalidError } from '../kube/errors.js';
+import type { Target } from '../locks/lockable.js';
+import { refuseIfUpgrading } from '../locks/upgrade-lock.js';
 import type { Manifest } from '../manifests/read.js';
 import { rejectionCause } from '../rollout/edit.js';
 import type { Redactor } from '../rollout/redactor.js';
@@ -8,7 +10,7 @@ import { refuseIdleChecks } from './checks.js';
 import { conceal, secretsReadBy } from './concealment.js';
 import { changeEvent, groupKind, keyOf } from './identity.js';
 import { type Item, itemsOf } from './items.js';
-import { Journal } from './journal.js';
+import { isUnfinished, Journal } from './journal.js';
 import { withLease } from './lock.js';
 import { makePlan, type Plan, readLives, type Situation, workloadsOf } from './plan.js';
 import { Refusal } from './refusal.js';
@@ -54,6 +56,15 @@ async function survey(
   return { situation, plan };
 }
 
+/** All that the deploy may write to, also by pruning or by restoring an unfinished deploy before it. */
+function targetsOf({ items, past, prune }: Situation, { dropped }: Plan): Target[] {
+  const inherited = past && isUnfinished(past.point) ? past.body.entries : [];
+  return [
+    ...items.map(({ address, object }) => ({ ...address, object })),
+    ...[...(prune ? dropped : []), ...inherited].map(({ address }) => address),
+  ];
+}
+
 /** Plans a deploy and, unless it is a dry run, carries it out. It throws `InvalidError` only while nothing has changed. */
 export async function deployManifests(steady: Run, order: Order): Promise<Ending> {
   const run = { ...steady, client: steady.client.with({ signal: order.interrupt }) };
@@ -67,7 +78,11 @@ export async function deployManifests(steady: Run, order: Order): Promise<Ending
   const lives = await readLives(run.client, items);
   const release = chooseRelease(items, lives, order.release, run.client.namespace);
   order.onRelease(release);
-  const rehearse = async () => (await survey(run, order, items, await Journal.open(run.client, release), lives)).plan;
+  const rehearse = async () => {
+    const { situation, plan } = await survey(run, order, items, await Journal.open(run.client, release), lives);
+    await refuseIfUpgrading(run.client, targetsOf(situation, plan));
+    return plan;
+  };
   if (order.dryRun) {
     const plan = await rehearse();
     const { describePlan } = await import('./dry-run.js');
@@ -75,11 +90,12 @@ export async function deployManifests(steady: Run, order: Order): Promise<Ending
   }
 
   const transact = () =>
-    withLease(run, steady, release, 'a deploy', async (tenure) => {
+    withLease(run, steady, release, 'a deploy', async (tenure, objects) => {
       // The wait for another deploy is no time that this one's pods have had.
       const endsAt = performance.now() + order.timeout;
       const journal = await Journal.open(tenure.fence(steady.client), release);
       const { situation, plan } = await survey(run, order, items, journal, await readLives(run.client, items));
+      await objects.acquire(targetsOf(situation, plan));
       return new Transaction(
         { ...run, endsAt },
         { ...steady, endsAt },

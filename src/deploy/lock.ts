@@ -1,6 +1,7 @@
 import type { Client } from '../kube/client.js';
 import { hasCode, InvalidError } from '../kube/errors.js';
 import { awaitVacancy, holderOf, Tenure } from '../kube/lease.js';
+import { DeployLock } from '../locks/deploy-lock.js';
 import type { Run } from '../rollout/run.js';
 import { withinTime } from '../rollout/time-limit.js';
 import { type Release, recordName } from './release.js';
@@ -22,10 +23,11 @@ export async function withLease<T>(
   steady: Run,
   release: Release,
   purpose: 'a deploy' | 'an undo',
-  work: (tenure: Tenure) => Promise<T>,
+  work: (tenure: Tenure, objects: DeployLock) => Promise<T>,
   onVacant?: () => Promise<void>,
 ): Promise<T> {
   const tenure = new Tenure(steady.client, recordName(release), purpose);
+  const objects = new DeployLock(tenure.fence(steady.client), { ...release, lease: recordName(release).name });
   let holder: string | undefined;
   const onWait = (name: string) => {
     if (name !== holder)
@@ -47,12 +49,13 @@ export async function withLease<T>(
         ? new InvalidError(`namespace ${release.namespace} does not exist; create it, or add it to the files`)
         : error;
     });
-    if (isHeld) return await work(tenure);
+    if (isHeld) return await work(tenure, objects);
     holder ??= await holderOf(run.client, recordName(release));
     throw new Occupied(
       `release/${release.name} ${holder ? `is held by ${holder}` : 'could not be locked'}, and --timeout ended the wait; nothing was changed`,
     );
   } finally {
+    await objects.unlock();
     await tenure.release();
   }
 }

@@ -1,6 +1,7 @@
 import { InvalidError } from '../kube/errors.js';
 import { lastHolderOf, type Tenure } from '../kube/lease.js';
 import type { Address } from '../kube/resources.js';
+import type { DeployLock } from '../locks/deploy-lock.js';
 import type { Redactor } from '../rollout/redactor.js';
 import type { Run } from '../rollout/run.js';
 import { concealEntries } from './concealment.js';
@@ -26,7 +27,7 @@ interface Order {
   how: RestoreOptions['how'];
   timeout: number;
   redactor: Redactor;
-  /** Told which objects are to be restored, before any write. It may refuse. */
+  /** Told which objects a dry run would restore. It may refuse. */
   onObjects(addresses: readonly Address[]): Promise<void>;
   onBegin(): void;
 }
@@ -88,9 +89,10 @@ export async function undoRelease(run: Run, release: Release, order: Order): Pro
   const onVacant = async () => {
     isRecorded = order.toRevision === undefined && (await recordIfStillborn(run, release));
   };
-  const work = async (tenure: Tenure): Promise<ReleaseUndo> => {
+  const work = async (tenure: Tenure, objects: DeployLock): Promise<ReleaseUndo> => {
     const client = tenure.fence(run.client);
-    const undo = await goBack({ ...run, client }, await Journal.open(client, release), tenure.predecessor, order);
+    const locking: Order = { ...order, onObjects: (addresses) => objects.acquire(addresses) };
+    const undo = await goBack({ ...run, client }, await Journal.open(client, release), tenure.predecessor, locking);
     return { ...undo, wasStillborn: undo.wasStillborn || (isRecorded && undo.undone.length === 0) };
   };
   return withLease(run, run, release, 'an undo', work, onVacant);

@@ -5,9 +5,8 @@ import type { Client } from '../kube/client.js';
 import { hasCode } from '../kube/errors.js';
 import { valueAt } from '../kube/json-path.js';
 import type { Unstructured } from '../kube/objects.js';
-import { labelOf, matches } from '../verdict/ownership.js';
+import { matches } from '../verdict/ownership.js';
 import { reference } from '../verdict/wording.js';
-import { SIDE } from './names.js';
 
 /** What may stand in green's way or surprise the user, and cannot be told for sure beforehand. */
 export async function cautionsFor(
@@ -36,7 +35,6 @@ export async function cautionsFor(
   const antiAffinity = pod.spec?.affinity?.podAntiAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? [];
   const usesHostPorts =
     pod.spec?.hostNetwork || pod.spec?.containers.some(({ ports }) => ports?.some(({ hostPort }) => hostPort));
-  const isPinnedByHash = (blue.spec?.replicas ?? 1) > 1 && labelOf(blue.spec?.template ?? {}, SIDE) === undefined;
   const peers = services.find(
     ({ metadata, spec }) => metadata?.name === blue.spec?.serviceName && spec?.clusterIP === 'None',
   );
@@ -50,11 +48,6 @@ export async function cautionsFor(
       ? ["a required anti-affinity keeps green's pods away from blue's, so green needs nodes of its own"]
       : []),
     ...(usesHostPorts ? ["the pods use their nodes' ports, so green needs nodes of its own"] : []),
-    ...(isPinnedByHash
-      ? [
-          `the Services are pinned to the present revision of statefulset/${name}; a change to its template would empty them until they are pinned again`,
-        ]
-      : []),
     ...(peers
       ? [
           `clients that address a pod by name, as in ${name}-${blue.spec?.ordinals?.start ?? 0}.${peers.metadata?.name}, do not follow the switch`,

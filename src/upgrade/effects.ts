@@ -8,6 +8,8 @@ import { pause } from '../kube/retry.js';
 import { isRejection } from '../rollout/edit.js';
 import { type Driver, EngineError, type Findings, type Pair, type Side } from './drivers/driver.js';
 import { setFinalizer } from './finalizer.js';
+import { acquireLock } from './locking/acquire.js';
+import { addMarks, removeMarks } from './locking/marks.js';
 import { isClaimOf } from './names.js';
 import { preflight } from './preflight.js';
 import { provision, saveHome } from './provision.js';
@@ -41,7 +43,10 @@ export class Effects {
     const { client, driver, world } = this;
     switch (effect.type) {
       case 'preflight':
-        return preflight(client, driver, world.upgrade.metadata, world.upgrade.spec);
+        return this.#preflight();
+      case 'mark':
+        await addMarks(client, world);
+        return undefined;
       case 'provision':
         return this.#provision();
       case 'compare':
@@ -60,6 +65,7 @@ export class Effects {
         return this.#evict(this.#side(effect.side));
       case 'hold':
       case 'release':
+        if (world.upgrade.metadata.deletionTimestamp) await removeMarks(client, world);
         world.upgrade = await setFinalizer(client, world.upgrade, effect.type === 'hold');
         return undefined;
       case 'route':
@@ -89,6 +95,7 @@ export class Effects {
         await this.#deleteClaims();
         return undefined;
       case 'sweep':
+        await removeMarks(client, world);
         await sweep(client, world, effect.staying);
         return undefined;
     }
@@ -111,6 +118,13 @@ export class Effects {
       record: { notes: { ...this.world.memo.notes, ...notes }, obstacles: areObstacles ? obstacles : [] },
       warnings,
     };
+  }
+
+  async #preflight(): Promise<Learned> {
+    const { client, driver, world } = this;
+    const found = await preflight(client, driver, world.upgrade.metadata, world.upgrade.spec);
+    if (found.record.obstacles.length > 0) return found;
+    return { ...found, record: { ...found.record, obstacles: await acquireLock(client, world, found) } };
   }
 
   async #provision(): Promise<Learned | undefined> {

@@ -1,15 +1,13 @@
 import { createHash } from 'node:crypto';
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
 import type { KubeObject } from '../kube/objects.js';
+import { PART, POD_NAME, SIDE } from '../locks/upgrade-objects.js';
 import type { Identified } from '../verdict/types.js';
 
-/** On green's pods, and on what serves only one side. Its value is that side's name. */
-export const SIDE = 'rollwright.dev/side';
-/** On the Services and ConfigMaps that we make: `link`, `peers`, `configuration` or `home`. */
-export const PART = 'rollwright.dev/part';
+export { PART, POD_NAME, SIDE };
+
 /** On all that an Upgrade makes: its UID. Nothing else is ever adopted or deleted. */
 export const MADE_BY = 'rollwright.dev/made-by';
-export const POD_NAME = 'statefulset.kubernetes.io/pod-name';
 /** A pod's label holds the name with a hash of 11 characters, in at most 63. */
 export const LONGEST_NAME = 52;
 

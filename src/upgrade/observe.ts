@@ -8,6 +8,7 @@ import { PROGRESS_DEADLINE, resolveLimits } from '../verdict/limits.js';
 import type { Cause, Verdict } from '../verdict/types.js';
 import type { Driver, Sighting } from './drivers/driver.js';
 import { hasFinalizer } from './finalizer.js';
+import { unmarkedIn } from './locking/marks.js';
 import { isClaimOf, isPodOf } from './names.js';
 import { sharedStorage } from './obstacles.js';
 import { isFinal } from './resource.js';
@@ -87,6 +88,7 @@ export class Watcher {
         .filter((service) => !strangers.some((pod) => selects(service, pod)))
         .map(describeService),
       hasLinks: Boolean(world.link('blue') && world.link('green')),
+      lacksMarks: unmarkedIn(world).length > 0,
       limits: { grace, progressDeadline },
     };
   }

@@ -5,6 +5,7 @@ import type { Client } from '../kube/client.js';
 import { InvalidError } from '../kube/errors.js';
 import type { KubeObject, Unstructured } from '../kube/objects.js';
 import { KNOWN, type Resource } from '../kube/resources.js';
+import { upgradeConflict } from '../locks/upgrade-lock.js';
 import { isRejection } from '../rollout/edit.js';
 import { coveringSelector } from '../rollout/selectors.js';
 import { labelOf, ownedBy } from '../verdict/ownership.js';
@@ -12,11 +13,12 @@ import { type Blueprint, blueprintOf, readConfigMaps, upgraded } from './bluepri
 import { cautionsFor } from './cautions.js';
 import { type Discovery, discoveryCautions, discoveryObstacles, discoveryOf, spentWith } from './discovery.js';
 import { type Driver, EngineError } from './drivers/driver.js';
-import { heldMessage, upgradeHolding } from './guard.js';
+import { deployConflicts } from './locking/deploy-conflicts.js';
+import { templateLockErrors } from './locking/template-policy.js';
 import { claimTemplatesOf, isClaimOf, isLink, isPodOf, LONGEST_NAME, linkName, SIDE, successorNames } from './names.js';
 import { blueObstacles, greenObstacles, managerOf, serviceObstacles } from './obstacles.js';
 import { type UpgradeName, WRITER } from './resource.js';
-import { describeService, missingLabel, servicesOf } from './routing.js';
+import { describeService, missingLabel, pinsByRevision, servicesOf } from './routing.js';
 import type { UpgradeRecord, UpgradeSpec } from './schema.js';
 import { sideOf } from './world.js';
 
@@ -24,6 +26,8 @@ export interface Preflight {
   /** What the upgrade needs to know, with the obstacles. With any of those the rest may be missing. */
   record: Omit<UpgradeRecord, 'stage'> & { obstacles: string[] };
   warnings: string[];
+  /** Of blue, as it was checked. */
+  generation?: number | undefined;
   blueprint?: Blueprint;
   /** Whether the data follows the traffic. */
   copiesAfter?: boolean;
@@ -101,7 +105,7 @@ async function examine(client: Client, driver: Driver, blue: StatefulSet, spec: 
   const [around, used, held] = await Promise.all([
     readNeighbours(client, namespace),
     readConfigMaps(client, wanted),
-    upgradeHolding(client, [{ resource: KNOWN.StatefulSet, namespace, name }], name),
+    upgradeConflict(client, [{ resource: KNOWN.StatefulSet, namespace, name }], name),
   ]);
   const pods = ownedBy(blue, around.pods);
   const services = servicesOf(around.services, pods.length > 0 ? pods : [blue.spec?.template ?? {}]);
@@ -110,10 +114,13 @@ async function examine(client: Client, driver: Driver, blue: StatefulSet, spec: 
   const green = blueprint.statefulSet;
   const unsettled = blueObstacles(blue, pods, spec.syncSuspended ?? false, client.now());
   const side = sideOf(blue, pods, undefined);
-  const [engine, refused, cautions] = await Promise.all([
+  const needsTemplateLock = services.some(({ spec }) => pinsByRevision(spec?.selector ?? {}, blue));
+  const [engine, refused, cautions, deploys, unlockable] = await Promise.all([
     side.pods.length > 0 ? driver.inspect(side, green) : undefined,
     serverObstacles(client, green),
     cautionsFor(client, blue, green, services),
+    deployConflicts(client, blue, services),
+    needsTemplateLock ? templateLockErrors(client, blue, true) : [],
   ]);
   const missed = services.flatMap((service) => {
     const label = missingLabel(service, wanted.spec?.template ?? {});
@@ -125,7 +132,9 @@ async function examine(client: Client, driver: Driver, blue: StatefulSet, spec: 
   return {
     record: {
       obstacles: [
-        ...(held ? [heldMessage(held)] : []),
+        ...(held ? [held] : []),
+        ...deploys,
+        ...unlockable,
         ...unsettled,
         ...serviceObstacles(blue, services, around.pods),
         ...greenObstacles(blue, wanted),
@@ -162,6 +171,7 @@ async function examine(client: Client, driver: Driver, blue: StatefulSet, spec: 
       })),
     },
     warnings: [...cautions, ...discoveryCautions(discovery, engine?.port), ...(engine?.warnings ?? [])],
+    generation: blue.metadata?.generation,
     blueprint,
     copiesAfter: driver.backfill !== undefined,
   };

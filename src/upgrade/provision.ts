@@ -7,6 +7,7 @@ import { hasCode, InvalidError } from '../kube/errors.js';
 import { withValue } from '../kube/json-path.js';
 import type { KubeObject, Unstructured } from '../kube/objects.js';
 import { KNOWN } from '../kube/resources.js';
+import { LOCKED_SERVICES } from '../locks/upgrade-objects.js';
 import { storable } from '../rollout/field-sets.js';
 import { rewrite } from '../rollout/rewrite.js';
 import { reference } from '../verdict/wording.js';
@@ -15,6 +16,7 @@ import { discoveryOf } from './discovery.js';
 import type { Driver } from './drivers/driver.js';
 import { isLink, linkName, MADE_BY, PART, POD_NAME, SIDE } from './names.js';
 import { WRITER } from './resource.js';
+import type { UpgradeRecord } from './schema.js';
 import type { World } from './world.js';
 
 type Made = StatefulSet | Service | ConfigMap;
@@ -47,10 +49,17 @@ function scaffolding(
   return { name: linkName(side), labels: { [SIDE]: side, [PART]: part }, ownerReferences };
 }
 
-function linkTo(world: World, side: string): Service {
-  const { port, leader } = world.memo;
+/** It also shows users who may not read Upgrades which objects this one has locked. */
+export function makeLink(
+  client: Client,
+  world: World,
+  { port = 0, leader = 0, services = [] }: Pick<UpgradeRecord, 'port' | 'leader' | 'services'>,
+  side: string,
+): Promise<Service> {
+  const annotations = { [LOCKED_SERVICES]: services.map(({ name }) => name).join() };
   const spec = { publishNotReadyAddresses: true, selector: { [POD_NAME]: `${side}-${leader}` }, ports: [{ port }] };
-  return { apiVersion: 'v1', kind: 'Service', metadata: scaffolding(world, side, 'link'), spec };
+  const metadata = { ...scaffolding(world, side, 'link'), annotations };
+  return make<Service>(client, world, { apiVersion: 'v1', kind: 'Service', metadata, spec });
 }
 
 function blueOf(world: World): StatefulSet {
@@ -119,6 +128,6 @@ async function makeGreen(client: Client, world: World, driver: Driver): Promise<
 /** Makes the links and, the first time, green. */
 export async function provision(client: Client, world: World, driver: Driver): Promise<void> {
   const { blue, green, done, isSecond } = world.record;
-  await allDone([blue, green].map((side) => make(client, world, linkTo(world, side?.name ?? ''))));
+  await allDone([blue, green].map((side) => makeLink(client, world, world.record, side?.name ?? '')));
   if (!done?.includes('provision')) await (isSecond ? makeHome : makeGreen)(client, world, driver);
 }

@@ -10,6 +10,7 @@ import { openDriver } from './drivers/registry.js';
 import { Effects } from './effects.js';
 import { eventsBetween, publishEvents } from './events.js';
 import type { Host, Pause } from './host.js';
+import { removeMarks } from './locking/marks.js';
 import { Watcher } from './observe.js';
 import { isFinal, readUpgrade, UPGRADES, type Upgrade, type UpgradeName, WRITER } from './resource.js';
 import { Standstill } from './standstill.js';
@@ -90,6 +91,8 @@ export class Reconciler {
     const { client } = this.host;
     if (this.#world?.record.handover && performance.now() - this.#world.readAt < FRESH_ENOUGH) return this.#world;
     const upgrade = await readUpgrade(client, this.name);
+    // With no finalizer it goes at once, and only this host still knows what it had marked.
+    if (!upgrade && this.#world) await removeMarks(client, this.#world);
     this.#world = upgrade && (await World.read(client, upgrade));
     return this.#world;
   }

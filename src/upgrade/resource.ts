@@ -1,15 +1,11 @@
 import type { ObjectMeta } from 'kubernetes-types/meta/v1.js';
 import type { Client } from '../kube/client.js';
 import type { LeaseName } from '../kube/lease.js';
-import type { Resource } from '../kube/resources.js';
-import type { Phase, UpgradeSpec, UpgradeStatus } from './schema.js';
+import { isFinal, UPGRADES } from '../locks/upgrade-objects.js';
+import type { UpgradeSpec, UpgradeStatus } from './schema.js';
 
-export const UPGRADES: Resource = {
-  apiVersion: 'rollwright.dev/v1alpha1',
-  kind: 'Upgrade',
-  plural: 'upgrades',
-  namespaced: true,
-};
+export { isFinal, UPGRADES };
+
 export const WRITER = { fieldManager: 'rollwright-upgrade' };
 
 /** It is named after its StatefulSet, and reaches nothing outside its own namespace. */
@@ -28,10 +24,6 @@ export interface UpgradeName {
 
 export function readUpgrade(client: Client, name: UpgradeName): Promise<Upgrade | undefined> {
   return client.get<Upgrade>({ ...name, resource: UPGRADES });
-}
-
-export function isFinal(phase: Phase | undefined): boolean {
-  return phase === 'Refused' || phase === 'Committed' || phase === 'RolledBack';
 }
 
 export function leaseOf({ namespace, name }: UpgradeName): LeaseName {

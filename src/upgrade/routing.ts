@@ -50,6 +50,12 @@ export function describeService({ metadata, spec }: Service): MovedService {
   };
 }
 
+/** Whether the pods' revision is the only label that tells this side from the other. */
+export function pinsByRevision(original: Selector, { spec }: StatefulSet): boolean {
+  const hasSideLabel = labelOf(spec?.template ?? {}, SIDE) !== undefined;
+  return !hasSideLabel && original[POD_NAME] === undefined && (spec?.replicas ?? 1) !== 1;
+}
+
 /**
  * The user's selector, narrowed to one side by a label that its pods already carry, so that none is restarted for it.
  * There is none while the label is a revision's hash and no pod shows it.
@@ -66,7 +72,7 @@ export function pinnedSelector(
   const sideLabel = labelOf(side.spec?.template ?? {}, SIDE);
   if (sideLabel !== undefined) return { ...shared, ...onePod, [SIDE]: sideLabel };
   if (podName !== undefined) return { ...shared, ...onePod };
-  if ((side.spec?.replicas ?? 1) === 1) return { ...shared, [POD_NAME]: `${name}-${side.spec?.ordinals?.start ?? 0}` };
+  if (!pinsByRevision(original, side)) return { ...shared, [POD_NAME]: `${name}-${side.spec?.ordinals?.start ?? 0}` };
   const pod = pods.find(({ metadata }) => metadata?.name === `${name}-${leader}`) ?? pods[0];
   const hash = pod && labelOf(pod, REVISION_HASH);
   return hash === undefined ? undefined : { ...shared, [REVISION_HASH]: hash };

@@ -6,7 +6,17 @@ import { invalidate, isRouted, NAMES, NO_SERVER, peerOf, type Request, SLOTS, ty
 export type Outcome = ReturnType<Engine['perform']>;
 
 const ON_THE_UPGRADE = ['record', 'hold', 'release'];
-const ON_OBJECTS = [...ON_THE_UPGRADE, 'route', 'touch', 'make links', 'create', 'retire', 'delete claims', 'sweep'];
+const ON_OBJECTS = [
+  ...ON_THE_UPGRADE,
+  'route',
+  'touch',
+  'annotate',
+  'make links',
+  'create',
+  'retire',
+  'delete claims',
+  'sweep',
+];
 
 export const isForServer = ({ type }: Request) => !ON_OBJECTS.includes(type);
 
@@ -56,9 +66,14 @@ export function perform(request: Request, state: State, engine: Engine): Outcome
     case 'touch':
       setRoute(state, service, state.services[service] ?? route);
       break;
+    case 'annotate':
+      state.hasMarks = true;
+      break;
     case 'make links':
+      state.hasLinks = true;
+      break;
     case 'sweep':
-      state.hasLinks = type === 'make links';
+      Object.assign(state, { hasLinks: false, hasMarks: false });
       break;
     case 'create':
       if (server.presence !== 'absent') return server.presence === 'present' ? 'done' : 'failed';

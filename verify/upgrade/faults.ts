@@ -127,7 +127,10 @@ export function faults(state: State, kinds: readonly Fault[], engine: Engine, re
     'reset',
     !first && !isGone(state) && !state.wish.isDeleted && (stage === 'Prepared' || stage === 'Switched'),
     "Helm resets a Service's selector",
-    (next) => setRoute(next, 0, 'reset'),
+    (next) => {
+      setRoute(next, 0, 'reset');
+      next.hasMarks = false;
+    },
   );
   return found;
 }

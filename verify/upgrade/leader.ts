@@ -60,7 +60,8 @@ export class Leader {
   /** A finished Upgrade is not looked at again, so what counts for one is the look that finished it. */
   #isReady(observed: Observed, action: Action): boolean {
     const isFinished = ['Committed', 'RolledBack'].includes(observed.record.stage);
-    if (action.type === 'sweep') return !observed.isDeleted;
+    // One that ends in its preflight has not looked at blue, and changed nothing of it.
+    if (action.type === 'sweep') return !observed.isDeleted && observed.record.stage !== 'Checking';
     if (action.type !== 'wait' || isFinished) return false;
     const upgrade = {
       apiVersion: '',
@@ -115,6 +116,7 @@ export class Leader {
       })),
       newServices: [],
       hasLinks: state.hasLinks,
+      lacksMarks: !state.hasMarks,
       stalledFor: state.isStalled ? LIMITS.progressDeadline + 1 : 0,
       lastError: state.error === 'none' ? undefined : 'a request failed',
       limits: LIMITS,
@@ -133,8 +135,13 @@ export class Leader {
       case 'release':
       case 'sweep':
         return { requests: [{ type: action.type }] };
+      case 'mark':
+        return { requests: [{ type: 'annotate' }] };
       case 'preflight':
-        return { requests: [], learned: { blue: side(0), green: side(1), needsTidy: this.engine.needsTidy } };
+        return {
+          requests: [{ type: 'make links' }],
+          learned: { blue: side(0), green: side(1), needsTidy: this.engine.needsTidy },
+        };
       case 'provision':
         return {
           requests: [

@@ -53,6 +53,15 @@ export const MISTAKES: readonly Mistake[] = [
     ),
   },
   {
+    name: 'an upgrade that ends in its preflight keeps its lock',
+    breaks: SETTLES,
+    kinds: ['crash'],
+    step: amended(
+      (action, { record }) =>
+        action.type === 'sweep' && record.stage === 'Checking' && { type: 'record', record: action.next ?? record },
+    ),
+  },
+  {
     name: 'a rollback is taken up during the cleanup',
     breaks: ONLY_COPY,
     wishes: 2,

@@ -59,6 +59,7 @@ export class UpgradeModel implements Model<State, UpgradeFacts> {
       servers: [{ ...NO_SERVER, ...holding, presence: 'present', isUp: true, isNewer: false, claim: 'own' }, NO_SERVER],
       services: ['original', 'original'],
       hasLinks: false,
+      hasMarks: false,
       areKin: false,
       wish: { state: 'Switched', keepName: false, isDeleted: false },
       record: this.#records.numberOf({ stage: 'Checking' }),
@@ -127,6 +128,7 @@ export class UpgradeModel implements Model<State, UpgradeFacts> {
     const wishedSlot = wish.keepName || !isGreenWished ? 0 : 1;
     const isOneLeft =
       servers.filter(({ presence }) => presence === 'present' || presence === 'terminating').length === 1;
+    const isLeftLocked = (phase === 'Committed' || phase === 'RolledBack') && (state.hasLinks || state.hasMarks);
     return {
       sides: SLOTS.map((slot) => ({
         hasItsPods: servers[slot].isUp,
@@ -139,7 +141,7 @@ export class UpgradeModel implements Model<State, UpgradeFacts> {
       selected: services.map((route) =>
         route === 'reset' ? 1 : SLOTS.filter((slot) => selects(route, slot, servers[slot])).length,
       ),
-      isDone: wish.isDeleted ? isGone(state) : isFinished ? isOneLeft : isMet,
+      isDone: wish.isDeleted ? isGone(state) : isFinished ? isOneLeft && !isLeftLocked : isMet,
       isReportedComplete: Boolean(decision?.isReady) && !wish.isDeleted,
       hasDeclined: state.hasFailed || this.#isRefused(state),
       hasCause: state.hasCause,

@@ -57,6 +57,8 @@ export interface State {
   servers: [Server, Server];
   services: Route[];
   hasLinks: boolean;
+  /** Whether the StatefulSets and Services show that the upgrade has locked them. */
+  hasMarks: boolean;
   /** The engine's own: whether the sides' data fit together, so that one can go on from the other. */
   areKin: boolean;
   wish: Wish;
@@ -185,7 +187,14 @@ const requestKey = ({
 /** All that the leader can see or remember, and so all that its decision depends on. */
 export function sightKey(state: State): string {
   const { servers, services, record, staleWish, wish, error, mirror } = state;
-  const flags = bits(state.hasLinks, state.areKin, state.hasFinalizer, state.isStalled, error !== 'none');
+  const flags = bits(
+    state.hasLinks,
+    state.hasMarks,
+    state.areKin,
+    state.hasFinalizer,
+    state.isStalled,
+    error !== 'none',
+  );
   return `${serverKey(servers[0])}${serverKey(servers[1])}|${services}|${wishKey(staleWish ?? wish)}|${record}|${flags}${mirror[0]}`;
 }
 

@@ -16,5 +16,5 @@ export const OPERATOR_FLAGS = { listen };
 export const INSTALL_FLAGS = {
   apply: toggle('Apply the manifests, and do not print them'),
   image: text('IMAGE', "The operator's image, built from the Dockerfile (default: rollwright:VERSION)"),
-  crdOnly: toggle('Only the CRD, which is all that the upgrade commands need'),
+  crdOnly: toggle('Only the CRD and the admission policy that the upgrade commands need'),
 };

@@ -1,4 +1,4 @@
-import type { Failure } from '../schema.js';
+import type { Failure, Phase } from '../schema.js';
 import { beginHandover } from './handover.js';
 import {
   awaitView,
@@ -41,9 +41,11 @@ function overdue(message: string): Failure[] {
 }
 
 export function checking(observed: Observed): Action {
-  if (wantsBack(observed)) return record(observed, { stage: 'RolledBack' });
+  // The preflight makes blue's link Service, which would keep deploys out for good.
+  const end = (stage: Phase): Action => ({ type: 'sweep', staying: 'blue', next: { ...observed.record, stage } });
+  if (wantsBack(observed)) return end('RolledBack');
   if (!isDone(observed, 'preflight')) return { type: 'preflight', next: withDeed(observed, 'preflight') };
-  return record(observed, { stage: observed.record.obstacles?.length ? 'Refused' : 'Provisioning' });
+  return observed.record.obstacles?.length ? end('Refused') : record(observed, { stage: 'Provisioning' });
 }
 
 /** What ends or interrupts any of the stages before the switch. */
@@ -58,7 +60,8 @@ function interruption(observed: Observed): Action | undefined {
     return giveUp(observed, [obstacle(`someone else has made a ${nameOf(observed, 'green')}`)]);
   const error = lastingError(observed);
   const stuck = error ? giveUp(observed, overdue(error)) : undefined;
-  if (!isDone(observed, 'provision')) return stuck ?? routeTo(observed, 'blue');
+  if (!isDone(observed, 'provision'))
+    return stuck ?? (observed.lacksMarks ? { type: 'mark' } : routeTo(observed, 'blue'));
   if (green.presence !== 'present')
     return giveUp(observed, [{ ...obstacle(`${nameOf(observed, 'green')} was deleted`), code: 'Deleted' }]);
   if (green.health === 'failed') return giveUp(observed, green.causes);

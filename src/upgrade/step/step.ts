@@ -67,6 +67,12 @@ function needsFinalizer({
   return isTended || needsTidy === true || isSecond === true || handover !== undefined || isRemoving;
 }
 
+/** For green, and for an object that another tool has replaced. It comes last, and is left out where it fails. */
+function shouldMark({ lacksMarks, lastError, isDeleted, record: { stage, handover } }: Observed): boolean {
+  const isOpen = ['Provisioning', 'Replicating', 'Prepared', 'Switched'].includes(stage);
+  return lacksMarks && isOpen && !handover && !isDeleted && !lastError;
+}
+
 /** Every decision of an upgrade: what is observed in, the one thing to do next out. */
 export function step(observed: Observed): Action {
   const { hasFinalizer, isDeleted, blue, green } = observed;
@@ -74,6 +80,7 @@ export function step(observed: Observed): Action {
   if (isDeleted && isAllGone && hasFinalizer) return { type: 'release' };
   if (needsFinalizer(observed) && !hasFinalizer && !isDeleted) return { type: 'hold' };
   const action = inStage(observed);
+  if (action.type === 'wait' && shouldMark(observed)) return { type: 'mark' };
   const isIdle = action.type === 'wait' && action.isAtRest;
   if (isIdle && hasFinalizer && !needsFinalizer(observed)) return { type: 'release' };
   return action.type === 'release' && !hasFinalizer ? rest('the Upgrade is being deleted') : action;

@@ -47,6 +47,8 @@ export interface Observed {
   newServices: MovedService[];
   /** Whether the Services of ours through which the sides reach each other are there. */
   hasLinks: boolean;
+  /** Whether one of the StatefulSets or Services does not show that the upgrade has locked it. */
+  lacksMarks: boolean;
   /** For how long this host has seen no progress, and the last error that it met. */
   stalledFor: number;
   lastError: string | undefined;
@@ -65,7 +67,9 @@ export type Outlook = Pick<UpgradeStatus, 'message' | 'refusal'> & {
 };
 
 export type Effect =
-  | { type: 'preflight' | 'provision' | 'compare' | 'touch' | 'saveHome' | 'deleteClaims' | 'hold' | 'release' }
+  | {
+      type: 'preflight' | 'mark' | 'provision' | 'compare' | 'touch' | 'saveHome' | 'deleteClaims' | 'hold' | 'release';
+    }
   | { type: 'route'; to: Colour | 'original'; services: string[] }
   | { type: 'rehearse' | 'replicate' | 'backfill' | 'fence' | 'promote'; to: Colour }
   | { type: 'evict' | 'seal' | 'open' | 'retire'; side: Colour }

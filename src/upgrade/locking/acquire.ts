@@ -1,0 +1,50 @@
+import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
+import type { Service } from 'kubernetes-types/core/v1.js';
+import type { Client } from '../../kube/client.js';
+import { InvalidError } from '../../kube/errors.js';
+import { KNOWN } from '../../kube/resources.js';
+import { isRejection } from '../../rollout/edit.js';
+import { sameJson } from '../../verdict/equality.js';
+import type { Preflight } from '../preflight.js';
+import { makeLink } from '../provision.js';
+import { pinsByRevision } from '../routing.js';
+import type { World } from '../world.js';
+import { deployConflicts } from './deploy-conflicts.js';
+import { templateLockErrors } from './template-policy.js';
+
+async function lockAndCheck(client: Client, world: World, { record, generation }: Preflight): Promise<string[]> {
+  const { namespace, name } = world.upgrade.metadata;
+  const { services: recorded = [] } = record;
+  await makeLink(client, world, record, name);
+
+  const read = async () => {
+    const [blue, { items }] = await Promise.all([
+      client.get<StatefulSet>({ resource: KNOWN.StatefulSet, namespace, name }),
+      client.list<Service>({ resource: KNOWN.Service, namespace }),
+    ]);
+    const services = recorded.flatMap(
+      (moved) =>
+        items.find(({ metadata, spec }) => metadata?.name === moved.name && sameJson(spec?.selector, moved.selector)) ??
+        [],
+    );
+    const isSame = blue?.metadata?.uid === record.blue?.uid && blue?.metadata?.generation === generation;
+    if (blue && isSame && services.length === recorded.length) return { blue, services };
+    throw new InvalidError(`statefulset/${name} or one of its Services changed during the preflight; start again`);
+  };
+  const { blue, services } = await read();
+  const conflicts = await deployConflicts(client, blue, services);
+  if (conflicts.length > 0) return conflicts;
+  // A deploy may have ended since the first read.
+  await read();
+  return recorded.some(({ selector }) => pinsByRevision(selector, blue)) ? templateLockErrors(client, blue, false) : [];
+}
+
+/**
+ * Locks blue and its Services after a preflight that has passed, and resolves to the reasons why the upgrade cannot go
+ * on. Blue's link Service is the lock, so nothing of the user's is written to while a deploy may still have it.
+ */
+export function acquireLock(client: Client, world: World, preflight: Preflight): Promise<string[]> {
+  return lockAndCheck(client, world, preflight).catch((error: unknown) =>
+    error instanceof InvalidError || isRejection(error) ? [error.message] : Promise.reject(error),
+  );
+}

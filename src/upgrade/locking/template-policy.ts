@@ -1,0 +1,103 @@
+import { randomUUID } from 'node:crypto';
+import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
+import type { Client } from '../../kube/client.js';
+import { hasCode } from '../../kube/errors.js';
+import type { Unstructured } from '../../kube/objects.js';
+import { KNOWN, type Resource } from '../../kube/resources.js';
+import { pause } from '../../kube/retry.js';
+import { isRejection } from '../../rollout/edit.js';
+import { SIDE } from '../names.js';
+import { WRITER } from '../resource.js';
+
+// A Service that selects by revision loses every pod that a new template replaces, and no rollwright may be running to
+// pin it again. Only the API server can refuse that change to every tool.
+
+/** The label by which the policy knows a StatefulSet. */
+export const TEMPLATE_LOCKED = 'rollwright.dev/template-locked';
+const NAME = 'template-lock.rollwright.dev';
+const API_VERSION = 'admissionregistration.k8s.io/v1';
+/** The API server reads its policies once a second. */
+const TAKES_EFFECT_WITHIN = 5000;
+
+const kindOf = (kind: string, plural: string): Resource => ({
+  apiVersion: API_VERSION,
+  kind,
+  plural,
+  namespaced: false,
+});
+
+const PARTS = [
+  {
+    resource: kindOf('ValidatingAdmissionPolicy', 'validatingadmissionpolicies'),
+    spec: {
+      failurePolicy: 'Fail',
+      matchConstraints: {
+        objectSelector: { matchLabels: { [TEMPLATE_LOCKED]: 'true' } },
+        resourceRules: [
+          { apiGroups: ['apps'], apiVersions: ['v1'], operations: ['UPDATE'], resources: ['statefulsets'] },
+        ],
+      },
+      validations: [
+        {
+          expression: 'object.spec.template == oldObject.spec.template',
+          reason: 'Forbidden',
+          message: `an upgrade has pinned Services to this StatefulSet's revision, and a new pod template would leave them without pods; first end it with "rollwright upgrade commit" or "rollwright upgrade rollback". If the Upgrade was deleted, delete green, restore the Services' selectors, and remove the label ${TEMPLATE_LOCKED}`,
+        },
+      ],
+    },
+  },
+  {
+    resource: kindOf('ValidatingAdmissionPolicyBinding', 'validatingadmissionpolicybindings'),
+    spec: { policyName: NAME, validationActions: ['Deny'] },
+  },
+];
+
+/** The policy and its binding. */
+export function templatePolicy(): { resource: Resource; object: Unstructured }[] {
+  return PARTS.map(({ resource, spec }) => ({
+    resource,
+    object: { apiVersion: API_VERSION, kind: resource.kind, metadata: { name: NAME }, spec },
+  }));
+}
+
+/** Creates what is missing of it, where the user may. Resolves to the objects created, or to be with `dryRun`. */
+export async function installTemplatePolicy(client: Client, dryRun = false): Promise<Unstructured[] | 'forbidden'> {
+  const created: Unstructured[] = [];
+  for (const { resource, object } of templatePolicy()) {
+    try {
+      created.push(await client.create({ resource }, object, { ...WRITER, dryRun }));
+    } catch (error) {
+      if (hasCode(error, 403, 404)) return 'forbidden';
+      if (!hasCode(error, 409)) throw error;
+    }
+  }
+  return created;
+}
+
+/** By a dry run, since few users may read policies, and one that exists may not be in effect. */
+async function refusesNewTemplate(client: Client, { metadata }: StatefulSet): Promise<boolean> {
+  const address = { resource: KNOWN.StatefulSet, namespace: metadata?.namespace, name: metadata?.name ?? '' };
+  const body = {
+    metadata: { labels: { [TEMPLATE_LOCKED]: 'true' } },
+    spec: { template: { metadata: { annotations: { [TEMPLATE_LOCKED]: randomUUID() } } } },
+  };
+  return client.patch(address, { type: 'merge', body }, { ...WRITER, dryRun: true }).then(
+    () => false,
+    (error: unknown) => (isRejection(error) ? true : Promise.reject(error)),
+  );
+}
+
+/** The preflight's error where blue's template cannot be locked. It installs the policy if it may, unless `dryRun`. */
+export async function templateLockErrors(client: Client, blue: StatefulSet, dryRun: boolean): Promise<string[]> {
+  if (await refusesNewTemplate(client, blue)) return [];
+  const created = await installTemplatePolicy(client, dryRun);
+  if (dryRun && created !== 'forbidden' && created.length > 0) return [];
+  for (const began = performance.now(); performance.now() - began < TAKES_EFFECT_WITHIN; ) {
+    await pause(250, client.signal);
+    if (await refusesNewTemplate(client, blue)) return [];
+  }
+  const name = blue.metadata?.name;
+  return [
+    `the Services would be pinned to the revision of statefulset/${name}, and the admission policy ${NAME}, which keeps its pod template from changing meanwhile, is not in effect; ask an administrator to run "rollwright install --crd-only --apply", or first give the pod template the label ${SIDE}=${name}`,
+  ];
+}
