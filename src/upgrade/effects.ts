@@ -6,7 +6,7 @@ import type { Unstructured } from '../kube/objects.js';
 import { KNOWN } from '../kube/resources.js';
 import { pause } from '../kube/retry.js';
 import { isRejection } from '../rollout/edit.js';
-import { type Driver, EngineError, type Findings, type Pair, type Side } from './drivers/driver.js';
+import { type Driver, EngineError, type Findings, type Pair, reasonOf, type Side } from './drivers/driver.js';
 import { setFinalizer } from './finalizer.js';
 import { acquireLock } from './locking/acquire.js';
 import { addMarks, removeMarks } from './locking/marks.js';
@@ -61,8 +61,10 @@ export class Effects {
         return this.#learn(await driver.replicate(this.#pair(effect.to)), effect.to === 'green');
       case 'backfill':
         return this.#learn(await driver.backfill?.(this.#pair(effect.to)), false);
-      case 'evict':
-        return this.#evict(this.#side(effect.side));
+      case 'evict': {
+        const side = this.#side(effect.side);
+        return { warnings: [...(await this.#evict(side)), ...(await this.#copyLateWrites(side))] };
+      }
       case 'hold':
       case 'release':
         if (world.upgrade.metadata.deletionTimestamp) await removeMarks(client, world);
@@ -160,20 +162,30 @@ export class Effects {
     }
   }
 
-  async #evict(side: Side): Promise<Learned | undefined> {
+  async #evict(side: Side): Promise<string[]> {
     const began = performance.now();
     for (let lastSeen = began; performance.now() - lastSeen < QUIET; ) {
       if ((await this.driver.evict(side, this.world.memo)) > 0) lastSeen = performance.now();
       if (performance.now() - began > LONGEST_EVICTION) {
-        return {
-          warnings: [
-            `clients keep coming back to statefulset/${side.name}, which takes no writes; they may address its pods by name or IP`,
-          ],
-        };
+        return [
+          `clients keep coming back to statefulset/${side.name}, which takes no writes; they may address its pods by name or IP`,
+        ];
       }
       await pause(performance.now() - lastSeen < 1500 ? 5 : 50, this.client.signal);
     }
-    return undefined;
+    return [];
+  }
+
+  /** The other side serves by now, so a failure cannot call the switch off. */
+  async #copyLateWrites({ name }: Side): Promise<string[]> {
+    try {
+      await this.driver.copyLateWrites?.();
+      return [];
+    } catch (error) {
+      return [
+        `a write that passed the fence of statefulset/${name} during the switch may be missing: ${reasonOf(error)}`,
+      ];
+    }
   }
 
   async #retire({ name, statefulSet }: Side): Promise<void> {

@@ -1,5 +1,7 @@
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
+import { randomUUID } from 'node:crypto';
+import { chmodSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import type { Cluster } from './cluster.js';
 import { configMap } from './objects.js';
 import { fromSecret } from './redis.js';
@@ -43,6 +45,23 @@ export function restIn({ get }: Cluster, sandbox, shell) {
     const curl = ['curl', '-sf', '-m', '30', '--digest', '-u', `developer:${PASSWORD}`, ...options];
     const { code, stdout } = await shell.run(sandbox.inside(...curl, `http://${podIP}:11222/rest/v2${path}`));
     return code === 0 ? stdout : undefined;
+  };
+}
+
+/** Puts k1, k2 and so on by REST from the node, each over a new connection. `stop` resolves to the acknowledged keys. */
+export async function startNodeWriter(sandbox, shell, files, url: string) {
+  const stop = join(files.dir, `stop-${randomUUID()}`);
+  const put = `curl -sf -m 2 --digest -u developer:${PASSWORD} -X PUT -H 'content-type: text/plain' -d v "$1/k$i"`;
+  const loop = `for i in $(seq 8000); do [ -e "$2" ] && break; ${put} && echo k$i; sleep 0.03; done`;
+  chmodSync(files.dir, 0o711);
+  const running = shell.start(sandbox.inside('sh', '-c', loop, 'sh', url, stop));
+  await running.printed(/k\d/);
+  return {
+    output: running.output,
+    async stop(): Promise<string[]> {
+      writeFileSync(stop, '');
+      return (await running.finished).stdout.trim().split('\n');
+    },
   };
 }
 

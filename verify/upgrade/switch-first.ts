@@ -46,7 +46,10 @@ function planFor(effect: string, slot: Slot, state: State, record: UpgradeRecord
       const { linked = { incarnation, at: 0, caches: ['linked'] } } = notesOn(side, memo);
       if (linked.incarnation !== incarnation)
         return { requests: [], learned: { obstacles: ['green has lost its link'] } };
-      return { requests: [request('seal'), request('link')], learned: noted(noting(side, memo, { linked })) };
+      return {
+        requests: [request('seal'), request('link')],
+        learned: noted(noting(side, memo, { linked, deadLinks: [] })),
+      };
     }
     case 'backfill':
       if (!isGreen || !memo.hasSwitched) return { requests: [request('mirror')] };

@@ -173,6 +173,8 @@ export interface Driver {
   promote(pair: Pair): Promise<void>;
   /** Ends the connections of the side's clients, but not of its probes or replicas. Resolves to their number. */
   evict(side: Side, memo: Memo): Promise<number>;
+  /** After `promote` and the eviction, for a fence that some clients can pass: carries their writes to the side that serves. */
+  copyLateWrites?(): Promise<void>;
   /** Works off some of the backlog of `to`, for a few seconds at most. */
   backfill?(pair: Pair): Promise<Findings>;
   /** Takes all that is ours off the side that stays, before the other is deleted. That one may be out of reach or gone. */

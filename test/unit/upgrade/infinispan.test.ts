@@ -10,6 +10,7 @@ import { stickyClients } from '../../../src/upgrade/drivers/infinispan/clients.j
 import { rewrite } from '../../../src/upgrade/drivers/infinispan/copy.js';
 import { InfinispanDriver } from '../../../src/upgrade/drivers/infinispan/driver.js';
 import { ALL_BUT_LOOPBACK } from '../../../src/upgrade/drivers/infinispan/fence.js';
+import { exposuresOf } from '../../../src/upgrade/drivers/infinispan/fence-bypass.js';
 import { HotRod } from '../../../src/upgrade/drivers/infinispan/hotrod.js';
 import { array, Reader, vint } from '../../../src/upgrade/drivers/infinispan/hotrod-wire.js';
 import { usersInBatch } from '../../../src/upgrade/drivers/infinispan/login.js';
@@ -42,9 +43,21 @@ test.for([
   [{ encoding: { key: { 'media-type': 'text/plain' }, value: { 'media-type': 'application/json' } } }, true],
   [{ encoding: { key: { 'media-type': 'text/plain' }, value: { 'media-type': 'application/x-protostream' } } }, false],
   [{ encoding: { 'media-type': 'text/plain' }, persistence: { passivation: true } }, false],
+  [{ encoding: { 'media-type': 'text/plain' }, expiration: { 'max-idle': '60000' } }, false],
   [{ mode: 'SYNC' }, false],
 ])('a cache with %j is linked: %s', ([cache, expected]) => {
   expect(isLinkable(settingsOf({ 'distributed-cache': cache }))).toBe(expected);
+});
+
+test('a host port and the host network lead past the fence, and a node port for metrics alone does not', () => {
+  const metrics = { name: 'metrics', containerPort: 11223 };
+  const exposures = (options: object, ...services) =>
+    exposuresOf({ name: 'grid', statefulSet: statefulSet('grid', options) }, services, { unfencedPorts: [11223] });
+  const scraped = service('grid', { type: 'NodePort', ports: [{ port: 80, targetPort: 'metrics' }] });
+  expect(exposures({ container: { ports: [{ ...metrics, hostPort: 9 }] } }, scraped)).toEqual([]);
+  expect(
+    exposures({ container: { ports: [{ containerPort: 11222, hostPort: 9 }] }, pod: { hostNetwork: true } }),
+  ).toEqual([expect.stringContaining("nodes' network"), expect.stringContaining('hostPort')]);
 });
 
 test('a store that both sides would share is an obstacle, and a file store is none', () => {

@@ -20,8 +20,12 @@ const OBSTACLES: readonly [RegExp, string][] = [
     'holds Java objects, which cannot be copied as bytes; encode it as Protobuf or text',
   ],
 ];
-/** With passivation a store is written to only on eviction. A simple cache takes none, and an index wraps its values. */
-const UNLINKABLE = /\.passivation=true|\.simple-cache=true|\.indexing\.|\.encoding\..*=application\/x-protostream/;
+/**
+ * With passivation a store is written to only on eviction. A simple cache takes none, nor does one with a max-idle, and
+ * an index wraps its values.
+ */
+const UNLINKABLE =
+  /\.passivation=true|\.max-idle=[1-9]|\.simple-cache=true|\.indexing\.|\.encoding\..*=application\/x-protostream/;
 
 const has = (settings: readonly string[], pattern: RegExp) => settings.some((setting) => pattern.test(setting));
 
@@ -49,7 +53,6 @@ export function obstaclesIn(settings: readonly string[], pods: number): string[]
 
 export interface CacheJudgement {
   obstacles: string[];
-  warnings: string[];
   linkable: string[];
 }
 
@@ -69,13 +72,10 @@ export async function judgeCaches(blue: Cluster, green?: Cluster): Promise<Cache
         ...(isRecoded ? ['has another encoding on green; keep it as it is'] : []),
         ...(isResp ? ['serves RESP, whose types Hot Rod cannot carry; empty it first'] : []),
       ].map(about),
-      warnings: has(settings, /\.max-idle=[1-9]/)
-        ? [about('has a max-idle; the side that waits sees no reads, so its entries may expire early')]
-        : [],
       linkable: cache !== 'respCache' && isLinkable(settings) && isLinkable(copy) ? [cache] : [],
     };
   };
   const found = await Promise.all((await cachesOn(blue[0])).map(judge));
   const all = (part: keyof CacheJudgement) => found.flatMap((one) => one[part]);
-  return { obstacles: all('obstacles'), warnings: all('warnings'), linkable: all('linkable') };
+  return { obstacles: all('obstacles'), linkable: all('linkable') };
 }

@@ -10,6 +10,7 @@ const LASTING = 1000;
 interface Connection {
   principal?: string | null;
   'protocol-version'?: string | null;
+  'client-library'?: string | null;
   'remote-address': string;
   'local-address': string;
 }
@@ -20,26 +21,40 @@ export interface Client {
   host: string;
   port: number;
   isHotRod: boolean;
-  /** A probe never is. */
-  isLoggedIn: boolean;
+  /** Or anything else that cannot have written, since it has not logged in or has sent nothing. */
+  isProbe: boolean;
+  /** A REST client's User-Agent. */
+  library: string | undefined;
 }
 
 export const addressesOf = (side: Side | undefined) =>
   side?.pods.flatMap(({ status }) => status?.podIPs?.flatMap(({ ip }) => ip ?? []) ?? []) ?? [];
 
-/** The connections to one pod, but for ours and the other side's. */
-export async function clientsOf({ rest }: Server, other: Side | undefined): Promise<Client[]> {
-  const ours = ['127.0.0.1', '0:0:0:0:0:0:0:1', ...addressesOf(other)];
-  return (await rest.json<Connection[]>('/server/connections'))
-    .map((one) => ({
+export const isLoopback = (host: string) => host === '127.0.0.1' || host === '0:0:0:0:0:0:0:1';
+
+export async function connectionsTo({ rest }: Server): Promise<Client[]> {
+  const connections = await rest.json<Connection[]>('/server/connections');
+  // This very request is among them.
+  const needsLogin = connections.some(({ principal }) => principal);
+  return connections.map((one) => {
+    const library = one['client-library'] ?? undefined;
+    const version = one['protocol-version'] ?? '';
+    return {
       address: one['remote-address'],
       host: one['remote-address'].replace(/^.*\/\[?|\]?:\d+$/g, ''),
       port: Number(one['local-address'].split(':').at(-1)),
       // Hot Rod shows its version only on a connection that has sent a ping.
-      isHotRod: !/^HTTP/.test(one['protocol-version'] ?? ''),
-      isLoggedIn: Boolean(one.principal),
-    }))
-    .filter(({ host }) => !ours.includes(host));
+      isHotRod: !/^HTTP/.test(version),
+      isProbe: needsLogin ? !one.principal : version === '' || /^kube-probe/.test(library ?? ''),
+      library,
+    };
+  });
+}
+
+/** The connections to one pod, but for ours and the other side's. */
+export async function clientsOf(server: Server, other: Side | undefined): Promise<Client[]> {
+  const others = addressesOf(other);
+  return (await connectionsTo(server)).filter(({ host }) => !isLoopback(host) && !others.includes(host));
 }
 
 function hostsOnAll([first = [], ...others]: readonly Client[][]): string[] {

@@ -52,11 +52,11 @@ async function merge({ source, targets }: Pass, key: Buffer, now: () => number):
   if (entry) await targets[0]?.putIfAbsent(key, entry, now());
 }
 
-async function begin([blue]: Cluster, green: Cluster, cache: string): Promise<Pass> {
+async function begin([blue]: Cluster, green: Cluster, cache: string, hasDeadLink: boolean): Promise<Pass> {
   await createMissingCaches(blue, green[0]);
   const source = await RemoteCache.open(await blue.hotRod(), cache);
   const targets = await Promise.all(green.map(async (server) => RemoteCache.open(await server.hotRod(), cache)));
-  const isLinked = (await linksOf(green, [cache])).get(cache)?.length === green.length;
+  const isLinked = !hasDeadLink && (await linksOf(green, [cache])).get(cache)?.length === green.length;
   return {
     cache,
     keys: source.scan(BATCH, 'keys'),
@@ -79,6 +79,7 @@ export class Copier {
     blue: Cluster,
     green: Cluster,
     linked: readonly string[],
+    deadLinks: readonly string[],
     incarnation: string,
     state: CopyState | undefined,
   ): Promise<CopyState> {
@@ -90,7 +91,7 @@ export class Copier {
       const open = this.#pass?.cache === cache && this.#pass.incarnation === incarnation ? this.#pass : undefined;
       // One that fails has skipped a batch, so it is not kept.
       this.#pass = undefined;
-      const pass = open ?? (await begin(blue, green, cache));
+      const pass = open ?? (await begin(blue, green, cache, deadLinks.includes(cache)));
       if (await this.#advance(pass, deadline)) continue;
       this.#pass = { ...pass, incarnation };
       const progress = `cache "${cache}" (${index + 1} of ${caches.length}), ${pass.copied}${pass.total} entries`;

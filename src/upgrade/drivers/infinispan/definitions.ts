@@ -2,7 +2,7 @@ import { EngineError } from '../driver.js';
 import { path } from './rest.js';
 import type { Server } from './servers.js';
 
-// What a remote store does not carry: schemas, the caches' configurations, and counters.
+// What a remote store does not carry: schemas, the caches' configurations, scripts, and counters.
 
 interface Schema {
   name: string;
@@ -61,6 +61,27 @@ export async function createMissingCaches(from: Server, to: Server): Promise<voi
     await to.rest.send('POST', path`/caches/${cache}`, { body: await configurationOf(from, cache) });
 }
 
+async function tasksOn({ rest }: Server): Promise<string[]> {
+  return (await rest.json<{ name: string }[]>('/tasks?type=user')).map(({ name }) => name);
+}
+
+/** Resolves to the tasks that `to` cannot be given: a script that it rejects, or a task from a jar that it lacks. */
+export async function copyScripts(from: Server, to: Server): Promise<string[]> {
+  const [wanted, present] = await Promise.all([tasksOn(from), tasksOn(to)]);
+  const copy = async (name: string) => {
+    // The tasks' own endpoint reads a script in a way that blocks one of the server's event loops.
+    const read = ({ rest }: Server) =>
+      rest.send('GET', path`/caches/___script_cache/${name}`, { accept: 'text/plain', tolerate: [404] });
+    const [script, old] = await Promise.all([read(from), read(to)]);
+    if (script.status === 404)
+      return present.includes(name) ? [] : `${to.where} lacks the task "${name}"; put its jar in the image`;
+    if (old.status === 200 && old.body === script.body) return [];
+    const { status, body } = await to.rest.send('PUT', path`/tasks/${name}`, { body: script.body, tolerate: [400] });
+    return status === 400 ? `${to.where} rejects the script "${name}": ${body}` : [];
+  };
+  return (await Promise.all(wanted.map(copy))).flat();
+}
+
 export function countersOn({ rest }: Server): Promise<string[]> {
   return rest.json<string[]>('/counters');
 }
@@ -71,8 +92,13 @@ async function counterValue({ rest, where }: Server, name: string): Promise<bigi
   return BigInt(body);
 }
 
-/** Both sides must be fenced. It adds the difference, since a weak counter cannot be set. */
-export async function copyCounters(from: Server, to: Server): Promise<void> {
+async function addTo({ rest }: Server, name: string, delta: bigint): Promise<void> {
+  if (delta !== 0n)
+    await rest.send('POST', path`/counters/${name}?action=add&delta=${delta}`, { accept: 'text/plain' });
+}
+
+/** Both sides must be fenced. It adds the difference, since a weak counter cannot be set. Resolves to the values. */
+export async function copyCounters(from: Server, to: Server): Promise<Map<string, bigint>> {
   const [wanted, present] = await Promise.all([countersOn(from), countersOn(to)]);
   const copy = async (name: string) => {
     const counter = path`/counters/${name}`;
@@ -82,8 +108,19 @@ export async function copyCounters(from: Server, to: Server): Promise<void> {
       await to.rest.send('POST', counter, { body, type: 'application/json' });
     }
     const [value, old] = await Promise.all([counterValue(from, name), counterValue(to, name)]);
-    if (value !== old)
-      await to.rest.send('POST', `${counter}?action=add&delta=${value - old}`, { accept: 'text/plain' });
+    await addTo(to, name, value - old);
+    return [name, value] as const;
   };
-  await Promise.all(wanted.map(copy));
+  return new Map(await Promise.all(wanted.map(copy)));
+}
+
+/** Adds to `to`, which serves, what has been counted on `from` since these values were copied. */
+export async function copyLateCounts(
+  from: Server,
+  to: Server,
+  copied: ReadonlyMap<string, bigint> = new Map(),
+): Promise<void> {
+  await Promise.all(
+    [...copied].map(async ([name, value]) => addTo(to, name, (await counterValue(from, name)) - value)),
+  );
 }

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
 import type { PodSpec } from 'kubernetes-types/core/v1.js';
 import { allDone } from '../../../kube/all-done.js';
@@ -17,13 +18,23 @@ import {
 import { judgeCaches } from './cache-obstacles.js';
 import { stickyClients } from './clients.js';
 import { Copier, SLICE } from './copy.js';
-import { cachesOn, copyCounters, copySchemas, createMissingCaches } from './definitions.js';
+import {
+  cachesOn,
+  copyCounters,
+  copyLateCounts,
+  copySchemas,
+  copyScripts,
+  createMissingCaches,
+} from './definitions.js';
 import { evictPastFence, lowerFence, raiseFence } from './fence.js';
+import { nodeBypasses } from './fence-bypass.js';
 import { inspect } from './inspect.js';
-import { connect, disconnect, linksOf } from './link.js';
+import { disconnect, ensureLink, linksOf } from './link.js';
+import { podsWithDeadLink } from './link-proof.js';
 import { engineContainer } from './login.js';
 import { Mirror } from './mirror.js';
 import { hasRestarted, incarnationOf, notesOn, noting, setupIn } from './notes.js';
+import { probeSources } from './probes.js';
 import { membersOf, type Reading, read, readThrough } from './reading.js';
 import { type Cluster, Servers } from './servers.js';
 import { blueView, greenView } from './view.js';
@@ -35,15 +46,20 @@ interface Mirroring {
   from: string;
   to: string;
   isDrained: boolean;
+  /** As they were copied in the last pass. */
+  counters?: ReadonlyMap<string, bigint>;
 }
 
 /** For how long after a rehearsal a switch is taken to be under way, in milliseconds. */
 const HURRY = 5000;
 /** The first read through a link opens its connections, in a Java that has not yet run that code. */
 const WARM_UP = 15_000;
+/** kube-proxy may put a change off for a second. */
+const PROXY_LAG = 1500;
 
 /** Infinispan, by Hot Rod rolling upgrade: a cache that can be linked gets its data after the traffic. */
 export class InfinispanDriver implements Driver {
+  readonly #client: Surroundings['client'];
   readonly #servers: Servers;
   readonly #copier: Copier;
   readonly #now: () => number;
@@ -51,10 +67,13 @@ export class InfinispanDriver implements Driver {
   #sides: Sides = { blue: undefined, green: undefined };
   #green: Reading | undefined;
   #mirror: Mirroring | undefined;
+  /** Of the switch just made, where REST clients on nodes could pass its fence. */
+  #bypassed: { mirroring: Mirroring; from: Cluster; to: Cluster } | undefined;
   #hurriesUntil = 0;
 
   constructor(surroundings: Surroundings) {
     this.#now = () => surroundings.client.now();
+    this.#client = surroundings.client;
     this.#servers = new Servers(surroundings);
     this.#copier = new Copier(this.#now);
   }
@@ -71,7 +90,7 @@ export class InfinispanDriver implements Driver {
   }
 
   inspect(blue: Side, plannedGreen: StatefulSet) {
-    return inspect(this.#servers, blue, plannedGreen);
+    return inspect(this.#client, this.#servers, blue, plannedGreen);
   }
 
   async observe(sides: Sides, memo: Memo): Promise<Sightings> {
@@ -86,6 +105,8 @@ export class InfinispanDriver implements Driver {
     const looks = await Promise.all([look(sides.blue, false).catch(reasonOf), look(sides.green, true).catch(reasonOf)]);
     const [blue, green] = looks.map((one) => (typeof one === 'string' ? undefined : one));
     this.#green = green;
+    // A side that has restarted may lack entries that no one removed.
+    if (![blue, green].some((one) => one?.incarnation === this.#bypassed?.mirroring.from)) this.#bypassed = undefined;
     const waiting = [blue, green].filter((one) => one?.fence === 'up').map((one) => one?.incarnation);
     if (!waiting.includes(this.#mirror?.to) || ![blue, green].some((one) => one?.incarnation === this.#mirror?.from))
       this.#mirror = undefined;
@@ -118,24 +139,34 @@ export class InfinispanDriver implements Driver {
       });
     }
     await this.seal(pair.to, pair);
-    const faults = await copySchemas(from[0], to[0]);
+    const faults = [...(await copySchemas(from[0], to[0])), ...(await copyScripts(from[0], to[0]))];
     if (faults.length > 0) return findings({ obstacles: faults });
     await createMissingCaches(from[0], to[0]);
     const { obstacles, linkable } = await judgeCaches(from, to);
     if (obstacles.length > 0) return findings({ obstacles });
     const caches = linked.caches ?? linkable;
-    for (const [cache, pods] of await linksOf(to, caches)) {
-      if (pods.length < to.length) await connect(from[0], to[0], cache, pair.from.address ?? '', pair.port);
-    }
+    for (const cache of caches) await ensureLink(from, to, cache, pair.from.address ?? '', pair.port);
     return findings({
-      notes: noting(pair.to, pair, { linked: { incarnation, at: linked.at ?? this.#now(), caches } }),
+      notes: noting(pair.to, pair, {
+        linked: { incarnation, at: linked.at ?? this.#now(), caches },
+        deadLinks: [],
+      }),
     });
   }
 
   async rehearse(pair: Pair): Promise<Findings> {
     const { from, to } = await this.#clusters(pair);
-    const obstacles = [...(await copySchemas(from[0], to[0])), ...(await judgeCaches(from)).obstacles];
+    if (!this.#isGreen(pair.to) && !notesOn(pair.from, pair).deadLinks) {
+      const proof = await this.#findDeadLinks(to, from, pair.from, pair);
+      if (proof.warnings.length > 0) return proof;
+    }
+    const obstacles = [
+      ...(await copySchemas(from[0], to[0])),
+      ...(await copyScripts(from[0], to[0])),
+      ...(await judgeCaches(from)).obstacles,
+    ];
     if (this.#isGreen(pair.to)) {
+      obstacles.push(...(await nodeBypasses(this.#client, pair.from, setupIn(pair))));
       obstacles.push(...(await stickyClients(from, pair.from, pair.to)));
       const present = await cachesOn(from[0]);
       const dropped = this.#linked(pair).find((cache) => !present.includes(cache));
@@ -161,11 +192,14 @@ export class InfinispanDriver implements Driver {
     // This comes first, since it fails where the target has been opened meanwhile.
     await mirroring.mirror.catchUp();
     const green = this.#isGreen(pair.to) ? to : from;
-    await allDone([copyCounters(from[0], to[0]), readThrough(green, this.#linked(pair))]);
+    const counters = copyCounters(from[0], to[0]);
+    await allDone<unknown>([counters, readThrough(green, this.#linked(pair))]);
+    mirroring.counters = await counters;
     mirroring.isDrained = true;
   }
 
   async seal(side: Side, memo: Memo): Promise<void> {
+    this.#bypassed = undefined;
     await raiseFence(await this.#cluster(side, memo), side, this.#otherThan(side), setupIn(memo));
   }
 
@@ -174,6 +208,14 @@ export class InfinispanDriver implements Driver {
   }
 
   async promote(pair: Pair): Promise<void> {
+    if (probeSources(pair.from, setupIn(pair)).length > 0) {
+      this.#bypassed = this.#mirror && { mirroring: this.#mirror, ...(await this.#clusters(pair)) };
+      // A late write to a linked cache cannot be found afterwards. It is safe until green is opened or disconnected.
+      if (this.#linked(pair).length > 0) {
+        await sleep(PROXY_LAG);
+        await this.evict(pair.from, pair).catch(reasonOf);
+      }
+    }
     // An entry that expired on green would otherwise take blue's newer one with it.
     if (this.#isGreen(pair.from)) await disconnect(await this.#cluster(pair.from, pair)).catch(reasonOf);
     await this.open(pair.to, pair);
@@ -183,19 +225,23 @@ export class InfinispanDriver implements Driver {
     return evictPastFence(await this.#cluster(side, memo), side, this.#otherThan(side), memo.port, setupIn(memo));
   }
 
+  async copyLateWrites(): Promise<void> {
+    if (!this.#bypassed) return;
+    const { mirroring, from, to } = this.#bypassed;
+    // A counter must not be added to twice, so this is tried once.
+    this.#bypassed = undefined;
+    await allDone([mirroring.mirror.copyLateWrites(), copyLateCounts(from[0], to[0], mirroring.counters)]);
+  }
+
   async backfill(pair: Pair): Promise<Findings> {
     if (!this.#isGreen(pair.to) || !pair.hasSwitched) {
       await (await this.#mirrorFor(pair)).mirror.advance(SLICE);
       return findings();
     }
     const { from, to } = await this.#clusters(pair);
-    const copy = await this.#copier.slice(
-      from,
-      to,
-      this.#linked(pair),
-      incarnationOf(pair.to),
-      notesOn(pair.to, pair).copy,
-    );
+    const { deadLinks, copy: state } = notesOn(pair.to, pair);
+    if (!deadLinks) return this.#findDeadLinks(from, to, pair.to, pair);
+    const copy = await this.#copier.slice(from, to, this.#linked(pair), deadLinks, incarnationOf(pair.to), state);
     const ifRestarted = (side: Side, risk: string) =>
       hasRestarted(side, pair) ? `a pod of statefulset/${side.name} restarted before the copy ended, so ${risk}` : [];
     const warnings = [
@@ -213,6 +259,23 @@ export class InfinispanDriver implements Driver {
 
   close(): void {
     this.#servers.keepOnly([]);
+  }
+
+  /** For a green that serves on links which were never proven. It is too late to repair one, so its copy starts over. */
+  async #findDeadLinks(blue: Cluster, green: Cluster, side: Side, memo: Memo): Promise<Findings> {
+    const present = await cachesOn(blue[0]);
+    const deadLinks: string[] = [];
+    for (const [cache, pods] of await linksOf(green, this.#linked(memo))) {
+      const looksMade = present.includes(cache) && pods.length === green.length;
+      if (looksMade && (await podsWithDeadLink(blue, green, cache)).length > 0) deadLinks.push(cache);
+    }
+    return findings({
+      warnings: deadLinks.map(
+        (cache) =>
+          `the link of the cache "${cache}" has never worked, so its entries are copied from blue now; one that was removed since the switch comes back`,
+      ),
+      notes: noting(side, memo, { deadLinks, ...(deadLinks.length > 0 && { copy: undefined }) }),
+    });
   }
 
   #linked(memo: Memo): string[] {

@@ -1,9 +1,7 @@
-import { isIPv4 } from 'node:net';
-import type { Container } from 'kubernetes-types/core/v1.js';
 import type { Side } from '../driver.js';
 import { addressesOf, clientsOf } from './clients.js';
-import { engineContainer } from './login.js';
 import type { Setup } from './notes.js';
+import { cidrOf, probeSources } from './probes.js';
 import { path } from './rest.js';
 import type { Cluster, Server } from './servers.js';
 
@@ -27,27 +25,8 @@ export const ALL_BUT_LOOPBACK: readonly string[] = [
   ...['8000::/1', '4000::/2', '2000::/3'],
 ];
 
-const only = (ip: string) => `${ip}/${isIPv4(ip) ? 32 : 128}`;
 const isRest = (connector: string) => connector.startsWith('REST-');
 const filterOf = (connector: string) => path`/server/connectors/${connector}/ip-filter`;
-
-/** The probes that go through the filter. */
-export function httpProbes({ statefulSet }: Pick<Side, 'statefulSet'>): NonNullable<Container['livenessProbe']>[] {
-  const container = engineContainer(statefulSet.spec?.template.spec);
-  return [container?.livenessProbe, container?.readinessProbe].flatMap((probe) => (probe?.httpGet ? [probe] : []));
-}
-
-/** A probe comes from the node's own address, or from its address in the pods' network, which is usually the first. */
-function probeSources(side: Side, setup: Setup): string[] {
-  if (httpProbes(side).length === 0) return [];
-  const nodes = side.pods.flatMap(
-    ({ status }) => status?.hostIPs?.flatMap(({ ip }) => ip ?? []) ?? status?.hostIP ?? [],
-  );
-  const gateways = addressesOf(side)
-    .filter(isIPv4)
-    .map((ip) => ip.replace(/\d+$/, '1'));
-  return [...new Set([...nodes, ...gateways].map(only)), ...setup.probeSources];
-}
 
 function admitOnly({ rest }: Server, connector: string, cidrs: readonly string[]): Promise<unknown> {
   const body: Rule[] = [
@@ -74,7 +53,7 @@ export async function fenceOn(cluster: Cluster, { connectors }: Setup): Promise<
 /** On a shared port every new connection must pass the filter of REST too, so the other side's pods are in both. */
 export async function raiseFence([server]: Cluster, side: Side, other: Side | undefined, setup: Setup): Promise<void> {
   const admitted = (connector: string) => [
-    ...addressesOf(other).map(only),
+    ...addressesOf(other).map(cidrOf),
     ...(isRest(connector) ? probeSources(side, setup) : []),
   ];
   await Promise.all(setup.connectors.map((connector) => admitOnly(server, connector, admitted(connector))));
@@ -91,7 +70,7 @@ export async function lowerFence([{ rest }]: Cluster, { connectors }: Setup): Pr
 }
 
 /**
- * A client that comes through a node port has the node's address, like a probe. Only a filter can end its connection, so
+ * A client that has a node's address passes for a probe. Only a filter can end its connection, so
  * probes are shut out for a moment. Resolves to the number of such clients.
  */
 export async function evictPastFence(
@@ -102,9 +81,9 @@ export async function evictPastFence(
   setup: Setup,
 ): Promise<number> {
   const lists = await Promise.all(cluster.map((server) => clientsOf(server, other)));
-  const clients = lists.flat().filter((client) => client.isLoggedIn && client.port === port);
+  const clients = lists.flat().filter((client) => !client.isProbe && client.port === port);
   if (clients.length === 0) return 0;
-  const shutOut = (connector: string) => admitOnly(cluster[0], connector, addressesOf(other).map(only));
+  const shutOut = (connector: string) => admitOnly(cluster[0], connector, addressesOf(other).map(cidrOf));
   await Promise.all(setup.connectors.filter(isRest).map(shutOut)).finally(() =>
     raiseFence(cluster, side, other, setup),
   );

@@ -1,13 +1,17 @@
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
+import type { Client } from '../../../kube/client.js';
 import { enumerate } from '../../../verdict/wording.js';
 import { type EngineError, findings, type Inspection, isText, reasonOf, type Side } from '../driver.js';
 import { judgeCaches } from './cache-obstacles.js';
 import { stickyClients } from './clients.js';
 import { countersOn } from './definitions.js';
-import { httpProbes, rulesOf } from './fence.js';
+import { rulesOf } from './fence.js';
+import { loopbackBypasses, nodeBypasses } from './fence-bypass.js';
 import { engineContainer, portOf } from './login.js';
 import type { Setup } from './notes.js';
+import { fencedProbes } from './probes.js';
 import { membersOf } from './reading.js';
+import { path } from './rest.js';
 import type { Cluster, Server, Servers } from './servers.js';
 
 const PROBE_SOURCES = 'rollwright.dev/probe-sources';
@@ -15,34 +19,43 @@ const CIDR = /^[\da-f.:]+\/\d{1,3}$/i;
 const OLDEST = 15;
 
 /** An endpoint's filter would apply to all its connectors alike. The Helm chart's second one only serves metrics. */
-async function connectorsOn({ rest }: Server): Promise<string[]> {
-  return (await rest.json<string[]>('/server/connectors')).filter((name) => !/^endpoint-|^REST-.*metrics$/.test(name));
+async function connectorsOn({ rest }: Server): Promise<Pick<Setup, 'connectors' | 'unfencedPorts'>> {
+  const names = await rest.json<string[]>('/server/connectors');
+  const isUnfenced = (endpoint: string) => names.includes(endpoint.replace(/^endpoint-/, 'REST-rest-'));
+  const portOfEndpoint = async (name: string) =>
+    (await rest.json<{ port: number }>(path`/server/connectors/${name}`)).port;
+  return {
+    connectors: names.filter((name) => !/^endpoint-|^REST-.*metrics$/.test(name)),
+    unfencedPorts: await Promise.all(
+      names.filter((name) => /^endpoint-.*metrics$/.test(name) && isUnfenced(name)).map(portOfEndpoint),
+    ),
+  };
 }
 
-function specObstacles(blue: Side, green: StatefulSet, probeSources: readonly string[]): string[] {
-  const probes = httpProbes(blue);
+function specObstacles(blue: Side, green: StatefulSet, setup: Setup): string[] {
+  const probes = fencedProbes(blue, setup, 'periodic');
   return [
     probes.some(({ httpGet }) => httpGet?.scheme === 'HTTPS') && 'its endpoint speaks TLS, which this driver does not',
     probes.length > 0 &&
-      httpProbes({ statefulSet: green }).length === 0 &&
+      fencedProbes({ statefulSet: green }, setup, 'periodic').length === 0 &&
       "the patch takes green's HTTP probes away, and they are what shows that blue's would pass the fence; keep one",
-    !probeSources.every((cidr) => CIDR.test(cidr)) &&
+    !setup.probeSources.every((cidr) => CIDR.test(cidr)) &&
       `the annotation ${PROBE_SOURCES} must list CIDRs, such as 10.0.1.7/32`,
   ].filter(isText);
 }
 
 async function examine(
+  client: Client,
   cluster: Cluster,
   blue: Side,
   setup: Setup,
 ): Promise<Pick<Inspection, 'obstacles' | 'warnings' | 'isClustered'>> {
   const [server] = cluster;
-  const [{ version }, view, caches, counters, tasks, filters, hotRod] = await Promise.all([
+  const [{ version }, view, caches, counters, filters, hotRod] = await Promise.all([
     server.rest.json<{ version: string }>('/container'),
     membersOf(cluster),
     judgeCaches(cluster),
     countersOn(server),
-    server.rest.json<{ name: string }[]>('/tasks?type=user'),
     Promise.all(setup.connectors.map((name) => rulesOf(server, name))),
     server.hotRod().then(
       () => undefined,
@@ -58,6 +71,8 @@ async function examine(
     hotRod,
     ...caches.obstacles,
     ...(await stickyClients(cluster, blue, undefined)),
+    ...(await nodeBypasses(client, blue, setup)),
+    ...(hotRod ? [] : await loopbackBypasses(cluster, setup)),
   ];
   const linked = caches.linkable.map((name) => `"${name}"`);
   const warnings = [
@@ -66,8 +81,6 @@ async function examine(
       `from the switch to the commit, writes to ${enumerate(linked, 5)} go through to blue, and fail while that is down`,
     counters.length > 0 &&
       `counters are copied while writes stand still, so each of its ${counters.length} lengthens that`,
-    tasks.length > 0 && `scripts and tasks are not copied: ${tasks.map(({ name }) => name).join(', ')}`,
-    ...caches.warnings,
   ];
   return {
     obstacles: obstacles.filter(isText),
@@ -76,18 +89,19 @@ async function examine(
   };
 }
 
-export async function inspect(servers: Servers, blue: Side, green: StatefulSet): Promise<Inspection> {
+export async function inspect(client: Client, servers: Servers, blue: Side, green: StatefulSet): Promise<Inspection> {
   const { spec, metadata } = blue.statefulSet;
   const container = engineContainer(spec?.template.spec);
   const place = { port: container ? portOf(container) : 0, leader: spec?.ordinals?.start ?? 0, needsTidy: true };
   const probeSources = metadata?.annotations?.[PROBE_SOURCES]?.split(/[\s,]+/).filter(Boolean) ?? [];
-  const obstacles = specObstacles(blue, green, probeSources);
+  let setup: Setup = { connectors: [], unfencedPorts: [], probeSources };
   try {
     const cluster = await servers.of(blue, place.port);
-    const setup = { connectors: await connectorsOn(cluster[0]), probeSources };
-    const found = await examine(cluster, blue, setup);
+    setup = { ...setup, ...(await connectorsOn(cluster[0])) };
+    const found = await examine(client, cluster, blue, setup);
+    const obstacles = specObstacles(blue, green, setup);
     return { ...place, ...found, ...findings({ obstacles }, found, { notes: { setup: JSON.stringify(setup) } }) };
   } catch (error) {
-    return { ...place, ...findings({ obstacles: [...obstacles, reasonOf(error)] }) };
+    return { ...place, ...findings({ obstacles: [...specObstacles(blue, green, setup), reasonOf(error)] }) };
   }
 }

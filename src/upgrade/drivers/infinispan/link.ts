@@ -1,5 +1,6 @@
 import { EngineError } from '../driver.js';
 import { cachesOn } from './definitions.js';
+import { podsWithDeadLink } from './link-proof.js';
 import { path } from './rest.js';
 import type { Cluster, Server } from './servers.js';
 
@@ -20,7 +21,7 @@ export async function linksOf(cluster: Cluster, caches: readonly string[]): Prom
   return new Map(await Promise.all(caches.map(linked)));
 }
 
-export async function connect(from: Server, to: Server, cache: string, host: string, port: number): Promise<void> {
+async function connect(from: Server, to: Server, cache: string, host: string, port: number): Promise<void> {
   const { login } = from;
   const { mechanism } = await from.hotRod();
   const client = (name: string) => `infinispan.client.hotrod.${name}`;
@@ -42,6 +43,27 @@ export async function connect(from: Server, to: Server, cache: string, host: str
   });
 }
 
+/** It does nothing where only some pods have the link. */
+async function unlink([{ rest }]: Cluster, cache: string): Promise<void> {
+  await rest.send('DELETE', linkOf(cache), { tolerate: [304] });
+}
+
+/** Resolves once each of green's pods has read from blue. A link can be made anew only while green's cache is empty. */
+export async function ensureLink(
+  blue: Cluster,
+  green: Cluster,
+  cache: string,
+  host: string,
+  port: number,
+): Promise<void> {
+  const isLinked = (await linksOf(green, [cache])).get(cache)?.length === green.length;
+  if (isLinked && (await podsWithDeadLink(blue, green, cache)).length === 0) return;
+  await unlink(green, cache);
+  await connect(blue[0], green[0], cache, host, port);
+  const [dead] = await podsWithDeadLink(blue, green, cache);
+  if (dead) throw new EngineError(`${dead.where} does not read the cache "${cache}" from blue through its link`);
+}
+
 /** Why the links cannot be removed: the server does that only where every pod has one. */
 export function knotIn(cluster: Cluster, links: Links): string | undefined {
   const partial = [...links.values()].filter((pods) => pods.length < cluster.length);
@@ -54,7 +76,7 @@ export function knotIn(cluster: Cluster, links: Links): string | undefined {
 export async function disconnect(cluster: Cluster): Promise<void> {
   const [server] = cluster;
   const caches = await cachesOn(server);
-  await Promise.all(caches.map((cache) => server.rest.send('DELETE', linkOf(cache), { tolerate: [304] })));
+  await Promise.all(caches.map((cache) => unlink(cluster, cache)));
   const links = await linksOf(cluster, caches);
   if ([...links.values()].some((pods) => pods.length > 0))
     throw new EngineError(knotIn(cluster, links) ?? `${server.where} keeps its link`);

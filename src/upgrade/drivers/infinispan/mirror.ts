@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { allDone } from '../../../kube/all-done.js';
 import { EngineError } from '../driver.js';
 import { obstaclesIn, settingsOf } from './cache-obstacles.js';
@@ -5,7 +6,7 @@ import { cachesOn, configurationOf, copySchemas, createMissingCaches, sizeOf } f
 import { fenceOn } from './fence.js';
 import type { HotRod } from './hotrod.js';
 import type { Setup } from './notes.js';
-import { type Entry, fingerprint, RemoteCache } from './remote-cache.js';
+import { type Entry, RemoteCache } from './remote-cache.js';
 import { path } from './rest.js';
 import type { Cluster } from './servers.js';
 
@@ -14,9 +15,21 @@ import type { Cluster } from './servers.js';
 // server makes its clients' writes wait for one that has stopped reading.
 
 const BATCH = 1000;
+const DIGEST_BYTES = 16;
 
-/** For each key on the target, as Latin-1, the fingerprint of what it was given. Empty where that is not certain. */
+/** For each key on the target, as Latin-1, the state of the entry that it was given. Empty where that is not certain. */
 type Held = Map<string, string>;
+
+const digestOf = ({ value }: Entry) => createHash('sha256').update(value).digest().toString('latin1', 0, DIGEST_BYTES);
+
+/** What a write can change. */
+const writtenStateOf = (entry: Entry) => `${digestOf(entry)}${entry.expiresAt ?? ''},${entry.maxIdleSeconds ?? ''};`;
+
+/** A read keeps an entry with a max-idle alive on the source alone, so the target must be given it again. */
+const stateOf = (entry: Entry) => writtenStateOf(entry) + (entry.lastUsed ?? '');
+
+/** Such an entry may be gone from the source although no one removed it. */
+const canExpire = (state: string) => state.slice(DIGEST_BYTES) !== ',;';
 
 /** Makes one side's unlinked caches the same as the other's, in passes. One over a fenced source is exact. */
 export class Mirror {
@@ -54,6 +67,30 @@ export class Mirror {
     await this.advance(Number.POSITIVE_INFINITY);
   }
 
+  /** Once the target serves: gives it what was written to the source after the last pass, unless it has a newer write. */
+  async copyLateWrites(): Promise<void> {
+    const [from, to] = await Promise.all([this.from[0].hotRod(), this.to[0].hotRod()]);
+    for (const [cache, held] of this.#held) {
+      const [source, target] = await Promise.all([RemoteCache.open(from, cache), RemoteCache.open(to, cache)]);
+      const carry = async (key: Buffer, entry: Entry | undefined) => {
+        const given = held.get(key.toString('latin1'));
+        if (entry && given?.startsWith(writtenStateOf(entry))) return;
+        if (given === undefined) return entry && target.putIfAbsent(key, entry, this.now());
+        const current = await target.get(key);
+        if (!current || !given.startsWith(digestOf(current))) return;
+        return entry
+          ? target.replace(key, current.version, entry, this.now())
+          : target.removeIfUnmodified(key, current.version);
+      };
+      const unseen = new Set([...held].flatMap(([name, state]) => (canExpire(state) ? [] : name)));
+      for await (const entries of source.scan(BATCH)) {
+        for (const { key } of entries) unseen.delete(key.toString('latin1'));
+        await allDone(entries.map((entry) => carry(entry.key, entry)));
+      }
+      for (const key of [...unseen].map((name) => Buffer.from(name, 'latin1'))) await carry(key, await source.get(key));
+    }
+  }
+
   async *#newPass(): AsyncGenerator<string, void> {
     const [[from], [to]] = [this.from, this.to];
     const connections = await Promise.all([from.hotRod(), to.hotRod()]);
@@ -82,13 +119,13 @@ export class Mirror {
     const held: Held = this.#held.get(cache) ?? new Map();
     if (!this.#held.has(cache)) {
       for await (const entries of target.scan(BATCH)) {
-        for (const entry of entries) held.set(entry.key.toString('latin1'), fingerprint(entry));
+        for (const entry of entries) held.set(entry.key.toString('latin1'), stateOf(entry));
         yield 0;
       }
       this.#held.set(cache, held);
     }
     const carry = async (key: Buffer, entry: Entry | undefined) => {
-      const [name, print] = [key.toString('latin1'), entry && fingerprint(entry)];
+      const [name, print] = [key.toString('latin1'), entry && stateOf(entry)];
       if (held.get(name) === print) return;
       held.set(name, '');
       await (entry ? target.put(key, entry, this.now()) : target.remove(key));

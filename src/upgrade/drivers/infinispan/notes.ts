@@ -8,7 +8,9 @@ export interface SideNotes {
   rehearsed?: string;
   /** When, and in which incarnation, it was fenced and these caches were linked. Only a green has this. */
   linked?: { incarnation: string; at: number; caches: string[] };
-  copy?: CopyState;
+  /** Those of the caches that green does not read from blue. Undefined until each link has been tested. */
+  deadLinks?: string[];
+  copy?: CopyState | undefined;
 }
 
 /** Caches are copied in the order of their names. */
@@ -26,6 +28,8 @@ export interface Setup {
   connectors: string[];
   /** Addresses that the kubelet's probes may come from, besides the usual ones. */
   probeSources: string[];
+  /** The ports of the endpoints that only serve metrics, and get no fence. */
+  unfencedPorts: number[];
 }
 
 export function incarnationOf({ pods }: Side): string {
@@ -47,5 +51,5 @@ export function noting(side: Side, memo: Memo, change: SideNotes): Record<string
 }
 
 export function setupIn({ notes }: Memo): Setup {
-  return { connectors: [], probeSources: [], ...JSON.parse(notes.setup ?? '{}') };
+  return { connectors: [], probeSources: [], unfencedPorts: [], ...JSON.parse(notes.setup ?? '{}') };
 }

@@ -7,6 +7,7 @@ const OPCODES = {
   put: 0x01,
   putIfAbsent: 0x05,
   remove: 0x0b,
+  removeIfUnmodified: 0x0d,
   replaceIfUnmodified: 0x09,
   ping: 0x17,
   get: 0x1b,
@@ -15,7 +16,7 @@ const OPCODES = {
   end: 0x35,
 };
 const [SUCCESS, REPLACED, KEPT, NO_SUCH_ITERATION] = [0, 3, 4, 5];
-const RETURN_PREVIOUS = 1;
+const [RETURN_PREVIOUS, SKIP_LISTENERS] = [1, 0x20];
 const [SECONDS, FOREVER] = [0, 8];
 const KEYS_ONLY = 'org.infinispan.server.hotrod.HotRodServer$ToEmptyBytesKeyValueFilterConverter';
 /** -1, as the signed number that stands for an absent field. */
@@ -27,6 +28,8 @@ export interface Entry {
   /** In milliseconds since 1970. */
   expiresAt: number | undefined;
   maxIdleSeconds: number | undefined;
+  /** Only with a max-idle, in milliseconds since 1970. */
+  lastUsed?: number | undefined;
 }
 
 export interface Keyed extends Entry {
@@ -38,7 +41,7 @@ function readMetadata(reader: Reader): Omit<Entry, 'value'> {
   const span = () => ({ since: Number(reader.bytes(8).readBigInt64BE()), seconds: reader.vint() });
   const [life, idle] = [endless & 1 ? undefined : span(), endless & 2 ? undefined : span()];
   const expiresAt = life && life.since + 1000 * life.seconds;
-  return { expiresAt, maxIdleSeconds: idle?.seconds, version: reader.bytes(8) };
+  return { expiresAt, maxIdleSeconds: idle?.seconds, lastUsed: idle?.since, version: reader.bytes(8) };
 }
 
 function readEntry(reader: Reader): Entry {
@@ -69,6 +72,7 @@ export class RemoteCache {
     private readonly connection: HotRod,
     private readonly cache: string,
     private readonly mediaTypes: Buffer,
+    private readonly flags = 0,
   ) {}
 
   static async open(connection: HotRod, cache: string): Promise<RemoteCache> {
@@ -79,6 +83,11 @@ export class RemoteCache {
       return types;
     };
     return new RemoteCache(connection, cache, await connection.send({ opcode: OPCODES.ping, cache, read }));
+  }
+
+  /** The same cache, whose listeners are not told of these writes. */
+  withoutEvents(): RemoteCache {
+    return new RemoteCache(this.connection, this.cache, this.mediaTypes, SKIP_LISTENERS);
   }
 
   get(key: Buffer): Promise<Entry | undefined> {
@@ -106,6 +115,10 @@ export class RemoteCache {
 
   remove(key: Buffer): Promise<void> {
     return this.#send('remove', [array(key)], () => {});
+  }
+
+  removeIfUnmodified(key: Buffer, version: Buffer): Promise<void> {
+    return this.#send('removeIfUnmodified', [array(key), version], () => {});
   }
 
   /** With `keys`, the values are left empty. */
@@ -138,7 +151,7 @@ export class RemoteCache {
       opcode: OPCODES[name],
       cache: this.cache,
       mediaTypes: this.mediaTypes,
-      flags,
+      flags: flags | this.flags,
       body,
       read,
     });

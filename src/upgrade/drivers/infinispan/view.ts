@@ -1,6 +1,6 @@
 import type { Memo, SideView } from '../driver.js';
-import { httpProbes } from './fence.js';
-import { notesOn } from './notes.js';
+import { notesOn, setupIn } from './notes.js';
+import { fencedProbes } from './probes.js';
 import type { Reading } from './reading.js';
 
 // Nothing streams between the sides. Green is "close" once it is linked, and so is blue for as long as that lasts.
@@ -24,8 +24,8 @@ function common(own: Reading): Omit<SideView, 'stream' | 'hasAll'> {
 }
 
 /** For how long green must stay ready behind its fence to show that probes pass it. Blue would not survive it if they did not. */
-function probation({ side }: Pick<Reading, 'side'>): number {
-  const spans = httpProbes(side).map(
+function probation({ side }: Pick<Reading, 'side'>, memo: Memo): number {
+  const spans = fencedProbes(side, setupIn(memo), 'periodic').map(
     ({ periodSeconds = 10, failureThreshold = 3 }) => periodSeconds * failureThreshold,
   );
   return spans.length > 0 ? 1000 * Math.min(...spans) + MARGIN : 0;
@@ -42,6 +42,7 @@ export interface Knowledge {
 }
 
 const brokenLink = (green: Reading, memo: Memo) =>
+  notesOn(green.side, memo).deadLinks?.[0] ??
   notesOn(green.side, memo).linked?.caches.find(
     (cache) => green.caches.includes(cache) && !green.linked.includes(cache),
   );
@@ -51,12 +52,12 @@ function readiness(
   blue: Reading | undefined,
   { memo, now }: Knowledge,
 ): Pick<SideView, 'stream' | 'awaits'> {
-  const { linked } = notesOn(green.side, memo);
+  const { linked, deadLinks } = notesOn(green.side, memo);
   if (linked && linked.incarnation !== green.incarnation) return { stream: 'none' };
   if (!blue || !green.isFormed) return { stream: 'connecting', awaits: "green's pods to form one cluster" };
-  if (!linked || green.fence !== 'up' || brokenLink(green, memo)) return { stream: 'none' };
-  const awaits = `${Math.round(probation(green) / 1000)}s, to see that green's probes pass its fence`;
-  return now < linked.at + probation(green) ? { stream: 'behind', awaits } : { stream: 'close' };
+  if (!linked || !deadLinks || green.fence !== 'up' || brokenLink(green, memo)) return { stream: 'none' };
+  const awaits = `${Math.round(probation(green, memo) / 1000)}s, to see that green's probes pass its fence`;
+  return now < linked.at + probation(green, memo) ? { stream: 'behind', awaits } : { stream: 'close' };
 }
 
 function mirrored({ mirror: { backlog, bytes } }: Knowledge): Pick<SideView, 'backlog' | 'progress'> {
@@ -74,9 +75,11 @@ function vanished(green: Reading, blue: Reading | undefined): string | undefined
 }
 
 export function greenView(green: Reading, blue: Reading | undefined, known: Knowledge): SideView {
-  const { copy } = notesOn(green.side, known.memo);
+  const { copy, deadLinks } = notesOn(green.side, known.memo);
   const state = readiness(green, blue, known);
-  const unfetched = !copy ? 'the caches' : copy.cache === undefined ? undefined : copy.progress;
+  // A copy through a link that was never proven may have found nothing to copy.
+  const isInDoubt = !deadLinks && blue !== undefined && green.linked.length > 0;
+  const unfetched = !copy || isInDoubt ? 'the caches' : copy.cache === undefined ? undefined : copy.progress;
   const pending = state.stream === 'close' || state.stream === 'behind' ? mirrored(known) : {};
   return {
     ...common(green),
