@@ -31,10 +31,13 @@ const PARTS = [
     resource: kindOf('ValidatingAdmissionPolicy', 'validatingadmissionpolicies'),
     spec: {
       failurePolicy: 'Fail',
+      // This is one field to server-side apply, which finds a conflict unless the defaults are spelt out.
       matchConstraints: {
+        matchPolicy: 'Equivalent',
+        namespaceSelector: {},
         objectSelector: { matchLabels: { [TEMPLATE_LOCKED]: 'true' } },
         resourceRules: [
-          { apiGroups: ['apps'], apiVersions: ['v1'], operations: ['UPDATE'], resources: ['statefulsets'] },
+          { apiGroups: ['apps'], apiVersions: ['v1'], operations: ['UPDATE'], resources: ['statefulsets'], scope: '*' },
         ],
       },
       validations: [
