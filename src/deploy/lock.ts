@@ -2,6 +2,7 @@ import type { Client } from '../kube/client.js';
 import { hasCode, InvalidError, isNamespaceEnding } from '../kube/errors.js';
 import { holderOf, Tenure } from '../kube/lease.js';
 import { KNOWN } from '../kube/resources.js';
+import { DeployLock } from '../locks/deploy-lock.js';
 import { OWN_MANAGER } from '../rollout/field-sets.js';
 import type { Run } from '../rollout/run.js';
 import { withinTime } from '../rollout/time-limit.js';
@@ -24,10 +25,11 @@ export async function withLease<T>(
   steady: Run,
   release: Release,
   purpose: 'a deploy' | 'an undo',
-  work: (tenure: Tenure) => Promise<T>,
+  work: (tenure: Tenure, objects: DeployLock) => Promise<T>,
   onExpired?: (holder: string) => Promise<void>,
 ): Promise<T> {
   const tenure = new Tenure(steady.client, recordName(release), purpose);
+  const objects = new DeployLock(tenure.fence(steady.client), { ...release, lease: recordName(release).name });
   let holder: string | undefined;
   const onWait = (name: string) => {
     if (name !== holder)
@@ -42,12 +44,13 @@ export async function withLease<T>(
           : error;
       },
     );
-    if (isHeld) return await work(tenure);
+    if (isHeld) return await work(tenure, objects);
     holder ??= await holderOf(run.client, recordName(release));
     throw new Occupied(
       `release/${release.name} ${holder ? `is held by ${holder}` : 'could not be locked'}, and --timeout ended the wait; nothing was changed`,
     );
   } finally {
+    await objects.unlock();
     await tenure.release();
   }
 }

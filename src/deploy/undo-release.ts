@@ -1,6 +1,7 @@
 import { InvalidError } from '../kube/errors.js';
 import { lastHolderOf, type Tenure } from '../kube/lease.js';
 import type { Address } from '../kube/resources.js';
+import type { DeployLock } from '../locks/deploy-lock.js';
 import type { Run } from '../rollout/run.js';
 import { enumerate } from '../verdict/wording.js';
 import { chainsOf } from './chains.js';
@@ -167,9 +168,10 @@ export async function undoRelease(run: Run, release: Release, order: Order): Pro
   const onExpired = async (holder: string) => {
     isRecorded = order.toRevision === undefined && (await recordIfStillborn(run, release, holder));
   };
-  const work = async (tenure: Tenure): Promise<ReleaseUndo> => {
+  const work = async (tenure: Tenure, objects: DeployLock): Promise<ReleaseUndo> => {
     const client = tenure.fence(run.client);
-    const undo = await goBack({ ...run, client }, await Journal.open(client, release), tenure.predecessor, order);
+    const locking: Order = { ...order, onObjects: (addresses) => objects.acquire(addresses) };
+    const undo = await goBack({ ...run, client }, await Journal.open(client, release), tenure.predecessor, locking);
     return { ...undo, wasStillborn: undo.wasStillborn || (isRecorded && undo.undone.length === 0) };
   };
   return withLease(run, run, release, 'an undo', work, onExpired);

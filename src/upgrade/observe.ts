@@ -2,12 +2,14 @@ import type { Event, Service } from 'kubernetes-types/core/v1.js';
 import type { Client } from '../kube/client.js';
 import { KNOWN } from '../kube/resources.js';
 import { withLogs } from '../rollout/logs.js';
+import { PodSecrets } from '../rollout/pod-secrets.js';
 import { sameJson } from '../verdict/equality.js';
 import { type Assessment, assess } from '../verdict/judge.js';
 import { PROGRESS_DEADLINE, resolveLimits } from '../verdict/limits.js';
 import type { Cause, Verdict } from '../verdict/types.js';
 import type { Driver, Sighting } from './drivers/driver.js';
 import { hasFinalizer } from './finalizer.js';
+import { unmarkedIn } from './locking/marks.js';
 import { isClaimOf, isPodOf } from './names.js';
 import { sharedStorage } from './obstacles.js';
 import { isFinal } from './resource.js';
@@ -46,7 +48,14 @@ export class Watcher {
   /** The last verdict on green's pods, with log lines. */
   greenVerdict: Verdict | undefined;
 
-  constructor(private readonly client: Client) {}
+  readonly #secrets: PodSecrets;
+
+  constructor(
+    private readonly client: Client,
+    warn: (message: string) => void = () => {},
+  ) {
+    this.#secrets = new PodSecrets(client, warn);
+  }
 
   async observe(world: World, driver: Driver): Promise<Seen> {
     const { record, upgrade } = world;
@@ -87,6 +96,7 @@ export class Watcher {
         .filter((service) => !strangers.some((pod) => selects(service, pod)))
         .map(describeService),
       hasLinks: Boolean(world.link('blue') && world.link('green')),
+      lacksMarks: unmarkedIn(world).length > 0,
       limits: { grace, progressDeadline },
     };
   }
@@ -127,6 +137,9 @@ export class Watcher {
     }
     this.#assessments.set(workload.metadata?.uid, assessment);
     const { verdict } = assessment;
+    // A server's own errors may quote its Secrets too, so they are learnt before any cause.
+    await this.#secrets.learn(world.namespace, verdict.name, workload.spec?.template.spec);
+    if (isJudged) await this.#secrets.learnFor(verdict, undefined);
     if (isJudged && (verdict.outcome !== 'failed' || this.greenVerdict?.outcome !== 'failed')) {
       this.greenVerdict = verdict.outcome === 'failed' ? await withLogs(client, verdict, world.pods) : verdict;
     }

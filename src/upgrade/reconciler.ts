@@ -10,6 +10,7 @@ import { openDriver } from './drivers/registry.js';
 import { Effects } from './effects.js';
 import { eventsBetween, publishEvents } from './events.js';
 import type { Host, Pause } from './host.js';
+import { removeMarks } from './locking/marks.js';
 import { Watcher } from './observe.js';
 import { isFinal, readUpgrade, UPGRADES, type Upgrade, type UpgradeName, WRITER } from './resource.js';
 import { Standstill } from './standstill.js';
@@ -38,7 +39,7 @@ export class Reconciler {
     private readonly host: Host,
     private readonly name: UpgradeName,
   ) {
-    this.watcher = new Watcher(host.client);
+    this.watcher = new Watcher(host.client, (message) => this.#warnings.push(message));
   }
 
   /** Takes steps until there is only waiting to do. */
@@ -90,6 +91,8 @@ export class Reconciler {
     const { client } = this.host;
     if (this.#world?.record.handover && performance.now() - this.#world.readAt < FRESH_ENOUGH) return this.#world;
     const upgrade = await readUpgrade(client, this.name);
+    // With no finalizer it goes at once, and only this host still knows what it had marked.
+    if (!upgrade && this.#world) await removeMarks(client, this.#world);
     this.#world = upgrade && (await World.read(client, upgrade));
     return this.#world;
   }
@@ -173,7 +176,9 @@ export class Reconciler {
   async #write(world: World, observed: Observed, news: Omit<News, 'warnings'>): Promise<void> {
     const { client } = this.host;
     const { upgrade } = world;
-    const status = statusOf(upgrade, observed, { ...news, warnings: this.#warnings });
+    // Whoever may read the Upgrade and its Events need not be allowed its Secrets.
+    const texts = client.redactor.deep({ outlook: news.outlook, failure: news.failure, warnings: this.#warnings });
+    const status = statusOf(upgrade, observed, { ...texts, record: news.record });
     if (!sameJson(status, upgrade.status)) {
       const body: JsonPatch = [{ op: 'add', path: '/status', value: status }, onlyAt(upgrade.metadata.resourceVersion)];
       world.upgrade = await client.patch<Upgrade>(
@@ -184,6 +189,6 @@ export class Reconciler {
       this.#events.push(...eventsBetween(upgrade.status, world.upgrade, observed.now));
       this.host.onStatus?.(world.upgrade);
     }
-    for (const message of this.#warnings.splice(0)) this.host.onWarning?.(message);
+    for (const message of this.#warnings.splice(0)) this.host.onWarning?.(client.redactor.text(message));
   }
 }
