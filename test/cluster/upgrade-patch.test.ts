@@ -1,6 +1,6 @@
 import { expect } from 'vitest';
 import { test } from '../support/fixture.js';
-import { configMap } from '../support/objects.js';
+import { configMap, secret } from '../support/objects.js';
 import { cliIn, NEW_REDIS, OLD_REDIS, redisObjects } from '../support/redis.js';
 import { needsImages } from '../support/redis-upgrades.js';
 import { namesOf } from '../support/releases.js';
@@ -68,4 +68,23 @@ test('a claim that the patch gives green is never shared with a third StatefulSe
   await rollwright.ends('complete', 'upgrade rollback cache');
   expect(await userObjects(cluster)).toEqual(before);
   expect(await namesOf(cluster, 'persistentvolumeclaims')).toEqual(['new', 'old']);
+});
+
+test("a green that crashes gives its Secret away neither in the report nor in the Upgrade's status", async ({
+  cluster,
+  rollwright,
+}) => {
+  await cluster.settle(secret('token', { TOKEN: 'only-for-the-pod' }), ...redisObjects('cache', { volume: false }));
+  const command = ['sh', '-c', 'echo "refused $TOKEN" | tee /dev/termination-log; exit 1'];
+  const containers = [{ name: 'app', command, envFrom: [{ secretRef: { name: 'token' } }] }];
+  const patch = JSON.stringify({ spec: { template: { spec: { containers } } } });
+  const { report, stdout, stderr } = await rollwright.json([
+    ...START.split(' '),
+    '--patch',
+    patch,
+    '--max-restarts',
+    '1',
+  ]);
+  expect([report.outcome, report.workloads[0].causes[0].logs]).toEqual(['failed', ['refused [redacted]']]);
+  expect(stdout + stderr + (await cluster.kubectl(['get', 'upgrades,events', '-o', 'json']))).not.toContain('only-for');
 });
