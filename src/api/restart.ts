@@ -1,9 +1,9 @@
 import type { ConnectionOptions } from '../kube/connection/options.js';
 import { UPDATE_MANAGER } from '../kube/managed-fields.js';
+import { refuseIfUpgrading } from '../locks/upgrade-lock.js';
 import { type Edit, tryEdit } from '../rollout/edit.js';
 import { restartWorkload, setPaused } from '../rollout/restart.js';
 import { addressOf } from '../rollout/workloads.js';
-import { refuseIfUpgrading } from '../upgrade/guard.js';
 import type { Workload } from '../verdict/types.js';
 import { type Call, type ObjectSink, runVerb } from './call.js';
 import { changesOf, reportEdits } from './edits.js';

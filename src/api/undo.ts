@@ -3,6 +3,7 @@ import type { Mode } from '../deploy/plan/types.js';
 import type { ConnectionOptions } from '../kube/connection/options.js';
 import { InvalidError } from '../kube/errors.js';
 import type { Unstructured } from '../kube/objects.js';
+import { refuseIfUpgrading } from '../locks/upgrade-lock.js';
 import { releasesOf } from '../release/ownership.js';
 import { undoCommand } from '../release/release.js';
 import { deadlineClient } from '../rollout/deadline.js';
@@ -11,7 +12,6 @@ import { awaitObservedGeneration, snapshot } from '../rollout/follow/snapshot.js
 import { planUndo } from '../rollout/undo/plan.js';
 import { undoWorkload } from '../rollout/undo/undo.js';
 import { addressOf } from '../rollout/workloads.js';
-import { refuseIfUpgrading } from '../upgrade/guard.js';
 import type { Workload } from '../verdict/types.js';
 import type { Confirmation } from './call.js';
 import { type Call, checkRevision, type ObjectSink, runVerb } from './call.js';

@@ -1,9 +1,9 @@
 import { enumerate, plural } from '../base/wording.js';
 import { InvalidError } from '../kube/errors.js';
 import { groupKind, keyOf, nameOf } from '../kube/identity.js';
-import type { LeaseLock } from '../kube/lease.js';
 import { LeaseLostError } from '../kube/lease.js';
 import type { Address } from '../kube/resources.js';
+import { refuseIfUpgrading } from '../locks/upgrade-lock.js';
 import type { Manifest } from '../manifests/objects.js';
 import { Journal } from '../release/journal/journal.js';
 import type { Release } from '../release/release.js';
@@ -11,7 +11,6 @@ import type { Run } from '../rollout/run.js';
 import { warning } from '../rollout/run.js';
 import { rejectionCause, verdictOn } from '../rollout/server-errors.js';
 import { isWorkloadType } from '../rollout/workloads.js';
-import { refuseIfUpgrading } from '../upgrade/guard.js';
 import { overall } from '../verdict/outcome.js';
 import { summarize, worstVerdictsFirst } from '../verdict/summary.js';
 import type { Identified, Outcome, Verdict } from '../verdict/types.js';
@@ -19,10 +18,11 @@ import { execute } from './execute/execute.js';
 import { DeployRecord } from './execute/store.js';
 import { resolveManifests } from './inputs/files.js';
 import { makePlan, readInputs, readLive, redactFiles } from './inputs/read.js';
+import type { Locks } from './lock.js';
 import { LeaseBusyError, withLease } from './lock.js';
 import { chooseRelease } from './plan/choose-release.js';
 import { describePlan } from './plan/describe.js';
-import { refuseDoubtfulPrune } from './plan/plan.js';
+import { lockTargets, refuseDoubtfulPrune } from './plan/plan.js';
 import { applyStages, pruneStages } from './plan/stages.js';
 import type { FileObject, Plan, PlanOptions } from './plan/types.js';
 import type { Conclusion } from './step/outcome.js';
@@ -72,6 +72,14 @@ async function planWith({ interruptible: { client, emit }, request, files }: Dep
   return { inputs, plan };
 }
 
+/** Plans without the Lease, and so only looks for an upgrade that is in the way. */
+async function planUnlocked(deploy: Deploy) {
+  const { client } = deploy.interruptible;
+  const { inputs, plan } = await planWith(deploy, await Journal.open(client, deploy.release));
+  await refuseIfUpgrading(client, lockTargets(inputs, plan));
+  return { inputs, plan };
+}
+
 function settingsOf({ run, request }: Deploy): Settings {
   return { mode: request.dryRun ? 'dry-run' : 'wait', limits: run.limits, timeout: request.timeout };
 }
@@ -91,7 +99,7 @@ function unchanged(outcome: Outcome, message: string, verdicts: Verdict[] = []):
 
 async function rehearse(deploy: Deploy): Promise<DeployResult> {
   const { interruptible, release } = deploy;
-  const { inputs, plan } = await planWith(deploy, await Journal.open(interruptible.client, release));
+  const { inputs, plan } = await planUnlocked(deploy);
   const events = describePlan(plan, inputs.live);
   for (const event of events) interruptible.emit(event);
   const start = startProgress(plan.options.prune ? pruneStages(plan.dropped) : [], interruptible.deadline);
@@ -103,12 +111,13 @@ async function rehearse(deploy: Deploy): Promise<DeployResult> {
   return { ...unchanged('complete', message), dropped: stillDropped(deploy, plan, progress) };
 }
 
-async function ship(deploy: Deploy, lease: LeaseLock): Promise<DeployResult> {
+async function ship(deploy: Deploy, { lease, objects }: Locks): Promise<DeployResult> {
   const { run, request, release } = deploy;
   // The wait for another deploy is no time that this one's pods have had.
   const deadline = run.client.clock.monotonic() + request.timeout;
   const journal = await Journal.open(lease.fence(run.client), release);
   const { inputs, plan } = await journal.makingRoom(release.namespace, () => planWith(deploy, journal));
+  await objects.acquire(lockTargets(inputs, plan));
   const record = new DeployRecord(journal, inputs, plan, lease.identity);
   const start = startDeploy(inputs, plan, run.client.now(), deadline);
   await record.store(start.stored);
@@ -136,8 +145,8 @@ async function ship(deploy: Deploy, lease: LeaseLock): Promise<DeployResult> {
 
 /** The Lease and the journal need their namespace, so it comes first, after all the checks that can do without it. */
 async function createNamespace(deploy: Deploy, namespace: FileObject): Promise<Verdict[]> {
-  const { run, release } = deploy;
-  const { plan } = await planWith(deploy, await Journal.open(deploy.interruptible.client, release));
+  const { run } = deploy;
+  const { plan } = await planUnlocked(deploy);
   const stages = applyStages(plan.objects.filter(({ file }) => file === namespace));
   const options = { ...plan.options, rollback: false };
   const progress = await execute(run, startProgress(stages, run.deadline), {
@@ -154,14 +163,10 @@ async function deployFiles(run: Run, request: DeployRequest): Promise<DeployResu
   const live = await readLive(client, files);
   const release = chooseRelease(files, live, request.release, client.namespace);
   request.onTargets(release, files.map(({ object }) => object).filter(isWorkloadType));
-  await refuseIfUpgrading(
-    client,
-    files.map(({ address }) => address),
-  );
   const deploy = { run, interruptible, request, release, files };
   if (request.dryRun) return rehearse(deploy);
 
-  const underLease = () => withLease(interruptible, run, release, 'a deploy', (lease) => ship(deploy, lease));
+  const underLease = () => withLease(interruptible, run, release, 'a deploy', (locks) => ship(deploy, locks));
   const home = files.find(
     ({ object, address }) => groupKind(object) === '/Namespace' && address.name === release.namespace,
   );

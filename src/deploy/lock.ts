@@ -1,11 +1,18 @@
 import { hasCode, InvalidError } from '../kube/errors.js';
 import { holderOf, LeaseLock } from '../kube/lease.js';
+import type { DeployLock } from '../locks/deploy-lock.js';
 import { leaseNameOf, type Release } from '../release/release.js';
 import { withinDeadline } from '../rollout/deadline.js';
 import type { Run } from '../rollout/run.js';
 
 /** The time ran out while someone else held the release. */
 export class LeaseBusyError extends Error {}
+
+export interface Locks {
+  lease: LeaseLock;
+  /** Keeps upgrades off the objects that it is given. */
+  objects: DeployLock;
+}
 
 /**
  * Does some work under the release's Lease. The run's signal ends the wait for it, but not its renewal. `onExpired` comes
@@ -16,10 +23,11 @@ export async function withLease<T>(
   steady: Run,
   release: Release,
   purpose: 'a deploy' | 'an undo',
-  work: (lease: LeaseLock) => Promise<T>,
+  work: (locks: Locks) => Promise<T>,
   onExpired?: (holder: string) => Promise<void>,
 ): Promise<T> {
   const lease = new LeaseLock(steady.client, leaseNameOf(release), purpose);
+  const objects = new DeployLock(lease.fence(steady.client), { ...release, lease: leaseNameOf(release).name });
   let holder: string | undefined;
   const onWait = (name: string) => {
     if (name !== holder)
@@ -34,12 +42,13 @@ export async function withLease<T>(
           : error;
       },
     );
-    if (isHeld) return await work(lease);
+    if (isHeld) return await work({ lease, objects });
     holder ??= await holderOf(run.client, leaseNameOf(release));
     throw new LeaseBusyError(
       `release/${release.name} ${holder ? `is held by ${holder}` : 'could not be locked'}, and --timeout ended the wait; nothing was changed`,
     );
   } finally {
+    await objects.unlock();
     await lease.release();
   }
 }

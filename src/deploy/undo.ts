@@ -1,8 +1,8 @@
 import { formatTimestamp } from '../base/duration.js';
 import { InvalidError } from '../kube/errors.js';
-import type { LeaseLock } from '../kube/lease.js';
 import { LeaseLostError, lastHolderOf } from '../kube/lease.js';
 import { UPDATE_MANAGER } from '../kube/managed-fields.js';
+import { refuseIfUpgrading } from '../locks/upgrade-lock.js';
 import { judgeRelease } from '../release/inventory.js';
 import { Journal } from '../release/journal/journal.js';
 import type { Release } from '../release/release.js';
@@ -11,11 +11,11 @@ import { redactEntries } from '../release/secrets.js';
 import type { Findings } from '../rollout/reports.js';
 import type { Run } from '../rollout/run.js';
 import { warning } from '../rollout/run.js';
-import { refuseIfUpgrading } from '../upgrade/guard.js';
 import { summarize } from '../verdict/summary.js';
 import { execute } from './execute/execute.js';
 import { storeUndo } from './execute/store.js';
 import { newNonce } from './inputs/read.js';
+import type { Locks } from './lock.js';
 import { LeaseBusyError, withLease } from './lock.js';
 import type { Mode, PlanOptions } from './plan/types.js';
 import type { UndoRoute } from './plan/undo-route.js';
@@ -80,7 +80,7 @@ async function goBack(
   journal: Journal,
   route: UndoRoute,
   request: UndoRequest,
-  lease?: LeaseLock,
+  locks?: Locks,
 ): Promise<Findings> {
   const { release, points } = journal;
   const { mode, timeout, confirm } = request;
@@ -91,10 +91,9 @@ async function goBack(
     undone[0]?.base;
   const entries = [...invertEntries(await journal.entriesOf(redone)), ...(await journal.entriesOf(undone))];
   redactEntries(run.client.redactor, entries);
-  await refuseIfUpgrading(
-    run.client,
-    entries.map(({ address }) => address),
-  );
+  const addresses = entries.map(({ address }) => address);
+  await (locks ? locks.objects.acquire(addresses) : refuseIfUpgrading(run.client, addresses));
+  const lease = locks?.lease;
   const removal = revision === undefined && removalWarning(release, undone, entries, undone.at(-1)?.revision ?? 0);
   if (removal) run.emit(warning(removal));
   if (removal && lease && confirm && !(await confirm(`Delete release/${release.name}?`)))
@@ -117,22 +116,22 @@ export async function undoRelease(run: Run, release: Release, request: UndoReque
   if (first.points.length === 0 && !lastHolder) throw noSuchRelease(release);
 
   let wasKilled = request.mode === 'dry-run' && isPlain && wasKilledBeforeWriting(first.points, lastHolder);
-  const undo = async (journal: Journal, lease?: LeaseLock) => {
-    if (wasKilled && !lease) return nothingToUndo(run, journal, request, true);
+  const undo = async (journal: Journal, locks?: Locks) => {
+    if (wasKilled && !locks) return nothingToUndo(run, journal, request, true);
     if (journal.points.length === 0) throw noSuchRelease(release);
     const route = routeTo(journal, request.toRevision);
     const isIdle = route.undone.length + route.redone.length === 0;
     const findings = await (isIdle
       ? nothingToUndo(run, journal, request, wasKilled)
-      : goBack(run, journal, route, request, lease));
-    if (lease) await journal.sweep().catch(() => {});
+      : goBack(run, journal, route, request, locks));
+    if (locks) await journal.sweep().catch(() => {});
     return findings;
   };
   if (request.mode === 'dry-run') return undo(first);
   const onExpired = async (holder: string) => {
     wasKilled = isPlain && (await recordIfKilledBeforeWriting(run, release, holder));
   };
-  const work = async (lease: LeaseLock) => undo(await Journal.open(lease.fence(run.client), release), lease);
+  const work = async (locks: Locks) => undo(await Journal.open(locks.lease.fence(run.client), release), locks);
   return withLease(run, run, release, 'an undo', work, onExpired).catch((error: unknown): Findings => {
     if (error instanceof LeaseBusyError) return { outcome: 'progressing', message: error.message };
     if (!(error instanceof LeaseLostError)) throw error;

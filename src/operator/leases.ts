@@ -3,7 +3,7 @@ import type { Client } from '../kube/client.js';
 import type { LeaseLock, LeaseName } from '../kube/lease.js';
 import { KNOWN } from '../kube/resources.js';
 
-/** A Tenure's identity ends in a random part, after the host and the process. */
+/** A LeaseLock's identity ends in a random part, after the host and the process. */
 const processOf = (identity: string) => identity.replace(/, \w+\)$/, '');
 
 /**

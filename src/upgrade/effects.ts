@@ -5,8 +5,10 @@ import { ApiError, hasCode, InvalidError } from '../kube/errors.js';
 import { isRejection, pause } from '../kube/http/retry.js';
 import type { Unstructured } from '../kube/objects.js';
 import { KNOWN } from '../kube/resources.js';
-import { type Driver, EngineError, type Findings, type Pair, type Side } from './drivers/driver.js';
+import { type Driver, EngineError, type Findings, type Pair, reasonOf, type Side } from './drivers/driver.js';
 import { setFinalizer } from './finalizer.js';
+import { acquireLock } from './locking/acquire.js';
+import { addMarks, removeMarks } from './locking/marks.js';
 import { isClaimOf } from './names.js';
 import { preflight } from './preflight.js';
 import { provision, saveHome } from './provision.js';
@@ -40,14 +42,18 @@ export class Effects {
     const { client, driver, world } = this;
     switch (effect.type) {
       case 'preflight':
-        return preflight(client, driver, world.upgrade.metadata, world.upgrade.spec);
+        return this.#preflight();
+      case 'mark':
+        await addMarks(client, world);
+        return undefined;
       case 'provision':
         return this.#provision();
       case 'compare':
         return this.#learn(await driver.compare(this.#pair('green')), true);
       case 'rehearse': {
-        // Nothing stands in the way of going back.
-        const learned = this.#learn(await driver.rehearse(this.#pair(effect.to)), effect.to === 'green');
+        const found = await driver.rehearse(this.#pair(effect.to), world.upgrade.spec.force ?? false);
+        // No obstacle stands in the way of going back.
+        const learned = this.#learn(found, effect.to === 'green');
         // It ages from its end, however long it took.
         return { ...learned, record: { ...learned?.record, rehearsedAt: client.now() } };
       }
@@ -55,10 +61,15 @@ export class Effects {
         return this.#learn(await driver.replicate(this.#pair(effect.to)), effect.to === 'green');
       case 'backfill':
         return this.#learn(await driver.backfill?.(this.#pair(effect.to)), false);
-      case 'evict':
-        return this.#evict(this.#side(effect.side));
+      case 'copyConfiguration':
+        return this.#learn(await driver.copyConfiguration?.(this.#pair(effect.to)), false);
+      case 'evict': {
+        const side = this.#side(effect.side);
+        return { warnings: [...(await this.#evict(side)), ...(await this.#copyLateWrites(side))] };
+      }
       case 'hold':
       case 'release':
+        if (world.upgrade.metadata.deletionTimestamp) await removeMarks(client, world);
         world.upgrade = await setFinalizer(client, world.upgrade, effect.type === 'hold');
         return undefined;
       case 'route':
@@ -88,6 +99,7 @@ export class Effects {
         await this.#deleteClaims();
         return undefined;
       case 'sweep':
+        await removeMarks(client, world);
         await sweep(client, world, effect.staying);
         return undefined;
     }
@@ -110,6 +122,13 @@ export class Effects {
       record: { notes: { ...this.world.memo.notes, ...notes }, obstacles: areObstacles ? obstacles : [] },
       warnings,
     };
+  }
+
+  async #preflight(): Promise<Learned> {
+    const { client, driver, world } = this;
+    const found = await preflight(client, driver, world.upgrade.metadata, world.upgrade.spec);
+    if (found.record.obstacles.length > 0) return found;
+    return { ...found, record: { ...found.record, obstacles: await acquireLock(client, world, found) } };
   }
 
   async #provision(): Promise<Learned | undefined> {
@@ -145,20 +164,30 @@ export class Effects {
     }
   }
 
-  async #evict(side: Side): Promise<Learned | undefined> {
+  async #evict(side: Side): Promise<string[]> {
     const began = performance.now();
     for (let lastSeen = began; performance.now() - lastSeen < QUIET; ) {
       if ((await this.driver.evict(side, this.world.memo)) > 0) lastSeen = performance.now();
       if (performance.now() - began > LONGEST_EVICTION) {
-        return {
-          warnings: [
-            `clients keep coming back to statefulset/${side.name}, which takes no writes; they may address its pods by name or IP`,
-          ],
-        };
+        return [
+          `clients keep coming back to statefulset/${side.name}, which takes no writes; they may address its pods by name or IP`,
+        ];
       }
       await pause(performance.now() - lastSeen < 1500 ? 5 : 50, this.client.signal);
     }
-    return undefined;
+    return [];
+  }
+
+  /** The other side serves by now, so a failure cannot call the switch off. */
+  async #copyLateWrites({ name }: Side): Promise<string[]> {
+    try {
+      await this.driver.copyLateWrites?.();
+      return [];
+    } catch (error) {
+      return [
+        `a write that passed the fence of statefulset/${name} during the switch may be missing: ${reasonOf(error)}`,
+      ];
+    }
   }
 
   async #retire({ name, statefulSet }: Side): Promise<void> {

@@ -4,11 +4,12 @@ import type { JsonPatch } from '../kube/client.js';
 import { ApiError, hasCode } from '../kube/errors.js';
 import { backoff, isRejection, pause } from '../kube/http/retry.js';
 import { resourceVersionPrecondition } from '../kube/patch-with-retry.js';
-import { type Driver, EngineError } from './drivers/driver.js';
+import { type Driver, EngineError, PermanentError } from './drivers/driver.js';
 import { openDriver } from './drivers/registry.js';
 import { Effects } from './effects.js';
 import { eventsBetween, publishEvents } from './events.js';
 import type { Host, Pause } from './host.js';
+import { removeMarks } from './locking/marks.js';
 import { Watcher } from './observe.js';
 import { isFinal, readUpgrade, UPGRADES, type Upgrade, type UpgradeName, WRITER } from './resource.js';
 import { Standstill } from './standstill.js';
@@ -37,7 +38,7 @@ export class Reconciler {
     private readonly host: Host,
     private readonly name: UpgradeName,
   ) {
-    this.watcher = new Watcher(host.client);
+    this.watcher = new Watcher(host.client, (message) => this.#warnings.push(message));
   }
 
   /** Takes steps until there is only waiting to do. */
@@ -89,6 +90,8 @@ export class Reconciler {
     const { client } = this.host;
     if (this.#world?.record.handover && performance.now() - this.#world.readAt < FRESH_ENOUGH) return this.#world;
     const upgrade = await readUpgrade(client, this.name);
+    // With no finalizer it goes at once, and only this host still knows what it had marked.
+    if (!upgrade && this.#world) await removeMarks(client, this.#world);
     this.#world = upgrade && (await World.read(client, upgrade));
     return this.#world;
   }
@@ -133,10 +136,13 @@ export class Reconciler {
       const stopsSwitch =
         isSwitching && (hasCode(error, 403) || (action.type === 'route' && error instanceof ApiError));
       if (!(error instanceof EngineError) && !isRejection(error) && !stopsSwitch) throw error;
-      this.#standstill.noteError(error.message);
+      this.#standstill.noteError(error);
       if (isSwitching) return undefined;
       const outlook = { message: `trying again: ${error.message}`, isAtRest: false };
-      await this.#write(world, observed, { record: world.record, outlook }).catch(() => {});
+      const done = error instanceof PermanentError ? error.done : undefined;
+      const record = done ? { ...world.record, notes: { ...world.record.notes, ...done.notes } } : world.record;
+      this.#warnings.push(...(done?.warnings ?? []));
+      await this.#write(world, observed, { record, outlook }).catch(() => {});
       return 500;
     }
   }
@@ -169,7 +175,9 @@ export class Reconciler {
   async #write(world: World, observed: Observed, news: Omit<News, 'warnings'>): Promise<void> {
     const { client } = this.host;
     const { upgrade } = world;
-    const status = statusOf(upgrade, observed, { ...news, warnings: this.#warnings });
+    // Whoever may read the Upgrade and its Events need not be allowed its Secrets.
+    const texts = client.redactor.deep({ outlook: news.outlook, failure: news.failure, warnings: this.#warnings });
+    const status = statusOf(upgrade, observed, { ...texts, record: news.record });
     if (!sameJson(status, upgrade.status)) {
       const body: JsonPatch = [
         { op: 'add', path: '/status', value: status },
@@ -183,6 +191,6 @@ export class Reconciler {
       this.#events.push(...eventsBetween(upgrade.status, world.upgrade, observed.now));
       this.host.onStatus?.(world.upgrade);
     }
-    for (const message of this.#warnings.splice(0)) this.host.onWarning?.(message);
+    for (const message of this.#warnings.splice(0)) this.host.onWarning?.(client.redactor.text(message));
   }
 }

@@ -10,6 +10,7 @@ import { UPDATE_MANAGER } from '../../kube/managed-fields.js';
 import type { Unstructured } from '../../kube/objects.js';
 import type { Address, Collection } from '../../kube/resources.js';
 import { KNOWN } from '../../kube/resources.js';
+import { lockingUpgradeOf, refuseIfUpgrading } from '../../locks/upgrade-lock.js';
 import { observeRollouts } from '../../rollout/follow/follow.js';
 import { snapshot } from '../../rollout/follow/snapshot.js';
 import type { Run } from '../../rollout/run.js';
@@ -87,6 +88,9 @@ export async function observe(
       };
     }
     case 'dry-run': {
+      // An upgrade may have started where this deploy could not lock it out.
+      const marked = action.objects.filter(({ live }) => lockingUpgradeOf(live)).map(({ desired }) => desired.address);
+      await refuseIfUpgrading(client, marked);
       const tries = action.objects.map(
         async ({ desired, live }) => [desired, await dryRun(client, desired, live, plan.options.fieldManager)] as const,
       );

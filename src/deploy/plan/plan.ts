@@ -5,6 +5,7 @@ import type { ApiError } from '../../kube/errors.js';
 import { InvalidError } from '../../kube/errors.js';
 import { keyOf, nameOf, sameAddress } from '../../kube/identity.js';
 import type { Address } from '../../kube/resources.js';
+import type { LockTarget } from '../../locks/lockable.js';
 import { sameContent, sameData } from '../../release/content.js';
 import { digest } from '../../release/journal/format.js';
 import { isUnfinished } from '../../release/journal/journal.js';
@@ -167,4 +168,13 @@ export function planDeploy(inputs: PlanInputs, dryRuns: DryRuns, pods: readonly 
       ...dropped.map(({ address }) => ({ address, dropped: true })),
     ],
   };
+}
+
+/** All that the deploy may write to, also by pruning or by restoring an unfinished deploy before it. */
+export function lockTargets({ files, previous, options }: PlanInputs, { dropped }: Plan): LockTarget[] {
+  const inherited = previous && isUnfinished(previous.point) ? previous.body.entries : [];
+  return [
+    ...files.map(({ address, object }) => ({ ...address, object })),
+    ...[...(options.prune ? dropped : []), ...inherited].map(({ address }) => address),
+  ];
 }

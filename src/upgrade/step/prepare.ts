@@ -1,4 +1,4 @@
-import type { Failure } from '../schema.js';
+import type { Failure, Phase } from '../schema.js';
 import { beginHandover } from './handover.js';
 import {
   awaitView,
@@ -41,9 +41,11 @@ function overdue(message: string): Failure[] {
 }
 
 export function checking(observed: Observed): Action {
-  if (wantsBack(observed)) return record(observed, { stage: 'RolledBack' });
+  // The preflight makes blue's link Service, which would keep deploys out for good.
+  const end = (stage: Phase): Action => ({ type: 'sweep', staying: 'blue', next: { ...observed.record, stage } });
+  if (wantsBack(observed)) return end('RolledBack');
   if (!isDone(observed, 'preflight')) return { type: 'preflight', next: withDeed(observed, 'preflight') };
-  return record(observed, { stage: observed.record.obstacles?.length ? 'Refused' : 'Provisioning' });
+  return observed.record.obstacles?.length ? end('Refused') : record(observed, { stage: 'Provisioning' });
 }
 
 /** What ends or interrupts any of the stages before the switch. */
@@ -58,7 +60,8 @@ function interruption(observed: Observed): Action | undefined {
     return giveUp(observed, [obstacle(`someone else has made a ${nameOf(observed, 'green')}`)]);
   const error = lastingError(observed);
   const stuck = error ? giveUp(observed, overdue(error)) : undefined;
-  if (!isDone(observed, 'provision')) return stuck ?? routeTo(observed, 'blue');
+  if (!isDone(observed, 'provision'))
+    return stuck ?? (observed.lacksMarks ? { type: 'mark' } : routeTo(observed, 'blue'));
   if (green.presence !== 'present')
     return giveUp(observed, [{ ...obstacle(`${nameOf(observed, 'green')} was deleted`), code: 'Deleted' }]);
   if (green.health === 'failed') return giveUp(observed, green.causes);
@@ -102,23 +105,23 @@ function catchUp(observed: Observed): Action | undefined {
   if (!blue.view || !green.view) return awaitViews(observed);
   if (!blue.view.acceptsWrites) return wait(`waiting for ${from}, which takes no writes`);
 
-  const { stream, members, awaits, backlog } = green.view;
-  const why = lastError ?? (awaits && `it waited in vain for ${awaits}`);
+  const { stream, members, awaits, backlog, streamError, needsReplicate } = green.view;
+  const why = lastError ?? streamError ?? (awaits && `it waited in vain for ${awaits}`);
   const isUnlinked = stream === 'none' || stream === 'connecting' || members === 'astray';
-  if (
-    stalledFor > (isUnlinked ? limits.grace : limits.progressDeadline) &&
-    (stream !== 'close' || members !== 'together')
-  ) {
+  const limit = Math.min(isUnlinked ? limits.grace : Number.POSITIVE_INFINITY, limits.progressDeadline);
+  if (stalledFor > limit && (stream !== 'close' || members !== 'together')) {
     return giveUp(
       observed,
       overdue(`${to} ${isUnlinked ? 'cannot follow' : 'does not catch up with'} ${from}${why ? `: ${why}` : ''}`),
     );
   }
-  if (stream === 'none' || members === 'astray') return { type: 'replicate', to: 'green' };
+  if (stream === 'none' || members === 'astray' || needsReplicate) return { type: 'replicate', to: 'green' };
   if (backlog) return backfill('green', backlog);
   if (awaits) return wait(`waiting for ${awaits}`);
-  if (stream !== 'close')
-    return wait(stream === 'connecting' ? `connecting ${to} to ${from}` : `copying from ${from} to ${to}`);
+  if (stream !== 'close') {
+    const doing = stream === 'connecting' ? `connecting ${to} to ${from}` : `copying from ${from} to ${to}`;
+    return wait(streamError ? `${doing}; the last try failed: ${streamError}` : doing);
+  }
   if (members !== 'together') return wait(`waiting for the replicas of ${to}`);
   return green.health === 'complete' ? undefined : wait(`waiting for ${to}: ${green.summary}`);
 }
