@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
 import { PAGES, shellLinesOf } from '../support/manual.js';
 import { POSTGRES_SCENE, SCENES } from '../support/manual-scenes.js';
-import { needsImages } from '../support/redis-upgrades.js';
 import { linesOf, play } from '../support/scenes.js';
+import { needsImages } from '../support/upgrade/redis-upgrades.js';
 
 /** The lines that no scene plays, by the reason. */
 const NOT_PLAYED = {

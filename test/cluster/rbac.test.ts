@@ -12,8 +12,8 @@ import {
   service,
   statefulSet,
 } from '../support/objects.js';
-import { NEW_REDIS, OLD_REDIS, redisObjects } from '../support/redis.js';
 import { documentedRules, userWith } from '../support/roles.js';
+import { NEW_REDIS, OLD_REDIS, redisObjects } from '../support/upgrade/redis.js';
 
 const ALL = 'deploy/web sts/db ds/agent';
 const one = (options = {}) => ({ replicas: 1, ...options });

@@ -9,10 +9,10 @@ import {
   restIn,
   START_GRID,
   startNodeWriter,
-} from '../support/infinispan.js';
-import { needsImages } from '../support/redis-upgrades.js';
-import { killsIn } from '../support/upgrade-kills.js';
-import { refusalOf, upgradeIn } from '../support/upgrade-scenes.js';
+} from '../support/upgrade/infinispan.js';
+import { killsIn } from '../support/upgrade/kills.js';
+import { needsImages } from '../support/upgrade/redis-upgrades.js';
+import { refusalOf, upgradeIn } from '../support/upgrade/scenes.js';
 
 needsImages(OLD_GRID, NEW_GRID);
 

@@ -1,10 +1,10 @@
 import { expect } from 'vitest';
 import { test } from '../support/fixture.js';
-import { gridObjects, NEW_GRID, OLD_GRID, restIn, START_GRID, startClients } from '../support/infinispan.js';
 import { secret } from '../support/objects.js';
-import { needsImages } from '../support/redis-upgrades.js';
-import { killsIn } from '../support/upgrade-kills.js';
-import { userObjects } from '../support/upgrade-scenes.js';
+import { gridObjects, NEW_GRID, OLD_GRID, restIn, START_GRID, startClients } from '../support/upgrade/infinispan.js';
+import { killsIn } from '../support/upgrade/kills.js';
+import { needsImages } from '../support/upgrade/redis-upgrades.js';
+import { userObjects } from '../support/upgrade/scenes.js';
 
 needsImages(OLD_GRID, NEW_GRID);
 

@@ -1,12 +1,20 @@
 import { expect } from 'vitest';
 import { test } from '../support/fixture.js';
-import { gridObjects, NEW_GRID, OLD_GRID, PASSWORD, restIn, START_GRID, startClients } from '../support/infinispan.js';
-import { OPERATOR_IMAGE, withOperator } from '../support/operator.js';
-import { lifeOf } from '../support/redis.js';
-import { needsImages } from '../support/redis-upgrades.js';
 import { namesOf } from '../support/releases.js';
-import { killsIn } from '../support/upgrade-kills.js';
-import { expectHarmless, selectorOf } from '../support/upgrade-scenes.js';
+import {
+  gridObjects,
+  NEW_GRID,
+  OLD_GRID,
+  PASSWORD,
+  restIn,
+  START_GRID,
+  startClients,
+} from '../support/upgrade/infinispan.js';
+import { killsIn } from '../support/upgrade/kills.js';
+import { OPERATOR_IMAGE, withOperator } from '../support/upgrade/operator.js';
+import { lifeOf } from '../support/upgrade/redis.js';
+import { needsImages } from '../support/upgrade/redis-upgrades.js';
+import { expectHarmless, selectorOf } from '../support/upgrade/scenes.js';
 
 needsImages(OLD_GRID, NEW_GRID, OPERATOR_IMAGE);
 

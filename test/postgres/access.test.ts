@@ -11,8 +11,8 @@ import {
   START_DB,
   scriptIn,
   startShop,
-} from '../support/postgres.js';
-import { needsImages } from '../support/redis-upgrades.js';
+} from '../support/upgrade/postgres.js';
+import { needsImages } from '../support/upgrade/redis-upgrades.js';
 
 needsImages(OLD_POSTGRES, NEW_POSTGRES);
 

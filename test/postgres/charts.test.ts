@@ -1,8 +1,8 @@
 import { expect } from 'vitest';
 import { toYaml } from '../support/files.js';
 import { test } from '../support/fixture.js';
-import { databaseObjects, NEW_POSTGRES, OLD_POSTGRES, psqlIn, START_DB } from '../support/postgres.js';
-import { needsImages } from '../support/redis-upgrades.js';
+import { databaseObjects, NEW_POSTGRES, OLD_POSTGRES, psqlIn, START_DB } from '../support/upgrade/postgres.js';
+import { needsImages } from '../support/upgrade/redis-upgrades.js';
 
 needsImages(OLD_POSTGRES, NEW_POSTGRES);
 

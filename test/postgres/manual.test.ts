@@ -1,7 +1,7 @@
 import { POSTGRES_SCENE } from '../support/manual-scenes.js';
-import { NEW_POSTGRES, OLD_POSTGRES } from '../support/postgres.js';
-import { needsImages } from '../support/redis-upgrades.js';
 import { play } from '../support/scenes.js';
+import { NEW_POSTGRES, OLD_POSTGRES } from '../support/upgrade/postgres.js';
+import { needsImages } from '../support/upgrade/redis-upgrades.js';
 
 needsImages(OLD_POSTGRES, NEW_POSTGRES);
 

@@ -9,8 +9,8 @@ import {
   START_DB,
   scriptIn,
   startShop,
-} from '../support/postgres.js';
-import { needsImages } from '../support/redis-upgrades.js';
+} from '../support/upgrade/postgres.js';
+import { needsImages } from '../support/upgrade/redis-upgrades.js';
 
 const BEFORE_16 = 'postgres:15.18';
 const ROLLBACK = 'upgrade rollback db';

@@ -4,6 +4,7 @@ import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { beforeAll, expect } from 'vitest';
 import { test } from '../support/fixture.js';
+import { rollwrightIn } from '../support/rollwright.js';
 import {
   databaseObjects,
   NEW_POSTGRES,
@@ -13,9 +14,8 @@ import {
   START_DB,
   scriptIn,
   startShop,
-} from '../support/postgres.js';
-import { needsImages } from '../support/redis-upgrades.js';
-import { rollwrightIn } from '../support/rollwright.js';
+} from '../support/upgrade/postgres.js';
+import { needsImages } from '../support/upgrade/redis-upgrades.js';
 
 /** Version 0.1.0. */
 const RELEASED = '56e2d79626549bfd88e7f695c5672c7560e29dcb';

@@ -1,7 +1,9 @@
 import { expect } from 'vitest';
 import { test } from '../support/fixture.js';
 import { configMap } from '../support/objects.js';
-import { OPERATOR_IMAGE, withOperator } from '../support/operator.js';
+import { namesOf } from '../support/releases.js';
+import { IN_HANDOVER, killsIn } from '../support/upgrade/kills.js';
+import { OPERATOR_IMAGE, withOperator } from '../support/upgrade/operator.js';
 import {
   databaseObjects,
   NEW_POSTGRES,
@@ -10,10 +12,8 @@ import {
   REMAINS,
   START_DB,
   startShop,
-} from '../support/postgres.js';
-import { needsImages } from '../support/redis-upgrades.js';
-import { namesOf } from '../support/releases.js';
-import { IN_HANDOVER, killsIn } from '../support/upgrade-kills.js';
+} from '../support/upgrade/postgres.js';
+import { needsImages } from '../support/upgrade/redis-upgrades.js';
 
 needsImages(OLD_POSTGRES, NEW_POSTGRES, OPERATOR_IMAGE);
 

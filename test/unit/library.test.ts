@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { connect } from '../../src/index.js';
-import { kubeconfig } from './connection/stage.js';
+import { kubeconfig } from './kube/connection/stage.js';
 
 const nowhere = () => connect(kubeconfig({ server: 'https://127.0.0.1:1' }));
 

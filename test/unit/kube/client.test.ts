@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { Client } from '../../../src/kube/client.js';
 import { Requester } from '../../../src/kube/http/requester.js';
 import { KNOWN } from '../../../src/kube/resources.js';
-import { kubeconfig, open, tlsServer } from '../connection/stage.js';
+import { kubeconfig, open, tlsServer } from './connection/stage.js';
 
 const POD = { resource: KNOWN.Pod, namespace: 'shop', name: 'web' };
 const pod = [200, { kind: 'Pod' }];
