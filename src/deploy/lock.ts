@@ -1,6 +1,6 @@
 import { hasCode, InvalidError } from '../kube/errors.js';
 import { holderOf, LeaseLock } from '../kube/lease.js';
-import type { DeployLock } from '../locks/deploy-lock.js';
+import { DeployLock } from '../locks/deploy-lock.js';
 import { leaseNameOf, type Release } from '../release/release.js';
 import { withinDeadline } from '../rollout/deadline.js';
 import type { Run } from '../rollout/run.js';

@@ -5,7 +5,7 @@ import { ApiError, hasCode, InvalidError } from '../kube/errors.js';
 import { isRejection, pause } from '../kube/http/retry.js';
 import type { Unstructured } from '../kube/objects.js';
 import { KNOWN } from '../kube/resources.js';
-import { type Driver, EngineError, type Findings, type Pair, reasonOf, type Side } from './drivers/driver.js';
+import { type Driver, type DriverFindings, EngineError, type Pair, reasonOf, type Side } from './drivers/driver.js';
 import { setFinalizer } from './finalizer.js';
 import { acquireLock } from './locking/acquire.js';
 import { addMarks, removeMarks } from './locking/marks.js';
@@ -84,7 +84,7 @@ export class Effects {
         await driver[effect.type](this.#side(effect.side), world.memo);
         return undefined;
       case 'tidy':
-        await driver.tidy(this.#side(effect.staying), world.side(other(effect.staying)), world.memo);
+        await driver.cleanUp(this.#side(effect.staying), world.side(other(effect.staying)), world.memo);
         return undefined;
       case 'touch':
         await allDone((world.record.services ?? []).map(({ name }) => this.#touch(name)));
@@ -115,9 +115,9 @@ export class Effects {
     return { ...this.world.memo, from: this.#side(other(to)), to: this.#side(to) };
   }
 
-  #learn(findings: Findings | undefined, areObstacles: boolean): Learned | undefined {
+  #learn(findings: DriverFindings | undefined, areObstacles: boolean): Learned | undefined {
     if (!findings) return undefined;
-    const { obstacles, warnings, notes } = findings;
+    const { errors: obstacles, warnings, notes } = findings;
     return {
       record: { notes: { ...this.world.memo.notes, ...notes }, obstacles: areObstacles ? obstacles : [] },
       warnings,

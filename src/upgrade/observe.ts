@@ -7,7 +7,7 @@ import { PodSecrets } from '../rollout/follow/pod-secrets.js';
 import { type Assessment, assess } from '../verdict/judge.js';
 import { PROGRESS_DEADLINE, resolveLimits } from '../verdict/limits.js';
 import type { Cause, Verdict } from '../verdict/types.js';
-import type { Driver, Sighting } from './drivers/driver.js';
+import type { Driver, SideObservation } from './drivers/driver.js';
 import { hasFinalizer } from './finalizer.js';
 import { unmarkedIn } from './locking/marks.js';
 import { isClaimOf, isPodOf } from './names.js';
@@ -101,7 +101,7 @@ export class Watcher {
     };
   }
 
-  async #side(world: World, colour: Colour, sighting: Sighting, now: number): Promise<SideState> {
+  async #side(world: World, colour: Colour, sighting: SideObservation, now: number): Promise<SideState> {
     const recorded = world.record[colour];
     const statefulSet = world.statefulSet(colour);
     const absence = world.named[colour] ? 'foreign' : 'absent';

@@ -150,7 +150,7 @@ async function examine(client: Client, driver: Driver, blue: StatefulSet, spec: 
           ? [`service/${linkName(name)} exists, and the upgrade needs that name; remove or rename it`]
           : []),
         ...refused,
-        ...(engine?.obstacles ?? []),
+        ...(engine?.errors ?? []),
       ],
       blue: {
         name,
@@ -164,7 +164,7 @@ async function examine(client: Client, driver: Driver, blue: StatefulSet, spec: 
       leader: engine?.leader,
       notes: engine?.notes,
       managedBy: managerOf(blue),
-      needsTidy: engine?.needsTidy,
+      needsTidy: engine?.needsCleanup,
       services: services.map((service) => ({
         ...describeService(service),
         ...(discovery.some((one) => one.service === service) && { takesClients: false, staysWith: name }),

@@ -68,7 +68,7 @@ export class Standstill {
       view.members === 'together';
 
     // A side that has restarted begins anew, and the limit on restarts sees to it that this ends.
-    this.#incarnation = view?.incarnation ?? this.#incarnation;
+    this.#incarnation = view?.runId ?? this.#incarnation;
     const isHeldUp = view?.awaits !== undefined && !view.progress;
     // A stream that keeps breaking goes back and forth between these two.
     const stage = record.stage === 'Prepared' ? 'Replicating' : record.stage;

@@ -6,7 +6,7 @@ import type { KubeObject } from '../kube/objects.js';
 import { KNOWN } from '../kube/resources.js';
 import { ownedBy } from '../verdict/ownership.js';
 import { isActive } from '../verdict/pods/pod.js';
-import type { Memo, Side } from './drivers/driver.js';
+import type { DriverState, Side } from './drivers/driver.js';
 import { linkName, MADE_BY, ordinalIn, POD_NAME } from './names.js';
 import { isFinal, type Upgrade } from './resource.js';
 import { pinnedSelector, type Selector } from './routing.js';
@@ -26,7 +26,7 @@ export function sideOf(statefulSet: StatefulSet, pods: readonly Pod[], address: 
   };
 }
 
-export function memoOf({ port = 0, leader = 0, notes = {}, promotedIncarnation }: UpgradeRecord): Memo {
+export function memoOf({ port = 0, leader = 0, notes = {}, promotedIncarnation }: UpgradeRecord): DriverState {
   return { port, leader, notes, hasSwitched: promotedIncarnation !== undefined };
 }
 
@@ -73,7 +73,7 @@ export class World {
     return this.upgrade.status?.record ?? { stage: 'Checking' };
   }
 
-  get memo(): Memo {
+  get memo(): DriverState {
     return memoOf(this.record);
   }
 

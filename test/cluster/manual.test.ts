@@ -6,7 +6,7 @@ import { needsImages } from '../support/upgrade/redis-upgrades.js';
 
 /** The lines that no scene plays, by the reason. */
 const NOT_PLAYED = {
-  'deploy-helm.test.ts takes it from the page, and gives the chart an image that the sandbox has': [
+  'deploy/helm.test.ts takes it from the page, and gives the chart an image that the sandbox has': [
     'helm template shop ./chart --set-string password="$PASSWORD" | rollwright deploy -f -',
   ],
   'there is no Docker or registry; operator.serial.test.ts installs an image that the sandbox builds': [

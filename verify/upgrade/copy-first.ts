@@ -47,7 +47,7 @@ export const COPY_FIRST: Engine = {
     const [own, peer] = sides(state, slot);
     const linked = !peer.isUp ? 'connecting' : ({ none: 'none', copying: 'copying', live: 'close' } as const)[own.link];
     return {
-      incarnation: `${slot}.${own.life}`,
+      runId: `${slot}.${own.life}`,
       acceptsWrites: own.role === 'open' || own.role === 'paused',
       tookWrites: own.tookWrites,
       isEmpty: own.isEmpty,

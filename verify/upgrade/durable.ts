@@ -24,7 +24,7 @@ export const DURABLE: Engine = {
       own.role === 'sealed' ? own.link : 'none'
     ];
     return {
-      incarnation: String(slot),
+      runId: String(slot),
       acceptsWrites: own.role === 'open',
       isSealed: own.role !== 'open',
       tookWrites: false,

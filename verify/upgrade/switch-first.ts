@@ -1,4 +1,4 @@
-import type { Memo, Side } from '../../src/upgrade/drivers/driver.js';
+import type { DriverState, Side } from '../../src/upgrade/drivers/driver.js';
 import { notesOn, noting } from '../../src/upgrade/drivers/infinispan/notes.js';
 import type { Reading } from '../../src/upgrade/drivers/infinispan/reading.js';
 import type { Server as Pod } from '../../src/upgrade/drivers/infinispan/servers.js';
@@ -17,7 +17,7 @@ const CACHES = ['linked', 'mirrored'];
 const sideAt = (slot: Slot): Side => ({ name: NAMES[slot], statefulSet: {}, pods: [], address: undefined });
 const incarnationOf = ({ servers }: State, slot: Slot) => `${slot}.${servers[slot].life}`;
 
-function readingOf(state: State, memo: Memo, slot: Slot): Reading | undefined {
+function readingOf(state: State, memo: DriverState, slot: Slot): Reading | undefined {
   const { isUp, role, link, isEmpty } = state.servers[slot];
   if (!isUp) return undefined;
   const [side, incarnation, linked] = [sideAt(slot), incarnationOf(state, slot), link === 'live' ? ['linked'] : []];

@@ -15,7 +15,7 @@ export class PermanentError extends EngineError {
   constructor(
     message: string,
     /** Of what was done before it. */
-    readonly done?: Pick<Findings, 'notes' | 'warnings'>,
+    readonly done?: Pick<DriverFindings, 'notes' | 'warnings'>,
   ) {
     super(message);
   }
@@ -39,7 +39,7 @@ export function unanswered(where: string, error: unknown): EngineError {
 /** With `loopback`, the server sees the connection come from its own pod. */
 export type Dial = (pod: Pod, port: number, origin?: 'loopback') => Promise<Duplex>;
 
-export interface Surroundings {
+export interface DriverContext {
   /** For the Secrets and ConfigMaps that the pods name. */
   client: Client;
   namespace: string;
@@ -67,7 +67,7 @@ export interface Side {
 export type Sides = Record<'blue' | 'green', Side | undefined>;
 
 /** What the Upgrade's status keeps for the driver. */
-export interface Memo {
+export interface DriverState {
   port: number;
   /** The ordinal of the pod that takes the writes, the same on both sides. */
   leader: number;
@@ -78,14 +78,14 @@ export interface Memo {
 }
 
 /** Data flows, and then traffic moves, from one side to the other. After a rollback `from` is green. */
-export interface Pair extends Memo {
+export interface Pair extends DriverState {
   from: Side;
   to: Side;
 }
 
-export interface Findings {
+export interface DriverFindings {
   /** Each stops the upgrade, and says how to cure it. */
-  obstacles: string[];
+  errors: string[];
   warnings: string[];
   /** Added to the memo's. */
   notes: Record<string, string>;
@@ -95,17 +95,17 @@ export interface Findings {
 export const isText = (remark: unknown) => typeof remark === 'string';
 
 /** All the parts as one, in their order. */
-export function findings(...parts: Partial<Findings>[]): Findings {
+export function findings(...parts: Partial<DriverFindings>[]): DriverFindings {
   return {
-    obstacles: parts.flatMap(({ obstacles = [] }) => obstacles),
+    errors: parts.flatMap(({ errors = [] }) => errors),
     warnings: parts.flatMap(({ warnings = [] }) => warnings),
     notes: Object.assign({}, ...parts.map(({ notes }) => notes)),
   };
 }
 
-export interface Inspection extends Findings, Pick<Memo, 'port' | 'leader'> {
+export interface Inspection extends DriverFindings, Pick<DriverState, 'port' | 'leader'> {
   /** Whether the side that serves is harmed if the upgrade is dropped without `tidy`. */
-  needsTidy?: boolean;
+  needsCleanup?: boolean;
   /** Whether its pods join any others that they find, so that each side needs a discovery Service of its own. */
   isClustered?: boolean;
 }
@@ -116,7 +116,7 @@ export const CLOSE_BYTES = 4 * 2 ** 20;
 /** What one side's leader says of itself just now. */
 export interface SideView {
   /** Changes whenever the server forgets its role, and perhaps data. For most engines that is at any restart. */
-  incarnation: string;
+  runId: string;
   /** Whether it acknowledges clients' writes, or will again by itself, as when a pause runs out. */
   acceptsWrites: boolean;
   /** Some or all of our fence is up. With `acceptsWrites`, sealing or opening it was cut short. */
@@ -150,7 +150,7 @@ export interface SideView {
   /** What `backfill` has yet to carry to it from the other side, in words. For an engine with no stream of its own. */
   backlog?: string | undefined;
   /** Why `tidy` could not cut it loose from the other side, and what a person can do about that. */
-  knot?: string | undefined;
+  cleanupBlocker?: string | undefined;
   /** How its other pods stand to its leader. `astray` is cured by `replicate`, `syncing` by waiting. */
   members: 'together' | 'syncing' | 'astray';
   /** It counts as progress when less is left to copy, or the lag is smaller, than ever before. */
@@ -160,8 +160,8 @@ export interface SideView {
 }
 
 /** A side that cannot be asked has a reason in place of a view. */
-export type Sighting = { view: SideView } | { view?: undefined; reason: string };
-export type Sightings = Record<'blue' | 'green', Sighting>;
+export type SideObservation = { view: SideView } | { view?: undefined; reason: string };
+export type SideObservations = Record<'blue' | 'green', SideObservation>;
 
 /**
  * One engine's part in the protocol. It decides nothing, and each action is safe to repeat.
@@ -175,33 +175,33 @@ export interface Driver {
   adapt?(pod: PodSpec): PodSpec;
   /** For an engine whose pods find each other by a Service: matches its name wherever a setting uses it for that. */
   discoveryBy?(service: string, namespace: string): RegExp;
-  /** The preflight. It changes nothing, and lists all obstacles at once, an engine that cannot be reached included. */
+  /** The preflight. It changes nothing, and lists all errors at once, an engine that cannot be reached included. */
   inspect(blue: Side, plannedGreen: StatefulSet, patch?: UpgradeSpec['patch']): Promise<Inspection>;
   /** On the path of every write stall: one round trip to both sides at once, where the connections are open. */
-  observe(sides: Sides, memo: Memo): Promise<Sightings>;
+  observe(sides: Sides, memo: DriverState): Promise<SideObservations>;
   /** What only a running `to` can tell. It changes nothing, and comes before anything else does. */
-  compare(pair: Pair): Promise<Findings>;
+  compare(pair: Pair): Promise<DriverFindings>;
   /** Starts the stream, and brings the other pods of `to` behind its leader. `to` then refuses clients' writes. */
-  replicate(pair: Pair): Promise<Findings | undefined>;
+  replicate(pair: Pair): Promise<DriverFindings | undefined>;
   /** Proves that `from` can reach `to`, and readies the reverse stream, so that little is left for the stall. */
-  rehearse(pair: Pair, isForced: boolean): Promise<Findings>;
+  rehearse(pair: Pair, isForced: boolean): Promise<DriverFindings>;
   /** In place of `rehearse`, before a rollback that loses writes: gives `to` the settings and users that it can take. */
-  copyConfiguration?(pair: Pair): Promise<Findings>;
+  copyConfiguration?(pair: Pair): Promise<DriverFindings>;
   /** Lets `to` catch up and then seals `from`. Where that takes over a second, it leaves `from` open. */
   fence(pair: Pair): Promise<void>;
   /** The side acknowledges no more writes and follows no one, in a way that outlives this process. */
-  seal(side: Side, memo: Memo): Promise<void>;
+  seal(side: Side, memo: DriverState): Promise<void>;
   /** The side acknowledges writes again. */
-  open(side: Side, memo: Memo): Promise<void>;
+  open(side: Side, memo: DriverState): Promise<void>;
   /** Opens `to`, and has the sealed `from` follow it where that is safe. */
   promote(pair: Pair): Promise<void>;
   /** Ends the connections of the side's clients, but not of its probes or replicas. Resolves to their number. */
-  evict(side: Side, memo: Memo): Promise<number>;
+  evict(side: Side, memo: DriverState): Promise<number>;
   /** After `promote` and the eviction, for a fence that some clients can pass: carries their writes to the side that serves. */
   copyLateWrites?(): Promise<void>;
   /** Works off some of the backlog of `to`, for a few seconds at most. */
-  backfill?(pair: Pair): Promise<Findings>;
+  backfill?(pair: Pair): Promise<DriverFindings>;
   /** Takes all that is ours off the side that stays, before the other is deleted. That one may be out of reach or gone. */
-  tidy(staying: Side, leaving: Side | undefined, memo: Memo): Promise<void>;
+  cleanUp(staying: Side, leaving: Side | undefined, memo: DriverState): Promise<void>;
   close(): void;
 }

@@ -72,9 +72,7 @@ export function committing(observed: Observed): Action {
   if (blue.presence === 'present' || deletesClaims || !isDone(observed, 'tidy')) {
     if (!green.view) return awaitView(observed, 'green');
     const hasLostAll =
-      green.view.isEmpty &&
-      green.view.incarnation !== observed.record.promotedIncarnation &&
-      blue.view?.isEmpty !== true;
+      green.view.isEmpty && green.view.runId !== observed.record.promotedIncarnation && blue.view?.isEmpty !== true;
     if (hasLostAll)
       return halt(observed, `${nameOf(observed, 'green')} came back empty from a restart, so blue's data is kept`);
   }

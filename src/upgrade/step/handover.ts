@@ -30,8 +30,8 @@ function endsOf(observed: Observed, handover: Handover): Ends {
     handover,
     from,
     to,
-    fromRestarted: from !== undefined && from.incarnation !== handover.fromIncarnation,
-    toRestarted: to !== undefined && to.incarnation !== handover.toIncarnation,
+    fromRestarted: from !== undefined && from.runId !== handover.fromIncarnation,
+    toRestarted: to !== undefined && to.runId !== handover.toIncarnation,
     routed: moved === 0 ? 'none' : moved === services.length ? 'all' : 'some',
   };
 }
@@ -49,10 +49,7 @@ export function beginHandover(observed: Observed, to: Colour, isLossy = false): 
     if (now < notBefore) return wait(`about to switch to ${nameOf(observed, to)}`, Math.min(notBefore - now, 1000));
     if (rehearsedAt === undefined || now - rehearsedAt > REHEARSAL_LASTS) return rehearse(observed, to);
   }
-  const [fromIncarnation = '', toIncarnation = ''] = [
-    observed[other(to)].view?.incarnation,
-    observed[to].view?.incarnation,
-  ];
+  const [fromIncarnation = '', toIncarnation = ''] = [observed[other(to)].view?.runId, observed[to].view?.runId];
   return record(observed, {
     stage: to === 'green' ? 'Switching' : 'RollingBack',
     handover: { to, stage: 'Fencing', since: now, fromIncarnation, toIncarnation, ...(isLossy && { isLossy }) },

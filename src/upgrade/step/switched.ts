@@ -20,7 +20,7 @@ import type { Action, Observed } from './types.js';
 type Sides = Pick<Observed, 'record' | 'blue' | 'green'>;
 
 function greenRestarted({ green, record }: Sides): boolean {
-  return green.view !== undefined && green.view.incarnation !== record.promotedIncarnation;
+  return green.view !== undefined && green.view.runId !== record.promotedIncarnation;
 }
 
 /** Why blue lacks writes that it will never get. */
@@ -69,7 +69,8 @@ export function commitObstacle(observed: Sides & Pick<Observed, 'wish'>): string
   if (!green.view?.acceptsWrites || !isReady(green)) {
     return `${nameOf(observed, 'green')} is not serving (${green.unseen ?? green.summary}), so blue is not removed`;
   }
-  if (green.view.knot) return `${nameOf(observed, 'green')} cannot do without blue yet: ${green.view.knot}`;
+  if (green.view.cleanupBlocker)
+    return `${nameOf(observed, 'green')} cannot do without blue yet: ${green.view.cleanupBlocker}`;
   const isOnlyCopy = green.view.isEmpty && blue.view?.isEmpty === false && greenRestarted(observed);
   return isOnlyCopy
     ? `${nameOf(observed, 'green')} came back empty from a restart, and blue has the only copy of the data`
@@ -140,7 +141,7 @@ function completeGreen(observed: Observed): Action | undefined {
 function letGo(observed: Observed): Action {
   const { green } = observed;
   const isOwed = observed.record.needsTidy && green.presence === 'present' && !isDone(observed, 'tidy');
-  if (!isOwed || green.view?.knot || lastingError(observed)) return { type: 'release' };
+  if (!isOwed || green.view?.cleanupBlocker || lastingError(observed)) return { type: 'release' };
   return green.view ? tidy(observed, 'green') : awaitView(observed, 'green');
 }
 

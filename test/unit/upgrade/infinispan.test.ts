@@ -61,9 +61,9 @@ test('a host port and the host network lead past the fence, and a node port for 
 });
 
 test('a store that both sides would share is an obstacle, and a file store is none', () => {
-  const obstacles = (persistence: object) => obstaclesIn(settingsOf({ 'distributed-cache': { persistence } }), 2);
-  expect(obstacles({ 'string-keyed-jdbc-store': { shared: true } })).toEqual([expect.stringContaining('shared')]);
-  expect(obstacles({ 'file-store': { shared: false } })).toEqual([]);
+  const errors = (persistence: object) => obstaclesIn(settingsOf({ 'distributed-cache': { persistence } }), 2);
+  expect(errors({ 'string-keyed-jdbc-store': { shared: true } })).toEqual([expect.stringContaining('shared')]);
+  expect(errors({ 'file-store': { shared: false } })).toEqual([]);
 });
 
 test("green names its own discovery Service where blue names one, and keeps the cluster's name", () => {
@@ -169,9 +169,9 @@ test.concurrent.each([
   ['turns out to be REST', [connection(2, 'HTTP/1.1')], 0],
   ['ends', [], 0],
   ['gives way to another new one', [connection(3)], 0],
-])('a client with a second, silent connection that %s', async (_, later, obstacles) => {
+])('a client with a second, silent connection that %s', async (_, later, errors) => {
   const answering = (...lists) => ({ rest: { json: async () => lists.shift() } });
   const hotRod = [connection(1, 'HOTROD/4.0')];
   const pods = [answering(hotRod, hotRod), answering([connection(2)], later)];
-  expect(await stickyClients(pods, { name: 'grid', statefulSet: {} }, undefined)).toHaveLength(obstacles);
+  expect(await stickyClients(pods, { name: 'grid', statefulSet: {} }, undefined)).toHaveLength(errors);
 });

@@ -10,11 +10,11 @@ const server = (name, rest = {}) => ({
   presence: 'absent',
   isUp: false,
   hasClaims: false,
-  incarnation: 0,
+  runId: 0,
   role: 'primary',
   data: [],
   tookWrites: false,
-  /** The incarnation of the other side that it was told to follow. */
+  /** The runId of the other side that it was told to follow. */
   source: undefined,
   isSynced: false,
   ...rest,
@@ -51,17 +51,17 @@ export class Simulation {
   #view(colour) {
     const [own, peer] = [this.side(colour), this.side(other(colour))];
     if (!own.isUp || !this.record.done?.includes('provision')) return undefined;
-    const isLinked = own.role === 'replica' && peer.isUp && own.source === peer.incarnation;
+    const isLinked = own.role === 'replica' && peer.isUp && own.source === peer.runId;
     const isLevel = peer.data.every((write) => own.data.includes(write));
     return {
-      incarnation: `${own.name}#${own.incarnation}`,
+      runId: `${own.name}#${own.runId}`,
       acceptsWrites: own.role === 'primary',
       tookWrites: own.tookWrites,
       isEmpty: own.data.length === 0,
       stream: !isLinked ? 'none' : own.isSynced ? 'close' : 'copying',
       isAttached: own.role === 'replica',
       canFollow: peer.isUp,
-      hasAll: peer.isUp && peer.role === 'sealed' && own.isSynced && own.source === peer.incarnation && isLevel,
+      hasAll: peer.isUp && peer.role === 'sealed' && own.isSynced && own.source === peer.runId && isLevel,
       members: 'together',
     };
   }
@@ -125,7 +125,7 @@ export class Simulation {
     const action = this.decide(observed);
     const lives = () =>
       Object.values(this.sets)
-        .map(({ incarnation }) => incarnation)
+        .map(({ runId }) => runId)
         .join();
     const before = lives();
     between();
@@ -158,8 +158,8 @@ export class Simulation {
       case 'provision':
         this.hasLinks = true;
         if (this.side('green').presence === 'absent') {
-          const { name, incarnation } = this.side('green');
-          this.sets[name] = server(name, { presence: 'present', hasClaims: true, incarnation: incarnation + 1 });
+          const { name, runId } = this.side('green');
+          this.sets[name] = server(name, { presence: 'present', hasClaims: true, runId: runId + 1 });
         }
         break;
       case 'route':
@@ -167,7 +167,7 @@ export class Simulation {
         this.services[action.services[0]] = action.to === 'original' ? 'original' : to.name;
         break;
       case 'replicate':
-        Object.assign(to, { role: 'replica', source: from.incarnation, isSynced: false });
+        Object.assign(to, { role: 'replica', source: from.runId, isSynced: false });
         break;
       case 'fence':
         this.stream();
@@ -179,7 +179,7 @@ export class Simulation {
         break;
       case 'promote':
         to.role = 'primary';
-        if (from.role === 'sealed') Object.assign(from, { role: 'replica', source: to.incarnation, isSynced: true });
+        if (from.role === 'sealed') Object.assign(from, { role: 'replica', source: to.runId, isSynced: true });
         break;
       case 'evict':
         if (this.connection === side.name) this.connection = undefined;
@@ -235,7 +235,7 @@ export class Simulation {
   stream() {
     for (const colour of ['blue', 'green']) {
       const [own, peer] = [this.side(colour), this.side(other(colour))];
-      if (own.isUp && peer.isUp && own.role === 'replica' && own.source === peer.incarnation)
+      if (own.isUp && peer.isUp && own.role === 'replica' && own.source === peer.runId)
         Object.assign(own, { data: peer.data, isSynced: true });
     }
   }
@@ -245,7 +245,7 @@ export class Simulation {
     if (!target.isUp) return;
     Object.assign(target, {
       isUp: false,
-      incarnation: target.incarnation + 1,
+      runId: target.runId + 1,
       role: 'primary',
       tookWrites: false,
       isSynced: false,

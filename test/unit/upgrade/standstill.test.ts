@@ -8,7 +8,7 @@ function watch() {
   /** One second later. Gives the seconds without progress. */
   function look(view, { stage = 'Replicating', health = 'complete', force = false } = {}) {
     now += 1000;
-    const green = { health, view: { incarnation: 'run', members: 'together', ...view } };
+    const green = { health, view: { runId: 'run', members: 'together', ...view } };
     const record = { stage, done: ['provision'] };
     return (
       standstill.measure({ record, wish: { state: 'Switched', force }, blue: { view: {} }, green }).stalledFor / 1000
@@ -33,7 +33,7 @@ test.each([
   ['a copy that has outgrown the guess at its size', (i) => [{ ...copying(i, i), copyPosition: i }]],
   ['a lag that shrinks', (i) => [behind(i, 1000 - i)]],
   ['a pass that goes on', (i) => [{ stream: 'close', backlog: `${i} entries` }]],
-  ['a new copy after a restart', (i) => [{ ...copying(i % 40, 100), incarnation: `${i < 40}` }]],
+  ['a new copy after a restart', (i) => [{ ...copying(i % 40, 100), runId: `${i < 40}` }]],
   ['a new copy after a stream that had lasted', (i) => [i < 20 ? { stream: 'close' } : copying(i, 100)]],
 ])('%s is progress', (_, second) => {
   expect(afterAMinute(second)).toBe(0);

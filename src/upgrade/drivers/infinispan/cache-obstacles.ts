@@ -52,7 +52,7 @@ export function obstaclesIn(settings: readonly string[], pods: number): string[]
 }
 
 export interface CacheJudgement {
-  obstacles: string[];
+  errors: string[];
   linkable: string[];
 }
 
@@ -67,7 +67,7 @@ export async function judgeCaches(blue: Cluster, green?: Cluster): Promise<Cache
     const isResp = cache === 'respCache' && (await hasEntries(blue[0], cache));
     const about = (text: string) => `the cache "${cache}" ${text}`;
     return {
-      obstacles: [
+      errors: [
         ...new Set([...obstaclesIn(settings, blue.length), ...obstaclesIn(copy, (green ?? blue).length)]),
         ...(isRecoded ? ['has another encoding on green; keep it as it is'] : []),
         ...(isResp ? ['serves RESP, whose types Hot Rod cannot carry; empty it first'] : []),
@@ -77,5 +77,5 @@ export async function judgeCaches(blue: Cluster, green?: Cluster): Promise<Cache
   };
   const found = await Promise.all((await cachesOn(blue[0])).map(judge));
   const all = (part: keyof CacheJudgement) => found.flatMap((one) => one[part]);
-  return { obstacles: all('obstacles'), linkable: all('linkable') };
+  return { errors: all('errors'), linkable: all('linkable') };
 }

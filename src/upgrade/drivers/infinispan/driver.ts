@@ -4,16 +4,16 @@ import type { PodSpec } from 'kubernetes-types/core/v1.js';
 import { allDone } from '../../../base/all-done.js';
 import {
   type Driver,
+  type DriverContext,
+  type DriverFindings,
+  type DriverState,
   EngineError,
-  type Findings,
   findings,
-  type Memo,
   type Pair,
   reasonOf,
   type Side,
+  type SideObservations,
   type Sides,
-  type Sightings,
-  type Surroundings,
 } from '../driver.js';
 import { judgeCaches } from './cache-obstacles.js';
 import { stickyClients } from './clients.js';
@@ -59,7 +59,7 @@ const PROXY_LAG = 1500;
 
 /** Infinispan, by Hot Rod rolling upgrade: a cache that can be linked gets its data after the traffic. */
 export class InfinispanDriver implements Driver {
-  readonly #client: Surroundings['client'];
+  readonly #client: DriverContext['client'];
   readonly #servers: Servers;
   readonly #copier: Copier;
   readonly #now: () => number;
@@ -71,7 +71,7 @@ export class InfinispanDriver implements Driver {
   #bypassed: { mirroring: Mirroring; from: Cluster; to: Cluster } | undefined;
   #hurriesUntil = 0;
 
-  constructor(surroundings: Surroundings) {
+  constructor(surroundings: DriverContext) {
     this.#now = () => surroundings.client.now();
     this.#client = surroundings.client;
     this.#servers = new Servers(surroundings);
@@ -93,7 +93,7 @@ export class InfinispanDriver implements Driver {
     return inspect(this.#client, this.#servers, blue, plannedGreen);
   }
 
-  async observe(sides: Sides, memo: Memo): Promise<Sightings> {
+  async observe(sides: Sides, memo: DriverState): Promise<SideObservations> {
     this.#sides = sides;
     this.#servers.keepOnly([...(sides.blue?.pods ?? []), ...(sides.green?.pods ?? [])]);
     const earlier = performance.now() < this.#hurriesUntil ? this.#green : undefined;
@@ -119,31 +119,31 @@ export class InfinispanDriver implements Driver {
     };
   }
 
-  async compare(pair: Pair): Promise<Findings> {
+  async compare(pair: Pair): Promise<DriverFindings> {
     const { from, to } = await this.#clusters(pair);
     const [blue, green] = await Promise.all([membersOf(from), membersOf(to)]);
     const isMixed = blue.members.length > from.length || green.members.length > to.length;
     return findings({
-      obstacles: isMixed ? ["green's pods have joined another cluster; they must find each other by DNS alone"] : [],
+      errors: isMixed ? ["green's pods have joined another cluster; they must find each other by DNS alone"] : [],
     });
   }
 
-  async replicate(pair: Pair): Promise<Findings> {
+  async replicate(pair: Pair): Promise<DriverFindings> {
     const { from, to } = await this.#clusters(pair);
     const incarnation = incarnationOf(pair.to);
     const { linked = { incarnation, at: undefined, caches: undefined } } = notesOn(pair.to, pair);
     if (linked.incarnation !== incarnation) {
       const probes = 'If its probes failed, name their addresses in the annotation rollwright.dev/probe-sources';
       return findings({
-        obstacles: [`a pod of green has restarted and lost its link, which cannot be made again. ${probes}`],
+        errors: [`a pod of green has restarted and lost its link, which cannot be made again. ${probes}`],
       });
     }
     await this.seal(pair.to, pair);
     const faults = [...(await copySchemas(from[0], to[0])), ...(await copyScripts(from[0], to[0]))];
-    if (faults.length > 0) return findings({ obstacles: faults });
+    if (faults.length > 0) return findings({ errors: faults });
     await createMissingCaches(from[0], to[0]);
-    const { obstacles, linkable } = await judgeCaches(from, to);
-    if (obstacles.length > 0) return findings({ obstacles });
+    const { errors, linkable } = await judgeCaches(from, to);
+    if (errors.length > 0) return findings({ errors: errors });
     const caches = linked.caches ?? linkable;
     for (const cache of caches) await ensureLink(from, to, cache, pair.from.address ?? '', pair.port);
     return findings({
@@ -154,23 +154,23 @@ export class InfinispanDriver implements Driver {
     });
   }
 
-  async rehearse(pair: Pair): Promise<Findings> {
+  async rehearse(pair: Pair): Promise<DriverFindings> {
     const { from, to } = await this.#clusters(pair);
     if (!this.#isGreen(pair.to) && !notesOn(pair.from, pair).deadLinks) {
       const proof = await this.#findDeadLinks(to, from, pair.from, pair);
       if (proof.warnings.length > 0) return proof;
     }
-    const obstacles = [
+    const errors = [
       ...(await copySchemas(from[0], to[0])),
       ...(await copyScripts(from[0], to[0])),
-      ...(await judgeCaches(from)).obstacles,
+      ...(await judgeCaches(from)).errors,
     ];
     if (this.#isGreen(pair.to)) {
-      obstacles.push(...(await nodeBypasses(this.#client, pair.from, setupIn(pair))));
-      obstacles.push(...(await stickyClients(from, pair.from, pair.to)));
+      errors.push(...(await nodeBypasses(this.#client, pair.from, setupIn(pair))));
+      errors.push(...(await stickyClients(from, pair.from, pair.to)));
       const present = await cachesOn(from[0]);
       const dropped = this.#linked(pair).find((cache) => !present.includes(cache));
-      if (dropped) return findings({ obstacles: [`the cache "${dropped}" was deleted after green was linked to it`] });
+      if (dropped) return findings({ errors: [`the cache "${dropped}" was deleted after green was linked to it`] });
       await readThrough(to, this.#linked(pair), WARM_UP);
     }
     const { mirror } = await this.#mirrorFor(pair);
@@ -179,7 +179,7 @@ export class InfinispanDriver implements Driver {
     const [fromNotes, toNotes] = [pair.from, pair.to].map((side) =>
       noting(side, pair, { rehearsed: incarnationOf(side) }),
     );
-    return findings({ obstacles, notes: { ...fromNotes, ...toNotes } });
+    return findings({ errors: errors, notes: { ...fromNotes, ...toNotes } });
   }
 
   async fence(pair: Pair): Promise<void> {
@@ -198,12 +198,12 @@ export class InfinispanDriver implements Driver {
     mirroring.isDrained = true;
   }
 
-  async seal(side: Side, memo: Memo): Promise<void> {
+  async seal(side: Side, memo: DriverState): Promise<void> {
     this.#bypassed = undefined;
     await raiseFence(await this.#cluster(side, memo), side, this.#otherThan(side), setupIn(memo));
   }
 
-  async open(side: Side, memo: Memo): Promise<void> {
+  async open(side: Side, memo: DriverState): Promise<void> {
     await lowerFence(await this.#cluster(side, memo), setupIn(memo));
   }
 
@@ -221,7 +221,7 @@ export class InfinispanDriver implements Driver {
     await this.open(pair.to, pair);
   }
 
-  async evict(side: Side, memo: Memo): Promise<number> {
+  async evict(side: Side, memo: DriverState): Promise<number> {
     return evictPastFence(await this.#cluster(side, memo), side, this.#otherThan(side), memo.port, setupIn(memo));
   }
 
@@ -233,7 +233,7 @@ export class InfinispanDriver implements Driver {
     await allDone([mirroring.mirror.copyLateWrites(), copyLateCounts(from[0], to[0], mirroring.counters)]);
   }
 
-  async backfill(pair: Pair): Promise<Findings> {
+  async backfill(pair: Pair): Promise<DriverFindings> {
     if (!this.#isGreen(pair.to) || !pair.hasSwitched) {
       await (await this.#mirrorFor(pair)).mirror.advance(SLICE);
       return findings();
@@ -251,7 +251,7 @@ export class InfinispanDriver implements Driver {
     return findings({ warnings, notes: noting(pair.to, pair, { copy }) });
   }
 
-  async tidy(staying: Side, leaving: Side | undefined, memo: Memo): Promise<void> {
+  async cleanUp(staying: Side, leaving: Side | undefined, memo: DriverState): Promise<void> {
     const cutLoose = async (side: Side) => disconnect(await this.#cluster(side, memo));
     if (this.#isGreen(staying)) await cutLoose(staying);
     else if (leaving) await cutLoose(leaving).catch(reasonOf);
@@ -262,7 +262,7 @@ export class InfinispanDriver implements Driver {
   }
 
   /** For a green that serves on links which were never proven. It is too late to repair one, so its copy starts over. */
-  async #findDeadLinks(blue: Cluster, green: Cluster, side: Side, memo: Memo): Promise<Findings> {
+  async #findDeadLinks(blue: Cluster, green: Cluster, side: Side, memo: DriverState): Promise<DriverFindings> {
     const present = await cachesOn(blue[0]);
     const deadLinks: string[] = [];
     for (const [cache, pods] of await linksOf(green, this.#linked(memo))) {
@@ -278,7 +278,7 @@ export class InfinispanDriver implements Driver {
     });
   }
 
-  #linked(memo: Memo): string[] {
+  #linked(memo: DriverState): string[] {
     return (this.#sides.green && notesOn(this.#sides.green, memo).linked?.caches) ?? [];
   }
 
@@ -301,7 +301,7 @@ export class InfinispanDriver implements Driver {
     return this.#isGreen(side) ? this.#sides.blue : this.#sides.green;
   }
 
-  #cluster(side: Side, { port }: Memo): Promise<Cluster> {
+  #cluster(side: Side, { port }: DriverState): Promise<Cluster> {
     return this.#servers.of(side, port);
   }
 

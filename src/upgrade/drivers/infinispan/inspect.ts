@@ -49,7 +49,7 @@ async function examine(
   cluster: Cluster,
   blue: Side,
   setup: Setup,
-): Promise<Pick<Inspection, 'obstacles' | 'warnings' | 'isClustered'>> {
+): Promise<Pick<Inspection, 'errors' | 'warnings' | 'isClustered'>> {
   const [server] = cluster;
   const [{ version }, view, caches, counters, filters, hotRod] = await Promise.all([
     server.rest.json<{ version: string }>('/container'),
@@ -62,14 +62,14 @@ async function examine(
       (error: EngineError) => `Hot Rod is needed for the copy, but ${error.message}`,
     ),
   ]);
-  const obstacles = [
+  const errors = [
     Number.parseInt(version, 10) < OLDEST &&
       `${server.where} runs Infinispan ${version}, and this driver needs ${OLDEST} or later`,
     !view.isFormed &&
       `its ${cluster.length} pods do not form one cluster of their own; they see ${view.members.join(', ')}`,
     filters.flat().length > 0 && 'a connector has an IP filter, which the fence would replace; move it to the endpoint',
     hotRod,
-    ...caches.obstacles,
+    ...caches.errors,
     ...(await stickyClients(cluster, blue, undefined)),
     ...(await nodeBypasses(client, blue, setup)),
     ...(hotRod ? [] : await loopbackBypasses(cluster, setup)),
@@ -83,7 +83,7 @@ async function examine(
       `counters are copied while writes stand still, so each of its ${counters.length} lengthens that`,
   ];
   return {
-    obstacles: obstacles.filter(isText),
+    errors: errors.filter(isText),
     warnings: warnings.filter(isText),
     isClustered: view.members.length > 0,
   };
@@ -99,9 +99,13 @@ export async function inspect(client: Client, servers: Servers, blue: Side, gree
     const cluster = await servers.of(blue, place.port);
     setup = { ...setup, ...(await connectorsOn(cluster[0])) };
     const found = await examine(client, cluster, blue, setup);
-    const obstacles = specObstacles(blue, green, setup);
-    return { ...place, ...found, ...findings({ obstacles }, found, { notes: { setup: JSON.stringify(setup) } }) };
+    const errors = specObstacles(blue, green, setup);
+    return {
+      ...place,
+      ...found,
+      ...findings({ errors: errors }, found, { notes: { setup: JSON.stringify(setup) } }),
+    };
   } catch (error) {
-    return { ...place, ...findings({ obstacles: [...specObstacles(blue, green, setup), reasonOf(error)] }) };
+    return { ...place, ...findings({ errors: [...specObstacles(blue, green, setup), reasonOf(error)] }) };
   }
 }

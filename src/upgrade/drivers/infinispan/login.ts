@@ -1,5 +1,5 @@
 import type { Container, Pod, PodSpec } from 'kubernetes-types/core/v1.js';
-import { EngineError, podName, type Surroundings } from '../driver.js';
+import { type DriverContext, EngineError, podName } from '../driver.js';
 import { givenPassword, type Login } from '../login.js';
 import { PodConfig } from '../pod-config.js';
 
@@ -30,7 +30,7 @@ export function usersInBatch(batch: string): (Login & { groups: string[] })[] {
 }
 
 /** None where the pod shows no users, as with a server that asks for none. */
-export async function loginFor({ client, namespace, auth }: Surroundings, pod: Pod): Promise<Login | undefined> {
+export async function loginFor({ client, namespace, auth }: DriverContext, pod: Pod): Promise<Login | undefined> {
   const container = engineContainer(pod.spec);
   if (!container) throw new EngineError(`it is not clear which container of ${podName(pod)} runs Infinispan`);
   const config = new PodConfig(client, namespace, pod, container);

@@ -1,5 +1,5 @@
 import { shortHash } from '../../names.js';
-import type { Memo, Side } from '../driver.js';
+import type { DriverState, Side } from '../driver.js';
 import { runOf } from './servers.js';
 
 /** What the Upgrade's status keeps of one side. */
@@ -36,20 +36,20 @@ export function incarnationOf({ pods }: Side): string {
   return shortHash(pods.map(runOf).join());
 }
 
-export function notesOn({ name }: Side, { notes }: Memo): SideNotes {
+export function notesOn({ name }: Side, { notes }: DriverState): SideNotes {
   return JSON.parse(notes[`side.${name}`] ?? '{}');
 }
 
 /** Since the switch was rehearsed. */
-export function hasRestarted(side: Side, memo: Memo): boolean {
+export function hasRestarted(side: Side, memo: DriverState): boolean {
   const { rehearsed } = notesOn(side, memo);
   return rehearsed !== undefined && rehearsed !== incarnationOf(side);
 }
 
-export function noting(side: Side, memo: Memo, change: SideNotes): Record<string, string> {
+export function noting(side: Side, memo: DriverState, change: SideNotes): Record<string, string> {
   return { [`side.${side.name}`]: JSON.stringify({ ...notesOn(side, memo), ...change }) };
 }
 
-export function setupIn({ notes }: Memo): Setup {
+export function setupIn({ notes }: DriverState): Setup {
   return { connectors: [], probeSources: [], unfencedPorts: [], ...JSON.parse(notes.setup ?? '{}') };
 }

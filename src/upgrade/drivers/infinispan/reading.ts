@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import type { Memo, Side } from '../driver.js';
+import type { DriverState, Side } from '../driver.js';
 import { cachesOn, hasEntries } from './definitions.js';
 import { fenceOn } from './fence.js';
 import { knotIn, type Links, linksOf } from './link.js';
@@ -47,7 +47,7 @@ export async function read(
   cluster: Cluster,
   side: Side,
   isGreen: boolean,
-  memo: Memo,
+  memo: DriverState,
   isShaken: boolean,
   known?: Reading,
 ): Promise<Reading> {

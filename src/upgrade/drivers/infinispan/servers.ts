@@ -1,5 +1,5 @@
 import type { Pod } from 'kubernetes-types/core/v1.js';
-import { EngineError, podName, type Side, type Surroundings, unanswered } from '../driver.js';
+import { type DriverContext, EngineError, podName, type Side, unanswered } from '../driver.js';
 import type { Login } from '../login.js';
 import { HotRod } from './hotrod.js';
 import { loginFor } from './login.js';
@@ -14,8 +14,8 @@ export class Server {
   constructor(
     pod: Pod,
     readonly login: Login | undefined,
-    private readonly dial: () => ReturnType<Surroundings['dial']>,
-    confirm: Surroundings['confirm'],
+    private readonly dial: () => ReturnType<DriverContext['dial']>,
+    confirm: DriverContext['confirm'],
   ) {
     this.where = podName(pod);
     this.rest = new Rest(this.where, dial, login, confirm);
@@ -61,7 +61,7 @@ export function runOf({ metadata, status }: Pod): string {
 export class Servers {
   readonly #known = new Map<string, Server>();
 
-  constructor(private readonly surroundings: Surroundings) {}
+  constructor(private readonly surroundings: DriverContext) {}
 
   /** It takes every pod, since each holds a part of the data and a link of its own. */
   async of({ name, pods, statefulSet }: Side, port: number): Promise<Cluster> {

@@ -1,4 +1,4 @@
-import type { Memo, SideView } from '../driver.js';
+import type { DriverState, SideView } from '../driver.js';
 import { notesOn, setupIn } from './notes.js';
 import { fencedProbes } from './probes.js';
 import type { Reading } from './reading.js';
@@ -12,7 +12,7 @@ function common(own: Reading): Omit<SideView, 'stream' | 'hasAll'> {
   // A cache with a link shows blue's entries too, so it tells nothing.
   const isKnown = own.hasRestarted && [...own.links.values()].every((pods) => pods.length === 0);
   return {
-    incarnation: own.incarnation,
+    runId: own.incarnation,
     acceptsWrites: own.fence !== 'up',
     isSealed: own.fence !== 'down',
     tookWrites: isKnown && own.filled.length > 0,
@@ -24,7 +24,7 @@ function common(own: Reading): Omit<SideView, 'stream' | 'hasAll'> {
 }
 
 /** For how long green must stay ready behind its fence to show that probes pass it. Blue would not survive it if they did not. */
-function probation({ side }: Pick<Reading, 'side'>, memo: Memo): number {
+function probation({ side }: Pick<Reading, 'side'>, memo: DriverState): number {
   const spans = fencedProbes(side, setupIn(memo), 'periodic').map(
     ({ periodSeconds = 10, failureThreshold = 3 }) => periodSeconds * failureThreshold,
   );
@@ -33,7 +33,7 @@ function probation({ side }: Pick<Reading, 'side'>, memo: Memo): number {
 
 /** What the driver knows besides the readings. */
 export interface Knowledge {
-  memo: Memo;
+  memo: DriverState;
   now: number;
   /** Of the unlinked caches, what has yet to be copied to the side that is fenced. */
   mirror: { backlog: string | undefined; bytes: number };
@@ -41,7 +41,7 @@ export interface Knowledge {
   isDrained: boolean;
 }
 
-const brokenLink = (green: Reading, memo: Memo) =>
+const brokenLink = (green: Reading, memo: DriverState) =>
   notesOn(green.side, memo).deadLinks?.[0] ??
   notesOn(green.side, memo).linked?.caches.find(
     (cache) => green.caches.includes(cache) && !green.linked.includes(cache),
@@ -86,7 +86,7 @@ export function greenView(green: Reading, blue: Reading | undefined, known: Know
     ...state,
     ...(known.memo.hasSwitched ? { backlog: unfetched } : pending),
     hasAll: state.stream === 'close' && known.isDrained,
-    knot: green.knot ?? vanished(green, blue),
+    cleanupBlocker: green.knot ?? vanished(green, blue),
   };
 }
 

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { EngineError, type Findings } from '../driver.js';
+import { type DriverFindings, EngineError } from '../driver.js';
 import { TABLES } from './guard.js';
 import { passMark } from './level.js';
 import { literal, type Session } from './session.js';
@@ -27,7 +27,10 @@ async function count(session: Session, tables: readonly string[]): Promise<Count
   return counts;
 }
 
-export async function compareCounts(blue: Session, green: Session): Promise<Pick<Findings, 'obstacles' | 'warnings'>> {
+export async function compareCounts(
+  blue: Session,
+  green: Session,
+): Promise<Pick<DriverFindings, 'errors' | 'warnings'>> {
   let doubts = (await blue.texts(TABLES)).map((table) => ({ table, rows: '', removed: new Set<number>() }));
   for (let tries = 0; tries < TRIES && doubts.length > 0; tries++) {
     if (tries > 0) await sleep(BETWEEN_TRIES);
@@ -44,7 +47,7 @@ export async function compareCounts(blue: Session, green: Session): Promise<Pick
     });
   }
   return {
-    obstacles: doubts.flatMap(({ table, rows, removed }) =>
+    errors: doubts.flatMap(({ table, rows, removed }) =>
       removed.size > 1 ? [] : `${green.where}: ${table} has ${rows}`,
     ),
     warnings: doubts.flatMap(({ table, removed }) =>

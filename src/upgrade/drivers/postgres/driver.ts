@@ -4,17 +4,17 @@ import { allDone } from '../../../base/all-done.js';
 import type { UpgradeSpec } from '../../schema.js';
 import {
   type Driver,
+  type DriverContext,
+  type DriverFindings,
+  type DriverState,
   EngineError,
-  type Findings,
   findings,
-  type Memo,
   type Pair,
   reasonOf,
   type Side,
+  type SideObservation,
+  type SideObservations,
   type Sides,
-  type Sighting,
-  type Sightings,
-  type Surroundings,
 } from '../driver.js';
 import { compareCounts } from './counts.js';
 import { endClients, lowerFence, raiseFence } from './fence.js';
@@ -61,7 +61,7 @@ export class PostgresDriver implements Driver {
   readonly #agreed = new WeakMap<Server, Map<string, string>>();
   #green: string | undefined;
 
-  constructor(private readonly surroundings: Surroundings) {
+  constructor(private readonly surroundings: DriverContext) {
     this.#servers = new Servers(surroundings);
   }
 
@@ -77,7 +77,7 @@ export class PostgresDriver implements Driver {
     return inspect(this.surroundings, this.#servers, blue, plannedGreen, patch);
   }
 
-  async observe(sides: Sides, { port, hasSwitched }: Memo): Promise<Sightings> {
+  async observe(sides: Sides, { port, hasSwitched }: DriverState): Promise<SideObservations> {
     this.#green = sides.green?.name;
     this.#readings.clear();
     const look = async (side: Side | undefined) => {
@@ -96,18 +96,18 @@ export class PostgresDriver implements Driver {
       return reading;
     };
     const [blue = '', green = ''] = await Promise.all(looks.map((one) => complete(one).catch(reasonOf)));
-    const sighting = (own: Reading | string, other: Reading | string, side: keyof Sides): Sighting =>
+    const sighting = (own: Reading | string, other: Reading | string, side: keyof Sides): SideObservation =>
       typeof own === 'string'
         ? { reason: own }
         : { view: viewOf(own, typeof other === 'string' ? undefined : other, side, hasSwitched) };
     return { blue: sighting(blue, green, 'blue'), green: sighting(green, blue, 'green') };
   }
 
-  compare(pair: Pair): Promise<Findings> {
+  compare(pair: Pair): Promise<DriverFindings> {
     return compare(this.#servers.of(pair.from), this.#servers.of(pair.to));
   }
 
-  async replicate(pair: Pair): Promise<Findings> {
+  async replicate(pair: Pair): Promise<DriverFindings> {
     const [from, to] = [this.#servers.of(pair.from), this.#servers.of(pair.to)];
     if (pair.hasSwitched) {
       // What blue applies must not come round again.
@@ -116,7 +116,7 @@ export class PostgresDriver implements Driver {
     } else if (isFenced(this.#reading(pair.to))) {
       // Green is fenced last, so one that is has its schema.
       const lack = lackOf(this.#reading(pair.to), this.#reading(pair.from));
-      if (lack) return findings({ obstacles: [`green ${lack}`] });
+      if (lack) return findings({ errors: [`green ${lack}`] });
     } else {
       return this.#setUpGreen(pair).catch(asObstacle);
     }
@@ -124,11 +124,11 @@ export class PostgresDriver implements Driver {
     return findings();
   }
 
-  rehearse(pair: Pair, isForced: boolean): Promise<Findings> {
+  rehearse(pair: Pair, isForced: boolean): Promise<DriverFindings> {
     return pair.hasSwitched ? this.#rehearseRollback(pair, isForced) : this.#rehearseSwitch(pair).catch(asObstacle);
   }
 
-  async copyConfiguration(pair: Pair): Promise<Findings> {
+  async copyConfiguration(pair: Pair): Promise<DriverFindings> {
     const outcome = await this.#syncWhileServing(pair).catch((error: unknown) => unsynced(reasonOf(error)));
     return findings({ warnings: warningsOf(outcome) });
   }
@@ -164,7 +164,7 @@ export class PostgresDriver implements Driver {
     await raiseFence(this.#servers.of(side));
   }
 
-  async open(side: Side, { hasSwitched }: Memo): Promise<void> {
+  async open(side: Side, { hasSwitched }: DriverState): Promise<void> {
     const server = this.#servers.of(side);
     // Only a rollback that is forced, or has lost green, opens blue without a promotion.
     if (hasSwitched && side.name !== this.#green) {
@@ -182,7 +182,7 @@ export class PostgresDriver implements Driver {
     return endClients(this.#servers.of(side));
   }
 
-  async tidy(staying: Side, leaving: Side | undefined): Promise<void> {
+  async cleanUp(staying: Side, leaving: Side | undefined): Promise<void> {
     // The other side first, or it would keep coming back for a slot.
     if (leaving && this.#readings.has(leaving.name)) await clean(this.#servers.of(leaving)).catch(reasonOf);
     await clean(this.#servers.of(staying));
@@ -223,7 +223,7 @@ export class PostgresDriver implements Driver {
   }
 
   /** Gives green all but the rows, fences it, and starts the copy. Where it must restart first, the next call goes on. */
-  async #setUpGreen(pair: Pair): Promise<Findings> {
+  async #setUpGreen(pair: Pair): Promise<DriverFindings> {
     const [from, to] = [this.#servers.of(pair.from), this.#servers.of(pair.to)];
     const reading = this.#reading(pair.from);
     const { pending, warnings } = await carrySettingsToGreen(from, to);
@@ -232,13 +232,13 @@ export class PostgresDriver implements Driver {
       return findings({ warnings: [restartNotice(to, pending)] });
     }
     const unfit = await settingObstacles(to, streamed(reading).length, 'green');
-    if (unfit.length > 0) return findings({ obstacles: unfit });
+    if (unfit.length > 0) return findings({ errors: unfit });
 
     const databases = namesOf(reading.databases);
     await from.each(databases, installGuard);
     // A table with no replica identity takes no updates once it is published.
-    const obstacles = await databaseObstacles(from, databases, false);
-    if (obstacles.length > 0) return findings({ obstacles });
+    const errors = await databaseObstacles(from, databases, false);
+    if (errors.length > 0) return findings({ errors: errors });
     await from.each(databases, publish);
     // This also waits for any DDL that began before the guard.
     await from.each(namesOf(streamed(await this.#reader.read(from))), makeSlot);
@@ -258,7 +258,7 @@ export class PostgresDriver implements Driver {
     if (pair.hasSwitched) await awaitWorkers(to);
   }
 
-  async #rehearseSwitch(pair: Pair): Promise<Findings> {
+  async #rehearseSwitch(pair: Pair): Promise<DriverFindings> {
     const [from, to] = [this.#servers.of(pair.from), this.#servers.of(pair.to)];
     const reading = this.#reading(pair.from);
     const databases = namesOf(streamed(reading));
@@ -281,7 +281,7 @@ export class PostgresDriver implements Driver {
     return findings(...counts, { warnings, notes: { [checked]: 'yes' } });
   }
 
-  async #rehearseRollback(pair: Pair, isForced: boolean): Promise<Findings> {
+  async #rehearseRollback(pair: Pair, isForced: boolean): Promise<DriverFindings> {
     const [from, to] = [this.#servers.of(pair.from), this.#servers.of(pair.to)];
     const databases = namesOf(streamed(this.#reading(pair.from)));
     const outcome = await this.#syncWhileServing(pair).catch(tolerating(isForced));
@@ -318,8 +318,8 @@ function restartNotice({ where }: Server, settings: readonly string[]): string {
 }
 
 /** For a `catch`: what will not pass by itself gives green up. */
-function asObstacle(error: unknown): Findings {
-  if (error instanceof ProgramFailure || error instanceof Mismatch) return findings({ obstacles: [error.message] });
+function asObstacle(error: unknown): DriverFindings {
+  if (error instanceof ProgramFailure || error instanceof Mismatch) return findings({ errors: [error.message] });
   throw error;
 }
 

@@ -1,5 +1,5 @@
 import type { Container, Pod, PodSpec } from 'kubernetes-types/core/v1.js';
-import { EngineError, podName, type Surroundings } from '../driver.js';
+import { type DriverContext, EngineError, podName } from '../driver.js';
 import { givenPassword, type Login } from '../login.js';
 import { PodConfig } from '../pod-config.js';
 
@@ -13,7 +13,7 @@ export function engineContainer({ containers }: PodSpec = { containers: [] }): C
   return servers.length === 1 ? servers[0] : servers.find(isEngine);
 }
 
-export function configOf({ client, namespace }: Surroundings, pod: Pod): PodConfig {
+export function configOf({ client, namespace }: DriverContext, pod: Pod): PodConfig {
   const container = engineContainer(pod.spec);
   if (container) return new PodConfig(client, namespace, pod, container);
   throw new EngineError(`it is not clear which container of ${podName(pod)} runs PostgreSQL`);
@@ -38,7 +38,7 @@ export async function portOf(config: PodConfig): Promise<number> {
   );
 }
 
-export async function loginFor(config: PodConfig, auth: Surroundings['auth']): Promise<Login> {
+export async function loginFor(config: PodConfig, auth: DriverContext['auth']): Promise<Login> {
   // In Bitnami's image, POSTGRES_USER is an ordinary role, and the superuser has a password of its own.
   const superuser = await setting(config, 'POSTGRES_PASSWORD');
   const user = auth?.user ?? (superuser ? undefined : await setting(config, 'USER', 'USERNAME')) ?? 'postgres';

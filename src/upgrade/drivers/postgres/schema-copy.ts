@@ -1,7 +1,7 @@
 import { messageOf } from '../../../kube/errors.js';
 import { exec } from '../../../kube/exec.js';
 import { KNOWN } from '../../../kube/resources.js';
-import { EngineError, type Surroundings } from '../driver.js';
+import { type DriverContext, EngineError } from '../driver.js';
 import { installGuard, publish, TABLES } from './guard.js';
 import { engineContainer } from './login.js';
 import { DATABASES, type Server, TEMPLATE } from './servers.js';
@@ -17,7 +17,7 @@ const LONGEST_QUOTE = 600;
 export class ProgramFailure extends EngineError {}
 
 async function runIn(
-  { client, namespace }: Surroundings,
+  { client, namespace }: DriverContext,
   server: Server,
   command: string[],
   variables: Record<string, string | number>,
@@ -63,7 +63,7 @@ async function empty(green: Server): Promise<string[]> {
 
 /** Gives green blue's roles, databases and schemas, as green's own version dumps them, and no rows but template1's. */
 export async function copySchema(
-  surroundings: Surroundings,
+  surroundings: DriverContext,
   blue: Server,
   green: Server,
   link: Link,

@@ -2,7 +2,7 @@ import type { Pod } from 'kubernetes-types/core/v1.js';
 import pLimit from 'p-limit';
 import { allDone } from '../../../base/all-done.js';
 import { shortHash } from '../../names.js';
-import { EngineError, podName, type Side, type Surroundings, unanswered } from '../driver.js';
+import { type DriverContext, EngineError, podName, type Side, unanswered } from '../driver.js';
 import type { Login } from '../login.js';
 import { configOf, loginFor } from './login.js';
 import { literal, OURS, Refusal, Session } from './session.js';
@@ -39,12 +39,12 @@ export class Server {
     readonly login: Login,
     /** Our sessions' application_name. */
     readonly name: string,
-    private readonly dial: Surroundings['dial'],
+    private readonly dial: DriverContext['dial'],
   ) {
     this.where = podName(pod);
   }
 
-  static async open(surroundings: Surroundings, pod: Pod, port: number): Promise<Server> {
+  static async open(surroundings: DriverContext, pod: Pod, port: number): Promise<Server> {
     const { holder, auth, dial } = surroundings;
     const role = holder ? `holder ${shortHash(holder)}` : 'onlooker';
     const server = new Server(pod, port, await loginFor(configOf(surroundings, pod), auth), OURS + role, dial);
@@ -215,7 +215,7 @@ export class Server {
 export class Servers {
   readonly #open = new Map<string, Server>();
 
-  constructor(private readonly surroundings: Surroundings) {}
+  constructor(private readonly surroundings: DriverContext) {}
 
   /** For `inspect` and `observe` alone. */
   async connect({ name, pods: [pod] }: Side, port: number): Promise<Server> {

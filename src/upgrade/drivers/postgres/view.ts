@@ -75,7 +75,7 @@ export function viewOf(
   const isFollower = hasSwitched === (side === 'blue');
   const lack = hasSwitched ? lossOf : lackOf;
   return {
-    incarnation: own.identity,
+    runId: own.identity,
     acceptsWrites: !isFenced(own),
     isSealed: own.databases.some(({ token }) => token !== null),
     tookWrites: false,

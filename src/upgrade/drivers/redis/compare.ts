@@ -1,4 +1,4 @@
-import { type Findings, findings, isText, type Pair, type Side } from '../driver.js';
+import { type DriverFindings, findings, isText, type Pair, type Side } from '../driver.js';
 import { planSettings } from './configuration/settings.js';
 import { readConfiguration } from './configuration/snapshot.js';
 import type { Info } from './connection/info.js';
@@ -60,9 +60,9 @@ function warningsBetween(from: Surveyed, to: Surveyed): (string | false)[] {
   ];
 }
 
-export async function compare(servers: Servers, pair: Pair, user: string | undefined): Promise<Findings> {
+export async function compare(servers: Servers, pair: Pair, user: string | undefined): Promise<DriverFindings> {
   const forbidden = await privilegeObstacles(servers.leader(pair.to, pair).connection, user);
-  if (forbidden.length > 0) return findings({ obstacles: forbidden });
+  if (forbidden.length > 0) return findings({ errors: forbidden });
 
   const [from, started, theirs, own] = await Promise.all([
     survey(servers, pair.from, pair),
@@ -83,7 +83,7 @@ export async function compare(servers: Servers, pair: Pair, user: string | undef
     );
   }
   return {
-    obstacles: obstaclesBetween(from, to).filter(isText),
+    errors: obstaclesBetween(from, to).filter(isText),
     warnings: warnings.filter(isText),
     notes: { ...noteOrigin(pair.from, from.origin), ...noteOrigin(pair.to, { ...to.origin, upstream }) },
   };

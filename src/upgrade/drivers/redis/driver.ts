@@ -1,6 +1,6 @@
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
 import type { PodSpec } from 'kubernetes-types/core/v1.js';
-import type { Driver, Findings, Memo, Pair, Side, Sides, Surroundings } from '../driver.js';
+import type { Driver, DriverContext, DriverFindings, DriverState, Pair, Side, Sides } from '../driver.js';
 import { compare } from './compare.js';
 import { carryConfiguration } from './configuration/carry.js';
 import { engineContainer } from './connection/entrance.js';
@@ -27,7 +27,7 @@ export class RedisDriver implements Driver {
   /** It may seal the retired side, so it must be over before a side is opened. */
   #protecting: Promise<unknown> | undefined;
 
-  constructor(private readonly surroundings: Surroundings) {
+  constructor(private readonly surroundings: DriverContext) {
     this.#servers = new Servers(surroundings);
   }
 
@@ -39,7 +39,7 @@ export class RedisDriver implements Driver {
     return inspect(this.surroundings, blue, plannedGreen);
   }
 
-  async observe(sides: Sides, memo: Memo) {
+  async observe(sides: Sides, memo: DriverState) {
     const pace = performance.now() < this.#hurriesUntil ? 'hurried' : 'usual';
     if (pace === 'usual') await this.#protecting;
     return observe(this.#servers, sides, memo, pace, (runId) => this.#attemptsOf(runId));
@@ -49,13 +49,13 @@ export class RedisDriver implements Driver {
     return compare(this.#servers, pair, this.surroundings.auth?.user);
   }
 
-  async replicate(pair: Pair): Promise<Findings | undefined> {
+  async replicate(pair: Pair): Promise<DriverFindings | undefined> {
     const { from, to } = this.#leaders(pair);
     // The limits and logins must be in place before the data is. Blue gets green's only if it is to serve again.
     const carried = pair.hasSwitched ? undefined : await carryConfiguration(this.#servers, pair);
     // What has been carried is recorded first, since an error below would lose it.
     const isNews = Object.entries(carried?.notes ?? {}).some(([name, note]) => pair.notes[name] !== note);
-    if (isNews || carried?.obstacles.length) return carried;
+    if (isNews || carried?.errors.length) return carried;
     const attempts = this.#attemptsOf((await infoOf(to, 'server')).text('run_id'));
     await follow(this.surroundings, from, to, pair, attempts);
     await gatherMembers(this.#servers, pair.to, pair, this.#servers.members(pair.from, pair)[0]);
@@ -66,9 +66,9 @@ export class RedisDriver implements Driver {
     return rehearse(this.#servers, pair, isForced);
   }
 
-  async copyConfiguration(pair: Pair): Promise<Findings> {
-    const { obstacles, warnings, notes } = await carryConfiguration(this.#servers, pair);
-    return { obstacles: [], warnings: [...warnings, ...obstacles], notes };
+  async copyConfiguration(pair: Pair): Promise<DriverFindings> {
+    const { errors, warnings, notes } = await carryConfiguration(this.#servers, pair);
+    return { errors: [], warnings: [...warnings, ...errors], notes };
   }
 
   async fence(pair: Pair): Promise<void> {
@@ -77,11 +77,11 @@ export class RedisDriver implements Driver {
     await fence(from, to);
   }
 
-  async seal(side: Side, memo: Memo): Promise<void> {
+  async seal(side: Side, memo: DriverState): Promise<void> {
     await seal(this.#servers.leader(side, memo));
   }
 
-  async open(side: Side, memo: Memo): Promise<void> {
+  async open(side: Side, memo: DriverState): Promise<void> {
     await this.#protecting;
     await open(this.#servers.leader(side, memo));
   }
@@ -94,13 +94,13 @@ export class RedisDriver implements Driver {
     this.#protecting = protectRetired(to, from).catch(() => {});
   }
 
-  async evict(side: Side, memo: Memo): Promise<number> {
+  async evict(side: Side, memo: DriverState): Promise<number> {
     const servers = [this.#servers.leader(side, memo), ...this.#servers.members(side, memo)];
     const counts = await Promise.all(servers.map(evict));
     return counts.reduce((sum, count) => sum + count);
   }
 
-  async tidy(staying: Side, _leaving: Side | undefined, memo: Memo): Promise<void> {
+  async cleanUp(staying: Side, _leaving: Side | undefined, memo: DriverState): Promise<void> {
     const { connection } = this.#servers.leader(staying, memo);
     await releaseMembers(this.#servers, staying, memo);
     await connection.send('ACL', 'DELUSER', LINK_USER);

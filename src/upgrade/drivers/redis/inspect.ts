@@ -1,13 +1,13 @@
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
 import type { Pod } from 'kubernetes-types/core/v1.js';
 import {
+  type DriverContext,
+  type DriverFindings,
   EngineError,
-  type Findings,
   type Inspection,
   podName,
   reasonOf,
   type Side,
-  type Surroundings,
 } from '../driver.js';
 import { LoginError } from '../login.js';
 import { clientsOf } from './connection/clients.js';
@@ -23,7 +23,7 @@ interface Examined {
   pod: Pod;
   info: Info;
   settings: Settings;
-  obstacles: string[];
+  errors: string[];
 }
 
 const SENTINEL = 'Sentinel would undo the switch, so a server that it watches cannot be upgraded';
@@ -47,7 +47,7 @@ function sidecarObstacles({ statefulSet }: Side): string[] {
     .map(({ name }) => `the container "${name}" runs Sentinel. ${SENTINEL}`);
 }
 
-async function findEntrance(surroundings: Surroundings, pod: Pod): Promise<Entrance> {
+async function findEntrance(surroundings: DriverContext, pod: Pod): Promise<Entrance> {
   const config = configOf(surroundings, pod);
   const failures = new Set<string>();
   for (const entrance of await entrances(config)) {
@@ -66,16 +66,16 @@ async function examine(connection: Connection, pod: Pod, user: string | undefine
   const info = await infoOf({ connection });
   const unfit = modeObstacle(info, connection.where);
   if (unfit) throw new EngineError(unfit);
-  const obstacles = await privilegeObstacles(connection, user);
+  const errors = await privilegeObstacles(connection, user);
   const [clients] = await connection.attempt([['CLIENT', 'LIST']]);
   if (!(clients instanceof Refusal) && clientsOf(clients).some(({ name }) => /^sentinel-.+-(cmd|pubsub)$/.test(name)))
-    obstacles.push(`a Sentinel is connected to ${connection.where}. ${SENTINEL}`);
-  if (info.isLoading) obstacles.push(`${connection.where} is still loading its data; wait for that`);
+    errors.push(`a Sentinel is connected to ${connection.where}. ${SENTINEL}`);
+  if (info.isLoading) errors.push(`${connection.where} is still loading its data; wait for that`);
   const settings =
-    obstacles.length > 0
+    errors.length > 0
       ? {}
       : await readSettings(connection, 'save', 'appendonly', 'replica-read-only', 'min-replicas-to-write');
-  return { pod, info, settings, obstacles };
+  return { pod, info, settings, errors };
 }
 
 function topologyObstacles(blue: Side, servers: Examined[]): string[] {
@@ -92,7 +92,7 @@ function topologyObstacles(blue: Side, servers: Examined[]): string[] {
   }
   const replicas = servers.filter((server) => server !== primary);
   const astray = replicas.filter(({ info }) => !info.isLinked || info.history !== primary.info.history);
-  const obstacles = astray.map(
+  const errors = astray.map(
     (server) => `${follows(server)}, and not in step with ${podName(primary.pod)}; wait for it, or repair it`,
   );
   const attached = servers.reduce((sum, { info }) => sum + info.number('connected_slaves'), 0);
@@ -100,11 +100,11 @@ function topologyObstacles(blue: Side, servers: Examined[]): string[] {
     const isOwn = (address: string) =>
       blue.pods.some(({ status, metadata }) => address === status?.podIP || address.startsWith(`${metadata?.name}.`));
     const outsiders = servers.flatMap(({ info }) => info.replicaAddresses).filter((address) => !isOwn(address));
-    obstacles.push(
+    errors.push(
       `a replica outside statefulset/${blue.name} follows it (${outsiders.join(', ')}), and would be left behind; detach it, or delete it if an earlier upgrade left it`,
     );
   }
-  return obstacles;
+  return errors;
 }
 
 function warningsOf(blue: Side, { info, settings }: Examined): string[] {
@@ -127,21 +127,21 @@ function warningsOf(blue: Side, { info, settings }: Examined): string[] {
   return warnings;
 }
 
-function judgeImage({ info }: Examined, green: StatefulSet, findings: Findings): void {
+function judgeImage({ info }: Examined, green: StatefulSet, findings: DriverFindings): void {
   const [from, to] = [versionOf(info), versionOfImage(engineContainer(green.spec?.template.spec)?.image ?? '')];
   if (!to) return;
   const obstacle = versionObstacle(from, to);
-  if (obstacle) findings.obstacles.push(obstacle);
+  if (obstacle) findings.errors.push(obstacle);
   else if (!canLoad(from, to)) findings.warnings.push(oneWayWarning(from.label));
 }
 
-export async function inspect(surroundings: Surroundings, blue: Side, green: StatefulSet): Promise<Inspection> {
-  const findings = { obstacles: sidecarObstacles(blue), warnings: [] as string[], notes: {}, port: 0, leader: 0 };
+export async function inspect(surroundings: DriverContext, blue: Side, green: StatefulSet): Promise<Inspection> {
+  const findings = { errors: sidecarObstacles(blue), warnings: [] as string[], notes: {}, port: 0, leader: 0 };
   const noted = (error: unknown): undefined => {
-    findings.obstacles.push(reasonOf(error));
+    findings.errors.push(reasonOf(error));
   };
   const [first] = blue.pods;
-  if (!first) return { ...findings, obstacles: [...findings.obstacles, `statefulset/${blue.name} has no pod to ask`] };
+  if (!first) return { ...findings, errors: [...findings.errors, `statefulset/${blue.name} has no pod to ask`] };
   const entrance = await findEntrance(surroundings, first).catch(noted);
   if (!entrance) return findings;
 
@@ -157,8 +157,8 @@ export async function inspect(surroundings: Surroundings, blue: Side, green: Sta
     }),
   );
   const servers = answers.filter((answer) => answer !== undefined);
-  findings.obstacles.push(...servers.flatMap(({ obstacles }) => obstacles));
-  if (servers.length === blue.pods.length) findings.obstacles.push(...topologyObstacles(blue, servers));
+  findings.errors.push(...servers.flatMap(({ errors }) => errors));
+  if (servers.length === blue.pods.length) findings.errors.push(...topologyObstacles(blue, servers));
   const primary = servers.find(({ info }) => info.isPrimary);
   if (!primary) return findings;
 

@@ -1,4 +1,4 @@
-import type { Memo, Side } from '../driver.js';
+import type { DriverState, Side } from '../driver.js';
 import type { Info } from './connection/info.js';
 import type { Settings } from './settings.js';
 
@@ -17,7 +17,7 @@ export function noteOrigin({ name }: Side, origin: Origin): Record<string, strin
   return { [`origin.${name}`]: JSON.stringify(origin) };
 }
 
-export function originOf({ name }: Pick<Side, 'name'>, { notes }: Memo): Origin | undefined {
+export function originOf({ name }: Pick<Side, 'name'>, { notes }: DriverState): Origin | undefined {
   const note = notes[`origin.${name}`];
   return note === undefined ? undefined : JSON.parse(note);
 }
@@ -28,6 +28,6 @@ export function errorsSince(origin: Origin | undefined, info: Info): number {
   return origin?.incarnation === info.text('run_id') && errors >= origin.errors ? errors - origin.errors : errors;
 }
 
-export function tlsReplication({ notes }: Memo): Settings {
+export function tlsReplication({ notes }: DriverState): Settings {
   return { 'tls-replication': notes.tls === 'yes' ? 'yes' : 'no' };
 }

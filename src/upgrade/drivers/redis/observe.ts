@@ -1,4 +1,11 @@
-import { type Memo, reasonOf, type Side, type Sides, type Sighting, type Sightings } from '../driver.js';
+import {
+  type DriverState,
+  reasonOf,
+  type Side,
+  type SideObservation,
+  type SideObservations,
+  type Sides,
+} from '../driver.js';
 import { textsOf, within } from './connection/connection.js';
 import { Info } from './connection/info.js';
 import { infoOf, leaderPod, memberPods, type Server, type Servers } from './connection/servers.js';
@@ -31,7 +38,12 @@ export async function read({ connection, commands }: Server, pace: keyof typeof 
   return { info: new Info(info), hasLinkUser, isPaused: textsOf(login).includes(PAUSED_USER), commands };
 }
 
-async function look(servers: Servers, side: Side | undefined, memo: Memo, pace: keyof typeof LIMITS): Promise<Look> {
+async function look(
+  servers: Servers,
+  side: Side | undefined,
+  memo: DriverState,
+  pace: keyof typeof LIMITS,
+): Promise<Look> {
   const members: Info[] = [];
   if (!side) return { side, members, reason: 'it does not exist' };
   const pod = leaderPod(side, memo);
@@ -57,9 +69,9 @@ type Attempts = (runId: string) => CopyAttempts;
 function sightingOf(
   { side, reading, reason = '', members }: Look,
   other: Look,
-  memo: Memo,
+  memo: DriverState,
   attemptsOf: Attempts,
-): Sighting {
+): SideObservation {
   if (!side || !reading) return { reason };
   const { info } = reading;
   const attempts = attemptsOf(info.text('run_id'));
@@ -77,10 +89,10 @@ function sightingOf(
 export async function observe(
   servers: Servers,
   sides: Sides,
-  memo: Memo,
+  memo: DriverState,
   pace: keyof typeof LIMITS,
   attemptsOf: Attempts,
-): Promise<Sightings> {
+): Promise<SideObservations> {
   servers.keepOnly([...(sides.blue?.pods ?? []), ...(sides.green?.pods ?? [])]);
   const [blue, green] = await Promise.all([
     look(servers, sides.blue, memo, pace),

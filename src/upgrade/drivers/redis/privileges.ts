@@ -35,16 +35,16 @@ export async function privilegeObstacles(connection: Connection, user = 'default
   const names = commands.map(([name]) => name);
   const missing = names.filter((_, i) => replies[i] instanceof Refusal);
   const forbidden = names.filter((name, i) => name in NEEDED && !missing.includes(name) && replies[i] !== 'OK');
-  const obstacles: string[] = [];
+  const errors: string[] = [];
   if (missing.length > 0)
-    obstacles.push(
+    errors.push(
       `${connection.where} has renamed or disabled ${missing.join(', ')}, which an upgrade needs; remove the rename-command`,
     );
   if (forbidden.length > 0) {
     const rules = forbidden.map((name) => `+${name.toLowerCase().replace(' ', '|')}`).join(' ');
-    obstacles.push(
+    errors.push(
       `the user "${user}" may not run ${forbidden.join(', ')} on ${connection.where}; grant ${rules}, or log in as another`,
     );
   }
-  return obstacles;
+  return errors;
 }

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Findings, findings, isText, type Pair, PermanentError } from '../driver.js';
+import { type DriverFindings, findings, isText, type Pair, PermanentError } from '../driver.js';
 import { carryConfiguration } from './configuration/carry.js';
 import { Refusal, textsOf } from './connection/connection.js';
 import type { Info } from './connection/info.js';
@@ -20,7 +20,7 @@ const BETWEEN_TRIES = 500;
  * MIGRATE is the only way to have a primary connect somewhere, and it needs a key. Ours exists only within the
  * transaction, and the other side refuses it, being a replica. Any answer at all proves the way.
  */
-async function proveReach({ connection }: Server, { to, port }: Pair): Promise<Partial<Findings>> {
+async function proveReach({ connection }: Server, { to, port }: Pair): Promise<Partial<DriverFindings>> {
   const key = `rollwright:${randomBytes(12).toString('hex')}`;
   const way = `port ${port} of statefulset/${to.name}`;
   for (const patience of PATIENCE) {
@@ -41,7 +41,7 @@ async function proveReach({ connection }: Server, { to, port }: Pair): Promise<P
     await sleep(BETWEEN_TRIES);
   }
   return {
-    obstacles: [
+    errors: [
       `${connection.where} cannot connect to ${way}, so there would be no way back; look for a NetworkPolicy between them`,
     ],
   };
@@ -56,12 +56,12 @@ function memoryObstacle(to: Server, own: Info, theirs: Info): string | false {
   );
 }
 
-export async function rehearse(servers: Servers, pair: Pair, isForced: boolean): Promise<Findings> {
+export async function rehearse(servers: Servers, pair: Pair, isForced: boolean): Promise<DriverFindings> {
   const [from, to] = [servers.leader(pair.from, pair), servers.leader(pair.to, pair)];
   const carried = await carryConfiguration(servers, pair);
   const reverse = { ...pair, from: pair.to, to: pair.from };
   const [source, follower] = await Promise.all([read(from), read(to), readyLink(to, from, reverse, LINK_USER)]);
-  const lacks = [...carried.obstacles, memoryObstacle(to, follower.info, source.info)].filter(isText);
+  const lacks = [...carried.errors, memoryObstacle(to, follower.info, source.info)].filter(isText);
   if (pair.hasSwitched && lacks.length > 0 && !isForced)
     throw new PermanentError(`${lacks.join('; ')}. --force goes back all the same`, carried);
 
@@ -73,13 +73,13 @@ export async function rehearse(servers: Servers, pair: Pair, isForced: boolean):
     pair,
   );
   const remarks = [
-    { ...carried, obstacles: [] },
-    pair.hasSwitched ? { warnings: lacks } : { obstacles: lacks },
+    { ...carried, errors: [] },
+    pair.hasSwitched ? { warnings: lacks } : { errors: lacks },
     await proveReach(from, pair),
   ];
   for (const { connection } of rivals)
-    remarks.push({ obstacles: [`${connection.where} has become a primary too, and its writes would be left behind`] });
-  if (dropped) remarks.push({ obstacles: [`statefulset/${pair.to.name} ${dropped}`] });
+    remarks.push({ errors: [`${connection.where} has become a primary too, and its writes would be left behind`] });
+  if (dropped) remarks.push({ errors: [`statefulset/${pair.to.name} ${dropped}`] });
   // Its errors count from here, since it is about to follow. Its statistics may have been reset while it served.
   const origin = pair.hasSwitched ? undefined : originOf(pair.from, pair);
   if (origin) {

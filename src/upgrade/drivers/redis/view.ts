@@ -1,5 +1,5 @@
 import { plural } from '../../../base/wording.js';
-import type { Memo, Side, SideView } from '../driver.js';
+import type { DriverState, Side, SideView } from '../driver.js';
 import { CLOSE_BYTES } from '../driver.js';
 import type { Info } from './connection/info.js';
 import type { Vocabulary } from './connection/servers.js';
@@ -172,7 +172,7 @@ function progressOf(info: Info, source: Info): SideView['progress'] {
 }
 
 /** `members` has an entry for each of the other pods that answered. */
-export function membersOf(side: Side, leader: Info, members: Info[], { port }: Memo): SideView['members'] {
+export function membersOf(side: Side, leader: Info, members: Info[], { port }: DriverState): SideView['members'] {
   if (members.some((member) => !member.follows(side.address, port) && !member.isLoading)) return 'astray';
   const isWith = (member: Info) =>
     member.isLinked && member.history === leader.history && leader.offset - member.offset <= CLOSE_BYTES;
@@ -182,14 +182,14 @@ export function membersOf(side: Side, leader: Info, members: Info[], { port }: M
 export function viewOf(
   own: Reading & Pick<Side, 'name'>,
   other: { address: string | undefined; reading: Reading | undefined },
-  memo: Memo,
+  memo: DriverState,
   attempts: Attempts = { count: 0, error: undefined, isDue: true },
 ): Omit<SideView, 'members'> {
   const { info, commands } = own;
   const source = other.reading;
   const isPointed = info.follows(other.address, memo.port);
   return {
-    incarnation: info.text('run_id'),
+    runId: info.text('run_id'),
     acceptsWrites: acceptsWrites(info),
     tookWrites: info.commandsRun.some((name) => commands.writes.has(name)),
     isEmpty: !info.hasKeys && !info.isLoading,

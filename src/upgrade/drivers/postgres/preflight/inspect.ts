@@ -2,13 +2,13 @@ import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
 import { sameJson } from '../../../../base/equality.js';
 import type { UpgradeSpec } from '../../../schema.js';
 import {
-  type Findings,
+  type DriverContext,
+  type DriverFindings,
   findings,
   type Inspection,
   isText,
   reasonOf,
   type Side,
-  type Surroundings,
 } from '../../driver.js';
 import { isOnVolume } from '../layout.js';
 import { configOf, engineContainer, portOf } from '../login.js';
@@ -23,14 +23,14 @@ import { databaseObstacles, serverObstacles, settingObstacles } from './obstacle
 const OLDEST = 14;
 const engineOf = ({ spec }: StatefulSet) => engineContainer(spec?.template.spec);
 
-function specRemarks(blue: StatefulSet, green: StatefulSet): Partial<Findings> {
+function specRemarks(blue: StatefulSet, green: StatefulSet): Partial<DriverFindings> {
   const { livenessProbe, readinessProbe, startupProbe, env: before = [] } = engineOf(blue) ?? {};
   const logsIn = [livenessProbe, readinessProbe, startupProbe].some((probe) =>
     /\bpsql\b/.test(probe?.exec?.command?.join(' ') ?? ''),
   );
   const [had, has] = [before, engineOf(green)?.env ?? []].map((env) => env.find(({ name }) => name === 'PGDATA'));
   return {
-    obstacles: [
+    errors: [
       [blue, green].some(({ spec }) => (spec?.replicas ?? 1) > 1) &&
         'it has more than one pod, and standbys would be left behind; scale it to one',
       logsIn && 'a probe runs psql, which fails behind the fence; use pg_isready',
@@ -60,10 +60,10 @@ async function archiveObstacle({ home }: Server, blue: StatefulSet, green: State
   );
 }
 
-async function serverRemarks(server: Server, blue: StatefulSet, green: StatefulSet): Promise<Partial<Findings>> {
+async function serverRemarks(server: Server, blue: StatefulSet, green: StatefulSet): Promise<Partial<DriverFindings>> {
   const { major, where } = server;
   if (major < OLDEST)
-    return { obstacles: [`${where} runs PostgreSQL ${major}, and this driver needs ${OLDEST} or later`] };
+    return { errors: [`${where} runs PostgreSQL ${major}, and this driver needs ${OLDEST} or later`] };
   const reading = await new Reader().read(server);
   const [settings, own, inside, authFiles, archive, tablespaces] = await Promise.all([
     settingObstacles(server, streamed(reading).length, 'blue'),
@@ -74,7 +74,7 @@ async function serverRemarks(server: Server, blue: StatefulSet, green: StatefulS
     server.home.texts("select spcname from pg_tablespace where not starts_with(spcname, 'pg_')"),
   ]);
   return {
-    obstacles: [...settings, ...own, ...inside, authFiles, archive].filter(isText),
+    errors: [...settings, ...own, ...inside, authFiles, archive].filter(isText),
     warnings: [
       'DDL is refused until the upgrade is committed or rolled back, except on temporary objects',
       tablespaces.length > 0 &&
@@ -84,7 +84,7 @@ async function serverRemarks(server: Server, blue: StatefulSet, green: StatefulS
 }
 
 export async function inspect(
-  surroundings: Surroundings,
+  surroundings: DriverContext,
   servers: Servers,
   blue: Side,
   green: StatefulSet,
@@ -100,9 +100,9 @@ export async function inspect(
   const server = await servers
     .connect(blue, port)
     .then((connected) => serverRemarks(connected, statefulSet, green))
-    .catch((error: unknown) => ({ obstacles: [reasonOf(error)] }));
-  const found = findings(spec, { obstacles: [chart].filter(isText) }, server);
-  return { port, leader: statefulSet.spec?.ordinals?.start ?? 0, needsTidy: true, ...found };
+    .catch((error: unknown) => ({ errors: [reasonOf(error)] }));
+  const found = findings(spec, { errors: [chart].filter(isText) }, server);
+  return { port, leader: statefulSet.spec?.ordinals?.start ?? 0, needsCleanup: true, ...found };
 }
 
 async function keepsData({ home, pod }: Server): Promise<{ folder: string; isKept: boolean }> {
@@ -111,7 +111,7 @@ async function keepsData({ home, pod }: Server): Promise<{ folder: string; isKep
 }
 
 /** What only a running green can tell. */
-export async function compare(blue: Server, green: Server): Promise<Findings> {
+export async function compare(blue: Server, green: Server): Promise<DriverFindings> {
   const databases = [TEMPLATE, ...(await blue.databases())];
   const [blueData, greenData, used, available] = await Promise.all([
     keepsData(blue),
@@ -121,7 +121,7 @@ export async function compare(blue: Server, green: Server): Promise<Findings> {
   ]);
   const lacking = [...new Set(used.flat())].filter((name) => !available.includes(name));
   return findings({
-    obstacles: [
+    errors: [
       green.major < blue.major && `green runs PostgreSQL ${green.major}, which cannot read the schema of ${blue.major}`,
       blueData.isKept &&
         !greenData.isKept &&

@@ -1,4 +1,4 @@
-import { type Findings, findings, type Pair } from '../../driver.js';
+import { type DriverFindings, findings, type Pair } from '../../driver.js';
 import type { Servers } from '../connection/servers.js';
 import { originOf } from '../notes.js';
 import { carrySettings } from './settings.js';
@@ -6,7 +6,7 @@ import { noteSnapshot, readConfiguration } from './snapshot.js';
 import { carryReplicaLogin, carryUsers } from './users.js';
 
 /** Gives each pod of `to` the settings and users of the pod whose place it takes. What it cannot take is an obstacle. */
-export async function carryConfiguration(servers: Servers, pair: Pair): Promise<Findings> {
+export async function carryConfiguration(servers: Servers, pair: Pair): Promise<DriverFindings> {
   const isRollback = pair.hasSwitched;
   const [leader, replicas, targets] = await Promise.all([
     readConfiguration(servers.leader(pair.from, pair), pair),

@@ -1,5 +1,5 @@
 import { enumerate } from '../../../../base/wording.js';
-import type { Findings } from '../../driver.js';
+import type { DriverFindings } from '../../driver.js';
 import { Refusal } from '../connection/connection.js';
 import { isOverridden, memoryLimit, type Settings } from '../settings.js';
 import { declaredSetting } from './declared.js';
@@ -53,7 +53,7 @@ export async function carrySettings(
   from: Configuration,
   to: Configuration,
   { isRollback, isLeader }: { isRollback: boolean; isLeader: boolean },
-): Promise<Pick<Findings, 'obstacles' | 'warnings'>> {
+): Promise<Pick<DriverFindings, 'errors' | 'warnings'>> {
   const { connection } = to.server;
   const source = from.server.connection.where;
   const isFree = (name: string) => !isLeader || !isOverridden(name);
@@ -67,7 +67,7 @@ export async function carrySettings(
         ? `${name} is "${from.settings[name]}" on ${source} and "${to.settings[name]}" on ${connection.where}, which keeps its own value`
         : `${name} differs on ${source} and ${connection.where}, which keeps its own value`,
     );
-  const obstacles: string[] = [];
+  const errors: string[] = [];
   const done: string[] = [];
   for (const [name, value] of Object.entries(carried).filter(([name]) => isFree(name))) {
     const [setting = '', ...kind] = name.split(' ');
@@ -76,7 +76,7 @@ export async function carrySettings(
       to.settings[name] = value;
       done.push(isPlain(name) ? `${name} "${value}"` : name);
     } else if (!/immutable|protected/.test(reply.reply)) {
-      (isPlain(name) ? obstacles : warnings).push(
+      (isPlain(name) ? errors : warnings).push(
         `${name} cannot be carried over from ${source}, so give it a value there that both sides take: ${reply.message}`,
       );
     }
@@ -86,5 +86,5 @@ export async function carrySettings(
       `${connection.where} was given ${enumerate(done, 20)}, as on ${source}; add that to the configuration, or a restart forgets it`,
     );
   }
-  return { obstacles, warnings };
+  return { errors: errors, warnings };
 }

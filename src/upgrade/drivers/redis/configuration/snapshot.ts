@@ -1,5 +1,5 @@
 import { shortHash } from '../../../names.js';
-import type { Memo } from '../../driver.js';
+import type { DriverState } from '../../driver.js';
 import { textsOf } from '../connection/connection.js';
 import { infoOf, type Server } from '../connection/servers.js';
 import { LINK_USER, readSettings, type Settings } from '../settings.js';
@@ -32,7 +32,7 @@ export interface Configuration {
 const NOT_CARRIED =
   /^(bind|(port|dir|replicaof|availability-zone)$|tls-|rdma-|cluster-|unixsocket|syslog|master|primary|replica-announce-)|file|cpulist|pass|auth|secret|token|credential/;
 
-function snapshotOf({ podName }: Server, { notes }: Memo): Snapshot | undefined {
+function snapshotOf({ podName }: Server, { notes }: DriverState): Snapshot | undefined {
   const note = notes[`configuration.${podName}`];
   return note === undefined ? undefined : JSON.parse(note);
 }
@@ -53,7 +53,7 @@ export function had({ before, defaults }: Configuration, name: string, value: st
   return noted === undefined ? value === defaults[name] : value !== undefined && noted === shortHash(value);
 }
 
-export async function readConfiguration(server: Server, memo: Memo): Promise<Configuration> {
+export async function readConfiguration(server: Server, memo: DriverState): Promise<Configuration> {
   const [info, { 'client-output-buffer-limit': buffers = '', ...all }, list] = await Promise.all([
     infoOf(server, 'server'),
     readSettings(server.connection, '*'),

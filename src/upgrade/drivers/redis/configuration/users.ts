@@ -1,5 +1,5 @@
 import { sameJson } from '../../../../base/equality.js';
-import type { Findings } from '../../driver.js';
+import type { DriverFindings } from '../../driver.js';
 import { Refusal, textsOf, type Words } from '../connection/connection.js';
 import type { Server } from '../connection/servers.js';
 import { applySettings, LINK_USER, readSettings } from '../settings.js';
@@ -45,16 +45,16 @@ export async function carryUsers(
   from: Configuration,
   to: Configuration,
   { isRollback, onlyAdds }: { isRollback: boolean; onlyAdds: boolean },
-): Promise<Pick<Findings, 'obstacles' | 'warnings'>> {
+): Promise<Pick<DriverFindings, 'errors' | 'warnings'>> {
   const { connection } = to.server;
   const source = from.server.connection.where;
   const terms = await termsOf(from.server, to.server);
-  const result = { obstacles: [] as string[], warnings: [] as string[] };
+  const result = { errors: [] as string[], warnings: [] as string[] };
   let hasChanged = false;
   async function change(name: string, command: Words, news: string): Promise<boolean> {
     const [reply] = await connection.attempt([command]);
     if (reply instanceof Refusal) {
-      result.obstacles.push(
+      result.errors.push(
         `the ACL user "${name}" cannot be carried over, so change or delete it on ${source}: ${reply.message}`,
       );
       return false;

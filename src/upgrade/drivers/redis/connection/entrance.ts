@@ -1,7 +1,7 @@
 import type { Duplex } from 'node:stream';
 import type { Container, Pod, PodSpec } from 'kubernetes-types/core/v1.js';
 import { messageOf } from '../../../../kube/errors.js';
-import { EngineError, podName, type Surroundings } from '../../driver.js';
+import { type DriverContext, EngineError, podName } from '../../driver.js';
 import { givenPassword, LoginError } from '../../login.js';
 import { PodConfig } from '../../pod-config.js';
 import { Connection, Refusal, within } from './connection.js';
@@ -36,7 +36,7 @@ export function engineContainer({ containers }: PodSpec = { containers: [] }): C
   return signs.map((sign) => candidates.filter(sign)).find(({ length }) => length === 1)?.[0];
 }
 
-export function configOf({ client, namespace }: Surroundings, pod: Pod): PodConfig {
+export function configOf({ client, namespace }: DriverContext, pod: Pod): PodConfig {
   const container = engineContainer(pod.spec);
   if (!container)
     throw new EngineError(`cannot tell which container of ${podName(pod)} runs the server; name it "redis"`);
@@ -65,7 +65,7 @@ export async function entrances(config: PodConfig): Promise<Entrance[]> {
   ];
 }
 
-export async function passwords(config: PodConfig, auth: Surroundings['auth']): Promise<string[]> {
+export async function passwords(config: PodConfig, auth: DriverContext['auth']): Promise<string[]> {
   if (auth?.secretName) {
     const password = await givenPassword(config, auth.secretName, auth.key);
     // A start script that reads it from a file drops the last newline.
@@ -83,7 +83,7 @@ export async function passwords(config: PodConfig, auth: Surroundings['auth']): 
   return [...new Set(found)].flatMap((password) => (password ? [password] : []));
 }
 
-async function logIn(connection: Connection, config: PodConfig, auth: Surroundings['auth']): Promise<void> {
+async function logIn(connection: Connection, config: PodConfig, auth: DriverContext['auth']): Promise<void> {
   // This goes first so that no password is sent in the clear to a port that turns out to speak TLS.
   const [greeting] = await connection.attempt([['PING']]);
   const reply = greeting instanceof Refusal ? greeting.reply : '';
@@ -106,7 +106,7 @@ async function logIn(connection: Connection, config: PodConfig, auth: Surroundin
   throw new LoginError(`${connection.where} ${cause}; name the Secret that holds it with --auth-secret`);
 }
 
-async function reach({ dial }: Surroundings, pod: Pod, config: PodConfig, entrance: Entrance): Promise<Duplex> {
+async function reach({ dial }: DriverContext, pod: Pod, config: PodConfig, entrance: Entrance): Promise<Duplex> {
   const keys = entrance.isTls ? await mountedKeys(config) : undefined;
   const dialled = dial(pod, entrance.port);
   const ready = dialled.then((stream) => {
@@ -125,7 +125,7 @@ async function reach({ dial }: Surroundings, pod: Pod, config: PodConfig, entran
 
 /** Connects to the pod's server and logs in. */
 export async function enter(
-  surroundings: Surroundings,
+  surroundings: DriverContext,
   pod: Pod,
   entrance: Entrance,
   config = configOf(surroundings, pod),

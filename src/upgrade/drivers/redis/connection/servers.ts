@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import type { Container, Pod } from 'kubernetes-types/core/v1.js';
 import { shortHash } from '../../../names.js';
-import { EngineError, type Memo, type Side, type Surroundings } from '../../driver.js';
+import { type DriverContext, type DriverState, EngineError, type Side } from '../../driver.js';
 import type { PodConfig } from '../../pod-config.js';
 import { type Client, clientsOf, endClients, OUR_PREFIX } from './clients.js';
 import { type Connection, textsOf } from './connection.js';
@@ -27,11 +27,11 @@ export function ordinalOf(pod: Pod): number {
   return Number(pod.metadata?.name?.match(/\d+$/)?.[0]);
 }
 
-export function leaderPod(side: Side, { leader }: Memo): Pod | undefined {
+export function leaderPod(side: Side, { leader }: DriverState): Pod | undefined {
   return side.pods.find((pod) => ordinalOf(pod) === leader);
 }
 
-export function memberPods(side: Side, { leader }: Memo): Pod[] {
+export function memberPods(side: Side, { leader }: DriverState): Pod[] {
   return side.pods.filter((pod) => ordinalOf(pod) !== leader);
 }
 
@@ -50,7 +50,7 @@ export class Servers {
   readonly #name: string;
   #isClosed = false;
 
-  constructor(private readonly surroundings: Surroundings) {
+  constructor(private readonly surroundings: DriverContext) {
     const { holder } = surroundings;
     // A connection's name may hold no spaces, and an identity may.
     this.#holderPrefix = holder && `${OUR_PREFIX}holder:${shortHash(holder)}:`;
@@ -58,7 +58,7 @@ export class Servers {
   }
 
   /** For `observe` alone. */
-  async connect(pod: Pod, memo: Memo): Promise<Server> {
+  async connect(pod: Pod, memo: DriverState): Promise<Server> {
     const key = keyOf(pod);
     const server = this.#open.get(key);
     if (server?.connection.isOpen) return server;
@@ -68,7 +68,7 @@ export class Servers {
   }
 
   /** The server that was last observed. */
-  leader(side: Side, memo: Memo): Server {
+  leader(side: Side, memo: DriverState): Server {
     const pod = leaderPod(side, memo);
     const server = pod && this.#open.get(keyOf(pod));
     if (!server?.connection.isOpen) throw new EngineError(`no connection to pod/${side.name}-${memo.leader}`);
@@ -76,7 +76,7 @@ export class Servers {
   }
 
   /** Those of the other pods that answer. */
-  members(side: Side, memo: Memo): Server[] {
+  members(side: Side, memo: DriverState): Server[] {
     return memberPods(side, memo)
       .flatMap((pod) => this.#open.get(keyOf(pod)) ?? [])
       .filter(({ connection }) => connection.isOpen);
@@ -96,7 +96,7 @@ export class Servers {
     this.keepOnly([]);
   }
 
-  async #establish(pod: Pod, { port, notes }: Memo): Promise<Server> {
+  async #establish(pod: Pod, { port, notes }: DriverState): Promise<Server> {
     const config = configOf(this.surroundings, pod);
     const connection = await enter(this.surroundings, pod, { port, isTls: notes.tls === 'yes' }, config);
     try {

@@ -1,4 +1,4 @@
-import type { Surroundings } from '../../driver.js';
+import type { DriverContext } from '../../driver.js';
 import type { Server } from '../connection/servers.js';
 
 const TAIL_LINES = 400;
@@ -37,7 +37,7 @@ export function syncErrorIn(log: string): string | undefined {
 }
 
 /** Nothing where the user may not read the log, or the server writes it to a file. */
-export async function readSyncError({ client, namespace }: Surroundings, server: Server): Promise<string | undefined> {
+export async function readSyncError({ client, namespace }: DriverContext, server: Server): Promise<string | undefined> {
   const hasty = client.with({ retryTimeout: 0, signal: AbortSignal.timeout(TIME_LIMIT) });
   const query = { container: server.container.name, previous: false, tailLines: TAIL_LINES };
   const line = syncErrorIn(await hasty.logs(namespace, server.podName, query).catch(() => ''));

@@ -1,6 +1,6 @@
 import { isIP } from 'node:net';
 import { hasCondition } from '../../../../verdict/pods/pod.js';
-import { EngineError, type Memo, type Pair, type Side } from '../../driver.js';
+import { type DriverState, EngineError, type Pair, type Side } from '../../driver.js';
 import { infoOf, memberPods, type Server, type Servers } from '../connection/servers.js';
 import { type Origin, originOf, tlsReplication } from '../notes.js';
 import { applySettings, readSettings, type Settings } from '../settings.js';
@@ -30,7 +30,7 @@ export function lastingUpstream(found: Upstream | undefined, pair: Pair): Upstre
   return found && lasts ? found : { host: own, port, settings: tlsReplication(pair) };
 }
 
-async function standing(servers: Servers, side: Side, memo: Memo) {
+async function standing(servers: Servers, side: Side, memo: DriverState) {
   return Promise.all(
     servers.members(side, memo).map(async (member) => {
       const info = await infoOf(member, 'replication', 'persistence');
@@ -44,12 +44,12 @@ async function repoint({ connection }: Server, { host, port, settings }: Upstrea
   await connection.send('REPLICAOF', host, port);
 }
 
-function throughLink(side: Side, memo: Memo, login: Settings = {}): Upstream {
+function throughLink(side: Side, memo: DriverState, login: Settings = {}): Upstream {
   return { host: addressOf(side), port: memo.port, settings: { ...login, ...tlsReplication(memo) } };
 }
 
 /** For the side that does not serve. `model` is a replica of the other, and lends its login to a pod that is none. */
-export async function gatherMembers(servers: Servers, side: Side, memo: Memo, model?: Server): Promise<void> {
+export async function gatherMembers(servers: Servers, side: Side, memo: DriverState, model?: Server): Promise<void> {
   for (const { member, info, isOurs } of await standing(servers, side, memo)) {
     if (isOurs || info.isLoading) continue;
     const login = info.isPrimary && model ? await readSettings(model.connection, 'masteruser', 'masterauth') : {};
@@ -58,7 +58,7 @@ export async function gatherMembers(servers: Servers, side: Side, memo: Memo, mo
 }
 
 /** For the side that serves. Resolves to the pods that are primaries, which may hold writes and so are left alone. */
-export async function keepMembers(servers: Servers, side: Side, memo: Memo): Promise<Server[]> {
+export async function keepMembers(servers: Servers, side: Side, memo: DriverState): Promise<Server[]> {
   const members = await standing(servers, side, memo);
   for (const { member, info, isOurs } of members) {
     if (!isOurs && !info.isLoading && !info.isPrimary) await repoint(member, throughLink(side, memo));
@@ -67,7 +67,7 @@ export async function keepMembers(servers: Servers, side: Side, memo: Memo): Pro
 }
 
 /** One that has restarted, or that someone has moved, is no longer ours to move. */
-export async function releaseMembers(servers: Servers, side: Side, memo: Memo): Promise<void> {
+export async function releaseMembers(servers: Servers, side: Side, memo: DriverState): Promise<void> {
   const upstream = originOf(side, memo)?.upstream;
   if (!upstream) return;
   if (servers.members(side, memo).length < memberPods(side, memo).filter((pod) => hasCondition(pod, 'Ready')).length)

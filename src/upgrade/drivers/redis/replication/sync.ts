@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { EngineError, type Pair, type Surroundings } from '../../driver.js';
+import { type DriverContext, EngineError, type Pair } from '../../driver.js';
 import type { Info } from '../connection/info.js';
 import { infoOf, type Server } from '../connection/servers.js';
 import { seal } from '../handover.js';
@@ -70,7 +70,7 @@ async function beginFullCopy(source: Server, follower: Server, connect: () => Pr
 
 /** Sets the stream up, makes one try where that is due, and leaves the replica the login that it should have. */
 export async function follow(
-  surroundings: Surroundings,
+  surroundings: DriverContext,
   source: Server,
   follower: Server,
   pair: Pair,
