@@ -4,7 +4,7 @@ import type { ConnectionOptions } from '../kube/connection/options.js';
 import { openTransport } from '../kube/connection/transport.js';
 import { InvalidError } from '../kube/errors.js';
 import type { ListenAddress } from '../operator/endpoints.js';
-import { operate } from '../operator/operate.js';
+import { operate } from '../operator/run.js';
 import { isServerError, serverErrorCause } from '../rollout/server-errors.js';
 import { checkNamespace } from './call.js';
 import type { Report } from './reports.js';

@@ -7,7 +7,7 @@ import { InvalidError } from '../kube/errors.js';
 import { isPathSegment } from '../kube/resources.js';
 import { parseTargets } from '../rollout/targets/parse.js';
 import { DRIVER_NAMES } from '../upgrade/drivers/names.js';
-import { specSchema, type UpgradeSpec } from '../upgrade/schema.js';
+import { specSchema, type UpgradeSpec } from '../upgrade/resource/schema.js';
 import type { UpgradeStartOptions, WaitOptions } from './options.js';
 
 /** From `cache`, `statefulset/cache` or `upgrade/cache`. */

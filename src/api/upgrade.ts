@@ -4,16 +4,16 @@ import type { ConnectionOptions } from '../kube/connection/options.js';
 import { InvalidError } from '../kube/errors.js';
 import { withinDeadline } from '../rollout/deadline.js';
 import type { UpgradeState } from '../rollout/run.js';
-import { drive, look } from '../upgrade/drive.js';
-import { isFinal, readUpgrade, type Upgrade, type UpgradeName } from '../upgrade/resource.js';
+import { drive, look } from '../upgrade/commands/follow.js';
+import { isFinal, readUpgrade, type Upgrade, type UpgradeName } from '../upgrade/resource/upgrade.js';
 import { rollbackObstacle } from '../upgrade/step/switched.js';
 import type { Verdict } from '../verdict/types.js';
 import { type Call, runVerb, type VerbResult } from './call.js';
 import type { UpgradeOptions, UpgradeStartOptions } from './options.js';
 import type { Report, UpgradeReport } from './reports.js';
 import { checkDryRun } from './undo.js';
-import { manifestsAfter } from './upgrade-manifests.js';
-import { failedGreen, nextCommands, outcomeOf, planOf, stateOf } from './upgrade-report.js';
+import { manifestsAfter } from '../upgrade/commands/committed-manifests.js';
+import { failedGreen, nextCommands, outcomeOf, planOf, stateOf } from '../upgrade/commands/report.js';
 import { limitsOf, specOf, upgradeName } from './upgrade-spec.js';
 import {
   begin,
@@ -24,7 +24,7 @@ import {
   type Steering,
   setWish,
   wishFor,
-} from './upgrade-wish.js';
+} from '../upgrade/commands/start.js';
 
 type Own = Omit<UpgradeReport, keyof Report>;
 

@@ -1,5 +1,5 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client';
-import { type Entry, isOpen } from './roster.js';
+import { type Entry, isOpen } from './upgrade-cache.js';
 
 export interface Readings {
   /** Undefined unless it leads, so that a sum over the replicas counts each Upgrade once. */

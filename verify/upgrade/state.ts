@@ -1,4 +1,4 @@
-import type { UpgradeRecord } from '../../src/upgrade/schema.js';
+import type { UpgradeRecord } from '../../src/upgrade/resource/schema.js';
 import type { Colour, Observed } from '../../src/upgrade/step/types.js';
 
 export const NAMES = ['cache', 'cache-1'] as const;

@@ -3,7 +3,7 @@ import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
 import type { Pod, PodSpec } from 'kubernetes-types/core/v1.js';
 import type { Client } from '../../kube/client.js';
 import { messageOf } from '../../kube/errors.js';
-import type { UpgradeSpec } from '../schema.js';
+import type { UpgradeSpec } from '../resource/schema.js';
 
 /** The engine could not be reached, or did not do as asked. The message holds no secret. Looking again may help. */
 export class EngineError extends Error {

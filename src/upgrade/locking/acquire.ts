@@ -5,10 +5,10 @@ import type { Client } from '../../kube/client.js';
 import { InvalidError } from '../../kube/errors.js';
 import { isRejection } from '../../kube/http/retry.js';
 import { KNOWN } from '../../kube/resources.js';
-import type { Preflight } from '../preflight.js';
-import { makeLink } from '../provision.js';
-import { pinsByRevision } from '../routing.js';
-import type { World } from '../world.js';
+import type { Preflight } from '../preflight/preflight.js';
+import { makeLink } from '../green/provision.js';
+import { pinsByRevision } from '../routing/selectors.js';
+import type { World } from '../cluster-state.js';
 import { deployConflicts } from './deploy-conflicts.js';
 import { templateLockErrors } from './template-policy.js';
 

@@ -6,7 +6,7 @@ import { isRejection, pause } from '../../kube/http/retry.js';
 import type { Unstructured } from '../../kube/objects.js';
 import { KNOWN, type Resource } from '../../kube/resources.js';
 import { SIDE } from '../names.js';
-import { WRITER } from '../resource.js';
+import { WRITER } from '../resource/upgrade.js';
 
 // A Service that selects by revision loses every pod that a new template replaces, and no rollwright may be running to
 // pin it again. Only the API server can refuse that change to every tool.

@@ -1,4 +1,4 @@
-import type { UpgradeRecord } from '../schema.js';
+import type { UpgradeRecord } from '../resource/schema.js';
 import {
   awaitView,
   halt,
@@ -13,7 +13,7 @@ import {
   tidy,
   wait,
   withDeed,
-} from './moves.js';
+} from './actions.js';
 import type { Action, Colour, Observed, SideState } from './types.js';
 
 // Removing one side. From here there is no way to the other ending.

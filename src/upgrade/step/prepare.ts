@@ -1,5 +1,5 @@
-import type { Failure, Phase } from '../schema.js';
-import { beginHandover } from './handover.js';
+import type { Failure, Phase } from '../resource/schema.js';
+import { beginHandover } from './switchover.js';
 import {
   awaitView,
   backfill,
@@ -16,7 +16,7 @@ import {
   wait,
   wantsBack,
   withDeed,
-} from './moves.js';
+} from './actions.js';
 import type { Action, Observed } from './types.js';
 
 // From Checking to Prepared. Blue serves throughout, so green can be given up at any point.

@@ -1,8 +1,8 @@
-import { isFinal } from '../resource.js';
-import type { Phase } from '../schema.js';
+import { isFinal } from '../resource/upgrade.js';
+import type { Phase } from '../resource/schema.js';
 import { committing, rollingBack } from './finish.js';
-import { handOver } from './handover.js';
-import { rest } from './moves.js';
+import { handOver } from './switchover.js';
+import { rest } from './actions.js';
 import { checking, prepared, provisioning, replicating } from './prepare.js';
 import { switched } from './switched.js';
 import type { Action, Colour, Observed } from './types.js';

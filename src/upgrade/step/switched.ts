@@ -1,4 +1,4 @@
-import { beginHandover } from './handover.js';
+import { beginHandover } from './switchover.js';
 import {
   awaitView,
   backfill,
@@ -14,7 +14,7 @@ import {
   rest,
   tidy,
   wait,
-} from './moves.js';
+} from './actions.js';
 import type { Action, Observed } from './types.js';
 
 type Sides = Pick<Observed, 'record' | 'blue' | 'green'>;

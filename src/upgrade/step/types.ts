@@ -1,5 +1,5 @@
 import type { SideView } from '../drivers/driver.js';
-import type { Failure, MovedService, State, UpgradeRecord, UpgradeStatus } from '../schema.js';
+import type { Failure, MovedService, State, UpgradeRecord, UpgradeStatus } from '../resource/schema.js';
 
 export type Colour = 'blue' | 'green';
 

@@ -3,7 +3,7 @@ import type { Service, ServicePort } from 'kubernetes-types/core/v1.js';
 import { enumerate } from '../../../base/wording.js';
 import type { Client } from '../../../kube/client.js';
 import { KNOWN } from '../../../kube/resources.js';
-import { servicesOf } from '../../routing.js';
+import { servicesOf } from '../../routing/selectors.js';
 import { isText, type Side } from '../driver.js';
 import { connectionsTo, isLoopback } from './clients.js';
 import type { Setup } from './notes.js';

@@ -1,7 +1,7 @@
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
 import type { PodSpec } from 'kubernetes-types/core/v1.js';
 import { allDone } from '../../../base/all-done.js';
-import type { UpgradeSpec } from '../../schema.js';
+import type { UpgradeSpec } from '../../resource/schema.js';
 import {
   type Driver,
   type DriverContext,

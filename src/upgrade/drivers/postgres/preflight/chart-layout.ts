@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
 import { valueAt } from '../../../../base/json.js';
-import type { UpgradeSpec } from '../../../schema.js';
+import type { UpgradeSpec } from '../../../resource/schema.js';
 import { majorOfImage, mountOf } from '../layout.js';
 import { engineContainer } from '../login.js';
 import { type Chart, ignoresVersion } from './chart-templates.js';

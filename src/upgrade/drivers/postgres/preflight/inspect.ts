@@ -1,6 +1,6 @@
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
 import { sameJson } from '../../../../base/equality.js';
-import type { UpgradeSpec } from '../../../schema.js';
+import type { UpgradeSpec } from '../../../resource/schema.js';
 import {
   type DriverContext,
   type DriverFindings,

@@ -1,0 +1,37 @@
+import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
+import { valueAt, withValue } from '../../base/json.js';
+import type { Client } from '../../kube/client.js';
+import type { Unstructured } from '../../kube/objects.js';
+import { KNOWN } from '../../kube/resources.js';
+import { userContentOf } from '../../release/content.js';
+import { readConfigMaps } from '../green/manifests.js';
+import { MADE_BY, PART } from '../names.js';
+import type { Upgrade } from '../resource/upgrade.js';
+import { labelOf } from '../../verdict/ownership.js';
+
+function asManifest(object: Unstructured): Unstructured {
+  const isHeadless = valueAt(object, 'spec', 'clusterIP') === 'None';
+  const assigned = object.kind === 'Service' ? ['clusterIPs', 'ipFamilies', ...(isHeadless ? [] : ['clusterIP'])] : [];
+  const clean = withValue(userContentOf(object), ['metadata', 'annotations', MADE_BY], undefined);
+  return JSON.parse(
+    JSON.stringify(assigned.reduce((rest, field) => withValue(rest, ['spec', field], undefined), clean)),
+  );
+}
+
+/** The objects that take the place of blue and its Services in the user's files. */
+export async function manifestsAfter(client: Client, { metadata: { namespace }, status }: Upgrade): Promise<object[]> {
+  const serving = await client.get<StatefulSet>({
+    resource: KNOWN.StatefulSet,
+    namespace,
+    name: status?.serving ?? '',
+  });
+  if (!serving) return [];
+  const names = new Set([...(status?.record.services ?? []).map(({ name }) => name), serving.spec?.serviceName ?? '']);
+  const services = await Promise.all(
+    [...names].map((name) => client.get({ resource: KNOWN.Service, namespace, name })),
+  );
+  const configMaps = (await readConfigMaps(client, serving)).filter((configMap) => labelOf(configMap, PART));
+  return [...configMaps, ...services, serving].flatMap((object) =>
+    object ? [asManifest(object as Unstructured)] : [],
+  );
+}

@@ -1,0 +1,133 @@
+import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
+import type { ConfigMap, Service } from 'kubernetes-types/core/v1.js';
+import { allDone } from '../../base/all-done.js';
+import { withValue } from '../../base/json.js';
+import { reference } from '../../base/wording.js';
+import type { Client, JsonPatch } from '../../kube/client.js';
+import { hasCode, InvalidError } from '../../kube/errors.js';
+import { storable } from '../../kube/managed-fields.js';
+import type { KubeObject, Unstructured } from '../../kube/objects.js';
+import { patchWithRetry } from '../../kube/patch-with-retry.js';
+import { KNOWN } from '../../kube/resources.js';
+import { LOCKED_SERVICES } from '../../locks/upgrade-objects.js';
+import { snapshotOf } from '../../release/content.js';
+import { blueprintOf, readConfigMaps, upgraded } from './manifests.js';
+import { discoveryOf } from './discovery.js';
+import type { Driver } from '../drivers/driver.js';
+import { isLink, linkName, MADE_BY, PART, POD_NAME, SIDE } from '../names.js';
+import { WRITER } from '../resource/upgrade.js';
+import type { UpgradeRecord } from '../resource/schema.js';
+import type { World } from '../cluster-state.js';
+
+type Made = StatefulSet | Service | ConfigMap;
+
+/** Creates an object, or finds that an earlier try did. One of that name that is not ours is never taken over. */
+async function make<T extends Made>(client: Client, world: World, object: T): Promise<T> {
+  const { name = '' } = object.metadata ?? {};
+  const collection = { resource: KNOWN[object.kind ?? 'ConfigMap'], namespace: world.namespace };
+  const marked = withValue(object, ['metadata', 'annotations', MADE_BY], world.upgrade.metadata.uid);
+  try {
+    return await client.create(collection, withValue(marked, ['metadata', 'namespace'], world.namespace), WRITER);
+  } catch (error) {
+    const live = hasCode(error, 409) ? await client.get<T>({ ...collection, name }) : undefined;
+    if (!live) throw error;
+    if (world.isOurs(live)) return live;
+    if (!isLink(live) || live.metadata?.deletionTimestamp)
+      throw new InvalidError(`someone else has made a ${reference(object)}`);
+    await client.delete({ ...collection, name }, { uid: live.metadata?.uid });
+    return make(client, world, object);
+  }
+}
+
+/** For what holds no data and serves only the upgrade, and so may go with the Upgrade. */
+function scaffolding(
+  { upgrade: { apiVersion, kind, metadata } }: World,
+  side: string,
+  part: string,
+): KubeObject['metadata'] {
+  const ownerReferences = [{ apiVersion, kind, name: metadata.name, uid: metadata.uid ?? '' }];
+  return { name: linkName(side), labels: { [SIDE]: side, [PART]: part }, ownerReferences };
+}
+
+/** It also shows users who may not read Upgrades which objects this one has locked. */
+export function makeLink(
+  client: Client,
+  world: World,
+  { port = 0, leader = 0, services = [] }: Pick<UpgradeRecord, 'port' | 'leader' | 'services'>,
+  side: string,
+): Promise<Service> {
+  const annotations = { [LOCKED_SERVICES]: services.map(({ name }) => name).join() };
+  const spec = { publishNotReadyAddresses: true, selector: { [POD_NAME]: `${side}-${leader}` }, ports: [{ port }] };
+  const metadata = { ...scaffolding(world, side, 'link'), annotations };
+  return make<Service>(client, world, { apiVersion: 'v1', kind: 'Service', metadata, spec });
+}
+
+function blueOf(world: World): StatefulSet {
+  const blue = world.statefulSet('blue');
+  if (blue) return blue;
+  throw new InvalidError(`statefulset/${world.record.blue?.name} was deleted`);
+}
+
+/** Keeps blue's manifest past its deletion. A pod template can hold a password, so it has no place in the status. */
+export async function saveHome(client: Client, world: World): Promise<void> {
+  const data = { 'statefulset.json': JSON.stringify(snapshotOf(blueOf(world) as Unstructured)) };
+  await make(client, world, {
+    apiVersion: 'v1',
+    kind: 'ConfigMap',
+    metadata: scaffolding(world, world.record.green?.name ?? '', 'home'),
+    data,
+  });
+}
+
+/** What we own, the user's next server-side apply could not change. */
+function disown({ metadata }: KubeObject): JsonPatch {
+  const others = metadata?.managedFields?.filter(({ manager }) => manager !== WRITER.fieldManager);
+  return [{ op: 'add', path: '/metadata/managedFields', value: storable(others ?? []) }];
+}
+
+/** Blue's successor under blue's own name, with the ConfigMaps and field managers that the user's files expect. */
+async function makeHome(client: Client, world: World, driver: Driver): Promise<void> {
+  const { namespace, record, upgrade } = world;
+  const saved = await client.get<ConfigMap>({
+    resource: KNOWN.ConfigMap,
+    namespace,
+    name: linkName(record.blue?.name ?? ''),
+  });
+  if (!saved || !world.isOurs(saved))
+    throw new InvalidError(`the saved manifest of statefulset/${record.green?.name} is gone`);
+  const original: StatefulSet = JSON.parse(saved.data?.['statefulset.json'] ?? '{}');
+  for (const { name, data } of upgrade.spec.configMaps ?? []) {
+    const address = { resource: KNOWN.ConfigMap, namespace, name };
+    const changed = await client.patch<ConfigMap>(address, { type: 'merge', body: { data } }, WRITER);
+    await patchWithRetry(client, address, changed, disown, WRITER);
+  }
+  const name = record.green?.name ?? '';
+  const home = await make(
+    client,
+    world,
+    withValue(upgraded(original, upgrade.spec, driver), ['metadata', 'name'], name),
+  );
+  const restoreManagers = (): JsonPatch => [
+    { op: 'add', path: '/metadata/managedFields', value: storable(original.metadata?.managedFields ?? []) },
+  ];
+  await patchWithRetry(client, { resource: KNOWN.StatefulSet, namespace, name }, home, restoreManagers, WRITER);
+}
+
+async function makeGreen(client: Client, world: World, driver: Driver): Promise<void> {
+  const { spec } = world.upgrade;
+  const wanted = upgraded(blueOf(world), spec, driver);
+  const green = world.record.green?.name ?? '';
+  // Those that an earlier try made under their given names are not blue's, to be copied.
+  const used = (await readConfigMaps(client, wanted)).filter((configMap) => !world.isOurs(configMap));
+  const discovery = discoveryOf(wanted, used, [...world.services.values()], world.side('blue')?.pods ?? [], driver);
+  const { statefulSet, peers, configMaps } = blueprintOf(wanted, used, spec.configMaps, green, discovery);
+  await allDone([peers, ...configMaps].map((object) => make(client, world, object)));
+  await make(client, world, statefulSet);
+}
+
+/** Makes the links and, the first time, green. */
+export async function provision(client: Client, world: World, driver: Driver): Promise<void> {
+  const { blue, green, done, isSecond } = world.record;
+  await allDone([blue, green].map((side) => makeLink(client, world, world.record, side?.name ?? '')));
+  if (!done?.includes('provision')) await (isSecond ? makeHome : makeGreen)(client, world, driver);
+}

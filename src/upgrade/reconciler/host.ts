@@ -1,0 +1,31 @@
+import type { Client } from '../../kube/client.js';
+import type { LeaseLock } from '../../kube/lease.js';
+import type { Dial } from '../drivers/driver.js';
+import type { Upgrade } from '../resource/upgrade.js';
+
+/** Where a reconciler runs: in the command, or in the operator. */
+export interface Host {
+  /** It must outlive an interrupt, which must not cut a switch in two. */
+  client: Client;
+  /** The Upgrade's own Lease, already held. */
+  tenure: Pick<LeaseLock, 'identity' | 'confirm' | 'fence'>;
+  dial: Dial;
+  /** True for the operator. */
+  isStanding: boolean;
+  /** After each write to the status. */
+  onStatus?(upgrade: Upgrade): void;
+  /** The status holds each warning once, so only this tells of one that has come again. */
+  onWarning?(message: string): void;
+  /** After each switch: for how long writes stood still, as far as we can tell. */
+  onSwitch?(milliseconds: number): void;
+}
+
+/** Where a reconciler has got to, when there is nothing to do but wait. */
+export interface Pause {
+  /** None once it is deleted. */
+  upgrade: Upgrade | undefined;
+  /** Its wish is met or refused. */
+  isAtRest: boolean;
+  /** When to look again. Infinite once it is finished or deleted. */
+  milliseconds: number;
+}
