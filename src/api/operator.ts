@@ -4,7 +4,7 @@ import type { ConnectionOptions } from '../kube/connection/options.js';
 import { openTransport } from '../kube/connection/transport.js';
 import { InvalidError } from '../kube/errors.js';
 import type { ListenAddress } from '../operator/endpoints.js';
-import { operate } from '../operator/run.js';
+import { runOperator } from '../operator/run.js';
 import { isServerError, serverErrorCause } from '../rollout/server-errors.js';
 import { checkNamespace } from './call.js';
 import type { Report } from './reports.js';
@@ -30,7 +30,7 @@ export async function operator(connection: ConnectionOptions, options: OperatorO
   const transport = await openTransport(connection);
   try {
     checkNamespace(transport.namespace);
-    await operate({ transport, requestTimeout, listen, log, signal });
+    await runOperator({ transport, requestTimeout, listen, log, signal });
   } catch (error) {
     if (error instanceof InvalidError) return report('invalid', error.message);
     if (isServerError(error)) return report('unknown', serverErrorCause(error).message);

@@ -16,7 +16,9 @@ export function upgradeName(word: string): string {
   const bare = word.replace(/^upgrades?(\.rollwright\.dev)?\//i, '');
   const [target] = bare.includes('/') ? parseTargets([bare]) : [];
   if (target && target.kind !== 'StatefulSet')
-    throw new InvalidError(`only a StatefulSet can be upgraded with its data, not a ${target.kind}; use deploy`);
+    throw new InvalidError(
+      `only a StatefulSet can be upgradedStatefulSet with its data, not a ${target.kind}; use deploy`,
+    );
   const name = target?.name ?? bare;
   if (isPathSegment(name)) return name;
   throw new InvalidError('name the StatefulSet, as in statefulset/cache');
@@ -32,10 +34,10 @@ async function readPatch(text: string): Promise<Pick<UpgradeSpec, 'patch' | 'con
   }
   const kindOf = ({ kind = 'StatefulSet' }: JsonMap) => kind;
   const [patch, second] = documents.filter((document) => kindOf(document) === 'StatefulSet');
-  const stranger = documents.find((document) => kindOf(document) !== 'StatefulSet' && kindOf(document) !== 'ConfigMap');
-  if (second || stranger)
+  const foreign = documents.find((document) => kindOf(document) !== 'StatefulSet' && kindOf(document) !== 'ConfigMap');
+  if (second || foreign)
     throw new InvalidError(
-      `--patch holds ${second ? 'two patches of the StatefulSet' : `a ${stranger?.kind}`}; it takes one patch, and ConfigMaps`,
+      `--patch holds ${second ? 'two patches of the StatefulSet' : `a ${foreign?.kind}`}; it takes one patch, and ConfigMaps`,
     );
   const { apiVersion: _, kind: __, ...changes } = patch ?? {};
   const misplaced = Object.keys(changes).find((field) => field !== 'metadata' && field !== 'spec');

@@ -9,17 +9,17 @@ export interface ListenAddress {
   port: number;
 }
 
-/** Serves /healthz, /readyz and /metrics. `obstacle` says why the operator is not ready, if it is not. */
+/** Serves /healthz, /readyz and /metrics. `notReady` says why the operator is not ready, if it is not. */
 export async function serveEndpoints(
   address: ListenAddress,
   registry: Registry,
-  obstacle: () => string | undefined,
+  notReady: () => string | undefined,
 ): Promise<Server> {
   async function answer(path: string | undefined): Promise<[code: number, text: string, type?: string]> {
     if (path === '/metrics') return [200, await registry.metrics(), registry.contentType];
     if (path !== '/healthz' && path !== '/readyz') return [404, 'there are /healthz, /readyz and /metrics\n'];
     // A restart cures no outage of the API server, and could cut a switch in two.
-    const reason = path === '/readyz' && obstacle();
+    const reason = path === '/readyz' && notReady();
     return reason ? [503, `${reason}\n`] : [200, 'ok\n'];
   }
 

@@ -1,14 +1,14 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client';
-import { type Entry, isOpen } from './upgrade-cache.js';
+import { type CachedUpgrade, isOpen } from './upgrade-cache.js';
 
-export interface Readings {
+export interface MetricSources {
   /** Undefined unless it leads, so that a sum over the replicas counts each Upgrade once. */
-  leading(): { queueDepth: number; upgrades: Iterable<Entry> } | undefined;
+  leading(): { queueDepth: number; upgrades: Iterable<CachedUpgrade> } | undefined;
 }
 
 export type Metrics = ReturnType<typeof openMetrics>;
 
-export function openMetrics({ leading }: Readings) {
+export function openMetrics({ leading }: MetricSources) {
   const registry = new Registry();
   const metric = (name: string, help: string) => ({ name: `rollwright_${name}`, help, registers: [registry] });
   const gauge = (name: string, help: string, read: () => number) =>
@@ -18,7 +18,12 @@ export function openMetrics({ leading }: Readings) {
         this.set(read());
       },
     });
-  const perUpgrade = (name: string, help: string, read: (entry: Entry) => number | undefined, withPhase = false) =>
+  const perUpgrade = (
+    name: string,
+    help: string,
+    read: (entry: CachedUpgrade) => number | undefined,
+    withPhase = false,
+  ) =>
     new Gauge({
       ...metric(name, help),
       labelNames: ['namespace', 'upgrade', 'phase'],

@@ -14,7 +14,7 @@ function isWithin(namespace: string, url: string): boolean {
  * The same connection, for the objects of one namespace only. The operator may read every Secret, and what it is asked
  * for comes from whoever can write an Upgrade. It refuses as the API server would, so optional reads are done without.
  */
-export function confine(transport: Transport, namespace: string): Transport {
+export function scopeToNamespace(transport: Transport, namespace: string): Transport {
   const check = (url: string) => {
     if (isWithin(namespace, url)) return;
     const message = `an Upgrade in the namespace ${namespace} may not reach ${url.split('?')[0]}`;

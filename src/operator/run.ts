@@ -1,13 +1,15 @@
+import { once } from 'node:events';
 import type { Logger } from 'pino';
+import { SYSTEM_CLOCK } from '../base/clock.js';
 import { inCluster, SERVICE_ACCOUNT_FOLDER } from '../kube/connection/in-cluster.js';
 import type { Transport } from '../kube/connection/transport.js';
 import { hasCode, InvalidError, messageOf } from '../kube/errors.js';
-import { Election } from './leader-election.js';
+import { type OperatorContext, openClient } from './context.js';
+import { Controller } from './controller.js';
 import { type ListenAddress, serveEndpoints } from './endpoints.js';
+import { LeaderElection } from './leader-election.js';
 import { openMetrics } from './metrics.js';
-import { Roster } from './upgrade-cache.js';
-import { openClient, type Station } from './context.js';
-import { Term } from './controller.js';
+import { UpgradeCache } from './upgrade-cache.js';
 
 export interface OperatorSetup {
   transport: Transport;
@@ -24,38 +26,45 @@ function servesOwnCluster({ server }: Transport): boolean {
 }
 
 /** Serves Upgrades until the signal. It rejects only if it cannot begin. */
-export async function operate({ transport, requestTimeout, listen, log, signal }: OperatorSetup): Promise<void> {
+export async function runOperator({ transport, requestTimeout, listen, log, signal }: OperatorSetup): Promise<void> {
   const namespace = transport.namespaceIsExplicit ? transport.namespace : undefined;
-  const roster = new Roster(namespace);
-  let term: Term | undefined;
+  const upgrades = new UpgradeCache(namespace);
+  let controller: Controller | undefined;
   const metrics = openMetrics({
-    leading: () => term && { queueDepth: term.queueDepth, upgrades: roster.entries.values() },
+    leading: () => controller && { queueDepth: controller.queueDepth, upgrades: upgrades.entries.values() },
   });
-  const station: Station = { transport, requestTimeout, isInCluster: servesOwnCluster(transport), log, metrics };
+  const context: OperatorContext = {
+    transport,
+    clock: SYSTEM_CLOCK,
+    requestTimeout,
+    isInCluster: servesOwnCluster(transport),
+    log,
+    metrics,
+  };
   const lifetime = new AbortController();
-  const client = openClient(station, lifetime.signal);
-  const election = new Election(station, client);
+  const client = openClient(context, lifetime.signal);
+  const election = new LeaderElection(context, client);
   const server = await serveEndpoints(listen, metrics.registry, () => {
     if (signal.aborted) return 'shutting down';
-    if (!roster.isCurrent) return 'cannot watch Upgrades';
-    return election.isSound ? undefined : "cannot read or write the leader's Lease";
+    if (!upgrades.isCurrent) return 'cannot watch Upgrades';
+    return election.isHealthy ? undefined : "cannot read or write the leader's Lease";
   });
-  signal.addEventListener('abort', () => log.info('shutting down'), { once: true });
+  void once(signal, 'abort').then(() => log.info('shutting down'));
   try {
     const watching = client.with({ signal });
-    await roster.load(watching).catch((error: unknown) => {
+    await upgrades.load(watching).catch((error: unknown) => {
       if (!hasCode(error, 404)) throw error;
       throw new InvalidError('the cluster does not know Upgrades; run "rollwright install --crd-only --apply"');
     });
-    const reachesPods = station.isInCluster ? 'directly' : 'by port-forward';
+    const reachesPods = context.isInCluster ? 'directly' : 'by port-forward';
     log.info({ watches: namespace ?? 'all namespaces', reachesPods, listen: server.address() }, 'started');
     await Promise.all([
-      roster.follow(watching, (error) => log.error(`cannot watch Upgrades: ${messageOf(error)}`)),
-      election.stand(signal, () => {
-        const begun = new Term(station, roster);
-        term = begun;
+      upgrades.follow(watching, (error) => log.error(`cannot watch Upgrades: ${messageOf(error)}`)),
+      election.campaign(signal, () => {
+        const begun = new Controller(context, upgrades);
+        controller = begun;
         return () => {
-          term = undefined;
+          controller = undefined;
           return begun.end();
         };
       }),

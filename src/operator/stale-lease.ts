@@ -10,7 +10,7 @@ const processOf = (identity: string) => identity.replace(/, \w+\)$/, '');
  * A holder with our pod's name and our process id is the container before its restart, and so is dead. Waiting for its
  * Lease to run out would keep a fence up for 15 s. Outside a cluster, host names prove nothing.
  */
-export async function clearOwnRemains(client: Client, name: LeaseName, { identity }: LeaseLock): Promise<void> {
+export async function deleteOwnStaleLease(client: Client, name: LeaseName, { identity }: LeaseLock): Promise<void> {
   const address = { ...name, resource: KNOWN.Lease };
   const lease = await client.get<Lease>(address);
   if (processOf(lease?.spec?.holderIdentity ?? '') !== processOf(identity)) return;

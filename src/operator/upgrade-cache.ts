@@ -1,33 +1,34 @@
 import type { Client } from '../kube/client.js';
-import { backoff, pause } from '../kube/http/retry.js';
+import { backoff } from '../kube/http/retry.js';
 import { Informer } from '../kube/watch/informer.js';
 import { hasFinalizer } from '../upgrade/resource/finalizer.js';
-import { isFinal, UPGRADES, type Upgrade } from '../upgrade/resource/upgrade.js';
 import type { UpgradeStatus } from '../upgrade/resource/schema.js';
+import { isFinal, isSwitching, UPGRADES, type Upgrade } from '../upgrade/resource/upgrade.js';
 
 /** What the operator keeps of each Upgrade. The reconciler reads the rest for itself. */
-export interface Entry {
+export interface CachedUpgrade {
   metadata: Upgrade['metadata'];
   status: Pick<UpgradeStatus, 'phase' | 'rollbackAvailable' | 'progress'> | undefined;
   /** Writes may be standing still. */
   isSwitching: boolean;
 }
 
-export function isOpen(entry: Entry | undefined): entry is Entry {
+export function isOpen(entry: CachedUpgrade | undefined): entry is CachedUpgrade {
   return entry !== undefined && (!isFinal(entry.status?.phase) || hasFinalizer(entry));
 }
 
-function entryOf({ metadata, status }: Upgrade): Entry {
+function trimmed(upgrade: Upgrade): CachedUpgrade {
+  const { metadata, status } = upgrade;
   const { namespace, name, uid, resourceVersion, generation, deletionTimestamp, finalizers } = metadata;
   return {
     metadata: { namespace, name, uid, resourceVersion, generation, deletionTimestamp, finalizers },
     status: status && { phase: status.phase, rollbackAvailable: status.rollbackAvailable, progress: status.progress },
-    isSwitching: status?.record.handover !== undefined,
+    isSwitching: isSwitching(upgrade),
   };
 }
 
 /** The reconciler's own writes to the status must not wake it. */
-function isNews(before: Entry | undefined, after: Entry | undefined): boolean {
+function needsReconcile(before: CachedUpgrade | undefined, after: CachedUpgrade | undefined): boolean {
   return (
     before?.metadata.generation !== after?.metadata.generation ||
     before?.metadata.deletionTimestamp !== after?.metadata.deletionTimestamp ||
@@ -36,23 +37,23 @@ function isNews(before: Entry | undefined, after: Entry | undefined): boolean {
 }
 
 /** The Upgrades of one namespace or of all, by `NAMESPACE/NAME`. */
-export class Roster {
-  readonly entries = new Map<string, Entry>();
+export class UpgradeCache {
+  readonly entries = new Map<string, CachedUpgrade>();
   isCurrent = false;
-  onNews: ((key: string) => void) | undefined;
-  readonly #informer: Informer<Entry>;
+  onChange: ((key: string) => void) | undefined;
+  readonly #informer: Informer<CachedUpgrade>;
 
   constructor(namespace: string | undefined) {
-    this.#informer = new Informer<Entry>(
+    this.#informer = new Informer<CachedUpgrade>(
       { resource: UPGRADES, namespace },
       {
-        trim: (whole) => entryOf(whole as unknown as Upgrade),
+        trim: (whole) => trimmed(whole as unknown as Upgrade),
         onChange: (before, after) => {
           const { metadata } = after ?? before ?? {};
           const key = `${metadata?.namespace}/${metadata?.name}`;
           if (after) this.entries.set(key, after);
           else this.entries.delete(key);
-          if (isNews(before, after)) this.onNews?.(key);
+          if (needsReconcile(before, after)) this.onChange?.(key);
         },
       },
     );
@@ -72,7 +73,7 @@ export class Roster {
       } catch (error) {
         this.isCurrent = false;
         if (!client.signal.aborted) onError(error);
-        await pause(backoff(failures), client.signal).catch(() => {});
+        await client.clock.sleep(backoff(failures), client.signal).catch(() => {});
       }
     }
   }

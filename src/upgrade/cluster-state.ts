@@ -8,10 +8,10 @@ import { ownedBy } from '../verdict/ownership.js';
 import { isActive } from '../verdict/pods/pod.js';
 import type { DriverState, Side } from './drivers/driver.js';
 import { linkName, MADE_BY, ordinalIn, POD_NAME } from './names.js';
-import { isFinal, type Upgrade } from './resource/upgrade.js';
+import type { Colour, UpgradeRecord } from './resource/record.js';
+import type { MovedService } from './resource/schema.js';
+import { isFinal, recordOf, type Upgrade } from './resource/upgrade.js';
 import { pinnedSelector, type Selector } from './routing/selectors.js';
-import type { MovedService, UpgradeRecord } from './resource/schema.js';
-import type { Colour } from './step/types.js';
 
 export function sideOf(statefulSet: StatefulSet, pods: readonly Pod[], address: string | undefined): Side {
   const name = statefulSet.metadata?.name ?? '';
@@ -26,27 +26,37 @@ export function sideOf(statefulSet: StatefulSet, pods: readonly Pod[], address: 
   };
 }
 
-export function memoOf({ port = 0, leader = 0, notes = {}, promotedIncarnation }: UpgradeRecord): DriverState {
-  return { port, leader, notes, hasSwitched: promotedIncarnation !== undefined };
+export function driverStateOf(record: UpgradeRecord): DriverState {
+  const { port = 0, leader = 0, notes = {} } = record;
+  return { port, leader, notes, hasSwitched: 'promotedRunId' in record && record.promotedRunId !== undefined };
 }
 
 /** An Upgrade and the objects around it, from one round of fresh reads. Our own writes are put in as they are made. */
-export class World {
-  readAt = performance.now();
+export class ClusterState {
   /** Whatever has each side's name. */
   readonly named: Record<Colour, StatefulSet | undefined> = { blue: undefined, green: undefined };
   pods: Pod[] = [];
   services = new Map<string, Service>();
   claims: KubeObject[] = [];
 
-  private constructor(public upgrade: Upgrade) {}
+  #upgrade: Upgrade;
+  #record: UpgradeRecord;
 
-  static async read(client: Client, upgrade: Upgrade): Promise<World> {
-    const world = new World(upgrade);
-    const { blue, green, podSelector, stage, handover } = world.record;
-    if (!blue || !green || isFinal(stage)) return world;
-    const { namespace } = world;
-    const needsClaims = !handover && (stage === 'Provisioning' || stage === 'Committing');
+  private constructor(
+    upgrade: Upgrade,
+    /** By the monotonic clock. */
+    public readAt: number,
+  ) {
+    this.#upgrade = upgrade;
+    this.#record = recordOf(upgrade);
+  }
+
+  static async read(client: Client, upgrade: Upgrade): Promise<ClusterState> {
+    const cluster = new ClusterState(upgrade, client.clock.monotonic());
+    const { blue, green, podSelector, stage } = cluster.record;
+    if (!blue || !green || isFinal(stage)) return cluster;
+    const { namespace } = cluster;
+    const needsClaims = stage === 'Provisioning' || stage === 'Committing';
     const [blueSet, greenSet, pods, services, claims] = await Promise.all([
       client.get<StatefulSet>({ resource: KNOWN.StatefulSet, namespace, name: blue.name }),
       client.get<StatefulSet>({ resource: KNOWN.StatefulSet, namespace, name: green.name }),
@@ -54,15 +64,24 @@ export class World {
       client.list<Service>({ resource: KNOWN.Service, namespace }),
       needsClaims ? client.list({ resource: KNOWN.PersistentVolumeClaim, namespace }) : { items: [] },
     ]);
-    Object.assign(world.named, { blue: blueSet, green: greenSet });
-    world.pods = pods.items;
-    world.services = new Map(services.items.map((service) => [service.metadata?.name ?? '', service]));
-    world.claims = claims.items;
-    return world;
+    Object.assign(cluster.named, { blue: blueSet, green: greenSet });
+    cluster.pods = pods.items;
+    cluster.services = new Map(services.items.map((service) => [service.metadata?.name ?? '', service]));
+    cluster.claims = claims.items;
+    return cluster;
   }
 
   expire(): void {
     this.readAt = Number.NEGATIVE_INFINITY;
+  }
+
+  get upgrade(): Upgrade {
+    return this.#upgrade;
+  }
+
+  set upgrade(written: Upgrade) {
+    this.#upgrade = written;
+    this.#record = recordOf(written);
   }
 
   get namespace(): string {
@@ -70,11 +89,11 @@ export class World {
   }
 
   get record(): UpgradeRecord {
-    return this.upgrade.status?.record ?? { stage: 'Checking' };
+    return this.#record;
   }
 
-  get memo(): DriverState {
-    return memoOf(this.record);
+  get driverState(): DriverState {
+    return driverStateOf(this.record);
   }
 
   isOurs(object: KubeObject | undefined): boolean {
@@ -103,8 +122,8 @@ export class World {
     if (staysWith && !side) {
       // Between a StatefulSet and its successor, any selector will do that keeps the other side out.
       const live = this.services.get(name)?.spec?.selector;
-      return sameJson(live, selector) ? { ...selector, [POD_NAME]: `${staysWith}-${this.memo.leader}` } : live;
+      return sameJson(live, selector) ? { ...selector, [POD_NAME]: `${staysWith}-${this.driverState.leader}` } : live;
     }
-    return side && pinnedSelector(selector, side.statefulSet, side.pods, this.memo.leader);
+    return side && pinnedSelector(selector, side.statefulSet, side.pods, this.driverState.leader);
   }
 }

@@ -1,5 +1,5 @@
 import type { SideView } from '../../src/upgrade/drivers/driver.js';
-import type { UpgradeRecord } from '../../src/upgrade/resource/schema.js';
+import type { UpgradeRecord } from '../../src/upgrade/resource/record.js';
 import type { Effect } from '../../src/upgrade/step/types.js';
 import type { Request, Server, Slot, State } from './state.js';
 

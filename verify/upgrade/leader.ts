@@ -1,6 +1,6 @@
-import type { UpgradeRecord } from '../../src/upgrade/resource/schema.js';
+import type { Colour, UpgradeRecord } from '../../src/upgrade/resource/record.js';
 import { statusOf } from '../../src/upgrade/step/status.js';
-import type { Action, Colour, Observed, SideState } from '../../src/upgrade/step/types.js';
+import type { Action, Observed, SideState } from '../../src/upgrade/step/types.js';
 import type { Engine, Plan } from './engine.js';
 import { NAMES, NOW, type Records, type Request, type Slot, type State, sightKey, slotOf } from './state.js';
 

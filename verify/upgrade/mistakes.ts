@@ -1,4 +1,4 @@
-import { other } from '../../src/upgrade/step/actions.js';
+import { other } from '../../src/upgrade/resource/record.js';
 import { step } from '../../src/upgrade/step/step.js';
 import type { Action, Observed } from '../../src/upgrade/step/types.js';
 import { SETTLES } from '../explore.js';

@@ -1,5 +1,5 @@
-import type { UpgradeRecord } from '../../src/upgrade/resource/schema.js';
-import type { Colour, Observed } from '../../src/upgrade/step/types.js';
+import type { Colour, UpgradeRecord } from '../../src/upgrade/resource/record.js';
+import type { Observed } from '../../src/upgrade/step/types.js';
 
 export const NAMES = ['cache', 'cache-1'] as const;
 /** The place of a StatefulSet's name. With `--keep-name` the colours change places. */

@@ -3,8 +3,7 @@ import { notesOn, noting } from '../../src/upgrade/drivers/infinispan/notes.js';
 import type { Reading } from '../../src/upgrade/drivers/infinispan/reading.js';
 import type { Server as Pod } from '../../src/upgrade/drivers/infinispan/servers.js';
 import { blueView, greenView } from '../../src/upgrade/drivers/infinispan/view.js';
-import type { UpgradeRecord } from '../../src/upgrade/resource/schema.js';
-import { memoOf } from '../../src/upgrade/cluster-state.js';
+import type { UpgradeRecord } from '../../src/upgrade/resource/record.js';
 import type { Engine, Happening, Plan } from './engine.js';
 import { NAMES, NOW, peerOf, type Slot, type State, sides, slotOf } from './state.js';
 

@@ -4,10 +4,10 @@ import type { Client } from '../../kube/client.js';
 import type { Unstructured } from '../../kube/objects.js';
 import { KNOWN } from '../../kube/resources.js';
 import { userContentOf } from '../../release/content.js';
+import { labelOf } from '../../verdict/ownership.js';
 import { readConfigMaps } from '../green/manifests.js';
 import { MADE_BY, PART } from '../names.js';
 import type { Upgrade } from '../resource/upgrade.js';
-import { labelOf } from '../../verdict/ownership.js';
 
 function asManifest(object: Unstructured): Unstructured {
   const isHeadless = valueAt(object, 'spec', 'clusterIP') === 'None';

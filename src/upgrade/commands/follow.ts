@@ -1,67 +1,66 @@
 import { withChildSignal } from '../../base/abort.js';
-import type { Client } from '../../kube/client.js';
+import { sameJson } from '../../base/equality.js';
 import { hasCode } from '../../kube/errors.js';
-import { pause } from '../../kube/http/retry.js';
 import { LeaseLock, LeaseLostError } from '../../kube/lease.js';
 import { awaitObject } from '../../kube/watch/await-object.js';
-import type { Run } from '../../rollout/run.js';
+import { withinDeadline } from '../../rollout/deadline.js';
+import type { Run, UpgradeState } from '../../rollout/run.js';
+import { warning } from '../../rollout/run.js';
 import type { Verdict } from '../../verdict/types.js';
-import type { Driver } from '../drivers/driver.js';
-import { openDriver } from '../drivers/registry.js';
-import { Watcher } from '../reconciler/observer.js';
-import { dialThrough } from './inspect.js';
 import { Reconciler } from '../reconciler/reconciler.js';
-import { isFinal, leaseOf, UPGRADES, type Upgrade, type UpgradeName } from '../resource/upgrade.js';
-import type { UpgradeSpec } from '../resource/schema.js';
-import { isAtRest } from '../step/status.js';
-import type { Seen } from '../step/types.js';
-import { World } from '../cluster-state.js';
+import {
+  isFinal,
+  isIdle,
+  isSwitching,
+  leaseOf,
+  readUpgrade,
+  UPGRADES,
+  type Upgrade,
+  type UpgradeName,
+} from '../resource/upgrade.js';
+import { dialThrough } from './inspect.js';
+import { stateOf } from './state.js';
 
-export interface Audience {
-  onStatus(upgrade: Upgrade): void;
-  onGreen(verdict: Verdict): void;
+/** Turns the changes of an Upgrade into progress events, each once. */
+class ProgressReporter {
+  /** The latest, or the first that has failed. */
+  green: Verdict | undefined;
+  #reported: UpgradeState | undefined;
+
+  constructor(
+    private readonly run: Run,
+    private readonly earlierWarnings: readonly string[],
+  ) {}
+
+  onStatus(upgrade: Upgrade): void {
+    const state = stateOf(upgrade);
+    for (const message of upgrade.status?.warnings ?? [])
+      if (!this.earlierWarnings.includes(message)) this.run.emit(warning(message));
+    if (!sameJson(state, this.#reported)) this.run.emit({ type: 'upgrade', upgrade: state });
+    this.#reported = state;
+  }
+
+  onGreen(verdict: Verdict): void {
+    if (this.green?.outcome === 'failed' || sameJson(verdict, this.green)) return;
+    this.green = verdict;
+    if (verdict.causes.length > 0) this.run.emit({ type: 'workload', workload: verdict });
+  }
 }
 
-/** Runs some work with a driver that only looks, and so needs no Lease. */
-export async function looking<T>(
-  client: Client,
-  namespace: string,
-  spec: UpgradeSpec,
-  work: (driver: Driver) => Promise<T>,
-): Promise<T> {
-  const driver = await openDriver(spec.driver, {
-    client,
-    namespace,
-    auth: spec.auth,
-    dial: dialThrough(client),
-    holder: undefined,
-    confirm: async () => {},
-  });
-  return work(driver).finally(() => driver.close());
-}
-
-/** How both sides stand this moment, whoever hosts the reconciler. */
-export async function look(client: Client, upgrade: Upgrade): Promise<Seen & { greenVerdict: Verdict | undefined }> {
-  const world = await World.read(client, upgrade);
-  const watcher = new Watcher(client);
-  const seen = await looking(client, world.namespace, upgrade.spec, (driver) => watcher.observe(world, driver));
-  return { ...seen, greenVerdict: watcher.greenVerdict };
-}
-
-/** Watches while someone else hosts the reconciler. True where the Lease became ours before the Upgrade came to rest. */
-function takeTurn(
+/** Watches while someone else runs the reconciler. True where the Lease became ours before the Upgrade became idle. */
+function watchUntilLeaseIsOurs(
   run: Run,
   name: UpgradeName,
-  tenure: LeaseLock,
+  lease: LeaseLock,
   signal: AbortSignal,
-  audience: Audience,
+  reporter: ProgressReporter,
 ): Promise<boolean> {
   return withChildSignal(signal, (race) => {
     const client = run.client.with({ signal: race.signal });
     const watch = () =>
       awaitObject<Upgrade>(client, { ...name, resource: UPGRADES }, (upgrade) => {
-        if (upgrade) audience.onStatus(upgrade);
-        return !upgrade || isAtRest(upgrade) ? 0 : Number.POSITIVE_INFINITY;
+        if (upgrade) reporter.onStatus(upgrade);
+        return !upgrade || isIdle(upgrade) ? 0 : Number.POSITIVE_INFINITY;
       }).then(() => false);
     return new Promise<boolean>((resolve, reject) => {
       let watching: Promise<void> | undefined;
@@ -70,7 +69,7 @@ function takeTurn(
         watching ??= watch().then(resolve, reject);
       };
       // A user who may only read can still follow.
-      tenure.acquire(client, follow).then(
+      lease.acquire(client, follow).then(
         () => resolve(true),
         (error: unknown) => (hasCode(error, 403) ? follow() : reject(error)),
       );
@@ -78,51 +77,73 @@ function takeTurn(
   });
 }
 
-async function host(
+async function reconcileHere(
   run: Run,
   name: UpgradeName,
-  tenure: LeaseLock,
+  lease: LeaseLock,
   signal: AbortSignal,
-  audience: Audience,
+  reporter: ProgressReporter,
 ): Promise<void> {
   const reconciler = new Reconciler(
     {
       client: run.client,
-      tenure,
+      lease,
       dial: dialThrough(run.client),
-      isStanding: false,
-      onStatus: audience.onStatus,
+      isOperator: false,
+      onStatus: (upgrade) => reporter.onStatus(upgrade),
       onWarning: (message) => run.emit({ type: 'warning', message }),
     },
     name,
   );
   try {
     for (;;) {
-      const { upgrade, isAtRest, milliseconds } = await reconciler.advance(signal);
-      if (reconciler.watcher.greenVerdict) audience.onGreen(reconciler.watcher.greenVerdict);
-      if (isAtRest) return;
-      const isSwitching = upgrade?.status?.record.handover !== undefined;
-      await pause(milliseconds, isSwitching ? run.client.signal : signal);
+      const { upgrade, isIdle, requeueAfter } = await reconciler.reconcile(signal);
+      if (reconciler.observer.greenVerdict) reporter.onGreen(reconciler.observer.greenVerdict);
+      if (isIdle) return;
+      await run.client.clock.sleep(requeueAfter, isSwitching(upgrade) ? run.client.signal : signal);
     }
   } finally {
     reconciler.close();
   }
 }
 
-/** Brings an Upgrade to rest: by hosting the reconciler, or by following whoever does and taking over if they go. */
-export async function drive(run: Run, upgrade: Upgrade, signal: AbortSignal, audience: Audience): Promise<void> {
+/** Runs the reconciler, or follows whoever does and takes over if they go. */
+async function runUntilIdle(
+  run: Run,
+  upgrade: Upgrade,
+  signal: AbortSignal,
+  reporter: ProgressReporter,
+): Promise<void> {
   const { namespace, name, finalizers = [] } = upgrade.metadata;
-  if (isFinal(upgrade.status?.phase) && isAtRest(upgrade) && finalizers.length === 0) return;
+  if (isFinal(upgrade.status?.phase) && isIdle(upgrade) && finalizers.length === 0) return;
   for (;;) {
-    const tenure = new LeaseLock(run.client, leaseOf({ namespace, name }), 'the rollwright command');
+    const lease = new LeaseLock(run.client, leaseOf({ namespace, name }), 'the rollwright command');
     try {
-      if (await takeTurn(run, { namespace, name }, tenure, signal, audience))
-        await host(run, { namespace, name }, tenure, signal, audience);
+      if (await watchUntilLeaseIsOurs(run, { namespace, name }, lease, signal, reporter))
+        await reconcileHere(run, { namespace, name }, lease, signal, reporter);
       return;
     } catch (error) {
       if (!(error instanceof LeaseLostError)) throw error;
     } finally {
-      await tenure.release();
+      await lease.release();
     }
   }
+}
+
+export interface Followed {
+  /** None where it was deleted. */
+  upgrade: Upgrade | undefined;
+  /** The verdict on green, with its logs, where this process ran the reconciler. */
+  green?: Verdict | undefined;
+}
+
+/** Follows an Upgrade until it is idle or the run's time is up. An interrupt waits for a switch under way to end. */
+export async function followUpgrade(run: Run, upgrade: Upgrade, interrupt: AbortSignal): Promise<Followed> {
+  const { namespace, name, uid } = upgrade.metadata;
+  const reporter = new ProgressReporter(run, upgrade.status?.warnings ?? []);
+  await withinDeadline({ ...run, client: run.client.with({ signal: interrupt }) }, ({ signal }) =>
+    runUntilIdle(run, upgrade, signal, reporter),
+  );
+  const last = await readUpgrade(run.client, { namespace, name });
+  return { upgrade: last?.metadata.uid === uid ? last : undefined, green: reporter.green };
 }

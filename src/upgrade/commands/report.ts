@@ -1,35 +1,35 @@
-import { enumerate } from '../../base/wording.js';
-import { imagesOf } from '../../rollout/history.js';
-import type { UpgradeState } from '../../rollout/run.js';
+import type { Findings } from '../../rollout/reports.js';
+import type { Run, UpgradeState } from '../../rollout/run.js';
+import { warning } from '../../rollout/run.js';
 import { verdictOn } from '../../rollout/server-errors.js';
-import type { Preflight } from '../preflight/preflight.js';
-import { isFinal, type Upgrade } from '../resource/upgrade.js';
-import type { MovedService, UpgradeSpec } from '../resource/schema.js';
-import { conditionIn, isAtRest } from '../step/status.js';
 import { describeVerdict } from '../../verdict/summary.js';
 import type { Cause, Verdict } from '../../verdict/types.js';
-import type { UpgradeOptions } from '../../api/options.js';
-import type { Report, UpgradeReport } from '../../api/reports.js';
+import { conditionIn, isFinal, isIdle, type Upgrade } from '../resource/upgrade.js';
+import { rollbackBlocker } from '../step/blockers.js';
+import type { Command } from '../step/commands.js';
+import { manifestsAfter } from './committed-manifests.js';
+import type { Followed } from './follow.js';
+import { observeSwitched } from './inspect.js';
+import { stateOf } from './state.js';
 
-export function stateOf({ metadata: { namespace, name }, status }: Upgrade): UpgradeState {
-  return {
-    namespace,
-    name,
-    phase: status?.phase ?? 'Checking',
-    message: status?.message ?? 'not begun yet',
-    serving: status?.serving ?? name,
-    rollbackAvailable: status?.rollbackAvailable ?? true,
-    rollbackObstacle: status?.rollbackObstacle ?? null,
-    bytesCopied: status?.progress?.bytesCopied ?? null,
-    bytesTotal: status?.progress?.bytesTotal ?? null,
-    lagBytes: status?.progress?.lagBytes ?? null,
-  };
+type CommandName = 'start' | 'status' | Command['action'];
+
+interface NextCommand {
+  command: string;
+  purpose: string;
 }
 
-export function nextCommands(
+export interface UpgradeResult extends Findings {
+  upgrade?: UpgradeState;
+  plan?: string[];
+  next?: NextCommand[];
+  manifests?: object[];
+}
+
+function nextCommands(
   { namespace, name, phase, rollbackAvailable }: UpgradeState,
   managedBy: string | undefined,
-): UpgradeReport['next'] {
+): NextCommand[] {
   const run = (verb: string, purpose: string, flags = '') => ({
     command: `rollwright upgrade ${verb} ${name} -n ${namespace}${flags}`,
     purpose,
@@ -55,49 +55,20 @@ export function nextCommands(
   }
 }
 
-export function planOf({ record, blueprint, copiesAfter }: Preflight, { state }: UpgradeSpec): string[] {
-  const [blue, green] = [record.blue, record.green].map((side) => `statefulset/${side?.name}`);
-  const listed = (services: readonly MovedService[]) =>
-    enumerate(
-      services.map(({ name }) => `service/${name}`),
-      10,
-    );
-  const { services = [] } = record;
-  const moved = listed(services.filter(({ staysWith }) => !staysWith));
-  const copies = (blueprint?.configMaps ?? []).map(({ metadata }) => `configmap/${metadata?.name}`);
-  const volumes = record.green?.claimTemplates.length ? ['new volumes'] : [];
-  return [
-    `pin ${listed(services)} to ${blue}`,
-    `create ${green} with ${[...imagesOf(blueprint?.statefulSet.spec?.template), ...volumes, ...copies].join(', ')}`,
-    copiesAfter
-      ? `link ${green} to ${blue}, and copy what cannot be linked`
-      : `copy the data from ${blue}, and follow its writes`,
-    ...(state === 'Prepared'
-      ? []
-      : [`stop writes for a moment, move ${moved} to ${green}, and have ${blue} follow it`]),
-    ...(copiesAfter && state !== 'Prepared' ? [`copy the rest from ${blue} while ${green} serves`] : []),
-  ];
-}
-
-export function refusalOf(name: string, obstacles: readonly string[]): string {
-  return obstacles.length === 1
-    ? `${obstacles[0]}`
-    : [`statefulset/${name} cannot be upgraded:`, ...obstacles.map((obstacle) => `- ${obstacle}`)].join('\n');
+export function refusalOf(name: string, errors: readonly string[]): string {
+  return errors.length === 1
+    ? `${errors[0]}`
+    : [`statefulset/${name} cannot be upgradedStatefulSet:`, ...errors.map((error) => `- ${error}`)].join('\n');
 }
 
 /** `failed` is the verdict on a green that has failed. */
-export function outcomeOf(
-  action: UpgradeOptions['action'],
-  upgrade: Upgrade,
-  failed: Verdict | undefined,
-  isGreenDown: boolean,
-): Pick<Report, 'outcome' | 'message'> {
+function outcomeOf(action: CommandName, upgrade: Upgrade, failed: Verdict | undefined, isGreenDown: boolean): Findings {
   const { phase, message, serving, name } = stateOf(upgrade);
   const { refusal, record } = upgrade.status ?? {};
   const isOpen = !isFinal(upgrade.status?.phase);
   const standing = `upgrade ${name} is ${phase}: ${message}`;
   if (phase === 'Refused') return { outcome: 'invalid', message: refusalOf(name, record?.obstacles ?? []) };
-  if (!isAtRest(upgrade) && isOpen) {
+  if (!isIdle(upgrade) && isOpen) {
     return failed && phase === 'RollingBack'
       ? { outcome: 'rollback-incomplete', message: `${describeVerdict(failed)}; ${standing}` }
       : { outcome: 'progressing', message: standing };
@@ -123,7 +94,7 @@ export function outcomeOf(
 }
 
 /** Green's verdict where it failed: as this process saw it, with its logs, or else from the status. */
-export function failedGreen({ metadata: { namespace }, status }: Upgrade, seen: Verdict | undefined): Verdict[] {
+function failedGreen({ metadata: { namespace }, status }: Upgrade, seen: Verdict | undefined): Verdict[] {
   if (!status?.failure) return [];
   if (seen?.outcome === 'failed') return [seen];
   const causes = status.failure.map((failure) => ({ ...failure, fatal: true }) as Cause);
@@ -135,4 +106,40 @@ export function failedGreen({ metadata: { namespace }, status }: Upgrade, seen: 
       causes,
     ),
   ];
+}
+
+/** How a command has left the Upgrade that it `found`. It only reads. */
+export async function reportOn(
+  { client, emit }: Run,
+  action: CommandName,
+  found: Upgrade,
+  { upgrade, green }: Followed,
+): Promise<UpgradeResult> {
+  const { name, deletionTimestamp } = found.metadata;
+  if (!upgrade)
+    return {
+      outcome: deletionTimestamp && action !== 'start' ? 'complete' : 'superseded',
+      message: `upgrade ${name} was deleted`,
+    };
+  const { status } = upgrade;
+  // What the status says of a rollback may be old, so the servers are asked.
+  const sides = await observeSwitched(client, upgrade);
+  const blocker = sides && rollbackBlocker(sides);
+  for (const service of sides?.services.filter(({ leadsTo }) => !leadsTo.green) ?? [])
+    emit(warning(`service/${service.name} no longer leads to statefulset/${status?.serving} alone`));
+  const state = {
+    ...stateOf(upgrade),
+    ...(sides && { rollbackAvailable: !blocker, rollbackObstacle: blocker ?? null }),
+  };
+  const failing = sides?.green.health === 'failed' && sides.greenVerdict ? [sides.greenVerdict] : [];
+  const workloads = [...failedGreen(upgrade, green), ...failing];
+  const isRenamed = status?.phase === 'Committed' && status.serving !== name;
+  const isGreenDown = sides !== undefined && !sides.green.view?.acceptsWrites;
+  return {
+    ...outcomeOf(action, upgrade, workloads[0], isGreenDown),
+    workloads,
+    upgrade: state,
+    next: nextCommands(state, status?.record.managedBy),
+    ...(isRenamed && action === 'commit' && { manifests: await manifestsAfter(client, upgrade) }),
+  };
 }

@@ -1,163 +1,149 @@
-import { sameJson } from '../../base/equality.js';
-import { didYouMean } from '../../base/suggestion.js';
+import { enumerate } from '../../base/wording.js';
 import type { Client } from '../../kube/client.js';
 import { hasCode, InvalidError } from '../../kube/errors.js';
-import { pause } from '../../kube/http/retry.js';
+import { isFinal, UPGRADES } from '../../locks/upgrade-objects.js';
+import { imagesOf } from '../../rollout/history.js';
+import type { Run } from '../../rollout/run.js';
+import { warning } from '../../rollout/run.js';
+import type { Preflight } from '../preflight/preflight.js';
+import { preflight } from '../preflight/preflight.js';
 import { ensureDefinition } from '../resource/crd-install.js';
-import { look, looking } from './follow.js';
-import { type Preflight, preflight } from '../preflight/preflight.js';
-import { isFinal, readUpgrade, UPGRADES, type Upgrade, type UpgradeName, WRITER } from '../resource/upgrade.js';
-import type { UpgradeSpec } from '../resource/schema.js';
-import { commitObstacle, lastingObstacle } from '../step/switched.js';
-import type { Call } from '../../api/call.js';
-import type { UpgradeOptions } from '../../api/options.js';
-import { refusalOf } from './report.js';
-
-// Each verb checks that its wish can be met, and only then writes it into the Upgrade's spec.
+import type { UpgradePlan } from '../resource/record.js';
+import { findUpgrade, updateSpec } from '../resource/requests.js';
+import type { MovedService, UpgradeSpec } from '../resource/schema.js';
+import type { Upgrade, UpgradeName } from '../resource/upgrade.js';
+import { readUpgrade, WRITER } from '../resource/upgrade.js';
+import { decideResume } from '../step/commands.js';
+import { followUpgrade } from './follow.js';
+import { withReadOnlyDriver } from './inspect.js';
+import type { UpgradeResult } from './report.js';
+import { refusalOf, reportOn } from './report.js';
+import { stateOf } from './state.js';
 
 /** An operator's switch is shorter, so it gets this long to take the Lease first. */
-const HEAD_START = 300;
-/** What went with a wish that is taken back must not apply to the next. */
-export const NO_CHOICES = { force: false, keepName: false, deleteVolumes: false };
+const OPERATOR_HEAD_START = 300;
 
-export async function findUpgrade(client: Client, name: UpgradeName): Promise<Upgrade> {
-  const upgrade = await readUpgrade(client, name);
-  if (upgrade) return upgrade;
-  const { items } = await client
-    .with({ retryTimeout: 0 })
-    .list<Upgrade>({ resource: UPGRADES, namespace: name.namespace })
-    .catch(() => ({ items: [] }));
-  const known = items.map(({ metadata }) => metadata.name);
-  throw new InvalidError(
-    `there is no upgrade ${name.name} in namespace ${name.namespace}${didYouMean(name.name, known)}`,
+async function passPreflight(
+  run: Run,
+  name: UpgradeName,
+  spec: UpgradeSpec,
+): Promise<Preflight & { plan: UpgradePlan }> {
+  const found = await withReadOnlyDriver(run.client, name.namespace, spec, (driver) =>
+    preflight(run.client, driver, name, spec),
   );
+  if (!found.plan) throw new InvalidError(refusalOf(name.name, found.errors));
+  for (const message of found.warnings) run.emit(warning(message));
+  return { ...found, plan: found.plan };
 }
 
-export async function setWish(
-  client: Client,
-  { metadata: { namespace, name, uid } }: Upgrade,
-  spec: Partial<UpgradeSpec>,
-): Promise<Upgrade> {
-  return client
-    .patch<Upgrade>(
-      { resource: UPGRADES, namespace, name },
-      { type: 'merge', body: { metadata: { uid }, spec } },
+/** The change to the spec that resumes it. */
+function resumed(open: Upgrade, wanted: UpgradeSpec): Partial<UpgradeSpec> {
+  const decision = decideResume(open, wanted);
+  if (decision.type === 'refuse') throw new InvalidError(decision.message);
+  return { ...decision.spec, limits: wanted.limits };
+}
+
+async function deleteFinished(client: Client, { metadata: { namespace, name, uid } }: Upgrade): Promise<void> {
+  const address = { resource: UPGRADES, namespace, name };
+  // A command that was killed at the very end may have left ours on it.
+  await client.patch(address, { type: 'merge', body: { metadata: { uid, finalizers: null } } }, WRITER);
+  await client.delete(address, { uid });
+}
+
+async function create(client: Client, name: UpgradeName, spec: UpgradeSpec): Promise<Upgrade> {
+  const { apiVersion, kind } = UPGRADES;
+  try {
+    return await client.create<Upgrade>(
+      { resource: UPGRADES, namespace: name.namespace },
+      { apiVersion, kind, metadata: name, spec },
       WRITER,
-    )
-    .catch((error: unknown) => {
-      throw hasCode(error, 422) ? new InvalidError(error.message) : error;
-    });
+    );
+  } catch (error) {
+    if (!hasCode(error, 409)) throw hasCode(error, 422) ? new InvalidError(error.message) : error;
+    // Another command came first. It will do, if it asked for the same.
+    const first = await findUpgrade(client, name);
+    resumed(first, spec);
+    return first;
+  }
 }
 
-export async function check(call: Call, name: UpgradeName, spec: UpgradeSpec): Promise<Preflight> {
-  const found = await looking(call.client, name.namespace, spec, (driver) =>
-    preflight(call.client, driver, name, spec),
-  );
-  if (found.record.obstacles.length > 0) throw new InvalidError(refusalOf(name.name, found.record.obstacles));
-  for (const message of found.warnings) call.emit({ type: 'warning', message });
-  return found;
-}
-
-/** Refuses where an open Upgrade is to another green, or is already ending. */
-export function checkResumable({ metadata: { name, namespace }, spec, status }: Upgrade, wanted: UpgradeSpec): void {
-  const green = ({ images = [], patch, configMaps, auth }: UpgradeSpec) => ({ images, patch, configMaps, auth });
-  const isEnding = (spec.state === 'Committed' || spec.state === 'RolledBack') && !status?.refusal;
-  if (!isEnding && sameJson(green(spec), green(wanted))) return;
-  const problem = isEnding ? `is on its way to ${spec.state}` : 'was started with other arguments';
-  throw new InvalidError(
-    `an upgrade of statefulset/${name} is open, and ${problem}; see: rollwright upgrade status ${name} -n ${namespace}`,
-  );
-}
-
-export async function begin(
-  call: Call,
+async function createOrResume(
+  run: Run,
   name: UpgradeName,
   spec: UpgradeSpec,
   interrupt: AbortSignal,
 ): Promise<Upgrade> {
-  const { client } = call;
+  const { client } = run;
   const existing = await readUpgrade(client, name);
   if (existing && !isFinal(existing.status?.phase)) {
-    checkResumable(existing, spec);
+    const change = resumed(existing, spec);
     interrupt.throwIfAborted();
-    const state = existing.status?.phase === 'Switched' ? 'Switched' : spec.state;
-    return setWish(client, existing, { ...NO_CHOICES, limits: spec.limits, state });
+    return updateSpec(client, existing, change);
   }
-  await check(call, name, spec);
+  await passPreflight(run, name, spec);
   interrupt.throwIfAborted();
   await ensureDefinition(client);
-  if (existing) {
-    const { uid } = existing.metadata;
-    // A command that was killed at the very end may have left ours on it.
-    await client.patch(
-      { ...name, resource: UPGRADES },
-      { type: 'merge', body: { metadata: { uid, finalizers: null } } },
-      WRITER,
-    );
-    await client.delete({ ...name, resource: UPGRADES }, { uid });
-  }
-  const { apiVersion, kind } = UPGRADES;
-  const created = await client
-    .create<Upgrade>(
-      { resource: UPGRADES, namespace: name.namespace },
-      { apiVersion, kind, metadata: name, spec },
-      WRITER,
-    )
-    .catch(async (error: unknown) => {
-      if (!hasCode(error, 409)) throw hasCode(error, 422) ? new InvalidError(error.message) : error;
-      const first = await findUpgrade(client, name);
-      checkResumable(first, spec);
-      return first;
-    });
-  await pause(HEAD_START, client.signal);
+  if (existing) await deleteFinished(client, existing);
+  const created = await create(client, name, spec);
+  await client.clock.sleep(OPERATOR_HEAD_START, client.signal);
   return created;
 }
 
-export type Steering = Extract<UpgradeOptions, { action: 'switch' | 'rollback' | 'commit' }>;
-
-/** The change to the spec, or none where the Upgrade is already on that way. */
-export async function wishFor(
-  call: Call,
-  upgrade: Upgrade,
-  options: Steering,
-): Promise<Partial<UpgradeSpec> | undefined> {
-  const { metadata, spec, status } = upgrade;
-  const phase = status?.phase ?? 'Checking';
-  const isCommitting = phase === 'Committing' || phase === 'Committed';
-  const isGoingBack = phase === 'RollingBack' || phase === 'RolledBack' || phase === 'Refused';
-  const refuse = (why: string) => new InvalidError(`upgrade ${metadata.name} ${why}`);
-  if (options.action !== 'rollback' && isGoingBack)
-    throw refuse(`is ${phase}, so there is nothing to ${options.action}`);
-  switch (options.action) {
-    case 'switch':
-      return isCommitting || (spec.state === 'Committed' && !status?.refusal)
-        ? undefined
-        : { ...NO_CHOICES, state: 'Switched' };
-    case 'rollback': {
-      if (isCommitting)
-        throw refuse(`is ${phase}, so blue is gone or going; to go back, start an upgrade to the old image`);
-      const force = options.force ?? false;
-      if (isGoingBack) return force && !isFinal(phase) ? { force } : undefined;
-      const seen = phase === 'Switched' && !force ? await look(call.client, upgrade) : undefined;
-      const obstacle = seen && lastingObstacle(seen);
-      const cure = seen?.blue.view?.isWiped ? '' : '. --force goes back all the same';
-      if (obstacle) throw new InvalidError(`a rollback would lose writes: ${obstacle}${cure}`);
-      return { state: 'RolledBack', force };
-    }
-    case 'commit': {
-      const choices = { keepName: options.keepName ?? false, deleteVolumes: options.deleteVolumes ?? false };
-      const begun = status?.record.commit;
-      if (isCommitting && begun && (choices.keepName || choices.deleteVolumes) && !sameJson(begun, choices))
-        throw refuse(`is ${phase} already, with other flags`);
-      if (isCommitting) return undefined;
-      if (phase !== 'Switched')
-        throw refuse(
-          `is ${phase}, and only one that is Switched can be committed; run: rollwright upgrade switch ${metadata.name} -n ${metadata.namespace}`,
-        );
-      const seen = await look(call.client, upgrade);
-      const obstacle = commitObstacle({ ...seen, wish: { ...seen.wish, ...choices } });
-      if (obstacle) throw new InvalidError(obstacle);
-      return { state: 'Committed', ...choices };
-    }
+export async function startUpgrade(
+  run: Run,
+  name: UpgradeName,
+  spec: UpgradeSpec,
+  interrupt: AbortSignal,
+): Promise<UpgradeResult> {
+  const existing = await readUpgrade(run.client, name);
+  if (existing?.metadata.deletionTimestamp) {
+    // One that was deleted in mid-switch has only waited for a reconciler to end it.
+    const ending = await reportOn(run, 'start', existing, await followUpgrade(run, existing, interrupt));
+    if (ending.outcome === 'progressing') return ending;
   }
+  const upgrade = await createOrResume(run, name, spec, interrupt);
+  return reportOn(run, 'start', upgrade, await followUpgrade(run, upgrade, interrupt));
+}
+
+export async function dryRunUpgrade(run: Run, name: UpgradeName, spec: UpgradeSpec): Promise<UpgradeResult> {
+  const open = await readUpgrade(run.client, name);
+  if (open && !isFinal(open.status?.phase)) {
+    resumed(open, spec);
+    return {
+      outcome: 'complete',
+      message: `upgrade ${name.name} is open, and would be resumed`,
+      upgrade: stateOf(open),
+      plan: [],
+    };
+  }
+  const plan = describePlan(await passPreflight(run, name, spec), spec);
+  return { outcome: 'complete', message: `statefulset/${name.name} passed the preflight; nothing was changed`, plan };
+}
+
+/** What a dry run prints. */
+function describePlan(
+  { plan, manifests, copiesAfter }: Preflight & { plan: UpgradePlan },
+  { state }: UpgradeSpec,
+): string[] {
+  const [blue, green] = [plan.blue, plan.green].map((side) => `statefulset/${side.name}`);
+  const listed = (services: readonly MovedService[]) =>
+    enumerate(
+      services.map(({ name }) => `service/${name}`),
+      10,
+    );
+  const { services } = plan;
+  const moved = listed(services.filter(({ staysWith }) => !staysWith));
+  const copies = (manifests?.configMaps ?? []).map(({ metadata }) => `configmap/${metadata?.name}`);
+  const volumes = plan.green.claimTemplates.length ? ['new volumes'] : [];
+  return [
+    `pin ${listed(services)} to ${blue}`,
+    `create ${green} with ${[...imagesOf(manifests?.statefulSet.spec?.template), ...volumes, ...copies].join(', ')}`,
+    copiesAfter
+      ? `link ${green} to ${blue}, and copy what cannot be linked`
+      : `copy the data from ${blue}, and follow its writes`,
+    ...(state === 'Prepared'
+      ? []
+      : [`stop writes for a moment, move ${moved} to ${green}, and have ${blue} follow it`]),
+    ...(copiesAfter && state !== 'Prepared' ? [`copy the rest from ${blue} while ${green} serves`] : []),
+  ];
 }

@@ -110,6 +110,9 @@ export interface Inspection extends DriverFindings, Pick<DriverState, 'port' | '
   isClustered?: boolean;
 }
 
+/** How long writes may stand still for the fence and the drain, before the side that served is opened again. */
+export const DRAIN_LIMIT = 1000;
+
 /** The most lag that counts as `close`. The sides are not read at the same instant, so a busy stream always shows some. */
 export const CLOSE_BYTES = 4 * 2 ** 20;
 

@@ -38,7 +38,7 @@ export function discoveryOf(
 }
 
 /** For an engine that forms clusters. `services` are the user's that select blue. */
-export function discoveryObstacles(discovery: readonly Discovery[], services: readonly Service[]): string[] {
+export function discoveryErrors(discovery: readonly Discovery[], services: readonly Service[]): string[] {
   if (discovery.length === 0) {
     return [
       "its pods do not find each other by a headless Service that an argument, a variable or a ConfigMap names, so green's could join blue's; use DNS discovery",
@@ -49,7 +49,7 @@ export function discoveryObstacles(discovery: readonly Discovery[], services: re
     : [];
 }
 
-export function discoveryCautions(discovery: readonly Discovery[], port: number | undefined): string[] {
+export function discoveryWarnings(discovery: readonly Discovery[], port: number | undefined): string[] {
   return discovery
     .filter(({ service }) => service.spec?.ports?.some((one) => one.port === port))
     .map(
@@ -59,7 +59,7 @@ export function discoveryCautions(discovery: readonly Discovery[], port: number 
 }
 
 /** The ConfigMaps that are of no use once blue and its discovery Service are gone. */
-export function spentWith(
+export function configMapsOnlyOf(
   blue: StatefulSet,
   discovery: readonly Discovery[],
   used: readonly ConfigMap[],

@@ -8,14 +8,14 @@ import type { Unstructured } from '../../kube/objects.js';
 import { KNOWN } from '../../kube/resources.js';
 import { contentOf } from '../../release/content.js';
 import { configurationOf } from '../../rollout/pod-spec.js';
-import type { Discovery } from './discovery.js';
 import type { Driver } from '../drivers/driver.js';
 import { copyName, PART, peersName, SIDE } from '../names.js';
 import type { UpgradeSpec } from '../resource/schema.js';
+import type { Discovery } from './discovery.js';
 import { strategicMerge } from './strategic-merge.js';
 
 /** The objects that make up green. */
-export interface Blueprint {
+export interface GreenManifests {
   statefulSet: StatefulSet;
   peers: Service;
   configMaps: ConfigMap[];
@@ -62,7 +62,7 @@ function checkPeerFields({ replicas = 1, ordinals, serviceName = '' }: NonNullab
 }
 
 /** Blue with the new images and the patch, under its own name: what the user's files are to say. */
-export function upgraded(
+export function upgradedStatefulSet(
   blue: StatefulSet,
   { images = [], patch = {} }: UpgradeSpec,
   driver: Pick<Driver, 'containerOf' | 'adapt'>,
@@ -135,13 +135,13 @@ export async function readConfigMaps(client: Client, statefulSet: StatefulSet): 
 }
 
 /** `wanted` is from `upgraded`, and `used` are the existing ConfigMaps that it reads. */
-export function blueprintOf(
+export function greenManifestsOf(
   wanted: StatefulSet,
   used: readonly ConfigMap[],
   given: UpgradeSpec['configMaps'] = [],
   green: string,
   discovery: readonly Discovery[] = [],
-): Blueprint {
+): GreenManifests {
   const { name: blue = '', namespace } = wanted.metadata ?? {};
   const renamePods = peerRenamer(wanted, green);
   const rename = (text: string) =>

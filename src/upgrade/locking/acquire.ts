@@ -5,17 +5,22 @@ import type { Client } from '../../kube/client.js';
 import { InvalidError } from '../../kube/errors.js';
 import { isRejection } from '../../kube/http/retry.js';
 import { KNOWN } from '../../kube/resources.js';
-import type { Preflight } from '../preflight/preflight.js';
-import { makeLink } from '../green/provision.js';
+import type { ClusterState } from '../cluster-state.js';
+import { createLinkService } from '../green/provision.js';
+import type { UpgradePlan } from '../resource/record.js';
 import { pinsByRevision } from '../routing/selectors.js';
-import type { World } from '../cluster-state.js';
 import { deployConflicts } from './deploy-conflicts.js';
 import { templateLockErrors } from './template-policy.js';
 
-async function lockAndCheck(client: Client, world: World, { record, generation }: Preflight): Promise<string[]> {
-  const { namespace, name } = world.upgrade.metadata;
-  const { services: recorded = [] } = record;
-  await makeLink(client, world, record, name);
+async function lockAndCheck(
+  client: Client,
+  cluster: ClusterState,
+  plan: UpgradePlan,
+  generation: number | undefined,
+): Promise<string[]> {
+  const { namespace, name } = cluster.upgrade.metadata;
+  const { services: recorded } = plan;
+  await createLinkService(client, cluster, plan, name);
 
   const read = async () => {
     const [blue, { items }] = await Promise.all([
@@ -27,7 +32,7 @@ async function lockAndCheck(client: Client, world: World, { record, generation }
         items.find(({ metadata, spec }) => metadata?.name === moved.name && sameJson(spec?.selector, moved.selector)) ??
         [],
     );
-    const isSame = blue?.metadata?.uid === record.blue?.uid && blue?.metadata?.generation === generation;
+    const isSame = blue?.metadata?.uid === plan.blue.uid && blue?.metadata?.generation === generation;
     if (blue && isSame && services.length === recorded.length) return { blue, services };
     throw new InvalidError(`statefulset/${name} or one of its Services changed during the preflight; start again`);
   };
@@ -43,8 +48,13 @@ async function lockAndCheck(client: Client, world: World, { record, generation }
  * Locks blue and its Services after a preflight that has passed, and resolves to the reasons why the upgrade cannot go
  * on. Blue's link Service is the lock, so nothing of the user's is written to while a deploy may still have it.
  */
-export function acquireLock(client: Client, world: World, preflight: Preflight): Promise<string[]> {
-  return lockAndCheck(client, world, preflight).catch((error: unknown) =>
+export function acquireLock(
+  client: Client,
+  cluster: ClusterState,
+  plan: UpgradePlan,
+  generation: number | undefined,
+): Promise<string[]> {
+  return lockAndCheck(client, cluster, plan, generation).catch((error: unknown) =>
     error instanceof InvalidError || isRejection(error) ? [error.message] : Promise.reject(error),
   );
 }

@@ -8,57 +8,57 @@ import { lockingUpgradeOf } from '../../locks/upgrade-lock.js';
 import { LOCKED_BY_UPGRADE } from '../../locks/upgrade-objects.js';
 import { labelOf } from '../../verdict/ownership.js';
 import { REVISION_HASH } from '../../verdict/revisions.js';
+import type { ClusterState } from '../cluster-state.js';
 import { EngineError } from '../drivers/driver.js';
 import { WRITER } from '../resource/upgrade.js';
 import { pinsByRevision } from '../routing/selectors.js';
-import type { World } from '../cluster-state.js';
 import { installTemplatePolicy, TEMPLATE_LOCKED } from './template-policy.js';
 
-interface Marked {
+interface LockedObject {
   resource: Resource;
   object: KubeObject;
   needsTemplateLock: boolean;
 }
 
-function objectsToMark(world: World): Marked[] {
-  const { services = [] } = world.record;
+function lockedObjects(cluster: ClusterState): LockedObject[] {
+  const { services = [] } = cluster.record;
   return [
     ...(['blue', 'green'] as const).flatMap((colour) => {
-      const object = world.statefulSet(colour);
+      const object = cluster.statefulSet(colour);
       if (!object) return [];
       const needsTemplateLock = services.some(({ selector }) => pinsByRevision(selector, object));
       return { resource: KNOWN.StatefulSet, object, needsTemplateLock };
     }),
     ...services.flatMap(({ name }) => {
-      const object = world.services.get(name);
+      const object = cluster.services.get(name);
       return object ? { resource: KNOWN.Service, object, needsTemplateLock: false } : [];
     }),
   ].filter(({ object }) => !object.metadata?.deletionTimestamp);
 }
 
 /** The StatefulSets and Services of the upgrade that do not show it. */
-export function unmarkedIn(world: World): Marked[] {
-  return objectsToMark(world).filter(
+export function withoutLockAnnotation(cluster: ClusterState): LockedObject[] {
+  return lockedObjects(cluster).filter(
     ({ object, needsTemplateLock }) =>
-      lockingUpgradeOf(object) !== world.upgrade.metadata.name ||
+      lockingUpgradeOf(object) !== cluster.upgrade.metadata.name ||
       (needsTemplateLock && labelOf(object, TEMPLATE_LOCKED) !== 'true'),
   );
 }
 
-function patchMetadata(client: Client, { resource, object }: Marked, metadata: object): Promise<unknown> {
+function patchMetadata(client: Client, { resource, object }: LockedObject, metadata: object): Promise<unknown> {
   const address = { resource, namespace: object.metadata?.namespace, name: object.metadata?.name ?? '' };
   return client.patch(address, { type: 'merge', body: { metadata } }, WRITER);
 }
 
 /** Under a precondition, so that a former holder of the Lease cannot mark an object again after the end. */
-export async function addMarks(client: Client, world: World): Promise<void> {
-  const unmarked = unmarkedIn(world);
+export async function addLockAnnotations(client: Client, cluster: ClusterState): Promise<void> {
+  const unmarked = withoutLockAnnotation(cluster);
   if (unmarked.some(({ needsTemplateLock }) => needsTemplateLock)) await installTemplatePolicy(client);
   await allDone(
     unmarked.map((one) =>
       patchMetadata(client, one, {
         resourceVersion: one.object.metadata?.resourceVersion,
-        annotations: { [LOCKED_BY_UPGRADE]: world.upgrade.metadata.name },
+        annotations: { [LOCKED_BY_UPGRADE]: cluster.upgrade.metadata.name },
         ...(one.needsTemplateLock && { labels: { [TEMPLATE_LOCKED]: 'true' } }),
       }),
     ),
@@ -68,13 +68,13 @@ export async function addMarks(client: Client, world: World): Promise<void> {
 }
 
 /** A deleted Upgrade can leave a Service that takes clients pinned by revision. Then that template stays locked. */
-export async function removeMarks(client: Client, world: World): Promise<void> {
-  const revisions = (world.record.services ?? [])
+export async function removeLockAnnotations(client: Client, cluster: ClusterState): Promise<void> {
+  const revisions = (cluster.record.services ?? [])
     .filter(({ takesClients }) => takesClients)
-    .flatMap(({ name }) => world.services.get(name)?.spec?.selector?.[REVISION_HASH] ?? []);
+    .flatMap(({ name }) => cluster.services.get(name)?.spec?.selector?.[REVISION_HASH] ?? []);
   const isPinned = ({ metadata }: KubeObject) =>
     revisions.some((hash) => hash.replace(/-[^-]+$/, '') === metadata?.name);
-  const remove = (one: Marked) =>
+  const remove = (one: LockedObject) =>
     patchMetadata(client, one, {
       uid: one.object.metadata?.uid,
       annotations: { [LOCKED_BY_UPGRADE]: null },
@@ -83,8 +83,8 @@ export async function removeMarks(client: Client, world: World): Promise<void> {
       // The upgrade must be able to end. Whoever meets a mark that stays is told how to remove it.
       if (!isRejection(error) && !hasCode(error, 403, 404)) throw error;
     });
-  const isMarked = ({ object }: Marked) =>
-    lockingUpgradeOf(object) === world.upgrade.metadata.name || labelOf(object, TEMPLATE_LOCKED) !== undefined;
+  const isMarked = ({ object }: LockedObject) =>
+    lockingUpgradeOf(object) === cluster.upgrade.metadata.name || labelOf(object, TEMPLATE_LOCKED) !== undefined;
   // An upgrade that ends in its preflight has marked nothing, and the objects may be another's.
-  if (world.record.stage !== 'Checking') await allDone(objectsToMark(world).filter(isMarked).map(remove));
+  if (cluster.record.stage !== 'Checking') await allDone(lockedObjects(cluster).filter(isMarked).map(remove));
 }

@@ -2,7 +2,6 @@ import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
 import type { Service } from 'kubernetes-types/core/v1.js';
 import type { Client } from '../../kube/client.js';
 import { hasCode, InvalidError } from '../../kube/errors.js';
-import { pause } from '../../kube/http/retry.js';
 import { nameOf, sameAddress } from '../../kube/identity.js';
 import type { Unstructured } from '../../kube/objects.js';
 import { type Address, KNOWN } from '../../kube/resources.js';
@@ -47,7 +46,7 @@ export async function deployConflicts(
     const conflict = await deployConflict(client, namespace, addresses);
     if (!conflict) break;
     if (tries === BACK_OFF.tries) return [conflict];
-    await pause(BACK_OFF.milliseconds, client.signal);
+    await client.clock.sleep(BACK_OFF.milliseconds, client.signal);
   }
   const releases = new Map(
     [blue, ...services]

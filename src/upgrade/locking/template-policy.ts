@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
 import type { Client } from '../../kube/client.js';
 import { hasCode } from '../../kube/errors.js';
-import { isRejection, pause } from '../../kube/http/retry.js';
+import { isRejection } from '../../kube/http/retry.js';
 import type { Unstructured } from '../../kube/objects.js';
 import { KNOWN, type Resource } from '../../kube/resources.js';
 import { SIDE } from '../names.js';
@@ -94,8 +94,8 @@ export async function templateLockErrors(client: Client, blue: StatefulSet, dryR
   if (await refusesNewTemplate(client, blue)) return [];
   const created = await installTemplatePolicy(client, dryRun);
   if (dryRun && created !== 'forbidden' && created.length > 0) return [];
-  for (const began = performance.now(); performance.now() - began < TAKES_EFFECT_WITHIN; ) {
-    await pause(250, client.signal);
+  for (const began = client.clock.monotonic(); client.clock.monotonic() - began < TAKES_EFFECT_WITHIN; ) {
+    await client.clock.sleep(250, client.signal);
     if (await refusesNewTemplate(client, blue)) return [];
   }
   const name = blue.metadata?.name;

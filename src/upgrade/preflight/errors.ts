@@ -21,7 +21,7 @@ export function managerOf({ metadata }: StatefulSet): 'Argo CD' | 'Flux' | 'Helm
     : undefined;
 }
 
-export function blueObstacles(blue: StatefulSet, pods: readonly Pod[], syncSuspended: boolean, now: number): string[] {
+export function blueErrors(blue: StatefulSet, pods: readonly Pod[], syncSuspended: boolean, now: number): string[] {
   const name = reference(blue);
   const owner = controllerOf(blue);
   const manager = managerOf(blue);
@@ -39,19 +39,19 @@ export function blueObstacles(blue: StatefulSet, pods: readonly Pod[], syncSuspe
   ].filter(isText);
 }
 
-export function serviceObstacles(blue: StatefulSet, services: readonly Service[], allPods: readonly Pod[]): string[] {
+export function serviceErrors(blue: StatefulSet, services: readonly Service[], allPods: readonly Pod[]): string[] {
   if (services.length === 0)
     return [
       `no Service selects the pods of ${reference(blue)}, so its clients could not be moved; create one, and point them at it`,
     ];
   return services.flatMap((service) => {
     const name = reference({ ...service, kind: 'Service' });
-    const stranger = allPods.find((pod) => selects(service, pod) && !isControlledBy(pod, blue) && !isFinished(pod));
+    const foreign = allPods.find((pod) => selects(service, pod) && !isControlledBy(pod, blue) && !isFinished(pod));
     const owner = controllerOf(service);
     return [
-      ...(stranger
+      ...(foreign
         ? [
-            `${name} also selects pod/${stranger.metadata?.name} of another workload, which would lose its traffic; give each its own Service`,
+            `${name} also selects pod/${foreign.metadata?.name} of another workload, which would lose its traffic; give each its own Service`,
           ]
         : []),
       ...(owner && owner.uid !== blue.metadata?.uid
@@ -85,7 +85,7 @@ export function sharedStorage({ spec }: StatefulSet): { volume: string; place: s
   });
 }
 
-export function greenObstacles(blue: StatefulSet, wanted: StatefulSet): string[] {
+export function greenErrors(blue: StatefulSet, wanted: StatefulSet): string[] {
   const blues = sharedStorage(blue).map(({ place }) => place);
   const shared = sharedStorage(wanted).filter(({ place }) => blues.includes(place));
   const prefilled = (wanted.spec?.volumeClaimTemplates ?? []).filter(

@@ -9,31 +9,48 @@ import { coveringSelector } from '../../kube/selectors.js';
 import { upgradeConflict } from '../../locks/upgrade-lock.js';
 import { configurationOf } from '../../rollout/pod-spec.js';
 import { labelOf, ownedBy } from '../../verdict/ownership.js';
-import { type Blueprint, blueprintOf, readConfigMaps, upgraded } from '../green/manifests.js';
-import { cautionsFor } from './warnings.js';
-import { type Discovery, discoveryCautions, discoveryObstacles, discoveryOf, spentWith } from '../green/discovery.js';
+import { sideOf } from '../cluster-state.js';
 import { type Driver, EngineError } from '../drivers/driver.js';
+import {
+  configMapsOnlyOf,
+  type Discovery,
+  discoveryErrors,
+  discoveryOf,
+  discoveryWarnings,
+} from '../green/discovery.js';
+import { type GreenManifests, greenManifestsOf, readConfigMaps, upgradedStatefulSet } from '../green/manifests.js';
 import { deployConflicts } from '../locking/deploy-conflicts.js';
 import { templateLockErrors } from '../locking/template-policy.js';
-import { claimTemplatesOf, isClaimOf, isLink, isPodOf, LONGEST_NAME, linkName, SIDE, successorNames } from '../names.js';
-import { blueObstacles, greenObstacles, managerOf, serviceObstacles } from './errors.js';
+import {
+  claimTemplatesOf,
+  isClaimOf,
+  isLink,
+  isPodOf,
+  LONGEST_NAME,
+  linkName,
+  SIDE,
+  successorNames,
+} from '../names.js';
+import type { UpgradePlan } from '../resource/record.js';
+import type { UpgradeSpec } from '../resource/schema.js';
 import { type UpgradeName, WRITER } from '../resource/upgrade.js';
 import { describeService, missingLabel, pinsByRevision, servicesOf } from '../routing/selectors.js';
-import type { UpgradeRecord, UpgradeSpec } from '../resource/schema.js';
-import { sideOf } from '../cluster-state.js';
+import { blueErrors, greenErrors, managerOf, serviceErrors } from './errors.js';
+import { preflightWarnings } from './warnings.js';
 
 export interface Preflight {
-  /** What the upgrade needs to know, with the obstacles. With any of those the rest may be missing. */
-  record: Omit<UpgradeRecord, 'stage'> & { obstacles: string[] };
+  errors: string[];
+  /** Only where there are no errors. */
+  plan?: UpgradePlan | undefined;
   warnings: string[];
   /** Of blue, as it was checked. */
   generation?: number | undefined;
-  blueprint?: Blueprint;
+  manifests?: GreenManifests;
   /** Whether the data follows the traffic. */
   copiesAfter?: boolean;
 }
 
-interface Neighbours {
+interface NamespaceObjects {
   statefulSets: KubeObject[];
   services: Service[];
   pods: Pod[];
@@ -41,7 +58,7 @@ interface Neighbours {
   configMaps: KubeObject[];
 }
 
-async function readNeighbours(client: Client, namespace: string): Promise<Neighbours> {
+async function readNamespace(client: Client, namespace: string): Promise<NamespaceObjects> {
   const named = async (resource: Resource) =>
     (await client.list<KubeObject>({ resource, namespace }, ({ metadata }) => ({ metadata: { name: metadata?.name } })))
       .items;
@@ -60,35 +77,35 @@ function has(objects: readonly KubeObject[], ...names: (string | undefined)[]): 
 }
 
 /** Green under the next name that nothing in the namespace stands in the way of. */
-function firstFree(
+function underFirstFreeName(
   blue: StatefulSet,
   wanted: StatefulSet,
   used: ConfigMap[],
   spec: UpgradeSpec,
-  around: Neighbours,
+  existing: NamespaceObjects,
   discovery: readonly Discovery[],
-): Blueprint {
+): GreenManifests {
   const given = spec.configMaps ?? [];
   const unused = given.find(({ name }) => !configurationOf(wanted as Unstructured, 'ConfigMap').includes(name));
   if (unused)
     throw new InvalidError(`the patch gives configmap/${unused.name}, which green's pods do not use; check its name`);
   for (const name of successorNames(blue)) {
     if (name.length > LONGEST_NAME) break;
-    const blueprint = blueprintOf(wanted, used, given, name, discovery);
+    const manifests = greenManifestsOf(wanted, used, given, name, discovery);
     const isTaken =
-      has(around.statefulSets, name) ||
-      has(around.services, name, linkName(name), blueprint.peers.metadata?.name) ||
-      has(around.configMaps, linkName(name), ...blueprint.configMaps.map(({ metadata }) => metadata?.name)) ||
-      around.pods.some((pod) => isPodOf(pod, name) || labelOf(pod, SIDE) === name) ||
-      around.claims.some((claim) => isClaimOf(claim, { name, claimTemplates: claimTemplatesOf(wanted) }));
-    if (!isTaken) return blueprint;
+      has(existing.statefulSets, name) ||
+      has(existing.services, name, linkName(name), manifests.peers.metadata?.name) ||
+      has(existing.configMaps, linkName(name), ...manifests.configMaps.map(({ metadata }) => metadata?.name)) ||
+      existing.pods.some((pod) => isPodOf(pod, name) || labelOf(pod, SIDE) === name) ||
+      existing.claims.some((claim) => isClaimOf(claim, { name, claimTemplates: claimTemplatesOf(wanted) }));
+    if (!isTaken) return manifests;
   }
   throw new InvalidError(
     `green's name would be longer than the ${LONGEST_NAME} characters that a StatefulSet's may have`,
   );
 }
 
-async function serverObstacles(client: Client, green: StatefulSet): Promise<string[]> {
+async function dryRunErrors(client: Client, green: StatefulSet): Promise<string[]> {
   const collection = { resource: KNOWN.StatefulSet, namespace: green.metadata?.namespace };
   try {
     await client.create(collection, green, { ...WRITER, dryRun: true, strict: true });
@@ -101,24 +118,24 @@ async function serverObstacles(client: Client, green: StatefulSet): Promise<stri
 
 async function examine(client: Client, driver: Driver, blue: StatefulSet, spec: UpgradeSpec): Promise<Preflight> {
   const { name = '', namespace = '', uid } = blue.metadata ?? {};
-  const wanted = upgraded(blue, spec, driver);
-  const [around, used, held] = await Promise.all([
-    readNeighbours(client, namespace),
+  const wanted = upgradedStatefulSet(blue, spec, driver);
+  const [existing, used, held] = await Promise.all([
+    readNamespace(client, namespace),
     readConfigMaps(client, wanted),
     upgradeConflict(client, [{ resource: KNOWN.StatefulSet, namespace, name }], name),
   ]);
-  const pods = ownedBy(blue, around.pods);
-  const services = servicesOf(around.services, pods.length > 0 ? pods : [blue.spec?.template ?? {}]);
-  const discovery = discoveryOf(wanted, used, around.services, pods, driver);
-  const blueprint = firstFree(blue, wanted, used, spec, around, discovery);
-  const green = blueprint.statefulSet;
-  const unsettled = blueObstacles(blue, pods, spec.syncSuspended ?? false, client.now());
+  const pods = ownedBy(blue, existing.pods);
+  const services = servicesOf(existing.services, pods.length > 0 ? pods : [blue.spec?.template ?? {}]);
+  const discovery = discoveryOf(wanted, used, existing.services, pods, driver);
+  const manifests = underFirstFreeName(blue, wanted, used, spec, existing, discovery);
+  const green = manifests.statefulSet;
+  const unsettled = blueErrors(blue, pods, spec.syncSuspended ?? false, client.now());
   const side = sideOf(blue, pods, undefined);
   const needsTemplateLock = services.some(({ spec }) => pinsByRevision(spec?.selector ?? {}, blue));
-  const [engine, refused, cautions, deploys, unlockable] = await Promise.all([
+  const [engine, refused, warnings, deploys, unlockable] = await Promise.all([
     side.pods.length > 0 ? driver.inspect(side, green, spec.patch) : undefined,
-    serverObstacles(client, green),
-    cautionsFor(client, blue, green, services),
+    dryRunErrors(client, green),
+    preflightWarnings(client, blue, green, services),
     deployConflicts(client, blue, services),
     needsTemplateLock ? templateLockErrors(client, blue, true) : [],
   ]);
@@ -129,62 +146,65 @@ async function examine(client: Client, driver: Driver, blue: StatefulSet, spec: 
   });
   const lacksLeader = engine && engine.leader >= (green.spec?.ordinals?.start ?? 0) + (green.spec?.replicas ?? 1);
   const { [SIDE]: _, ...matchLabels } = blue.spec?.selector.matchLabels ?? {};
-  return {
-    record: {
-      obstacles: [
-        ...(held ? [held] : []),
-        ...deploys,
-        ...unlockable,
-        ...unsettled,
-        ...serviceObstacles(blue, services, around.pods),
-        ...greenObstacles(blue, wanted),
-        ...missed,
-        ...(engine?.isClustered ? discoveryObstacles(discovery, services) : []),
-        ...(lacksLeader
-          ? [`green needs a pod ${engine.leader} to take the place of blue's primary; give it more replicas`]
-          : []),
-        ...(has(
-          around.services.filter((service) => !isLink(service)),
-          linkName(name),
-        )
-          ? [`service/${linkName(name)} exists, and the upgrade needs that name; remove or rename it`]
-          : []),
-        ...refused,
-        ...(engine?.errors ?? []),
-      ],
-      blue: {
-        name,
-        uid,
-        claimTemplates: claimTemplatesOf(blue),
-        configMaps: spentWith(blue, discovery, used, around.pods),
-      },
-      green: { name: green.metadata?.name ?? '', claimTemplates: claimTemplatesOf(green) },
-      podSelector: coveringSelector([{ ...blue.spec?.selector, matchLabels }]),
-      port: engine?.port,
-      leader: engine?.leader,
-      notes: engine?.notes,
-      managedBy: managerOf(blue),
-      needsTidy: engine?.needsCleanup,
-      services: services.map((service) => ({
-        ...describeService(service),
-        ...(discovery.some((one) => one.service === service) && { takesClients: false, staysWith: name }),
-      })),
+  const errors = [
+    ...(held ? [held] : []),
+    ...deploys,
+    ...unlockable,
+    ...unsettled,
+    ...(!engine && unsettled.length === 0 ? [`statefulset/${name} has no running pod; wait for it to come back`] : []),
+    ...serviceErrors(blue, services, existing.pods),
+    ...greenErrors(blue, wanted),
+    ...missed,
+    ...(engine?.isClustered ? discoveryErrors(discovery, services) : []),
+    ...(lacksLeader
+      ? [`green needs a pod ${engine.leader} to take the place of blue's primary; give it more replicas`]
+      : []),
+    ...(has(
+      existing.services.filter((service) => !isLink(service)),
+      linkName(name),
+    )
+      ? [`service/${linkName(name)} exists, and the upgrade needs that name; remove or rename it`]
+      : []),
+    ...refused,
+    ...(engine?.errors ?? []),
+  ];
+  const plan = engine && {
+    blue: {
+      name,
+      uid,
+      claimTemplates: claimTemplatesOf(blue),
+      configMaps: configMapsOnlyOf(blue, discovery, used, existing.pods),
     },
-    warnings: [...cautions, ...discoveryCautions(discovery, engine?.port), ...(engine?.warnings ?? [])],
+    green: { name: green.metadata?.name ?? '', claimTemplates: claimTemplatesOf(green) },
+    podSelector: coveringSelector([{ ...blue.spec?.selector, matchLabels }]),
+    port: engine.port,
+    leader: engine.leader,
+    notes: engine.notes,
+    managedBy: managerOf(blue),
+    needsCleanup: engine.needsCleanup,
+    services: services.map((service) => ({
+      ...describeService(service),
+      ...(discovery.some((one) => one.service === service) && { takesClients: false, staysWith: name }),
+    })),
+  };
+  return {
+    errors,
+    plan: errors.length === 0 ? plan : undefined,
+    warnings: [...warnings, ...discoveryWarnings(discovery, engine?.port), ...(engine?.warnings ?? [])],
     generation: blue.metadata?.generation,
-    blueprint,
+    manifests,
     copiesAfter: driver.backfill !== undefined,
   };
 }
 
-/** Looks at all that an upgrade depends on, and lists every obstacle at once. It changes nothing. */
+/** Looks at all that an upgrade depends on, and lists every error at once. It changes nothing. */
 export async function preflight(
   client: Client,
   driver: Driver,
   { namespace, name }: UpgradeName,
   spec: UpgradeSpec,
 ): Promise<Preflight> {
-  const refusal = (obstacle: string): Preflight => ({ record: { obstacles: [obstacle] }, warnings: [] });
+  const refusal = (error: string): Preflight => ({ errors: [error], warnings: [] });
   const blue = await client.get<StatefulSet>({ resource: KNOWN.StatefulSet, namespace, name });
   if (!blue) return refusal(`statefulset/${name} does not exist in namespace ${namespace}`);
   return examine(client, driver, blue, spec).catch((error: unknown) => {

@@ -9,7 +9,7 @@ import type { Unstructured } from '../../kube/objects.js';
 import { matches } from '../../verdict/ownership.js';
 
 /** What may stand in green's way or surprise the user, and cannot be told for sure beforehand. */
-export async function cautionsFor(
+export async function preflightWarnings(
   client: Client,
   blue: StatefulSet,
   green: StatefulSet,

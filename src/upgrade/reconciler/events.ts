@@ -2,8 +2,8 @@ import type { Event } from 'kubernetes-types/core/v1.js';
 import { formatTimestamp } from '../../base/duration.js';
 import type { Client } from '../../kube/client.js';
 import { KNOWN } from '../../kube/resources.js';
-import { type Upgrade, WRITER } from '../resource/upgrade.js';
 import type { UpgradeStatus } from '../resource/schema.js';
+import { type Upgrade, WRITER } from '../resource/upgrade.js';
 
 const LONGEST_MESSAGE = 1000;
 
@@ -32,12 +32,12 @@ export function eventsBetween(
     },
   });
   const { phase, serving, refusal, failure = [], warnings = [], record } = status;
-  const news =
+  const phaseEvent =
     phase === 'Refused'
       ? event('Warning', phase, record.obstacles?.join('; ') ?? '')
       : event('Normal', phase, `statefulset/${serving} serves`);
   return [
-    ...(phase === old?.phase ? [] : [news]),
+    ...(phase === old?.phase ? [] : [phaseEvent]),
     ...(old?.failure ? [] : failure.map(({ code, message }) => event('Warning', code, message))),
     ...(refusal && refusal !== old?.refusal ? [event('Warning', 'Refused', refusal)] : []),
     ...warnings

@@ -2,75 +2,68 @@ import { allDone } from '../../base/all-done.js';
 import { deleteObject } from '../../deploy/execute/delete.js';
 import type { Client } from '../../kube/client.js';
 import { ApiError, hasCode, InvalidError } from '../../kube/errors.js';
-import { isRejection, pause } from '../../kube/http/retry.js';
+import { isRejection } from '../../kube/http/retry.js';
 import type { Unstructured } from '../../kube/objects.js';
 import { KNOWN } from '../../kube/resources.js';
-import { type Driver, type DriverFindings, EngineError, type Pair, reasonOf, type Side } from '../drivers/driver.js';
-import { setFinalizer } from '../resource/finalizer.js';
+import type { ClusterState } from '../cluster-state.js';
+import { type Driver, EngineError, type Pair, reasonOf, type Side } from '../drivers/driver.js';
+import { provision, saveBlueManifest } from '../green/provision.js';
 import { acquireLock } from '../locking/acquire.js';
-import { addMarks, removeMarks } from '../locking/annotations.js';
+import { addLockAnnotations, removeLockAnnotations } from '../locking/annotations.js';
 import { isClaimOf } from '../names.js';
 import { preflight } from '../preflight/preflight.js';
-import { provision, saveHome } from '../green/provision.js';
-import { returnSelector, setSelector, touch } from '../routing/selectors.js';
-import type { UpgradeRecord } from '../resource/schema.js';
-import { other } from '../step/actions.js';
-import type { Colour, Effect } from '../step/types.js';
-import { sweep } from './leftovers.js';
-import type { World } from '../cluster-state.js';
-
-/** What an effect has found out, for the record. */
-export interface Learned {
-  record?: Partial<UpgradeRecord>;
-  warnings?: string[];
-}
+import { setFinalizer } from '../resource/finalizer.js';
+import type { Colour } from '../resource/record.js';
+import { other } from '../resource/record.js';
+import { bumpResourceVersion, restoreSelectorOwners, setSelector } from '../routing/patches.js';
+import type { Effect, EffectResult } from '../step/types.js';
+import { deleteLeftovers } from './leftovers.js';
 
 /** kube-proxy can trail the EndpointSlices by a second, and sends clients back to the old side meanwhile. */
 const QUIET = 2500;
 const LONGEST_EVICTION = 15_000;
-const LONGEST_TOUCH = 2000;
+const LONGEST_BUMP = 2000;
 
 /** Carries out what `step` has decided. */
-export class Effects {
+export class Executor {
   constructor(
     private readonly client: Client,
     private readonly driver: Driver,
-    private readonly world: World,
+    private readonly cluster: ClusterState,
   ) {}
 
-  async perform(effect: Effect): Promise<Learned | undefined> {
-    const { client, driver, world } = this;
+  async perform(effect: Effect): Promise<EffectResult | undefined> {
+    const { client, driver, cluster } = this;
     switch (effect.type) {
       case 'preflight':
         return this.#preflight();
-      case 'mark':
-        await addMarks(client, world);
+      case 'annotateLock':
+        await addLockAnnotations(client, cluster);
         return undefined;
       case 'provision':
         return this.#provision();
       case 'compare':
-        return this.#learn(await driver.compare(this.#pair('green')), true);
+        return driver.compare(this.#pair('green'));
       case 'rehearse': {
-        const found = await driver.rehearse(this.#pair(effect.to), world.upgrade.spec.force ?? false);
-        // No obstacle stands in the way of going back.
-        const learned = this.#learn(found, effect.to === 'green');
+        const found = await driver.rehearse(this.#pair(effect.to), cluster.upgrade.spec.force ?? false);
         // It ages from its end, however long it took.
-        return { ...learned, record: { ...learned?.record, rehearsedAt: client.now() } };
+        return { ...found, rehearsedAt: client.now() };
       }
       case 'replicate':
-        return this.#learn(await driver.replicate(this.#pair(effect.to)), effect.to === 'green');
+        return driver.replicate(this.#pair(effect.to));
       case 'backfill':
-        return this.#learn(await driver.backfill?.(this.#pair(effect.to)), false);
-      case 'copyConfiguration':
-        return this.#learn(await driver.copyConfiguration?.(this.#pair(effect.to)), false);
+      case 'copyConfiguration': {
+        const found = await driver[effect.type]?.(this.#pair(effect.to));
+        return found && { notes: found.notes, warnings: found.warnings };
+      }
       case 'evict': {
         const side = this.#side(effect.side);
         return { warnings: [...(await this.#evict(side)), ...(await this.#copyLateWrites(side))] };
       }
-      case 'hold':
-      case 'release':
-        if (world.upgrade.metadata.deletionTimestamp) await removeMarks(client, world);
-        world.upgrade = await setFinalizer(client, world.upgrade, effect.type === 'hold');
+      case 'addFinalizer':
+      case 'removeFinalizer':
+        if (cluster.upgrade.metadata.deletionTimestamp) await removeLockAnnotations(client, cluster);
+        cluster.upgrade = await setFinalizer(client, cluster.upgrade, effect.type === 'addFinalizer');
         return undefined;
       case 'route':
         await allDone(effect.services.map((name) => this.#route(name, effect.to)));
@@ -81,99 +74,96 @@ export class Effects {
         return undefined;
       case 'seal':
       case 'open':
-        await driver[effect.type](this.#side(effect.side), world.memo);
+        await driver[effect.type](this.#side(effect.side), cluster.driverState);
         return undefined;
-      case 'tidy':
-        await driver.cleanUp(this.#side(effect.staying), world.side(other(effect.staying)), world.memo);
+      case 'cleanUp':
+        await driver.cleanUp(this.#side(effect.staying), cluster.side(other(effect.staying)), cluster.driverState);
         return undefined;
-      case 'touch':
-        await allDone((world.record.services ?? []).map(({ name }) => this.#touch(name)));
+      case 'bumpServices':
+        await allDone((cluster.record.services ?? []).map(({ name }) => this.#bumpResourceVersion(name)));
         return undefined;
-      case 'saveHome':
-        await saveHome(client, world);
+      case 'saveBlueManifest':
+        await saveBlueManifest(client, cluster);
         return undefined;
-      case 'retire':
-        await this.#retire(this.#side(effect.side));
+      case 'deleteStatefulSet':
+        await this.#deleteStatefulSet(this.#side(effect.side));
         return undefined;
       case 'deleteClaims':
         await this.#deleteClaims();
         return undefined;
-      case 'sweep':
-        await removeMarks(client, world);
-        await sweep(client, world, effect.staying);
+      case 'deleteLeftovers':
+        await removeLockAnnotations(client, cluster);
+        await deleteLeftovers(client, cluster, effect.staying);
         return undefined;
     }
   }
 
   #side(colour: Colour): Side {
-    const side = this.world.side(colour);
+    const side = this.cluster.side(colour);
     if (side) return side;
-    throw new EngineError(`statefulset/${this.world.record[colour]?.name} does not exist`);
+    throw new EngineError(`statefulset/${this.cluster.record[colour]?.name} does not exist`);
   }
 
   #pair(to: Colour): Pair {
-    return { ...this.world.memo, from: this.#side(other(to)), to: this.#side(to) };
+    return { ...this.cluster.driverState, from: this.#side(other(to)), to: this.#side(to) };
   }
 
-  #learn(findings: DriverFindings | undefined, areObstacles: boolean): Learned | undefined {
-    if (!findings) return undefined;
-    const { errors: obstacles, warnings, notes } = findings;
-    return {
-      record: { notes: { ...this.world.memo.notes, ...notes }, obstacles: areObstacles ? obstacles : [] },
-      warnings,
-    };
+  async #preflight(): Promise<EffectResult> {
+    const { client, driver, cluster } = this;
+    const { plan, generation, errors, warnings } = await preflight(
+      client,
+      driver,
+      cluster.upgrade.metadata,
+      cluster.upgrade.spec,
+    );
+    const conflicts = plan ? await acquireLock(client, cluster, plan, generation) : [];
+    return { plan: conflicts.length === 0 ? plan : undefined, errors: [...errors, ...conflicts], warnings };
   }
 
-  async #preflight(): Promise<Learned> {
-    const { client, driver, world } = this;
-    const found = await preflight(client, driver, world.upgrade.metadata, world.upgrade.spec);
-    if (found.record.obstacles.length > 0) return found;
-    return { ...found, record: { ...found.record, obstacles: await acquireLock(client, world, found) } };
-  }
-
-  async #provision(): Promise<Learned | undefined> {
+  async #provision(): Promise<EffectResult | undefined> {
     try {
-      await provision(this.client, this.world, this.driver);
+      await provision(this.client, this.cluster, this.driver);
       return undefined;
     } catch (error) {
       if (!(error instanceof InvalidError) && !isRejection(error)) throw error;
-      if (this.world.record.stage !== 'Provisioning') throw new EngineError(error.message);
-      return { record: { obstacles: [`green could not be made: ${error.message}`] } };
+      if (this.cluster.record.stage !== 'Provisioning') throw new EngineError(error.message);
+      return { errors: [`green could not be made: ${error.message}`] };
     }
   }
 
   async #route(name: string, to: Colour | 'original'): Promise<void> {
-    const { client, world } = this;
-    const moved = world.record.services?.find((service) => service.name === name);
-    const [live, selector] = [world.services.get(name), moved && world.selectorFor(moved, to)];
+    const { client, cluster } = this;
+    const moved = cluster.record.services?.find((service) => service.name === name);
+    const [live, selector] = [cluster.services.get(name), moved && cluster.selectorFor(moved, to)];
     if (!moved || !live || !selector) return;
     const routed = await setSelector(client, live, selector);
-    world.services.set(name, routed);
-    if (to === 'original') await returnSelector(client, routed, moved);
+    cluster.services.set(name, routed);
+    if (to === 'original') await restoreSelectorOwners(client, routed, moved);
   }
 
   /** Writes stand still meanwhile. Where the server will not take this, it has not taken a move of the Service either. */
-  async #touch(name: string): Promise<void> {
-    const live = this.world.services.get(name);
-    const hasty = this.client.with({ retryTimeout: 0, signal: AbortSignal.timeout(LONGEST_TOUCH) });
+  async #bumpResourceVersion(name: string): Promise<void> {
+    const live = this.cluster.services.get(name);
+    const hasty = this.client.with({ retryTimeout: 0, signal: AbortSignal.timeout(LONGEST_BUMP) });
     try {
-      if (live) this.world.services.set(name, await touch(hasty, live));
+      if (live) this.cluster.services.set(name, await bumpResourceVersion(hasty, live));
     } catch (error) {
       if (hasCode(error, 409) || !(error instanceof ApiError || hasty.signal.aborted)) throw error;
-      this.world.expire();
+      this.cluster.expire();
     }
   }
 
   async #evict(side: Side): Promise<string[]> {
-    const began = performance.now();
-    for (let lastSeen = began; performance.now() - lastSeen < QUIET; ) {
-      if ((await this.driver.evict(side, this.world.memo)) > 0) lastSeen = performance.now();
-      if (performance.now() - began > LONGEST_EVICTION) {
+    const { clock } = this.client;
+    const began = clock.monotonic();
+    for (let lastSeen = began; clock.monotonic() - lastSeen < QUIET; ) {
+      if ((await this.driver.evict(side, this.cluster.driverState)) > 0) lastSeen = clock.monotonic();
+      if (clock.monotonic() - began > LONGEST_EVICTION) {
         return [
           `clients keep coming back to statefulset/${side.name}, which takes no writes; they may address its pods by name or IP`,
         ];
       }
-      await pause(performance.now() - lastSeen < 1500 ? 5 : 50, this.client.signal);
+      await clock.sleep(clock.monotonic() - lastSeen < 1500 ? 5 : 50, this.client.signal);
     }
     return [];
   }
@@ -190,13 +180,13 @@ export class Effects {
     }
   }
 
-  async #retire({ name, statefulSet }: Side): Promise<void> {
-    const address = { resource: KNOWN.StatefulSet, namespace: this.world.namespace, name };
+  async #deleteStatefulSet({ name, statefulSet }: Side): Promise<void> {
+    const address = { resource: KNOWN.StatefulSet, namespace: this.cluster.namespace, name };
     await deleteObject(this.client, address, statefulSet as Unstructured);
   }
 
   async #deleteClaims(): Promise<void> {
-    const { namespace, claims, record } = this.world;
+    const { namespace, claims, record } = this.cluster;
     const blues = claims.filter(
       (claim) => record.blue && isClaimOf(claim, record.blue) && !claim.metadata?.deletionTimestamp,
     );

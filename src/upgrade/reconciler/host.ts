@@ -3,15 +3,14 @@ import type { LeaseLock } from '../../kube/lease.js';
 import type { Dial } from '../drivers/driver.js';
 import type { Upgrade } from '../resource/upgrade.js';
 
-/** Where a reconciler runs: in the command, or in the operator. */
+/** The process that runs a reconciler: the command, or the operator. */
 export interface Host {
   /** It must outlive an interrupt, which must not cut a switch in two. */
   client: Client;
   /** The Upgrade's own Lease, already held. */
-  tenure: Pick<LeaseLock, 'identity' | 'confirm' | 'fence'>;
+  lease: Pick<LeaseLock, 'identity' | 'confirm' | 'fence'>;
   dial: Dial;
-  /** True for the operator. */
-  isStanding: boolean;
+  isOperator: boolean;
   /** After each write to the status. */
   onStatus?(upgrade: Upgrade): void;
   /** The status holds each warning once, so only this tells of one that has come again. */
@@ -21,11 +20,11 @@ export interface Host {
 }
 
 /** Where a reconciler has got to, when there is nothing to do but wait. */
-export interface Pause {
+export interface ReconcileResult {
   /** None once it is deleted. */
   upgrade: Upgrade | undefined;
-  /** Its wish is met or refused. */
-  isAtRest: boolean;
-  /** When to look again. Infinite once it is finished or deleted. */
-  milliseconds: number;
+  /** The desired state is reached or refused. */
+  isIdle: boolean;
+  /** In milliseconds. Infinite once the Upgrade is finished or deleted. */
+  requeueAfter: number;
 }

@@ -1,4 +1,6 @@
+import type { Clock } from '../../base/clock.js';
 import { PermanentError, type SideView } from '../drivers/driver.js';
+import { isPreparing, switchoverIn } from '../resource/record.js';
 import type { Observed } from '../step/types.js';
 
 const STREAMS = ['none', 'connecting', 'copying', 'behind', 'close'];
@@ -22,57 +24,61 @@ function measuresOf({ stream, progress, copyPosition, backlog }: SideView): [nam
 }
 
 /**
- * For how long this host has seen an upgrade get no further than it had got before. A host that takes over starts
+ * For how long this process has seen an upgrade get no further than it had got before. One that takes over starts
  * afresh, so a pause costs no rollback.
  */
-export class Standstill {
+export class ProgressTracker {
   readonly #best = new Map<string, number>();
   #place = '';
-  #wish = '';
-  #incarnation: string | undefined;
+  #desired = '';
+  #runId: string | undefined;
   #stalledFor = 0;
   #wellSince: number | undefined;
   /** The last look, unless the time since does not count. */
   #countsFrom: number | undefined;
   #error: { message: string; isPermanent: boolean; at: number } | undefined;
 
-  constructor(private readonly now = () => performance.now()) {}
+  constructor(private readonly clock: Pick<Clock, 'monotonic'>) {}
 
   noteError(error: Error | undefined): void {
-    this.#error = error && { message: error.message, isPermanent: error instanceof PermanentError, at: this.now() };
+    this.#error = error && {
+      message: error.message,
+      isPermanent: error instanceof PermanentError,
+      at: this.clock.monotonic(),
+    };
   }
 
   measure({
     record,
-    wish,
+    desired,
     blue,
     green,
-  }: Pick<Observed, 'record' | 'wish' | 'blue' | 'green'>): Pick<Observed, 'stalledFor' | 'lastError'> {
-    const now = this.now();
-    const wished = [wish.state, wish.force].join();
+  }: Pick<Observed, 'record' | 'desired' | 'blue' | 'green'>): Pick<Observed, 'stalledFor' | 'lastError'> {
+    const now = this.clock.monotonic();
+    const asked = [desired.state, desired.force].join();
     // What was refused may be allowed now.
-    if (wished !== this.#wish && this.#error?.isPermanent) this.#error = undefined;
-    this.#wish = wished;
+    if (asked !== this.#desired && this.#error?.isPermanent) this.#error = undefined;
+    this.#desired = asked;
     const error = this.#error && now - this.#error.at < ERROR_LASTS ? this.#error : undefined;
 
     const view = (record.stage === 'Switched' ? blue : green).view;
-    const isPreparing = ['Provisioning', 'Replicating', 'Prepared'].includes(record.stage);
+    const isBeforeSwitch = isPreparing(record);
     // Green's pods have a deadline of their own, and green is not to blame for blue.
     const isTurnedAway = error !== undefined && !record.done?.includes('provision');
     const isStarting = green.health === 'starting' && view?.stream !== 'copying';
-    const isExcused = isPreparing && !isTurnedAway && (isStarting || !blue.view);
+    const isExcused = isBeforeSwitch && !isTurnedAway && (isStarting || !blue.view);
     const isWell =
-      (record.stage === 'Switched' || (isPreparing && !view?.backlog)) &&
+      (record.stage === 'Switched' || (isBeforeSwitch && !view?.backlog)) &&
       !error &&
       view?.stream === 'close' &&
       view.members === 'together';
 
     // A side that has restarted begins anew, and the limit on restarts sees to it that this ends.
-    this.#incarnation = view?.runId ?? this.#incarnation;
+    this.#runId = view?.runId ?? this.#runId;
     const isHeldUp = view?.awaits !== undefined && !view.progress;
     // A stream that keeps breaking goes back and forth between these two.
     const stage = record.stage === 'Prepared' ? 'Replicating' : record.stage;
-    const place = [stage, record.done, record.handover?.stage, wished, isHeldUp, this.#incarnation].join();
+    const place = [stage, record.done, switchoverIn(record)?.stage, asked, isHeldUp, this.#runId].join();
     const hasRecovered = now - (this.#wellSince ?? now) >= RECOVERED_AFTER;
     this.#wellSince = isWell ? (this.#wellSince ?? now) : undefined;
 

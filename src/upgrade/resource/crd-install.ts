@@ -1,6 +1,5 @@
 import type { Client } from '../../kube/client.js';
 import { hasCode, InvalidError, UnreachableError } from '../../kube/errors.js';
-import { pause } from '../../kube/http/retry.js';
 import type { KubeObject } from '../../kube/objects.js';
 import { versionPath } from '../../kube/resources.js';
 import { customResourceDefinition, DEFINITION_NAME, DEFINITIONS, isOutdated } from './crd.js';
@@ -36,15 +35,15 @@ function isEstablished(definition: Definition): boolean {
 async function install(client: Client): Promise<Installed> {
   const address = { resource: DEFINITIONS, name: DEFINITION_NAME };
   const wanted = customResourceDefinition();
-  const deadline = performance.now() + ESTABLISHED_WITHIN;
+  const deadline = client.clock.monotonic() + ESTABLISHED_WITHIN;
   let action: Installed = 'unchanged';
-  while (performance.now() < deadline) {
+  while (client.clock.monotonic() < deadline) {
     const found = await client.get<Definition>(address);
     if (found?.metadata?.deletionTimestamp)
       throw new InvalidError(`the definition ${DEFINITION_NAME} is being deleted`);
     if (found && !isOutdated(found, wanted)) {
       if (isEstablished(found) && (action === 'unchanged' || (await isServed(client)))) return action;
-      await pause(50, client.signal);
+      await client.clock.sleep(50, client.signal);
       continue;
     }
     // Either write fails where someone else, perhaps with a newer one, came in between.

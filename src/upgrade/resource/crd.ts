@@ -2,8 +2,8 @@ import * as z from 'zod/mini';
 import type { KubeObject, Unstructured } from '../../kube/objects.js';
 import { groupOf, type Resource } from '../../kube/resources.js';
 import { LONGEST_NAME, shortHash } from '../names.js';
-import { UPGRADES } from './upgrade.js';
 import { specSchema, statusSchema } from './schema.js';
+import { UPGRADES } from './upgrade.js';
 
 export const DEFINITIONS: Resource = {
   apiVersion: 'apiextensions.k8s.io/v1',

@@ -88,52 +88,39 @@ const serviceSchema = z.object({
   staysWith: optional(name()),
 });
 
-const handoverSchema = z.object({
+const switchoverSchema = z.object({
   to: z.enum(['blue', 'green']),
   stage: z.enum(['Fencing', 'Promoting', 'Aborting']),
   since: z.number(),
   fromIncarnation: text,
   toIncarnation: text,
-  /** A Service has led to `to`, which it does only after the drain. */
   wasRouted: optional(z.boolean()),
-  /** Since the switch was called off, the Services have got new versions, so that no move still on its way can land. */
   isTouched: optional(z.boolean()),
-  /** Forced: `to` takes over whatever it lacks. */
   isLossy: optional(z.boolean()),
 });
 
-/** All that the reconciler remembers. Each intent stands here before it is acted on. */
+/** A CRD's schema cannot say which fields go with which stage. record.ts does, and says what each means. */
 const recordSchema = z.object({
-  /** The phase within the present switchover, of which `commit --keep-name` makes a second. */
   stage: z.enum(PHASES),
   isSecond: optional(z.boolean()),
   blue: optional(sideSchema),
   green: optional(sideSchema),
-  /** Matches the pods of both sides. */
   podSelector: optional(text),
   port: optional(z.number()),
-  /** The ordinal of the pod that takes the writes. */
   leader: optional(z.number()),
   managedBy: optional(text),
-  /** Whether the side that serves is harmed if the Upgrade goes without our settings being taken off it. */
   needsTidy: optional(z.boolean()),
   services: optional(z.array(serviceSchema)),
-  /** The driver's own, and never secret. */
   notes: optional(labels()),
   obstacles: optional(z.array(text)),
-  /** What has been done in this switchover that cannot be seen by looking. */
   done: optional(z.array(z.enum(['preflight', 'provision', 'compare', 'saveHome', 'tidy']))),
   rehearsedAt: optional(z.number()),
-  handover: optional(handoverSchema),
-  /** A Service has led to the side that does not serve, whose clients are yet to be evicted. */
+  handover: optional(switchoverSchema),
   hasStrays: optional(z.boolean()),
   attempts: optional(z.number()),
   notBefore: optional(z.number()),
-  /** Green's, when it took over. After a restart it may have lost data, and must not be copied to blue. */
   promotedIncarnation: optional(text),
-  /** Why blue lacks writes for good. */
   loss: optional(text),
-  /** What `commit` was asked for when it began. */
   commit: optional(z.object({ keepName: z.boolean(), deleteVolumes: z.boolean() })),
 });
 
@@ -175,9 +162,9 @@ export const statusSchema = z.object({
 
 export type UpgradeSpec = z.infer<typeof specSchema>;
 export type UpgradeStatus = z.infer<typeof statusSchema>;
-export type UpgradeRecord = z.infer<typeof recordSchema>;
-export type Handover = z.infer<typeof handoverSchema>;
+export type StoredRecord = z.infer<typeof recordSchema>;
+export type RecordedSide = z.infer<typeof sideSchema>;
 export type MovedService = z.infer<typeof serviceSchema>;
 export type Failure = z.infer<typeof causeSchema>;
 export type Phase = (typeof PHASES)[number];
-export type State = (typeof STATES)[number];
+export type DesiredState = (typeof STATES)[number];

@@ -1,20 +1,15 @@
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
 import type { Pod, Service } from 'kubernetes-types/core/v1.js';
-import type { Client, JsonPatch } from '../../kube/client.js';
-import { fieldSetAt, fieldsOf, storable, union, withoutFields } from '../../kube/managed-fields.js';
-import { patchWithRetry, resourceVersionPrecondition } from '../../kube/patch-with-retry.js';
-import { KNOWN } from '../../kube/resources.js';
+import { fieldSetAt, fieldsOf } from '../../kube/managed-fields.js';
 import { labelOf, matches } from '../../verdict/ownership.js';
 import { REVISION_HASH } from '../../verdict/revisions.js';
 import type { Identified } from '../../verdict/types.js';
 import { PART, POD_NAME, SIDE } from '../names.js';
-import { WRITER } from '../resource/upgrade.js';
 import type { MovedService } from '../resource/schema.js';
 
 export type Selector = Record<string, string>;
 
-const SELECTOR = ['f:spec', 'f:selector'];
-const TOUCHED = 'rollwright.dev/touched';
+export const SELECTOR_FIELD = ['f:spec', 'f:selector'];
 const SET_BY_CONTROLLER = [POD_NAME, REVISION_HASH, 'apps.kubernetes.io/pod-index'];
 
 export function selects({ spec }: Service, pod: Identified): boolean {
@@ -40,7 +35,7 @@ export function missingLabel({ spec }: Service, template: Identified): string | 
 }
 
 export function describeService({ metadata, spec }: Service): MovedService {
-  const owners = (metadata?.managedFields ?? []).filter((entry) => fieldSetAt(fieldsOf(entry), SELECTOR));
+  const owners = (metadata?.managedFields ?? []).filter((entry) => fieldSetAt(fieldsOf(entry), SELECTOR_FIELD));
   const ports = spec?.ports ?? [];
   return {
     name: metadata?.name ?? '',
@@ -76,58 +71,4 @@ export function pinnedSelector(
   const pod = pods.find(({ metadata }) => metadata?.name === `${name}-${leader}`) ?? pods[0];
   const hash = pod && labelOf(pod, REVISION_HASH);
   return hash === undefined ? undefined : { ...shared, [REVISION_HASH]: hash };
-}
-
-/** Under a precondition, so that a former holder of the Lease cannot move a Service that has moved since. */
-export function setSelector(client: Client, service: Service, selector: Selector): Promise<Service> {
-  const { namespace, name = '', resourceVersion } = service.metadata ?? {};
-  const body: JsonPatch = [
-    { op: 'add', path: '/spec/selector', value: selector },
-    resourceVersionPrecondition(resourceVersion),
-  ];
-  return client.patch<Service>({ resource: KNOWN.Service, namespace, name }, { type: 'json', body }, WRITER);
-}
-
-/** Gives the Service a new version, and leaves it as it was. A write that changes nothing would keep the old one. */
-export async function touch(client: Client, service: Service): Promise<Service> {
-  const { namespace, name = '', resourceVersion } = service.metadata ?? {};
-  const annotate = (value: string | null, precondition?: object) =>
-    client.patch<Service>(
-      { resource: KNOWN.Service, namespace, name },
-      { type: 'merge', body: { metadata: { ...precondition, annotations: { [TOUCHED]: value } } } },
-      WRITER,
-    );
-  await annotate(resourceVersion ?? '', { resourceVersion });
-  return annotate(null);
-}
-
-/** Setting the selector and giving it back are two writes, and a kill may come between them. */
-export function isReturned(live: Service, before: MovedService): boolean {
-  const isOurs = ({ owners }: MovedService) => owners.some(({ manager }) => manager === WRITER.fieldManager);
-  return isOurs(before) || !isOurs(describeService(live));
-}
-
-/** Gives the selector back to whoever set it, so that their next apply can change it without a conflict. */
-export async function returnSelector(client: Client, service: Service, { owners, name }: MovedService): Promise<void> {
-  const edit = ({ metadata }: Service): JsonPatch => {
-    const entries = (metadata?.managedFields ?? []).map((entry) => {
-      const isOwner =
-        !entry.subresource &&
-        owners.some(({ manager, operation }) => manager === entry.manager && operation === entry.operation);
-      return {
-        ...entry,
-        fieldsV1: isOwner
-          ? union(fieldsOf(entry), { 'f:spec': { 'f:selector': {} } })
-          : withoutFields(fieldsOf(entry), SELECTOR),
-      };
-    });
-    return [{ op: 'add', path: '/metadata/managedFields', value: storable(entries) }];
-  };
-  await patchWithRetry(
-    client,
-    { resource: KNOWN.Service, namespace: service.metadata?.namespace, name },
-    service,
-    edit,
-    WRITER,
-  );
 }

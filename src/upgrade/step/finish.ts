@@ -1,20 +1,20 @@
-import type { UpgradeRecord } from '../resource/schema.js';
+import type { Colour, CommittingRecord, PreparingRecord, RollingBackRecord } from '../resource/record.js';
 import {
   awaitView,
+  cleanUp,
+  degraded,
   halt,
-  isDone,
   isOverdue,
   isReady,
   keepRouted,
   lastingError,
   nameOf,
-  rest,
   routeTo,
-  tidy,
+  save,
   wait,
-  withDeed,
+  withDone,
 } from './actions.js';
-import type { Action, Colour, Observed, SideState } from './types.js';
+import type { Action, Observed, SideState } from './types.js';
 
 // Removing one side. From here there is no way to the other ending.
 
@@ -22,89 +22,92 @@ function isGone({ presence, hasPods }: SideState): boolean {
   return presence !== 'present' && presence !== 'terminating' && !hasPods;
 }
 
-function removal(observed: Observed, side: Colour): Action | undefined {
-  if (observed[side].presence === 'present') return { type: 'retire', side };
+function deletion(observed: Observed<CommittingRecord | RollingBackRecord>, side: Colour): Action | undefined {
+  if (observed[side].presence === 'present') return { type: 'deleteStatefulSet', side };
   return isGone(observed[side]) ? undefined : wait(`waiting for ${nameOf(observed, side)} to go`);
 }
 
 /** An upgrade ends as complete, so it does not end while the side that stays is down. */
-function conclude(observed: Observed, staying: Colour): Action {
+function conclude(observed: Observed<CommittingRecord | RollingBackRecord>, staying: Colour): Action {
   const { isDeleted, record } = observed;
   const { presence, health, summary } = observed[staying];
   if (presence === 'present' && !isReady(observed[staying]) && !isDeleted) {
     const message = `waiting for ${nameOf(observed, staying)}: ${summary}`;
-    return health === 'failed' || isOverdue(observed) ? rest(message, true) : wait(message);
+    return health === 'failed' || isOverdue(observed) ? degraded(message) : wait(message);
   }
-  return { type: 'sweep', staying, next: { ...record, stage: staying === 'green' ? 'Committed' : 'RolledBack' } };
-}
-
-/** The switchover of `--keep-name`: from green to a new StatefulSet with blue's name. */
-function secondSwitchover({ record }: Observed): UpgradeRecord {
-  const { podSelector, port, leader, services, notes, commit, managedBy, needsTidy } = record;
-  const home = record.blue && { name: record.blue.name, claimTemplates: record.green?.claimTemplates ?? [] };
   return {
-    stage: 'Provisioning',
-    isSecond: true,
-    blue: record.green,
-    green: home,
-    podSelector,
-    port,
-    leader,
-    services,
-    notes,
-    commit,
-    managedBy,
-    needsTidy,
+    type: 'deleteLeftovers',
+    staying,
+    next: { ...record, stage: staying === 'green' ? 'Committed' : 'RolledBack' },
   };
 }
 
-export function committing(observed: Observed): Action {
+/** The switchover of `--keep-name`: from green to a new StatefulSet with blue's name. */
+function renaming(record: CommittingRecord): PreparingRecord {
+  const { blue, green, podSelector, port, leader, services, notes, commit, managedBy, needsCleanup } = record;
+  return {
+    ...{ podSelector, port, leader, services, notes, commit, managedBy, needsCleanup },
+    stage: 'Provisioning',
+    isRenaming: true,
+    blue: green,
+    green: { name: blue.name, claimTemplates: green.claimTemplates },
+    done: [],
+    errors: [],
+  };
+}
+
+export function committing(observed: Observed<CommittingRecord>): Action {
   const { blue, green, isDeleted } = observed;
-  const { commit, isSecond } = observed.record;
-  const isComingHome = commit?.keepName && !isSecond;
+  const { commit, isRenaming } = observed.record;
+  const mustRename = commit.keepName && !isRenaming;
   if (green.presence !== 'present')
     return halt(observed, `${nameOf(observed, 'green')} was deleted, so blue is kept as it is`);
-  const route = isSecond && isGone(blue) ? routeTo(observed, 'original') : keepRouted(observed, 'green');
+  const route = isRenaming && isGone(blue) ? routeTo(observed, 'original') : keepRouted(observed, 'green');
   if (route) return route;
-  if (isComingHome && !isDone(observed, 'saveHome')) return { type: 'saveHome', next: withDeed(observed, 'saveHome') };
+  if (mustRename && !observed.record.done.includes('saveBlueManifest'))
+    return { type: 'saveBlueManifest', next: withDone(observed.record, 'saveBlueManifest') };
 
-  const deletesClaims = commit?.deleteVolumes && !isSecond && blue.presence !== 'foreign' && blue.hasClaims;
-  if (blue.presence === 'present' || deletesClaims || !isDone(observed, 'tidy')) {
+  const deletesClaims = commit.deleteVolumes && !isRenaming && blue.presence !== 'foreign' && blue.hasClaims;
+  if (blue.presence === 'present' || deletesClaims || !observed.record.done.includes('cleanUp')) {
     if (!green.view) return awaitView(observed, 'green');
     const hasLostAll =
-      green.view.isEmpty && green.view.runId !== observed.record.promotedIncarnation && blue.view?.isEmpty !== true;
+      green.view.isEmpty && green.view.runId !== observed.record.promotedRunId && blue.view?.isEmpty !== true;
     if (hasLostAll)
       return halt(observed, `${nameOf(observed, 'green')} came back empty from a restart, so blue's data is kept`);
   }
-  if (lastingError(observed) && !isDeleted) return rest(`the commit cannot go on: ${observed.lastError}`, true);
-  if (!isDone(observed, 'tidy')) return tidy(observed, 'green');
-  const removing = removal(observed, 'blue');
-  if (removing) return removing;
+  if (lastingError(observed) && !isDeleted) return degraded(`the commit cannot go on: ${observed.lastError}`);
+  if (!observed.record.done.includes('cleanUp')) return cleanUp(observed, 'green');
+  const deleting = deletion(observed, 'blue');
+  if (deleting) return deleting;
   if (deletesClaims) return { type: 'deleteClaims' };
-  if (isComingHome && !isDeleted) return { type: 'record', record: secondSwitchover(observed) };
+  if (mustRename && !isDeleted) return save(renaming(observed.record));
   return conclude(observed, 'green');
 }
 
-function tidyBlue(observed: Observed): Action {
+function cleanUpBlue(observed: Observed<RollingBackRecord>): Action {
   const { blue, isDeleted, lastError, record } = observed;
   const name = nameOf(observed, 'blue');
   if (!blue.view) {
-    if (!isDeleted) return wait(`waiting for ${name} before green is removed: ${blue.unseen}`);
-    return isOverdue(observed) ? { type: 'release' } : awaitView(observed, 'blue');
+    if (!isDeleted) return wait(`waiting for ${name} before green is removed: ${blue.viewError}`);
+    return isOverdue(observed) ? { type: 'removeFinalizer' } : awaitView(observed, 'blue');
   }
-  if (!lastingError(observed)) return tidy(observed, 'blue');
-  if (record.needsTidy && !isDeleted) return rest(`what is ours cannot be taken off ${name}: ${lastError}`, true);
-  return { type: 'record', record: withDeed(observed, 'tidy'), warning: `blue keeps our settings: ${lastError}` };
+  if (!lastingError(observed)) return cleanUp(observed, 'blue');
+  if (record.needsCleanup && !isDeleted) return degraded(`what is ours cannot be taken off ${name}: ${lastError}`);
+  return save(withDone(record, 'cleanUp'), `blue keeps our settings: ${lastError}`);
 }
 
-export function rollingBack(observed: Observed): Action {
+export function rollingBack(observed: Observed<RollingBackRecord>): Action {
   const { blue, green, record } = observed;
   if (blue.presence !== 'present' && !isGone(green))
     return halt(observed, `${nameOf(observed, 'blue')} was deleted, so green is kept as it is`);
   // The user's own selector would take in green's pods, so it comes back only when they are gone.
-  const route = routeTo(observed, isGone(green) && !record.isSecond ? 'original' : 'blue');
+  const route = routeTo(observed, isGone(green) && !record.isRenaming ? 'original' : 'blue');
   if (route) return route;
-  if (isDone(observed, 'compare') && !isDone(observed, 'tidy') && blue.presence === 'present')
-    return tidyBlue(observed);
-  return removal(observed, 'green') ?? conclude(observed, 'blue');
+  if (
+    observed.record.done.includes('compare') &&
+    !observed.record.done.includes('cleanUp') &&
+    blue.presence === 'present'
+  )
+    return cleanUpBlue(observed);
+  return deletion(observed, 'green') ?? conclude(observed, 'blue');
 }

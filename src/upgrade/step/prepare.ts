@@ -1,22 +1,21 @@
-import type { Failure, Phase } from '../resource/schema.js';
-import { beginHandover } from './switchover.js';
+import type { CheckingRecord, PreparingRecord, UpgradeRecord } from '../resource/record.js';
+import type { Failure } from '../resource/schema.js';
 import {
   awaitView,
   backfill,
-  giveUp,
-  isDone,
+  degraded,
+  idle,
   isOverdue,
   keepRouted,
   lastingError,
   nameOf,
-  record,
-  rehearse,
-  rest,
   routeTo,
+  save,
   wait,
-  wantsBack,
-  withDeed,
+  wantsRollback,
+  withDone,
 } from './actions.js';
+import { beginSwitchover } from './switchover.js';
 import type { Action, Observed } from './types.js';
 
 // From Checking to Prepared. Blue serves throughout, so green can be given up at any point.
@@ -26,7 +25,7 @@ const QUIET_BEFORE_SWITCH = 1200;
 /** Each try stops the writes for up to a second. These span some six minutes. */
 const MOST_SWITCHES = 10;
 
-function obstacle(message: string): Failure {
+function checkFailed(message: string): Failure {
   return {
     code: 'CheckFailed',
     message,
@@ -40,65 +39,70 @@ function overdue(message: string): Failure[] {
   return [{ code: 'ProgressDeadlineExceeded', message, hint }];
 }
 
-export function checking(observed: Observed): Action {
+/** Goes back by itself, which is for a green that has not served. */
+function giveUp({ record }: Observed<PreparingRecord>, failure: Failure[]): Action {
+  return { type: 'record', record: { ...record, stage: 'RollingBack' }, failure };
+}
+
+export function checking(observed: Observed<CheckingRecord>): Action {
+  const { errors } = observed.record;
   // The preflight makes blue's link Service, which would keep deploys out for good.
-  const end = (stage: Phase): Action => ({ type: 'sweep', staying: 'blue', next: { ...observed.record, stage } });
-  if (wantsBack(observed)) return end('RolledBack');
-  if (!isDone(observed, 'preflight')) return { type: 'preflight', next: withDeed(observed, 'preflight') };
-  return observed.record.obstacles?.length ? end('Refused') : record(observed, { stage: 'Provisioning' });
+  const end = (next: UpgradeRecord): Action => ({ type: 'deleteLeftovers', staying: 'blue', next });
+  if (wantsRollback(observed)) return end({ stage: 'RolledBack' });
+  return errors.length > 0 ? end({ stage: 'Refused', errors }) : { type: 'preflight' };
 }
 
 /** What ends or interrupts any of the stages before the switch. */
-function interruption(observed: Observed): Action | undefined {
+function interruption(observed: Observed<PreparingRecord>): Action | undefined {
   const { green, blue } = observed;
-  const { obstacles = [] } = observed.record;
-  if (wantsBack(observed)) return record(observed, { stage: 'RollingBack' });
+  const { errors } = observed.record;
+  if (wantsRollback(observed)) return save({ ...observed.record, stage: 'RollingBack' });
   if (blue.presence !== 'present')
-    return rest(`${nameOf(observed, 'blue')} was deleted, so green is kept as it is`, true);
-  if (obstacles.length > 0) return giveUp(observed, obstacles.map(obstacle));
+    return degraded(`${nameOf(observed, 'blue')} was deleted, so green is kept as it is`);
+  if (errors.length > 0) return giveUp(observed, errors.map(checkFailed));
   if (green.presence === 'foreign')
-    return giveUp(observed, [obstacle(`someone else has made a ${nameOf(observed, 'green')}`)]);
+    return giveUp(observed, [checkFailed(`someone else has made a ${nameOf(observed, 'green')}`)]);
   const error = lastingError(observed);
   const stuck = error ? giveUp(observed, overdue(error)) : undefined;
-  if (!isDone(observed, 'provision'))
-    return stuck ?? (observed.lacksMarks ? { type: 'mark' } : routeTo(observed, 'blue'));
+  if (!observed.record.done.includes('provision'))
+    return stuck ?? (observed.lacksLockAnnotations ? { type: 'annotateLock' } : routeTo(observed, 'blue'));
   if (green.presence !== 'present')
-    return giveUp(observed, [{ ...obstacle(`${nameOf(observed, 'green')} was deleted`), code: 'Deleted' }]);
+    return giveUp(observed, [{ ...checkFailed(`${nameOf(observed, 'green')} was deleted`), code: 'Deleted' }]);
   if (green.health === 'failed') return giveUp(observed, green.causes);
   return stuck ?? keepRouted(observed, 'blue');
 }
 
 /** Waits for both engines to answer. Only green can be at fault for not doing so. */
-function awaitViews(observed: Observed): Action {
+function awaitViews(observed: Observed<PreparingRecord>): Action {
   const { blue, green } = observed;
   if (!blue.view) return awaitView(observed, 'blue');
   if (green.health === 'starting') return wait(`waiting for ${nameOf(observed, 'green')}: ${green.summary}`);
-  const message = `${nameOf(observed, 'green')} is ready, but ${green.unseen ?? observed.lastError}`;
+  const message = `${nameOf(observed, 'green')} is ready, but ${green.viewError ?? observed.lastError}`;
   return isOverdue(observed) ? giveUp(observed, overdue(message)) : wait(message);
 }
 
-export function provisioning(observed: Observed): Action {
+export function provisioning(observed: Observed<PreparingRecord>): Action {
   const { blue, green } = observed;
   const interrupted = interruption(observed);
   if (interrupted) return interrupted;
 
-  if (!isDone(observed, 'provision')) {
+  if (!observed.record.done.includes('provision')) {
     if (observed.services.some(({ leadsTo }) => !leadsTo.blue))
       return wait(`waiting for a pod of ${nameOf(observed, 'blue')}`);
     if (green.presence === 'absent' && green.hasClaims) {
       return giveUp(observed, [
-        obstacle(`a volume claim with a name for ${nameOf(observed, 'green')} has appeared, and may hold old data`),
+        checkFailed(`a volume claim with a name for ${nameOf(observed, 'green')} has appeared, and may hold old data`),
       ]);
     }
-    return { type: 'provision', next: withDeed(observed, 'provision') };
+    return { type: 'provision', next: withDone(observed.record, 'provision') };
   }
   if (!blue.view || !green.view || green.health === 'starting') return awaitViews(observed);
-  if (!isDone(observed, 'compare')) return { type: 'compare', next: withDeed(observed, 'compare') };
-  return record(observed, { stage: 'Replicating' });
+  if (!observed.record.done.includes('compare')) return { type: 'compare', next: withDone(observed.record, 'compare') };
+  return save({ ...observed.record, stage: 'Replicating' });
 }
 
 /** What is still to do or to wait for until green is close behind blue, if anything. */
-function catchUp(observed: Observed): Action | undefined {
+function catchUp(observed: Observed<PreparingRecord>): Action | undefined {
   const { blue, green, stalledFor, limits, lastError } = observed;
   const [from, to] = [nameOf(observed, 'blue'), nameOf(observed, 'green')];
   if (!observed.hasLinks) return { type: 'provision' };
@@ -126,25 +130,26 @@ function catchUp(observed: Observed): Action | undefined {
   return green.health === 'complete' ? undefined : wait(`waiting for ${to}: ${green.summary}`);
 }
 
-export function replicating(observed: Observed): Action {
+export function replicating(observed: Observed<PreparingRecord>): Action {
   const pending = interruption(observed) ?? catchUp(observed);
   if (pending) return pending;
   const { rehearsedAt, notBefore = 0 } = observed.record;
-  if (rehearsedAt === undefined) return rehearse(observed, 'green');
-  return record(observed, {
+  if (rehearsedAt === undefined) return { type: 'rehearse', to: 'green' };
+  return save({
+    ...observed.record,
     stage: 'Prepared',
     rehearsedAt: undefined,
     notBefore: Math.max(notBefore, observed.now + QUIET_BEFORE_SWITCH),
   });
 }
 
-export function prepared(observed: Observed): Action {
+export function prepared(observed: Observed<PreparingRecord>): Action {
   const interrupted = interruption(observed);
   if (interrupted) return interrupted;
-  if (catchUp(observed)) return record(observed, { stage: 'Replicating', rehearsedAt: undefined });
-  if (observed.wish.state === 'Prepared')
-    return rest(`${nameOf(observed, 'green')} follows ${nameOf(observed, 'blue')}, which still serves`);
+  if (catchUp(observed)) return save({ ...observed.record, stage: 'Replicating', rehearsedAt: undefined });
+  if (observed.desired.state === 'Prepared')
+    return idle(`${nameOf(observed, 'green')} follows ${nameOf(observed, 'blue')}, which still serves`);
   if ((observed.record.attempts ?? 0) >= MOST_SWITCHES)
-    return giveUp(observed, [obstacle(`the switch was called off ${MOST_SWITCHES} times`)]);
-  return beginHandover(observed, 'green');
+    return giveUp(observed, [checkFailed(`the switch was called off ${MOST_SWITCHES} times`)]);
+  return beginSwitchover(observed);
 }

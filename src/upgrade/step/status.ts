@@ -1,23 +1,26 @@
 import { formatTimestamp } from '../../base/duration.js';
+import type { UpgradeRecord } from '../resource/record.js';
+import { switchoverIn } from '../resource/record.js';
+import { encodeRecord } from '../resource/record-format.js';
+import type { DesiredState, Failure, Phase, UpgradeStatus } from '../resource/schema.js';
 import type { Upgrade } from '../resource/upgrade.js';
-import type { Failure, Phase, State, UpgradeRecord, UpgradeStatus } from '../resource/schema.js';
-import { rollbackObstacle } from './switched.js';
-import type { Observed, Outlook } from './types.js';
+import { rollbackBlocker } from './blockers.js';
+import type { Observed, StatusSummary } from './types.js';
 
 type Condition = NonNullable<UpgradeStatus['conditions']>[number];
 
-export interface News {
+export interface StatusUpdate {
   record: UpgradeRecord;
   /** None while there is more to do at once. */
-  outlook?: Outlook | undefined;
+  summary?: StatusSummary | undefined;
   failure?: Failure[] | undefined;
   warnings: readonly string[];
 }
 
 const WARNINGS_KEPT = 30;
 const BEFORE_SWITCH: readonly Phase[] = ['Checking', 'Provisioning', 'Replicating', 'Prepared'];
-/** The phases in which each wish is met. */
-const MET: Readonly<Record<State, readonly Phase[]>> = {
+/** The phases in which each desired state is reached. */
+const REACHED_IN: Readonly<Record<DesiredState, readonly Phase[]>> = {
   Prepared: ['Prepared', 'Switched'],
   Switched: ['Switched'],
   Committed: ['Committed'],
@@ -35,43 +38,35 @@ const DOING: Readonly<Partial<Record<Phase, string>>> = {
 };
 
 /** The second switchover of `--keep-name` is part of the commit, however it ends. */
-function phaseOf({ stage, isSecond }: UpgradeRecord): Phase {
-  if (!isSecond) return stage;
+function phaseOf({ stage, isRenaming }: UpgradeRecord): Phase {
+  if (!isRenaming) return stage;
   return stage === 'Committed' || stage === 'RolledBack' ? 'Committed' : 'Committing';
 }
 
-function servingOf({ stage, handover, blue, green }: UpgradeRecord): string | undefined {
-  const isGreen = handover
-    ? (handover.to === 'green') === (handover.stage === 'Promoting')
-    : ['Switched', 'Committing', 'Committed'].includes(stage);
-  return (isGreen ? green : blue)?.name;
-}
-
-export function conditionIn({ status }: Upgrade, type: 'Ready' | 'Progressing'): Condition['status'] | undefined {
-  return status?.conditions?.find((condition) => condition.type === type)?.status;
-}
-
-/** Whether the reconciler has come to rest on the spec as it is now. */
-export function isAtRest(upgrade: Upgrade): boolean {
-  const { metadata, status } = upgrade;
-  return status?.observedGeneration === metadata.generation && conditionIn(upgrade, 'Progressing') === 'False';
+function servingOf(record: UpgradeRecord): string | undefined {
+  const switchover = switchoverIn(record);
+  const isGreen = switchover
+    ? (switchover.to === 'green') === (switchover.stage === 'Promoting')
+    : ['Switched', 'Committing', 'Committed'].includes(record.stage);
+  return (isGreen ? record.green : record.blue)?.name;
 }
 
 /** The status that goes with a record: the same facts, for people and for `kubectl wait`. */
 export function statusOf(
   { metadata, spec, status: old }: Upgrade,
   observed: Pick<Observed, 'now' | 'blue' | 'green'>,
-  news: News,
+  update: StatusUpdate,
 ): UpgradeStatus {
-  const { record, outlook, failure = old?.failure } = news;
+  const { record, summary, failure = old?.failure } = update;
   const phase = phaseOf(record);
   const isGoingOn = old?.record.stage === record.stage && old.refusal === undefined;
-  const opening = phase === 'Refused' ? record.obstacles?.join('\n') : DOING[record.stage];
-  const message = outlook?.message ?? (isGoingOn ? old.message : (opening ?? phase));
-  const obstacle = phase === 'Switched' ? rollbackObstacle({ ...observed, record }) : undefined;
+  const opening = record.stage === 'Refused' ? record.errors.join('\n') : DOING[record.stage];
+  const message = summary?.message ?? (isGoingOn ? old.message : (opening ?? phase));
+  const blocker =
+    record.stage === 'Switched' && !record.isRenaming ? rollbackBlocker({ ...observed, record }) : undefined;
   const rollbackAvailable =
-    BEFORE_SWITCH.includes(phase) || phase === 'Switching' || (phase === 'Switched' && !obstacle);
-  const isResting = outlook?.isAtRest ?? false;
+    BEFORE_SWITCH.includes(phase) || phase === 'Switching' || (phase === 'Switched' && !blocker);
+  const isIdle = summary?.isIdle ?? false;
   const isFailed = failure !== undefined || phase === 'Refused';
   const follower = observed[record.stage === 'Switched' ? 'blue' : 'green'].view?.progress;
   const copy = BEFORE_SWITCH.includes(record.stage) ? follower : undefined;
@@ -96,28 +91,28 @@ export function statusOf(
     message,
     serving: servingOf(record) ?? metadata.name,
     rollbackAvailable,
-    rollbackObstacle: obstacle,
-    refusal: outlook?.refusal,
+    rollbackObstacle: blocker,
+    refusal: summary?.refusal,
     failure,
     progress: copied && {
       bytesCopied: copied.bytesCopied,
       bytesTotal: copied.bytesTotal,
       lagBytes: follower?.lagBytes,
     },
-    warnings: [...new Set([...(old?.warnings ?? []), ...news.warnings])].slice(-WARNINGS_KEPT),
+    warnings: [...new Set([...(old?.warnings ?? []), ...update.warnings])].slice(-WARNINGS_KEPT),
     conditions: [
       condition(
         'Ready',
-        isResting &&
-          MET[spec.state].includes(phase) &&
-          !outlook?.refusal &&
-          !outlook?.isUnwell &&
+        isIdle &&
+          REACHED_IN[spec.state].includes(phase) &&
+          !summary?.refusal &&
+          !summary?.isDegraded &&
           (!isFailed || spec.state === 'RolledBack'),
       ),
-      condition('Progressing', !isResting),
-      condition('RollbackAvailable', rollbackAvailable, obstacle ?? ''),
+      condition('Progressing', !isIdle),
+      condition('RollbackAvailable', rollbackAvailable, blocker ?? ''),
       condition('Failed', isFailed, isFailed ? (failure?.[0]?.message ?? message) : ''),
     ],
-    record,
+    record: encodeRecord(record),
   };
 }

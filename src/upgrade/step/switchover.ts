@@ -1,19 +1,25 @@
 import type { SideView } from '../drivers/driver.js';
-import type { Handover, UpgradeRecord } from '../resource/schema.js';
-import { awaitView, isOpen, nameOf, other, record, rehearse, routeTo, wait, wantsBack } from './actions.js';
-import type { Action, Colour, Observed } from './types.js';
+import { DRAIN_LIMIT } from '../drivers/driver.js';
+import type {
+  PreparingRecord,
+  SwitchedRecord,
+  Switchover,
+  SwitchoverRecord,
+  UpgradeRecord,
+} from '../resource/record.js';
+import { other } from '../resource/record.js';
+import { awaitView, isOpen, nameOf, routeTo, save, wait, wantsRollback } from './actions.js';
+import type { Action, Observed } from './types.js';
 
 // Fence, drain, route, promote and evict, in either direction. Writes stand still from the fence to the promotion.
 
-/** How long the fence and the drain may take before `from` is opened again. */
-const DRAIN_LIMIT = 1000;
 const AT_ONCE = 2;
 /** What an older rehearsal found may have changed. It must outlast the next look, also on a slow cluster. */
 const REHEARSAL_LASTS = 15_000;
 const LONGEST_DELAY = 60_000;
 
-interface Ends {
-  handover: Handover;
+interface Direction {
+  switchover: Switchover;
   from: SideView | undefined;
   to: SideView | undefined;
   fromRestarted: boolean;
@@ -22,141 +28,157 @@ interface Ends {
   routed: 'none' | 'some' | 'all';
 }
 
-function endsOf(observed: Observed, handover: Handover): Ends {
-  const [from, to] = [observed[other(handover.to)].view, observed[handover.to].view];
+function directionOf(observed: Observed<SwitchoverRecord>, switchover: Switchover): Direction {
+  const [from, to] = [observed[other(switchover.to)].view, observed[switchover.to].view];
   const services = observed.services.filter(({ takesClients }) => takesClients);
-  const moved = services.filter(({ leadsTo }) => leadsTo[handover.to]).length;
+  const moved = services.filter(({ leadsTo }) => leadsTo[switchover.to]).length;
   return {
-    handover,
+    switchover,
     from,
     to,
-    fromRestarted: from !== undefined && from.runId !== handover.fromIncarnation,
-    toRestarted: to !== undefined && to.runId !== handover.toIncarnation,
+    fromRestarted: from !== undefined && from.runId !== switchover.fromRunId,
+    toRestarted: to !== undefined && to.runId !== switchover.toRunId,
     routed: moved === 0 ? 'none' : moved === services.length ? 'all' : 'some',
   };
 }
 
-function enter(observed: Observed, handover: Handover, stage: Handover['stage'], warning?: string): Action {
+function enter(
+  observed: Observed<SwitchoverRecord>,
+  switchover: Switchover,
+  stage: Switchover['stage'],
+  warning?: string,
+): Action {
   const wasRouted =
-    handover.wasRouted || handover.stage === 'Promoting' || endsOf(observed, handover).routed !== 'none';
-  return record(observed, { handover: { ...handover, stage, wasRouted, isTouched: undefined } }, warning);
+    switchover.wasRouted || switchover.stage === 'Promoting' || directionOf(observed, switchover).routed !== 'none';
+  return save(
+    { ...observed.record, switchover: { ...switchover, stage, wasRouted, hasBumpedServices: undefined } },
+    warning,
+  );
 }
 
-export function beginHandover(observed: Observed, to: Colour, isLossy = false): Action {
-  const { now } = observed;
-  const { rehearsedAt, notBefore = 0 } = observed.record;
+/** To green before the switch, and back to blue after it. */
+export function beginSwitchover(observed: Observed<PreparingRecord | SwitchedRecord>, isLossy = false): Action {
+  const { now, record } = observed;
+  const { rehearsedAt, notBefore = 0 } = record;
+  const to = record.stage === 'Switched' ? 'blue' : 'green';
   if (!isLossy) {
     if (now < notBefore) return wait(`about to switch to ${nameOf(observed, to)}`, Math.min(notBefore - now, 1000));
-    if (rehearsedAt === undefined || now - rehearsedAt > REHEARSAL_LASTS) return rehearse(observed, to);
+    if (rehearsedAt === undefined || now - rehearsedAt > REHEARSAL_LASTS) return { type: 'rehearse', to };
   }
-  const [fromIncarnation = '', toIncarnation = ''] = [observed[other(to)].view?.runId, observed[to].view?.runId];
-  return record(observed, {
-    stage: to === 'green' ? 'Switching' : 'RollingBack',
-    handover: { to, stage: 'Fencing', since: now, fromIncarnation, toIncarnation, ...(isLossy && { isLossy }) },
-    rehearsedAt: undefined,
-  });
+  const [fromRunId = '', toRunId = ''] = [observed[other(to)].view?.runId, observed[to].view?.runId];
+  const switchover: Switchover = { to, stage: 'Fencing', since: now, fromRunId, toRunId, ...(isLossy && { isLossy }) };
+  const begun = { switchover, rehearsedAt: undefined };
+  return save(
+    record.stage === 'Switched'
+      ? { ...record, ...begun, stage: 'RollingBack' }
+      : { ...record, ...begun, stage: 'Switching' },
+  );
 }
 
 /** A `to` that restarted forgot to refuse writes. Those that clients have made there are nowhere else. */
-function hasOwnWrites({ to, toRestarted }: Ends): boolean {
+function hasOwnWrites({ to, toRestarted }: Direction): boolean {
   return toRestarted && to?.tookWrites === true;
 }
 
-function takeOverRestarted(observed: Observed, { handover }: Ends): Action {
-  const [from, to] = [nameOf(observed, other(handover.to)), nameOf(observed, handover.to)];
+function takeOverRestarted(observed: Observed<SwitchoverRecord>, { switchover }: Direction): Action {
+  const [from, to] = [nameOf(observed, other(switchover.to)), nameOf(observed, switchover.to)];
   const warning = `${to} restarted in mid-switch and has taken writes since, so it serves. If it keeps nothing on a volume, what came before is only on ${from}`;
-  return enter(observed, handover, 'Promoting', warning);
+  return enter(observed, switchover, 'Promoting', warning);
 }
 
-function fencing(observed: Observed, ends: Ends): Action {
-  const { handover, from, to, fromRestarted, toRestarted, routed } = ends;
-  const side = other(handover.to);
-  const abort = enter(observed, handover, 'Aborting');
-  const isLate = observed.now - handover.since > DRAIN_LIMIT;
-  if (handover.isLossy) {
+function fencing(observed: Observed<SwitchoverRecord>, direction: Direction): Action {
+  const { switchover, from, to, fromRestarted, toRestarted, routed } = direction;
+  const side = other(switchover.to);
+  const abort = enter(observed, switchover, 'Aborting');
+  const isLate = observed.now - switchover.since > DRAIN_LIMIT;
+  if (switchover.isLossy) {
     if (from?.acceptsWrites) return { type: 'seal', side };
-    return routeTo(observed, handover.to, 'clients') ?? enter(observed, handover, 'Promoting');
+    return routeTo(observed, switchover.to, 'clients') ?? enter(observed, switchover, 'Promoting');
   }
-  if (routed !== 'none' && hasOwnWrites(ends)) return takeOverRestarted(observed, ends);
-  if (toRestarted || (handover.to === 'green' && routed === 'none' && wantsBack(observed))) return abort;
+  if (routed !== 'none' && hasOwnWrites(direction)) return takeOverRestarted(observed, direction);
+  if (toRestarted || (switchover.to === 'green' && routed === 'none' && wantsRollback(observed))) return abort;
   // The Services move only after the drain. So `to` has all that `from` had, unless `from` has taken writes since.
   if (routed === 'all' && to && (!from || fromRestarted)) {
     if (from?.acceptsWrites) return { type: 'seal', side };
     if (!from)
       return isLate && observed[side].presence !== 'present'
-        ? enter(observed, handover, 'Promoting')
+        ? enter(observed, switchover, 'Promoting')
         : wait(`waiting for ${nameOf(observed, side)}`);
-    return from.tookWrites ? abort : enter(observed, handover, 'Promoting');
+    return from.tookWrites ? abort : enter(observed, switchover, 'Promoting');
   }
   if (!from || !to) return isLate ? abort : wait('waiting for both sides to answer', AT_ONCE);
   if (fromRestarted || to.dropped || to.acceptsWrites) return abort;
-  if (from.acceptsWrites) return isLate || routed !== 'none' ? abort : { type: 'fence', to: handover.to };
+  if (from.acceptsWrites) return isLate || routed !== 'none' ? abort : { type: 'fence', to: switchover.to };
   if (!to.hasAll) return isLate ? abort : wait('draining', AT_ONCE);
   if (isLate && observed.lastError && routed !== 'all') return abort;
-  return routeTo(observed, handover.to, 'clients') ?? enter(observed, handover, 'Promoting');
+  return routeTo(observed, switchover.to, 'clients') ?? enter(observed, switchover, 'Promoting');
 }
 
-function afterHandover({ record }: Observed, { handover }: Ends): UpgradeRecord {
-  const settled = { ...record, handover: undefined, attempts: undefined, notBefore: undefined };
-  return handover.to === 'blue'
-    ? settled
-    : { ...settled, stage: 'Switched', promotedIncarnation: handover.toIncarnation };
+function afterPromotion({ switchover, attempts: _, notBefore: __, ...record }: SwitchoverRecord): UpgradeRecord {
+  return record.stage === 'Switching' ? { ...record, stage: 'Switched', promotedRunId: switchover.toRunId } : record;
 }
 
-function promoting(observed: Observed, ends: Ends): Action {
-  const { handover, from, to, fromRestarted, toRestarted } = ends;
-  const side = other(handover.to);
+/** The next try comes later, and each after a longer wait. */
+function afterAbort({ switchover: _, ...record }: SwitchoverRecord, now: number): UpgradeRecord {
+  const attempts = (record.attempts ?? 0) + 1;
+  const retry = { attempts, notBefore: now + Math.min(1000 * 2 ** attempts, LONGEST_DELAY) };
+  return record.stage === 'Switching'
+    ? { ...record, ...retry, stage: 'Replicating', errors: [] }
+    : { ...record, ...retry, stage: 'Switched' };
+}
+
+function promoting(observed: Observed<SwitchoverRecord>, direction: Direction): Action {
+  const { switchover, from, to, fromRestarted, toRestarted } = direction;
+  const side = other(switchover.to);
   // Whatever `to` acknowledged went with its restart, and `from` has all the rest.
   const isBlank = toRestarted && to?.isEmpty && !to.tookWrites && from && !from.isEmpty && !fromRestarted;
-  if (isBlank && !handover.isLossy) return enter(observed, handover, 'Aborting');
+  if (isBlank && !switchover.isLossy) return enter(observed, switchover, 'Aborting');
   if (from?.acceptsWrites || (toRestarted && from?.isAttached)) return { type: 'seal', side };
-  const route = routeTo(observed, handover.to, 'clients');
+  const route = routeTo(observed, switchover.to, 'clients');
   if (route) return route;
-  if (!to) return awaitView(observed, handover.to);
+  if (!to) return awaitView(observed, switchover.to);
   if (!isOpen(to))
-    return from && !toRestarted && !handover.isLossy
-      ? { type: 'promote', to: handover.to }
-      : { type: 'open', side: handover.to };
-  const next = afterHandover(observed, ends);
-  return from ? { type: 'evict', side, next } : { type: 'record', record: next };
+    return from && !toRestarted && !switchover.isLossy
+      ? { type: 'promote', to: switchover.to }
+      : { type: 'open', side: switchover.to };
+  const next = afterPromotion(observed.record);
+  return from ? { type: 'evict', side, next } : save(next);
 }
 
-function aborting(observed: Observed, ends: Ends): Action {
-  const { handover, from, to } = ends;
-  const side = other(handover.to);
-  if (to?.acceptsWrites) return { type: 'seal', side: handover.to };
-  if (!handover.isTouched) {
-    const touched = { ...handover, isTouched: true, wasRouted: handover.wasRouted || ends.routed !== 'none' };
-    return { type: 'touch', next: { ...observed.record, handover: touched } };
+function aborting(observed: Observed<SwitchoverRecord>, direction: Direction): Action {
+  const { switchover, from, to } = direction;
+  const side = other(switchover.to);
+  if (to?.acceptsWrites) return { type: 'seal', side: switchover.to };
+  if (!switchover.hasBumpedServices) {
+    const bumped = {
+      ...switchover,
+      hasBumpedServices: true,
+      wasRouted: switchover.wasRouted || direction.routed !== 'none',
+    };
+    return { type: 'bumpServices', next: { ...observed.record, switchover: bumped } };
   }
-  if (handover.wasRouted && hasOwnWrites(ends) && !from?.acceptsWrites) return takeOverRestarted(observed, ends);
+  if (switchover.wasRouted && hasOwnWrites(direction) && !from?.acceptsWrites)
+    return takeOverRestarted(observed, direction);
   const route = routeTo(observed, side);
   if (route) return route;
   if (from && !isOpen(from)) return { type: 'open', side };
-  const mayForce = handover.to === 'blue' && observed.wish.force;
+  const mayForce = switchover.to === 'blue' && observed.desired.force;
   if (!from && !mayForce && observed[side].presence === 'present') return awaitView(observed, side);
 
-  const attempts = (observed.record.attempts ?? 0) + 1;
-  const notBefore = observed.now + Math.min(1000 * 2 ** attempts, LONGEST_DELAY);
-  const next: UpgradeRecord = {
-    ...observed.record,
-    stage: handover.to === 'green' ? 'Replicating' : 'Switched',
-    handover: undefined,
-    attempts,
-    notBefore,
-  };
-  const warning = `the switch to ${nameOf(observed, handover.to)} was called off before it took over, and ${nameOf(observed, side)} serves on`;
-  return to ? { type: 'evict', side: handover.to, next, warning } : { type: 'record', record: next, warning };
+  const next = afterAbort(observed.record, observed.now);
+  const warning = `the switch to ${nameOf(observed, switchover.to)} was called off before it took over, and ${nameOf(observed, side)} serves on`;
+  return to ? { type: 'evict', side: switchover.to, next, warning } : save(next, warning);
 }
 
-export function handOver(observed: Observed, handover: Handover): Action {
-  const ends = endsOf(observed, handover);
-  switch (handover.stage) {
+export function switchingOver(observed: Observed<SwitchoverRecord>): Action {
+  const { switchover } = observed.record;
+  const direction = directionOf(observed, switchover);
+  switch (switchover.stage) {
     case 'Fencing':
-      return fencing(observed, ends);
+      return fencing(observed, direction);
     case 'Promoting':
-      return promoting(observed, ends);
+      return promoting(observed, direction);
     case 'Aborting':
-      return aborting(observed, ends);
+      return aborting(observed, direction);
   }
 }

@@ -1,7 +1,6 @@
-import type { SideView } from '../drivers/driver.js';
-import type { Failure, MovedService, State, UpgradeRecord, UpgradeStatus } from '../resource/schema.js';
-
-export type Colour = 'blue' | 'green';
+import type { DriverFindings, SideView } from '../drivers/driver.js';
+import type { Colour, CommitOptions, UpgradePlan, UpgradeRecord } from '../resource/record.js';
+import type { DesiredState, Failure, MovedService, UpgradeStatus } from '../resource/schema.js';
 
 export interface SideState {
   /** `foreign`: a StatefulSet has its name, but is not it. */
@@ -18,7 +17,7 @@ export interface SideState {
   causes: Failure[];
   view: SideView | undefined;
   /** Why there is no view. */
-  unseen: string | undefined;
+  viewError: string | undefined;
 }
 
 export interface ServiceState {
@@ -30,16 +29,20 @@ export interface ServiceState {
   canLeadTo: Record<Colour | 'original', boolean>;
 }
 
-/** All that `step` knows. */
-export interface Observed {
+/** The part of the Upgrade's spec that can change. */
+export interface Desired extends CommitOptions {
+  state: DesiredState;
+  force: boolean;
+}
+
+/** What can be had by looking at the cluster and the servers. */
+export interface UpgradeObservation<Record extends UpgradeRecord = UpgradeRecord> {
   /** The API server's time. */
   now: number;
-  wish: { state: State; force: boolean; keepName: boolean; deleteVolumes: boolean };
+  desired: Desired;
   isDeleted: boolean;
   hasFinalizer: boolean;
-  /** Whether the host stays around, as the operator does and the command does not. */
-  isTended: boolean;
-  record: UpgradeRecord;
+  record: Record;
   blue: SideState;
   green: SideState;
   services: ServiceState[];
@@ -48,36 +51,46 @@ export interface Observed {
   /** Whether the Services of ours through which the sides reach each other are there. */
   hasLinks: boolean;
   /** Whether one of the StatefulSets or Services does not show that the upgrade has locked it. */
-  lacksMarks: boolean;
-  /** For how long this host has seen no progress, and the last error that it met. */
-  stalledFor: number;
-  lastError: string | undefined;
+  lacksLockAnnotations: boolean;
   limits: { grace: number; progressDeadline: number };
 }
 
-/** The part of that which can be had by looking. The rest only the host knows. */
-export type Seen = Omit<Observed, 'isTended' | 'stalledFor' | 'lastError'>;
+/** All that `step` knows: an observation, and what only the process that runs the reconciler can tell. */
+export interface Observed<Record extends UpgradeRecord = UpgradeRecord> extends UpgradeObservation<Record> {
+  /** The operator stays around, and the command does not. */
+  isOperator: boolean;
+  /** For how long this process has seen no progress, and the last error that it met. */
+  stalledFor: number;
+  lastError: string | undefined;
+}
 
 /** What the status says besides the record. */
-export type Outlook = Pick<UpgradeStatus, 'message' | 'refusal'> & {
-  /** The wish is met or refused, and only a change in the world calls for more. */
-  isAtRest: boolean;
+export type StatusSummary = Pick<UpgradeStatus, 'message' | 'refusal'> & {
+  /** The desired state is reached or refused, and only a change in the cluster calls for more. */
+  isIdle: boolean;
   /** The side that should serve does not, and waiting will not mend it. */
-  isUnwell?: boolean;
+  isDegraded?: boolean;
 };
 
+/** A change to the cluster or to a server. reconciler/executor.ts carries each out. */
 export type Effect =
-  | {
-      type: 'preflight' | 'mark' | 'provision' | 'compare' | 'touch' | 'saveHome' | 'deleteClaims' | 'hold' | 'release';
-    }
+  | { type: 'preflight' | 'provision' | 'compare' | 'saveBlueManifest' | 'deleteClaims' }
+  | { type: 'annotateLock' | 'bumpServices' | 'addFinalizer' | 'removeFinalizer' }
   | { type: 'route'; to: Colour | 'original'; services: string[] }
   | { type: 'rehearse' | 'copyConfiguration' | 'replicate' | 'backfill' | 'fence' | 'promote'; to: Colour }
-  | { type: 'evict' | 'seal' | 'open' | 'retire'; side: Colour }
-  | { type: 'tidy' | 'sweep'; staying: Colour };
+  | { type: 'evict' | 'seal' | 'open' | 'deleteStatefulSet'; side: Colour }
+  | { type: 'cleanUp' | 'deleteLeftovers'; staying: Colour };
+
+/** What an effect has found out. */
+export interface EffectResult extends Partial<DriverFindings> {
+  /** Of a preflight that has passed. */
+  plan?: UpgradePlan | undefined;
+  rehearsedAt?: number;
+}
 
 export type Action =
   /** Writes the record, under a precondition on the Upgrade's version. */
   | { type: 'record'; record: UpgradeRecord; failure?: Failure[]; warning?: string }
-  | ({ type: 'wait'; milliseconds: number } & Outlook)
+  | ({ type: 'wait'; milliseconds: number } & StatusSummary)
   /** `next` is recorded once the effect has succeeded. */
   | (Effect & { next?: UpgradeRecord; warning?: string; message?: string });

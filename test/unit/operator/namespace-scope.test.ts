@@ -2,13 +2,13 @@ import { expect, test } from 'vitest';
 import { Client } from '../../../src/kube/client.js';
 import { Requester } from '../../../src/kube/http/requester.js';
 import { KNOWN } from '../../../src/kube/resources.js';
-import { confine } from '../../../src/operator/namespace-scope.js';
+import { scopeToNamespace } from '../../../src/operator/namespace-scope.js';
 
 function confinedClient() {
   const sent: string[] = [];
   const note = (path: string) => Promise.reject(new Error(`sent as number ${sent.push(path)}`));
   const transport = { logIn: async () => {}, send: ({ path }) => note(path), openSocket: note };
-  const link = new Requester(confine(transport, 'shop'), { onWarning() {} });
+  const link = new Requester(scopeToNamespace(transport, 'shop'), { onWarning() {} });
   return { sent, client: new Client(link, { signal: new AbortController().signal, retryTimeout: 0 }) };
 }
 

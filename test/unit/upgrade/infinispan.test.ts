@@ -3,8 +3,6 @@ import { BlockList } from 'node:net';
 import { PassThrough } from 'node:stream';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { blueprintOf } from '../../../src/upgrade/green/manifests.js';
-import { discoveryOf, spentWith } from '../../../src/upgrade/green/discovery.js';
 import { isLinkable, obstaclesIn, settingsOf } from '../../../src/upgrade/drivers/infinispan/cache-obstacles.js';
 import { stickyClients } from '../../../src/upgrade/drivers/infinispan/clients.js';
 import { rewrite } from '../../../src/upgrade/drivers/infinispan/copy.js';
@@ -16,6 +14,7 @@ import { array, Reader, vint } from '../../../src/upgrade/drivers/infinispan/hot
 import { usersInBatch } from '../../../src/upgrade/drivers/infinispan/login.js';
 import { setupIn } from '../../../src/upgrade/drivers/infinispan/notes.js';
 import { blueView, greenView } from '../../../src/upgrade/drivers/infinispan/view.js';
+import { discoveryOf } from '../../../src/upgrade/green/discovery.js';
 import { configMap, service, statefulSet } from '../../support/objects.js';
 
 const SEEDED = { seed: 6, numRuns: 300 };

@@ -1,5 +1,4 @@
 import { expect, test } from 'vitest';
-import { upgraded } from '../../../src/upgrade/green/manifests.js';
 import { PostgresDriver } from '../../../src/upgrade/drivers/postgres/driver.js';
 import { chartObstacle } from '../../../src/upgrade/drivers/postgres/preflight/chart-layout.js';
 import { ignoresVersion } from '../../../src/upgrade/drivers/postgres/preflight/chart-templates.js';

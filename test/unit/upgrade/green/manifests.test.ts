@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
-import { blueprintOf, upgraded } from '../../../../src/upgrade/green/manifests.js';
+import { greenManifestsOf, upgradedStatefulSet } from '../../../../src/upgrade/green/manifests.js';
 import { configMap, statefulSet } from '../../../support/objects.js';
 
 const wantedOf = (options: object, spec = {}) =>
-  upgraded(
+  upgradedStatefulSet(
     statefulSet('cache', options),
     { driver: 'redis', state: 'Switched', ...spec },
     { containerOf: () => undefined },
@@ -14,7 +14,7 @@ test("green's scripts and ConfigMaps name its own pods, and look-alikes stay", (
   const envFrom = ['cache-peers', 'plain'].map((name) => ({ configMapRef: { name } }));
   const wanted = wantedOf({ container: { args: ['cache-0.cache.shop.svc', '$(POD_NAME).cache', others], envFrom } });
   const used = [configMap('cache-peers', { primary: 'cache-0' }), configMap('plain', { others })];
-  const { statefulSet: green, configMaps } = blueprintOf(wanted, used, [], 'cache-1');
+  const { statefulSet: green, configMaps } = greenManifestsOf(wanted, used, [], 'cache-1');
   expect(green.spec.template.spec.containers[0]).toMatchObject({
     args: ['cache-1-0.cache-1-peers.shop.svc', '$(POD_NAME).cache-1-peers', others],
     envFrom: ['cache-1-peers', 'plain'].map((name) => ({ configMapRef: { name } })),
@@ -24,7 +24,7 @@ test("green's scripts and ConfigMaps name its own pods, and look-alikes stay", (
 
 test('green has none of the marks by which another tool would prune it', () => {
   const annotations = { 'meta.helm.sh/release-name': 'shop', 'argocd.argoproj.io/tracking-id': 'shop', team: 'ours' };
-  const { metadata } = blueprintOf(wantedOf({ metadata: { annotations } }), [], [], 'cache-1').statefulSet;
+  const { metadata } = greenManifestsOf(wantedOf({ metadata: { annotations } }), [], [], 'cache-1').statefulSet;
   expect(metadata.annotations).toEqual({ team: 'ours' });
 });
 

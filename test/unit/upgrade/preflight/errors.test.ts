@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { greenObstacles, managerOf, serviceObstacles } from '../../../../src/upgrade/preflight/errors.js';
+import { greenErrors, managerOf, serviceErrors } from '../../../../src/upgrade/preflight/errors.js';
 import { service, statefulSet } from '../../../support/objects.js';
 
 function mounting(source: object, readOnly = false) {
@@ -11,15 +11,15 @@ test.each([
   ['host path /srv', { hostPath: { path: '/srv' } }],
   ['NFS share files:/srv', { nfs: { server: 'files', path: '/srv' } }],
 ])('the %s is refused only where both sides write to it', (place, source) => {
-  expect(greenObstacles(mounting(source), mounting(source))).toEqual([expect.stringContaining(place)]);
-  expect(greenObstacles(mounting(source, true), mounting(source, true))).toEqual([]);
-  expect(greenObstacles(mounting(source), mounting({ emptyDir: {} }))).toEqual([]);
+  expect(greenErrors(mounting(source), mounting(source))).toEqual([expect.stringContaining(place)]);
+  expect(greenErrors(mounting(source, true), mounting(source, true))).toEqual([]);
+  expect(greenErrors(mounting(source), mounting({ emptyDir: {} }))).toEqual([]);
 });
 
 test('a Service that would be deleted with blue is refused', () => {
   const owned = { ...service('cache'), metadata: { name: 'cache', ownerReferences: [{ uid: 'blue' }] } };
   const blue = statefulSet('cache', { metadata: { uid: 'blue' } });
-  expect(serviceObstacles(blue, [owned], [])).toEqual([expect.stringContaining('would be deleted with its owner')]);
+  expect(serviceErrors(blue, [owned], [])).toEqual([expect.stringContaining('would be deleted with its owner')]);
 });
 
 test('a Helm release that Flux syncs counts as synced', () => {

@@ -1,20 +1,20 @@
 import { expect, test } from 'vitest';
 import { EngineError, PermanentError } from '../../../../src/upgrade/drivers/driver.js';
-import { Standstill } from '../../../../src/upgrade/reconciler/progress-tracker.js';
+import { ProgressTracker } from '../../../../src/upgrade/reconciler/progress-tracker.js';
 
 function watch() {
   let now = 0;
-  const standstill = new Standstill(() => now);
+  const progress = new ProgressTracker(() => now);
   /** One second later. Gives the seconds without progress. */
   function look(view, { stage = 'Replicating', health = 'complete', force = false } = {}) {
     now += 1000;
     const green = { health, view: { runId: 'run', members: 'together', ...view } };
     const record = { stage, done: ['provision'] };
     return (
-      standstill.measure({ record, wish: { state: 'Switched', force }, blue: { view: {} }, green }).stalledFor / 1000
+      progress.measure({ record, wish: { state: 'Switched', force }, blue: { view: {} }, green }).stalledFor / 1000
     );
   }
-  return { standstill, look };
+  return { progress, look };
 }
 
 function afterAMinute(second: (i: number) => [view: object, circumstances?: object]) {
@@ -55,11 +55,11 @@ test.each([
 });
 
 test('an error that only a person can mend is overdue at once, until something else is asked for', () => {
-  const { standstill, look } = watch();
+  const { progress, look } = watch();
   look({ stream: 'close' });
-  standstill.noteError(new EngineError('no answer'));
+  progress.noteError(new EngineError('no answer'));
   expect(look({ stream: 'close' })).toBe(0);
-  standstill.noteError(new PermanentError('refused'));
+  progress.noteError(new PermanentError('refused'));
   expect(look({ stream: 'close' })).toBe(Number.POSITIVE_INFINITY);
   expect(look({ stream: 'close' }, { force: true })).toBe(0);
 });

@@ -31,7 +31,7 @@ function observed(state: string, greenIncarnation = stored.status.record.promote
     now: Date.parse(stored.status.conditions[0].lastTransitionTime) + 60_000,
     wish: { state, force: false, keepName: false, deleteVolumes: false },
     hasFinalizer: true,
-    isTended: true,
+    isOperator: true,
     record,
     blue: side({ runId: 'blue', acceptsWrites: false, stream: 'close', isAttached: false }),
     green: side({ runId: greenIncarnation, acceptsWrites: true, stream: 'none' }),
@@ -50,7 +50,7 @@ test('a stored Upgrade loses no field to the schema or to the CRD', () => {
 });
 
 test('a stored, switched Upgrade rests, and can be committed or rolled back', () => {
-  expect(step(observed('Switched'))).toMatchObject({ isAtRest: true, message: 'statefulset/cache-1 serves' });
+  expect(step(observed('Switched'))).toMatchObject({ isIdle: true, message: 'statefulset/cache-1 serves' });
   expect(step(observed('Committed'))).toMatchObject({ record: { ...stored.status.record, stage: 'Committing' } });
   expect(step(observed('RolledBack'))).toMatchObject({ type: 'rehearse', to: 'blue' });
 });

@@ -1,7 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { step } from '../../../../src/upgrade/step/step.js';
-import { rollbackObstacle } from '../../../../src/upgrade/step/switched.js';
 import { Simulation } from '../simulation.js';
 
 const WISHES = {
@@ -12,26 +11,26 @@ const WISHES = {
 };
 
 const EVENTS = {
-  write: (world) => world.write('clients'),
-  reconnect(world) {
-    world.connection = undefined;
-    world.write('more');
+  write: (cluster) => cluster.write('clients'),
+  reconnect(cluster) {
+    cluster.connection = undefined;
+    cluster.write('more');
   },
-  stream: (world) => world.stream(),
-  kubelet: (world) => world.kubelet(),
-  restartCache: (world) => world.restart('cache'),
-  restartCache1: (world) => world.restart('cache-1'),
-  delay(world) {
-    world.now += 20_000;
+  stream: (cluster) => cluster.stream(),
+  kubelet: (cluster) => cluster.kubelet(),
+  restartCache: (cluster) => cluster.restart('cache'),
+  restartCache1: (cluster) => cluster.restart('cache-1'),
+  delay(cluster) {
+    cluster.now += 20_000;
   },
-  delete(world) {
-    world.isDeleted = true;
+  delete(cluster) {
+    cluster.isDeleted = true;
   },
   ...Object.fromEntries(
     Object.entries(WISHES).map(([name, wish]) => [
       name,
-      (world) => {
-        if (['Prepared', 'Switched'].includes(world.wish.state)) world.wish = { ...world.wish, ...wish };
+      (cluster) => {
+        if (['Prepared', 'Switched'].includes(cluster.wish.state)) cluster.wish = { ...cluster.wish, ...wish };
       },
     ]),
   ),
@@ -55,29 +54,29 @@ const story = fc.record({
 });
 
 function play({ calm, ending, turns }, decide = step) {
-  const world = new Simulation(decide);
+  const cluster = new Simulation(decide);
   let restarts = 0;
   const happen = (names) => {
     // After a second restart a server cannot tell whether it took writes after the first.
-    for (const name of names) if (!name.startsWith('restart') || restarts++ < 1) EVENTS[name](world);
+    for (const name of names) if (!name.startsWith('restart') || restarts++ < 1) EVENTS[name](cluster);
   };
   try {
     for (let i = 0; i < calm; i++) {
-      happen(['kubelet', 'write', 'stream', ...(world.record.stage === 'Switched' ? [ending] : [])]);
-      world.reconcile();
+      happen(['kubelet', 'write', 'stream', ...(cluster.record.stage === 'Switched' ? [ending] : [])]);
+      cluster.reconcile();
     }
     for (const { before, between, crashes } of turns) {
       happen(before);
-      world.reconcile({ crashes, between: () => happen(between) });
+      cluster.reconcile({ crashes, between: () => happen(between) });
     }
-    const last = world.settle();
-    for (const service of Object.keys(world.services)) {
-      expect(world.write(service), `the client cannot write through ${service}`).toBe(true);
-      world.connection = undefined;
+    const last = cluster.settle();
+    for (const service of Object.keys(cluster.services)) {
+      expect(cluster.write(service), `the client cannot write through ${service}`).toBe(true);
+      cluster.connection = undefined;
     }
-    if (!world.isDeleted && !last.refusal) expect(world.record.stage).toBe(world.wish.state);
+    if (!cluster.isDeleted && !last.refusal) expect(cluster.record.stage).toBe(cluster.wish.state);
   } catch (error) {
-    throw new Error(`${error.message}\n${world.trace.slice(-30).join('\n')}`);
+    throw new Error(`${error.message}\n${cluster.trace.slice(-30).join('\n')}`);
   }
 }
 
@@ -119,11 +118,11 @@ describe('with crashes, a restart, stale looks and changing wishes', () => {
 
 describe('step', () => {
   const reaching = (stage, wish = {}) => {
-    const world = new Simulation();
-    world.wish = { ...world.wish, ...wish };
-    world.write();
-    world.settle(() => world.record.stage === stage);
-    return world;
+    const cluster = new Simulation();
+    cluster.wish = { ...cluster.wish, ...wish };
+    cluster.write();
+    cluster.settle(() => cluster.record.stage === stage);
+    return cluster;
   };
 
   it('pins before green exists, and fences, routes, promotes and evicts in that order', () => {
@@ -139,22 +138,22 @@ describe('step', () => {
   });
 
   it('opens blue again when green does not drain in time', () => {
-    const world = reaching('Switching');
-    world.write();
-    world.sets.cache.role = 'sealed';
-    while (world.record.handover) world.reconcile();
-    expect([world.record.stage, world.reached().name, world.write()]).toEqual(['Replicating', 'cache', true]);
+    const cluster = reaching('Switching');
+    cluster.write();
+    cluster.sets.cache.role = 'sealed';
+    while (cluster.record.handover) cluster.reconcile();
+    expect([cluster.record.stage, cluster.reached().name, cluster.write()]).toEqual(['Replicating', 'cache', true]);
   });
 
   it('refuses a rollback after green has restarted, and goes back when forced', () => {
-    const world = reaching('Switched');
-    world.restart('cache-1');
-    world.wish = { ...world.wish, state: 'RolledBack' };
-    expect(world.settle().refusal).toMatch(/would lose writes: statefulset\/cache-1 has restarted/);
-    expect(world.sets.cache.role).toBe('sealed');
-    world.wish = { ...world.wish, force: true };
-    world.settle();
-    expect([world.record.stage, world.reached().name]).toEqual(['RolledBack', 'cache']);
+    const cluster = reaching('Switched');
+    cluster.restart('cache-1');
+    cluster.wish = { ...cluster.wish, state: 'RolledBack' };
+    expect(cluster.settle().refusal).toMatch(/would lose writes: statefulset\/cache-1 has restarted/);
+    expect(cluster.sets.cache.role).toBe('sealed');
+    cluster.wish = { ...cluster.wish, force: true };
+    cluster.settle();
+    expect([cluster.record.stage, cluster.reached().name]).toEqual(['RolledBack', 'cache']);
   });
 
   it('promises no rollback while blue does not follow, and refuses one only after a wait', () => {
@@ -169,10 +168,10 @@ describe('step', () => {
   });
 
   it('goes on with a commit that has begun, whatever is wished then', () => {
-    const world = reaching('Committing', { state: 'Committed' });
-    world.wish = { ...world.wish, state: 'RolledBack' };
-    world.settle();
-    expect([world.record.stage, world.sets.cache.presence, world.reached().name]).toEqual([
+    const cluster = reaching('Committing', { state: 'Committed' });
+    cluster.wish = { ...cluster.wish, state: 'RolledBack' };
+    cluster.settle();
+    expect([cluster.record.stage, cluster.sets.cache.presence, cluster.reached().name]).toEqual([
       'Committed',
       'absent',
       'cache-1',
@@ -180,53 +179,53 @@ describe('step', () => {
   });
 
   it('does not remove blue for a green that came back empty', () => {
-    const world = reaching('Switched');
-    world.restart('cache-1');
-    world.sets['cache-1'].data = [];
-    world.wish = { ...world.wish, state: 'Committed' };
-    expect(world.settle().refusal).toMatch(/only copy/);
+    const cluster = reaching('Switched');
+    cluster.restart('cache-1');
+    cluster.sets['cache-1'].data = [];
+    cluster.wish = { ...cluster.wish, state: 'Committed' };
+    expect(cluster.settle().refusal).toMatch(/only copy/);
   });
 
   it('goes back to blue when green comes back empty between the route and the promotion', () => {
-    const world = reaching('Switching');
-    world.settle(() => world.record.handover.stage === 'Promoting');
-    world.restart('cache-1');
-    world.sets['cache-1'].data = [];
-    world.settle(() => !world.record.handover);
-    expect([world.reached().name, world.write()]).toEqual(['cache', true]);
+    const cluster = reaching('Switching');
+    cluster.settle(() => cluster.record.handover.stage === 'Promoting');
+    cluster.restart('cache-1');
+    cluster.sets['cache-1'].data = [];
+    cluster.settle(() => !cluster.record.handover);
+    expect([cluster.reached().name, cluster.write()]).toEqual(['cache', true]);
   });
 
   it('lets a restarted green serve if a client wrote to it while the switch was being called off', () => {
-    const world = reaching('Switching');
-    world.settle(() => world.services.more === 'cache-1');
-    world.restart('cache-1');
-    world.now += 5000;
-    while (world.services.clients !== 'cache') world.reconcile();
-    world.connection = undefined;
-    world.reconcile({
+    const cluster = reaching('Switching');
+    cluster.settle(() => cluster.services.more === 'cache-1');
+    cluster.restart('cache-1');
+    cluster.now += 5000;
+    while (cluster.services.clients !== 'cache') cluster.reconcile();
+    cluster.connection = undefined;
+    cluster.reconcile({
       between() {
-        world.kubelet();
-        expect(world.write('more')).toBe(true);
+        cluster.kubelet();
+        expect(cluster.write('more')).toBe(true);
       },
     });
-    expect(world.services.more).toBe('cache');
-    world.settle();
-    expect([world.reached().name, world.write()]).toEqual(['cache-1', true]);
+    expect(cluster.services.more).toBe('cache');
+    cluster.settle();
+    expect([cluster.reached().name, cluster.write()]).toEqual(['cache-1', true]);
   });
 
   it('keeps green when blue has been deleted', () => {
-    const world = reaching('Prepared', { state: 'Prepared' });
-    Object.assign(world.sets.cache, { presence: 'absent', isUp: false });
-    world.wish = { ...world.wish, state: 'RolledBack' };
-    world.settle(({ type }) => type === 'wait');
-    expect(world.sets['cache-1'].presence).toBe('present');
+    const cluster = reaching('Prepared', { state: 'Prepared' });
+    Object.assign(cluster.sets.cache, { presence: 'absent', isUp: false });
+    cluster.wish = { ...cluster.wish, state: 'RolledBack' };
+    cluster.settle(({ type }) => type === 'wait');
+    expect(cluster.sets['cache-1'].presence).toBe('present');
   });
 
   it('gives green up rather than start it on a claim that has appeared', () => {
-    const world = reaching('Provisioning');
-    world.sets['cache-1'].hasClaims = true;
-    world.settle();
-    expect([world.record.stage, world.trace.some((line) => line.startsWith('provision'))]).toEqual([
+    const cluster = reaching('Provisioning');
+    cluster.sets['cache-1'].hasClaims = true;
+    cluster.settle();
+    expect([cluster.record.stage, cluster.trace.some((line) => line.startsWith('provision'))]).toEqual([
       'RolledBack',
       false,
     ]);
