@@ -27,7 +27,7 @@ function fairCycle(graph: Graph, start: number, component: ReadonlySet<number>, 
 }
 
 /** Visits every state, breadth first, and then looks for a fair cycle through one that does not match. */
-export function explore<State, Facts>(model: Model<State, Facts>): Result {
+export async function explore<State, Facts>(model: Model<State, Facts>): Promise<Result> {
   const { always, eventuallyAlways } = model.properties;
   const invariants = Object.entries(always);
   const bits = new Map(model.fair.map((actor, i) => [actor, 1 << i]));
@@ -69,6 +69,7 @@ export function explore<State, Facts>(model: Model<State, Facts>): Result {
   for (let level = [model.initial]; level.length > 0; ) {
     const nextLevel: State[] = [];
     for (const state of level) {
+      await model.prepare?.(state);
       const facts = model.facts(state);
       const broken = invariants.find(([, holds]) => !holds(facts));
       if (broken) return result(violation(broken[0], graph.size));

@@ -19,6 +19,8 @@ export interface Properties<Facts> {
  */
 export interface Model<State, Facts> {
   initial: State;
+  /** Works out what `moves` and `facts` need for this state and cannot wait for. */
+  prepare?(state: State): Promise<unknown> | undefined;
   /** Always the same, in the same order, for states with the same key. */
   moves(state: State): Move<State>[];
   key(state: State): string;

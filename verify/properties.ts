@@ -1,5 +1,5 @@
 // All that `npm run verify` claims. `always` holds in every state. `eventuallyAlways` is eventually stable reconciliation:
-// once wishes stop changing and faults stop, every fair run reaches a state where it holds, and it holds from then on.
+// once the desired state stops changing and faults stop, every fair run reaches a state where it holds, and it holds from then on.
 import type { ReplicaSet } from 'kubernetes-types/apps/v1.js';
 import type { Pod } from 'kubernetes-types/core/v1.js';
 import { isControlledBy, matches } from '../src/verdict/ownership.js';
@@ -33,8 +33,8 @@ export const REPLICA_SET: Properties<ReplicaSetFacts> = {
 };
 
 export interface DeployFacts {
-  /** The objects are as last wished: as in the files after a deploy, as at the restore point after a failure or an undo. No canary is left. */
-  isAsWished: boolean;
+  /** The objects are as last asked for: as in the files after a deploy, as at the restore point after a failure or an undo. No canary is left. */
+  isAsDesired: boolean;
   /** The workloads have their pods, in the sense of `hasItsPods`, and no others. */
   hasItsPods: boolean;
   /** A command has just ended as `complete`, or as `failed` and rolled back. */
@@ -55,9 +55,9 @@ export const DEPLOY: Properties<DeployFacts> = {
     'a release gets no further than its failed hook or step': ({ hasPassedFailedGate }) => !hasPassedFailedGate,
     'no restore point is lost': ({ hasLostRestorePoint }) => !hasLostRestorePoint,
     'complete is reported only in a matching state': (facts) =>
-      !facts.isReportedComplete || (facts.isAsWished && facts.hasItsPods),
+      !facts.isReportedComplete || (facts.isAsDesired && facts.hasItsPods),
   },
-  eventuallyAlways: ({ isAsWished, hasYielded, hasItsPods }) => (isAsWished || hasYielded) && hasItsPods,
+  eventuallyAlways: ({ isAsDesired, hasYielded, hasItsPods }) => (isAsDesired || hasYielded) && hasItsPods,
 };
 
 export interface UpgradeFacts {
@@ -66,20 +66,22 @@ export interface UpgradeFacts {
     hasItsPods: boolean;
     /** It holds, or can fetch from the other, every write that was acknowledged, and no data of anyone else's. */
     hasEveryWrite: boolean;
-    /** It was deleted while it held a write that the other did not. */
+    /** It or its claim was deleted while it held a write that the other side did not. */
     wasDeletedAsOnlyCopy: boolean;
     acceptsWrites: boolean;
     /** A Service leads to it, or a client is still connected. */
     isReachable: boolean;
-    isWishedFor: boolean;
+    isDesired: boolean;
   }[];
   /** For each Service, how many sides' pods it selects. One that another tool has reset counts once we have set it again. */
   selected: number[];
-  /** Nothing of the upgrade is left to do: the phase is the one wished for, and what it removes is gone. */
+  /** A claim was deleted without `deleteVolumes`. */
+  hasDeletedUnasked: boolean;
+  /** Nothing of the upgrade is left to do: the phase is the desired one, and what it removes is gone. */
   isDone: boolean;
   /** The Upgrade's condition Ready has just been set. */
   isReportedComplete: boolean;
-  /** The upgrade was given up, or a wish is refused, with a reason. */
+  /** The upgrade was given up, or its desired state is refused, with a reason. */
   hasDeclined: boolean;
   /** A server has restarted, or something else stands in the way that no retry cures. */
   hasCause: boolean;
@@ -88,12 +90,13 @@ export interface UpgradeFacts {
 function isServed({ sides, selected, isDone, hasDeclined }: UpgradeFacts): boolean {
   const [side, second] = sides.filter(({ isReachable }) => isReachable);
   const serves = side && !second && side.hasItsPods && side.acceptsWrites && side.hasEveryWrite;
-  return Boolean(serves && selected.every((count) => count === 1) && (hasDeclined || (isDone && side.isWishedFor)));
+  return Boolean(serves && selected.every((count) => count === 1) && (hasDeclined || (isDone && side.isDesired)));
 }
 
 export const UPGRADE: Properties<UpgradeFacts> = {
   always: {
     'the only full copy is never deleted': ({ sides }) => !sides.some((side) => side.wasDeletedAsOnlyCopy),
+    'a claim is deleted only on request': ({ hasDeletedUnasked }) => !hasDeletedUnasked,
     'no acknowledged write is lost': ({ sides }) => sides.some((side) => side.hasEveryWrite),
     'no two sides accept writes independently': ({ sides }) =>
       !sides.every((side) => side.acceptsWrites && side.isReachable),

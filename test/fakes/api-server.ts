@@ -97,6 +97,16 @@ function demand(live: Unstructured | undefined, preconditions: unknown): void {
   }
 }
 
+export function isList({ method, path }: Request): boolean {
+  return !method && /\/namespaces\/[^/]+\/[^/]+$/.test(path);
+}
+
+/** All of a namespace's objects of one kind, whatever the selector. */
+export function listOf({ objects }: Store, { path }: Request): object {
+  const items = Object.entries(objects).flatMap(([at, object]) => (at.startsWith(`${path}/`) ? [object] : []));
+  return { kind: 'List', items, metadata: {} };
+}
+
 export function targetOf({ method, path, body }: Request): string {
   return method === 'POST' ? `${path}/${valueAt(body, 'metadata', 'name')}` : path;
 }
@@ -114,7 +124,7 @@ export function put(store: Store, path: string, next: Unstructured): Store {
 
 /** One request about one object, with its preconditions, field managers and dry run. It throws what the server would. */
 export function serve(store: Store, request: Request): { store: Store; reply: Unstructured | undefined } {
-  const path = targetOf(request);
+  const path = targetOf(request).replace(/\/status$/, '');
   const { [path]: live, ...others } = store.objects;
   const { method = 'GET', body, query } = request;
   if (!live && (method === 'GET' || method === 'DELETE')) throw refusal(404, 'not found');

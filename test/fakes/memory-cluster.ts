@@ -2,7 +2,7 @@ import type { Request } from '../../src/kube/http/requester.js';
 import type { ProgressEvent, Run } from '../../src/rollout/run.js';
 import { resolveLimits } from '../../src/verdict/limits.js';
 import type { Store } from './api-server.js';
-import { serve, targetOf } from './api-server.js';
+import { isList, listOf, serve, targetOf } from './api-server.js';
 import type { FakeServer } from './client.js';
 import { fakeClient } from './client.js';
 import { FakeClock } from './clock.js';
@@ -15,12 +15,7 @@ export function memoryCluster(namespace = 'shop') {
   const server: FakeServer = {
     request(request) {
       for (const fault of faults) fault(request);
-      if (!request.method && /\/namespaces\/[^/]+\/[^/]+$/.test(request.path)) {
-        const items = Object.entries(store.objects).flatMap(([path, object]) =>
-          path.startsWith(`${request.path}/`) ? [object] : [],
-        );
-        return { kind: 'List', items, metadata: {} };
-      }
+      if (isList(request)) return listOf(store, request);
       const served = serve(store, request);
       if (served.store !== store) writes.push(request);
       store = served.store;

@@ -24,9 +24,9 @@ function timeoutOf({ flags }: State): number {
 
 function afterRestore({ outcome, message }: Findings, isBack: boolean, { origin }: State): Report {
   const says = `${outcome}: ${message}`;
-  if (isBack) return { says, next: 'nothing', wish: origin, isReportedComplete: true };
-  if (message.includes('To finish: ')) return { says, next: 'deploys or undoes', wish: origin };
-  return { says, next: 'nothing', wish: origin, hasYielded: true };
+  if (isBack) return { says, next: 'nothing', desired: origin, isReportedComplete: true };
+  if (message.includes('To finish: ')) return { says, next: 'deploys or undoes', desired: origin };
+  return { says, next: 'nothing', desired: origin, hasYielded: true };
 }
 
 /** A command that gives up advises `undo` only where there is something of its own to take back. */
@@ -55,17 +55,17 @@ async function deploy(run: Run, session: Session, files: Files): Promise<Report>
   const { outcome, message, rolledBack } = result;
   const { state } = session;
   // Without --prune, an object that the files do not hold may stay.
-  const wish = { ...state.wish, extra: prune ? undefined : fieldsIn(state.store).extra, ...FILES[files] };
+  const desired = { ...state.desired, extra: prune ? undefined : fieldsIn(state.store).extra, ...FILES[files] };
   if (outcome === 'complete')
     return {
       says: outcome,
       next: message.includes('unchanged') ? 'nothing' : 'may undo',
-      wish,
+      desired,
       isReportedComplete: true,
     };
   if (rolledBack || outcome === 'rollback-incomplete') return afterRestore(result, rolledBack, state);
   if (outcome === 'failed')
-    return { says: 'failed, with nothing changed', next: 'nothing', wish: state.result ?? state.origin };
+    return { says: 'failed, with nothing changed', next: 'nothing', desired: state.result ?? state.origin };
   // A deploy that has lost its journal to a late write is superseded too, but by no one who will go on.
   if (outcome === 'superseded' && result.verdicts.some((verdict) => verdict.outcome === outcome))
     return { says: outcome, next: 'may undo', hasYielded: true };
@@ -79,7 +79,7 @@ async function undo(run: Run, session: Session): Promise<Report> {
     timeout: timeoutOf(session.state),
   });
   if (result.message.includes('so nothing was changed'))
-    return { says: 'nothing to undo', next: 'nothing', wish: session.state.origin };
+    return { says: 'nothing to undo', next: 'nothing', desired: session.state.origin };
   if (result.outcome === 'superseded' && !result.workloads?.length)
     return { says: 'gave up', next: 'deploys or undoes' };
   return afterRestore(result, result.outcome === 'complete', session.state);
@@ -101,10 +101,14 @@ function report(session: Session, command: Command): Promise<Report> {
 
 function begin(state: State, command: Command): State {
   const fresh = { ...state, isReportedComplete: false, hasYielded: false };
-  if (command === 'undo') return { ...fresh, wish: state.origin };
+  if (command === 'undo') return { ...fresh, desired: state.origin };
   return {
     ...fresh,
-    wish: { ...fieldsIn(state.store), ...(state.flags.includes('prune') && { extra: undefined }), ...FILES[command] },
+    desired: {
+      ...fieldsIn(state.store),
+      ...(state.flags.includes('prune') && { extra: undefined }),
+      ...FILES[command],
+    },
   };
 }
 

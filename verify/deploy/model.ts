@@ -22,7 +22,15 @@ const INDENT = `\n${' '.repeat(12)}`;
 /** The release as its first deploy leaves it. */
 async function installed({ flags = [], faults }: Scenario): Promise<State> {
   const empty: State = {
-    ...{ store: { objects: {}, version: 0 }, pod: undefined, faults: 0, flags: [], origin: {}, wish: {}, touched: [] },
+    ...{
+      store: { objects: {}, version: 0 },
+      pod: undefined,
+      faults: 0,
+      flags: [],
+      origin: {},
+      desired: {},
+      touched: [],
+    },
     ...{ next: 'deploys', isReportedComplete: false, hasYielded: false, hasOverwritten: false },
   };
   for await (const { to } of endingsOf(empty, flags.includes('prune') ? 'larger' : 'old', []))

@@ -20,7 +20,7 @@ export interface State extends Cluster {
   result?: Fields | undefined;
   /** The fields that a command has ever changed. */
   touched: readonly (keyof Fields)[];
-  wish: Fields;
+  desired: Fields;
   /** What the user does next: `may` is free to stop, and the others are not. */
   next: 'may deploy' | 'may undo' | 'deploys' | 'deploys or undoes' | 'nothing';
   isReportedComplete: boolean;
@@ -43,19 +43,19 @@ function bytesOf(secrets: readonly unknown[], { digest }: Part): Buffer | undefi
 }
 
 export function factsOf(state: State): DeployFacts {
-  const { wish, pod, isReportedComplete, hasYielded, hasOverwritten } = state;
+  const { desired, pod, isReportedComplete, hasYielded, hasOverwritten } = state;
   const fields = fieldsIn(state.store);
-  // Someone else's change is a later wish. No pods are rolled for their configuration, nor on their template.
-  const areFieldsAsWished = FIELDS.every((field) => [wish[field], 'theirs'].includes(fields[field]));
+  // Someone else's change is a later desired. No pods are rolled for their configuration, nor on their template.
+  const areFieldsAsWished = FIELDS.every((field) => [desired[field], 'theirs'].includes(fields[field]));
   const isPodAsWished =
     [fields.mode, fields.image].includes('theirs') || (pod?.mode === fields.mode && !isUnready(pod));
-  const isAsWished = areFieldsAsWished && isPodAsWished && !state.store.objects[PATHS.canary];
+  const isAsDesired = areFieldsAsWished && isPodAsWished && !state.store.objects[PATHS.canary];
   const isGated = state.flags.includes('steps') || state.flags.includes('a hook');
   const hasLostRestorePoint = pointsOf(state).some(({ parts }) =>
     parts.some((part) => !bytesOf([state.store.objects[PATHS.journal]], part)),
   );
   return {
-    isAsWished,
+    isAsDesired,
     hasLostRestorePoint,
     hasItsPods: hasItsPod(state),
     isReportedComplete,
@@ -106,8 +106,8 @@ export function listed(fields: Fields): string {
 }
 
 export function describe(state: State): string {
-  const { pod, wish, store } = state;
+  const { pod, desired, store } = state;
   const runs = listed({ mode: pod?.mode, image: pod?.template.spec?.containers[0]?.image });
   const journal = pointsOf(state).map(({ revision, state }) => `${revision} ${state}`);
-  return `wished for ${listed(wish)}; the objects have ${listed(fieldsIn(store))}; the pod runs ${runs}; journal: ${journal.join(', ')}`;
+  return `wished for ${listed(desired)}; the objects have ${listed(fieldsIn(store))}; the pod runs ${runs}; journal: ${journal.join(', ')}`;
 }

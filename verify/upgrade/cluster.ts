@@ -1,32 +1,33 @@
-import type { Engine, Happening } from './engine.js';
+import type { Engine, Transition } from './engine.js';
 import { invalidate, isRouted, NAMES, NO_SERVER, peerOf, type Request, SLOTS, type Slot, type State } from './state.js';
 
 // The API server, the StatefulSet controller and kube-proxy.
 
 export type Outcome = ReturnType<Engine['perform']>;
 
-const ON_THE_UPGRADE = ['record', 'hold', 'release'];
+const ON_THE_UPGRADE = ['record', 'add finalizer', 'remove finalizer'];
 const ON_OBJECTS = [
   ...ON_THE_UPGRADE,
   'route',
-  'touch',
+  'bump',
   'annotate',
-  'make links',
+  'remove annotations',
+  'create link',
+  'delete link',
   'create',
-  'retire',
+  'delete',
   'delete claims',
-  'sweep',
 ];
 
 export const isForServer = ({ type }: Request) => !ON_OBJECTS.includes(type);
 
 export function changeUpgrade(state: State): void {
-  invalidate(state, ({ type }) => ON_THE_UPGRADE.includes(type));
+  invalidate(state, ({ type, isGuarded = false }) => isGuarded && ON_THE_UPGRADE.includes(type));
 }
 
 export function setRoute(state: State, service: number, route: State['services'][number]): void {
   state.services[service] = route;
-  invalidate(state, (request) => request.service === service);
+  invalidate(state, (request) => request.isGuarded === true && request.service === service);
 }
 
 /** Connections end with the process. It takes longer to come back than kube-proxy takes to follow a Service. */
@@ -44,8 +45,7 @@ export function remove(state: State, slot: Slot, engine: Engine): void {
   stop(state, slot, engine);
   Object.assign(server, { presence: 'terminating', isFull: false, isLevel: false, life: 0 });
   server.wasDeletedAsOnlyCopy = isStrangers || !engine.hasEveryWrite(state, peerOf(slot));
-  // Deletions go by UID.
-  invalidate(state, ({ type, slot: target }) => type === 'retire' && target === slot);
+  invalidate(state, ({ type, isGuarded = false, slot: target }) => isGuarded && type === 'delete' && target === slot);
 }
 
 export function perform(request: Request, state: State, engine: Engine): Outcome {
@@ -56,35 +56,36 @@ export function perform(request: Request, state: State, engine: Engine): Outcome
     case 'record':
       Object.assign(state, { record, hasFailed: state.hasFailed || request.isFailure, isStalled: false });
       break;
-    case 'hold':
-    case 'release':
-      state.hasFinalizer = type === 'hold';
+    case 'add finalizer':
+    case 'remove finalizer':
+      state.hasFinalizer = type === 'add finalizer';
       break;
     case 'route':
       setRoute(state, service, route);
       break;
-    case 'touch':
+    case 'bump':
       setRoute(state, service, state.services[service] ?? route);
       break;
     case 'annotate':
-      state.hasMarks = true;
+    case 'remove annotations':
+      state.hasLockAnnotations = type === 'annotate';
       break;
-    case 'make links':
-      state.hasLinks = true;
-      break;
-    case 'sweep':
-      Object.assign(state, { hasLinks: false, hasMarks: false });
+    case 'create link':
+    case 'delete link':
+      state.links = state.links.with(slot, type === 'create link');
       break;
     case 'create':
       if (server.presence !== 'absent') return server.presence === 'present' ? 'done' : 'failed';
       state.servers[slot] = { ...NO_SERVER, presence: 'present', claim: server.claim === 'none' ? 'own' : 'stale' };
       break;
-    case 'retire':
+    case 'delete':
       remove(state, slot, engine);
       break;
     case 'delete claims':
       server.claim = 'none';
-      invalidate(state, (other) => other.type === type);
+      server.wasDeletedAsOnlyCopy ||= !engine.hasEveryWrite(state, peerOf(slot));
+      state.hasDeletedUnasked ||= !state.spec.deleteVolumes;
+      invalidate(state, (other) => other.isGuarded === true && other.type === type);
       break;
     case 'evict':
       server.hasClients &&= isRouted(state, slot);
@@ -95,12 +96,12 @@ export function perform(request: Request, state: State, engine: Engine): Outcome
   return 'done';
 }
 
-export function kubelet({ servers }: State): Happening[] {
-  return SLOTS.flatMap((slot): Happening[] => {
-    const { presence, isUp } = servers[slot];
+export function kubelet({ servers }: State): Transition[] {
+  return SLOTS.flatMap((slot): Transition[] => {
+    const { presence, isUp, isBroken } = servers[slot];
     if (presence === 'terminating')
       return [[`${NAMES[slot]} is gone`, (next) => Object.assign(next.servers[slot], { presence: 'absent' })]];
-    return presence === 'present' && !isUp
+    return presence === 'present' && !isUp && !isBroken
       ? [[`${NAMES[slot]} starts`, (next) => Object.assign(next.servers[slot], { isUp: true })]]
       : [];
   });

@@ -1,10 +1,10 @@
-import type { Engine, Happening } from './engine.js';
+import type { Engine, Transition } from './engine.js';
 import { NAMES, peerOf, SLOTS, type Slot, type State, sides } from './state.js';
 
 // Copy, then switch, as Redis does it. The fence is a pause that runs out, made lasting by following no one.
 
 function canResume(state: State, slot: Slot): boolean {
-  return state.areKin && sides(state, slot)[1].isFull;
+  return state.sharesHistory && sides(state, slot)[1].isFull;
 }
 
 /** An older server cannot load a newer one's snapshot. */
@@ -17,11 +17,11 @@ function follow(state: State, slot: Slot): void {
   Object.assign(state.servers[slot], { role: 'follower', link: canResume(state, slot) ? 'live' : 'copying' });
 }
 
-function stream(state: State, slot: Slot): Happening[] {
+function stream(state: State, slot: Slot): Transition[] {
   const [own, peer] = sides(state, slot);
-  if (!own.isUp || !peer.isUp || own.role !== 'follower' || !state.hasLinks) return [];
+  if (!own.isUp || !peer.isUp || own.role !== 'follower' || state.links.includes(false)) return [];
   if (own.link === 'live') {
-    const catchUp: Happening = [
+    const catchUp: Transition = [
       `${NAMES[slot]} catches up`,
       ({ servers }) => Object.assign(servers[slot], { isFull: true, tookWrites: true }),
     ];
@@ -35,13 +35,13 @@ function stream(state: State, slot: Slot): Happening[] {
       isEmpty: !isLoadable || peer.isEmpty,
       link: isLoadable ? 'live' : 'copying',
     });
-    next.areKin = isLoadable;
+    next.sharesHistory = isLoadable;
   };
   return [[`${NAMES[slot]} drops its data for a full copy`, load]];
 }
 
 export const COPY_FIRST: Engine = {
-  needsTidy: false,
+  needsCleanup: false,
 
   view(state, _record, slot) {
     const [own, peer] = sides(state, slot);
@@ -54,7 +54,7 @@ export const COPY_FIRST: Engine = {
       stream: own.role === 'follower' ? linked : 'none',
       isAttached: own.role === 'follower',
       canFollow: canFollow(state, slot),
-      hasAll: peer.isUp && peer.role === 'sealed' && state.areKin && own.isFull,
+      hasAll: peer.isUp && peer.role === 'sealed' && state.sharesHistory && own.isFull,
       members: 'together',
     };
   },
@@ -95,7 +95,7 @@ export const COPY_FIRST: Engine = {
     if (type === 'follow' && !peer.isUp) return 'failed';
     if (type === 'follow' || (type === 'follow if sealed' && own.role === 'sealed' && canFollow(state, slot)))
       follow(state, slot);
-    if (type !== 'drain' || (own.isFull && state.areKin)) return 'done';
+    if (type !== 'drain' || (own.isFull && state.sharesHistory)) return 'done';
     if (own.link === 'live' && peer.isUp) {
       Object.assign(own, { isFull: peer.isFull, tookWrites: true });
       return 'done';
@@ -121,7 +121,7 @@ export const COPY_FIRST: Engine = {
   forget(state) {
     // The user that the other side follows as is forgotten too.
     for (const server of state.servers) server.link = 'none';
-    state.areKin = false;
+    state.sharesHistory = false;
   },
 
   hasEveryWrite: ({ servers }, slot) => servers[slot].isFull,

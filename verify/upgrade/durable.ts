@@ -1,11 +1,11 @@
-import type { Engine, Happening } from './engine.js';
+import type { Engine, Transition } from './engine.js';
 import { NAMES, peerOf, SLOTS, type Slot, type State, sides, slotOf } from './state.js';
 
 // Copy, then switch, as PostgreSQL does it. Nothing is forgotten in a restart. The fence refuses new sessions,
 // and ends the open ones. A marker row proves the drain, and only then are the sequences copied
-// (`isLevel`) and the slot for the way back made (`areKin`). `isMarked` is the row that says so, for this very fence.
+// (`isLevel`) and the slot for the way back made (`sharesHistory`). `isMarked` is the row that says so, for this very fence.
 
-function stream(state: State, slot: Slot): Happening[] {
+function stream(state: State, slot: Slot): Transition[] {
   const [own, peer] = sides(state, slot);
   if (!own.isUp || !peer.isUp || own.link === 'none' || (own.link === 'live' && (own.isFull || !peer.isFull)))
     return [];
@@ -15,7 +15,7 @@ function stream(state: State, slot: Slot): Happening[] {
 }
 
 export const DURABLE: Engine = {
-  needsTidy: true,
+  needsCleanup: true,
   isDurable: true,
 
   view(state, record, slot) {
@@ -31,7 +31,7 @@ export const DURABLE: Engine = {
       isEmpty: false,
       stream: peer.isUp ? linked : 'connecting',
       isAttached: false,
-      canFollow: peer.isUp && (slot === slotOf(record, 'green') || state.areKin),
+      canFollow: peer.isUp && (slot === slotOf(record, 'green') || state.sharesHistory),
       hasAll: peer.isUp && peer.role !== 'open' && own.isMarked,
       members: 'together',
     };
@@ -55,7 +55,7 @@ export const DURABLE: Engine = {
       seal: fence(slot),
       open: [request('open')],
       promote: [request('open')],
-      tidy: [request('unsubscribe')],
+      cleanUp: [request('unsubscribe')],
     };
     return { requests: plans[effect] ?? [] };
   },
@@ -76,7 +76,7 @@ export const DURABLE: Engine = {
         own.link = 'none';
         return 'done';
       case 'make the slot':
-        state.areKin = true;
+        state.sharesHistory = true;
         return 'done';
       case 'mark':
         own.isMarked = peer.role !== 'open';

@@ -1,20 +1,20 @@
-import type { SideView } from '../../src/upgrade/drivers/driver.js';
+import type { DriverFindings, SideView } from '../../src/upgrade/drivers/driver.js';
 import type { UpgradeRecord } from '../../src/upgrade/resource/record.js';
 import type { Effect } from '../../src/upgrade/step/types.js';
 import type { Request, Server, Slot, State } from './state.js';
 
 /** Something that happens by itself. It changes a draft. */
-export type Happening = [label: string, change: (state: State) => void];
+export type Transition = [label: string, change: (state: State) => void];
 
 export interface Plan {
   requests: Request[];
-  /** Recorded once they have succeeded. */
-  learned?: Partial<UpgradeRecord>;
+  /** What the driver then answers. */
+  found?: Partial<DriverFindings>;
 }
 
 /** A driver and its servers. */
 export interface Engine {
-  needsTidy: boolean;
+  needsCleanup: boolean;
   /** Whether a server keeps its role through a restart. */
   isDurable?: boolean;
   /** Of a server that is up. */
@@ -26,11 +26,11 @@ export interface Engine {
   /** Which of a former leader's requests outlast the next one's first look. */
   outlasts(request: Request): boolean;
   /** What the servers do in time. */
-  progress(state: State): Happening[];
+  progress(state: State): Transition[];
   /** Whether it takes its clients' writes, where that is not simply being open. */
   admits?(server: Server): boolean;
   /** The writes that an open server can acknowledge. */
-  writes(state: State, slot: Slot): Happening[];
+  writes(state: State, slot: Slot): Transition[];
   /** What a restart costs, besides the role. */
   forget(state: State, slot: Slot): void;
   hasEveryWrite(state: State, slot: Slot): boolean;

@@ -1,15 +1,19 @@
+import { isPreparing } from '../../src/upgrade/resource/record.js';
 import { changeUpgrade, isForServer, setRoute, stop } from './cluster.js';
-import type { Engine, Happening } from './engine.js';
-import { isGone, NAMES, type Records, SLOTS, type State, type Wish } from './state.js';
+import type { Engine, Transition } from './engine.js';
+import { isGone, NAMES, type Records, SLOTS, type Spec, type State, slotOf } from './state.js';
 
-export type Fault = 'crash' | 'request' | 'takeover' | 'restart' | 'delay' | 'stranger' | 'reset';
+export type Fault =
+  'crash' | 'request' | 'takeover' | 'restart' | 'delay' | 'stranger' | 'reset' | 'new Service' | 'failed green';
 
-const WISHES: readonly Omit<Wish, 'isDeleted'>[] = [
-  { state: 'Prepared', keepName: false },
-  { state: 'Switched', keepName: false },
-  { state: 'RolledBack', keepName: false },
-  { state: 'Committed', keepName: false },
-  { state: 'Committed', keepName: true },
+const KEEP = { keepName: false, deleteVolumes: false };
+const SPECS: readonly Omit<Spec, 'isDeleted'>[] = [
+  { state: 'Prepared', ...KEEP },
+  { state: 'Switched', ...KEEP },
+  { state: 'RolledBack', ...KEEP },
+  { state: 'Committed', ...KEEP },
+  { state: 'Committed', keepName: false, deleteVolumes: true },
+  { state: 'Committed', keepName: true, deleteVolumes: true },
 ];
 
 export function age(state: State, records: Records): void {
@@ -20,31 +24,31 @@ export function age(state: State, records: Records): void {
   Object.assign(state, {
     record: records.aged(state.record),
     pending: older(state.pending),
-    ghost: older(state.ghost),
+    lateRequests: older(state.lateRequests),
   });
 }
 
 function loseLeader(state: State): void {
-  Object.assign(state, { pending: [], staleWish: undefined, error: 'none', isStalled: false, mirror: 'none' });
+  Object.assign(state, { pending: [], staleSpec: undefined, error: 'none', isStalled: false, mirror: 'none' });
 }
 
-/** `isFrozen`: the CRD lets no one take back a final wish that has not been refused. */
-export function wishes(state: State, isFrozen: boolean, isSwitching: boolean): Happening[] {
-  const { wish } = state;
-  if (wish.isDeleted) return [];
-  const others = isFrozen ? [] : WISHES.filter((one) => one.state !== wish.state);
-  return [...others.map((one) => ({ ...one, isDeleted: false })), { ...wish, isDeleted: true }].flatMap(
-    (next): Happening[] => {
+/** `isFrozen`: the CRD lets no one take back a final spec that has not been refused. */
+export function specEdits(state: State, isFrozen: boolean, isSwitching: boolean): Transition[] {
+  const { spec } = state;
+  if (spec.isDeleted) return [];
+  const others = isFrozen ? [] : SPECS.filter((one) => one.state !== spec.state);
+  return [...others.map((one) => ({ ...one, isDeleted: false })), { ...spec, isDeleted: true }].flatMap(
+    (next): Transition[] => {
       const label = next.isDeleted
         ? 'deletes the Upgrade'
-        : `wishes ${next.state}${next.keepName ? ' with keepName' : ''}`;
-      const change = (staleWish: Wish | undefined) => (draft: State) => {
-        Object.assign(draft, { wish: next, staleWish });
+        : `asks for ${next.state}${next.keepName ? ' with keepName' : next.deleteVolumes ? ' with deleteVolumes' : ''}`;
+      const change = (staleSpec: Spec | undefined) => (draft: State) => {
+        Object.assign(draft, { spec: next, staleSpec });
         changeUpgrade(draft);
       };
       // In a switch the leader does not read the Upgrade again for a while.
-      const unseen: Happening[] = isSwitching
-        ? [[`${label}, and the leader's read is stale`, change(state.staleWish ?? wish)]]
+      const unseen: Transition[] = isSwitching
+        ? [[`${label}, and the leader's read is stale`, change(state.staleSpec ?? spec)]]
         : [];
       return [[label, change(undefined)], ...unseen];
     },
@@ -52,15 +56,16 @@ export function wishes(state: State, isFrozen: boolean, isSwitching: boolean): H
 }
 
 /** A request that fails, or whose reply is lost, is with the leader's own moves. */
-export function faults(state: State, kinds: readonly Fault[], engine: Engine, records: Records): Happening[] {
-  const { pending, ghost, servers } = state;
-  const { stage, done } = records.get(state.record);
+export function faults(state: State, kinds: readonly Fault[], engine: Engine, records: Records): Transition[] {
+  const { pending, lateRequests, servers } = state;
+  const record = records.get(state.record);
+  const { stage, done } = record;
   const [first] = pending;
-  const found: Happening[] = [];
-  const add = (kind: Fault, isPossible: boolean, label: string, change: Happening[1]) => {
+  const found: Transition[] = [];
+  const add = (kind: Fault, isPossible: boolean, label: string, change: Transition[1]) => {
     if (isPossible && kinds.includes(kind)) found.push([label, change]);
   };
-  const withCause = (change: Happening[1]) => (next: State) => {
+  const withCause = (change: Transition[1]) => (next: State) => {
     next.hasCause = true;
     change(next);
   };
@@ -68,15 +73,15 @@ export function faults(state: State, kinds: readonly Fault[], engine: Engine, re
   add('crash', first !== undefined || state.mirror !== 'none', 'the leader crashes', loseLeader);
   add(
     'takeover',
-    first !== undefined && !first.isVoid && ghost.length === 0,
+    first !== undefined && !first.isVoid && lateRequests.length === 0,
     'the leader hangs, and another takes over',
     (next) => {
       loseLeader(next);
       age(next, records);
       // It sends no request to the API server without its Lease, but one may be on its way. A creation that late is not covered.
-      next.ghost =
+      next.lateRequests =
         first && isForServer(first)
-          ? next.ghost.concat(pending.filter(isForServer))
+          ? next.lateRequests.concat(pending.filter(isForServer))
           : pending.slice(0, 1).filter(({ type }) => type !== 'create');
     },
   );
@@ -123,14 +128,26 @@ export function faults(state: State, kinds: readonly Fault[], engine: Engine, re
       next.servers[1].claim = 'stale';
     }),
   );
+  const isWaiting = !first && !isGone(state) && !state.spec.isDeleted && (stage === 'Prepared' || stage === 'Switched');
+  add('reset', isWaiting, "Helm resets a Service's selector", (next) => {
+    setRoute(next, 0, 'reset');
+    next.hasLockAnnotations = false;
+  });
+  add('new Service', isWaiting, 'someone creates a Service that selects both sides', (next) => {
+    next.services.push('reset');
+    next.hasLockAnnotations = false;
+  });
+  const green = slotOf(record, 'green');
+  // Once a switchover has begun, green may hold the only copy, and nothing but a person can help.
+  const mayFail = !first && isPreparing(record) && servers[green].presence === 'present' && servers[green].isNewer;
   add(
-    'reset',
-    !first && !isGone(state) && !state.wish.isDeleted && (stage === 'Prepared' || stage === 'Switched'),
-    "Helm resets a Service's selector",
-    (next) => {
-      setRoute(next, 0, 'reset');
-      next.hasMarks = false;
-    },
+    'failed green',
+    mayFail && !servers[green].isBroken,
+    `${NAMES[green]} crashes, and goes on crashing`,
+    withCause((next) => {
+      stop(next, green, engine);
+      next.servers[green].isBroken = true;
+    }),
   );
   return found;
 }

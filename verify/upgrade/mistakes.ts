@@ -1,19 +1,24 @@
-import { other } from '../../src/upgrade/resource/record.js';
+import { other, switchoverIn } from '../../src/upgrade/resource/record.js';
+import { save } from '../../src/upgrade/step/actions.js';
 import { step } from '../../src/upgrade/step/step.js';
 import type { Action, Observed } from '../../src/upgrade/step/types.js';
 import { SETTLES } from '../explore.js';
+import type { Mutation } from '../mutate.js';
 import { perform, remove } from './cluster.js';
 import { COPY_FIRST } from './copy-first.js';
 import { DURABLE } from './durable.js';
 import type { Scenario } from './model.js';
+import { serviceName } from './objects.js';
 import { sides } from './state.js';
 import { SWITCH_FIRST } from './switch-first.js';
 
-// Faulty variants: the real `step` and the same world, each with one mistake put in. The checker must catch them all.
+// Faulty variants: the shipped code and the same model, each with one mistake put in. The checker must catch them all.
 
 interface Mistake extends Partial<Scenario> {
   name: string;
   breaks: string;
+  /** For a mistake in the reconciler or the executor. */
+  mutation?: Mutation;
 }
 
 const LOST = 'no acknowledged write is lost';
@@ -37,19 +42,14 @@ const withView = (side: Observed['blue'], change: object) => ({
   view: side.view && { ...side.view, ...change },
 });
 
-const promoting = ({ record }: Observed): Action => ({
-  type: 'record',
-  record: { ...record, handover: record.handover && { ...record.handover, stage: 'Promoting' } },
-});
-
 export const MISTAKES: readonly Mistake[] = [
   {
     name: 'a rollback only moves the selector back',
     breaks: ONLY_COPY,
     step: amended(
-      (_, { record, wish }) =>
+      (_, { record, desired }) =>
         record.stage === 'Switched' &&
-        wish.state === 'RolledBack' && { type: 'record', record: { ...record, stage: 'RollingBack' } },
+        desired.state === 'RolledBack' && { type: 'record', record: { ...record, stage: 'RollingBack' } },
     ),
   },
   {
@@ -58,25 +58,28 @@ export const MISTAKES: readonly Mistake[] = [
     kinds: ['crash'],
     step: amended(
       (action, { record }) =>
-        action.type === 'sweep' && record.stage === 'Checking' && { type: 'record', record: action.next ?? record },
+        action.type === 'deleteLeftovers' &&
+        record.stage === 'Checking' && { type: 'record', record: action.next ?? record },
     ),
   },
   {
     name: 'a rollback is taken up during the cleanup',
     breaks: ONLY_COPY,
-    wishes: 2,
-    isWishFree: true,
+    edits: 2,
+    isSpecFree: true,
     step: amended(
-      (_, { record, wish, green }) =>
+      (_, { record, desired, green }) =>
         record.stage === 'Committing' &&
-        wish.state === 'RolledBack' &&
-        green.presence === 'present' && { type: 'retire', side: 'green' },
+        desired.state === 'RolledBack' &&
+        green.presence === 'present' && { type: 'deleteStatefulSet', side: 'green' },
     ),
   },
   {
     name: 'a selector is widened while both sides have pods',
     breaks: 'no Service selects both sides',
-    step: amended((action) => action.type === 'retire' && { type: 'route', to: 'original', services: ['0'] }),
+    step: amended(
+      (action) => action.type === 'deleteStatefulSet' && { type: 'route', to: 'original', services: [serviceName(0)] },
+    ),
   },
   {
     name: "a stranger's StatefulSet with green's name is taken for green",
@@ -104,14 +107,13 @@ export const MISTAKES: readonly Mistake[] = [
     name: 'a step that half succeeded cannot be retried',
     breaks: 'nothing is given up without cause',
     kinds: ['crash'],
-    perform: (request, state, engine) =>
-      request.type === 'make links' && state.hasLinks ? 'failed' : perform(request, state, engine),
+    mutation: { file: 'src/upgrade/green/provision.ts', replace: 'if (cluster.isOurs(live)) return live;', with: '' },
   },
   {
     name: 'deleting the Upgrade takes green with it',
     breaks: ONLY_COPY,
     perform(request, state, engine) {
-      if (request.type === 'release' && state.wish.isDeleted && state.servers[1].presence === 'present')
+      if (request.type === 'remove finalizer' && state.spec.isDeleted && state.servers[1].presence === 'present')
         remove(state, 1, engine);
       return perform(request, state, engine);
     },
@@ -131,9 +133,11 @@ export const MISTAKES: readonly Mistake[] = [
     name: 'green is promoted with no fence, as if a selector were one',
     breaks: TWO_OPEN,
     step: (observed) => {
-      const { handover } = observed.record;
-      if (handover?.stage === 'Fencing') return promoting(observed);
-      const from = handover && other(handover.to);
+      const { record } = observed;
+      if (record.stage === 'Switching' && record.switchover.stage === 'Fencing')
+        return save({ ...record, switchover: { ...record.switchover, stage: 'Promoting' } });
+      const switchover = switchoverIn(record);
+      const from = switchover && other(switchover.to);
       return step(from ? { ...observed, [from]: withView(observed[from], { acceptsWrites: false }) } : observed);
     },
   },
@@ -173,16 +177,16 @@ export const MISTAKES: readonly Mistake[] = [
     name: 'a switch that was called off leaves blue fenced',
     breaks: SETTLES,
     kinds: ['restart'],
-    wishes: 0,
+    edits: 0,
     step: misled(({ blue, record }) => ({
-      blue: record.handover?.stage === 'Aborting' ? withView(blue, { acceptsWrites: true }) : blue,
+      blue: switchoverIn(record)?.stage === 'Aborting' ? withView(blue, { acceptsWrites: true }) : blue,
     })),
   },
   {
     name: "a new leader leaves the former one's connections open",
     breaks: LOST,
     kinds: ['takeover'],
-    wishes: 0,
+    edits: 0,
     engine: { ...COPY_FIRST, outlasts: () => true },
   },
   {
@@ -224,6 +228,56 @@ export const MISTAKES: readonly Mistake[] = [
           ),
         };
       },
+    },
+  },
+  {
+    name: 'a green that keeps crashing is waited for',
+    breaks: SETTLES,
+    kinds: ['failed green'],
+    edits: 0,
+    mutation: {
+      file: 'src/upgrade/reconciler/observer.ts',
+      replace: "if (verdict.outcome === 'failed') return 'failed';",
+      with: '',
+    },
+  },
+  {
+    name: 'a Service that appears in mid-upgrade goes unnoticed',
+    breaks: WRONG_COMPLETE,
+    kinds: ['new Service'],
+    edits: 0,
+    mutation: {
+      file: 'src/upgrade/reconciler/observer.ts',
+      replace: 'newServices: servicesOf(unknown,',
+      with: 'newServices: servicesOf([],',
+    },
+  },
+  {
+    name: "every commit deletes blue's claims",
+    breaks: 'a claim is deleted only on request',
+    mutation: {
+      file: 'src/upgrade/step/finish.ts',
+      replace: 'commit.deleteVolumes && !isRenaming',
+      with: '!isRenaming',
+    },
+  },
+  {
+    name: "--delete-volumes deletes green's claims",
+    breaks: ONLY_COPY,
+    mutation: {
+      file: 'src/upgrade/reconciler/executor.ts',
+      replace: 'isClaimOf(claim, record.blue)',
+      with: 'isClaimOf(claim, record.green)',
+    },
+  },
+  {
+    name: 'a former leader can still move a Service',
+    breaks: WRONG_COMPLETE,
+    kinds: ['takeover'],
+    mutation: {
+      file: 'src/upgrade/routing/patches.ts',
+      replace: '    resourceVersionPrecondition(resourceVersion),\n',
+      with: '',
     },
   },
 ];

@@ -1,11 +1,15 @@
+import { isFinal } from '../../src/locks/upgrade-objects.js';
+import { switchoverIn } from '../../src/upgrade/resource/record.js';
 import { step as realStep } from '../../src/upgrade/step/step.js';
 import type { Action, Observed } from '../../src/upgrade/step/types.js';
-import type { Model, Move } from '../model.js';
+import { explore } from '../explore.js';
+import type { Model, Move, Result } from '../model.js';
 import { UPGRADE, type UpgradeFacts } from '../properties.js';
 import { changeUpgrade, connectClients, isForServer, kubelet, perform as realPerform } from './cluster.js';
-import type { Engine, Happening } from './engine.js';
-import { age, type Fault, faults, wishes } from './faults.js';
-import { Leader } from './leader.js';
+import type { Engine, Transition } from './engine.js';
+import { age, type Fault, faults, specEdits } from './faults.js';
+import type { FailureKind } from './pass.js';
+import { Passes } from './passes.js';
 import {
   draft,
   isGone,
@@ -26,14 +30,14 @@ export interface Scenario {
   kinds: readonly Fault[];
   faults: number;
   restarts: number;
-  wishes: number;
+  edits: number;
   /** Hosted by the operator, and not by the command. */
-  isTended: boolean;
+  isOperator: boolean;
   /** These are for faulty variants. */
   step?: (observed: Observed) => Action;
   perform?: typeof realPerform;
-  /** The wish can still be changed once the commit has begun. */
-  isWishFree?: boolean;
+  /** The spec can still be changed once the commit has begun. */
+  isSpecFree?: boolean;
 }
 
 function describeRequest({ type, slot, service, route, isVoid }: Request): string {
@@ -43,46 +47,74 @@ function describeRequest({ type, slot, service, route, isVoid }: Request): strin
   return slot === undefined ? type : `${type} ${NAMES[slot]}`;
 }
 
-export class UpgradeModel implements Model<State, UpgradeFacts> {
+export function passesFor({ engine, step = realStep, isOperator }: Scenario): Passes {
+  return new Passes({ engine, step, isOperator, records: new Records() });
+}
+
+function describeAction(action: Action | undefined): string {
+  if (action?.type === 'wait') return `${action.isIdle ? 'idle' : 'wait'}: ${action.message}`;
+  if (action?.type === 'record')
+    return `record ${[action.record.stage, switchoverIn(action.record)?.stage ?? []].flat().join(', ')}`;
+  const { to, side, staying } = action as Partial<Record<'to' | 'side' | 'staying', string>>;
+  return [action?.type, to && `to ${to}`, side, staying && `for ${staying}`].filter(Boolean).join(' ');
+}
+
+export function exploreUpgrades(scenario: Scenario, passes?: Passes): Promise<Result> {
+  return explore(new UpgradeModel(scenario, passes));
+}
+
+class UpgradeModel implements Model<State, UpgradeFacts> {
   readonly fair = ['leader', 'kubelet', 'servers', 'clock'];
   readonly properties = UPGRADE;
   readonly key = keyOf;
   readonly initial: State;
-  readonly #records = new Records();
-  readonly #leader: Leader;
+  readonly #records: Records;
+  readonly #passes: Passes;
 
-  constructor(private readonly scenario: Scenario) {
-    const { engine, step = realStep, isTended, faults, restarts, wishes } = scenario;
-    this.#leader = new Leader(step, engine, this.#records, isTended);
+  /** Scenarios with the same engine, host and `step` may share their passes. */
+  constructor(
+    private readonly scenario: Scenario,
+    passes = passesFor(scenario),
+  ) {
+    const { faults, restarts, edits } = scenario;
+    this.#passes = passes;
+    this.#records = passes.records;
     const holding = { isFull: true, isLevel: true, isEmpty: false, tookWrites: true, hasClients: true };
     this.initial = {
       servers: [{ ...NO_SERVER, ...holding, presence: 'present', isUp: true, isNewer: false, claim: 'own' }, NO_SERVER],
       services: ['original', 'original'],
-      hasLinks: false,
-      hasMarks: false,
-      areKin: false,
-      wish: { state: 'Switched', keepName: false, isDeleted: false },
+      links: [false, false],
+      hasLockAnnotations: false,
+      sharesHistory: false,
+      spec: { state: 'Switched', keepName: false, deleteVolumes: false, isDeleted: false },
       record: this.#records.numberOf({ stage: 'Checking' }),
       hasFinalizer: false,
       hasFailed: false,
       pending: [],
-      ghost: [],
-      staleWish: undefined,
+      lateRequests: [],
+      staleSpec: undefined,
       error: 'none',
       isStalled: false,
       mirror: 'none',
       hasCause: false,
+      hasDeletedUnasked: false,
       faults,
       restarts,
-      wishes,
+      edits,
     };
   }
 
+  async prepare(state: State): Promise<void> {
+    if (isGone(state) && state.pending.length === 0) return;
+    if (state.pending.length === 0 || this.#mayBeRefused(state)) await this.#passes.prepare(state);
+    await this.#passes.prepareFailures(state);
+  }
+
   moves(state: State): Move<State>[] {
-    const { engine, kinds, isWishFree } = this.scenario;
+    const { engine, kinds, isSpecFree } = this.scenario;
     const moves: Move<State>[] = [];
-    const add = (actor: string, happenings: readonly Happening[], budget?: 'faults' | 'wishes') => {
-      for (const [label, change] of happenings) {
+    const add = (actor: string, transitions: readonly Transition[], budget?: 'faults' | 'edits') => {
+      for (const [label, change] of transitions) {
         const to = draft(state);
         change(to);
         if (budget) to[budget]--;
@@ -100,15 +132,13 @@ export class UpgradeModel implements Model<State, UpgradeFacts> {
       if (server.hasClients && (engine.admits?.(server) ?? server.role === 'open'))
         add('client', engine.writes(state, slot));
     }
-    add('former leader', this.#send(state, 'ghost'));
-    if (state.wishes > 0) {
-      const isFinal = state.wish.state === 'Committed' || state.wish.state === 'RolledBack';
-      const { handover, stage } = this.#records.get(state.record);
-      const isFrozen =
-        stage === 'Committing'
-          ? !isWishFree
-          : (isFinal && !this.#isRefused(state)) || stage === 'Committed' || stage === 'RolledBack';
-      add('user', wishes(state, isFrozen, handover !== undefined), 'wishes');
+    add('former leader', this.#send(state, 'lateRequests'));
+    if (state.edits > 0) {
+      const isEnding = state.spec.state === 'Committed' || state.spec.state === 'RolledBack';
+      const record = this.#records.get(state.record);
+      const { stage } = record;
+      const isFrozen = stage === 'Committing' ? !isSpecFree : (isEnding && !this.#isRefused(state)) || isFinal(stage);
+      add('user', specEdits(state, isFrozen, switchoverIn(record) !== undefined), 'edits');
     }
     if (state.faults > 0)
       add('fault', [...faults(state, kinds, engine, this.#records), ...this.#mishaps(state)], 'faults');
@@ -118,17 +148,22 @@ export class UpgradeModel implements Model<State, UpgradeFacts> {
   facts(state: State): UpgradeFacts {
     const { engine } = this.scenario;
     const record = this.#records.get(state.record);
-    const { wish, servers, services } = state;
-    const phase = record.isSecond && record.stage === 'RolledBack' ? 'Committed' : record.stage;
+    const { spec, servers, services } = state;
+    const phase = record.isRenaming && record.stage === 'RolledBack' ? 'Committed' : record.stage;
     const decision =
-      state.pending.length === 0 && !state.staleWish && !isGone(state) ? this.#leader.decide(state) : undefined;
-    const isFinished = phase === 'Committed' || phase === 'RolledBack' || decision?.action.type === 'sweep';
-    const isMet = phase === wish.state || (phase === 'Switched' && wish.state === 'Prepared');
-    const isGreenWished = wish.state === 'Prepared' ? phase === 'Switched' : wish.state !== 'RolledBack';
-    const wishedSlot = wish.keepName || !isGreenWished ? 0 : 1;
+      state.pending.length === 0 && !state.staleSpec && !isGone(state) ? this.#passes.at(state) : undefined;
+    const isEnding = decision?.action?.type === 'deleteLeftovers';
+    // A finished Upgrade is not looked at again, so what counts is the look that finished it. One that ends in its
+    // preflight has changed nothing of blue.
+    const isReady = isEnding ? record.stage !== 'Checking' : decision?.isReady && !isFinal(phase);
+    const isFinished = isFinal(phase) || isEnding;
+    const isMet = phase === spec.state || (phase === 'Switched' && spec.state === 'Prepared');
+    const isGreenDesired = spec.state === 'Prepared' ? phase === 'Switched' : spec.state !== 'RolledBack';
+    const desiredSlot = spec.keepName || !isGreenDesired ? 0 : 1;
     const isOneLeft =
       servers.filter(({ presence }) => presence === 'present' || presence === 'terminating').length === 1;
-    const isLeftLocked = (phase === 'Committed' || phase === 'RolledBack') && (state.hasLinks || state.hasMarks);
+    const isLeftLocked = isFinal(phase) && (state.links.includes(true) || state.hasLockAnnotations);
+    const keepsClaim = phase === 'Committed' && spec.deleteVolumes && !spec.keepName && servers[0].claim !== 'none';
     return {
       sides: SLOTS.map((slot) => ({
         hasItsPods: servers[slot].isUp,
@@ -136,14 +171,15 @@ export class UpgradeModel implements Model<State, UpgradeFacts> {
         wasDeletedAsOnlyCopy: servers[slot].wasDeletedAsOnlyCopy,
         acceptsWrites: servers[slot].isUp && (servers[slot].role === 'open' || servers[slot].role === 'paused'),
         isReachable: servers[slot].hasClients || isRouted(state, slot),
-        isWishedFor: wish.isDeleted || state.hasFailed || slot === wishedSlot,
+        isDesired: spec.isDeleted || state.hasFailed || slot === desiredSlot,
       })),
       selected: services.map((route) =>
         route === 'reset' ? 1 : SLOTS.filter((slot) => selects(route, slot, servers[slot])).length,
       ),
-      isDone: wish.isDeleted ? isGone(state) : isFinished ? isOneLeft && !isLeftLocked : isMet,
-      isReportedComplete: Boolean(decision?.isReady) && !wish.isDeleted,
-      hasDeclined: state.hasFailed || this.#isRefused(state),
+      isDone: spec.isDeleted ? isGone(state) : isFinished ? isOneLeft && !isLeftLocked && !keepsClaim : isMet,
+      isReportedComplete: Boolean(isReady) && !spec.isDeleted,
+      hasDeclined: state.hasFailed || (phase === 'Refused' && !isLeftLocked) || this.#isRefused(state),
+      hasDeletedUnasked: state.hasDeletedUnasked,
       hasCause: state.hasCause,
     };
   }
@@ -158,36 +194,41 @@ export class UpgradeModel implements Model<State, UpgradeFacts> {
     });
     const routes = state.services.map((route) => (typeof route === 'number' ? NAMES[route] : route));
     return [
-      `${record.stage}, wished ${state.wish.state}`,
+      `${record.stage}, asked for ${state.spec.state}`,
       ...sides,
       `the Services lead to ${routes.join(' and ')}`,
     ].join('; ');
   }
 
+  #mayBeRefused(state: State): boolean {
+    return !isGone(state) && !state.staleSpec && this.#records.get(state.record).stage === 'Switched';
+  }
+
   #isRefused(state: State): boolean {
-    if (isGone(state) || state.staleWish || this.#records.get(state.record).stage !== 'Switched') return false;
-    const { action } = this.#leader.decide(state);
-    return action.type === 'wait' && action.refusal !== undefined;
+    const action = this.#mayBeRefused(state) ? this.#passes.at(state).action : undefined;
+    return action?.type === 'wait' && action.refusal !== undefined;
   }
 
   /** It looks and decides in one move, and makes each request in another, so every decision can be stale when acted on. */
-  #lead(state: State): Happening[] {
+  #lead(state: State): Transition[] {
     if (state.pending.length > 0) return this.#send(state, 'pending');
     if (isGone(state)) return [];
-    const { label, requests, action } = this.#leader.decide(state);
+    const { requests, action } = this.#passes.at(state);
     const look = (next: State) => {
       next.pending = requests;
-      if (next.staleWish) changeUpgrade(next);
-      if (action.type === 'wait') next.staleWish = undefined;
+      if (next.staleSpec) changeUpgrade(next);
+      if (action?.type === 'wait') next.staleSpec = undefined;
       // A new leader first ends the former one's connections to the servers.
-      next.ghost = next.ghost.filter((request) => !isForServer(request) || this.scenario.engine.outlasts(request));
+      next.lateRequests = next.lateRequests.filter(
+        (request) => !isForServer(request) || this.scenario.engine.outlasts(request),
+      );
       // No one would be left to repair what a request does that arrives after the end.
-      if (action.type === 'sweep' || action.type === 'release') next.ghost = [];
+      if (action?.type === 'deleteLeftovers' || action?.type === 'removeFinalizer') next.lateRequests = [];
     };
-    return [[`decides to ${label}`, look]];
+    return [[`decides to ${describeAction(action)}`, look]];
   }
 
-  #send(state: State, queue: 'pending' | 'ghost'): Happening[] {
+  #send(state: State, queue: 'pending' | 'lateRequests'): Transition[] {
     const [request, ...rest] = state[queue];
     if (!request) return [];
     const { engine, perform = realPerform } = this.scenario;
@@ -195,20 +236,28 @@ export class UpgradeModel implements Model<State, UpgradeFacts> {
     after[queue] = rest;
     const outcome = request.isVoid ? 'failed' : perform(request, after, engine);
     if (outcome !== 'done') after[queue] = [];
-    if (queue === 'ghost') after.mirror = after.mirror === 'none' ? 'none' : state.mirror;
-    else if (outcome === 'failed' && request.isVoid && !isForServer(request)) after.staleWish = undefined;
-    else if (outcome === 'failed') after.error = request.isVoid ? 'passing' : 'lasting';
-    else if (rest.length === 0 && after.error !== 'none')
-      after.error = request.type === 'record' || this.#records.get(state.record).handover ? 'passing' : 'none';
+    if (queue === 'lateRequests') after.mirror = after.mirror === 'none' ? 'none' : state.mirror;
+    else if (outcome === 'failed') {
+      this.#fail(state, after, request.isVoid ? 'conflict' : 'rejection');
+      if (request.isVoid && !isForServer(request)) after.staleSpec = undefined;
+    } else if (request.clearsError) after.error = 'none';
+    else if (rest.length === 0 && after.error === 'lasting') after.error = 'passing';
     return [[describeRequest(request), (next) => Object.assign(next, after)]];
   }
 
-  #mishaps(state: State): Happening[] {
+  /** The reconciler's next request has failed. */
+  #fail(state: State, next: State, kind: FailureKind): void {
+    const { requests, hasNotedError } = this.#passes.afterFailure(state, kind);
+    next.pending = requests;
+    if (hasNotedError) next.error = kind === 'rejection' ? 'lasting' : 'passing';
+  }
+
+  #mishaps(state: State): Transition[] {
     const [request] = state.pending;
     if (!request || request.isVoid || !this.scenario.kinds.includes('request')) return [];
-    const giveUp = (next: State) => Object.assign(next, { pending: [], error: 'passing' });
+    const giveUp = (next: State) => this.#fail(state, next, 'outage');
     const lostReplies = this.#send(state, 'pending').map(
-      ([label, change]): Happening => [
+      ([label, change]): Transition => [
         `${label} succeeds, and its reply is lost`,
         (next) => {
           change(next);
@@ -220,22 +269,22 @@ export class UpgradeModel implements Model<State, UpgradeFacts> {
   }
 
   /** A time limit runs out by itself only while nothing else can happen. At any other moment that is a fault. */
-  #clock(state: State, isQuiet: boolean): Happening[] {
+  #clock(state: State, isQuiet: boolean): Transition[] {
     const paused = SLOTS.find((slot) => state.servers[slot].role === 'paused');
     if (paused !== undefined && !state.pending.some(({ type }) => type === 'drain' || type === 'seal'))
       return [
         [`the pause of ${NAMES[paused]} runs out`, (next) => Object.assign(next.servers[paused], { role: 'open' })],
       ];
     if (isGone(state)) return [];
-    const action = state.pending.length === 0 ? this.#leader.decide(state).action : undefined;
+    const action = state.pending.length === 0 ? this.#passes.at(state).action : undefined;
     const isWaiting = action?.type === 'wait';
     if (!isWaiting && state.error !== 'lasting') return [];
-    const mayAge = isQuiet || !this.#records.get(state.record).handover;
+    const mayAge = isQuiet || !switchoverIn(this.#records.get(state.record));
     if (mayAge && this.#records.aged(state.record) !== state.record)
       return [['some seconds pass', (next) => age(next, this.#records)]];
     if (isWaiting && state.error !== 'none')
       return [['the error is forgotten', (next) => Object.assign(next, { error: 'none' })]];
-    if (!isQuiet || state.isStalled || (action?.type === 'wait' && action.isAtRest)) return [];
+    if (!isQuiet || state.isStalled || (action?.type === 'wait' && action.isIdle)) return [];
     return [['ten minutes pass', (next) => Object.assign(next, { isStalled: true })]];
   }
 }

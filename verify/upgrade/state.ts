@@ -1,5 +1,7 @@
+import type { DesiredState } from '../../src/upgrade/resource/schema.js';
 import type { Colour, UpgradeRecord } from '../../src/upgrade/resource/record.js';
-import type { Observed } from '../../src/upgrade/step/types.js';
+import { decodeRecord, encodeRecord } from '../../src/upgrade/resource/record-format.js';
+import type { StoredRecord } from '../../src/upgrade/resource/schema.js';
 
 export const NAMES = ['cache', 'cache-1'] as const;
 /** The place of a StatefulSet's name. With `--keep-name` the colours change places. */
@@ -13,6 +15,8 @@ export interface Server {
   presence: 'absent' | 'foreign' | 'present' | 'terminating';
   /** Its pods match, which the ReplicaSet's model shows that they come to do. */
   isUp: boolean;
+  /** Its pod crashes, and always will. */
+  isBroken: boolean;
   life: number;
   isNewer: boolean;
   /** `stale`: one that was there before, with someone's old data. */
@@ -40,47 +44,56 @@ export interface Request {
   /** The number of the record to write. */
   record?: number;
   isFailure?: boolean;
+  /** It holds a precondition on its object's version or UID. */
+  isGuarded?: boolean;
+  /** Once it has succeeded, the reconciler forgets its last error. */
+  clearsError?: boolean;
+  /** The state in which the reconciler decided on it, and its place among that pass's requests. No part of a key. */
+  origin?: { state: State; index: number };
   /** What it holds a precondition on, or the connection that it would use, has changed. */
   isVoid?: boolean;
 }
 
-/** `reset`: the user's own selector, put back by another tool. */
+/** `reset`: the user's own selector, on a new Service or put back by another tool. */
 export type Route = Slot | 'original' | 'reset';
 
-export interface Wish {
-  state: Observed['wish']['state'];
+export interface Spec {
+  state: DesiredState;
   keepName: boolean;
+  deleteVolumes: boolean;
   isDeleted: boolean;
 }
 
 export interface State {
   servers: [Server, Server];
   services: Route[];
-  hasLinks: boolean;
+  /** Whether each side's link Service is there. */
+  links: readonly boolean[];
   /** Whether the StatefulSets and Services show that the upgrade has locked them. */
-  hasMarks: boolean;
+  hasLockAnnotations: boolean;
   /** The engine's own: whether the sides' data fit together, so that one can go on from the other. */
-  areKin: boolean;
-  wish: Wish;
+  sharesHistory: boolean;
+  spec: Spec;
   record: number;
   hasFinalizer: boolean;
   hasFailed: boolean;
   /** What the leader has decided on and not yet done. */
   pending: readonly Request[];
   /** The same of a former leader. */
-  ghost: readonly Request[];
+  lateRequests: readonly Request[];
   /** What the leader holds in memory, and loses in a crash. */
-  staleWish: Wish | undefined;
+  staleSpec: Spec | undefined;
   error: 'none' | 'passing' | 'lasting';
   isStalled: boolean;
   mirror: 'none' | 'close' | 'drained';
   hasCause: boolean;
+  hasDeletedUnasked: boolean;
   faults: number;
   restarts: number;
-  wishes: number;
+  edits: number;
 }
 
-export const NOW = 1_000_000;
+export const NOW = Date.parse('2030-01-01T12:00:00Z');
 
 /** Numbers the records. Time stands still at NOW, so a moment in one is just now, long ago, or yet to come. */
 export class Records {
@@ -89,42 +102,36 @@ export class Records {
   readonly #aged = new Map<number, number>();
 
   get(number: number): UpgradeRecord {
-    return this.#all[number] ?? { stage: 'Checking' };
+    return this.#all[number] ?? decodeRecord();
   }
 
-  numberOf(record: UpgradeRecord): number {
-    const plain = { ...record, notBefore: (record.notBefore ?? 0) > NOW ? NOW + 1000 : undefined };
-    const key = JSON.stringify(
-      Object.entries(plain)
-        .filter(([, value]) => value !== undefined)
-        .sort(),
-    );
-    const number = this.#numbers.get(key) ?? this.#all.push(plain) - 1;
+  numberOf(stored: StoredRecord): number {
+    const record = decodeRecord({ ...stored, notBefore: (stored.notBefore ?? 0) > NOW ? NOW + 1000 : undefined });
+    const key = JSON.stringify(record);
+    const number = this.#numbers.get(key) ?? this.#all.push(record) - 1;
     this.#numbers.set(key, number);
     return number;
   }
 
   aged(number: number): number {
-    const { handover, rehearsedAt, ...rest } = this.get(number);
-    const older = () => ({
-      ...rest,
-      handover: handover && { ...handover, since: 0 },
-      rehearsedAt: rehearsedAt && 0,
-      notBefore: 0,
-    });
+    const older = () => {
+      const { handover, rehearsedAt, ...rest } = encodeRecord(this.get(number));
+      return { ...rest, handover: handover && { ...handover, since: 0 }, rehearsedAt: rehearsedAt && 0, notBefore: 0 };
+    };
     const aged = this.#aged.get(number) ?? this.numberOf(older());
     this.#aged.set(number, aged);
     return aged;
   }
 }
 
-export function slotOf({ isSecond }: UpgradeRecord, colour: Colour): Slot {
-  return (colour === 'green') === Boolean(isSecond) ? 0 : 1;
+export function slotOf({ isRenaming }: UpgradeRecord, colour: Colour): Slot {
+  return (colour === 'green') === Boolean(isRenaming) ? 0 : 1;
 }
 
 export const NO_SERVER: Server = {
   presence: 'absent',
   isUp: false,
+  isBroken: false,
   life: 0,
   isNewer: true,
   claim: 'none',
@@ -148,7 +155,7 @@ export function sides({ servers }: State, slot: Slot): [own: Server, peer: Serve
   return [servers[slot], servers[peerOf(slot)]];
 }
 
-export const isGone = ({ wish, hasFinalizer }: State) => wish.isDeleted && !hasFinalizer;
+export const isGone = ({ spec, hasFinalizer }: State) => spec.isDeleted && !hasFinalizer;
 
 export function selects(route: Route, slot: Slot, { presence }: Server): boolean {
   return (presence === 'present' || presence === 'terminating') && (route === slot || typeof route === 'string');
@@ -162,44 +169,41 @@ export function isRouted({ services, servers }: State, slot: Slot): boolean {
 export function invalidate(state: State, dependsOnIt: (request: Request) => boolean): void {
   const spoil = (requests: readonly Request[]) =>
     requests.some(dependsOnIt)
-      ? requests.map((request) => (dependsOnIt(request) ? { type: request.type, isVoid: true } : request))
+      ? requests.map((request) => (dependsOnIt(request) ? { ...request, isVoid: true } : request))
       : requests;
   state.pending = spoil(state.pending);
-  state.ghost = spoil(state.ghost);
+  state.lateRequests = spoil(state.lateRequests);
 }
 
 const bits = (...flags: boolean[]) => flags.reduce((sum, flag) => 2 * sum + Number(flag), 0);
 
 const serverKey = (one: Server) =>
-  `${one.presence[0]}${one.claim[0]}${one.role[0]}${one.link[0]}${one.life},${bits(one.isUp, one.isNewer, one.isFull, one.isLevel, one.isMarked, one.isEmpty, one.tookWrites, one.hasClients, one.wasDeletedAsOnlyCopy)}`;
-const wishKey = (wish: Wish | undefined) => (wish ? `${wish.state[0]}${bits(wish.keepName, wish.isDeleted)}` : '');
-const requestKey = ({
-  type,
-  slot = '',
-  service = '',
-  route = '',
-  record = '',
-  isFailure,
-  isVoid,
-}: Partial<Record<keyof Request, unknown>>) =>
-  `${type}${slot}${service}${route}${record}${isFailure ? '!' : ''}${isVoid ? '?' : ''}`;
+  `${one.presence[0]}${one.claim[0]}${one.role[0]}${one.link[0]}${one.life},${bits(one.isUp, one.isBroken, one.isNewer, one.isFull, one.isLevel, one.isMarked, one.isEmpty, one.tookWrites, one.hasClients, one.wasDeletedAsOnlyCopy)}`;
+const specKey = (spec: Spec | undefined) =>
+  spec ? `${spec.state[0]}${bits(spec.keepName, spec.deleteVolumes, spec.isDeleted)}` : '';
+const requestKey = ({ type, slot, service, route, record, isFailure, isGuarded, isVoid, clearsError }: Request) =>
+  isVoid
+    ? `${type}?`
+    : `${type}${slot ?? ''}${service ?? ''}${route ?? ''}${record ?? ''}.${bits(!isFailure, !isGuarded, !clearsError)}`;
+
+export const requestsKey = (requests: readonly Request[]) => requests.map(requestKey).join();
 
 /** All that the leader can see or remember, and so all that its decision depends on. */
-export function sightKey(state: State): string {
-  const { servers, services, record, staleWish, wish, error, mirror } = state;
+export function visibleKey(state: State): string {
+  const { servers, services, record, staleSpec, spec, error, mirror } = state;
   const flags = bits(
-    state.hasLinks,
-    state.hasMarks,
-    state.areKin,
+    ...state.links,
+    state.hasLockAnnotations,
+    state.sharesHistory,
     state.hasFinalizer,
     state.isStalled,
     error !== 'none',
   );
-  return `${serverKey(servers[0])}${serverKey(servers[1])}|${services}|${wishKey(staleWish ?? wish)}|${record}|${flags}${mirror[0]}`;
+  return `${serverKey(servers[0])}${serverKey(servers[1])}|${services}|${specKey(staleSpec ?? spec)}|${record}|${flags}${mirror[0]}`;
 }
 
 export function keyOf(state: State): string {
-  const { pending, ghost, staleWish, wish, error, faults, restarts, wishes } = state;
-  const rest = `${staleWish ? wishKey(wish) : ''}${error[0]}${bits(state.hasFailed, state.hasCause)}${faults}${restarts}${wishes}`;
-  return [sightKey(state), pending.map(requestKey), ghost.map(requestKey), rest].join('|');
+  const { pending, lateRequests, staleSpec, spec, error, faults, restarts, edits } = state;
+  const rest = `${staleSpec ? specKey(spec) : ''}${error[0]}${bits(state.hasFailed, state.hasCause, state.hasDeletedUnasked)}${faults}${restarts}${edits}`;
+  return [visibleKey(state), requestsKey(pending), requestsKey(lateRequests), rest].join('|');
 }

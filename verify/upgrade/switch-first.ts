@@ -1,14 +1,15 @@
+import { driverStateOf } from '../../src/upgrade/cluster-state.js';
 import type { DriverState, Side } from '../../src/upgrade/drivers/driver.js';
 import { notesOn, noting } from '../../src/upgrade/drivers/infinispan/notes.js';
 import type { Reading } from '../../src/upgrade/drivers/infinispan/reading.js';
 import type { Server as Pod } from '../../src/upgrade/drivers/infinispan/servers.js';
 import { blueView, greenView } from '../../src/upgrade/drivers/infinispan/view.js';
 import type { UpgradeRecord } from '../../src/upgrade/resource/record.js';
-import type { Engine, Happening, Plan } from './engine.js';
+import type { Engine, Plan, Transition } from './engine.js';
 import { NAMES, NOW, peerOf, type Slot, type State, sides, slotOf } from './state.js';
 
 // Switch, then copy, as Infinispan does it, seen through that driver's own views. Green reads and writes through its link
-// to blue for one cache (`isFull`), and the other is mirrored by the leader (`isLevel`). `areKin` says that what green holds,
+// to blue for one cache (`isFull`), and the other is mirrored by the leader (`isLevel`). `sharesHistory` says that what green holds,
 // laid over what blue holds, is all there is.
 
 const CACHES = ['linked', 'mirrored'];
@@ -36,35 +37,39 @@ function readingOf(state: State, memo: DriverState, slot: Slot): Reading | undef
 }
 
 function planFor(effect: string, slot: Slot, state: State, record: UpgradeRecord): Plan {
-  const [from, memo, side, incarnation] = [peerOf(slot), memoOf(record), sideAt(slot), incarnationOf(state, slot)];
+  const [from, memo, side, incarnation] = [
+    peerOf(slot),
+    driverStateOf(record),
+    sideAt(slot),
+    incarnationOf(state, slot),
+  ];
   const isGreen = slot === slotOf(record, 'green');
-  const noted = (...notes: Record<string, string>[]) => ({ notes: Object.assign({}, record.notes, ...notes) });
+  const noted = (...notes: Record<string, string>[]) => ({ notes: Object.assign({}, ...notes) });
   const request = (type: string, at = slot) => ({ type, slot: at });
   switch (effect) {
     case 'replicate': {
       const { linked = { incarnation, at: 0, caches: ['linked'] } } = notesOn(side, memo);
-      if (linked.incarnation !== incarnation)
-        return { requests: [], learned: { obstacles: ['green has lost its link'] } };
+      if (linked.incarnation !== incarnation) return { requests: [], found: { errors: ['green has lost its link'] } };
       return {
         requests: [request('seal'), request('link')],
-        learned: noted(noting(side, memo, { linked, deadLinks: [] })),
+        found: noted(noting(side, memo, { linked, deadLinks: [] })),
       };
     }
     case 'backfill':
       if (!isGreen || !memo.hasSwitched) return { requests: [request('mirror')] };
       return {
         requests: [request('copy')],
-        learned: noted(noting(side, memo, { copy: { incarnation, progress: '' } })),
+        found: noted(noting(side, memo, { copy: { incarnation, progress: '' } })),
       };
     case 'rehearse': {
       const lives = [slot, from].map((one) => noting(sideAt(one), memo, { rehearsed: incarnationOf(state, one) }));
-      return { requests: [request('mirror')], learned: noted(...lives) };
+      return { requests: [request('mirror')], found: noted(...lives) };
     }
     case 'fence':
       return { requests: state.mirror === 'none' ? [request('fail')] : [request('seal', from), request('last pass')] };
     case 'promote':
       return { requests: [...(isGreen ? [] : [request('unlink', from)]), request('open')] };
-    case 'tidy':
+    case 'cleanUp':
       return { requests: isGreen ? [request('unlink')] : [] };
     case 'seal':
     case 'open':
@@ -75,10 +80,10 @@ function planFor(effect: string, slot: Slot, state: State, record: UpgradeRecord
 }
 
 export const SWITCH_FIRST: Engine = {
-  needsTidy: true,
+  needsCleanup: true,
 
   view(state, record, slot) {
-    const memo = memoOf(record);
+    const memo = driverStateOf(record);
     const [own, peer] = [readingOf(state, memo, slot) as Reading, readingOf(state, memo, peerOf(slot))];
     const mirror = { backlog: state.mirror === 'none' ? 'the caches' : undefined, bytes: 0 };
     const isDrained = state.mirror === 'drained' && own.fence === 'up' && peer?.fence === 'up';
@@ -106,8 +111,8 @@ export const SWITCH_FIRST: Engine = {
     if (type === 'link') {
       if (own.link === 'none' && own.tookWrites) return 'failed';
       own.link = 'live';
-      state.areKin = own.claim !== 'stale';
-    } else if (type === 'copy') own.isFull ||= state.areKin;
+      state.sharesHistory = own.claim !== 'stale';
+    } else if (type === 'copy') own.isFull ||= state.sharesHistory;
     else if (own.role !== 'sealed') return 'failed';
     else {
       Object.assign(own, { isLevel: peer.isLevel, isEmpty: peer.isEmpty });
@@ -122,16 +127,17 @@ export const SWITCH_FIRST: Engine = {
 
   writes(state, slot) {
     const [own, peer] = sides(state, slot);
-    const toLinked: Happening = [
+    const toLinked: Transition = [
       `${NAMES[slot]} acknowledges a write to the linked cache`,
       (next) => {
         Object.assign(next.servers[slot], { isEmpty: false, tookWrites: true });
         if (own.link === 'none') next.servers[peerOf(slot)].isFull = false;
         // The copy never overwrites, so what green holds already hides a later write to blue.
-        if (own.claim !== 'stale' && !leans(state, slot) && (peer.tookWrites || peer.isFull)) next.areKin = false;
+        if (own.claim !== 'stale' && !leans(state, slot) && (peer.tookWrites || peer.isFull))
+          next.sharesHistory = false;
       },
     ];
-    const toMirrored: Happening = [
+    const toMirrored: Transition = [
       `${NAMES[slot]} acknowledges a write to the mirrored cache`,
       (next) => {
         next.servers[slot].isEmpty = false;
@@ -148,7 +154,7 @@ export const SWITCH_FIRST: Engine = {
 
   hasEveryWrite(state, slot) {
     const [own, peer] = sides(state, slot);
-    return own.isLevel && (own.isFull || (state.areKin && leans(state, slot) && peer.presence === 'present'));
+    return own.isLevel && (own.isFull || (state.sharesHistory && leans(state, slot) && peer.presence === 'present'));
   },
 };
 

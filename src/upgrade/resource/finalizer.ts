@@ -1,7 +1,7 @@
 import type { Client } from '../../kube/client.js';
 import { UPGRADES, type Upgrade, WRITER } from './upgrade.js';
 
-const FINALIZER = 'rollwright.dev/upgrade';
+export const FINALIZER = 'rollwright.dev/upgrade';
 
 export function hasFinalizer({ metadata }: Pick<Upgrade, 'metadata'>): boolean {
   return metadata.finalizers?.includes(FINALIZER) ?? false;
