@@ -3,6 +3,7 @@ import { BlockList } from 'node:net';
 import { PassThrough } from 'node:stream';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { SYSTEM_CLOCK } from '../../../src/base/clock.js';
 import { blueprintOf } from '../../../src/upgrade/blueprint.js';
 import { discoveryOf, spentWith } from '../../../src/upgrade/discovery.js';
 import { isLinkable, obstaclesIn, settingsOf } from '../../../src/upgrade/drivers/infinispan/cache-obstacles.js';
@@ -87,6 +88,15 @@ test("green names its own discovery Service where blue names one, and keeps the 
   expect(green.configMaps[0].data).toEqual({ 'a.xml': '<cache/><DNS_PING dns_query="cache-1-peers.shop.svc"/>' });
   expect(spentWith(blue, discovery, used, [])).toEqual(['settings']);
   expect(spentWith(blue, discovery, used, [{ metadata: { name: 'other' }, spec: { volumes } }])).toBeUndefined();
+});
+
+test('an upgrade must be cleaned up, since green keeps its links to blue', async () => {
+  const grid = statefulSet('grid');
+  const driver = new InfinispanDriver({ client: { clock: SYSTEM_CLOCK } });
+  expect(await driver.inspect({ name: 'grid', statefulSet: grid, pods: [] }, grid)).toMatchObject({
+    needsCleanup: true,
+    errors: [expect.stringContaining('pods of statefulset/grid are running')],
+  });
 });
 
 test('a write by REST that comes between the read and the rewrite is put back', async () => {

@@ -92,7 +92,7 @@ async function examine(
 export async function inspect(client: Client, servers: Servers, blue: Side, green: StatefulSet): Promise<Inspection> {
   const { spec, metadata } = blue.statefulSet;
   const container = engineContainer(spec?.template.spec);
-  const place = { port: container ? portOf(container) : 0, leader: spec?.ordinals?.start ?? 0, needsTidy: true };
+  const place = { port: container ? portOf(container) : 0, leader: spec?.ordinals?.start ?? 0, needsCleanup: true };
   const probeSources = metadata?.annotations?.[PROBE_SOURCES]?.split(/[\s,]+/).filter(Boolean) ?? [];
   let setup: Setup = { connectors: [], unfencedPorts: [], probeSources };
   try {
