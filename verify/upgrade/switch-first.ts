@@ -1,7 +1,7 @@
 import type { DriverState, Side } from '../../src/upgrade/drivers/driver.js';
+import type { Server as Pod } from '../../src/upgrade/drivers/infinispan/connection/server.js';
 import { notesOn, noting } from '../../src/upgrade/drivers/infinispan/notes.js';
-import type { Reading } from '../../src/upgrade/drivers/infinispan/reading.js';
-import type { Server as Pod } from '../../src/upgrade/drivers/infinispan/servers.js';
+import type { Reading } from '../../src/upgrade/drivers/infinispan/status.js';
 import { blueView, greenView } from '../../src/upgrade/drivers/infinispan/view.js';
 import type { UpgradeRecord } from '../../src/upgrade/schema.js';
 import { memoOf } from '../../src/upgrade/world.js';

@@ -1,11 +1,12 @@
 import { describe, expect, test } from 'vitest';
 import { clientsOf } from '../../../src/upgrade/drivers/redis/connection/clients.js';
+import { memoryLimit } from '../../../src/upgrade/drivers/redis/connection/container.js';
 import { Info } from '../../../src/upgrade/drivers/redis/connection/info.js';
-import { evict, fateOf } from '../../../src/upgrade/drivers/redis/evict.js';
 import { noteOrigin } from '../../../src/upgrade/drivers/redis/notes.js';
 import { syncErrorIn } from '../../../src/upgrade/drivers/redis/replication/log.js';
-import { lastingUpstream } from '../../../src/upgrade/drivers/redis/replication/members.js';
-import { memoryLimit, roomForStream } from '../../../src/upgrade/drivers/redis/settings.js';
+import { roomForStream } from '../../../src/upgrade/drivers/redis/replication/overrides.js';
+import { lastingUpstream } from '../../../src/upgrade/drivers/redis/replication/replicas.js';
+import { evict, fateOf } from '../../../src/upgrade/drivers/redis/switchover/evict.js';
 import { versionObstacle, versionOfImage } from '../../../src/upgrade/drivers/redis/versions.js';
 import { viewOf } from '../../../src/upgrade/drivers/redis/view.js';
 

@@ -15,9 +15,13 @@ import {
   type SideObservations,
   type Sides,
 } from '../driver.js';
-import { judgeCaches } from './cache-obstacles.js';
-import { stickyClients } from './clients.js';
-import { Copier, SLICE } from './copy.js';
+import { engineContainer } from './connection/container.js';
+import { type Cluster, Servers } from './connection/server.js';
+import { nodeBypasses } from './fence/bypass.js';
+import { stickyClients } from './fence/clients.js';
+import { evictPastFence, lowerFence, raiseFence } from './fence/ip-filter.js';
+import { probeSources } from './fence/probes.js';
+import { Copier, SLICE } from './migration/backfill.js';
 import {
   cachesOn,
   copyCounters,
@@ -25,18 +29,14 @@ import {
   copySchemas,
   copyScripts,
   createMissingCaches,
-} from './definitions.js';
-import { evictPastFence, lowerFence, raiseFence } from './fence.js';
-import { nodeBypasses } from './fence-bypass.js';
-import { inspect } from './inspect.js';
-import { disconnect, ensureLink, linksOf } from './link.js';
-import { podsWithDeadLink } from './link-proof.js';
-import { engineContainer } from './login.js';
-import { Mirror } from './mirror.js';
+} from './migration/definitions.js';
+import { Mirror } from './migration/mirror.js';
+import { disconnect, ensureLink, linksOf } from './migration/remote-store.js';
+import { podsWithDeadLink } from './migration/remote-store-check.js';
 import { hasRestarted, incarnationOf, notesOn, noting, setupIn } from './notes.js';
-import { probeSources } from './probes.js';
-import { membersOf, type Reading, read, readThrough } from './reading.js';
-import { type Cluster, Servers } from './servers.js';
+import { judgeCaches } from './preflight/caches.js';
+import { inspect } from './preflight/inspect.js';
+import { membersOf, type Reading, read, readThrough } from './status.js';
 import { blueView, greenView } from './view.js';
 
 /** It holds only while its target stays fenced, and neither side restarts. */

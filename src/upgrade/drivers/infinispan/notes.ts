@@ -1,6 +1,6 @@
 import { shortHash } from '../../names.js';
 import type { DriverState, Side } from '../driver.js';
-import { runOf } from './servers.js';
+import { runOf } from './connection/server.js';
 
 /** What the Upgrade's status keeps of one side. */
 export interface SideNotes {

@@ -1,7 +1,7 @@
 import type { DriverState, SideView } from '../driver.js';
+import { fencedProbes } from './fence/probes.js';
 import { notesOn, setupIn } from './notes.js';
-import { fencedProbes } from './probes.js';
-import type { Reading } from './reading.js';
+import type { Reading } from './status.js';
 
 // Nothing streams between the sides. Green is "close" once it is linked, and so is blue for as long as that lasts.
 // All copying is backlog.

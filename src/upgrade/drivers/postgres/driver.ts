@@ -16,18 +16,16 @@ import {
   type SideObservations,
   type Sides,
 } from '../driver.js';
-import { compareCounts } from './counts.js';
-import { endClients, lowerFence, raiseFence } from './fence.js';
-import { installGuard, publish, removeGuard } from './guard.js';
-import { withDataOnVolume } from './layout.js';
-import { copySequences, markLevel, passMark, passUsedValues, refreshViews } from './level.js';
-import { engineContainer } from './login.js';
+import { engineContainer } from './connection/container.js';
+import { type Server, Servers } from './connection/server.js';
+import type { Session } from './connection/session.js';
+import { withDataOnVolume } from './data-directory.js';
 import { compare, inspect } from './preflight/inspect.js';
-import { databaseObstacles, settingObstacles } from './preflight/obstacles.js';
-import { hasLargeObjects, namesOf, Reader, type Reading, readState } from './reading.js';
-import { copySchema, ProgramFailure } from './schema-copy.js';
-import { type Server, Servers } from './servers.js';
-import type { Session } from './session.js';
+import { databaseObstacles, settingObstacles } from './preflight/requirements.js';
+import { installGuard, publish, removeGuard } from './replication/ddl-guard.js';
+import { refreshViews } from './replication/materialized-views.js';
+import { compareCounts } from './replication/row-counts.js';
+import { copySchema, ProgramFailure } from './replication/schema-copy.js';
 import {
   awaitWorkers,
   dropSlots,
@@ -37,7 +35,11 @@ import {
   proveReach,
   subscribe,
   unsubscribe,
-} from './streams.js';
+} from './replication/subscriptions.js';
+import { hasLargeObjects, namesOf, Reader, type Reading, readState } from './status.js';
+import { markLevel, passMark } from './switchover/drain.js';
+import { endClients, lowerFence, raiseFence } from './switchover/fence.js';
+import { copySequences, passUsedValues } from './switchover/sequences.js';
 import { authFileProblem } from './sync/auth-files.js';
 import { Mismatch } from './sync/changes.js';
 import { carrySettingsToGreen, restart } from './sync/server-settings.js';

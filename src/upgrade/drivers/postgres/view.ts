@@ -1,7 +1,7 @@
 import type { SideView } from '../driver.js';
 import { CLOSE_BYTES } from '../driver.js';
-import type { DatabaseReading, Reading, ServerState } from './reading.js';
-import { slotOf } from './streams.js';
+import { slotOf } from './replication/subscriptions.js';
+import type { DatabaseReading, Reading, ServerState } from './status.js';
 
 const sum = (numbers: readonly number[]) => numbers.reduce((total, number) => total + number, 0);
 const find = ({ databases }: Reading, name: string) => databases.find((database) => database.name === name);

@@ -1,20 +1,20 @@
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
 import type { PodSpec } from 'kubernetes-types/core/v1.js';
 import type { Driver, DriverContext, DriverFindings, DriverState, Pair, Side, Sides } from '../driver.js';
-import { compare } from './compare.js';
-import { carryConfiguration } from './configuration/carry.js';
-import { engineContainer } from './connection/entrance.js';
-import { infoOf, Servers } from './connection/servers.js';
-import { evict } from './evict.js';
-import { fence, open, promote, seal } from './handover.js';
-import { inspect } from './inspect.js';
+import { carryConfiguration } from './configuration/copy.js';
+import { engineContainer } from './connection/container.js';
+import { infoOf, Servers } from './connection/server.js';
 import { originOf } from './notes.js';
 import { observe } from './observe.js';
-import { rehearse } from './rehearse.js';
-import { CopyAttempts } from './replication/attempts.js';
-import { gatherMembers, releaseMembers } from './replication/members.js';
+import { compare } from './preflight/compare.js';
+import { inspect } from './preflight/inspect.js';
+import { CopyAttempts } from './replication/full-sync-attempts.js';
+import { LINK_USER, restoreSettings } from './replication/overrides.js';
+import { gatherMembers, releaseMembers } from './replication/replicas.js';
 import { follow, protectRetired } from './replication/sync.js';
-import { LINK_USER, restoreSettings } from './settings.js';
+import { evict } from './switchover/evict.js';
+import { fence, open, promote, seal } from './switchover/fence.js';
+import { rehearse } from './switchover/rehearse.js';
 
 /** For how long after a fence writes are taken to stand still, in milliseconds. */
 const HURRY = 1000;

@@ -1,6 +1,6 @@
 import type { DriverState, Side } from '../driver.js';
+import type { Settings } from './connection/config.js';
 import type { Info } from './connection/info.js';
-import type { Settings } from './settings.js';
 
 // What the Upgrade's status keeps of a side as it was before we changed anything.
 

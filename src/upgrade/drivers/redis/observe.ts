@@ -8,9 +8,9 @@ import {
 } from '../driver.js';
 import { textsOf, within } from './connection/connection.js';
 import { Info } from './connection/info.js';
-import { infoOf, leaderPod, memberPods, type Server, type Servers } from './connection/servers.js';
-import type { CopyAttempts } from './replication/attempts.js';
-import { LINK_USER, PAUSED_USER } from './settings.js';
+import { infoOf, leaderPod, memberPods, type Server, type Servers } from './connection/server.js';
+import type { CopyAttempts } from './replication/full-sync-attempts.js';
+import { LINK_USER, PAUSED_USER } from './replication/overrides.js';
 import { copyPositionOf, membersOf, type Reading, viewOf } from './view.js';
 
 const SECTIONS = ['server', 'memory', 'persistence', 'stats', 'replication', 'commandstats', 'keyspace'];

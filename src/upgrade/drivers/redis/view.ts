@@ -2,9 +2,9 @@ import { plural } from '../../../base/wording.js';
 import type { DriverState, Side, SideView } from '../driver.js';
 import { CLOSE_BYTES } from '../driver.js';
 import type { Info } from './connection/info.js';
-import type { Vocabulary } from './connection/servers.js';
+import type { Vocabulary } from './connection/server.js';
 import { errorsSince, originOf } from './notes.js';
-import type { CopyAttempts } from './replication/attempts.js';
+import type { CopyAttempts } from './replication/full-sync-attempts.js';
 import { canLoad, versionOf } from './versions.js';
 
 /** A replica of this is sealed: nothing can listen on port 0. */

@@ -2,8 +2,8 @@ import { posix } from 'node:path';
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
 import { valueAt } from '../../../../base/json.js';
 import type { UpgradeSpec } from '../../../schema.js';
-import { majorOfImage, mountOf } from '../layout.js';
-import { engineContainer } from '../login.js';
+import { engineContainer } from '../connection/container.js';
+import { majorOfImage, mountOf } from '../data-directory.js';
 import { type Chart, ignoresVersion } from './chart-templates.js';
 
 // Some charts derive PGDATA and the volume's mount from the image's tag. If green's data is elsewhere on its volume, the

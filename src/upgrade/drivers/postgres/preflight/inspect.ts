@@ -10,15 +10,15 @@ import {
   reasonOf,
   type Side,
 } from '../../driver.js';
-import { isOnVolume } from '../layout.js';
-import { configOf, engineContainer, portOf } from '../login.js';
-import { namesOf, Reader } from '../reading.js';
-import { type Server, type Servers, TEMPLATE } from '../servers.js';
+import { configOf, engineContainer, portOf } from '../connection/container.js';
+import { type Server, type Servers, TEMPLATE } from '../connection/server.js';
+import { isOnVolume } from '../data-directory.js';
+import { namesOf, Reader } from '../status.js';
 import { authFileProblem } from '../sync/auth-files.js';
 import { streamed } from '../view.js';
 import { chartObstacle } from './chart-layout.js';
 import { readChart } from './chart-templates.js';
-import { databaseObstacles, serverObstacles, settingObstacles } from './obstacles.js';
+import { databaseObstacles, serverObstacles, settingObstacles } from './requirements.js';
 
 const OLDEST = 14;
 const engineOf = ({ spec }: StatefulSet) => engineContainer(spec?.template.spec);

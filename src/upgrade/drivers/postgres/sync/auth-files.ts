@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
-import { isOnVolume } from '../layout.js';
-import type { Server } from '../servers.js';
-import { literal, Refusal } from '../session.js';
+import type { Server } from '../connection/server.js';
+import { literal, Refusal } from '../connection/session.js';
+import { isOnVolume } from '../data-directory.js';
 import { Mismatch, without } from './changes.js';
 import { reload } from './reload.js';
 

@@ -1,5 +1,5 @@
 import { PermanentError } from '../../driver.js';
-import { Refusal, type Session } from '../session.js';
+import { Refusal, type Session } from '../connection/session.js';
 
 /** The sides differ in a way that cannot be carried over. Trying again will not help. */
 export class Mismatch extends PermanentError {}

@@ -1,4 +1,4 @@
-import { identifier, type Session } from '../session.js';
+import { identifier, type Session } from '../connection/session.js';
 import { converge, inTransaction, Mismatch } from './changes.js';
 import { onlyOrphans, privilegeChanges, remainingDifference, type Securable, securablesOf } from './privileges.js';
 

@@ -1,5 +1,5 @@
-import type { Server } from '../servers.js';
-import { identifier, literal } from '../session.js';
+import type { Server } from '../connection/server.js';
+import { identifier, literal } from '../connection/session.js';
 import { type Change, Mismatch, without } from './changes.js';
 import { securablesOf } from './privileges.js';
 

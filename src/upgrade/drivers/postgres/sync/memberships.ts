@@ -1,5 +1,5 @@
-import { identifier } from '../session.js';
-import { LINK_ROLE } from '../streams.js';
+import { identifier } from '../connection/session.js';
+import { LINK_ROLE } from '../replication/subscriptions.js';
 import { type Change, without } from './changes.js';
 
 export interface Membership {

@@ -1,4 +1,4 @@
-import { identifier } from '../session.js';
+import { identifier } from '../connection/session.js';
 import { type Change, without } from './changes.js';
 
 /** A null grantee is PUBLIC. */

@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
-import { literal, type Session } from '../session.js';
-import { LINK_ROLE } from '../streams.js';
+import { literal, type Session } from '../connection/session.js';
+import { LINK_ROLE } from '../replication/subscriptions.js';
 
 // What one sync leaves for the next. It is the comment on our role, so it commits with the changes, and goes with the role.
 

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { EngineError } from '../../driver.js';
-import type { Server } from '../servers.js';
-import { literal } from '../session.js';
+import type { Server } from '../connection/server.js';
+import { literal } from '../connection/session.js';
 
 /** pg_reload_conf only sends a signal. A session gets it after the postmaster has, and acts between two statements. */
 export async function reload({ home, where }: Server): Promise<void> {

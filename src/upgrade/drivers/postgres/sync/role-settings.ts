@@ -1,6 +1,6 @@
-import { LIBRARY } from '../fence.js';
-import { identifier } from '../session.js';
-import { LINK_ROLE } from '../streams.js';
+import { identifier } from '../connection/session.js';
+import { LINK_ROLE } from '../replication/subscriptions.js';
+import { LIBRARY } from '../switchover/fence.js';
 import { type Change, without } from './changes.js';
 import { valueClause } from './setting-values.js';
 

@@ -1,5 +1,5 @@
-import { identifier, literal } from '../session.js';
-import { LINK_ROLE } from '../streams.js';
+import { identifier, literal } from '../connection/session.js';
+import { LINK_ROLE } from '../replication/subscriptions.js';
 import { type Change, without } from './changes.js';
 
 export interface Role {

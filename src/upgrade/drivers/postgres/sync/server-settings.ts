@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
-import type { Server } from '../servers.js';
-import { identifier, literal, Refusal } from '../session.js';
+import type { Server } from '../connection/server.js';
+import { identifier, literal, Refusal } from '../connection/session.js';
 import { asMismatch, Mismatch } from './changes.js';
 import { reload } from './reload.js';
 import { itemsOf, valueClause } from './setting-values.js';

@@ -1,4 +1,4 @@
-import { literal } from '../session.js';
+import { literal } from '../connection/session.js';
 
 const IDENTIFIER_LISTS = ['search_path', 'temp_tablespaces'];
 const QUOTED_LISTS = /_preload_libraries$|^(unix_socket_directories|oauth_validator_libraries)$/;

@@ -1,7 +1,7 @@
 import { sameJson } from '../../../../base/equality.js';
-import { type Server, TEMPLATE } from '../servers.js';
-import { identifier } from '../session.js';
-import { LINK_ROLE } from '../streams.js';
+import { type Server, TEMPLATE } from '../connection/server.js';
+import { identifier } from '../connection/session.js';
+import { LINK_ROLE } from '../replication/subscriptions.js';
 import { syncAuthFiles } from './auth-files.js';
 import { asMismatch, converge, inTransaction, Mismatch, without } from './changes.js';
 import { ownershipVersion, syncObjects } from './database-objects.js';

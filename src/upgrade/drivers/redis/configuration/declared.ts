@@ -1,6 +1,6 @@
 import type { PodConfig } from '../../pod-config.js';
 import { directive, variables } from '../connection/directives.js';
-import { passwords } from '../connection/entrance.js';
+import { passwords } from '../connection/login.js';
 
 // What a pod's own arguments, variables and files say. The results are only for comparing one pod with another, and may
 // hold passwords.

@@ -1,4 +1,4 @@
-import type { Settings } from '../settings.js';
+import type { Settings } from '../connection/config.js';
 import type { Version } from '../versions.js';
 
 // A server tells the value of a setting, but not whether anyone chose it.

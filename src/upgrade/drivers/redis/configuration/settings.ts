@@ -1,7 +1,9 @@
 import { enumerate } from '../../../../base/wording.js';
 import type { DriverFindings } from '../../driver.js';
+import type { Settings } from '../connection/config.js';
 import { Refusal } from '../connection/connection.js';
-import { isOverridden, memoryLimit, type Settings } from '../settings.js';
+import { memoryLimit } from '../connection/container.js';
+import { isOverridden } from '../replication/overrides.js';
 import { declaredSetting } from './declared.js';
 import { type Configuration, had } from './snapshot.js';
 

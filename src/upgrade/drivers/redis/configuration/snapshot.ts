@@ -1,8 +1,10 @@
 import { shortHash } from '../../../names.js';
 import type { DriverState } from '../../driver.js';
+import type { Settings } from '../connection/config.js';
+import { readSettings } from '../connection/config.js';
 import { textsOf } from '../connection/connection.js';
-import { infoOf, type Server } from '../connection/servers.js';
-import { LINK_USER, readSettings, type Settings } from '../settings.js';
+import { infoOf, type Server } from '../connection/server.js';
+import { LINK_USER } from '../replication/overrides.js';
 import { versionOf } from '../versions.js';
 import { isAlias } from './declared.js';
 import { defaultsOf } from './defaults.js';

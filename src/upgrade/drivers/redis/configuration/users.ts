@@ -1,8 +1,9 @@
 import { sameJson } from '../../../../base/equality.js';
 import type { DriverFindings } from '../../driver.js';
+import { applySettings, readSettings } from '../connection/config.js';
 import { Refusal, textsOf, type Words } from '../connection/connection.js';
-import type { Server } from '../connection/servers.js';
-import { applySettings, LINK_USER, readSettings } from '../settings.js';
+import type { Server } from '../connection/server.js';
+import { LINK_USER } from '../replication/overrides.js';
 import { type AclTerms, haveSameRights, translate } from './acl-rules.js';
 import { declaredSetting, declaredUser } from './declared.js';
 import type { Configuration } from './snapshot.js';

@@ -1,18 +1,13 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { EngineError, type Pair, type Side } from '../../driver.js';
+import type { Settings } from '../connection/config.js';
+import { applySettings, readSettings } from '../connection/config.js';
+import { memoryLimit } from '../connection/container.js';
 import type { Info } from '../connection/info.js';
-import { infoOf, type Server } from '../connection/servers.js';
+import { infoOf, type Server } from '../connection/server.js';
 import { originOf, tlsReplication } from '../notes.js';
-import {
-  AS_FOLLOWER,
-  applySettings,
-  LINK_USER,
-  memoryLimit,
-  readSettings,
-  roomForStream,
-  type Settings,
-} from '../settings.js';
 import { isSureToLoad } from '../view.js';
+import { AS_FOLLOWER, LINK_USER, roomForStream } from './overrides.js';
 
 /** In seconds: how long the source waits before it forks for a full copy that we have not asked for. */
 const SYNC_DELAY = 5;

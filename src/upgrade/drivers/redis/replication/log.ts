@@ -1,5 +1,5 @@
 import type { DriverContext } from '../../driver.js';
-import type { Server } from '../connection/servers.js';
+import type { Server } from '../connection/server.js';
 
 const TAIL_LINES = 400;
 const TIME_LIMIT = 3000;

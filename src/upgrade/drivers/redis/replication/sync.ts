@@ -1,14 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type DriverContext, EngineError, type Pair } from '../../driver.js';
+import { applySettings, readSettings } from '../connection/config.js';
 import type { Info } from '../connection/info.js';
-import { infoOf, type Server } from '../connection/servers.js';
-import { seal } from '../handover.js';
+import { infoOf, type Server } from '../connection/server.js';
 import { read } from '../observe.js';
-import { applySettings, LINK_USER, PAUSED_USER, readSettings } from '../settings.js';
+import { seal } from '../switchover/fence.js';
 import { canCatchUp, isFragile, isInStep, isSyncing, mayReconnect } from '../view.js';
-import type { CopyAttempts } from './attempts.js';
+import type { CopyAttempts } from './full-sync-attempts.js';
 import { addressOf, readyLink } from './link.js';
 import { readSyncError } from './log.js';
+import { LINK_USER, PAUSED_USER } from './overrides.js';
 
 // A replica connects again by itself, at once and for ever, and takes a full copy whenever it cannot resume. No setting
 // allows the one and forbids the other. But a login that fails stops both, harms neither side, and leaves a link that is

@@ -1,0 +1,123 @@
+import type { Duplex } from 'node:stream';
+import { messageOf } from '../../../../kube/errors.js';
+import { EngineError } from '../../driver.js';
+import type { Login } from '../../login.js';
+import { scramLogIn } from '../../scram.js';
+import { array, Reader, SHORT, vint } from './hotrod-wire.js';
+
+const [REQUEST, RESPONSE, VERSION, BASIC_CLIENT, ERROR] = [0xa0, 0xa1, 40, 1, 0x50];
+const [MECHANISMS, AUTHENTICATE] = [0x21, 0x23];
+const NO_MEDIA_TYPES = Buffer.of(0, 0);
+const LONGEST_SILENCE = 30_000;
+
+export interface Request<T> {
+  opcode: number;
+  cache?: string;
+  /** Of keys and of values, as a ping gives them. */
+  mediaTypes?: Buffer;
+  flags?: number;
+  body?: Buffer[];
+  read(reader: Reader, status: number): T;
+}
+
+interface Waiting {
+  read: Request<unknown>['read'];
+  resolve(value: never): void;
+  reject(error: Error): void;
+}
+
+/**
+ * One Hot Rod connection, with many requests in flight. It is ours because the JavaScript client opens connections of
+ * its own to the addresses in the topology, which cannot be reached from outside the cluster.
+ */
+export class HotRod {
+  readonly #waiting = new Map<number, Waiting>();
+  readonly #silence: NodeJS.Timeout;
+  #unread: Buffer = Buffer.alloc(0);
+  #unsent: Buffer[] = [];
+  #lastId = 0;
+  #failure: EngineError | undefined;
+  /** The SASL mechanism that the login used, if the server wants one. */
+  mechanism: string | undefined;
+
+  constructor(
+    readonly where: string,
+    private readonly socket: Duplex,
+  ) {
+    this.#silence = setTimeout(() => this.#waiting.size > 0 && this.close('it is silent'), LONGEST_SILENCE).unref();
+    socket.on('data', (chunk: Buffer) => this.#receive(chunk));
+    socket.on('error', (error) => this.close(messageOf(error)));
+    socket.on('end', () => this.close('it closed the connection'));
+  }
+
+  async logIn(login: Login | undefined): Promise<void> {
+    const offered = await this.send({
+      opcode: MECHANISMS,
+      read: (reader) => reader.list(reader.vint(), () => String(reader.array())),
+    });
+    if (offered.length === 0 || !login) return;
+    const mechanism = ['SCRAM-SHA-256', 'PLAIN'].find((name) => offered.includes(name));
+    if (!mechanism) throw new EngineError(`${this.where} offers Hot Rod neither SCRAM-SHA-256 nor PLAIN; enable one`);
+    const exchange = (message: string) =>
+      this.send({
+        opcode: AUTHENTICATE,
+        body: [array(mechanism), array(message)],
+        read: (reader) => String([reader.byte(), reader.array()][1]),
+      });
+    await (mechanism === 'PLAIN' ? exchange(`\0${login.user}\0${login.password}`) : scramLogIn(login, exchange));
+    this.mechanism = mechanism;
+  }
+
+  get isOpen(): boolean {
+    return this.#failure === undefined;
+  }
+
+  send<T>({ opcode, cache = '', mediaTypes = NO_MEDIA_TYPES, flags = 0, body = [], read }: Request<T>): Promise<T> {
+    if (this.#failure) return Promise.reject(this.#failure);
+    if (this.#waiting.size === 0) this.#silence.refresh();
+    if (this.#unsent.length === 0) setImmediate(() => this.socket.write(Buffer.concat(this.#unsent.splice(0))));
+    const id = ++this.#lastId;
+    const [topology, otherParameters] = [0, 0];
+    const header = [Buffer.of(REQUEST), vint(id), Buffer.of(VERSION, opcode), array(cache)];
+    this.#unsent.push(
+      ...header,
+      Buffer.of(flags, BASIC_CLIENT, topology),
+      mediaTypes,
+      Buffer.of(otherParameters),
+      ...body,
+    );
+    return new Promise<T>((resolve, reject) => this.#waiting.set(id, { read, resolve, reject }));
+  }
+
+  close(reason = 'we closed it'): void {
+    this.#failure ??= new EngineError(`the Hot Rod connection to ${this.where} ended: ${reason}`);
+    clearTimeout(this.#silence);
+    this.socket.destroy();
+    for (const { reject } of this.#waiting.values()) reject(this.#failure);
+    this.#waiting.clear();
+  }
+
+  #receive(chunk: Buffer): void {
+    this.#silence.refresh();
+    this.#unread = Buffer.concat([this.#unread, chunk]);
+    try {
+      while (this.#unread.length > 0) this.#unread = this.#unread.subarray(this.#settleOne(new Reader(this.#unread)));
+    } catch (error) {
+      if (error !== SHORT) this.close(messageOf(error));
+    }
+  }
+
+  /** Returns the length of the reply. */
+  #settleOne(reader: Reader): number {
+    if (reader.byte() !== RESPONSE) throw new Error('what it sent is not Hot Rod');
+    const id = reader.vint();
+    const [opcode, status = 0] = reader.bytes(3);
+    const waiting = this.#waiting.get(id);
+    const refusal = opcode === ERROR ? String(reader.array()).split('\n')[0] : undefined;
+    if (!waiting) throw new Error(refusal ?? 'it answered what was not asked');
+    if (refusal === undefined) waiting.resolve(waiting.read(reader, status) as never);
+    else waiting.reject(new EngineError(`${this.where} refused a Hot Rod request: ${refusal}`));
+    this.#waiting.delete(id);
+    return reader.offset;
+  }
+}

@@ -1,0 +1,42 @@
+import type { Pod } from 'kubernetes-types/core/v1.js';
+import { type DriverContext, EngineError, podName } from '../../driver.js';
+import { givenPassword, type Login } from '../../login.js';
+import { PodConfig } from '../../pod-config.js';
+import { engineContainer } from './container.js';
+
+/** The users that a file of CLI commands makes in the default realm. */
+export function usersInBatch(batch: string): (Login & { groups: string[] })[] {
+  return batch.split(/\r?\n/).flatMap((line) => {
+    const words = [...line.matchAll(/(?:"[^"]*"|'[^']*'|\S)+/g)].flatMap(([word]) => {
+      const bare = word.replace(/"([^"]*)"|'([^']*)'/g, '$1$2');
+      return /^(--[\w-]+)=(.*)$/s.exec(bare)?.slice(1) ?? bare;
+    });
+    const option = (...names: string[]) => words.find((_, i) => names.includes(words[i - 1] ?? ''));
+    const [noun, verb, user = '', password] = [...words.slice(0, 3), option('-p', '--password')];
+    if (noun !== 'user' || verb !== 'create' || password === undefined || option('-f', '--users-file')) return [];
+    return [{ user, password, groups: option('-g', '--groups')?.split(',') ?? [] }];
+  });
+}
+
+/** None where the pod shows no users, as with a server that asks for none. */
+export async function loginFor({ client, namespace, auth }: DriverContext, pod: Pod): Promise<Login | undefined> {
+  const container = engineContainer(pod.spec);
+  if (!container) throw new EngineError(`it is not clear which container of ${podName(pod)} runs Infinispan`);
+  const config = new PodConfig(client, namespace, pod, container);
+  const [user, password, path] = await Promise.all(
+    ['USER', 'PASS', 'IDENTITIES_BATCH'].map((name) => config.variable(name)),
+  );
+  const known = [
+    ...(user && password ? [{ user, password, groups: ['admin'] }] : []),
+    ...usersInBatch((path && (await config.file(path))) ?? ''),
+  ];
+  const found = auth?.user
+    ? known.find((one) => one.user === auth.user)
+    : (known.find(({ groups }) => groups.includes('admin')) ?? known[0]);
+  if (!auth?.secretName) return found && { user: found.user, password: found.password };
+
+  const given = await givenPassword(config, auth.secretName, auth.key);
+  const secret = await config.entries('Secret', auth.secretName);
+  // The Helm chart's "username" may only monitor, so it comes last.
+  return { user: auth.user ?? found?.user ?? secret.get('username') ?? 'admin', password: given };
+}

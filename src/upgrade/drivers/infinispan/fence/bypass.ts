@@ -1,0 +1,68 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Service, ServicePort } from 'kubernetes-types/core/v1.js';
+import { enumerate } from '../../../../base/wording.js';
+import type { Client } from '../../../../kube/client.js';
+import { KNOWN } from '../../../../kube/resources.js';
+import { servicesOf } from '../../../routing.js';
+import { isText, type Side } from '../../driver.js';
+import type { Cluster } from '../connection/server.js';
+import type { Setup } from '../notes.js';
+import { connectionsTo, isLoopback } from './clients.js';
+import { containerPortOf, probeSources } from './probes.js';
+
+// The fence goes by address, and has to admit the kubelet's probes and our port-forward. A client with one of those
+// addresses can write to a fenced side for as long as it is led there.
+
+/** The connections of a command that has just ended take a moment to close. */
+const CLOSING = 1000;
+
+/** kube-proxy gives traffic from outside the address of the node that it came in by. */
+export function exposuresOf(side: Pick<Side, 'name' | 'statefulSet'>, services: Service[], setup: Setup): string[] {
+  const pod = side.statefulSet.spec?.template.spec;
+  const isFenced = (port: number | string) => !setup.unfencedPorts.includes(containerPortOf(side, port));
+  const leadsIn = ({ port, targetPort = port }: ServicePort) => isFenced(targetPort);
+  const hostPorts = pod?.containers.flatMap(({ ports = [] }) => ports.filter(({ hostPort }) => hostPort)) ?? [];
+  return [
+    ...services
+      .filter(({ spec }) => spec?.ports?.some(leadsIn))
+      .flatMap(({ metadata, spec: { type, externalIPs = [] } = {} }) => [
+        (type === 'NodePort' || type === 'LoadBalancer') && `service/${metadata?.name} is a ${type} Service`,
+        externalIPs.length > 0 && `service/${metadata?.name} has externalIPs`,
+      ]),
+    pod?.hostNetwork && `statefulset/${side.name} uses its nodes' network`,
+    hostPorts.some(({ containerPort }) => isFenced(containerPort)) && `statefulset/${side.name} has a hostPort`,
+  ].filter(isText);
+}
+
+/** A load balancer, or a client that knows a node, may stay with the old side for longer than the switch waits. */
+export async function nodeBypasses(client: Client, side: Side, setup: Setup): Promise<string[]> {
+  if (probeSources(side, setup).length === 0) return [];
+  const namespace = side.statefulSet.metadata?.namespace;
+  const { items } = await client.list<Service>({ resource: KNOWN.Service, namespace });
+  return exposuresOf(side, servicesOf(items, side.pods), setup).map(
+    (exposure) =>
+      `${exposure}, so REST clients can arrive from a node's address, which the fence admits for the probes, and lose writes; change that until the upgrade has ended, or first point all HTTP probes at the metrics endpoint's port`,
+  );
+}
+
+/** For the preflight, when no other rollwright is connected. Ours name no library, and one to each pod is Hot Rod. */
+export async function loopbackBypasses(cluster: Cluster, setup: Setup): Promise<string[]> {
+  await Promise.all(cluster.map((server) => server.hotRod()));
+  const look = () =>
+    Promise.all(
+      cluster.map(async (server) => {
+        const local = (await connectionsTo(server)).filter(
+          ({ host, port, isProbe }) => isLoopback(host) && !isProbe && !setup.unfencedPorts.includes(port),
+        );
+        const hotRod = local.filter(({ isHotRod }) => isHotRod);
+        return local.some(({ library }) => library) || hotRod.length > 1 ? [server.where] : [];
+      }),
+    );
+  if ((await look()).flat().length === 0) return [];
+  await sleep(CLOSING);
+  const pods = (await look()).flat();
+  if (pods.length === 0) return [];
+  return [
+    `a client reaches ${enumerate(pods, 5)} over loopback, through a sidecar or a port-forward, which the fence admits, so its writes would be lost; have it connect through the Service`,
+  ];
+}

@@ -1,0 +1,91 @@
+import type { Side } from '../../driver.js';
+import { path } from '../connection/rest.js';
+import type { Cluster, Server } from '../connection/server.js';
+import type { Setup } from '../notes.js';
+import { addressesOf, clientsOf } from './clients.js';
+import { cidrOf, probeSources } from './probes.js';
+
+// Stopping a connector would also cut green's remote store and the probes, so the fence is an IP filter. The server
+// ends the connections that a new filter rejects, and a pod that restarts gets the filter from the others.
+
+interface Rule {
+  type: 'ACCEPT' | 'REJECT';
+  cidr: string;
+}
+
+const LOOPBACK = 0x7f000001;
+
+/** The server refuses a filter with any rule that rejects the caller, even one that is never reached. */
+export const ALL_BUT_LOOPBACK: readonly string[] = [
+  ...Array.from({ length: 32 }, (_, i) => {
+    const network = Buffer.alloc(4);
+    network.writeUInt32BE((((LOOPBACK >>> (31 - i)) ^ 1) << (31 - i)) >>> 0);
+    return `${network.join('.')}/${i + 1}`;
+  }),
+  ...['8000::/1', '4000::/2', '2000::/3'],
+];
+
+const isRest = (connector: string) => connector.startsWith('REST-');
+const filterOf = (connector: string) => path`/server/connectors/${connector}/ip-filter`;
+
+function admitOnly({ rest }: Server, connector: string, cidrs: readonly string[]): Promise<unknown> {
+  const body: Rule[] = [
+    ...cidrs.map((cidr): Rule => ({ type: 'ACCEPT', cidr })),
+    ...ALL_BUT_LOOPBACK.map((cidr): Rule => ({ type: 'REJECT', cidr })),
+  ];
+  return rest.send('POST', filterOf(connector), { body });
+}
+
+export async function rulesOf({ rest }: Server, connector: string): Promise<Rule[]> {
+  const rules = await rest.json<{ type: string; from: string }[]>(filterOf(connector));
+  return rules.map(({ type, from }) => ({ type: type === 'reject' ? 'REJECT' : 'ACCEPT', cidr: from }));
+}
+
+const isOurs = ({ type, cidr }: Rule) => type === 'REJECT' && (cidr === ALL_BUT_LOOPBACK[0] || cidr === '0.0.0.0/0');
+
+/** `partly` is what a crash in between leaves, or a pod that has not heard of it. */
+export async function fenceOn(cluster: Cluster, { connectors }: Setup): Promise<'up' | 'down' | 'partly'> {
+  const filters = await Promise.all(cluster.flatMap((server) => connectors.map((name) => rulesOf(server, name))));
+  const raised = filters.filter((rules) => rules.some(isOurs)).length;
+  return raised === 0 ? 'down' : raised === filters.length ? 'up' : 'partly';
+}
+
+/** On a shared port every new connection must pass the filter of REST too, so the other side's pods are in both. */
+export async function raiseFence([server]: Cluster, side: Side, other: Side | undefined, setup: Setup): Promise<void> {
+  const admitted = (connector: string) => [
+    ...addressesOf(other).map(cidrOf),
+    ...(isRest(connector) ? probeSources(side, setup) : []),
+  ];
+  await Promise.all(setup.connectors.map((connector) => admitOnly(server, connector, admitted(connector))));
+}
+
+/** It first ends all Hot Rod connections, since a former holder of the Lease may still be copying over one. */
+export async function lowerFence([{ rest }]: Cluster, { connectors }: Setup): Promise<void> {
+  const body: Rule[] = ['0.0.0.0/0', '::/0'].map((cidr) => ({ type: 'REJECT', cidr }));
+  const lower = async (connector: string) => {
+    if (!isRest(connector)) await rest.send('POST', filterOf(connector), { body });
+    await rest.send('DELETE', filterOf(connector));
+  };
+  await Promise.all(connectors.map(lower));
+}
+
+/**
+ * A client that has a node's address passes for a probe. Only a filter can end its connection, so
+ * probes are shut out for a moment. Resolves to the number of such clients.
+ */
+export async function evictPastFence(
+  cluster: Cluster,
+  side: Side,
+  other: Side | undefined,
+  port: number,
+  setup: Setup,
+): Promise<number> {
+  const lists = await Promise.all(cluster.map((server) => clientsOf(server, other)));
+  const clients = lists.flat().filter((client) => !client.isProbe && client.port === port);
+  if (clients.length === 0) return 0;
+  const shutOut = (connector: string) => admitOnly(cluster[0], connector, addressesOf(other).map(cidrOf));
+  await Promise.all(setup.connectors.filter(isRest).map(shutOut)).finally(() =>
+    raiseFence(cluster, side, other, setup),
+  );
+  return clients.length;
+}

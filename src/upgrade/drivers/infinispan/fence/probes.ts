@@ -1,0 +1,37 @@
+import { isIPv4 } from 'node:net';
+import type { Probe } from 'kubernetes-types/core/v1.js';
+import type { Side } from '../../driver.js';
+import { engineContainer } from '../connection/container.js';
+import type { Setup } from '../notes.js';
+import { addressesOf } from './clients.js';
+
+type Spec = Pick<Side, 'statefulSet'>;
+
+export const cidrOf = (ip: string) => `${ip}/${isIPv4(ip) ? 32 : 128}`;
+
+/** The number of a port that may be given by its name. */
+export function containerPortOf({ statefulSet }: Spec, port: number | string): number {
+  if (typeof port === 'number') return port;
+  const ports = statefulSet.spec?.template.spec?.containers.flatMap(({ ports = [] }) => ports);
+  return ports?.find(({ name }) => name === port)?.containerPort ?? 0;
+}
+
+/** The probes that go through the filter. Only the liveness and readiness probes run all the time. */
+export function fencedProbes(side: Spec, setup: Pick<Setup, 'unfencedPorts'>, which: 'all' | 'periodic'): Probe[] {
+  const { livenessProbe, readinessProbe, startupProbe } = engineContainer(side.statefulSet.spec?.template.spec) ?? {};
+  return [livenessProbe, readinessProbe, which === 'all' ? startupProbe : undefined].flatMap((probe) =>
+    probe?.httpGet && !setup.unfencedPorts.includes(containerPortOf(side, probe.httpGet.port)) ? [probe] : [],
+  );
+}
+
+/** A probe comes from the node's own address, or from its address in the pods' network, which is usually the first. */
+export function probeSources(side: Side, setup: Setup): string[] {
+  if (fencedProbes(side, setup, 'all').length === 0) return [];
+  const nodes = side.pods.flatMap(
+    ({ status }) => status?.hostIPs?.flatMap(({ ip }) => ip ?? []) ?? status?.hostIP ?? [],
+  );
+  const gateways = addressesOf(side)
+    .filter(isIPv4)
+    .map((ip) => ip.replace(/\d+$/, '1'));
+  return [...new Set([...nodes, ...gateways].map(cidrOf)), ...setup.probeSources];
+}

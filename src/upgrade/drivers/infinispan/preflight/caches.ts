@@ -1,0 +1,81 @@
+import { isMap } from '../../../../base/json.js';
+import type { Cluster } from '../connection/server.js';
+import { cachesOn, configurationOf, hasEntries } from '../migration/definitions.js';
+
+/** Each field of a cache's configuration, as `distributed-cache.persistence.passivation=true`. */
+export function settingsOf(value: unknown, prefix = ''): string[] {
+  if (Array.isArray(value)) return value.flatMap((item) => settingsOf(item, prefix));
+  if (!isMap(value) || Object.keys(value).length === 0) return [`${prefix}=${isMap(value) ? '' : value}`];
+  return Object.entries(value).flatMap(([field, inner]) => settingsOf(inner, `${prefix}.${field}`));
+}
+
+const OBSTACLES: readonly [RegExp, string][] = [
+  [
+    /\.persistence\.(remote-store|.*\.shared=true)/,
+    'has a shared or remote store, which both sides would write to; change its image in place',
+  ],
+  [/\.backups\./, 'is backed up to another site, which would not follow the switch; take the backup out first'],
+  [
+    /\.encoding\..*=application\/x-java-object/,
+    'holds Java objects, which cannot be copied as bytes; encode it as Protobuf or text',
+  ],
+];
+/**
+ * With passivation a store is written to only on eviction. A simple cache takes none, nor does one with a max-idle, and
+ * an index wraps its values.
+ */
+const UNLINKABLE =
+  /\.passivation=true|\.max-idle=[1-9]|\.simple-cache=true|\.indexing\.|\.encoding\..*=application\/x-protostream/;
+
+const has = (settings: readonly string[], pattern: RegExp) => settings.some((setting) => pattern.test(setting));
+
+/** Of keys and of values. Servers differ in what they take an unnamed one to be. */
+function encodingIn(settings: readonly string[]): (string | undefined)[] {
+  const typeOf = (part: string) =>
+    settings
+      .map((setting) => new RegExp(`\\.encoding\\.(?:${part}\\.)?media-type=(.*)`).exec(setting)?.[1])
+      .find(Boolean);
+  return ['key', 'value'].map(typeOf);
+}
+
+export function isLinkable(settings: readonly string[]): boolean {
+  return encodingIn(settings).every(Boolean) && !has(settings, UNLINKABLE);
+}
+
+export function obstaclesIn(settings: readonly string[], pods: number): string[] {
+  return [
+    ...OBSTACLES.flatMap(([pattern, obstacle]) => (has(settings, pattern) ? obstacle : [])),
+    ...(pods > 1 && has(settings, /\.(local|invalidation)-cache[.=]/)
+      ? ['has other entries on each pod; make it a replicated or distributed cache, or remove it']
+      : []),
+  ];
+}
+
+export interface CacheJudgement {
+  errors: string[];
+  linkable: string[];
+}
+
+/** Of blue's caches. Where green has them already, its configurations count too. */
+export async function judgeCaches(blue: Cluster, green?: Cluster): Promise<CacheJudgement> {
+  const judge = async (cache: string): Promise<CacheJudgement> => {
+    const read = async ([server]: Cluster) => settingsOf(await configurationOf(server, cache));
+    const settings = await read(blue);
+    const copy = green ? await read(green) : settings;
+    const [old, fresh] = [encodingIn(settings), encodingIn(copy)];
+    const isRecoded = old.some((type, i) => type && fresh[i] && type !== fresh[i]);
+    const isResp = cache === 'respCache' && (await hasEntries(blue[0], cache));
+    const about = (text: string) => `the cache "${cache}" ${text}`;
+    return {
+      errors: [
+        ...new Set([...obstaclesIn(settings, blue.length), ...obstaclesIn(copy, (green ?? blue).length)]),
+        ...(isRecoded ? ['has another encoding on green; keep it as it is'] : []),
+        ...(isResp ? ['serves RESP, whose types Hot Rod cannot carry; empty it first'] : []),
+      ].map(about),
+      linkable: cache !== 'respCache' && isLinkable(settings) && isLinkable(copy) ? [cache] : [],
+    };
+  };
+  const found = await Promise.all((await cachesOn(blue[0])).map(judge));
+  const all = (part: keyof CacheJudgement) => found.flatMap((one) => one[part]);
+  return { errors: all('errors'), linkable: all('linkable') };
+}

@@ -1,0 +1,111 @@
+import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
+import { enumerate } from '../../../../base/wording.js';
+import type { Client } from '../../../../kube/client.js';
+import { type EngineError, findings, type Inspection, isText, reasonOf, type Side } from '../../driver.js';
+import { engineContainer, portOf } from '../connection/container.js';
+import { path } from '../connection/rest.js';
+import type { Cluster, Server, Servers } from '../connection/server.js';
+import { loopbackBypasses, nodeBypasses } from '../fence/bypass.js';
+import { stickyClients } from '../fence/clients.js';
+import { rulesOf } from '../fence/ip-filter.js';
+import { fencedProbes } from '../fence/probes.js';
+import { countersOn } from '../migration/definitions.js';
+import type { Setup } from '../notes.js';
+import { membersOf } from '../status.js';
+import { judgeCaches } from './caches.js';
+
+const PROBE_SOURCES = 'rollwright.dev/probe-sources';
+const CIDR = /^[\da-f.:]+\/\d{1,3}$/i;
+const OLDEST = 15;
+
+/** An endpoint's filter would apply to all its connectors alike. The Helm chart's second one only serves metrics. */
+async function connectorsOn({ rest }: Server): Promise<Pick<Setup, 'connectors' | 'unfencedPorts'>> {
+  const names = await rest.json<string[]>('/server/connectors');
+  const isUnfenced = (endpoint: string) => names.includes(endpoint.replace(/^endpoint-/, 'REST-rest-'));
+  const portOfEndpoint = async (name: string) =>
+    (await rest.json<{ port: number }>(path`/server/connectors/${name}`)).port;
+  return {
+    connectors: names.filter((name) => !/^endpoint-|^REST-.*metrics$/.test(name)),
+    unfencedPorts: await Promise.all(
+      names.filter((name) => /^endpoint-.*metrics$/.test(name) && isUnfenced(name)).map(portOfEndpoint),
+    ),
+  };
+}
+
+function specObstacles(blue: Side, green: StatefulSet, setup: Setup): string[] {
+  const probes = fencedProbes(blue, setup, 'periodic');
+  return [
+    probes.some(({ httpGet }) => httpGet?.scheme === 'HTTPS') && 'its endpoint speaks TLS, which this driver does not',
+    probes.length > 0 &&
+      fencedProbes({ statefulSet: green }, setup, 'periodic').length === 0 &&
+      "the patch takes green's HTTP probes away, and they are what shows that blue's would pass the fence; keep one",
+    !setup.probeSources.every((cidr) => CIDR.test(cidr)) &&
+      `the annotation ${PROBE_SOURCES} must list CIDRs, such as 10.0.1.7/32`,
+  ].filter(isText);
+}
+
+async function examine(
+  client: Client,
+  cluster: Cluster,
+  blue: Side,
+  setup: Setup,
+): Promise<Pick<Inspection, 'errors' | 'warnings' | 'isClustered'>> {
+  const [server] = cluster;
+  const [{ version }, view, caches, counters, filters, hotRod] = await Promise.all([
+    server.rest.json<{ version: string }>('/container'),
+    membersOf(cluster),
+    judgeCaches(cluster),
+    countersOn(server),
+    Promise.all(setup.connectors.map((name) => rulesOf(server, name))),
+    server.hotRod().then(
+      () => undefined,
+      (error: EngineError) => `Hot Rod is needed for the copy, but ${error.message}`,
+    ),
+  ]);
+  const errors = [
+    Number.parseInt(version, 10) < OLDEST &&
+      `${server.where} runs Infinispan ${version}, and this driver needs ${OLDEST} or later`,
+    !view.isFormed &&
+      `its ${cluster.length} pods do not form one cluster of their own; they see ${view.members.join(', ')}`,
+    filters.flat().length > 0 && 'a connector has an IP filter, which the fence would replace; move it to the endpoint',
+    hotRod,
+    ...caches.errors,
+    ...(await stickyClients(cluster, blue, undefined)),
+    ...(await nodeBypasses(client, blue, setup)),
+    ...(hotRod ? [] : await loopbackBypasses(cluster, setup)),
+  ];
+  const linked = caches.linkable.map((name) => `"${name}"`);
+  const warnings = [
+    'a Java Hot Rod client follows the switch only with client_intelligence=BASIC',
+    linked.length > 0 &&
+      `from the switch to the commit, writes to ${enumerate(linked, 5)} go through to blue, and fail while that is down`,
+    counters.length > 0 &&
+      `counters are copied while writes stand still, so each of its ${counters.length} lengthens that`,
+  ];
+  return {
+    errors: errors.filter(isText),
+    warnings: warnings.filter(isText),
+    isClustered: view.members.length > 0,
+  };
+}
+
+export async function inspect(client: Client, servers: Servers, blue: Side, green: StatefulSet): Promise<Inspection> {
+  const { spec, metadata } = blue.statefulSet;
+  const container = engineContainer(spec?.template.spec);
+  const place = { port: container ? portOf(container) : 0, leader: spec?.ordinals?.start ?? 0, needsCleanup: true };
+  const probeSources = metadata?.annotations?.[PROBE_SOURCES]?.split(/[\s,]+/).filter(Boolean) ?? [];
+  let setup: Setup = { connectors: [], unfencedPorts: [], probeSources };
+  try {
+    const cluster = await servers.of(blue, place.port);
+    setup = { ...setup, ...(await connectorsOn(cluster[0])) };
+    const found = await examine(client, cluster, blue, setup);
+    const errors = specObstacles(blue, green, setup);
+    return {
+      ...place,
+      ...found,
+      ...findings({ errors: errors }, found, { notes: { setup: JSON.stringify(setup) } }),
+    };
+  } catch (error) {
+    return { ...place, ...findings({ errors: [...specObstacles(blue, green, setup), reasonOf(error)] }) };
+  }
+}

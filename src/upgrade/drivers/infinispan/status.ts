@@ -1,0 +1,85 @@
+import { randomUUID } from 'node:crypto';
+import type { DriverState, Side } from '../driver.js';
+import { path } from './connection/rest.js';
+import type { Cluster } from './connection/server.js';
+import { fenceOn } from './fence/ip-filter.js';
+import { cachesOn, hasEntries } from './migration/definitions.js';
+import { knotIn, type Links, linksOf } from './migration/remote-store.js';
+import { hasRestarted, incarnationOf, setupIn } from './notes.js';
+
+/** What one side's servers say, all of them together. */
+export interface Reading {
+  side: Side;
+  incarnation: string;
+  /** Since the switch was rehearsed. */
+  hasRestarted: boolean;
+  fence: 'up' | 'down' | 'partly';
+  /** The nodes in any of its pods' views. */
+  members: string[];
+  /** Whether every pod has the same view, with as many nodes as there are pods. */
+  isFormed: boolean;
+  caches: string[];
+  /** Only green has links. */
+  links: Links;
+  /** The caches that are linked on every pod. */
+  linked: string[];
+  knot: string | undefined;
+  /** The caches with entries, of those that are linked on no pod. They are looked at only after a restart on either side. */
+  filled: string[];
+}
+
+const REACH_WITHIN = 1500;
+
+export async function membersOf(cluster: Cluster): Promise<Pick<Reading, 'members' | 'isFormed'>> {
+  const views = await Promise.all(
+    cluster.map(
+      async ({ rest }) => (await rest.json<{ cluster_members?: string[] }>('/container')).cluster_members ?? [],
+    ),
+  );
+  const members = [...new Set(views.flat())];
+  // A server with no transport has no view.
+  const size = Math.max(members.length, 1);
+  return { members, isFormed: size === cluster.length && views.every((view) => view.length === members.length) };
+}
+
+/** `known` is an earlier reading whose links still hold, to save a request for each cache and pod. */
+export async function read(
+  cluster: Cluster,
+  side: Side,
+  isGreen: boolean,
+  memo: DriverState,
+  isShaken: boolean,
+  known?: Reading,
+): Promise<Reading> {
+  const incarnation = incarnationOf(side);
+  const [fence, view, caches] = await Promise.all([
+    fenceOn(cluster, setupIn(memo)),
+    membersOf(cluster),
+    cachesOn(cluster[0]),
+  ]);
+  const isKnown = known?.incarnation === incarnation && known.caches.join() === caches.join();
+  const links = isKnown ? known.links : await linksOf(cluster, isGreen ? caches : []);
+  const unlinked = isShaken ? caches.filter((cache) => !links.get(cache)?.length) : [];
+  const areFilled = await Promise.all(unlinked.map((cache) => hasEntries(cluster[0], cache)));
+  return {
+    side,
+    incarnation,
+    hasRestarted: hasRestarted(side, memo),
+    fence,
+    ...view,
+    caches,
+    links,
+    linked: caches.filter((cache) => links.get(cache)?.length === cluster.length),
+    knot: knotIn(cluster, links),
+    filled: unlinked.filter((_, i) => areFilled[i]),
+  };
+}
+
+/** Asks each of green's pods for a key that no one has, which only blue can tell it. */
+export async function readThrough(green: Cluster, [cache]: readonly string[], timeLimit = REACH_WITHIN): Promise<void> {
+  if (cache === undefined) return;
+  const options = { tolerate: [404], timeLimit };
+  await Promise.all(
+    green.map(({ rest }) => rest.send('GET', path`/caches/${cache}/rollwright-${randomUUID()}`, options)),
+  );
+}

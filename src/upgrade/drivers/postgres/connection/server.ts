@@ -1,0 +1,243 @@
+import type { Pod } from 'kubernetes-types/core/v1.js';
+import pLimit from 'p-limit';
+import { allDone } from '../../../../base/all-done.js';
+import { shortHash } from '../../../names.js';
+import { type DriverContext, EngineError, podName, type Side, unanswered } from '../../driver.js';
+import type { Login } from '../../login.js';
+import { configOf } from './container.js';
+import { loginFor } from './login.js';
+import { literal, OURS, Refusal, Session } from './session.js';
+
+/** Every server has it, and it is never fenced. CREATE DATABASE fails while anyone stays connected to it. */
+export const TEMPLATE = 'template1';
+export const DATABASES = "select datname from pg_database where datname not in ('template0', 'template1')";
+const [NOT_ADMITTED, WRONG_PASSWORD, NOT_ALLOWED] = ['28000', '28P01', '42501'];
+const [NO_SUCH_DATABASE, NO_CONNECTIONS] = ['3D000', '55000'];
+
+/** How many more connections the applications could make, if we had none. */
+export const FREE_CONNECTIONS = `current_setting('max_connections')::int - current_setting('superuser_reserved_connections')::int
+  - coalesce(current_setting('reserved_connections', true)::int, 0)
+  - (select count(*)::int from pg_stat_activity where backend_type = 'client backend' and application_name <> current_setting('application_name'))`;
+
+const hasCode = (error: unknown, ...codes: string[]): error is Refusal =>
+  error instanceof Refusal && codes.includes(error.code ?? '');
+
+/** One run of one pod's server. Our sessions count against its max_connections, so most end after each use. */
+export class Server {
+  readonly where: string;
+  /** It stays open, and also serves for what belongs to no database. */
+  home!: Session;
+  major = 0;
+  #homePid = 0;
+  #isTls = false;
+  /** The databases whose sessions stay open after use. */
+  readonly #kept = new Map<string, Session | undefined>();
+  readonly #inTurn = pLimit(1);
+
+  private constructor(
+    readonly pod: Pod,
+    readonly port: number,
+    readonly login: Login,
+    /** Our sessions' application_name. */
+    readonly name: string,
+    private readonly dial: DriverContext['dial'],
+  ) {
+    this.where = podName(pod);
+  }
+
+  static async open(surroundings: DriverContext, pod: Pod, port: number): Promise<Server> {
+    const { holder, auth, dial } = surroundings;
+    const role = holder ? `holder ${shortHash(holder)}` : 'onlooker';
+    const server = new Server(pod, port, await loginFor(configOf(surroundings, pod), auth), OURS + role, dial);
+    await server.#makeHome(await server.#enter());
+    try {
+      // That goes for our own earlier sessions too, which may still have a statement on its way.
+      if (holder) {
+        await server.home.rows(`select pg_terminate_backend(pid, 5000) from pg_stat_activity
+          where starts_with(application_name, ${literal(`${OURS}holder`)}) and pid <> pg_backend_pid()`);
+      }
+      if (server.home.database === TEMPLATE) await server.leave(TEMPLATE);
+      return server;
+    } catch (error) {
+      server.close();
+      throw error;
+    }
+  }
+
+  /** Runs some work with a session in one database. */
+  async in<T>(database: string, work: (session: Session) => Promise<T>): Promise<T> {
+    const open = this.#openSession(database);
+    if (open) return work(open);
+    return this.#inTurn(async () => {
+      const session = await this.#connectAgain(database);
+      try {
+        return await work(session);
+      } finally {
+        if (this.#kept.has(database) && !this.#openSession(database)) this.#kept.set(database, session);
+        else await session.end();
+      }
+    });
+  }
+
+  /** Runs some work in each of these databases, a few at a time, and waits for all of it. */
+  each<T>(databases: readonly string[], work: (session: Session, database: string) => Promise<T>): Promise<T[]> {
+    return allDone(databases.map((database) => this.in(database, (session) => work(session, database))));
+  }
+
+  /** The same, with a session in the same database of another server. */
+  eachWith<T>(
+    other: Server,
+    databases: readonly string[],
+    work: (own: Session, others: Session, database: string) => Promise<T>,
+  ): Promise<T[]> {
+    return this.each(databases, (own, database) => other.in(database, (others) => work(own, others, database)));
+  }
+
+  isConnectedTo(database: string): boolean {
+    return this.#openSession(database) !== undefined;
+  }
+
+  /** From now on the sessions in the first `most` of these stay open, and no others. */
+  keep(databases: readonly string[], most: number): string[] {
+    const wanted = databases.filter((name) => name !== this.home.database).slice(0, Math.max(Math.floor(most), 0));
+    for (const [name, session] of this.#kept) {
+      if (wanted.includes(name)) continue;
+      this.#kept.delete(name);
+      void session?.end();
+    }
+    for (const name of wanted) this.#kept.set(name, this.#kept.get(name));
+    return wanted;
+  }
+
+  /** Connects to these databases ahead of need, with at most a share of the free connections, until the next `keep`. */
+  async connectAhead(databases: readonly string[], share: number): Promise<void> {
+    if (databases.every((name) => this.isConnectedTo(name))) return;
+    const { free } = await this.home.row<{ free: number }>(`select ${FREE_CONNECTIONS} as free`);
+    const missing = this.keep(databases, free * share).filter((name) => !this.isConnectedTo(name));
+    const inTurn = pLimit(8);
+    await allDone(missing.map((name) => inTurn(async () => this.#kept.set(name, await this.#connectAgain(name)))));
+  }
+
+  databases(): Promise<string[]> {
+    return this.home.texts(`${DATABASES} and datallowconn order by 1`);
+  }
+
+  async moveHome(database: string): Promise<void> {
+    const former = this.home;
+    if (former.database === database) return;
+    await this.#makeHome(await this.#connectAgain(database));
+    await former.end();
+  }
+
+  /** Ends our session in a database, unless the server has no other to go to. */
+  async leave(database: string): Promise<void> {
+    await this.#kept.get(database)?.end();
+    this.#kept.delete(database);
+    if (this.home.database !== database) return;
+    const others = (await this.databases()).filter((name) => name !== database);
+    await this.moveHome(others.includes('postgres') ? 'postgres' : (others[0] ?? TEMPLATE));
+  }
+
+  close(): void {
+    this.home.close();
+    for (const session of this.#kept.values()) session?.close();
+  }
+
+  #openSession(database: string): Session | undefined {
+    const session = database === this.home.database ? this.home : this.#kept.get(database);
+    return session?.isOpen ? session : undefined;
+  }
+
+  async #makeHome(session: Session): Promise<void> {
+    const { pid, major, free } = await session
+      .row<Record<'pid' | 'major' | 'free', number>>(
+        `select pg_backend_pid() as pid, current_setting('server_version_num')::int / 10000 as major, ${FREE_CONNECTIONS} as free`,
+      )
+      .catch((error: unknown) => {
+        session.close();
+        throw error;
+      });
+    [this.home, this.#homePid, this.major] = [session, pid, major];
+    this.#inTurn.concurrency = Math.min(Math.max(Math.floor(free / 20), 1), 3);
+  }
+
+  async #enter(): Promise<Session> {
+    try {
+      return await this.#connect('postgres').catch((error: unknown) =>
+        hasCode(error, NO_SUCH_DATABASE, NO_CONNECTIONS) ? this.#connect(TEMPLATE) : Promise.reject(error),
+      );
+    } catch (error) {
+      if (!hasCode(error, NOT_ADMITTED, WRONG_PASSWORD, NOT_ALLOWED)) throw error;
+      const problem =
+        error.code === NOT_ALLOWED ? `${this.where}: "${this.login.user}" is no superuser` : error.message;
+      throw new EngineError(`${problem}; name a superuser with --auth-user, and its Secret with --auth-secret`);
+    }
+  }
+
+  /** A new holder of the Lease has ended our home session, so a former holder gets no further. */
+  async #connectAgain(database: string): Promise<Session> {
+    const ended = () => new EngineError(`the connection to ${this.where} has ended`);
+    if (!this.home.isOpen) throw ended();
+    const session = await this.#connect(database).catch((error: unknown) => {
+      // The password has been changed. The next look starts afresh, and reads the Secret again.
+      if (hasCode(error, WRONG_PASSWORD)) this.close();
+      throw error;
+    });
+    try {
+      const home = await session.rows(`select from pg_stat_get_activity(${this.#homePid})`);
+      if (home.length === 0 || !this.home.isOpen) throw ended();
+      return session;
+    } catch (error) {
+      session.close();
+      throw error;
+    }
+  }
+
+  /** pg_hba.conf may ask for TLS in some databases only, and green gets blue's while we are connected. */
+  async #connect(database: string, isTls = this.#isTls): Promise<Session> {
+    const stream = await this.dial(this.pod, this.port).catch((error: unknown) => {
+      throw unanswered(this.where, error);
+    });
+    const where = database === 'postgres' ? this.where : `${this.where}, database "${database}"`;
+    try {
+      const session = await Session.over(stream, { where, database, login: this.login, name: this.name, isTls });
+      this.#isTls = isTls;
+      return session;
+    } catch (error) {
+      if (isTls || !hasCode(error, NOT_ADMITTED) || !/no encryption|SSL off/.test(error.message)) throw error;
+      // A server without TLS has given the true reason already.
+      return this.#connect(database, true).catch((second: unknown) =>
+        Promise.reject(second instanceof Refusal && second.code ? second : error),
+      );
+    }
+  }
+}
+
+export class Servers {
+  readonly #open = new Map<string, Server>();
+
+  constructor(private readonly surroundings: DriverContext) {}
+
+  /** For `inspect` and `observe` alone. */
+  async connect({ name, pods: [pod] }: Side, port: number): Promise<Server> {
+    const known = this.#open.get(name);
+    if (known?.home.isOpen && known.pod.metadata?.uid === pod?.metadata?.uid) return known;
+    known?.close();
+    if (pod?.status?.phase !== 'Running') throw new EngineError('its pod is not running');
+    const server = await Server.open(this.surroundings, pod, port);
+    this.#open.set(name, server);
+    return server;
+  }
+
+  /** The server that was last observed. */
+  of({ name }: Side): Server {
+    const server = this.#open.get(name);
+    if (server?.home.isOpen) return server;
+    throw new EngineError(`no connection to statefulset/${name}`);
+  }
+
+  close(): void {
+    for (const server of this.#open.values()) server.close();
+    this.#open.clear();
+  }
+}

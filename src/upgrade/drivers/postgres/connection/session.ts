@@ -1,0 +1,146 @@
+import type { Duplex } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit from 'p-limit';
+import pg from 'pg';
+import { messageOf } from '../../../../kube/errors.js';
+import { EngineError } from '../../driver.js';
+import type { Login } from '../../login.js';
+
+export const { escapeIdentifier: identifier, escapeLiteral: literal } = pg;
+
+/** The start of the application_name of every session of ours. */
+export const OURS = 'rollwright ';
+/** In milliseconds. The server's limit comes first, and ours is for one that has gone silent. */
+const TIME_LIMIT = 20_000;
+const GOODBYE = 10;
+
+/** With these a session passes the fence and the guard, and no setting of a database or role changes what it does. */
+export const PASS = '-c session_preload_libraries= -c rollwright.ours=on -c default_transaction_read_only=off';
+const SETTINGS = `${PASS} -c search_path=pg_catalog -c TimeZone=UTC -c synchronous_commit=local -c idle_session_timeout=0
+  -c default_transaction_isolation=read\\ committed -c statement_timeout=${TIME_LIMIT} -c DateStyle=ISO
+  -c standard_conforming_strings=on -c quote_all_identifiers=off -c role=none`;
+/** The classes of SQLSTATE for a broken connection, a conflict, a lack of resources, a lock, a timeout and a race. */
+const RETRIABLE = /^(08|40|53|55P03|55006|57|XX)/;
+
+/** An error may quote its statement, and some of ours hold a password or its hash. */
+export function withoutSecrets(text: string): string {
+  return text.replace(/SCRAM-SHA-256\$\S+|\bmd5[0-9a-f]{32}|(?<=password=)\w+/g, '***');
+}
+
+export class Refusal extends EngineError {
+  constructor(
+    message: string,
+    readonly code: string | undefined,
+  ) {
+    super(withoutSecrets(message));
+  }
+
+  get isRetriable(): boolean {
+    return this.code === undefined || RETRIABLE.test(this.code);
+  }
+}
+
+interface Entry {
+  where: string;
+  database: string;
+  login: Login;
+  name: string;
+  isTls: boolean;
+}
+
+/** One connection to one database. It never connects again, and never sends a statement twice. */
+export class Session {
+  isOpen = true;
+  readonly #inTurn = pLimit(1);
+
+  private constructor(
+    readonly where: string,
+    readonly database: string,
+    private readonly client: pg.Client,
+    private readonly stream: Duplex,
+  ) {
+    for (const event of ['error', 'end'] as const) client.on(event, () => this.close());
+  }
+
+  static async over(stream: Duplex, { where, database, login, name, isTls }: Entry): Promise<Session> {
+    // It is connected already, and a forwarded port lacks the methods of a socket.
+    const socket = Object.assign(stream, {
+      setNoDelay() {},
+      connect: () => process.nextTick(() => stream.emit('connect')),
+    });
+    const client = new pg.Client({
+      stream: () => socket,
+      // Given, so that none is taken from this machine's PG variables or files.
+      host: 'localhost',
+      database,
+      user: login.user,
+      password: () => login.password,
+      application_name: name,
+      options: SETTINGS,
+      // The pod was found through the API server, and its certificate names a Service.
+      ssl: isTls && { rejectUnauthorized: false },
+      connectionTimeoutMillis: 5000,
+    });
+    const session = new Session(where, database, client, stream);
+    await client.connect().catch((error: unknown) => {
+      session.close();
+      throw session.#failure(error);
+    });
+    return session;
+  }
+
+  /** The rows of the last statement. Several statements are one transaction, unless they say otherwise. */
+  async rows<Row extends object>(sql: string, limit = TIME_LIMIT + 5000): Promise<Row[]> {
+    const silence = limit === Number.POSITIVE_INFINITY ? undefined : setTimeout(() => this.close(), limit);
+    try {
+      return [await this.#inTurn(() => this.client.query<Row>(sql))].flat().at(-1)?.rows ?? [];
+    } catch (error) {
+      throw this.#failure(error);
+    } finally {
+      clearTimeout(silence);
+    }
+  }
+
+  async row<Row extends object>(sql: string): Promise<Row> {
+    const [row] = await this.rows<Row>(sql);
+    if (row) return row;
+    throw new EngineError(`${this.where} gave no answer`);
+  }
+
+  async texts(sql: string): Promise<string[]> {
+    return (await this.rows<Record<string, string>>(sql)).flatMap((row) => Object.values(row).slice(0, 1));
+  }
+
+  /** For work that grows with the data. */
+  patiently<Row extends object>(sql: string): Promise<Row[]> {
+    return this.rows<Row>(`set local statement_timeout = 0; ${sql}`, Number.POSITIVE_INFINITY);
+  }
+
+  /** For statements that hold a password or its hash, which must reach neither the log nor the statistics. */
+  async unlogged(sql: string): Promise<void> {
+    await this.rows(`set log_statement = none; set log_min_error_statement = panic; set log_min_duration_statement = -1;
+      set track_activities = off; set pg_stat_statements.track_utility = off`);
+    await this.rows(sql);
+  }
+
+  /**
+   * Says goodbye, so that the server lets go before the next connection comes. A forwarded port takes a second to
+   * report that it has closed, which is not waited for.
+   */
+  async end(): Promise<void> {
+    if (this.isOpen) await Promise.race([this.client.end(), sleep(GOODBYE)]);
+    this.close();
+  }
+
+  close(): void {
+    this.isOpen = false;
+    this.stream.destroy();
+  }
+
+  #failure(error: unknown): EngineError {
+    return new Refusal(
+      `${this.where}: ${messageOf(error)}`,
+      error instanceof pg.DatabaseError ? error.code : undefined,
+    );
+  }
+}

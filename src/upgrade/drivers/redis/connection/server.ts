@@ -1,0 +1,138 @@
+import { randomBytes } from 'node:crypto';
+import type { Container, Pod } from 'kubernetes-types/core/v1.js';
+import { shortHash } from '../../../names.js';
+import { type DriverContext, type DriverState, EngineError, type Side } from '../../driver.js';
+import type { PodConfig } from '../../pod-config.js';
+import { type Client, clientsOf, endClients, OUR_PREFIX } from './clients.js';
+import { enter } from './connect.js';
+import { type Connection, textsOf } from './connection.js';
+import { configOf } from './container.js';
+import { Info } from './info.js';
+
+export interface Vocabulary {
+  known: ReadonlySet<string>;
+  writes: ReadonlySet<string>;
+}
+
+/** One run of one pod's server: the connection ends with it. */
+export interface Server {
+  podName: string;
+  ordinal: number;
+  config: PodConfig;
+  container: Container;
+  connection: Connection;
+  commands: Vocabulary;
+}
+
+export function ordinalOf(pod: Pod): number {
+  return Number(pod.metadata?.name?.match(/\d+$/)?.[0]);
+}
+
+export function leaderPod(side: Side, { leader }: DriverState): Pod | undefined {
+  return side.pods.find((pod) => ordinalOf(pod) === leader);
+}
+
+export function memberPods(side: Side, { leader }: DriverState): Pod[] {
+  return side.pods.filter((pod) => ordinalOf(pod) !== leader);
+}
+
+export async function infoOf({ connection }: Pick<Server, 'connection'>, ...sections: string[]): Promise<Info> {
+  return new Info(await connection.send('INFO', ...sections));
+}
+
+const keyOf = (pod: Pod) => pod.metadata?.uid ?? '';
+const lowerCase = (reply: unknown) => new Set(textsOf(reply).map((name) => name.toLowerCase()));
+
+/** The open connections, one to a pod. */
+export class Servers {
+  readonly #open = new Map<string, Server>();
+  readonly #opening = new Map<string, Promise<Server>>();
+  readonly #holderPrefix: string | undefined;
+  readonly #name: string;
+  #isClosed = false;
+
+  constructor(private readonly surroundings: DriverContext) {
+    const { holder } = surroundings;
+    // A connection's name may hold no spaces, and an identity may.
+    this.#holderPrefix = holder && `${OUR_PREFIX}holder:${shortHash(holder)}:`;
+    this.#name = `${this.#holderPrefix ?? `${OUR_PREFIX}onlooker:`}${randomBytes(4).toString('hex')}`;
+  }
+
+  /** For `observe` alone. */
+  async connect(pod: Pod, memo: DriverState): Promise<Server> {
+    const key = keyOf(pod);
+    const server = this.#open.get(key);
+    if (server?.connection.isOpen) return server;
+    const opening = this.#opening.get(key) ?? this.#establish(pod, memo).finally(() => this.#opening.delete(key));
+    this.#opening.set(key, opening);
+    return opening;
+  }
+
+  /** The server that was last observed. */
+  leader(side: Side, memo: DriverState): Server {
+    const pod = leaderPod(side, memo);
+    const server = pod && this.#open.get(keyOf(pod));
+    if (!server?.connection.isOpen) throw new EngineError(`no connection to pod/${side.name}-${memo.leader}`);
+    return server;
+  }
+
+  /** Those of the other pods that answer. */
+  members(side: Side, memo: DriverState): Server[] {
+    return memberPods(side, memo)
+      .flatMap((pod) => this.#open.get(keyOf(pod)) ?? [])
+      .filter(({ connection }) => connection.isOpen);
+  }
+
+  keepOnly(pods: Pod[]): void {
+    const kept = new Set(pods.map(keyOf));
+    for (const [key, { connection }] of this.#open) {
+      if (kept.has(key)) continue;
+      connection.close();
+      this.#open.delete(key);
+    }
+  }
+
+  close(): void {
+    this.#isClosed = true;
+    this.keepOnly([]);
+  }
+
+  async #establish(pod: Pod, { port, notes }: DriverState): Promise<Server> {
+    const config = configOf(this.surroundings, pod);
+    const connection = await enter(this.surroundings, pod, { port, isTls: notes.tls === 'yes' }, config);
+    try {
+      const [, id, known, writes, list] = await connection.all([
+        ['CLIENT', 'SETNAME', this.#name],
+        ['CLIENT', 'ID'],
+        ['COMMAND', 'LIST'],
+        ['ACL', 'CAT', 'write'],
+        ['CLIENT', 'LIST', 'TYPE', 'normal'],
+      ]);
+      await endClients(
+        connection,
+        clientsOf(list).filter((client) => client.id !== String(id) && this.#isSuperseded(client)),
+      );
+      if (this.#isClosed) throw new EngineError(`the connection to ${connection.where} is no longer wanted`);
+      const commands = { known: lowerCase(known), writes: lowerCase(writes) };
+      const server = {
+        podName: pod.metadata?.name ?? '',
+        ordinal: ordinalOf(pod),
+        config,
+        container: config.container,
+        connection,
+        commands,
+      };
+      this.#open.set(keyOf(pod), server);
+      return server;
+    } catch (error) {
+      connection.close();
+      throw error;
+    }
+  }
+
+  /** A connection of our own that we gave up on may still have a command on its way, too. */
+  #isSuperseded({ name }: Client): boolean {
+    if (!this.#holderPrefix || !name.startsWith(`${OUR_PREFIX}holder:`)) return false;
+    return name === this.#name || !name.startsWith(this.#holderPrefix);
+  }
+}

@@ -1,0 +1,66 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { configSet } from '../connection/config.js';
+import { within } from '../connection/connection.js';
+import { Info } from '../connection/info.js';
+import { infoOf, type Server } from '../connection/server.js';
+import { AS_FOLLOWER } from '../replication/overrides.js';
+import { canFollow, hasCaughtUp, isSealed, NOWHERE } from '../view.js';
+
+// Writes stand still from the pause to the promotion, so each round trip here counts.
+
+/** The pause must outlast the drain, and runs out by itself if this process dies. */
+const PAUSE = 2000;
+const DRAIN_LIMIT = 1000;
+
+export async function seal({ connection }: Server): Promise<void> {
+  await connection.all([configSet(AS_FOLLOWER), ['REPLICAOF', ...NOWHERE], ['CLIENT', 'UNPAUSE']]);
+}
+
+export async function open({ connection }: Server): Promise<void> {
+  await connection.all([
+    ['REPLICAOF', 'NO', 'ONE'],
+    ['CLIENT', 'UNPAUSE'],
+  ]);
+}
+
+async function pauseAndDrain(from: Server, to: Server): Promise<boolean> {
+  const deadline = performance.now() + DRAIN_LIMIT;
+  const left = () => Math.ceil(deadline - performance.now());
+  const ask = () => within(left(), infoOf(to, 'replication'), to.connection.where);
+  const [[, reply], first] = await Promise.all([
+    from.connection.all([
+      ['CLIENT', 'PAUSE', PAUSE, 'WRITE'],
+      ['INFO', 'replication'],
+    ]),
+    ask(),
+  ]);
+  const paused = new Info(reply);
+  for (let follower = first, tries = 0; !hasCaughtUp(follower, paused); follower = await ask()) {
+    if (left() <= 0 || !follower.isLinked) return false;
+    if (tries++ > 2) await sleep(1);
+  }
+  return true;
+}
+
+export async function fence(from: Server, to: Server): Promise<void> {
+  let isDrained = false;
+  try {
+    isDrained = await pauseAndDrain(from, to);
+  } finally {
+    if (!isDrained) await from.connection.send('CLIENT', 'UNPAUSE');
+  }
+  if (isDrained) await seal(from);
+}
+
+/** `address` and `port` lead to `to`. */
+export async function promote(from: Server, to: Server, address: string | undefined, port: number): Promise<void> {
+  const [[, reply], sealed] = await Promise.all([
+    to.connection.all([
+      ['REPLICAOF', 'NO', 'ONE'],
+      ['INFO', 'server', 'replication'],
+    ]),
+    infoOf(from, 'server', 'replication'),
+  ]);
+  if (address && isSealed(sealed) && canFollow(sealed, new Info(reply)))
+    await from.connection.send('REPLICAOF', address, port);
+}
