@@ -7,9 +7,9 @@ import { join } from 'node:path';
 import { Duplex } from 'node:stream';
 import { createServer } from 'node:tls';
 import { expect, onTestFinished, test } from 'vitest';
-import { EngineError } from '../../../src/upgrade/drivers/driver.js';
-import { Connection } from '../../../src/upgrade/drivers/redis/connection/connection.js';
-import { secure } from '../../../src/upgrade/drivers/redis/connection/tls.js';
+import { EngineError } from '../../../../../src/upgrade/drivers/driver.js';
+import { Connection } from '../../../../../src/upgrade/drivers/redis/connection/connection.js';
+import { secure } from '../../../../../src/upgrade/drivers/redis/connection/tls.js';
 
 async function connectTo(answer: (stream: Duplex) => void) {
   const sent: string[] = [];

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { haveSameRights, translate } from '../../../src/upgrade/drivers/redis/configuration/acl-rules.js';
+import { haveSameRights, translate } from '../../../../../src/upgrade/drivers/redis/configuration/acl-rules.js';
 
 const shared = ['get', 'set', 'select', 'client', 'client|list', 'client|kill'];
 const terms = {

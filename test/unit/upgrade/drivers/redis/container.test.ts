@@ -1,10 +1,10 @@
 import { describe, expect, test } from 'vitest';
-import { ApiError } from '../../../src/kube/errors.js';
-import { EngineError } from '../../../src/upgrade/drivers/driver.js';
-import { PodConfig } from '../../../src/upgrade/drivers/pod-config.js';
-import { engineContainer } from '../../../src/upgrade/drivers/redis/connection/container.js';
-import { entrances } from '../../../src/upgrade/drivers/redis/connection/endpoints.js';
-import { passwords } from '../../../src/upgrade/drivers/redis/connection/login.js';
+import { ApiError } from '../../../../../src/kube/errors.js';
+import { EngineError } from '../../../../../src/upgrade/drivers/driver.js';
+import { PodConfig } from '../../../../../src/upgrade/drivers/pod-config.js';
+import { engineContainer } from '../../../../../src/upgrade/drivers/redis/connection/container.js';
+import { entrances } from '../../../../../src/upgrade/drivers/redis/connection/endpoints.js';
+import { passwords } from '../../../../../src/upgrade/drivers/redis/connection/login.js';
 
 const encoded = (data) => Object.fromEntries(Object.entries(data).map(([key, text]) => [key, btoa(text)]));
 

@@ -1,13 +1,13 @@
 import { expect, test } from 'vitest';
-import { PodConfig } from '../../../src/upgrade/drivers/pod-config.js';
-import { portOf } from '../../../src/upgrade/drivers/postgres/connection/container.js';
-import { loginFor } from '../../../src/upgrade/drivers/postgres/connection/login.js';
-import { withoutSecrets } from '../../../src/upgrade/drivers/postgres/connection/session.js';
-import { isOnVolume, withDataOnVolume } from '../../../src/upgrade/drivers/postgres/data-directory.js';
-import { includesOf } from '../../../src/upgrade/drivers/postgres/sync/auth-files.js';
-import { forVersion } from '../../../src/upgrade/drivers/postgres/sync/memberships.js';
-import { renames } from '../../../src/upgrade/drivers/postgres/sync/roles.js';
-import { valueClause } from '../../../src/upgrade/drivers/postgres/sync/setting-values.js';
+import { PodConfig } from '../../../../../src/upgrade/drivers/pod-config.js';
+import { portOf } from '../../../../../src/upgrade/drivers/postgres/connection/container.js';
+import { loginFor } from '../../../../../src/upgrade/drivers/postgres/connection/login.js';
+import { withoutSecrets } from '../../../../../src/upgrade/drivers/postgres/connection/session.js';
+import { isOnVolume, withDataOnVolume } from '../../../../../src/upgrade/drivers/postgres/data-directory.js';
+import { includesOf } from '../../../../../src/upgrade/drivers/postgres/sync/auth-files.js';
+import { forVersion } from '../../../../../src/upgrade/drivers/postgres/sync/memberships.js';
+import { renames } from '../../../../../src/upgrade/drivers/postgres/sync/roles.js';
+import { valueClause } from '../../../../../src/upgrade/drivers/postgres/sync/setting-values.js';
 
 const podWith = (container: object, mountPath = '/var/lib/postgresql/data') => ({
   containers: [{ name: 'db', volumeMounts: [{ name: 'data', mountPath }], ...container }],

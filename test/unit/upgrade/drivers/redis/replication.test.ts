@@ -1,14 +1,14 @@
 import { describe, expect, test } from 'vitest';
-import { clientsOf } from '../../../src/upgrade/drivers/redis/connection/clients.js';
-import { memoryLimit } from '../../../src/upgrade/drivers/redis/connection/container.js';
-import { Info } from '../../../src/upgrade/drivers/redis/connection/info.js';
-import { noteOrigin } from '../../../src/upgrade/drivers/redis/notes.js';
-import { syncErrorIn } from '../../../src/upgrade/drivers/redis/replication/log.js';
-import { roomForStream } from '../../../src/upgrade/drivers/redis/replication/overrides.js';
-import { lastingUpstream } from '../../../src/upgrade/drivers/redis/replication/replicas.js';
-import { evict, fateOf } from '../../../src/upgrade/drivers/redis/switchover/evict.js';
-import { versionObstacle, versionOfImage } from '../../../src/upgrade/drivers/redis/versions.js';
-import { viewOf } from '../../../src/upgrade/drivers/redis/view.js';
+import { clientsOf } from '../../../../../src/upgrade/drivers/redis/connection/clients.js';
+import { memoryLimit } from '../../../../../src/upgrade/drivers/redis/connection/container.js';
+import { Info } from '../../../../../src/upgrade/drivers/redis/connection/info.js';
+import { noteOrigin } from '../../../../../src/upgrade/drivers/redis/notes.js';
+import { syncErrorIn } from '../../../../../src/upgrade/drivers/redis/replication/log.js';
+import { roomForStream } from '../../../../../src/upgrade/drivers/redis/replication/overrides.js';
+import { lastingUpstream } from '../../../../../src/upgrade/drivers/redis/replication/replicas.js';
+import { evict, fateOf } from '../../../../../src/upgrade/drivers/redis/switchover/evict.js';
+import { versionObstacle, versionOfImage } from '../../../../../src/upgrade/drivers/redis/versions.js';
+import { viewOf } from '../../../../../src/upgrade/drivers/redis/view.js';
 
 const MIB = 2 ** 20;
 const commands = { known: new Set(['get', 'set']), writes: new Set(['set']) };

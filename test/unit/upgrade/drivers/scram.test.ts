@@ -1,6 +1,6 @@
 import { createHmac } from 'node:crypto';
 import { expect, test } from 'vitest';
-import { scramKeys, scramLogIn } from '../../../src/upgrade/drivers/scram.js';
+import { scramKeys, scramLogIn } from '../../../../src/upgrade/drivers/scram.js';
 
 // The example in section 3 of RFC 7677.
 const OWN_NONCE = 'rOprNGfwEbeRWgbNEkqO';

@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
-import { upgraded } from '../../../src/upgrade/blueprint.js';
-import { PostgresDriver } from '../../../src/upgrade/drivers/postgres/driver.js';
-import { chartObstacle } from '../../../src/upgrade/drivers/postgres/preflight/chart-layout.js';
-import { ignoresVersion } from '../../../src/upgrade/drivers/postgres/preflight/chart-templates.js';
+import { upgraded } from '../../../../../src/upgrade/blueprint.js';
+import { PostgresDriver } from '../../../../../src/upgrade/drivers/postgres/driver.js';
+import { chartObstacle } from '../../../../../src/upgrade/drivers/postgres/preflight/chart-layout.js';
+import { ignoresVersion } from '../../../../../src/upgrade/drivers/postgres/preflight/chart-templates.js';
 
 const OLD_MOUNT = '/var/lib/postgresql/data';
 const run = { name: 'run', mountPath: '/var/run/postgresql' };
