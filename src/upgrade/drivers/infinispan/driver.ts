@@ -258,7 +258,7 @@ export class InfinispanDriver implements Driver {
   }
 
   close(): void {
-    this.#servers.keepOnly([]);
+    this.#servers.close();
   }
 
   /** For a green that serves on links which were never proven. It is too late to repair one, so its copy starts over. */

@@ -1,6 +1,8 @@
+import type { Duplex } from 'node:stream';
 import type { Pod } from 'kubernetes-types/core/v1.js';
 import { type DriverContext, EngineError, podName, type Side, unanswered } from '../../driver.js';
 import type { Login } from '../../login.js';
+import { ConnectionPool } from '../../pool.js';
 import { HotRod } from './hotrod.js';
 import { loginFor } from './login.js';
 import { Rest } from './rest.js';
@@ -9,16 +11,19 @@ import { Rest } from './rest.js';
 export class Server {
   readonly where: string;
   readonly rest: Rest;
+  readonly #dial: () => Promise<Duplex>;
   #hotRod: Promise<HotRod> | undefined;
 
   constructor(
+    { dial, confirm }: DriverContext,
     pod: Pod,
+    port: number,
     readonly login: Login | undefined,
-    private readonly dial: () => ReturnType<DriverContext['dial']>,
-    confirm: DriverContext['confirm'],
   ) {
     this.where = podName(pod);
-    this.rest = new Rest(this.where, dial, login, confirm);
+    // The fence admits loopback. It could not know the address of the operator's next pod.
+    this.#dial = () => dial(pod, port, 'loopback');
+    this.rest = new Rest(this.where, this.#dial, login, confirm);
   }
 
   /** After a failure, the next call connects anew. */
@@ -38,7 +43,7 @@ export class Server {
   }
 
   async #connect(): Promise<HotRod> {
-    const socket = await this.dial().catch((error: unknown) => {
+    const socket = await this.#dial().catch((error: unknown) => {
       throw unanswered(this.where, error);
     });
     const connection = new HotRod(this.where, socket);
@@ -58,8 +63,10 @@ export function runOf({ metadata, status }: Pod): string {
   return [metadata?.uid, ...(status?.containerStatuses ?? []).map(({ containerID }) => containerID)].join();
 }
 
+/** Finds the servers of a side's pods. */
 export class Servers {
-  readonly #known = new Map<string, Server>();
+  // A server connects when it is used, and again after a failure.
+  readonly #pool = new ConnectionPool<Server>({ isOpen: () => true, close: (server) => server.close() });
 
   constructor(private readonly surroundings: DriverContext) {}
 
@@ -73,21 +80,17 @@ export class Servers {
   }
 
   keepOnly(pods: readonly Pod[]): void {
-    const kept = new Set(pods.map(runOf));
-    for (const [run, server] of this.#known) {
-      if (kept.has(run)) continue;
-      server.close();
-      this.#known.delete(run);
-    }
+    this.#pool.keepOnly(pods.map(runOf));
   }
 
-  async #server(pod: Pod, port: number): Promise<Server> {
-    const login = this.#known.has(runOf(pod)) ? undefined : await loginFor(this.surroundings, pod);
-    // The fence admits loopback. It could not know the address of the operator's next pod.
-    const server =
-      this.#known.get(runOf(pod)) ??
-      new Server(pod, login, () => this.surroundings.dial(pod, port, 'loopback'), this.surroundings.confirm);
-    this.#known.set(runOf(pod), server);
-    return server;
+  close(): void {
+    this.#pool.close();
+  }
+
+  #server(pod: Pod, port: number): Promise<Server> {
+    return this.#pool.acquire(
+      runOf(pod),
+      async () => new Server(this.surroundings, pod, port, await loginFor(this.surroundings, pod)),
+    );
   }
 }

@@ -4,6 +4,7 @@ import { allDone } from '../../../../base/all-done.js';
 import { shortHash } from '../../../names.js';
 import { type DriverContext, EngineError, podName, type Side, unanswered } from '../../driver.js';
 import type { Login } from '../../login.js';
+import { ConnectionPool } from '../../pool.js';
 import { configOf } from './container.js';
 import { loginFor } from './login.js';
 import { literal, OURS, Refusal, Session } from './session.js';
@@ -213,31 +214,29 @@ export class Server {
   }
 }
 
+/** Finds the one server of a side. */
 export class Servers {
-  readonly #open = new Map<string, Server>();
+  readonly #pool = new ConnectionPool<Server>({ isOpen: ({ home }) => home.isOpen, close: (server) => server.close() });
 
   constructor(private readonly surroundings: DriverContext) {}
 
   /** For `inspect` and `observe` alone. */
-  async connect({ name, pods: [pod] }: Side, port: number): Promise<Server> {
-    const known = this.#open.get(name);
-    if (known?.home.isOpen && known.pod.metadata?.uid === pod?.metadata?.uid) return known;
-    known?.close();
-    if (pod?.status?.phase !== 'Running') throw new EngineError('its pod is not running');
-    const server = await Server.open(this.surroundings, pod, port);
-    this.#open.set(name, server);
-    return server;
+  connect({ name, pods: [pod] }: Side, port: number): Promise<Server> {
+    if (this.#pool.get(name)?.pod.metadata?.uid !== pod?.metadata?.uid) this.#pool.remove(name);
+    return this.#pool.acquire(name, async () => {
+      if (pod?.status?.phase !== 'Running') throw new EngineError('its pod is not running');
+      return Server.open(this.surroundings, pod, port);
+    });
   }
 
   /** The server that was last observed. */
   of({ name }: Side): Server {
-    const server = this.#open.get(name);
-    if (server?.home.isOpen) return server;
+    const server = this.#pool.get(name);
+    if (server) return server;
     throw new EngineError(`no connection to statefulset/${name}`);
   }
 
   close(): void {
-    for (const server of this.#open.values()) server.close();
-    this.#open.clear();
+    this.#pool.close();
   }
 }

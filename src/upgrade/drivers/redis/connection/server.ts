@@ -3,6 +3,7 @@ import type { Container, Pod } from 'kubernetes-types/core/v1.js';
 import { shortHash } from '../../../names.js';
 import { type DriverContext, type DriverState, EngineError, type Side } from '../../driver.js';
 import type { PodConfig } from '../../pod-config.js';
+import { ConnectionPool } from '../../pool.js';
 import { type Client, clientsOf, endClients, OUR_PREFIX } from './clients.js';
 import { enter } from './connect.js';
 import { type Connection, textsOf } from './connection.js';
@@ -43,13 +44,14 @@ export async function infoOf({ connection }: Pick<Server, 'connection'>, ...sect
 const keyOf = (pod: Pod) => pod.metadata?.uid ?? '';
 const lowerCase = (reply: unknown) => new Set(textsOf(reply).map((name) => name.toLowerCase()));
 
-/** The open connections, one to a pod. */
+/** Finds the servers of a side's pods, with one connection to each. */
 export class Servers {
-  readonly #open = new Map<string, Server>();
-  readonly #opening = new Map<string, Promise<Server>>();
+  readonly #pool = new ConnectionPool<Server>({
+    isOpen: ({ connection }) => connection.isOpen,
+    close: ({ connection }) => connection.close(),
+  });
   readonly #holderPrefix: string | undefined;
   readonly #name: string;
-  #isClosed = false;
 
   constructor(private readonly surroundings: DriverContext) {
     const { holder } = surroundings;
@@ -59,42 +61,29 @@ export class Servers {
   }
 
   /** For `observe` alone. */
-  async connect(pod: Pod, memo: DriverState): Promise<Server> {
-    const key = keyOf(pod);
-    const server = this.#open.get(key);
-    if (server?.connection.isOpen) return server;
-    const opening = this.#opening.get(key) ?? this.#establish(pod, memo).finally(() => this.#opening.delete(key));
-    this.#opening.set(key, opening);
-    return opening;
+  connect(pod: Pod, memo: DriverState): Promise<Server> {
+    return this.#pool.acquire(keyOf(pod), () => this.#establish(pod, memo));
   }
 
   /** The server that was last observed. */
   leader(side: Side, memo: DriverState): Server {
     const pod = leaderPod(side, memo);
-    const server = pod && this.#open.get(keyOf(pod));
-    if (!server?.connection.isOpen) throw new EngineError(`no connection to pod/${side.name}-${memo.leader}`);
+    const server = pod && this.#pool.get(keyOf(pod));
+    if (!server) throw new EngineError(`no connection to pod/${side.name}-${memo.leader}`);
     return server;
   }
 
   /** Those of the other pods that answer. */
   members(side: Side, memo: DriverState): Server[] {
-    return memberPods(side, memo)
-      .flatMap((pod) => this.#open.get(keyOf(pod)) ?? [])
-      .filter(({ connection }) => connection.isOpen);
+    return memberPods(side, memo).flatMap((pod) => this.#pool.get(keyOf(pod)) ?? []);
   }
 
   keepOnly(pods: Pod[]): void {
-    const kept = new Set(pods.map(keyOf));
-    for (const [key, { connection }] of this.#open) {
-      if (kept.has(key)) continue;
-      connection.close();
-      this.#open.delete(key);
-    }
+    this.#pool.keepOnly(pods.map(keyOf));
   }
 
   close(): void {
-    this.#isClosed = true;
-    this.keepOnly([]);
+    this.#pool.close();
   }
 
   async #establish(pod: Pod, { port, notes }: DriverState): Promise<Server> {
@@ -112,9 +101,8 @@ export class Servers {
         connection,
         clientsOf(list).filter((client) => client.id !== String(id) && this.#isSuperseded(client)),
       );
-      if (this.#isClosed) throw new EngineError(`the connection to ${connection.where} is no longer wanted`);
       const commands = { known: lowerCase(known), writes: lowerCase(writes) };
-      const server = {
+      return {
         podName: pod.metadata?.name ?? '',
         ordinal: ordinalOf(pod),
         config,
@@ -122,8 +110,6 @@ export class Servers {
         connection,
         commands,
       };
-      this.#open.set(keyOf(pod), server);
-      return server;
     } catch (error) {
       connection.close();
       throw error;
