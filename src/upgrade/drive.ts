@@ -31,6 +31,7 @@ export async function looking<T>(
 ): Promise<T> {
   const driver = await openDriver(spec.driver, {
     client,
+    clock: client.clock,
     namespace,
     auth: spec.auth,
     dial: dialThrough(client),

@@ -102,6 +102,7 @@ export class Reconciler {
     const { client, dial, tenure } = this.host;
     const driver = await openDriver(spec.driver, {
       client,
+      clock: client.clock,
       namespace,
       auth: spec.auth,
       dial,

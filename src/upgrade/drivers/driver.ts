@@ -1,6 +1,7 @@
 import type { Duplex } from 'node:stream';
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
 import type { Pod, PodSpec } from 'kubernetes-types/core/v1.js';
+import type { Clock } from '../../base/clock.js';
 import type { Client } from '../../kube/client.js';
 import { messageOf } from '../../kube/errors.js';
 import type { UpgradeSpec } from '../schema.js';
@@ -42,6 +43,7 @@ export type Dial = (pod: Pod, port: number, origin?: 'loopback') => Promise<Dupl
 export interface DriverContext {
   /** For the Secrets and ConfigMaps that the pods name. */
   client: Client;
+  clock: Clock;
   namespace: string;
   auth: UpgradeSpec['auth'];
   dial: Dial;

@@ -1,7 +1,7 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
 import type { PodSpec } from 'kubernetes-types/core/v1.js';
 import { allDone } from '../../../base/all-done.js';
+import type { Clock } from '../../../base/clock.js';
 import {
   type Driver,
   type DriverContext,
@@ -15,6 +15,7 @@ import {
   type SideObservations,
   type Sides,
 } from '../driver.js';
+import { delay } from '../timing.js';
 import { engineContainer } from './connection/container.js';
 import { type Cluster, Servers } from './connection/server.js';
 import { nodeBypasses } from './fence/bypass.js';
@@ -60,8 +61,10 @@ const PROXY_LAG = 1500;
 /** Infinispan, by Hot Rod rolling upgrade: a cache that can be linked gets its data after the traffic. */
 export class InfinispanDriver implements Driver {
   readonly #client: DriverContext['client'];
+  readonly #clock: Clock;
   readonly #servers: Servers;
   readonly #copier: Copier;
+  /** The API server's time. Entries expire by the cluster's clocks, and this machine's may be off. */
   readonly #now: () => number;
   /** As last observed. A fence has to admit the other side. */
   #sides: Sides = { blue: undefined, green: undefined };
@@ -74,8 +77,9 @@ export class InfinispanDriver implements Driver {
   constructor(surroundings: DriverContext) {
     this.#now = () => surroundings.client.now();
     this.#client = surroundings.client;
+    this.#clock = surroundings.clock;
     this.#servers = new Servers(surroundings);
-    this.#copier = new Copier(this.#now);
+    this.#copier = new Copier(this.#clock, this.#now);
   }
 
   containerOf(pod: PodSpec): string | undefined {
@@ -96,7 +100,7 @@ export class InfinispanDriver implements Driver {
   async observe(sides: Sides, memo: DriverState): Promise<SideObservations> {
     this.#sides = sides;
     this.#servers.keepOnly([...(sides.blue?.pods ?? []), ...(sides.green?.pods ?? [])]);
-    const earlier = performance.now() < this.#hurriesUntil ? this.#green : undefined;
+    const earlier = this.#clock.monotonic() < this.#hurriesUntil ? this.#green : undefined;
     const isShaken = [sides.blue, sides.green].some((side) => side && hasRestarted(side, memo));
     const look = async (side: Side | undefined, isGreen: boolean) =>
       side
@@ -175,7 +179,7 @@ export class InfinispanDriver implements Driver {
     }
     const { mirror } = await this.#mirrorFor(pair);
     await mirror.catchUp();
-    this.#hurriesUntil = performance.now() + HURRY;
+    this.#hurriesUntil = this.#clock.monotonic() + HURRY;
     const [fromNotes, toNotes] = [pair.from, pair.to].map((side) =>
       noting(side, pair, { rehearsed: incarnationOf(side) }),
     );
@@ -212,7 +216,7 @@ export class InfinispanDriver implements Driver {
       this.#bypassed = this.#mirror && { mirroring: this.#mirror, ...(await this.#clusters(pair)) };
       // A late write to a linked cache cannot be found afterwards. It is safe until green is opened or disconnected.
       if (this.#linked(pair).length > 0) {
-        await sleep(PROXY_LAG);
+        await delay(this.#clock, PROXY_LAG);
         await this.evict(pair.from, pair).catch(reasonOf);
       }
     }
@@ -285,7 +289,7 @@ export class InfinispanDriver implements Driver {
   async #mirrorFor(pair: Pair): Promise<Mirroring> {
     const { from, to } = await this.#clusters(pair);
     this.#mirror ??= {
-      mirror: new Mirror(from, to, this.#linked(pair), setupIn(pair), this.#now),
+      mirror: new Mirror(from, to, this.#linked(pair), setupIn(pair), this.#clock, this.#now),
       from: incarnationOf(pair.from),
       to: incarnationOf(pair.to),
       isDrained: false,

@@ -279,7 +279,7 @@ export class PostgresDriver implements Driver {
       await from.in(first, (session) => proveReach(session, first, link));
     }
     await to.each(databases, (session) => session.patiently('analyze'));
-    const counts = await from.eachWith(to, databases, compareCounts);
+    const counts = await from.eachWith(to, databases, (blue, green) => compareCounts(blue, green, from.clock));
     return findings(...counts, { warnings, notes: { [checked]: 'yes' } });
   }
 

@@ -101,10 +101,10 @@ export class Reader {
     const add = async (database: DatabaseState): Promise<DatabaseReading> => {
       const key = `${database.oid} ${database.subscription?.oid}`;
       const known = seen.get(key);
-      const isRecent = known && !server.isConnectedTo(database.name) && performance.now() - known.at < REVISIT;
+      const isRecent = known && !server.isConnectedTo(database.name) && server.clock.monotonic() - known.at < REVISIT;
       if (known && (age === 'any' || (age === 'recent' && isRecent))) return { ...database, ...known.contents };
       const contents = await server.in(database.name, (session) => session.row<Contents>(CONTENTS));
-      seen.set(key, { contents, at: performance.now() });
+      seen.set(key, { contents, at: server.clock.monotonic() });
       return { ...database, ...contents };
     };
     return { ...state, databases: await allDone(state.databases.map(add)) };

@@ -40,7 +40,7 @@ export class RedisDriver implements Driver {
   }
 
   async observe(sides: Sides, memo: DriverState) {
-    const pace = performance.now() < this.#hurriesUntil ? 'hurried' : 'usual';
+    const pace = this.surroundings.clock.monotonic() < this.#hurriesUntil ? 'hurried' : 'usual';
     if (pace === 'usual') await this.#protecting;
     return observe(this.#servers, sides, memo, pace, (runId) => this.#attemptsOf(runId));
   }
@@ -73,7 +73,7 @@ export class RedisDriver implements Driver {
 
   async fence(pair: Pair): Promise<void> {
     const { from, to } = this.#leaders(pair);
-    this.#hurriesUntil = performance.now() + HURRY;
+    this.#hurriesUntil = this.surroundings.clock.monotonic() + HURRY;
     await fence(from, to);
   }
 
@@ -112,7 +112,7 @@ export class RedisDriver implements Driver {
   }
 
   #attemptsOf(runId: string): CopyAttempts {
-    const attempts = this.#attempts.get(runId) ?? new CopyAttempts();
+    const attempts = this.#attempts.get(runId) ?? new CopyAttempts(this.surroundings.clock);
     this.#attempts.set(runId, attempts);
     return attempts;
   }

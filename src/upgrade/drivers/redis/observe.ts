@@ -6,7 +6,8 @@ import {
   type SideObservations,
   type Sides,
 } from '../driver.js';
-import { textsOf, within } from './connection/connection.js';
+import { withTimeout } from '../timing.js';
+import { textsOf } from './connection/connection.js';
 import { Info } from './connection/info.js';
 import { infoOf, leaderPod, memberPods, type Server, type Servers } from './connection/server.js';
 import type { CopyAttempts } from './replication/full-sync-attempts.js';
@@ -54,9 +55,10 @@ async function look(
     ),
   );
   try {
-    const reading = await read(await servers.connect(pod, memo), pace);
+    const server = await servers.connect(pod, memo);
+    const reading = await read(server, pace);
     if (reading.info.isLoading && reading.info.isPrimary) return { side, members, reason: 'it is loading its data' };
-    await within(LIMITS[pace].members, asked, 'a replica').catch(() => {});
+    await withTimeout(server.clock, LIMITS[pace].members, asked, 'a replica').catch(() => {});
     return { side, reading, members };
   } catch (error) {
     return { side, members, reason: reasonOf(error) };

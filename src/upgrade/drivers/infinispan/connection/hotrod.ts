@@ -1,4 +1,5 @@
 import type { Duplex } from 'node:stream';
+import type { Clock } from '../../../../base/clock.js';
 import { messageOf } from '../../../../kube/errors.js';
 import { EngineError } from '../../driver.js';
 import type { Login } from '../../login.js';
@@ -32,7 +33,7 @@ interface Waiting {
  */
 export class HotRod {
   readonly #waiting = new Map<number, Waiting>();
-  readonly #silence: NodeJS.Timeout;
+  #cancelTimeout = () => {};
   #unread: Buffer = Buffer.alloc(0);
   #unsent: Buffer[] = [];
   #lastId = 0;
@@ -43,8 +44,8 @@ export class HotRod {
   constructor(
     readonly where: string,
     private readonly socket: Duplex,
+    private readonly clock: Clock,
   ) {
-    this.#silence = setTimeout(() => this.#waiting.size > 0 && this.close('it is silent'), LONGEST_SILENCE).unref();
     socket.on('data', (chunk: Buffer) => this.#receive(chunk));
     socket.on('error', (error) => this.close(messageOf(error)));
     socket.on('end', () => this.close('it closed the connection'));
@@ -74,7 +75,7 @@ export class HotRod {
 
   send<T>({ opcode, cache = '', mediaTypes = NO_MEDIA_TYPES, flags = 0, body = [], read }: Request<T>): Promise<T> {
     if (this.#failure) return Promise.reject(this.#failure);
-    if (this.#waiting.size === 0) this.#silence.refresh();
+    if (this.#waiting.size === 0) this.#restartTimeout();
     if (this.#unsent.length === 0) setImmediate(() => this.socket.write(Buffer.concat(this.#unsent.splice(0))));
     const id = ++this.#lastId;
     const [topology, otherParameters] = [0, 0];
@@ -91,20 +92,26 @@ export class HotRod {
 
   close(reason = 'we closed it'): void {
     this.#failure ??= new EngineError(`the Hot Rod connection to ${this.where} ended: ${reason}`);
-    clearTimeout(this.#silence);
+    this.#cancelTimeout();
     this.socket.destroy();
     for (const { reject } of this.#waiting.values()) reject(this.#failure);
     this.#waiting.clear();
   }
 
+  #restartTimeout(): void {
+    this.#cancelTimeout();
+    this.#cancelTimeout = this.clock.after(LONGEST_SILENCE, () => this.close('it is silent'));
+  }
+
   #receive(chunk: Buffer): void {
-    this.#silence.refresh();
     this.#unread = Buffer.concat([this.#unread, chunk]);
     try {
       while (this.#unread.length > 0) this.#unread = this.#unread.subarray(this.#settleOne(new Reader(this.#unread)));
     } catch (error) {
       if (error !== SHORT) this.close(messageOf(error));
     }
+    if (this.#waiting.size > 0) this.#restartTimeout();
+    else this.#cancelTimeout();
   }
 
   /** Returns the length of the reply. */

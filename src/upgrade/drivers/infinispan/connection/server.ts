@@ -1,5 +1,6 @@
 import type { Duplex } from 'node:stream';
 import type { Pod } from 'kubernetes-types/core/v1.js';
+import type { Clock } from '../../../../base/clock.js';
 import { type DriverContext, EngineError, podName, type Side, unanswered } from '../../driver.js';
 import type { Login } from '../../login.js';
 import { ConnectionPool } from '../../pool.js';
@@ -11,16 +12,18 @@ import { Rest } from './rest.js';
 export class Server {
   readonly where: string;
   readonly rest: Rest;
+  readonly clock: Clock;
   readonly #dial: () => Promise<Duplex>;
   #hotRod: Promise<HotRod> | undefined;
 
   constructor(
-    { dial, confirm }: DriverContext,
+    { dial, confirm, clock }: DriverContext,
     pod: Pod,
     port: number,
     readonly login: Login | undefined,
   ) {
     this.where = podName(pod);
+    this.clock = clock;
     // The fence admits loopback. It could not know the address of the operator's next pod.
     this.#dial = () => dial(pod, port, 'loopback');
     this.rest = new Rest(this.where, this.#dial, login, confirm);
@@ -46,7 +49,7 @@ export class Server {
     const socket = await this.#dial().catch((error: unknown) => {
       throw unanswered(this.where, error);
     });
-    const connection = new HotRod(this.where, socket);
+    const connection = new HotRod(this.where, socket, this.clock);
     await connection.logIn(this.login).catch((error: unknown) => {
       connection.close();
       throw error;

@@ -1,10 +1,10 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Service, ServicePort } from 'kubernetes-types/core/v1.js';
 import { enumerate } from '../../../../base/wording.js';
 import type { Client } from '../../../../kube/client.js';
 import { KNOWN } from '../../../../kube/resources.js';
 import { servicesOf } from '../../../routing.js';
 import { isText, type Side } from '../../driver.js';
+import { delay } from '../../timing.js';
 import type { Cluster } from '../connection/server.js';
 import type { Setup } from '../notes.js';
 import { connectionsTo, isLoopback } from './clients.js';
@@ -59,7 +59,7 @@ export async function loopbackBypasses(cluster: Cluster, setup: Setup): Promise<
       }),
     );
   if ((await look()).flat().length === 0) return [];
-  await sleep(CLOSING);
+  await delay(cluster[0].clock, CLOSING);
   const pods = (await look()).flat();
   if (pods.length === 0) return [];
   return [

@@ -1,6 +1,6 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { enumerate } from '../../../../base/wording.js';
 import type { Side } from '../../driver.js';
+import { delay } from '../../timing.js';
 import type { Cluster, Server } from '../connection/server.js';
 
 const CLIENTS_FOLLOW = 'rollwright.dev/clients-follow';
@@ -72,7 +72,7 @@ export async function stickyClients(cluster: Cluster, blue: Side, green: Side | 
     Promise.all(cluster.map(async (server) => (await clientsOf(server, green)).filter(({ isHotRod }) => isHotRod)));
   const before = await look();
   if (hostsOnAll(before).length === 0) return [];
-  await sleep(LASTING);
+  await delay(cluster[0].clock, LASTING);
   const known = new Set(before.flat().map(({ address }) => address));
   const hosts = hostsOnAll((await look()).map((clients) => clients.filter(({ address }) => known.has(address))));
   if (hosts.length === 0) return [];

@@ -1,3 +1,4 @@
+import type { Clock } from '../../../../base/clock.js';
 import { fingerprint, type Keyed, RemoteCache } from '../connection/remote-cache.js';
 import type { Cluster } from '../connection/server.js';
 import type { CopyState } from '../notes.js';
@@ -72,7 +73,10 @@ async function begin([blue]: Cluster, green: Cluster, cache: string, hasDeadLink
 export class Copier {
   #pass: (Pass & { incarnation: string }) | undefined;
 
-  constructor(private readonly now: () => number) {}
+  constructor(
+    private readonly clock: Clock,
+    private readonly now: () => number,
+  ) {}
 
   /** `incarnation` is green's. After a restart it may have lost what it was given, so the copy starts over. */
   async slice(
@@ -83,7 +87,7 @@ export class Copier {
     incarnation: string,
     state: CopyState | undefined,
   ): Promise<CopyState> {
-    const deadline = performance.now() + SLICE;
+    const deadline = this.clock.monotonic() + SLICE;
     const caches = (await cachesOn(blue[0])).filter((cache) => linked.includes(cache));
     const first = state?.incarnation === incarnation ? (state.cache ?? '') : '';
     for (const [index, cache] of caches.entries()) {
@@ -112,7 +116,7 @@ export class Copier {
         ),
       );
       pass.copied += keys.length;
-    } while (performance.now() < deadline);
+    } while (this.clock.monotonic() < deadline);
     return false;
   }
 }

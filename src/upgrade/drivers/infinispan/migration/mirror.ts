@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { allDone } from '../../../../base/all-done.js';
+import type { Clock } from '../../../../base/clock.js';
 import { EngineError } from '../../driver.js';
 import type { HotRod } from '../connection/hotrod.js';
 import { type Entry, RemoteCache } from '../connection/remote-cache.js';
@@ -44,17 +45,18 @@ export class Mirror {
     private readonly to: Cluster,
     private readonly linked: readonly string[],
     private readonly setup: Setup,
+    private readonly clock: Clock,
     private readonly now: () => number,
   ) {}
 
   /** Goes on with the pass under way, or begins one. */
   async advance(milliseconds: number): Promise<void> {
-    const deadline = performance.now() + milliseconds;
+    const deadline = this.clock.monotonic() + milliseconds;
     const open = this.#pass;
     this.#pass = undefined;
     const pass = open ?? this.#newPass();
     for (let turn = await pass.next(); !turn.done; turn = await pass.next()) {
-      if (performance.now() < deadline) continue;
+      if (this.clock.monotonic() < deadline) continue;
       [this.#pass, this.backlog] = [pass, turn.value];
       return;
     }

@@ -1,6 +1,7 @@
 import type { Pod } from 'kubernetes-types/core/v1.js';
 import pLimit from 'p-limit';
 import { allDone } from '../../../../base/all-done.js';
+import type { Clock } from '../../../../base/clock.js';
 import { shortHash } from '../../../names.js';
 import { type DriverContext, EngineError, podName, type Side, unanswered } from '../../driver.js';
 import type { Login } from '../../login.js';
@@ -42,14 +43,16 @@ export class Server {
     /** Our sessions' application_name. */
     readonly name: string,
     private readonly dial: DriverContext['dial'],
+    readonly clock: Clock,
   ) {
     this.where = podName(pod);
   }
 
   static async open(surroundings: DriverContext, pod: Pod, port: number): Promise<Server> {
-    const { holder, auth, dial } = surroundings;
+    const { holder, auth, dial, clock } = surroundings;
     const role = holder ? `holder ${shortHash(holder)}` : 'onlooker';
-    const server = new Server(pod, port, await loginFor(configOf(surroundings, pod), auth), OURS + role, dial);
+    const login = await loginFor(configOf(surroundings, pod), auth);
+    const server = new Server(pod, port, login, OURS + role, dial, clock);
     await server.#makeHome(await server.#enter());
     try {
       // That goes for our own earlier sessions too, which may still have a statement on its way.
@@ -201,7 +204,8 @@ export class Server {
     });
     const where = database === 'postgres' ? this.where : `${this.where}, database "${database}"`;
     try {
-      const session = await Session.over(stream, { where, database, login: this.login, name: this.name, isTls });
+      const { login, name, clock } = this;
+      const session = await Session.over(stream, { where, database, login, name, isTls, clock });
       this.#isTls = isTls;
       return session;
     } catch (error) {

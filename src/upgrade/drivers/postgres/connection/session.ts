@@ -1,10 +1,11 @@
 import type { Duplex } from 'node:stream';
-import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import pg from 'pg';
+import type { Clock } from '../../../../base/clock.js';
 import { messageOf } from '../../../../kube/errors.js';
 import { EngineError } from '../../driver.js';
 import type { Login } from '../../login.js';
+import { delay } from '../../timing.js';
 
 export const { escapeIdentifier: identifier, escapeLiteral: literal } = pg;
 
@@ -46,6 +47,7 @@ interface Entry {
   login: Login;
   name: string;
   isTls: boolean;
+  clock: Clock;
 }
 
 /** One connection to one database. It never connects again, and never sends a statement twice. */
@@ -58,11 +60,12 @@ export class Session {
     readonly database: string,
     private readonly client: pg.Client,
     private readonly stream: Duplex,
+    private readonly clock: Clock,
   ) {
     for (const event of ['error', 'end'] as const) client.on(event, () => this.close());
   }
 
-  static async over(stream: Duplex, { where, database, login, name, isTls }: Entry): Promise<Session> {
+  static async over(stream: Duplex, { where, database, login, name, isTls, clock }: Entry): Promise<Session> {
     // It is connected already, and a forwarded port lacks the methods of a socket.
     const socket = Object.assign(stream, {
       setNoDelay() {},
@@ -81,7 +84,7 @@ export class Session {
       ssl: isTls && { rejectUnauthorized: false },
       connectionTimeoutMillis: 5000,
     });
-    const session = new Session(where, database, client, stream);
+    const session = new Session(where, database, client, stream, clock);
     await client.connect().catch((error: unknown) => {
       session.close();
       throw session.#failure(error);
@@ -91,13 +94,13 @@ export class Session {
 
   /** The rows of the last statement. Several statements are one transaction, unless they say otherwise. */
   async rows<Row extends object>(sql: string, limit = TIME_LIMIT + 5000): Promise<Row[]> {
-    const silence = limit === Number.POSITIVE_INFINITY ? undefined : setTimeout(() => this.close(), limit);
+    const cancelTimeout = this.clock.after(limit, () => this.close());
     try {
       return [await this.#inTurn(() => this.client.query<Row>(sql))].flat().at(-1)?.rows ?? [];
     } catch (error) {
       throw this.#failure(error);
     } finally {
-      clearTimeout(silence);
+      cancelTimeout();
     }
   }
 
@@ -128,7 +131,7 @@ export class Session {
    * report that it has closed, which is not waited for.
    */
   async end(): Promise<void> {
-    if (this.isOpen) await Promise.race([this.client.end(), sleep(GOODBYE)]);
+    if (this.isOpen) await Promise.race([this.client.end(), delay(this.clock, GOODBYE)]);
     this.close();
   }
 

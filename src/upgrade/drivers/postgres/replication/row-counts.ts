@@ -1,5 +1,6 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import type { Clock } from '../../../../base/clock.js';
 import { type DriverFindings, EngineError } from '../../driver.js';
+import { delay } from '../../timing.js';
 import { literal, type Session } from '../connection/session.js';
 import { passMark } from '../switchover/drain.js';
 import { TABLES } from './ddl-guard.js';
@@ -30,10 +31,11 @@ async function count(session: Session, tables: readonly string[]): Promise<Count
 export async function compareCounts(
   blue: Session,
   green: Session,
+  clock: Clock,
 ): Promise<Pick<DriverFindings, 'errors' | 'warnings'>> {
   let doubts = (await blue.texts(TABLES)).map((table) => ({ table, rows: '', removed: new Set<number>() }));
   for (let tries = 0; tries < TRIES && doubts.length > 0; tries++) {
-    if (tries > 0) await sleep(BETWEEN_TRIES);
+    if (tries > 0) await delay(clock, BETWEEN_TRIES);
     const tables = doubts.map(({ table }) => table);
     const before = await count(blue, tables);
     if (!(await passMark(blue, green, MARK_WITHIN))) throw new EngineError(`${green.where} does not catch up`);

@@ -3,7 +3,8 @@ import type { Pod } from 'kubernetes-types/core/v1.js';
 import { messageOf } from '../../../../kube/errors.js';
 import { type DriverContext, EngineError, podName } from '../../driver.js';
 import type { PodConfig } from '../../pod-config.js';
-import { Connection, within } from './connection.js';
+import { withTimeout } from '../../timing.js';
+import { Connection } from './connection.js';
 import { configOf } from './container.js';
 import type { Entrance } from './endpoints.js';
 import { logIn } from './login.js';
@@ -11,7 +12,7 @@ import { mountedKeys, secure } from './tls.js';
 
 const CONNECT_LIMIT = 10_000;
 
-async function reach({ dial }: DriverContext, pod: Pod, config: PodConfig, entrance: Entrance): Promise<Duplex> {
+async function reach({ dial, clock }: DriverContext, pod: Pod, config: PodConfig, entrance: Entrance): Promise<Duplex> {
   const keys = entrance.isTls ? await mountedKeys(config) : undefined;
   const dialled = dial(pod, entrance.port);
   const ready = dialled.then((stream) => {
@@ -20,7 +21,7 @@ async function reach({ dial }: DriverContext, pod: Pod, config: PodConfig, entra
     return keys ? secure(stream, keys) : stream;
   });
   try {
-    return await within(CONNECT_LIMIT, ready, 'it');
+    return await withTimeout(clock, CONNECT_LIMIT, ready, 'it');
   } catch (error) {
     dialled.then((stream) => stream.destroy()).catch(() => {});
     const how = entrance.isTls ? ' with TLS' : '';
@@ -37,7 +38,8 @@ export async function enter(
 ): Promise<Connection> {
   const status = pod.status?.containerStatuses?.find(({ name }) => name === config.container.name);
   if (!status?.state?.running) throw new EngineError(`${podName(pod)} is not running`);
-  const connection = await Connection.over(await reach(surroundings, pod, config, entrance), podName(pod));
+  const stream = await reach(surroundings, pod, config, entrance);
+  const connection = await Connection.over(stream, podName(pod), surroundings.clock);
   try {
     await logIn(connection, config, surroundings.auth);
     return connection;

@@ -1,8 +1,10 @@
 import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { AbstractConnector, Command, Redis, ReplyError } from 'ioredis';
+import type { Clock } from '../../../../base/clock.js';
 import { messageOf } from '../../../../kube/errors.js';
 import { EngineError } from '../../driver.js';
+import { withTimeout } from '../../timing.js';
 
 export type Words = [name: string, ...args: (string | number)[]];
 
@@ -18,19 +20,6 @@ export class Refusal extends EngineError {
 }
 
 const TIME_LIMIT = 5000;
-
-/** Rejects if the work is late, which goes on all the same. */
-export async function within<T>(milliseconds: number, work: Promise<T>, what: string): Promise<T> {
-  let timer: NodeJS.Timeout | undefined;
-  const late = new Promise<never>((_, reject) => {
-    timer = setTimeout(() => reject(new EngineError(`${what} did not answer in ${milliseconds} ms`)), milliseconds);
-  });
-  try {
-    return await Promise.race([work, late]);
-  } finally {
-    clearTimeout(timer);
-  }
-}
 
 /** With DEBUG set, ioredis prints the arguments of a command, and passwords are among ours. So it is shown none. */
 function commandFor([name, ...args]: Words): Command {
@@ -53,13 +42,14 @@ export class Connection {
     readonly where: string,
     private readonly redis: Redis,
     private readonly stream: Duplex,
+    private readonly clock: Clock,
   ) {
     redis.on('error', (error) => {
       this.#fault ??= messageOf(error);
     });
   }
 
-  static async over(stream: Duplex, where: string): Promise<Connection> {
+  static async over(stream: Duplex, where: string, clock: Clock): Promise<Connection> {
     // A forwarded port is no socket, and lacks the methods that ioredis tunes one with.
     const socket = Object.assign(stream, 'setKeepAlive' in stream ? {} : { setKeepAlive() {}, setNoDelay() {} });
     class Given extends AbstractConnector {
@@ -81,7 +71,7 @@ export class Connection {
       disableClientInfo: true,
       maintNotifications: 'disabled',
     });
-    const connection = new Connection(where, redis, stream);
+    const connection = new Connection(where, redis, stream, clock);
     await redis.connect().catch((error) => {
       throw connection.#lost(error);
     });
@@ -105,7 +95,7 @@ export class Connection {
     });
     this.stream.uncork();
     try {
-      return await within(limit, Promise.all(replies), this.where);
+      return await withTimeout(this.clock, limit, Promise.all(replies), this.where);
     } catch (error) {
       throw this.#lost(error);
     }

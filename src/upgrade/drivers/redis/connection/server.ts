@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import type { Container, Pod } from 'kubernetes-types/core/v1.js';
+import type { Clock } from '../../../../base/clock.js';
 import { shortHash } from '../../../names.js';
 import { type DriverContext, type DriverState, EngineError, type Side } from '../../driver.js';
 import type { PodConfig } from '../../pod-config.js';
@@ -23,6 +24,7 @@ export interface Server {
   container: Container;
   connection: Connection;
   commands: Vocabulary;
+  clock: Clock;
 }
 
 export function ordinalOf(pod: Pod): number {
@@ -109,6 +111,7 @@ export class Servers {
         container: config.container,
         connection,
         commands,
+        clock: this.surroundings.clock,
       };
     } catch (error) {
       connection.close();

@@ -1,3 +1,5 @@
+import type { Clock } from '../../../../base/clock.js';
+
 /** In milliseconds. Each full copy makes the side that serves fork, so the wait between two doubles. */
 const FIRST_WAIT = 1000;
 const LONGEST_WAIT = 300_000;
@@ -12,17 +14,19 @@ export class CopyAttempts {
   #nextAt = 0;
   #linkedSince: number | undefined;
 
+  constructor(private readonly clock: Clock) {}
+
   get isDue(): boolean {
-    return performance.now() >= this.#nextAt;
+    return this.clock.monotonic() >= this.#nextAt;
   }
 
   noteBegun(): void {
     this.count++;
-    this.#nextAt = performance.now() + Math.min(FIRST_WAIT * 2 ** this.count, LONGEST_WAIT);
+    this.#nextAt = this.clock.monotonic() + Math.min(FIRST_WAIT * 2 ** this.count, LONGEST_WAIT);
   }
 
   noteLink(isLinked: boolean): void {
-    const now = performance.now();
+    const now = this.clock.monotonic();
     this.#linkedSince = isLinked ? (this.#linkedSince ?? now) : undefined;
     if (now - (this.#linkedSince ?? now) < FORGOTTEN_AFTER) return;
     this.count = 0;

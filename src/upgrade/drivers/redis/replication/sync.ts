@@ -1,5 +1,6 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import type { Clock } from '../../../../base/clock.js';
 import { type DriverContext, EngineError, type Pair } from '../../driver.js';
+import { delay } from '../../timing.js';
 import { applySettings, readSettings } from '../connection/config.js';
 import type { Info } from '../connection/info.js';
 import { infoOf, type Server } from '../connection/server.js';
@@ -21,16 +22,17 @@ const POLL = 10;
 
 const logInAs = ({ connection }: Server, masteruser: string) => applySettings(connection, { masteruser });
 
-async function poll(isDone: () => Promise<boolean>): Promise<boolean> {
-  const deadline = performance.now() + CONNECT_LIMIT;
+async function poll(clock: Clock, isDone: () => Promise<boolean>): Promise<boolean> {
+  const deadline = clock.monotonic() + CONNECT_LIMIT;
   while (!(await isDone())) {
-    if (performance.now() > deadline) return false;
-    await sleep(POLL);
+    if (clock.monotonic() > deadline) return false;
+    await delay(clock, POLL);
   }
   return true;
 }
 
-const awaitLink = (follower: Server) => poll(async () => (await infoOf(follower, 'replication')).isLinked);
+const awaitLink = (follower: Server) =>
+  poll(follower.clock, async () => (await infoOf(follower, 'replication')).isLinked);
 
 /** For a fragile side that has a valid login. One that has not resumed in time may be in line for a full copy. */
 async function pauseOnceLinked(follower: Server): Promise<boolean> {
@@ -49,7 +51,7 @@ export async function protectRetired(source: Server, follower: Server): Promise<
 
 /** Resolves to whether the source has accepted it. */
 async function beginFullCopy(source: Server, follower: Server, connect: () => Promise<void>): Promise<boolean> {
-  const [before, delay] = await Promise.all([
+  const [before, syncDelay] = await Promise.all([
     infoOf(source, 'stats'),
     readSettings(source.connection, 'repl-diskless-sync-delay'),
   ]);
@@ -59,13 +61,13 @@ async function beginFullCopy(source: Server, follower: Server, connect: () => Pr
     await applySettings(source.connection, { 'repl-diskless-sync-delay': '0' });
     await connect();
     // A copy can fail between two looks at the replica. It can also take two connections, which the fork waits for.
-    const hasBegun = await poll(async () => {
+    const hasBegun = await poll(follower.clock, async () => {
       latest = await infoOf(source, 'stats');
       return (hasRisen('sync_full') && hasRisen('total_forks')) || (await infoOf(follower, 'replication')).isLinked;
     });
     return hasBegun || hasRisen('sync_full');
   } finally {
-    await Promise.all([applySettings(source.connection, delay), logInAs(follower, PAUSED_USER)]);
+    await Promise.all([applySettings(source.connection, syncDelay), logInAs(follower, PAUSED_USER)]);
   }
 }
 

@@ -1,6 +1,5 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { delay, withTimeout } from '../../timing.js';
 import { configSet } from '../connection/config.js';
-import { within } from '../connection/connection.js';
 import { Info } from '../connection/info.js';
 import { infoOf, type Server } from '../connection/server.js';
 import { AS_FOLLOWER } from '../replication/overrides.js';
@@ -24,9 +23,10 @@ export async function open({ connection }: Server): Promise<void> {
 }
 
 async function pauseAndDrain(from: Server, to: Server): Promise<boolean> {
-  const deadline = performance.now() + DRAIN_LIMIT;
-  const left = () => Math.ceil(deadline - performance.now());
-  const ask = () => within(left(), infoOf(to, 'replication'), to.connection.where);
+  const { clock } = from;
+  const deadline = clock.monotonic() + DRAIN_LIMIT;
+  const left = () => Math.ceil(deadline - clock.monotonic());
+  const ask = () => withTimeout(clock, left(), infoOf(to, 'replication'), to.connection.where);
   const [[, reply], first] = await Promise.all([
     from.connection.all([
       ['CLIENT', 'PAUSE', PAUSE, 'WRITE'],
@@ -37,7 +37,7 @@ async function pauseAndDrain(from: Server, to: Server): Promise<boolean> {
   const paused = new Info(reply);
   for (let follower = first, tries = 0; !hasCaughtUp(follower, paused); follower = await ask()) {
     if (left() <= 0 || !follower.isLinked) return false;
-    if (tries++ > 2) await sleep(1);
+    if (tries++ > 2) await delay(clock, 1);
   }
   return true;
 }

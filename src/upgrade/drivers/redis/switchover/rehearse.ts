@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { type DriverFindings, findings, isText, type Pair, PermanentError } from '../../driver.js';
+import { delay } from '../../timing.js';
 import { carryConfiguration } from '../configuration/copy.js';
 import { Refusal, textsOf } from '../connection/connection.js';
 import type { Info } from '../connection/info.js';
@@ -20,7 +20,7 @@ const BETWEEN_TRIES = 500;
  * MIGRATE is the only way to have a primary connect somewhere, and it needs a key. Ours exists only within the
  * transaction, and the other side refuses it, being a replica. Any answer at all proves the way.
  */
-async function proveReach({ connection }: Server, { to, port }: Pair): Promise<Partial<DriverFindings>> {
+async function proveReach({ connection, clock }: Server, { to, port }: Pair): Promise<Partial<DriverFindings>> {
   const key = `rollwright:${randomBytes(12).toString('hex')}`;
   const way = `port ${port} of statefulset/${to.name}`;
   for (const patience of PATIENCE) {
@@ -38,7 +38,7 @@ async function proveReach({ connection }: Server, { to, port }: Pair): Promise<P
       };
     // A connection that is refused fails only at the first write. A port that speaks TLS makes the read fail.
     if (!/error or timeout (connecting|writing)|Can't connect/.test(textsOf(replies.at(-1))[1] ?? '')) return {};
-    await sleep(BETWEEN_TRIES);
+    await delay(clock, BETWEEN_TRIES);
   }
   return {
     errors: [

@@ -17,6 +17,8 @@ import { rewrite } from '../../../../../src/upgrade/drivers/infinispan/migration
 import { setupIn } from '../../../../../src/upgrade/drivers/infinispan/notes.js';
 import { isLinkable, obstaclesIn, settingsOf } from '../../../../../src/upgrade/drivers/infinispan/preflight/caches.js';
 import { blueView, greenView } from '../../../../../src/upgrade/drivers/infinispan/view.js';
+import { delay } from '../../../../../src/upgrade/drivers/timing.js';
+import { FakeClock } from '../../../../fakes/clock.js';
 import { configMap, service, statefulSet } from '../../../../support/objects.js';
 
 const SEEDED = { seed: 6, numRuns: 300 };
@@ -92,7 +94,7 @@ test("green names its own discovery Service where blue names one, and keeps the 
 
 test('an upgrade must be cleaned up, since green keeps its links to blue', async () => {
   const grid = statefulSet('grid');
-  const driver = new InfinispanDriver({ client: { clock: SYSTEM_CLOCK } });
+  const driver = new InfinispanDriver({ client: {}, clock: SYSTEM_CLOCK });
   expect(await driver.inspect({ name: 'grid', statefulSet: grid, pods: [] }, grid)).toMatchObject({
     needsCleanup: true,
     errors: [expect.stringContaining('pods of statefulset/grid are running')],
@@ -140,10 +142,10 @@ test('a number survives its encoding', () => {
   );
 });
 
-function connected() {
+function connected(clock = SYSTEM_CLOCK) {
   const socket = Object.assign(new PassThrough(), { write: () => true });
-  const hotRod = new HotRod('pod/grid-0', socket);
-  return { socket, ask: () => hotRod.send({ opcode: 3, read: (reader) => String(reader.array()) }) };
+  const hotRod = new HotRod('pod/grid-0', socket, clock);
+  return { socket, hotRod, ask: () => hotRod.send({ opcode: 3, read: (reader) => String(reader.array()) }) };
 }
 
 test('Hot Rod replies reach their requests in any order, however they are cut up', async () => {
@@ -168,19 +170,30 @@ test('bytes that are not Hot Rod end the connection, and fail what waits on it',
   await expect(answer).rejects.toThrow('not Hot Rod');
 });
 
+test('a Hot Rod connection ends when a request gets no answer, but not while it is idle', async () => {
+  const clock = new FakeClock(0);
+  const { socket, hotRod, ask } = connected(clock);
+  const answer = ask();
+  socket.push(Buffer.concat([Buffer.of(0xa1, 1, 4, 0, 0), array('first')]));
+  expect(await answer).toBe('first');
+  await delay(clock, 3_600_000);
+  expect(hotRod.isOpen).toBe(true);
+  await expect(ask()).rejects.toThrow('it is silent');
+});
+
 const connection = (port: number, version: string | null = null) => ({
   'remote-address': `/10.0.0.7:${port}`,
   'local-address': '/10.0.0.2:11222',
   'protocol-version': version,
 });
 
-test.concurrent.each([
+test.each([
   ['stays', [connection(2)], 1],
   ['turns out to be REST', [connection(2, 'HTTP/1.1')], 0],
   ['ends', [], 0],
   ['gives way to another new one', [connection(3)], 0],
 ])('a client with a second, silent connection that %s', async (_, later, errors) => {
-  const answering = (...lists) => ({ rest: { json: async () => lists.shift() } });
+  const answering = (...lists) => ({ rest: { json: async () => lists.shift() }, clock: new FakeClock(0) });
   const hotRod = [connection(1, 'HOTROD/4.0')];
   const pods = [answering(hotRod, hotRod), answering([connection(2)], later)];
   expect(await stickyClients(pods, { name: 'grid', statefulSet: {} }, undefined)).toHaveLength(errors);

@@ -7,6 +7,7 @@ import { join } from 'node:path';
 import { Duplex } from 'node:stream';
 import { createServer } from 'node:tls';
 import { expect, onTestFinished, test } from 'vitest';
+import { SYSTEM_CLOCK } from '../../../../../src/base/clock.js';
 import { EngineError } from '../../../../../src/upgrade/drivers/driver.js';
 import { Connection } from '../../../../../src/upgrade/drivers/redis/connection/connection.js';
 import { secure } from '../../../../../src/upgrade/drivers/redis/connection/tls.js';
@@ -21,7 +22,7 @@ async function connectTo(answer: (stream: Duplex) => void) {
       done();
     },
   });
-  return { sent, connection: await Connection.over(stream, 'pod/cache-0') };
+  return { sent, connection: await Connection.over(stream, 'pod/cache-0', SYSTEM_CLOCK) };
 }
 
 test.each([
