@@ -66,6 +66,6 @@ test('a green that restarts before the switch is given up, and blue has every wr
   await rollwright.ends('complete', `${START_GRID} --until prepared`);
   await killsIn({ cluster, rollwright, proxy }, 'grid').killPod('grid-1-1');
   const report = await rollwright.ends('failed', 'upgrade switch grid');
-  expect(report.message).toContain('lost its link');
+  expect(report.message).toContain('lost its remote store');
   await clients.check(OLD_GRID);
 });

@@ -11,7 +11,7 @@ export class EngineError extends Error {
   override name = 'EngineError';
 }
 
-/** An `EngineError` that only a person can mend, so that there is no use in waiting out the grace. */
+/** An `EngineError` that only a person can fix, so that there is no use in waiting out the grace. */
 export class PermanentError extends EngineError {
   constructor(
     message: string,
@@ -89,12 +89,12 @@ export interface DriverFindings {
   /** Each stops the upgrade, and says how to cure it. */
   errors: string[];
   warnings: string[];
-  /** Added to the memo's. */
+  /** Added to those of the `DriverState`. */
   notes: Record<string, string>;
 }
 
-/** Keeps those of a list of `condition && 'remark'` that apply. */
-export const isText = (remark: unknown) => typeof remark === 'string';
+/** Keeps those of a list of `condition && 'text'` that apply. */
+export const isText = (value: unknown) => typeof value === 'string';
 
 /** All the parts as one, in their order. */
 export function findings(...parts: Partial<DriverFindings>[]): DriverFindings {
@@ -106,7 +106,7 @@ export function findings(...parts: Partial<DriverFindings>[]): DriverFindings {
 }
 
 export interface Inspection extends DriverFindings, Pick<DriverState, 'port' | 'leader'> {
-  /** Whether the side that serves is harmed if the upgrade is dropped without `tidy`. */
+  /** Whether the side that serves is harmed if the upgrade is dropped without `cleanUp`. */
   needsCleanup?: boolean;
   /** Whether its pods join any others that they find, so that each side needs a discovery Service of its own. */
   isClustered?: boolean;
@@ -151,7 +151,7 @@ export interface SideView {
   streamProblem?: string | undefined;
   /** What `backfill` has yet to carry to it from the other side, in words. For an engine with no stream of its own. */
   backlog?: string | undefined;
-  /** Why `tidy` could not cut it loose from the other side, and what a person can do about that. */
+  /** Why `cleanUp` could not disconnect it from the other side, and what a person can do about that. */
   cleanupBlocker?: string | undefined;
   /** How its other pods stand to its leader. `astray` is cured by `replicate`, `syncing` by waiting. */
   members: 'together' | 'syncing' | 'astray';
@@ -180,7 +180,7 @@ export interface Driver {
   /** The preflight. It changes nothing, and lists all errors at once, an engine that cannot be reached included. */
   inspect(blue: Side, plannedGreen: StatefulSet, patch?: UpgradeSpec['patch']): Promise<Inspection>;
   /** On the path of every write stall: one round trip to both sides at once, where the connections are open. */
-  observe(sides: Sides, memo: DriverState): Promise<SideObservations>;
+  observe(sides: Sides, state: DriverState): Promise<SideObservations>;
   /** What only a running `to` can tell. It changes nothing, and comes before anything else does. */
   compare(pair: Pair): Promise<DriverFindings>;
   /** Starts the stream, and brings the other pods of `to` behind its leader. `to` then refuses clients' writes. */
@@ -192,18 +192,18 @@ export interface Driver {
   /** Lets `to` catch up and then seals `from`. Where that takes over a second, it leaves `from` open. */
   fence(pair: Pair): Promise<void>;
   /** The side acknowledges no more writes and follows no one, in a way that outlives this process. */
-  seal(side: Side, memo: DriverState): Promise<void>;
+  seal(side: Side, state: DriverState): Promise<void>;
   /** The side acknowledges writes again. */
-  open(side: Side, memo: DriverState): Promise<void>;
+  open(side: Side, state: DriverState): Promise<void>;
   /** Opens `to`, and has the sealed `from` follow it where that is safe. */
   promote(pair: Pair): Promise<void>;
   /** Ends the connections of the side's clients, but not of its probes or replicas. Resolves to their number. */
-  evict(side: Side, memo: DriverState): Promise<number>;
+  evict(side: Side, state: DriverState): Promise<number>;
   /** After `promote` and the eviction, for a fence that some clients can pass: carries their writes to the side that serves. */
   copyLateWrites?(): Promise<void>;
   /** Works off some of the backlog of `to`, for a few seconds at most. */
   backfill?(pair: Pair): Promise<DriverFindings>;
   /** Takes all that is ours off the side that stays, before the other is deleted. That one may be out of reach or gone. */
-  cleanUp(staying: Side, leaving: Side | undefined, memo: DriverState): Promise<void>;
+  cleanUp(staying: Side, leaving: Side | undefined, state: DriverState): Promise<void>;
   close(): void;
 }

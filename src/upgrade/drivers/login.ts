@@ -10,7 +10,7 @@ export interface Login {
 export class LoginError extends EngineError {}
 
 /** The password that `--auth-secret` names. */
-export async function givenPassword(config: PodConfig, secretName: string, key = 'password'): Promise<string> {
+export async function passwordFromSecret(config: PodConfig, secretName: string, key = 'password'): Promise<string> {
   const password = (await config.entries('Secret', secretName)).get(key);
   if (password !== undefined) return password;
   throw new LoginError(`secret/${secretName} does not exist, or has no key "${key}"`);

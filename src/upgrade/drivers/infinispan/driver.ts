@@ -18,32 +18,32 @@ import {
 import { delay } from '../timing.js';
 import { engineContainer } from './connection/container.js';
 import { type Cluster, Servers } from './connection/server.js';
-import { nodeBypasses } from './fence/bypass.js';
-import { stickyClients } from './fence/clients.js';
-import { evictPastFence, lowerFence, raiseFence } from './fence/ip-filter.js';
+import { nodeAddressErrors } from './fence/bypass.js';
+import { topologyAwareClientErrors } from './fence/clients.js';
+import { evictNodeClients, lowerFence, raiseFence } from './fence/ip-filter.js';
 import { probeSources } from './fence/probes.js';
-import { Copier, SLICE } from './migration/backfill.js';
+import { Backfill, SLICE_DURATION } from './migration/backfill.js';
 import {
   cachesOn,
   copyCounters,
-  copyLateCounts,
+  copyLateIncrements,
   copySchemas,
   copyScripts,
   createMissingCaches,
 } from './migration/definitions.js';
 import { Mirror } from './migration/mirror.js';
-import { disconnect, ensureLink, linksOf } from './migration/remote-store.js';
-import { podsWithDeadLink } from './migration/remote-store-check.js';
-import { hasRestarted, incarnationOf, notesOn, noting, setupIn } from './notes.js';
-import { judgeCaches } from './preflight/caches.js';
+import { disconnectSource, ensureRemoteStore, remoteStoresOf } from './migration/remote-store.js';
+import { podsWithBrokenRemoteStore } from './migration/remote-store-check.js';
+import { fenceSetupOf, hasRestarted, notesOn, noting, runIdOf } from './notes.js';
+import { checkCaches } from './preflight/caches.js';
 import { inspect } from './preflight/inspect.js';
-import { membersOf, type Reading, read, readThrough } from './status.js';
+import { clusterViewOf, type Reading, readStatus, readThrough } from './status.js';
 import { blueView, greenView } from './view.js';
 
 /** It holds only while its target stays fenced, and neither side restarts. */
-interface Mirroring {
+interface MirrorState {
   mirror: Mirror;
-  /** The sides' incarnations. */
+  /** The sides' run ids. */
   from: string;
   to: string;
   isDrained: boolean;
@@ -52,8 +52,8 @@ interface Mirroring {
 }
 
 /** For how long after a rehearsal a switch is taken to be under way, in milliseconds. */
-const HURRY = 5000;
-/** The first read through a link opens its connections, in a Java that has not yet run that code. */
+const SWITCHOVER_WINDOW = 5000;
+/** The first read through a remote store opens its connections, in a Java that has not yet run that code. */
 const WARM_UP = 15_000;
 /** kube-proxy may put a change off for a second. */
 const PROXY_LAG = 1500;
@@ -63,23 +63,23 @@ export class InfinispanDriver implements Driver {
   readonly #client: DriverContext['client'];
   readonly #clock: Clock;
   readonly #servers: Servers;
-  readonly #copier: Copier;
+  readonly #backfill: Backfill;
   /** The API server's time. Entries expire by the cluster's clocks, and this machine's may be off. */
   readonly #now: () => number;
   /** As last observed. A fence has to admit the other side. */
   #sides: Sides = { blue: undefined, green: undefined };
   #green: Reading | undefined;
-  #mirror: Mirroring | undefined;
+  #mirror: MirrorState | undefined;
   /** Of the switch just made, where REST clients on nodes could pass its fence. */
-  #bypassed: { mirroring: Mirroring; from: Cluster; to: Cluster } | undefined;
-  #hurriesUntil = 0;
+  #bypassed: { mirroring: MirrorState; from: Cluster; to: Cluster } | undefined;
+  #switchoverUntil = 0;
 
-  constructor(surroundings: DriverContext) {
-    this.#now = () => surroundings.client.now();
-    this.#client = surroundings.client;
-    this.#clock = surroundings.clock;
-    this.#servers = new Servers(surroundings);
-    this.#copier = new Copier(this.#clock, this.#now);
+  constructor(context: DriverContext) {
+    this.#now = () => context.client.now();
+    this.#client = context.client;
+    this.#clock = context.clock;
+    this.#servers = new Servers(context);
+    this.#backfill = new Backfill(this.#clock, this.#now);
   }
 
   containerOf(pod: PodSpec): string | undefined {
@@ -97,17 +97,27 @@ export class InfinispanDriver implements Driver {
     return inspect(this.#client, this.#servers, blue, plannedGreen);
   }
 
-  async observe(sides: Sides, memo: DriverState): Promise<SideObservations> {
+  async observe(sides: Sides, state: DriverState): Promise<SideObservations> {
     this.#sides = sides;
     this.#servers.keepOnly([...(sides.blue?.pods ?? []), ...(sides.green?.pods ?? [])]);
-    const earlier = this.#clock.monotonic() < this.#hurriesUntil ? this.#green : undefined;
-    const isShaken = [sides.blue, sides.green].some((side) => side && hasRestarted(side, memo));
-    const look = async (side: Side | undefined, isGreen: boolean) =>
+    const earlier = this.#clock.monotonic() < this.#switchoverUntil ? this.#green : undefined;
+    const hasAnyRestarted = [sides.blue, sides.green].some((side) => side && hasRestarted(side, state));
+    const readSide = async (side: Side | undefined, isGreen: boolean) =>
       side
-        ? read(await this.#cluster(side, memo), side, isGreen, memo, isShaken, isGreen ? earlier : undefined)
+        ? readStatus(
+            await this.#cluster(side, state),
+            side,
+            isGreen,
+            state,
+            hasAnyRestarted,
+            isGreen ? earlier : undefined,
+          )
         : 'it does not exist';
-    const looks = await Promise.all([look(sides.blue, false).catch(reasonOf), look(sides.green, true).catch(reasonOf)]);
-    const [blue, green] = looks.map((one) => (typeof one === 'string' ? undefined : one));
+    const results = await Promise.all([
+      readSide(sides.blue, false).catch(reasonOf),
+      readSide(sides.green, true).catch(reasonOf),
+    ]);
+    const [blue, green] = results.map((one) => (typeof one === 'string' ? undefined : one));
     this.#green = green;
     // A side that has restarted may lack entries that no one removed.
     if (![blue, green].some((one) => one?.incarnation === this.#bypassed?.mirroring.from)) this.#bypassed = undefined;
@@ -116,16 +126,16 @@ export class InfinispanDriver implements Driver {
       this.#mirror = undefined;
     if (this.#mirror && waiting.length < 2) this.#mirror.isDrained = false;
     const { mirror = { backlog: 'the caches', bytes: 0 }, isDrained = false } = this.#mirror ?? {};
-    const known = { memo, now: this.#now(), mirror, isDrained };
+    const known = { memo: state, now: this.#now(), mirror, isDrained };
     return {
-      blue: blue ? { view: blueView(blue, green, known) } : { reason: String(looks[0]) },
-      green: green ? { view: greenView(green, blue, known) } : { reason: String(looks[1]) },
+      blue: blue ? { view: blueView(blue, green, known) } : { reason: String(results[0]) },
+      green: green ? { view: greenView(green, blue, known) } : { reason: String(results[1]) },
     };
   }
 
   async compare(pair: Pair): Promise<DriverFindings> {
     const { from, to } = await this.#clusters(pair);
-    const [blue, green] = await Promise.all([membersOf(from), membersOf(to)]);
+    const [blue, green] = await Promise.all([clusterViewOf(from), clusterViewOf(to)]);
     const isMixed = blue.members.length > from.length || green.members.length > to.length;
     return findings({
       errors: isMixed ? ["green's pods have joined another cluster; they must find each other by DNS alone"] : [],
@@ -134,22 +144,22 @@ export class InfinispanDriver implements Driver {
 
   async replicate(pair: Pair): Promise<DriverFindings> {
     const { from, to } = await this.#clusters(pair);
-    const incarnation = incarnationOf(pair.to);
+    const incarnation = runIdOf(pair.to);
     const { linked = { incarnation, at: undefined, caches: undefined } } = notesOn(pair.to, pair);
     if (linked.incarnation !== incarnation) {
       const probes = 'If its probes failed, name their addresses in the annotation rollwright.dev/probe-sources';
       return findings({
-        errors: [`a pod of green has restarted and lost its link, which cannot be made again. ${probes}`],
+        errors: [`a pod of green has restarted and lost its remote store, which cannot be added again. ${probes}`],
       });
     }
     await this.seal(pair.to, pair);
-    const faults = [...(await copySchemas(from[0], to[0])), ...(await copyScripts(from[0], to[0]))];
-    if (faults.length > 0) return findings({ errors: faults });
+    const rejected = [...(await copySchemas(from[0], to[0])), ...(await copyScripts(from[0], to[0]))];
+    if (rejected.length > 0) return findings({ errors: rejected });
     await createMissingCaches(from[0], to[0]);
-    const { errors, linkable } = await judgeCaches(from, to);
-    if (errors.length > 0) return findings({ errors: errors });
-    const caches = linked.caches ?? linkable;
-    for (const cache of caches) await ensureLink(from, to, cache, pair.from.address ?? '', pair.port);
+    const { errors, readThroughCaches } = await checkCaches(from, to);
+    if (errors.length > 0) return findings({ errors });
+    const caches = linked.caches ?? readThroughCaches;
+    for (const cache of caches) await ensureRemoteStore(from, to, cache, pair.from.address ?? '', pair.port);
     return findings({
       notes: noting(pair.to, pair, {
         linked: { incarnation, at: linked.at ?? this.#now(), caches },
@@ -161,29 +171,28 @@ export class InfinispanDriver implements Driver {
   async rehearse(pair: Pair): Promise<DriverFindings> {
     const { from, to } = await this.#clusters(pair);
     if (!this.#isGreen(pair.to) && !notesOn(pair.from, pair).deadLinks) {
-      const proof = await this.#findDeadLinks(to, from, pair.from, pair);
+      const proof = await this.#findBrokenRemoteStores(to, from, pair.from, pair);
       if (proof.warnings.length > 0) return proof;
     }
     const errors = [
       ...(await copySchemas(from[0], to[0])),
       ...(await copyScripts(from[0], to[0])),
-      ...(await judgeCaches(from)).errors,
+      ...(await checkCaches(from)).errors,
     ];
     if (this.#isGreen(pair.to)) {
-      errors.push(...(await nodeBypasses(this.#client, pair.from, setupIn(pair))));
-      errors.push(...(await stickyClients(from, pair.from, pair.to)));
+      errors.push(...(await nodeAddressErrors(this.#client, pair.from, fenceSetupOf(pair))));
+      errors.push(...(await topologyAwareClientErrors(from, pair.from, pair.to)));
       const present = await cachesOn(from[0]);
-      const dropped = this.#linked(pair).find((cache) => !present.includes(cache));
-      if (dropped) return findings({ errors: [`the cache "${dropped}" was deleted after green was linked to it`] });
-      await readThrough(to, this.#linked(pair), WARM_UP);
+      const dropped = this.#readThroughCaches(pair).find((cache) => !present.includes(cache));
+      if (dropped)
+        return findings({ errors: [`the cache "${dropped}" was deleted after green got a remote store for it`] });
+      await readThrough(to, this.#readThroughCaches(pair), WARM_UP);
     }
     const { mirror } = await this.#mirrorFor(pair);
     await mirror.catchUp();
-    this.#hurriesUntil = this.#clock.monotonic() + HURRY;
-    const [fromNotes, toNotes] = [pair.from, pair.to].map((side) =>
-      noting(side, pair, { rehearsed: incarnationOf(side) }),
-    );
-    return findings({ errors: errors, notes: { ...fromNotes, ...toNotes } });
+    this.#switchoverUntil = this.#clock.monotonic() + SWITCHOVER_WINDOW;
+    const [fromNotes, toNotes] = [pair.from, pair.to].map((side) => noting(side, pair, { rehearsed: runIdOf(side) }));
+    return findings({ errors, notes: { ...fromNotes, ...toNotes } });
   }
 
   async fence(pair: Pair): Promise<void> {
@@ -197,36 +206,42 @@ export class InfinispanDriver implements Driver {
     await mirroring.mirror.catchUp();
     const green = this.#isGreen(pair.to) ? to : from;
     const counters = copyCounters(from[0], to[0]);
-    await allDone<unknown>([counters, readThrough(green, this.#linked(pair))]);
+    await allDone<unknown>([counters, readThrough(green, this.#readThroughCaches(pair))]);
     mirroring.counters = await counters;
     mirroring.isDrained = true;
   }
 
-  async seal(side: Side, memo: DriverState): Promise<void> {
+  async seal(side: Side, state: DriverState): Promise<void> {
     this.#bypassed = undefined;
-    await raiseFence(await this.#cluster(side, memo), side, this.#otherThan(side), setupIn(memo));
+    await raiseFence(await this.#cluster(side, state), side, this.#otherThan(side), fenceSetupOf(state));
   }
 
-  async open(side: Side, memo: DriverState): Promise<void> {
-    await lowerFence(await this.#cluster(side, memo), setupIn(memo));
+  async open(side: Side, state: DriverState): Promise<void> {
+    await lowerFence(await this.#cluster(side, state), fenceSetupOf(state));
   }
 
   async promote(pair: Pair): Promise<void> {
-    if (probeSources(pair.from, setupIn(pair)).length > 0) {
+    if (probeSources(pair.from, fenceSetupOf(pair)).length > 0) {
       this.#bypassed = this.#mirror && { mirroring: this.#mirror, ...(await this.#clusters(pair)) };
       // A late write to a linked cache cannot be found afterwards. It is safe until green is opened or disconnected.
-      if (this.#linked(pair).length > 0) {
+      if (this.#readThroughCaches(pair).length > 0) {
         await delay(this.#clock, PROXY_LAG);
         await this.evict(pair.from, pair).catch(reasonOf);
       }
     }
     // An entry that expired on green would otherwise take blue's newer one with it.
-    if (this.#isGreen(pair.from)) await disconnect(await this.#cluster(pair.from, pair)).catch(reasonOf);
+    if (this.#isGreen(pair.from)) await disconnectSource(await this.#cluster(pair.from, pair)).catch(reasonOf);
     await this.open(pair.to, pair);
   }
 
-  async evict(side: Side, memo: DriverState): Promise<number> {
-    return evictPastFence(await this.#cluster(side, memo), side, this.#otherThan(side), memo.port, setupIn(memo));
+  async evict(side: Side, state: DriverState): Promise<number> {
+    return evictNodeClients(
+      await this.#cluster(side, state),
+      side,
+      this.#otherThan(side),
+      state.port,
+      fenceSetupOf(state),
+    );
   }
 
   async copyLateWrites(): Promise<void> {
@@ -234,18 +249,25 @@ export class InfinispanDriver implements Driver {
     const { mirroring, from, to } = this.#bypassed;
     // A counter must not be added to twice, so this is tried once.
     this.#bypassed = undefined;
-    await allDone([mirroring.mirror.copyLateWrites(), copyLateCounts(from[0], to[0], mirroring.counters)]);
+    await allDone([mirroring.mirror.copyLateWrites(), copyLateIncrements(from[0], to[0], mirroring.counters)]);
   }
 
   async backfill(pair: Pair): Promise<DriverFindings> {
     if (!this.#isGreen(pair.to) || !pair.hasSwitched) {
-      await (await this.#mirrorFor(pair)).mirror.advance(SLICE);
+      await (await this.#mirrorFor(pair)).mirror.advance(SLICE_DURATION);
       return findings();
     }
     const { from, to } = await this.#clusters(pair);
-    const { deadLinks, copy: state } = notesOn(pair.to, pair);
-    if (!deadLinks) return this.#findDeadLinks(from, to, pair.to, pair);
-    const copy = await this.#copier.slice(from, to, this.#linked(pair), deadLinks, incarnationOf(pair.to), state);
+    const { deadLinks, copy: previous } = notesOn(pair.to, pair);
+    if (!deadLinks) return this.#findBrokenRemoteStores(from, to, pair.to, pair);
+    const copy = await this.#backfill.slice(
+      from,
+      to,
+      this.#readThroughCaches(pair),
+      deadLinks,
+      runIdOf(pair.to),
+      previous,
+    );
     const ifRestarted = (side: Side, risk: string) =>
       hasRestarted(side, pair) ? `a pod of statefulset/${side.name} restarted before the copy ended, so ${risk}` : [];
     const warnings = [
@@ -255,43 +277,48 @@ export class InfinispanDriver implements Driver {
     return findings({ warnings, notes: noting(pair.to, pair, { copy }) });
   }
 
-  async cleanUp(staying: Side, leaving: Side | undefined, memo: DriverState): Promise<void> {
-    const cutLoose = async (side: Side) => disconnect(await this.#cluster(side, memo));
-    if (this.#isGreen(staying)) await cutLoose(staying);
-    else if (leaving) await cutLoose(leaving).catch(reasonOf);
+  async cleanUp(staying: Side, leaving: Side | undefined, state: DriverState): Promise<void> {
+    const disconnectSide = async (side: Side) => disconnectSource(await this.#cluster(side, state));
+    if (this.#isGreen(staying)) await disconnectSide(staying);
+    else if (leaving) await disconnectSide(leaving).catch(reasonOf);
   }
 
   close(): void {
     this.#servers.close();
   }
 
-  /** For a green that serves on links which were never proven. It is too late to repair one, so its copy starts over. */
-  async #findDeadLinks(blue: Cluster, green: Cluster, side: Side, memo: DriverState): Promise<DriverFindings> {
+  /** For a green that serves with untested remote stores. It is too late to repair one, so its copy starts over. */
+  async #findBrokenRemoteStores(
+    blue: Cluster,
+    green: Cluster,
+    side: Side,
+    state: DriverState,
+  ): Promise<DriverFindings> {
     const present = await cachesOn(blue[0]);
     const deadLinks: string[] = [];
-    for (const [cache, pods] of await linksOf(green, this.#linked(memo))) {
-      const looksMade = present.includes(cache) && pods.length === green.length;
-      if (looksMade && (await podsWithDeadLink(blue, green, cache)).length > 0) deadLinks.push(cache);
+    for (const [cache, pods] of await remoteStoresOf(green, this.#readThroughCaches(state))) {
+      const isReportedByAll = present.includes(cache) && pods.length === green.length;
+      if (isReportedByAll && (await podsWithBrokenRemoteStore(blue, green, cache)).length > 0) deadLinks.push(cache);
     }
     return findings({
       warnings: deadLinks.map(
         (cache) =>
-          `the link of the cache "${cache}" has never worked, so its entries are copied from blue now; one that was removed since the switch comes back`,
+          `the remote store of the cache "${cache}" has never worked, so its entries are copied from blue now; one that was removed since the switch comes back`,
       ),
-      notes: noting(side, memo, { deadLinks, ...(deadLinks.length > 0 && { copy: undefined }) }),
+      notes: noting(side, state, { deadLinks, ...(deadLinks.length > 0 && { copy: undefined }) }),
     });
   }
 
-  #linked(memo: DriverState): string[] {
-    return (this.#sides.green && notesOn(this.#sides.green, memo).linked?.caches) ?? [];
+  #readThroughCaches(state: DriverState): string[] {
+    return (this.#sides.green && notesOn(this.#sides.green, state).linked?.caches) ?? [];
   }
 
-  async #mirrorFor(pair: Pair): Promise<Mirroring> {
+  async #mirrorFor(pair: Pair): Promise<MirrorState> {
     const { from, to } = await this.#clusters(pair);
     this.#mirror ??= {
-      mirror: new Mirror(from, to, this.#linked(pair), setupIn(pair), this.#clock, this.#now),
-      from: incarnationOf(pair.from),
-      to: incarnationOf(pair.to),
+      mirror: new Mirror(from, to, this.#readThroughCaches(pair), fenceSetupOf(pair), this.#clock, this.#now),
+      from: runIdOf(pair.from),
+      to: runIdOf(pair.to),
       isDrained: false,
     };
     return this.#mirror;

@@ -1,14 +1,14 @@
 import { shortHash } from '../../names.js';
 import type { DriverState, Side } from '../driver.js';
-import { runOf } from './connection/server.js';
+import { podRunId } from './connection/server.js';
 
-/** What the Upgrade's status keeps of one side. */
+/** What the Upgrade's status keeps of one side. The keys are stored, and there an `incarnation` is a run id. */
 export interface SideNotes {
-  /** Its incarnation when the switch was last rehearsed. */
+  /** Its run id when the switch was last rehearsed. */
   rehearsed?: string;
-  /** When, and in which incarnation, it was fenced and these caches were linked. Only a green has this. */
+  /** When, and in which run, it was fenced and these caches were linked. Only a green has this. */
   linked?: { incarnation: string; at: number; caches: string[] };
-  /** Those of the caches that green does not read from blue. Undefined until each link has been tested. */
+  /** Those of the caches that green does not read from blue. Undefined until each remote store has been tested. */
   deadLinks?: string[];
   copy?: CopyState | undefined;
 }
@@ -23,7 +23,7 @@ export interface CopyState {
 }
 
 /** What the preflight found. */
-export interface Setup {
+export interface FenceSetup {
   /** The connectors that clients can write through. */
   connectors: string[];
   /** Addresses that the kubelet's probes may come from, besides the usual ones. */
@@ -32,8 +32,8 @@ export interface Setup {
   unfencedPorts: number[];
 }
 
-export function incarnationOf({ pods }: Side): string {
-  return shortHash(pods.map(runOf).join());
+export function runIdOf({ pods }: Side): string {
+  return shortHash(pods.map(podRunId).join());
 }
 
 export function notesOn({ name }: Side, { notes }: DriverState): SideNotes {
@@ -41,15 +41,15 @@ export function notesOn({ name }: Side, { notes }: DriverState): SideNotes {
 }
 
 /** Since the switch was rehearsed. */
-export function hasRestarted(side: Side, memo: DriverState): boolean {
-  const { rehearsed } = notesOn(side, memo);
-  return rehearsed !== undefined && rehearsed !== incarnationOf(side);
+export function hasRestarted(side: Side, state: DriverState): boolean {
+  const { rehearsed } = notesOn(side, state);
+  return rehearsed !== undefined && rehearsed !== runIdOf(side);
 }
 
-export function noting(side: Side, memo: DriverState, change: SideNotes): Record<string, string> {
-  return { [`side.${side.name}`]: JSON.stringify({ ...notesOn(side, memo), ...change }) };
+export function noting(side: Side, state: DriverState, change: SideNotes): Record<string, string> {
+  return { [`side.${side.name}`]: JSON.stringify({ ...notesOn(side, state), ...change }) };
 }
 
-export function setupIn({ notes }: DriverState): Setup {
+export function fenceSetupOf({ notes }: DriverState): FenceSetup {
   return { connectors: [], probeSources: [], unfencedPorts: [], ...JSON.parse(notes.setup ?? '{}') };
 }

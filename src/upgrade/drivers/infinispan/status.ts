@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import type { DriverState, Side } from '../driver.js';
-import { path } from './connection/rest.js';
+import { restPath } from './connection/rest.js';
 import type { Cluster } from './connection/server.js';
-import { fenceOn } from './fence/ip-filter.js';
+import { fenceStateOf } from './fence/ip-filter.js';
 import { cachesOn, hasEntries } from './migration/definitions.js';
-import { knotIn, type Links, linksOf } from './migration/remote-store.js';
-import { hasRestarted, incarnationOf, setupIn } from './notes.js';
+import { disconnectBlocker, type RemoteStores, remoteStoresOf } from './migration/remote-store.js';
+import { fenceSetupOf, hasRestarted, runIdOf } from './notes.js';
 
 /** What one side's servers say, all of them together. */
 export interface Reading {
@@ -19,8 +19,8 @@ export interface Reading {
   /** Whether every pod has the same view, with as many nodes as there are pods. */
   isFormed: boolean;
   caches: string[];
-  /** Only green has links. */
-  links: Links;
+  /** Only green has remote stores. */
+  links: RemoteStores;
   /** The caches that are linked on every pod. */
   linked: string[];
   knot: string | undefined;
@@ -28,9 +28,9 @@ export interface Reading {
   filled: string[];
 }
 
-const REACH_WITHIN = 1500;
+const READ_THROUGH_TIMEOUT = 1500;
 
-export async function membersOf(cluster: Cluster): Promise<Pick<Reading, 'members' | 'isFormed'>> {
+export async function clusterViewOf(cluster: Cluster): Promise<Pick<Reading, 'members' | 'isFormed'>> {
   const views = await Promise.all(
     cluster.map(
       async ({ rest }) => (await rest.json<{ cluster_members?: string[] }>('/container')).cluster_members ?? [],
@@ -42,44 +42,48 @@ export async function membersOf(cluster: Cluster): Promise<Pick<Reading, 'member
   return { members, isFormed: size === cluster.length && views.every((view) => view.length === members.length) };
 }
 
-/** `known` is an earlier reading whose links still hold, to save a request for each cache and pod. */
-export async function read(
+/** `known` is an earlier reading whose remote stores still hold, to save a request for each cache and pod. */
+export async function readStatus(
   cluster: Cluster,
   side: Side,
   isGreen: boolean,
-  memo: DriverState,
-  isShaken: boolean,
+  state: DriverState,
+  hasAnyRestarted: boolean,
   known?: Reading,
 ): Promise<Reading> {
-  const incarnation = incarnationOf(side);
+  const incarnation = runIdOf(side);
   const [fence, view, caches] = await Promise.all([
-    fenceOn(cluster, setupIn(memo)),
-    membersOf(cluster),
+    fenceStateOf(cluster, fenceSetupOf(state)),
+    clusterViewOf(cluster),
     cachesOn(cluster[0]),
   ]);
   const isKnown = known?.incarnation === incarnation && known.caches.join() === caches.join();
-  const links = isKnown ? known.links : await linksOf(cluster, isGreen ? caches : []);
-  const unlinked = isShaken ? caches.filter((cache) => !links.get(cache)?.length) : [];
+  const links = isKnown ? known.links : await remoteStoresOf(cluster, isGreen ? caches : []);
+  const unlinked = hasAnyRestarted ? caches.filter((cache) => !links.get(cache)?.length) : [];
   const areFilled = await Promise.all(unlinked.map((cache) => hasEntries(cluster[0], cache)));
   return {
     side,
     incarnation,
-    hasRestarted: hasRestarted(side, memo),
+    hasRestarted: hasRestarted(side, state),
     fence,
     ...view,
     caches,
     links,
     linked: caches.filter((cache) => links.get(cache)?.length === cluster.length),
-    knot: knotIn(cluster, links),
+    knot: disconnectBlocker(cluster, links),
     filled: unlinked.filter((_, i) => areFilled[i]),
   };
 }
 
 /** Asks each of green's pods for a key that no one has, which only blue can tell it. */
-export async function readThrough(green: Cluster, [cache]: readonly string[], timeLimit = REACH_WITHIN): Promise<void> {
+export async function readThrough(
+  green: Cluster,
+  [cache]: readonly string[],
+  timeLimit = READ_THROUGH_TIMEOUT,
+): Promise<void> {
   if (cache === undefined) return;
   const options = { tolerate: [404], timeLimit };
   await Promise.all(
-    green.map(({ rest }) => rest.send('GET', path`/caches/${cache}/rollwright-${randomUUID()}`, options)),
+    green.map(({ rest }) => rest.send('GET', restPath`/caches/${cache}/rollwright-${randomUUID()}`, options)),
   );
 }

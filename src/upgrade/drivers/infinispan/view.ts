@@ -1,6 +1,6 @@
 import type { DriverState, SideView } from '../driver.js';
 import { fencedProbes } from './fence/probes.js';
-import { notesOn, setupIn } from './notes.js';
+import { fenceSetupOf, notesOn } from './notes.js';
 import type { Reading } from './status.js';
 
 // Nothing streams between the sides. Green is "close" once it is linked, and so is blue for as long as that lasts.
@@ -8,8 +8,8 @@ import type { Reading } from './status.js';
 
 const MARGIN = 2000;
 
-function common(own: Reading): Omit<SideView, 'stream' | 'hasAll'> {
-  // A cache with a link shows blue's entries too, so it tells nothing.
+function sharedFields(own: Reading): Omit<SideView, 'stream' | 'hasAll'> {
+  // A cache with a remote store shows blue's entries too, so it tells nothing.
   const isKnown = own.hasRestarted && [...own.links.values()].every((pods) => pods.length === 0);
   return {
     runId: own.incarnation,
@@ -23,16 +23,16 @@ function common(own: Reading): Omit<SideView, 'stream' | 'hasAll'> {
   };
 }
 
-/** For how long green must stay ready behind its fence to show that probes pass it. Blue would not survive it if they did not. */
-function probation({ side }: Pick<Reading, 'side'>, memo: DriverState): number {
-  const spans = fencedProbes(side, setupIn(memo), 'periodic').map(
+/** For how long green must stay ready behind its fence to show that probes pass it. Otherwise blue's would fail. */
+function probeWindow({ side }: Pick<Reading, 'side'>, memo: DriverState): number {
+  const spans = fencedProbes(side, fenceSetupOf(memo), 'periodic').map(
     ({ periodSeconds = 10, failureThreshold = 3 }) => periodSeconds * failureThreshold,
   );
   return spans.length > 0 ? 1000 * Math.min(...spans) + MARGIN : 0;
 }
 
-/** What the driver knows besides the readings. */
-export interface Knowledge {
+/** What the driver knows besides what the servers say. */
+export interface ViewContext {
   memo: DriverState;
   now: number;
   /** Of the unlinked caches, what has yet to be copied to the side that is fenced. */
@@ -41,7 +41,7 @@ export interface Knowledge {
   isDrained: boolean;
 }
 
-const brokenLink = (green: Reading, memo: DriverState) =>
+const cacheWithBrokenStore = (green: Reading, memo: DriverState) =>
   notesOn(green.side, memo).deadLinks?.[0] ??
   notesOn(green.side, memo).linked?.caches.find(
     (cache) => green.caches.includes(cache) && !green.linked.includes(cache),
@@ -50,22 +50,22 @@ const brokenLink = (green: Reading, memo: DriverState) =>
 function readiness(
   green: Reading,
   blue: Reading | undefined,
-  { memo, now }: Knowledge,
+  { memo, now }: ViewContext,
 ): Pick<SideView, 'stream' | 'awaits'> {
   const { linked, deadLinks } = notesOn(green.side, memo);
   if (linked && linked.incarnation !== green.incarnation) return { stream: 'none' };
   if (!blue || !green.isFormed) return { stream: 'connecting', awaits: "green's pods to form one cluster" };
-  if (!linked || !deadLinks || green.fence !== 'up' || brokenLink(green, memo)) return { stream: 'none' };
-  const awaits = `${Math.round(probation(green, memo) / 1000)}s, to see that green's probes pass its fence`;
-  return now < linked.at + probation(green, memo) ? { stream: 'behind', awaits } : { stream: 'close' };
+  if (!linked || !deadLinks || green.fence !== 'up' || cacheWithBrokenStore(green, memo)) return { stream: 'none' };
+  const awaits = `${Math.round(probeWindow(green, memo) / 1000)}s, to see that green's probes pass its fence`;
+  return now < linked.at + probeWindow(green, memo) ? { stream: 'behind', awaits } : { stream: 'close' };
 }
 
-function mirrored({ mirror: { backlog, bytes } }: Knowledge): Pick<SideView, 'backlog' | 'progress'> {
+function mirrored({ mirror: { backlog, bytes } }: ViewContext): Pick<SideView, 'backlog' | 'progress'> {
   return { backlog, progress: { bytesCopied: bytes, bytesTotal: bytes } };
 }
 
 /** A cache that keeps nothing on disk does not outlast a restart of all its owners. */
-function vanished(green: Reading, blue: Reading | undefined): string | undefined {
+function emptiedCacheProblem(green: Reading, blue: Reading | undefined): string | undefined {
   const isEmpty = (cache: string) => !green.filled.includes(cache) && !green.links.get(cache)?.length;
   const cache = green.hasRestarted ? blue?.filled.find(isEmpty) : undefined;
   return (
@@ -74,29 +74,29 @@ function vanished(green: Reading, blue: Reading | undefined): string | undefined
   );
 }
 
-export function greenView(green: Reading, blue: Reading | undefined, known: Knowledge): SideView {
+export function greenView(green: Reading, blue: Reading | undefined, known: ViewContext): SideView {
   const { copy, deadLinks } = notesOn(green.side, known.memo);
   const state = readiness(green, blue, known);
-  // A copy through a link that was never proven may have found nothing to copy.
+  // A copy through a remote store that was never proven may have found nothing to copy.
   const isInDoubt = !deadLinks && blue !== undefined && green.linked.length > 0;
   const unfetched = !copy || isInDoubt ? 'the caches' : copy.cache === undefined ? undefined : copy.progress;
   const pending = state.stream === 'close' || state.stream === 'behind' ? mirrored(known) : {};
   return {
-    ...common(green),
+    ...sharedFields(green),
     ...state,
     ...(known.memo.hasSwitched ? { backlog: unfetched } : pending),
     hasAll: state.stream === 'close' && known.isDrained,
-    cleanupBlocker: green.knot ?? vanished(green, blue),
+    cleanupBlocker: green.knot ?? emptiedCacheProblem(green, blue),
   };
 }
 
-export function blueView(blue: Reading, green: Reading | undefined, known: Knowledge): SideView {
-  const broken = green && brokenLink(green, known.memo);
+export function blueView(blue: Reading, green: Reading | undefined, known: ViewContext): SideView {
+  const broken = green && cacheWithBrokenStore(green, known.memo);
   const dropped = blue.hasRestarted
     ? 'may have lost entries, since one of its pods has restarted'
-    : broken && `lacks the writes to the cache "${broken}" since its link was lost`;
+    : broken && `lacks the writes to the cache "${broken}" since green lost its remote store`;
   return {
-    ...common(blue),
+    ...sharedFields(blue),
     ...(blue.fence === 'up' && mirrored(known)),
     stream: green ? 'close' : 'none',
     hasAll: known.isDrained && !dropped,

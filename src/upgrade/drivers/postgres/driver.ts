@@ -21,34 +21,34 @@ import { type Server, Servers } from './connection/server.js';
 import type { Session } from './connection/session.js';
 import { withDataOnVolume } from './data-directory.js';
 import { compare, inspect } from './preflight/inspect.js';
-import { databaseObstacles, settingObstacles } from './preflight/requirements.js';
-import { installGuard, publish, removeGuard } from './replication/ddl-guard.js';
-import { refreshViews } from './replication/materialized-views.js';
-import { compareCounts } from './replication/row-counts.js';
-import { copySchema, ProgramFailure } from './replication/schema-copy.js';
+import { databaseErrors, settingErrors } from './preflight/requirements.js';
+import { createPublication, installDdlGuard, removeDdlGuard } from './replication/ddl-guard.js';
+import { refreshMaterializedViews } from './replication/materialized-views.js';
+import { compareRowCounts } from './replication/row-counts.js';
+import { copySchema, ProgramError } from './replication/schema-copy.js';
 import {
   awaitWorkers,
+  checkConnectivity,
+  createSlot,
   dropSlots,
-  LINK_ROLE,
-  makeSlot,
-  openLink,
-  proveReach,
+  preparePublisher,
+  REPLICATION_ROLE,
   subscribe,
   unsubscribe,
 } from './replication/subscriptions.js';
-import { hasLargeObjects, namesOf, Reader, type Reading, readState } from './status.js';
-import { markLevel, passMark } from './switchover/drain.js';
-import { endClients, lowerFence, raiseFence } from './switchover/fence.js';
-import { copySequences, passUsedValues } from './switchover/sequences.js';
+import { hasLargeObjects, namesOf, readState, type ServerStatus, StatusReader } from './status.js';
+import { markDrained, replicateMarker } from './switchover/drain.js';
+import { lowerFence, raiseFence, terminateClients } from './switchover/fence.js';
+import { advanceSequencesPastRows, copySequences } from './switchover/sequences.js';
 import { authFileProblem } from './sync/auth-files.js';
-import { Mismatch } from './sync/changes.js';
-import { carrySettingsToGreen, restart } from './sync/server-settings.js';
-import { type SyncOutcome, sync } from './sync/sync.js';
-import { isFenced, lackOf, streamed, viewOf } from './view.js';
+import { MismatchError } from './sync/changes.js';
+import { copySettingsToGreen, restartServer } from './sync/server-settings.js';
+import { type SyncOutcome, syncServer } from './sync/sync.js';
+import { isFenced, missingDataOf, replicatedDatabases, viewOf } from './view.js';
 
 /** In milliseconds. */
 const DRAIN_LIMIT = 1000;
-const STREAM_PROOF = 5000;
+const CATCH_UP_TIMEOUT = 5000;
 /** Shares of a server's free connections: at rest, in the moment before its fence, and behind it. */
 const [AT_REST, BEFORE_FENCE, BEHIND_FENCE] = [0.05, 0.5, 0.75];
 /** The note that tells the fence whether the rollback was forced. */
@@ -57,14 +57,14 @@ const FORCED = 'forced';
 /** PostgreSQL, by logical replication in every database. */
 export class PostgresDriver implements Driver {
   readonly #servers: Servers;
-  readonly #readings = new Map<string, Reading>();
-  readonly #reader = new Reader();
+  readonly #statuses = new Map<string, ServerStatus>();
+  readonly #reader = new StatusReader();
   /** By the side that is synced to. One that restarts is another `Server`, and is compared in full. */
-  readonly #agreed = new WeakMap<Server, Map<string, string>>();
+  readonly #syncedVersions = new WeakMap<Server, Map<string, string>>();
   #green: string | undefined;
 
-  constructor(private readonly surroundings: DriverContext) {
-    this.#servers = new Servers(surroundings);
+  constructor(private readonly context: DriverContext) {
+    this.#servers = new Servers(context);
   }
 
   containerOf(pod: PodSpec): string | undefined {
@@ -76,33 +76,37 @@ export class PostgresDriver implements Driver {
   }
 
   inspect(blue: Side, plannedGreen: StatefulSet, patch?: UpgradeSpec['patch']) {
-    return inspect(this.surroundings, this.#servers, blue, plannedGreen, patch);
+    return inspect(this.context, this.#servers, blue, plannedGreen, patch);
   }
 
   async observe(sides: Sides, { port, hasSwitched }: DriverState): Promise<SideObservations> {
     this.#green = sides.green?.name;
-    this.#readings.clear();
-    const look = async (side: Side | undefined) => {
+    this.#statuses.clear();
+    const readSide = async (side: Side | undefined) => {
       if (!side) return 'it does not exist';
       const server = await this.#servers.connect(side, port);
       return { side, server, state: await readState(server) };
     };
-    const looks = await Promise.all([sides.blue, sides.green].map((side) => look(side).catch(reasonOf)));
+    const states = await Promise.all([sides.blue, sides.green].map((side) => readSide(side).catch(reasonOf)));
     // With both sides fenced, writes stand still.
-    const age = looks.every((one) => typeof one !== 'string' && isFenced(one.state)) ? 'any' : 'recent';
-    const complete = async (one: (typeof looks)[number]) => {
+    const age = states.every((one) => typeof one !== 'string' && isFenced(one.state)) ? 'any' : 'recent';
+    const complete = async (one: (typeof states)[number]) => {
       if (typeof one === 'string') return one;
-      const reading = await this.#reader.addContents(one.server, one.state, age);
-      this.#readings.set(one.side.name, reading);
-      one.server.keep(namesOf(streamed(reading)), reading.freeConnections * AT_REST);
-      return reading;
+      const status = await this.#reader.addContents(one.server, one.state, age);
+      this.#statuses.set(one.side.name, status);
+      one.server.keepSessions(namesOf(replicatedDatabases(status)), status.freeConnections * AT_REST);
+      return status;
     };
-    const [blue = '', green = ''] = await Promise.all(looks.map((one) => complete(one).catch(reasonOf)));
-    const sighting = (own: Reading | string, other: Reading | string, side: keyof Sides): SideObservation =>
+    const [blue = '', green = ''] = await Promise.all(states.map((one) => complete(one).catch(reasonOf)));
+    const observation = (
+      own: ServerStatus | string,
+      other: ServerStatus | string,
+      side: keyof Sides,
+    ): SideObservation =>
       typeof own === 'string'
         ? { reason: own }
         : { view: viewOf(own, typeof other === 'string' ? undefined : other, side, hasSwitched) };
-    return { blue: sighting(blue, green, 'blue'), green: sighting(green, blue, 'green') };
+    return { blue: observation(blue, green, 'blue'), green: observation(green, blue, 'green') };
   }
 
   compare(pair: Pair): Promise<DriverFindings> {
@@ -113,53 +117,53 @@ export class PostgresDriver implements Driver {
     const [from, to] = [this.#servers.of(pair.from), this.#servers.of(pair.to)];
     if (pair.hasSwitched) {
       // What blue applies must not come round again.
-      await from.each(await from.databases(), unsubscribe);
+      await from.inEachDatabase(await from.databases(), unsubscribe);
       await dropSlots(to);
-    } else if (isFenced(this.#reading(pair.to))) {
+    } else if (isFenced(this.#status(pair.to))) {
       // Green is fenced last, so one that is has its schema.
-      const lack = lackOf(this.#reading(pair.to), this.#reading(pair.from));
-      if (lack) return findings({ errors: [`green ${lack}`] });
+      const missing = missingDataOf(this.#status(pair.to), this.#status(pair.from));
+      if (missing) return findings({ errors: [`green ${missing}`] });
     } else {
-      return this.#setUpGreen(pair).catch(asObstacle);
+      return this.#setUpGreen(pair).catch(asFindings);
     }
     await this.#subscribe(pair);
     return findings();
   }
 
   rehearse(pair: Pair, isForced: boolean): Promise<DriverFindings> {
-    return pair.hasSwitched ? this.#rehearseRollback(pair, isForced) : this.#rehearseSwitch(pair).catch(asObstacle);
+    return pair.hasSwitched ? this.#rehearseRollback(pair, isForced) : this.#rehearseSwitch(pair).catch(asFindings);
   }
 
   async copyConfiguration(pair: Pair): Promise<DriverFindings> {
-    const outcome = await this.#syncWhileServing(pair).catch((error: unknown) => unsynced(reasonOf(error)));
+    const outcome = await this.#syncWhileServing(pair).catch((error: unknown) => skippedSync(reasonOf(error)));
     return findings({ warnings: warningsOf(outcome) });
   }
 
   /** All that `to` needs comes here, before the Services move, so that opening it is all that is left. */
   async fence(pair: Pair): Promise<void> {
     const [from, to] = [this.#servers.of(pair.from), this.#servers.of(pair.to)];
-    const reading = this.#reading(pair.from);
-    const [databases, withStream] = [namesOf(reading.databases), namesOf(streamed(reading))];
+    const status = this.#status(pair.from);
+    const [databases, withStream] = [namesOf(status.databases), namesOf(replicatedDatabases(status))];
     // A slot from an earlier try would hold what blue has sent since.
     if (!pair.hasSwitched) await dropSlots(to);
-    await allDone([from.connectAhead(databases, BEFORE_FENCE), to.connectAhead(databases, BEHIND_FENCE)]);
+    await allDone([from.preconnect(databases, BEFORE_FENCE), to.preconnect(databases, BEHIND_FENCE)]);
     const token = await raiseFence(from);
-    await from.connectAhead(databases, BEHIND_FENCE);
-    if ((await from.home.rows('select from pg_prepared_xacts')).length > 0)
+    await from.preconnect(databases, BEHIND_FENCE);
+    if ((await from.control.rows('select from pg_prepared_xacts')).length > 0)
       throw new EngineError(`${from.where} has a prepared transaction`);
     const { pending } = await this.#sync(pair, true).catch(
-      tolerating(pair.hasSwitched && pair.notes[FORCED] === 'yes'),
+      ignoreMismatchIf(pair.hasSwitched && pair.notes[FORCED] === 'yes'),
     );
     if (pending.length > 0 && !pair.hasSwitched) throw new EngineError(`${to.where} must restart first`);
-    const level = async (source: Session, target: Session, database: string) => {
+    const drain = async (source: Session, target: Session, database: string) => {
       const hasStream = withStream.includes(database);
       if (await hasLargeObjects(source)) throw new EngineError(`${source.where} has large objects`);
-      if (hasStream && !(await passMark(source, target, DRAIN_LIMIT))) return false;
-      await allDone([copySequences(source, target), refreshViews(target)]);
-      if (hasStream && !pair.hasSwitched) await makeSlot(target, database);
+      if (hasStream && !(await replicateMarker(source, target, DRAIN_LIMIT))) return false;
+      await allDone([copySequences(source, target), refreshMaterializedViews(target)]);
+      if (hasStream && !pair.hasSwitched) await createSlot(target, database);
       return true;
     };
-    if ((await from.eachWith(to, databases, level)).every(Boolean)) await markLevel(to, token);
+    if ((await from.inEachDatabaseWith(to, databases, drain)).every(Boolean)) await markDrained(to, token);
   }
 
   async seal(side: Side): Promise<void> {
@@ -170,8 +174,8 @@ export class PostgresDriver implements Driver {
     const server = this.#servers.of(side);
     // Only a rollback that is forced, or has lost green, opens blue without a promotion.
     if (hasSwitched && side.name !== this.#green) {
-      await server.each(await server.databases(), unsubscribe);
-      await passUsedValues(server);
+      await server.inEachDatabase(await server.databases(), unsubscribe);
+      await advanceSequencesPastRows(server);
     }
     await lowerFence(server);
   }
@@ -181,33 +185,33 @@ export class PostgresDriver implements Driver {
   }
 
   evict(side: Side): Promise<number> {
-    return endClients(this.#servers.of(side));
+    return terminateClients(this.#servers.of(side));
   }
 
   async cleanUp(staying: Side, leaving: Side | undefined): Promise<void> {
     // The other side first, or it would keep coming back for a slot.
-    if (leaving && this.#readings.has(leaving.name)) await clean(this.#servers.of(leaving)).catch(reasonOf);
-    await clean(this.#servers.of(staying));
+    if (leaving && this.#statuses.has(leaving.name)) await removeReplication(this.#servers.of(leaving)).catch(reasonOf);
+    await removeReplication(this.#servers.of(staying));
   }
 
   close(): void {
     this.#servers.close();
   }
 
-  #reading({ name }: Side): Reading {
-    const reading = this.#readings.get(name);
-    if (reading) return reading;
+  #status({ name }: Side): ServerStatus {
+    const status = this.#statuses.get(name);
+    if (status) return status;
     throw new EngineError(`statefulset/${name} does not answer`);
   }
 
   #sync(pair: Pair, isBehindFence: boolean) {
     const to = this.#servers.of(pair.to);
-    const agreed = (isBehindFence ? this.#agreed.get(to) : undefined) ?? new Map<string, string>();
-    this.#agreed.set(to, agreed);
-    return sync(this.#servers.of(pair.from), to, {
-      agreed,
+    const syncedVersions = (isBehindFence ? this.#syncedVersions.get(to) : undefined) ?? new Map<string, string>();
+    this.#syncedVersions.set(to, syncedVersions);
+    return syncServer(this.#servers.of(pair.from), to, {
+      syncedVersions,
       hasSwitched: pair.hasSwitched,
-      withData: namesOf(streamed(this.#reading(pair.to))),
+      withData: namesOf(replicatedDatabases(this.#status(pair.to))),
       isFenced: isBehindFence,
     });
   }
@@ -216,10 +220,10 @@ export class PostgresDriver implements Driver {
   async #syncWhileServing(pair: Pair, tries = 3): Promise<SyncOutcome> {
     try {
       const problem = pair.hasSwitched ? undefined : await authFileProblem(this.#servers.of(pair.from));
-      if (problem) throw new Mismatch(problem);
+      if (problem) throw new MismatchError(problem);
       return await this.#sync(pair, false);
     } catch (error) {
-      if (!(error instanceof Mismatch) || tries === 1) throw error;
+      if (!(error instanceof MismatchError) || tries === 1) throw error;
       return this.#syncWhileServing(pair, tries - 1);
     }
   }
@@ -227,24 +231,24 @@ export class PostgresDriver implements Driver {
   /** Gives green all but the rows, fences it, and starts the copy. Where it must restart first, the next call goes on. */
   async #setUpGreen(pair: Pair): Promise<DriverFindings> {
     const [from, to] = [this.#servers.of(pair.from), this.#servers.of(pair.to)];
-    const reading = this.#reading(pair.from);
-    const { pending, warnings } = await carrySettingsToGreen(from, to);
+    const status = this.#status(pair.from);
+    const { pending, warnings } = await copySettingsToGreen(from, to);
     if (pending.length > 0) {
-      await restart(to);
+      await restartServer(to);
       return findings({ warnings: [restartNotice(to, pending)] });
     }
-    const unfit = await settingObstacles(to, streamed(reading).length, 'green');
-    if (unfit.length > 0) return findings({ errors: unfit });
+    const badSettings = await settingErrors(to, replicatedDatabases(status).length, 'green');
+    if (badSettings.length > 0) return findings({ errors: badSettings });
 
-    const databases = namesOf(reading.databases);
-    await from.each(databases, installGuard);
+    const databases = namesOf(status.databases);
+    await from.inEachDatabase(databases, installDdlGuard);
     // A table with no replica identity takes no updates once it is published.
-    const errors = await databaseObstacles(from, databases, false);
-    if (errors.length > 0) return findings({ errors: errors });
-    await from.each(databases, publish);
+    const errors = await databaseErrors(from, databases, false);
+    if (errors.length > 0) return findings({ errors });
+    await from.inEachDatabase(databases, createPublication);
     // This also waits for any DDL that began before the guard.
-    await from.each(namesOf(streamed(await this.#reader.read(from))), makeSlot);
-    await copySchema(this.surroundings, from, to, await openLink(from, pair.from.address), databases);
+    await from.inEachDatabase(namesOf(replicatedDatabases(await this.#reader.read(from))), createSlot);
+    await copySchema(this.context, from, to, await preparePublisher(from, pair.from.address), databases);
     // The record of which role is which must be there before one is renamed.
     await this.#syncWhileServing(pair);
     await raiseFence(to);
@@ -254,57 +258,61 @@ export class PostgresDriver implements Driver {
 
   async #subscribe(pair: Pair): Promise<void> {
     const [from, to] = [this.#servers.of(pair.from), this.#servers.of(pair.to)];
-    const databases = namesOf(streamed(await this.#reader.read(from)));
-    const link = await openLink(from, pair.from.address);
-    await to.each(databases, (session, database) => subscribe(session, database, link, !pair.hasSwitched));
+    const databases = namesOf(replicatedDatabases(await this.#reader.read(from)));
+    const publisher = await preparePublisher(from, pair.from.address);
+    await to.inEachDatabase(databases, (session, database) =>
+      subscribe(session, database, publisher, !pair.hasSwitched),
+    );
     if (pair.hasSwitched) await awaitWorkers(to);
   }
 
   async #rehearseSwitch(pair: Pair): Promise<DriverFindings> {
     const [from, to] = [this.#servers.of(pair.from), this.#servers.of(pair.to)];
-    const reading = this.#reading(pair.from);
-    const databases = namesOf(streamed(reading));
+    const status = this.#status(pair.from);
+    const databases = namesOf(replicatedDatabases(status));
     const { pending, warnings } = await this.#syncWhileServing(pair);
     if (pending.length > 0) {
-      await restart(to);
+      await restartServer(to);
       throw new EngineError(restartNotice(to, pending));
     }
-    await to.each(databases, refreshViews);
+    await to.inEachDatabase(databases, refreshMaterializedViews);
     const checked = `checked.${pair.to.name}`;
     if (pair.notes[checked]) return findings({ warnings });
 
     const [first] = databases;
     if (first !== undefined) {
-      const link = await openLink(to, pair.to.address);
-      await from.in(first, (session) => proveReach(session, first, link));
+      const publisher = await preparePublisher(to, pair.to.address);
+      await from.withSession(first, (session) => checkConnectivity(session, first, publisher));
     }
-    await to.each(databases, (session) => session.patiently('analyze'));
-    const counts = await from.eachWith(to, databases, (blue, green) => compareCounts(blue, green, from.clock));
+    await to.inEachDatabase(databases, (session) => session.withoutTimeout('analyze'));
+    const counts = await from.inEachDatabaseWith(to, databases, (blue, green) =>
+      compareRowCounts(blue, green, from.clock),
+    );
     return findings(...counts, { warnings, notes: { [checked]: 'yes' } });
   }
 
   async #rehearseRollback(pair: Pair, isForced: boolean): Promise<DriverFindings> {
     const [from, to] = [this.#servers.of(pair.from), this.#servers.of(pair.to)];
-    const databases = namesOf(streamed(this.#reading(pair.from)));
-    const outcome = await this.#syncWhileServing(pair).catch(tolerating(isForced));
+    const databases = namesOf(replicatedDatabases(this.#status(pair.from)));
+    const outcome = await this.#syncWhileServing(pair).catch(ignoreMismatchIf(isForced));
     // The fence ends every session, so it is not raised for a stream that only seems to run.
-    await from.eachWith(to, databases, async (source, target) => {
-      if (!(await passMark(source, target, STREAM_PROOF)))
+    await from.inEachDatabaseWith(to, databases, async (source, target) => {
+      if (!(await replicateMarker(source, target, CATCH_UP_TIMEOUT)))
         throw new EngineError(`${target.where} does not catch up; its log says why`);
     });
-    await to.each(databases, refreshViews);
+    await to.inEachDatabase(databases, refreshMaterializedViews);
     return findings({ warnings: warningsOf(outcome), notes: { [FORCED]: isForced ? 'yes' : 'no' } });
   }
 }
 
-function unsynced(reason: string): SyncOutcome {
+function skippedSync(reason: string): SyncOutcome {
   return { pending: [], warnings: [`blue may lack changes to roles, rights and settings since the switch: ${reason}`] };
 }
 
 /** For a `catch`: a forced rollback goes on although the sides differ, and so still keeps every write. */
-function tolerating(isForced: boolean): (error: unknown) => SyncOutcome {
+function ignoreMismatchIf(isForced: boolean): (error: unknown) => SyncOutcome {
   return (error) => {
-    if (isForced && error instanceof Mismatch) return unsynced(error.message);
+    if (isForced && error instanceof MismatchError) return skippedSync(error.message);
     throw error;
   };
 }
@@ -320,16 +328,16 @@ function restartNotice({ where }: Server, settings: readonly string[]): string {
 }
 
 /** For a `catch`: what will not pass by itself gives green up. */
-function asObstacle(error: unknown): DriverFindings {
-  if (error instanceof ProgramFailure || error instanceof Mismatch) return findings({ errors: [error.message] });
+function asFindings(error: unknown): DriverFindings {
+  if (error instanceof ProgramError || error instanceof MismatchError) return findings({ errors: [error.message] });
   throw error;
 }
 
 /** Takes all that is ours off a server, but for the fence. */
-async function clean(server: Server): Promise<void> {
+async function removeReplication(server: Server): Promise<void> {
   const databases = await server.databases();
-  await server.each(databases, unsubscribe);
-  await server.home.rows(`drop role if exists ${LINK_ROLE}`);
+  await server.inEachDatabase(databases, unsubscribe);
+  await server.control.rows(`drop role if exists ${REPLICATION_ROLE}`);
   await dropSlots(server);
-  await server.each(databases, removeGuard);
+  await server.inEachDatabase(databases, removeDdlGuard);
 }

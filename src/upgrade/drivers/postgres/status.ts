@@ -1,19 +1,19 @@
 import { allDone } from '../../../base/all-done.js';
 import { FREE_CONNECTIONS, type Server } from './connection/server.js';
 import type { Session } from './connection/session.js';
-import { RELATIONS } from './replication/ddl-guard.js';
-import { LINK_ROLE } from './replication/subscriptions.js';
-import { LEVEL_TOKEN } from './switchover/drain.js';
-import { CLIENTS, FENCES } from './switchover/fence.js';
+import { USER_RELATIONS } from './replication/ddl-guard.js';
+import { REPLICATION_ROLE } from './replication/subscriptions.js';
+import { DRAINED_TOKEN } from './switchover/drain.js';
+import { CLIENT_SESSIONS, FENCE_TOKENS } from './switchover/fence.js';
 
 /** In seconds. A switch ends every session, so it waits for one whose transaction has been writing for longer. */
-const LONG = 2;
+const LONG_TRANSACTION = 2;
 /** In milliseconds: how often a database is looked into that we hold no connection to. */
-const REVISIT = 5000;
+const CONTENTS_MAX_AGE = 5000;
 
 /** What only a session in the database can tell. */
 interface Contents {
-  /** Materialized views count, since the marks of their refreshes need a stream. */
+  /** Materialized views count, since the markers of their refreshes need a stream. */
   tables: number;
   bytes: number;
   largeObjects: boolean;
@@ -33,18 +33,18 @@ interface DatabaseState {
 export interface ServerState {
   /** It changes only with the data directory. A restart forgets nothing. */
   identity: string;
-  hasLinkRole: boolean;
+  hasReplicationRole: boolean;
   /** The fence of the other side for which it has everything. */
-  levelToken: string | null;
+  drainedToken: string | null;
   freeConnections: number;
   databases: DatabaseState[];
   slots: { name: string; isLost: boolean; lag: number | null }[];
   longTransaction: { pid: number; user: string } | null;
 }
 
-export type DatabaseReading = DatabaseState & Contents;
-export interface Reading extends ServerState {
-  databases: DatabaseReading[];
+export type DatabaseStatus = DatabaseState & Contents;
+export interface ServerStatus extends ServerState {
+  databases: DatabaseStatus[];
 }
 
 export const namesOf = (databases: readonly { name: string }[]) => databases.map(({ name }) => name);
@@ -55,18 +55,18 @@ const HAS_SETTLED = `and (select apply_error_count = 0 or backend_start < now() 
 
 const serverQuery = (major: number) => `select
   (select system_identifier::text from pg_control_system()) as identity,
-  exists (select from pg_roles where rolname = '${LINK_ROLE}') as "hasLinkRole",
-  (${LEVEL_TOKEN}) as "levelToken",
+  exists (select from pg_roles where rolname = '${REPLICATION_ROLE}') as "hasReplicationRole",
+  (${DRAINED_TOKEN}) as "drainedToken",
   ${FREE_CONNECTIONS} as "freeConnections",
   (select coalesce(json_agg(databases), '[]') from (select *, (
       select json_build_object('oid', s.oid, 'isRunning', exists (select from pg_stat_subscription worker
         where subid = s.oid and relid is null and latest_end_lsn is not null ${major >= 15 ? HAS_SETTLED : ''}))
       from pg_subscription s where subname = 'rollwright' and subdbid = fences.oid
-    ) as subscription from (${FENCES}) fences) databases) as databases,
+    ) as subscription from (${FENCE_TOKENS}) fences) databases) as databases,
   (select coalesce(json_agg(json_build_object('name', slot_name, 'isLost', wal_status = 'lost', 'lag', pg_current_wal_lsn() - write_lsn)), '[]')
     from pg_replication_slots left join pg_stat_replication on pid = active_pid) as slots,
-  (select json_build_object('pid', pid, 'user', usename) from (${CLIENTS}) clients
-    where backend_xid is not null and xact_start < now() - interval '${LONG} s' order by xact_start limit 1) as "longTransaction"`;
+  (select json_build_object('pid', pid, 'user', usename) from (${CLIENT_SESSIONS}) clients
+    where backend_xid is not null and xact_start < now() - interval '${LONG_TRANSACTION} s' order by xact_start limit 1) as "longTransaction"`;
 
 const SUBSCRIBED =
   "pg_subscription_rel where srsubid in (select oid from pg_subscription where subname = 'rollwright')";
@@ -77,33 +77,34 @@ const CONTENTS = `select
   exists (${LARGE_OBJECTS}) as "largeObjects",
   (select count(*)::int from ${SUBSCRIBED}) as "subscribedTables",
   (select count(*)::int from ${SUBSCRIBED} and srsubstate = 'r') as "copiedTables"
-  from ${RELATIONS} and c.relkind in ('r', 'm')`;
+  from ${USER_RELATIONS} and c.relkind in ('r', 'm')`;
 
 export async function hasLargeObjects(session: Session): Promise<boolean> {
   return (await session.rows(LARGE_OBJECTS)).length > 0;
 }
 
-export function readState({ home, major }: Server): Promise<ServerState> {
-  return home.row<ServerState>(serverQuery(major));
+export function readState({ control, major }: Server): Promise<ServerState> {
+  return control.row<ServerState>(serverQuery(major));
 }
 
-/** Reads servers, and remembers what was in each database, so that a look needs no connection to every one. */
-export class Reader {
+/** Reads servers, and remembers what was in each database, so that an observation needs no connection to every one. */
+export class StatusReader {
   readonly #seen = new WeakMap<Server, Map<string, { contents: Contents; at: number }>>();
 
-  async read(server: Server): Promise<Reading> {
+  async read(server: Server): Promise<ServerStatus> {
     return this.addContents(server, await readState(server), 'fresh');
   }
 
-  async addContents(server: Server, state: ServerState, age: 'fresh' | 'recent' | 'any'): Promise<Reading> {
+  async addContents(server: Server, state: ServerState, age: 'fresh' | 'recent' | 'any'): Promise<ServerStatus> {
     const seen = this.#seen.get(server) ?? new Map<string, { contents: Contents; at: number }>();
     this.#seen.set(server, seen);
-    const add = async (database: DatabaseState): Promise<DatabaseReading> => {
+    const add = async (database: DatabaseState): Promise<DatabaseStatus> => {
       const key = `${database.oid} ${database.subscription?.oid}`;
       const known = seen.get(key);
-      const isRecent = known && !server.isConnectedTo(database.name) && server.clock.monotonic() - known.at < REVISIT;
+      const isRecent =
+        known && !server.isConnectedTo(database.name) && server.clock.monotonic() - known.at < CONTENTS_MAX_AGE;
       if (known && (age === 'any' || (age === 'recent' && isRecent))) return { ...database, ...known.contents };
-      const contents = await server.in(database.name, (session) => session.row<Contents>(CONTENTS));
+      const contents = await server.withSession(database.name, (session) => session.row<Contents>(CONTENTS));
       seen.set(key, { contents, at: server.clock.monotonic() });
       return { ...database, ...contents };
     };

@@ -1,49 +1,50 @@
 import type { SideView } from '../driver.js';
 import { CLOSE_BYTES } from '../driver.js';
-import { slotOf } from './replication/subscriptions.js';
-import type { DatabaseReading, Reading, ServerState } from './status.js';
+import { slotNameOf } from './replication/subscriptions.js';
+import type { DatabaseStatus, ServerState, ServerStatus } from './status.js';
 
 const sum = (numbers: readonly number[]) => numbers.reduce((total, number) => total + number, 0);
-const find = ({ databases }: Reading, name: string) => databases.find((database) => database.name === name);
-const slotFor = ({ slots }: Reading, { name }: DatabaseReading) => slots.find((slot) => slot.name === slotOf(name));
+const find = ({ databases }: ServerStatus, name: string) => databases.find((database) => database.name === name);
+const slotFor = ({ slots }: ServerStatus, { name }: DatabaseStatus) =>
+  slots.find((slot) => slot.name === slotNameOf(name));
 
-export const streamed = ({ databases }: Reading) => databases.filter(({ tables }) => tables > 0);
+export const replicatedDatabases = ({ databases }: ServerStatus) => databases.filter(({ tables }) => tables > 0);
 export const isFenced = ({ databases }: ServerState) =>
   databases.length > 0 && databases.every(({ token }) => token !== null);
 
 /** This passes once the database is dropped again, as after the test of a backup. */
-function newDatabaseOf(own: Reading, source: Reading): string | undefined {
+function newDatabaseOf(own: ServerStatus, source: ServerStatus): string | undefined {
   const created = source.databases.find(({ name }) => !find(own, name));
   return created && `lacks the database "${created.name}", which was created during the upgrade`;
 }
 
 /** What `source` holds that no stream will bring to a side which has been given its schema. */
-export function lackOf(own: Reading, source: Reading): string | undefined {
-  return newDatabaseOf(own, source) ?? lossOf(own, source);
+export function missingDataOf(own: ServerStatus, source: ServerStatus): string | undefined {
+  return newDatabaseOf(own, source) ?? permanentLossOf(own, source);
 }
 
-function lossOf(own: Reading, source: Reading): string | undefined {
+function permanentLossOf(own: ServerStatus, source: ServerStatus): string | undefined {
   const withObjects = source.databases.find(({ name, largeObjects }) => largeObjects && find(own, name));
   if (withObjects) return `lacks the large objects that were made in the database "${withObjects.name}"`;
-  const lost = streamed(source).find((database) => slotFor(source, database)?.isLost);
+  const lost = replicatedDatabases(source).find((database) => slotFor(source, database)?.isLost);
   return lost && `fell so far behind in the database "${lost.name}" that max_slot_wal_keep_size ended its slot`;
 }
 
 type Stream = Pick<SideView, 'stream' | 'streamProblem' | 'awaits' | 'progress'>;
 
-function streamOf(own: Reading, source: Reading, hasSwitched: boolean): Stream {
+function streamOf(own: ServerStatus, source: ServerStatus, hasSwitched: boolean): Stream {
   const created = newDatabaseOf(own, source);
   if (created && hasSwitched) return { stream: 'connecting', streamProblem: created };
-  const copies = streamed(source).map(({ name }) => find(own, name));
+  const copies = replicatedDatabases(source).map(({ name }) => find(own, name));
   const { longTransaction: long } = source;
   const held = long && {
     stream: 'behind' as const,
     awaits: `a long transaction to end (process ${long.pid} of "${long.user}")`,
   };
-  if (!isFenced(own) || lackOf(own, source) || !copies.every((copy) => copy?.subscription))
-    return (!own.hasLinkRole && held) || { stream: 'none' };
+  if (!isFenced(own) || missingDataOf(own, source) || !copies.every((copy) => copy?.subscription))
+    return (!own.hasReplicationRole && held) || { stream: 'none' };
 
-  const lags = streamed(source).map((database) => slotFor(source, database)?.lag ?? Number.NaN);
+  const lags = replicatedDatabases(source).map((database) => slotFor(source, database)?.lag ?? Number.NaN);
   const [bytesCopied = 0, bytes = 0] = [own, source].map(({ databases }) => sum(databases.map((one) => one.bytes)));
   // One table of each subscription is ours.
   const tables = sum(copies.map((copy) => (copy?.subscribedTables ?? 1) - 1));
@@ -67,27 +68,28 @@ function streamOf(own: Reading, source: Reading, hasSwitched: boolean): Stream {
 }
 
 export function viewOf(
-  own: Reading,
-  source: Reading | undefined,
+  own: ServerStatus,
+  source: ServerStatus | undefined,
   side: 'blue' | 'green',
   hasSwitched: boolean,
 ): SideView {
-  const isFollower = hasSwitched === (side === 'blue');
-  const lack = hasSwitched ? lossOf : lackOf;
+  const isSubscriber = hasSwitched === (side === 'blue');
+  const missing = hasSwitched ? permanentLossOf : missingDataOf;
   return {
     runId: own.identity,
     acceptsWrites: !isFenced(own),
     isSealed: own.databases.some(({ token }) => token !== null),
     tookWrites: false,
     // Only a new data directory lacks our role.
-    isEmpty: !own.hasLinkRole,
+    isEmpty: !own.hasReplicationRole,
     ...(source ? streamOf(own, source, hasSwitched) : { stream: 'connecting' }),
     isAttached: false,
     canFollow:
-      source?.hasLinkRole === true &&
-      streamed(source).every((database) => slotFor(source, database) || !find(own, database.name)),
-    hasAll: source !== undefined && isFenced(source) && source.databases.every(({ token }) => token === own.levelToken),
-    dropped: source && isFollower && own.hasLinkRole ? lack(own, source) : undefined,
+      source?.hasReplicationRole === true &&
+      replicatedDatabases(source).every((database) => slotFor(source, database) || !find(own, database.name)),
+    hasAll:
+      source !== undefined && isFenced(source) && source.databases.every(({ token }) => token === own.drainedToken),
+    dropped: source && isSubscriber && own.hasReplicationRole ? missing(own, source) : undefined,
     members: 'together',
   };
 }

@@ -9,96 +9,99 @@ import {
 import { withTimeout } from '../timing.js';
 import { textsOf } from './connection/connection.js';
 import { Info } from './connection/info.js';
-import { infoOf, leaderPod, memberPods, type Server, type Servers } from './connection/server.js';
-import type { CopyAttempts } from './replication/full-sync-attempts.js';
-import { LINK_USER, PAUSED_USER } from './replication/overrides.js';
-import { copyPositionOf, membersOf, type Reading, viewOf } from './view.js';
+import { infoOf, primaryPod, replicaPods, type Server, type Servers } from './connection/server.js';
+import type { FullSyncAttempts } from './replication/full-sync-attempts.js';
+import { PAUSED_USER, REPLICATION_USER } from './replication/overrides.js';
+import { copyPositionOf, replicaSyncState, type ServerStatus, viewOf } from './view.js';
 
 const SECTIONS = ['server', 'memory', 'persistence', 'stats', 'replication', 'commandstats', 'keyspace'];
-/** In milliseconds. While writes stand still, a leader that hangs is given up sooner, and no other pod is waited for. */
-const LIMITS = { usual: { leader: undefined, members: 2000 }, hurried: { leader: 1000, members: 0 } };
+/** In milliseconds. While writes stand still, a primary that hangs is given up sooner, and no other pod is waited for. */
+const TIMEOUTS = { normal: { primary: undefined, replicas: 2000 }, switchover: { primary: 1000, replicas: 0 } };
 
-interface Look {
+interface SideStatus {
   side: Side | undefined;
-  reading?: Reading;
+  status?: ServerStatus;
   reason?: string;
-  members: Info[];
+  replicas: Info[];
 }
 
 /** The section on modules can take a server long to write, so it is left out where time counts. */
-export async function read({ connection, commands }: Server, pace: keyof typeof LIMITS = 'usual'): Promise<Reading> {
-  const [info, users, login] = await connection.all(
+export async function readStatus(
+  { connection, commands }: Server,
+  mode: keyof typeof TIMEOUTS = 'normal',
+): Promise<ServerStatus> {
+  const [info, users, login] = await connection.pipelineOrThrow(
     [
-      ['INFO', ...SECTIONS, ...(pace === 'usual' ? ['modules'] : [])],
+      ['INFO', ...SECTIONS, ...(mode === 'normal' ? ['modules'] : [])],
       ['ACL', 'USERS'],
       ['CONFIG', 'GET', 'masteruser'],
     ],
-    LIMITS[pace].leader,
+    TIMEOUTS[mode].primary,
   );
-  const hasLinkUser = textsOf(users).includes(LINK_USER);
-  return { info: new Info(info), hasLinkUser, isPaused: textsOf(login).includes(PAUSED_USER), commands };
+  const hasReplicationUser = textsOf(users).includes(REPLICATION_USER);
+  return { info: new Info(info), hasReplicationUser, isPaused: textsOf(login).includes(PAUSED_USER), commands };
 }
 
-async function look(
+async function readSide(
   servers: Servers,
   side: Side | undefined,
-  memo: DriverState,
-  pace: keyof typeof LIMITS,
-): Promise<Look> {
-  const members: Info[] = [];
-  if (!side) return { side, members, reason: 'it does not exist' };
-  const pod = leaderPod(side, memo);
-  if (!pod) return { side, members, reason: `it has no pod/${side.name}-${memo.leader}` };
+  state: DriverState,
+  mode: keyof typeof TIMEOUTS,
+): Promise<SideStatus> {
+  const replicas: Info[] = [];
+  if (!side) return { side, replicas, reason: 'it does not exist' };
+  const pod = primaryPod(side, state);
+  if (!pod) return { side, replicas, reason: `it has no pod/${side.name}-${state.leader}` };
   const asked = Promise.allSettled(
-    memberPods(side, memo).map(async (member) =>
-      members.push(await infoOf(await servers.connect(member, memo), 'replication', 'persistence')),
+    replicaPods(side, state).map(async (replica) =>
+      replicas.push(await infoOf(await servers.connect(replica, state), 'replication', 'persistence')),
     ),
   );
   try {
-    const server = await servers.connect(pod, memo);
-    const reading = await read(server, pace);
-    if (reading.info.isLoading && reading.info.isPrimary) return { side, members, reason: 'it is loading its data' };
-    await withTimeout(server.clock, LIMITS[pace].members, asked, 'a replica').catch(() => {});
-    return { side, reading, members };
+    const server = await servers.connect(pod, state);
+    const status = await readStatus(server, mode);
+    if (status.info.isLoading && status.info.isPrimary) return { side, replicas, reason: 'it is loading its data' };
+    await withTimeout(server.clock, TIMEOUTS[mode].replicas, asked, 'a replica').catch(() => {});
+    return { side, status, replicas };
   } catch (error) {
-    return { side, members, reason: reasonOf(error) };
+    return { side, replicas, reason: reasonOf(error) };
   }
 }
 
-/** By the run id of a leader. */
-type Attempts = (runId: string) => CopyAttempts;
+/** By the run id of a primary. */
+type Attempts = (runId: string) => FullSyncAttempts;
 
-function sightingOf(
-  { side, reading, reason = '', members }: Look,
-  other: Look,
-  memo: DriverState,
+function observationOf(
+  { side, status, reason = '', replicas }: SideStatus,
+  other: SideStatus,
+  state: DriverState,
   attemptsOf: Attempts,
 ): SideObservation {
-  if (!side || !reading) return { reason };
-  const { info } = reading;
+  if (!side || !status) return { reason };
+  const { info } = status;
   const attempts = attemptsOf(info.text('run_id'));
-  attempts.noteLink(info.isLinked);
+  attempts.recordLinkStatus(info.isLinkUp);
   const view = viewOf(
-    { ...reading, name: side.name },
-    { address: other.side?.address, reading: other.reading },
-    memo,
+    { ...status, name: side.name },
+    { address: other.side?.address, status: other.status },
+    state,
     attempts,
   );
-  const copyPosition = copyPositionOf(info, members, attempts);
-  return { view: { ...view, members: membersOf(side, info, members, memo), copyPosition } };
+  const copyPosition = copyPositionOf(info, replicas, attempts);
+  return { view: { ...view, members: replicaSyncState(side, info, replicas, state), copyPosition } };
 }
 
 export async function observe(
   servers: Servers,
   sides: Sides,
-  memo: DriverState,
-  pace: keyof typeof LIMITS,
+  state: DriverState,
+  mode: keyof typeof TIMEOUTS,
   attemptsOf: Attempts,
 ): Promise<SideObservations> {
   servers.keepOnly([...(sides.blue?.pods ?? []), ...(sides.green?.pods ?? [])]);
   const [blue, green] = await Promise.all([
-    look(servers, sides.blue, memo, pace),
-    look(servers, sides.green, memo, pace),
+    readSide(servers, sides.blue, state, mode),
+    readSide(servers, sides.green, state, mode),
   ]);
-  return { blue: sightingOf(blue, green, memo, attemptsOf), green: sightingOf(green, blue, memo, attemptsOf) };
+  return { blue: observationOf(blue, green, state, attemptsOf), green: observationOf(green, blue, state, attemptsOf) };
 }

@@ -28,28 +28,28 @@ function isBefore({ major, minor }: Version, otherMajor: number, otherMinor = 0)
 }
 
 /** The newest RDB format that it is known to share with other versions. */
-function sharedFormat(version: Version): number {
+function sharedRdbVersion(version: Version): number {
   if (version.product === 'Valkey') return 11;
   if (isBefore(version, 7, 2)) return 10;
   return isBefore(version, 7, 4) ? 11 : 12;
 }
 
 /** Whether `reader` can load a snapshot that `writer` has made. */
-export function canLoad(reader: Version, writer: Version): boolean {
+export function canLoadRdb(reader: Version, writer: Version): boolean {
   if (reader.product === writer.product && !isBefore(reader, writer.major, writer.minor)) return true;
   const writesShared = writer.product === 'Valkey' ? isBefore(writer, 9) : isBefore(writer, 8, 6);
-  return writesShared && sharedFormat(reader) >= sharedFormat(writer);
+  return writesShared && sharedRdbVersion(reader) >= sharedRdbVersion(writer);
 }
 
-export function tooOld(version: Version): string | undefined {
+export function tooOldError(version: Version): string | undefined {
   return isBefore(version, 7)
     ? `${version.label} is too old: an upgrade needs version 7 or later on both sides`
     : undefined;
 }
 
-export function versionObstacle(from: Version, to: Version): string | undefined {
-  const obstacle = tooOld(from) ?? tooOld(to);
-  if (obstacle || canLoad(to, from)) return obstacle;
+export function versionError(from: Version, to: Version): string | undefined {
+  const problem = tooOldError(from) ?? tooOldError(to);
+  if (problem || canLoadRdb(to, from)) return problem;
   const cure =
     from.product === 'Redis' && to.product === 'Valkey'
       ? 'only Redis 7.2 and earlier can move to Valkey, so choose a Redis image'

@@ -91,13 +91,13 @@ test("a rollback from Valkey 9.1 brings green's users and settings, or is refuse
   await configSet(green, { 'maxmemory-policy': 'volatile-ttl', 'maxmemory-samples': '7' });
   await configSet(blue, { 'maxmemory-samples': '9' });
   const refused = await rollwright.ends('invalid', 'upgrade rollback cache');
-  expect(refused.message).toContain('the ACL user "tenant" cannot be carried over');
+  expect(refused.message).toContain('the ACL user "tenant" cannot be copied');
   expect(await green('-h', 'cache', 'incr', 'counter')).toBe('1');
   expect(savedOnGreen).toBe('default\nearly\nleaver');
   expect(settingsOnGreen).toMatchObject({ 'maxmemory-policy': 'allkeys-lru', 'lazyfree-lazy-expire': 'yes' });
 
   const { warnings } = await rollwright.ends('complete', 'upgrade rollback cache --force');
-  expect(warnings.join('\n')).toContain('the ACL user "tenant" cannot be carried over');
+  expect(warnings.join('\n')).toContain('the ACL user "tenant" cannot be copied');
   expect(warnings.filter((warning) => warning.includes('keeps its own value'))).toEqual([]);
   const as = (user: string, password: string, ...words: string[]) => blue('--user', user, '--pass', password, ...words);
   expect(await as('late', 'late', 'set', 'a', '1')).toBe('OK');

@@ -66,7 +66,7 @@ test('anything but one primary with its own replicas is refused', async ({ clust
   await refused(start(NEW_REDIS, 'main'), 'a replica outside statefulset/main', podIP);
   await refused(start(NEW_REDIS, 'outside'), 'has no primary: pod/outside-0 is a replica of main');
   await replica('replicaof', '127.0.0.1', '0');
-  await refused(start(NEW_REDIS, 'main'), 'not in step with pod/main-0');
+  await refused(start(NEW_REDIS, 'main'), 'not in sync with pod/main-0');
   await replica('replicaof', 'no', 'one');
   await refused(start(NEW_REDIS, 'main'), 'several primaries (pod/main-0, pod/main-1)');
 });

@@ -1,13 +1,13 @@
 import type { Container, PodSpec } from 'kubernetes-types/core/v1.js';
 
-const USUAL_PORT = 11222;
+const DEFAULT_PORT = 11222;
 
 export function engineContainer({ containers }: PodSpec = { containers: [] }): Container | undefined {
   const isEngine = ({ name, image, ports = [] }: Container) =>
-    /infinispan|datagrid/.test(`${name} ${image}`) || ports.some(({ containerPort }) => containerPort === USUAL_PORT);
+    /infinispan|datagrid/.test(`${name} ${image}`) || ports.some(({ containerPort }) => containerPort === DEFAULT_PORT);
   return containers.length === 1 ? containers[0] : containers.find(isEngine);
 }
 
 export function portOf({ ports = [] }: Container): number {
-  return ports.find(({ name }) => name === 'infinispan' || name === 'hotrod')?.containerPort ?? USUAL_PORT;
+  return ports.find(({ name }) => name === 'infinispan' || name === 'hotrod')?.containerPort ?? DEFAULT_PORT;
 }

@@ -1,7 +1,7 @@
 // The encodings of Hot Rod 4.0.
 
 /** The reply has not all arrived. Nothing says how long one is, so reading it is the only way to find out. */
-export const SHORT = Symbol('short');
+export const INCOMPLETE = Symbol('short');
 
 export function vint(value: number): Buffer {
   const bytes: number[] = [];
@@ -21,7 +21,7 @@ export class Reader {
   constructor(private readonly buffer: Buffer) {}
 
   bytes(count: number): Buffer {
-    if (this.offset + count > this.buffer.length) throw SHORT;
+    if (this.offset + count > this.buffer.length) throw INCOMPLETE;
     this.offset += count;
     return this.buffer.subarray(this.offset - count, this.offset);
   }

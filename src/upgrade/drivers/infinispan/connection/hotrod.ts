@@ -4,12 +4,12 @@ import { messageOf } from '../../../../kube/errors.js';
 import { EngineError } from '../../driver.js';
 import type { Login } from '../../login.js';
 import { scramLogIn } from '../../scram.js';
-import { array, Reader, SHORT, vint } from './hotrod-wire.js';
+import { array, INCOMPLETE, Reader, vint } from './hotrod-wire.js';
 
 const [REQUEST, RESPONSE, VERSION, BASIC_CLIENT, ERROR] = [0xa0, 0xa1, 40, 1, 0x50];
 const [MECHANISMS, AUTHENTICATE] = [0x21, 0x23];
 const NO_MEDIA_TYPES = Buffer.of(0, 0);
-const LONGEST_SILENCE = 30_000;
+const RESPONSE_TIMEOUT = 30_000;
 
 export interface Request<T> {
   opcode: number;
@@ -21,7 +21,7 @@ export interface Request<T> {
   read(reader: Reader, status: number): T;
 }
 
-interface Waiting {
+interface PendingRequest {
   read: Request<unknown>['read'];
   resolve(value: never): void;
   reject(error: Error): void;
@@ -31,8 +31,8 @@ interface Waiting {
  * One Hot Rod connection, with many requests in flight. It is ours because the JavaScript client opens connections of
  * its own to the addresses in the topology, which cannot be reached from outside the cluster.
  */
-export class HotRod {
-  readonly #waiting = new Map<number, Waiting>();
+export class HotRodConnection {
+  readonly #waiting = new Map<number, PendingRequest>();
   #cancelTimeout = () => {};
   #unread: Buffer = Buffer.alloc(0);
   #unsent: Buffer[] = [];
@@ -100,7 +100,7 @@ export class HotRod {
 
   #restartTimeout(): void {
     this.#cancelTimeout();
-    this.#cancelTimeout = this.clock.after(LONGEST_SILENCE, () => this.close('it is silent'));
+    this.#cancelTimeout = this.clock.after(RESPONSE_TIMEOUT, () => this.close('it is silent'));
   }
 
   #receive(chunk: Buffer): void {
@@ -108,7 +108,7 @@ export class HotRod {
     try {
       while (this.#unread.length > 0) this.#unread = this.#unread.subarray(this.#settleOne(new Reader(this.#unread)));
     } catch (error) {
-      if (error !== SHORT) this.close(messageOf(error));
+      if (error !== INCOMPLETE) this.close(messageOf(error));
     }
     if (this.#waiting.size > 0) this.#restartTimeout();
     else this.#cancelTimeout();

@@ -1,6 +1,6 @@
 import type { Pod } from 'kubernetes-types/core/v1.js';
 import { type DriverContext, EngineError, podName } from '../../driver.js';
-import { givenPassword, type Login } from '../../login.js';
+import { type Login, passwordFromSecret } from '../../login.js';
 import { PodConfig } from '../../pod-config.js';
 import { engineContainer } from './container.js';
 
@@ -35,7 +35,7 @@ export async function loginFor({ client, namespace, auth }: DriverContext, pod: 
     : (known.find(({ groups }) => groups.includes('admin')) ?? known[0]);
   if (!auth?.secretName) return found && { user: found.user, password: found.password };
 
-  const given = await givenPassword(config, auth.secretName, auth.key);
+  const given = await passwordFromSecret(config, auth.secretName, auth.key);
   const secret = await config.entries('Secret', auth.secretName);
   // The Helm chart's "username" may only monitor, so it comes last.
   return { user: auth.user ?? found?.user ?? secret.get('username') ?? 'admin', password: given };

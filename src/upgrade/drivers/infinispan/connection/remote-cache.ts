@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { EngineError } from '../../driver.js';
-import type { HotRod, Request } from './hotrod.js';
+import type { HotRodConnection, Request } from './hotrod.js';
 import { array, type Reader, vint } from './hotrod-wire.js';
 
 const OPCODES = {
@@ -32,7 +32,7 @@ export interface Entry {
   lastUsed?: number | undefined;
 }
 
-export interface Keyed extends Entry {
+export interface KeyedEntry extends Entry {
   key: Buffer;
 }
 
@@ -69,13 +69,13 @@ function expiry({ expiresAt, maxIdleSeconds }: Entry, now: number): Buffer[] {
 /** A cache as one pod serves it. Keys and values are bytes in the cache's own encoding, so none is converted. */
 export class RemoteCache {
   private constructor(
-    private readonly connection: HotRod,
+    private readonly connection: HotRodConnection,
     private readonly cache: string,
     private readonly mediaTypes: Buffer,
     private readonly flags = 0,
   ) {}
 
-  static async open(connection: HotRod, cache: string): Promise<RemoteCache> {
+  static async open(connection: HotRodConnection, cache: string): Promise<RemoteCache> {
     const read = (reader: Reader) => {
       const types = Buffer.concat([reader.mediaType(), reader.mediaType()]);
       const [_version, opcodes] = [reader.byte(), reader.vint()];
@@ -122,7 +122,7 @@ export class RemoteCache {
   }
 
   /** With `keys`, the values are left empty. */
-  async *scan(batch: number, only?: 'keys'): AsyncGenerator<Keyed[], void> {
+  async *scan(batch: number, only?: 'keys'): AsyncGenerator<KeyedEntry[], void> {
     const [noParameters, withMetadata] = [Buffer.of(0), Buffer.of(1)];
     const filter = only ? [vint(2 * KEYS_ONLY.length), Buffer.from(KEYS_ONLY), noParameters] : [vint(ABSENT)];
     const start = [vint(ABSENT), ...filter, vint(batch), withMetadata];

@@ -28,20 +28,20 @@ interface Options {
 }
 
 /** The server knows who has logged in on a connection, and each has its own count of Digest requests. */
-interface Line {
+interface HttpConnection {
   socket: Duplex;
   sign?: Signer;
 }
 
 /** A path under /rest/v2, in which each name stays one segment. */
-export function path(parts: TemplateStringsArray, ...names: (string | number | bigint)[]): string {
+export function restPath(parts: TemplateStringsArray, ...names: (string | number | bigint)[]): string {
   return String.raw({ raw: parts }, ...names.map((name) => encodeURIComponent(String(name))));
 }
 
 /** One pod's REST endpoint. No request is sent twice, unless it was turned away for want of a login. */
-export class Rest {
-  readonly #idle: Line[] = [];
-  readonly #inTurn = pLimit(CONNECTIONS);
+export class RestClient {
+  readonly #idle: HttpConnection[] = [];
+  readonly #queue = pLimit(CONNECTIONS);
   #isClosed = false;
 
   constructor(
@@ -61,9 +61,9 @@ export class Rest {
   }
 
   async send(method: string, target: string, options: Options = {}): Promise<Reply> {
-    const reply = await this.#inTurn(async () => {
+    const reply = await this.#queue(async () => {
       if (method !== 'GET') await this.confirm();
-      return this.#onSomeLine(method, `/rest/v2${target}`, options);
+      return this.#sendOnAnyConnection(method, `/rest/v2${target}`, options);
     });
     if (reply.status < 300 || options.tolerate?.includes(reply.status)) return reply;
     const who = this.login ? `the user "${this.login.user}"` : 'no login';
@@ -86,26 +86,27 @@ export class Rest {
     for (const { socket } of this.#idle.splice(0)) socket.destroy();
   }
 
-  async #onSomeLine(method: string, uri: string, options: Options): Promise<Reply> {
-    let line = this.#idle.pop();
-    while (line && (line.socket.destroyed || line.socket.readableEnded)) line = this.#idle.pop();
+  async #sendOnAnyConnection(method: string, uri: string, options: Options): Promise<Reply> {
+    let connection = this.#idle.pop();
+    while (connection && (connection.socket.destroyed || connection.socket.readableEnded))
+      connection = this.#idle.pop();
     try {
-      line ??= { socket: (await this.dial()).on('error', () => {}) };
-      let reply = await this.#exchange(line, method, uri, options);
+      connection ??= { socket: (await this.dial()).on('error', () => {}) };
+      let reply = await this.#exchange(connection, method, uri, options);
       if (reply.status === 401 && this.login) {
-        line.sign = signerFor(reply.challenges, this.login);
-        reply = await this.#exchange(line, method, uri, options);
+        connection.sign = signerFor(reply.challenges, this.login);
+        reply = await this.#exchange(connection, method, uri, options);
       }
-      if (this.#isClosed) line.socket.destroy();
-      else this.#idle.push(line);
+      if (this.#isClosed) connection.socket.destroy();
+      else this.#idle.push(connection);
       return reply;
     } catch (error) {
-      line?.socket.destroy();
+      connection?.socket.destroy();
       throw unanswered(this.where, error);
     }
   }
 
-  async #exchange({ socket, sign }: Line, method: string, uri: string, options: Options) {
+  async #exchange({ socket, sign }: HttpConnection, method: string, uri: string, options: Options) {
     const { body, accept = JSON_TYPE, type = typeof body === 'string' ? 'text/plain' : JSON_TYPE } = options;
     const headers = {
       accept,

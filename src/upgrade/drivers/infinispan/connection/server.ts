@@ -4,17 +4,17 @@ import type { Clock } from '../../../../base/clock.js';
 import { type DriverContext, EngineError, podName, type Side, unanswered } from '../../driver.js';
 import type { Login } from '../../login.js';
 import { ConnectionPool } from '../../pool.js';
-import { HotRod } from './hotrod.js';
+import { HotRodConnection } from './hotrod.js';
 import { loginFor } from './login.js';
-import { Rest } from './rest.js';
+import { RestClient } from './rest.js';
 
 /** One run of one pod's server. */
 export class Server {
   readonly where: string;
-  readonly rest: Rest;
+  readonly rest: RestClient;
   readonly clock: Clock;
   readonly #dial: () => Promise<Duplex>;
-  #hotRod: Promise<HotRod> | undefined;
+  #hotRod: Promise<HotRodConnection> | undefined;
 
   constructor(
     { dial, confirm, clock }: DriverContext,
@@ -26,11 +26,11 @@ export class Server {
     this.clock = clock;
     // The fence admits loopback. It could not know the address of the operator's next pod.
     this.#dial = () => dial(pod, port, 'loopback');
-    this.rest = new Rest(this.where, this.#dial, login, confirm);
+    this.rest = new RestClient(this.where, this.#dial, login, confirm);
   }
 
   /** After a failure, the next call connects anew. */
-  async hotRod(): Promise<HotRod> {
+  async hotRod(): Promise<HotRodConnection> {
     const open = await this.#hotRod?.catch(() => undefined);
     if (open?.isOpen) return open;
     this.#hotRod = this.#connect();
@@ -45,11 +45,11 @@ export class Server {
     );
   }
 
-  async #connect(): Promise<HotRod> {
+  async #connect(): Promise<HotRodConnection> {
     const socket = await this.#dial().catch((error: unknown) => {
       throw unanswered(this.where, error);
     });
-    const connection = new HotRod(this.where, socket, this.clock);
+    const connection = new HotRodConnection(this.where, socket, this.clock);
     await connection.logIn(this.login).catch((error: unknown) => {
       connection.close();
       throw error;
@@ -62,7 +62,7 @@ export class Server {
 export type Cluster = [Server, ...Server[]];
 
 /** Changes whenever one of the pod's containers restarts. */
-export function runOf({ metadata, status }: Pod): string {
+export function podRunId({ metadata, status }: Pod): string {
   return [metadata?.uid, ...(status?.containerStatuses ?? []).map(({ containerID }) => containerID)].join();
 }
 
@@ -71,9 +71,9 @@ export class Servers {
   // A server connects when it is used, and again after a failure.
   readonly #pool = new ConnectionPool<Server>({ isOpen: () => true, close: (server) => server.close() });
 
-  constructor(private readonly surroundings: DriverContext) {}
+  constructor(private readonly context: DriverContext) {}
 
-  /** It takes every pod, since each holds a part of the data and a link of its own. */
+  /** It takes every pod, since each holds a part of the data and a remote store of its own. */
   async of({ name, pods, statefulSet }: Side, port: number): Promise<Cluster> {
     const desired = statefulSet.spec?.replicas ?? 1;
     const running = pods.filter(({ status }) => status?.phase === 'Running');
@@ -83,7 +83,7 @@ export class Servers {
   }
 
   keepOnly(pods: readonly Pod[]): void {
-    this.#pool.keepOnly(pods.map(runOf));
+    this.#pool.keepOnly(pods.map(podRunId));
   }
 
   close(): void {
@@ -92,8 +92,8 @@ export class Servers {
 
   #server(pod: Pod, port: number): Promise<Server> {
     return this.#pool.acquire(
-      runOf(pod),
-      async () => new Server(this.surroundings, pod, port, await loginFor(this.surroundings, pod)),
+      podRunId(pod),
+      async () => new Server(this.context, pod, port, await loginFor(this.context, pod)),
     );
   }
 }

@@ -6,7 +6,7 @@ import { servicesOf } from '../../../routing.js';
 import { isText, type Side } from '../../driver.js';
 import { delay } from '../../timing.js';
 import type { Cluster } from '../connection/server.js';
-import type { Setup } from '../notes.js';
+import type { FenceSetup } from '../notes.js';
 import { connectionsTo, isLoopback } from './clients.js';
 import { containerPortOf, probeSources } from './probes.js';
 
@@ -14,10 +14,14 @@ import { containerPortOf, probeSources } from './probes.js';
 // addresses can write to a fenced side for as long as it is led there.
 
 /** The connections of a command that has just ended take a moment to close. */
-const CLOSING = 1000;
+const RECHECK_DELAY = 1000;
 
 /** kube-proxy gives traffic from outside the address of the node that it came in by. */
-export function exposuresOf(side: Pick<Side, 'name' | 'statefulSet'>, services: Service[], setup: Setup): string[] {
+export function externalExposures(
+  side: Pick<Side, 'name' | 'statefulSet'>,
+  services: Service[],
+  setup: FenceSetup,
+): string[] {
   const pod = side.statefulSet.spec?.template.spec;
   const isFenced = (port: number | string) => !setup.unfencedPorts.includes(containerPortOf(side, port));
   const leadsIn = ({ port, targetPort = port }: ServicePort) => isFenced(targetPort);
@@ -35,20 +39,20 @@ export function exposuresOf(side: Pick<Side, 'name' | 'statefulSet'>, services: 
 }
 
 /** A load balancer, or a client that knows a node, may stay with the old side for longer than the switch waits. */
-export async function nodeBypasses(client: Client, side: Side, setup: Setup): Promise<string[]> {
+export async function nodeAddressErrors(client: Client, side: Side, setup: FenceSetup): Promise<string[]> {
   if (probeSources(side, setup).length === 0) return [];
   const namespace = side.statefulSet.metadata?.namespace;
   const { items } = await client.list<Service>({ resource: KNOWN.Service, namespace });
-  return exposuresOf(side, servicesOf(items, side.pods), setup).map(
+  return externalExposures(side, servicesOf(items, side.pods), setup).map(
     (exposure) =>
       `${exposure}, so REST clients can arrive from a node's address, which the fence admits for the probes, and lose writes; change that until the upgrade has ended, or first point all HTTP probes at the metrics endpoint's port`,
   );
 }
 
 /** For the preflight, when no other rollwright is connected. Ours name no library, and one to each pod is Hot Rod. */
-export async function loopbackBypasses(cluster: Cluster, setup: Setup): Promise<string[]> {
+export async function loopbackClientErrors(cluster: Cluster, setup: FenceSetup): Promise<string[]> {
   await Promise.all(cluster.map((server) => server.hotRod()));
-  const look = () =>
+  const findPods = () =>
     Promise.all(
       cluster.map(async (server) => {
         const local = (await connectionsTo(server)).filter(
@@ -58,9 +62,9 @@ export async function loopbackBypasses(cluster: Cluster, setup: Setup): Promise<
         return local.some(({ library }) => library) || hotRod.length > 1 ? [server.where] : [];
       }),
     );
-  if ((await look()).flat().length === 0) return [];
-  await delay(cluster[0].clock, CLOSING);
-  const pods = (await look()).flat();
+  if ((await findPods()).flat().length === 0) return [];
+  await delay(cluster[0].clock, RECHECK_DELAY);
+  const pods = (await findPods()).flat();
   if (pods.length === 0) return [];
   return [
     `a client reaches ${enumerate(pods, 5)} over loopback, through a sidecar or a port-forward, which the fence admits, so its writes would be lost; have it connect through the Service`,

@@ -5,7 +5,7 @@ import type { Cluster, Server } from '../connection/server.js';
 
 const CLIENTS_FOLLOW = 'rollwright.dev/clients-follow';
 /** Milliseconds. A REST connection looks like Hot Rod until its first request, and a client that reconnects has two. */
-const LASTING = 1000;
+const RECHECK_DELAY = 1000;
 
 interface Connection {
   principal?: string | null;
@@ -66,15 +66,21 @@ function hostsOnAll([first = [], ...others]: readonly Client[][]): string[] {
  * The Java client goes back to its Service only when it cannot connect to any pod that it has learned of, and a fenced
  * pod still accepts a connection before it ends it. Such a client gives itself away by staying connected to every pod.
  */
-export async function stickyClients(cluster: Cluster, blue: Side, green: Side | undefined): Promise<string[]> {
+export async function topologyAwareClientErrors(
+  cluster: Cluster,
+  blue: Side,
+  green: Side | undefined,
+): Promise<string[]> {
   if (cluster.length < 2 || blue.statefulSet.metadata?.annotations?.[CLIENTS_FOLLOW] === 'true') return [];
-  const look = () =>
+  const listHotRodClients = () =>
     Promise.all(cluster.map(async (server) => (await clientsOf(server, green)).filter(({ isHotRod }) => isHotRod)));
-  const before = await look();
+  const before = await listHotRodClients();
   if (hostsOnAll(before).length === 0) return [];
-  await delay(cluster[0].clock, LASTING);
+  await delay(cluster[0].clock, RECHECK_DELAY);
   const known = new Set(before.flat().map(({ address }) => address));
-  const hosts = hostsOnAll((await look()).map((clients) => clients.filter(({ address }) => known.has(address))));
+  const hosts = hostsOnAll(
+    (await listHotRodClients()).map((clients) => clients.filter(({ address }) => known.has(address))),
+  );
   if (hosts.length === 0) return [];
   return [
     `the Hot Rod clients at ${enumerate(hosts, 5)} seem to address pods, and would never leave blue; give them client_intelligence=BASIC, or annotate statefulset/${blue.name} with ${CLIENTS_FOLLOW}=true if they have that`,

@@ -1,7 +1,7 @@
 import type { Side } from '../../driver.js';
-import { path } from '../connection/rest.js';
+import { restPath } from '../connection/rest.js';
 import type { Cluster, Server } from '../connection/server.js';
-import type { Setup } from '../notes.js';
+import type { FenceSetup } from '../notes.js';
 import { addressesOf, clientsOf } from './clients.js';
 import { cidrOf, probeSources } from './probes.js';
 
@@ -26,7 +26,7 @@ export const ALL_BUT_LOOPBACK: readonly string[] = [
 ];
 
 const isRest = (connector: string) => connector.startsWith('REST-');
-const filterOf = (connector: string) => path`/server/connectors/${connector}/ip-filter`;
+const filterOf = (connector: string) => restPath`/server/connectors/${connector}/ip-filter`;
 
 function admitOnly({ rest }: Server, connector: string, cidrs: readonly string[]): Promise<unknown> {
   const body: Rule[] = [
@@ -44,14 +44,19 @@ export async function rulesOf({ rest }: Server, connector: string): Promise<Rule
 const isOurs = ({ type, cidr }: Rule) => type === 'REJECT' && (cidr === ALL_BUT_LOOPBACK[0] || cidr === '0.0.0.0/0');
 
 /** `partly` is what a crash in between leaves, or a pod that has not heard of it. */
-export async function fenceOn(cluster: Cluster, { connectors }: Setup): Promise<'up' | 'down' | 'partly'> {
+export async function fenceStateOf(cluster: Cluster, { connectors }: FenceSetup): Promise<'up' | 'down' | 'partly'> {
   const filters = await Promise.all(cluster.flatMap((server) => connectors.map((name) => rulesOf(server, name))));
   const raised = filters.filter((rules) => rules.some(isOurs)).length;
   return raised === 0 ? 'down' : raised === filters.length ? 'up' : 'partly';
 }
 
 /** On a shared port every new connection must pass the filter of REST too, so the other side's pods are in both. */
-export async function raiseFence([server]: Cluster, side: Side, other: Side | undefined, setup: Setup): Promise<void> {
+export async function raiseFence(
+  [server]: Cluster,
+  side: Side,
+  other: Side | undefined,
+  setup: FenceSetup,
+): Promise<void> {
   const admitted = (connector: string) => [
     ...addressesOf(other).map(cidrOf),
     ...(isRest(connector) ? probeSources(side, setup) : []),
@@ -60,7 +65,7 @@ export async function raiseFence([server]: Cluster, side: Side, other: Side | un
 }
 
 /** It first ends all Hot Rod connections, since a former holder of the Lease may still be copying over one. */
-export async function lowerFence([{ rest }]: Cluster, { connectors }: Setup): Promise<void> {
+export async function lowerFence([{ rest }]: Cluster, { connectors }: FenceSetup): Promise<void> {
   const body: Rule[] = ['0.0.0.0/0', '::/0'].map((cidr) => ({ type: 'REJECT', cidr }));
   const lower = async (connector: string) => {
     if (!isRest(connector)) await rest.send('POST', filterOf(connector), { body });
@@ -73,12 +78,12 @@ export async function lowerFence([{ rest }]: Cluster, { connectors }: Setup): Pr
  * A client that has a node's address passes for a probe. Only a filter can end its connection, so
  * probes are shut out for a moment. Resolves to the number of such clients.
  */
-export async function evictPastFence(
+export async function evictNodeClients(
   cluster: Cluster,
   side: Side,
   other: Side | undefined,
   port: number,
-  setup: Setup,
+  setup: FenceSetup,
 ): Promise<number> {
   const lists = await Promise.all(cluster.map((server) => clientsOf(server, other)));
   const clients = lists.flat().filter((client) => !client.isProbe && client.port === port);

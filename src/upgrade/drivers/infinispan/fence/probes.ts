@@ -2,7 +2,7 @@ import { isIPv4 } from 'node:net';
 import type { Probe } from 'kubernetes-types/core/v1.js';
 import type { Side } from '../../driver.js';
 import { engineContainer } from '../connection/container.js';
-import type { Setup } from '../notes.js';
+import type { FenceSetup } from '../notes.js';
 import { addressesOf } from './clients.js';
 
 type Spec = Pick<Side, 'statefulSet'>;
@@ -17,7 +17,7 @@ export function containerPortOf({ statefulSet }: Spec, port: number | string): n
 }
 
 /** The probes that go through the filter. Only the liveness and readiness probes run all the time. */
-export function fencedProbes(side: Spec, setup: Pick<Setup, 'unfencedPorts'>, which: 'all' | 'periodic'): Probe[] {
+export function fencedProbes(side: Spec, setup: Pick<FenceSetup, 'unfencedPorts'>, which: 'all' | 'periodic'): Probe[] {
   const { livenessProbe, readinessProbe, startupProbe } = engineContainer(side.statefulSet.spec?.template.spec) ?? {};
   return [livenessProbe, readinessProbe, which === 'all' ? startupProbe : undefined].flatMap((probe) =>
     probe?.httpGet && !setup.unfencedPorts.includes(containerPortOf(side, probe.httpGet.port)) ? [probe] : [],
@@ -25,7 +25,7 @@ export function fencedProbes(side: Spec, setup: Pick<Setup, 'unfencedPorts'>, wh
 }
 
 /** A probe comes from the node's own address, or from its address in the pods' network, which is usually the first. */
-export function probeSources(side: Side, setup: Setup): string[] {
+export function probeSources(side: Side, setup: FenceSetup): string[] {
   if (fencedProbes(side, setup, 'all').length === 0) return [];
   const nodes = side.pods.flatMap(
     ({ status }) => status?.hostIPs?.flatMap(({ ip }) => ip ?? []) ?? status?.hostIP ?? [],

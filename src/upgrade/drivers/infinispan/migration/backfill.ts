@@ -1,9 +1,9 @@
 import type { Clock } from '../../../../base/clock.js';
-import { fingerprint, type Keyed, RemoteCache } from '../connection/remote-cache.js';
+import { fingerprint, type KeyedEntry, RemoteCache } from '../connection/remote-cache.js';
 import type { Cluster } from '../connection/server.js';
 import type { CopyState } from '../notes.js';
 import { cachesOn, createMissingCaches, sizeOf } from './definitions.js';
-import { linksOf } from './remote-store.js';
+import { remoteStoresOf } from './remote-store.js';
 
 // The server's own `sync-data` writes what it read a while before. That brings back a key which was removed meanwhile,
 // and gives one that was written meanwhile its old lifespan. So each entry is read through green and written again there,
@@ -11,12 +11,12 @@ import { linksOf } from './remote-store.js';
 
 const BATCH = 500;
 /** In milliseconds. In between, the reconciler can change its mind. */
-export const SLICE = 2000;
+export const SLICE_DURATION = 2000;
 
 /** The copy of one cache, which lasts over many slices. */
 interface Pass {
   cache: string;
-  keys: AsyncGenerator<Keyed[], void>;
+  keys: AsyncGenerator<KeyedEntry[], void>;
   source: RemoteCache;
   targets: RemoteCache[];
   isLinked: boolean;
@@ -28,7 +28,7 @@ interface Pass {
  * Writes an entry again as it is, and resolves to whether it did. A write by REST in between leaves the version as it was,
  * so it shows only in what was replaced, and is then put back.
  */
-export async function rewrite(
+export async function rewriteEntry(
   target: Pick<RemoteCache, 'get' | 'replace'> | undefined,
   key: Buffer,
   now: () => number,
@@ -46,18 +46,18 @@ export async function rewrite(
   return false;
 }
 
-/** Where a pod has lost its link, the key's primary owner may not see blue's entry, or may be alone in seeing it. */
+/** Where a pod has lost its remote store, the key's primary owner may not see blue's entry, or may be alone in seeing it. */
 async function merge({ source, targets }: Pass, key: Buffer, now: () => number): Promise<void> {
-  for (const target of targets) if (await rewrite(target, key, now)) return;
+  for (const target of targets) if (await rewriteEntry(target, key, now)) return;
   const entry = await source.get(key);
   if (entry) await targets[0]?.putIfAbsent(key, entry, now());
 }
 
-async function begin([blue]: Cluster, green: Cluster, cache: string, hasDeadLink: boolean): Promise<Pass> {
+async function begin([blue]: Cluster, green: Cluster, cache: string, hasBrokenStore: boolean): Promise<Pass> {
   await createMissingCaches(blue, green[0]);
   const source = await RemoteCache.open(await blue.hotRod(), cache);
   const targets = await Promise.all(green.map(async (server) => RemoteCache.open(await server.hotRod(), cache)));
-  const isLinked = !hasDeadLink && (await linksOf(green, [cache])).get(cache)?.length === green.length;
+  const isLinked = !hasBrokenStore && (await remoteStoresOf(green, [cache])).get(cache)?.length === green.length;
   return {
     cache,
     keys: source.scan(BATCH, 'keys'),
@@ -69,8 +69,8 @@ async function begin([blue]: Cluster, green: Cluster, cache: string, hasDeadLink
   };
 }
 
-/** Makes every one of blue's entries in the linked caches green's own. A cache that was half done is begun again, which does no harm. */
-export class Copier {
+/** Copies blue's entries into green's read-through caches. One that was half done is begun again, which does no harm. */
+export class Backfill {
   #pass: (Pass & { incarnation: string }) | undefined;
 
   constructor(
@@ -78,7 +78,7 @@ export class Copier {
     private readonly now: () => number,
   ) {}
 
-  /** `incarnation` is green's. After a restart it may have lost what it was given, so the copy starts over. */
+  /** `incarnation` is green's run id. After a restart it may have lost what it was given, so the copy starts over. */
   async slice(
     blue: Cluster,
     green: Cluster,
@@ -87,7 +87,7 @@ export class Copier {
     incarnation: string,
     state: CopyState | undefined,
   ): Promise<CopyState> {
-    const deadline = this.clock.monotonic() + SLICE;
+    const deadline = this.clock.monotonic() + SLICE_DURATION;
     const caches = (await cachesOn(blue[0])).filter((cache) => linked.includes(cache));
     const first = state?.incarnation === incarnation ? (state.cache ?? '') : '';
     for (const [index, cache] of caches.entries()) {
@@ -112,7 +112,7 @@ export class Copier {
       if (!keys) return true;
       await Promise.all(
         keys.map(({ key }, i) =>
-          isLinked ? rewrite(targets[i % targets.length], key, this.now) : merge(pass, key, this.now),
+          isLinked ? rewriteEntry(targets[i % targets.length], key, this.now) : merge(pass, key, this.now),
         ),
       );
       pass.copied += keys.length;

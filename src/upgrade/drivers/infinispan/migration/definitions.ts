@@ -1,5 +1,5 @@
 import { EngineError } from '../../driver.js';
-import { path } from '../connection/rest.js';
+import { restPath } from '../connection/rest.js';
 import type { Server } from '../connection/server.js';
 
 // What a remote store does not carry: schemas, the caches' configurations, scripts, and counters.
@@ -16,20 +16,20 @@ export async function cachesOn({ rest }: Server): Promise<string[]> {
 }
 
 export async function configurationOf({ rest }: Server, cache: string): Promise<object> {
-  const named = await rest.json<Record<string, object>>(path`/caches/${cache}?action=config`);
+  const named = await rest.json<Record<string, object>>(restPath`/caches/${cache}?action=config`);
   return named[cache] ?? named;
 }
 
 /** For a message on progress, so an answer that takes too long is left out. */
 export function sizeOf({ rest }: Server, cache: string): Promise<string> {
-  return rest.send('GET', path`/caches/${cache}?action=size`, { timeLimit: 3000 }).then(
+  return rest.send('GET', restPath`/caches/${cache}?action=size`, { timeLimit: 3000 }).then(
     ({ body }) => ` of ${body}`,
     () => '',
   );
 }
 
 export async function hasEntries({ rest }: Server, cache: string): Promise<boolean> {
-  const { body } = await rest.send('GET', path`/caches/${cache}?action=keys&limit=1`);
+  const { body } = await rest.send('GET', restPath`/caches/${cache}?action=keys&limit=1`);
   return !/^\s*\[\s*\]\s*$/.test(body);
 }
 
@@ -40,12 +40,12 @@ export async function copySchemas(from: Server, to: Server): Promise<string[]> {
     to.rest.json<Schema[]>('/schemas'),
   ]);
   const copy = async ({ name }: Schema) => {
-    const read = ({ rest }: Server) => rest.send('GET', path`/schemas/${name}`, { accept: 'text/plain' });
+    const read = ({ rest }: Server) => rest.send('GET', restPath`/schemas/${name}`, { accept: 'text/plain' });
     const [{ body }, old] = await Promise.all([
       read(from),
       present.some((one) => one.name === name) ? read(to) : undefined,
     ]);
-    if (body !== old?.body) await to.rest.send('PUT', path`/schemas/${name}`, { body });
+    if (body !== old?.body) await to.rest.send('PUT', restPath`/schemas/${name}`, { body });
   };
   await Promise.all(schemas.map(copy));
   // A schema is stored, with a 200, even if it is invalid. It may also be so only until what it imports has come.
@@ -58,7 +58,7 @@ export async function copySchemas(from: Server, to: Server): Promise<string[]> {
 export async function createMissingCaches(from: Server, to: Server): Promise<void> {
   const [wanted, present] = await Promise.all([cachesOn(from), cachesOn(to)]);
   for (const cache of wanted.filter((name) => !present.includes(name)))
-    await to.rest.send('POST', path`/caches/${cache}`, { body: await configurationOf(from, cache) });
+    await to.rest.send('POST', restPath`/caches/${cache}`, { body: await configurationOf(from, cache) });
 }
 
 async function tasksOn({ rest }: Server): Promise<string[]> {
@@ -71,12 +71,15 @@ export async function copyScripts(from: Server, to: Server): Promise<string[]> {
   const copy = async (name: string) => {
     // The tasks' own endpoint reads a script in a way that blocks one of the server's event loops.
     const read = ({ rest }: Server) =>
-      rest.send('GET', path`/caches/___script_cache/${name}`, { accept: 'text/plain', tolerate: [404] });
+      rest.send('GET', restPath`/caches/___script_cache/${name}`, { accept: 'text/plain', tolerate: [404] });
     const [script, old] = await Promise.all([read(from), read(to)]);
     if (script.status === 404)
       return present.includes(name) ? [] : `${to.where} lacks the task "${name}"; put its jar in the image`;
     if (old.status === 200 && old.body === script.body) return [];
-    const { status, body } = await to.rest.send('PUT', path`/tasks/${name}`, { body: script.body, tolerate: [400] });
+    const { status, body } = await to.rest.send('PUT', restPath`/tasks/${name}`, {
+      body: script.body,
+      tolerate: [400],
+    });
     return status === 400 ? `${to.where} rejects the script "${name}": ${body}` : [];
   };
   return (await Promise.all(wanted.map(copy))).flat();
@@ -87,21 +90,21 @@ export function countersOn({ rest }: Server): Promise<string[]> {
 }
 
 async function counterValue({ rest, where }: Server, name: string): Promise<bigint> {
-  const { body } = await rest.send('GET', path`/counters/${name}`, { accept: 'text/plain' });
+  const { body } = await rest.send('GET', restPath`/counters/${name}`, { accept: 'text/plain' });
   if (!/^-?\d+$/.test(body)) throw new EngineError(`${where} gives no number for the counter "${name}"`);
   return BigInt(body);
 }
 
 async function addTo({ rest }: Server, name: string, delta: bigint): Promise<void> {
   if (delta !== 0n)
-    await rest.send('POST', path`/counters/${name}?action=add&delta=${delta}`, { accept: 'text/plain' });
+    await rest.send('POST', restPath`/counters/${name}?action=add&delta=${delta}`, { accept: 'text/plain' });
 }
 
 /** Both sides must be fenced. It adds the difference, since a weak counter cannot be set. Resolves to the values. */
 export async function copyCounters(from: Server, to: Server): Promise<Map<string, bigint>> {
   const [wanted, present] = await Promise.all([countersOn(from), countersOn(to)]);
   const copy = async (name: string) => {
-    const counter = path`/counters/${name}`;
+    const counter = restPath`/counters/${name}`;
     if (!present.includes(name)) {
       // As text, since its bounds do not fit a JavaScript number.
       const { body } = await from.rest.send('GET', `${counter}/config`);
@@ -115,7 +118,7 @@ export async function copyCounters(from: Server, to: Server): Promise<Map<string
 }
 
 /** Adds to `to`, which serves, what has been counted on `from` since these values were copied. */
-export async function copyLateCounts(
+export async function copyLateIncrements(
   from: Server,
   to: Server,
   copied: ReadonlyMap<string, bigint> = new Map(),

@@ -2,13 +2,13 @@ import { createHash } from 'node:crypto';
 import { allDone } from '../../../../base/all-done.js';
 import type { Clock } from '../../../../base/clock.js';
 import { EngineError } from '../../driver.js';
-import type { HotRod } from '../connection/hotrod.js';
+import type { HotRodConnection } from '../connection/hotrod.js';
 import { type Entry, RemoteCache } from '../connection/remote-cache.js';
-import { path } from '../connection/rest.js';
+import { restPath } from '../connection/rest.js';
 import type { Cluster } from '../connection/server.js';
-import { fenceOn } from '../fence/ip-filter.js';
-import type { Setup } from '../notes.js';
-import { obstaclesIn, settingsOf } from '../preflight/caches.js';
+import { fenceStateOf } from '../fence/ip-filter.js';
+import type { FenceSetup } from '../notes.js';
+import { cacheErrors, flattenConfiguration } from '../preflight/caches.js';
 import { cachesOn, configurationOf, copySchemas, createMissingCaches, sizeOf } from './definitions.js';
 
 // A remote store fails every put to a Protobuf cache, so a cache that cannot be linked is copied before the switch, to a
@@ -19,7 +19,7 @@ const BATCH = 1000;
 const DIGEST_BYTES = 16;
 
 /** For each key on the target, as Latin-1, the state of the entry that it was given. Empty where that is not certain. */
-type Held = Map<string, string>;
+type TargetEntries = Map<string, string>;
 
 const digestOf = ({ value }: Entry) => createHash('sha256').update(value).digest().toString('latin1', 0, DIGEST_BYTES);
 
@@ -37,14 +37,14 @@ export class Mirror {
   /** What it is at, in words. None once a pass has ended. */
   backlog: string | undefined = 'the caches';
   bytes = 0;
-  readonly #held = new Map<string, Held>();
+  readonly #targetEntries = new Map<string, TargetEntries>();
   #pass: AsyncGenerator<string, void> | undefined;
 
   constructor(
     private readonly from: Cluster,
     private readonly to: Cluster,
     private readonly linked: readonly string[],
-    private readonly setup: Setup,
+    private readonly setup: FenceSetup,
     private readonly clock: Clock,
     private readonly now: () => number,
   ) {}
@@ -72,10 +72,10 @@ export class Mirror {
   /** Once the target serves: gives it what was written to the source after the last pass, unless it has a newer write. */
   async copyLateWrites(): Promise<void> {
     const [from, to] = await Promise.all([this.from[0].hotRod(), this.to[0].hotRod()]);
-    for (const [cache, held] of this.#held) {
+    for (const [cache, targetEntries] of this.#targetEntries) {
       const [source, target] = await Promise.all([RemoteCache.open(from, cache), RemoteCache.open(to, cache)]);
-      const carry = async (key: Buffer, entry: Entry | undefined) => {
-        const given = held.get(key.toString('latin1'));
+      const copyEntry = async (key: Buffer, entry: Entry | undefined) => {
+        const given = targetEntries.get(key.toString('latin1'));
         if (entry && given?.startsWith(writtenStateOf(entry))) return;
         if (given === undefined) return entry && target.putIfAbsent(key, entry, this.now());
         const current = await target.get(key);
@@ -84,12 +84,13 @@ export class Mirror {
           ? target.replace(key, current.version, entry, this.now())
           : target.removeIfUnmodified(key, current.version);
       };
-      const unseen = new Set([...held].flatMap(([name, state]) => (canExpire(state) ? [] : name)));
+      const unseen = new Set([...targetEntries].flatMap(([name, state]) => (canExpire(state) ? [] : name)));
       for await (const entries of source.scan(BATCH)) {
         for (const { key } of entries) unseen.delete(key.toString('latin1'));
-        await allDone(entries.map((entry) => carry(entry.key, entry)));
+        await allDone(entries.map((entry) => copyEntry(entry.key, entry)));
       }
-      for (const key of [...unseen].map((name) => Buffer.from(name, 'latin1'))) await carry(key, await source.get(key));
+      for (const key of [...unseen].map((name) => Buffer.from(name, 'latin1')))
+        await copyEntry(key, await source.get(key));
     }
   }
 
@@ -97,57 +98,57 @@ export class Mirror {
     const [[from], [to]] = [this.from, this.to];
     const connections = await Promise.all([from.hotRod(), to.hotRod()]);
     // Opening a side ends the connections to it. So a former holder of the Lease cannot write to one that serves.
-    if ((await fenceOn(this.to, this.setup)) !== 'up') throw new EngineError(`${to.where} is no longer fenced`);
+    if ((await fenceStateOf(this.to, this.setup)) !== 'up') throw new EngineError(`${to.where} is no longer fenced`);
     await copySchemas(from, to);
     await createMissingCaches(from, to);
     const [wanted, present] = await Promise.all([cachesOn(from), cachesOn(to)]);
     const caches = present.filter((cache) => !this.linked.includes(cache));
     for (const [index, cache] of caches.entries()) {
       if (wanted.includes(cache)) {
-        const total = this.#held.has(cache) ? '' : await sizeOf(from, cache);
-        for await (const count of this.#level(cache, ...connections))
+        const total = this.#targetEntries.has(cache) ? '' : await sizeOf(from, cache);
+        for await (const count of this.#syncCache(cache, ...connections))
           yield `cache "${cache}" (${index + 1} of ${caches.length}), ${count}${total} entries`;
-      } else if (obstaclesIn(settingsOf(await configurationOf(to, cache)), 1).length === 0) {
+      } else if (cacheErrors(flattenConfiguration(await configurationOf(to, cache)), 1).length === 0) {
         // The source has dropped it. One that only the target declares may have a store that is not ours to clear.
-        this.#held.delete(cache);
-        await to.rest.send('POST', path`/caches/${cache}?action=clear`);
+        this.#targetEntries.delete(cache);
+        await to.rest.send('POST', restPath`/caches/${cache}?action=clear`);
       }
     }
   }
 
   /** Yields the number of entries done. */
-  async *#level(cache: string, from: HotRod, to: HotRod): AsyncGenerator<number, void> {
+  async *#syncCache(cache: string, from: HotRodConnection, to: HotRodConnection): AsyncGenerator<number, void> {
     const [source, target] = await Promise.all([RemoteCache.open(from, cache), RemoteCache.open(to, cache)]);
-    const held: Held = this.#held.get(cache) ?? new Map();
-    if (!this.#held.has(cache)) {
+    const targetEntries: TargetEntries = this.#targetEntries.get(cache) ?? new Map();
+    if (!this.#targetEntries.has(cache)) {
       for await (const entries of target.scan(BATCH)) {
-        for (const entry of entries) held.set(entry.key.toString('latin1'), stateOf(entry));
+        for (const entry of entries) targetEntries.set(entry.key.toString('latin1'), stateOf(entry));
         yield 0;
       }
-      this.#held.set(cache, held);
+      this.#targetEntries.set(cache, targetEntries);
     }
-    const carry = async (key: Buffer, entry: Entry | undefined) => {
+    const copyEntry = async (key: Buffer, entry: Entry | undefined) => {
       const [name, print] = [key.toString('latin1'), entry && stateOf(entry)];
-      if (held.get(name) === print) return;
-      held.set(name, '');
+      if (targetEntries.get(name) === print) return;
+      targetEntries.set(name, '');
       await (entry ? target.put(key, entry, this.now()) : target.remove(key));
-      if (print) held.set(name, print);
-      else held.delete(name);
+      if (print) targetEntries.set(name, print);
+      else targetEntries.delete(name);
       this.bytes += key.length + (entry?.value.length ?? 0);
     };
 
-    const unseen = new Set(held.keys());
+    const unseen = new Set(targetEntries.keys());
     let count = 0;
     for await (const entries of source.scan(BATCH)) {
       for (const { key } of entries) unseen.delete(key.toString('latin1'));
-      await allDone(entries.map((entry) => carry(entry.key, entry)));
+      await allDone(entries.map((entry) => copyEntry(entry.key, entry)));
       count += entries.length;
       yield count;
     }
     // A scan may pass over an entry that is being written, so each is asked for before it is removed.
     const keys = [...unseen].map((name) => Buffer.from(name, 'latin1'));
     for (let first = 0; first < keys.length; first += BATCH) {
-      await allDone(keys.slice(first, first + BATCH).map(async (key) => carry(key, await source.get(key))));
+      await allDone(keys.slice(first, first + BATCH).map(async (key) => copyEntry(key, await source.get(key))));
       yield count;
     }
   }

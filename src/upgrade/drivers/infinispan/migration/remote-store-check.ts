@@ -4,17 +4,17 @@ import { EngineError } from '../../driver.js';
 import { type Entry, RemoteCache } from '../connection/remote-cache.js';
 import type { Cluster, Server } from '../connection/server.js';
 
-// A request for a link that fails leaves one that every pod reports as made, and that neither reads nor writes. Reading
+// A failed request for a remote store leaves one that every pod reports, and that neither reads nor writes. Reading
 // one of the user's keys would show that, but green would keep the value and miss blue's next write to it. So the proof
 // reads keys of our own, which no listener is told of.
 
-/** A pod uses its own link only for keys that it owns, and the server does not say who would own a new one. */
+/** A pod uses its own remote store only for keys that it owns, and the server does not say who would own a new one. */
 const KEYS_FOR_EACH_OTHER_POD = 12;
 /** In case this process dies before it has removed them. */
 const LIFESPAN = 30_000;
 
-/** The pods of green that cannot read from blue through their link. */
-export async function podsWithDeadLink([blue]: Cluster, green: Cluster, cache: string): Promise<Server[]> {
+/** The pods of green that cannot read from blue through their remote store. */
+export async function podsWithBrokenRemoteStore([blue]: Cluster, green: Cluster, cache: string): Promise<Server[]> {
   const open = async (server: Server) => (await RemoteCache.open(await server.hotRod(), cache)).withoutEvents();
   const [source, readers] = await Promise.all([open(blue), Promise.all(green.map(open))]);
   const keys = Array.from({ length: 1 + KEYS_FOR_EACH_OTHER_POD * (green.length - 1) }, () =>
@@ -33,10 +33,10 @@ export async function podsWithDeadLink([blue]: Cluster, green: Cluster, cache: s
     // A cache that is full may have evicted some.
     const kept = await found(source);
     if (!kept.includes(true))
-      throw new EngineError(`the cache "${cache}" keeps no new entry, so its link cannot be tested`);
+      throw new EngineError(`the cache "${cache}" keeps no new entry, so its remote store cannot be tested`);
     return green.filter((_, pod) => kept.some((isKept, key) => isKept && !seen[pod]?.[key]));
   } finally {
-    // Blue comes first, since its listeners would hear of a removal that came through the link.
+    // Blue comes first, since its listeners would hear of a removal that came through the remote store.
     for (const side of [source, ...readers.slice(0, 1)]) await allDone(keys.map((key) => side.remove(key)));
   }
 }

@@ -1,21 +1,23 @@
 import { EngineError } from '../../driver.js';
-import { path } from '../connection/rest.js';
+import { restPath } from '../connection/rest.js';
 import type { Cluster, Server } from '../connection/server.js';
 import { cachesOn } from './definitions.js';
-import { podsWithDeadLink } from './remote-store-check.js';
+import { podsWithBrokenRemoteStore } from './remote-store-check.js';
 
-// A link is a remote store on each of green's pods: it reads from blue what green lacks, and writes to both. One that
+// A remote store on each of green's pods links a cache to blue: it reads what green lacks, and writes to both. One that
 // is declared in a cache's configuration can never be taken out again, so ours is added at run time.
 
 /** For each of green's caches, the pods on which it is linked. */
-export type Links = ReadonlyMap<string, readonly Server[]>;
+export type RemoteStores = ReadonlyMap<string, readonly Server[]>;
 
-const linkOf = (cache: string) => path`/caches/${cache}/rolling-upgrade/source-connection`;
+const sourceConnectionPath = (cache: string) => restPath`/caches/${cache}/rolling-upgrade/source-connection`;
 
 /** HEAD would speak for the whole cluster, and says no when only some pods are linked. */
-export async function linksOf(cluster: Cluster, caches: readonly string[]): Promise<Links> {
+export async function remoteStoresOf(cluster: Cluster, caches: readonly string[]): Promise<RemoteStores> {
   const linked = async (cache: string) => {
-    const replies = await Promise.all(cluster.map(({ rest }) => rest.send('GET', linkOf(cache), { tolerate: [404] })));
+    const replies = await Promise.all(
+      cluster.map(({ rest }) => rest.send('GET', sourceConnectionPath(cache), { tolerate: [404] })),
+    );
     return [cache, cluster.filter((_, i) => replies[i]?.status === 200)] as const;
   };
   return new Map(await Promise.all(caches.map(linked)));
@@ -37,47 +39,48 @@ async function connect(from: Server, to: Server, cache: string, host: string, po
       }),
   };
   const store = { cache, shared: true, segmented: false, ...(!isNew && { 'raw-values': true }), properties };
-  await to.rest.send('POST', linkOf(cache), {
+  await to.rest.send('POST', sourceConnectionPath(cache), {
     body: { 'remote-store': { ...store, 'remote-server': [{ host, port }] } },
     tolerate: [304],
   });
 }
 
-/** It does nothing where only some pods have the link. */
-async function unlink([{ rest }]: Cluster, cache: string): Promise<void> {
-  await rest.send('DELETE', linkOf(cache), { tolerate: [304] });
+/** It does nothing where only some pods have the remote store. */
+async function removeRemoteStore([{ rest }]: Cluster, cache: string): Promise<void> {
+  await rest.send('DELETE', sourceConnectionPath(cache), { tolerate: [304] });
 }
 
-/** Resolves once each of green's pods has read from blue. A link can be made anew only while green's cache is empty. */
-export async function ensureLink(
+/** Resolves once each of green's pods has read from blue. A store can be added again only while green's cache is empty. */
+export async function ensureRemoteStore(
   blue: Cluster,
   green: Cluster,
   cache: string,
   host: string,
   port: number,
 ): Promise<void> {
-  const isLinked = (await linksOf(green, [cache])).get(cache)?.length === green.length;
-  if (isLinked && (await podsWithDeadLink(blue, green, cache)).length === 0) return;
-  await unlink(green, cache);
+  const isLinked = (await remoteStoresOf(green, [cache])).get(cache)?.length === green.length;
+  if (isLinked && (await podsWithBrokenRemoteStore(blue, green, cache)).length === 0) return;
+  await removeRemoteStore(green, cache);
   await connect(blue[0], green[0], cache, host, port);
-  const [dead] = await podsWithDeadLink(blue, green, cache);
-  if (dead) throw new EngineError(`${dead.where} does not read the cache "${cache}" from blue through its link`);
+  const [dead] = await podsWithBrokenRemoteStore(blue, green, cache);
+  if (dead)
+    throw new EngineError(`${dead.where} does not read the cache "${cache}" from blue through its remote store`);
 }
 
-/** Why the links cannot be removed: the server does that only where every pod has one. */
-export function knotIn(cluster: Cluster, links: Links): string | undefined {
+/** Why the remote stores cannot be removed: the server does that only where every pod has one. */
+export function disconnectBlocker(cluster: Cluster, links: RemoteStores): string | undefined {
   const partial = [...links.values()].filter((pods) => pods.length < cluster.length);
   const pods = [...new Set(partial.flat())].map(({ where }) => where);
   if (pods.length === 0) return undefined;
-  return `a pod has restarted and lost its link, and Infinispan cannot disconnect only the others. Delete ${pods.join(', ')}, one at a time and each once the cluster is HEALTHY; every cache needs two owners or a file store for that`;
+  return `a pod has restarted and lost its remote store, and Infinispan cannot disconnect only the others. Delete ${pods.join(', ')}, one at a time and each once the cluster is HEALTHY; every cache needs two owners or a file store for that`;
 }
 
-/** Removes the links that can be, and throws if any stays. */
-export async function disconnect(cluster: Cluster): Promise<void> {
+/** Removes the remote stores that can be, and throws if any stays. */
+export async function disconnectSource(cluster: Cluster): Promise<void> {
   const [server] = cluster;
   const caches = await cachesOn(server);
-  await Promise.all(caches.map((cache) => unlink(cluster, cache)));
-  const links = await linksOf(cluster, caches);
+  await Promise.all(caches.map((cache) => removeRemoteStore(cluster, cache)));
+  const links = await remoteStoresOf(cluster, caches);
   if ([...links.values()].some((pods) => pods.length > 0))
-    throw new EngineError(knotIn(cluster, links) ?? `${server.where} keeps its link`);
+    throw new EngineError(disconnectBlocker(cluster, links) ?? `${server.where} keeps its remote store`);
 }

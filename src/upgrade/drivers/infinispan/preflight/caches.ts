@@ -3,13 +3,13 @@ import type { Cluster } from '../connection/server.js';
 import { cachesOn, configurationOf, hasEntries } from '../migration/definitions.js';
 
 /** Each field of a cache's configuration, as `distributed-cache.persistence.passivation=true`. */
-export function settingsOf(value: unknown, prefix = ''): string[] {
-  if (Array.isArray(value)) return value.flatMap((item) => settingsOf(item, prefix));
+export function flattenConfiguration(value: unknown, prefix = ''): string[] {
+  if (Array.isArray(value)) return value.flatMap((item) => flattenConfiguration(item, prefix));
   if (!isMap(value) || Object.keys(value).length === 0) return [`${prefix}=${isMap(value) ? '' : value}`];
-  return Object.entries(value).flatMap(([field, inner]) => settingsOf(inner, `${prefix}.${field}`));
+  return Object.entries(value).flatMap(([field, inner]) => flattenConfiguration(inner, `${prefix}.${field}`));
 }
 
-const OBSTACLES: readonly [RegExp, string][] = [
+const UNSUPPORTED: readonly [RegExp, string][] = [
   [
     /\.persistence\.(remote-store|.*\.shared=true)/,
     'has a shared or remote store, which both sides would write to; change its image in place',
@@ -24,7 +24,7 @@ const OBSTACLES: readonly [RegExp, string][] = [
  * With passivation a store is written to only on eviction. A simple cache takes none, nor does one with a max-idle, and
  * an index wraps its values.
  */
-const UNLINKABLE =
+const NO_REMOTE_STORE =
   /\.passivation=true|\.max-idle=[1-9]|\.simple-cache=true|\.indexing\.|\.encoding\..*=application\/x-protostream/;
 
 const has = (settings: readonly string[], pattern: RegExp) => settings.some((setting) => pattern.test(setting));
@@ -38,28 +38,28 @@ function encodingIn(settings: readonly string[]): (string | undefined)[] {
   return ['key', 'value'].map(typeOf);
 }
 
-export function isLinkable(settings: readonly string[]): boolean {
-  return encodingIn(settings).every(Boolean) && !has(settings, UNLINKABLE);
+export function supportsRemoteStore(settings: readonly string[]): boolean {
+  return encodingIn(settings).every(Boolean) && !has(settings, NO_REMOTE_STORE);
 }
 
-export function obstaclesIn(settings: readonly string[], pods: number): string[] {
+export function cacheErrors(settings: readonly string[], pods: number): string[] {
   return [
-    ...OBSTACLES.flatMap(([pattern, obstacle]) => (has(settings, pattern) ? obstacle : [])),
+    ...UNSUPPORTED.flatMap(([pattern, problem]) => (has(settings, pattern) ? problem : [])),
     ...(pods > 1 && has(settings, /\.(local|invalidation)-cache[.=]/)
       ? ['has other entries on each pod; make it a replicated or distributed cache, or remove it']
       : []),
   ];
 }
 
-export interface CacheJudgement {
+export interface CacheCheck {
   errors: string[];
-  linkable: string[];
+  readThroughCaches: string[];
 }
 
 /** Of blue's caches. Where green has them already, its configurations count too. */
-export async function judgeCaches(blue: Cluster, green?: Cluster): Promise<CacheJudgement> {
-  const judge = async (cache: string): Promise<CacheJudgement> => {
-    const read = async ([server]: Cluster) => settingsOf(await configurationOf(server, cache));
+export async function checkCaches(blue: Cluster, green?: Cluster): Promise<CacheCheck> {
+  const check = async (cache: string): Promise<CacheCheck> => {
+    const read = async ([server]: Cluster) => flattenConfiguration(await configurationOf(server, cache));
     const settings = await read(blue);
     const copy = green ? await read(green) : settings;
     const [old, fresh] = [encodingIn(settings), encodingIn(copy)];
@@ -68,14 +68,15 @@ export async function judgeCaches(blue: Cluster, green?: Cluster): Promise<Cache
     const about = (text: string) => `the cache "${cache}" ${text}`;
     return {
       errors: [
-        ...new Set([...obstaclesIn(settings, blue.length), ...obstaclesIn(copy, (green ?? blue).length)]),
+        ...new Set([...cacheErrors(settings, blue.length), ...cacheErrors(copy, (green ?? blue).length)]),
         ...(isRecoded ? ['has another encoding on green; keep it as it is'] : []),
         ...(isResp ? ['serves RESP, whose types Hot Rod cannot carry; empty it first'] : []),
       ].map(about),
-      linkable: cache !== 'respCache' && isLinkable(settings) && isLinkable(copy) ? [cache] : [],
+      readThroughCaches:
+        cache !== 'respCache' && supportsRemoteStore(settings) && supportsRemoteStore(copy) ? [cache] : [],
     };
   };
-  const found = await Promise.all((await cachesOn(blue[0])).map(judge));
-  const all = (part: keyof CacheJudgement) => found.flatMap((one) => one[part]);
-  return { errors: all('errors'), linkable: all('linkable') };
+  const found = await Promise.all((await cachesOn(blue[0])).map(check));
+  const all = (part: keyof CacheCheck) => found.flatMap((one) => one[part]);
+  return { errors: all('errors'), readThroughCaches: all('readThroughCaches') };
 }

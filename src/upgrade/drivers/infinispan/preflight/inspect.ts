@@ -3,27 +3,27 @@ import { enumerate } from '../../../../base/wording.js';
 import type { Client } from '../../../../kube/client.js';
 import { type EngineError, findings, type Inspection, isText, reasonOf, type Side } from '../../driver.js';
 import { engineContainer, portOf } from '../connection/container.js';
-import { path } from '../connection/rest.js';
+import { restPath } from '../connection/rest.js';
 import type { Cluster, Server, Servers } from '../connection/server.js';
-import { loopbackBypasses, nodeBypasses } from '../fence/bypass.js';
-import { stickyClients } from '../fence/clients.js';
+import { loopbackClientErrors, nodeAddressErrors } from '../fence/bypass.js';
+import { topologyAwareClientErrors } from '../fence/clients.js';
 import { rulesOf } from '../fence/ip-filter.js';
 import { fencedProbes } from '../fence/probes.js';
 import { countersOn } from '../migration/definitions.js';
-import type { Setup } from '../notes.js';
-import { membersOf } from '../status.js';
-import { judgeCaches } from './caches.js';
+import type { FenceSetup } from '../notes.js';
+import { clusterViewOf } from '../status.js';
+import { checkCaches } from './caches.js';
 
 const PROBE_SOURCES = 'rollwright.dev/probe-sources';
 const CIDR = /^[\da-f.:]+\/\d{1,3}$/i;
 const OLDEST = 15;
 
 /** An endpoint's filter would apply to all its connectors alike. The Helm chart's second one only serves metrics. */
-async function connectorsOn({ rest }: Server): Promise<Pick<Setup, 'connectors' | 'unfencedPorts'>> {
+async function connectorsOn({ rest }: Server): Promise<Pick<FenceSetup, 'connectors' | 'unfencedPorts'>> {
   const names = await rest.json<string[]>('/server/connectors');
   const isUnfenced = (endpoint: string) => names.includes(endpoint.replace(/^endpoint-/, 'REST-rest-'));
   const portOfEndpoint = async (name: string) =>
-    (await rest.json<{ port: number }>(path`/server/connectors/${name}`)).port;
+    (await rest.json<{ port: number }>(restPath`/server/connectors/${name}`)).port;
   return {
     connectors: names.filter((name) => !/^endpoint-|^REST-.*metrics$/.test(name)),
     unfencedPorts: await Promise.all(
@@ -32,7 +32,7 @@ async function connectorsOn({ rest }: Server): Promise<Pick<Setup, 'connectors' 
   };
 }
 
-function specObstacles(blue: Side, green: StatefulSet, setup: Setup): string[] {
+function specErrors(blue: Side, green: StatefulSet, setup: FenceSetup): string[] {
   const probes = fencedProbes(blue, setup, 'periodic');
   return [
     probes.some(({ httpGet }) => httpGet?.scheme === 'HTTPS') && 'its endpoint speaks TLS, which this driver does not',
@@ -44,17 +44,17 @@ function specObstacles(blue: Side, green: StatefulSet, setup: Setup): string[] {
   ].filter(isText);
 }
 
-async function examine(
+async function inspectCluster(
   client: Client,
   cluster: Cluster,
   blue: Side,
-  setup: Setup,
+  setup: FenceSetup,
 ): Promise<Pick<Inspection, 'errors' | 'warnings' | 'isClustered'>> {
   const [server] = cluster;
   const [{ version }, view, caches, counters, filters, hotRod] = await Promise.all([
     server.rest.json<{ version: string }>('/container'),
-    membersOf(cluster),
-    judgeCaches(cluster),
+    clusterViewOf(cluster),
+    checkCaches(cluster),
     countersOn(server),
     Promise.all(setup.connectors.map((name) => rulesOf(server, name))),
     server.hotRod().then(
@@ -70,17 +70,17 @@ async function examine(
     filters.flat().length > 0 && 'a connector has an IP filter, which the fence would replace; move it to the endpoint',
     hotRod,
     ...caches.errors,
-    ...(await stickyClients(cluster, blue, undefined)),
-    ...(await nodeBypasses(client, blue, setup)),
-    ...(hotRod ? [] : await loopbackBypasses(cluster, setup)),
+    ...(await topologyAwareClientErrors(cluster, blue, undefined)),
+    ...(await nodeAddressErrors(client, blue, setup)),
+    ...(hotRod ? [] : await loopbackClientErrors(cluster, setup)),
   ];
-  const linked = caches.linkable.map((name) => `"${name}"`);
+  const linked = caches.readThroughCaches.map((name) => `"${name}"`);
   const warnings = [
     'a Java Hot Rod client follows the switch only with client_intelligence=BASIC',
     linked.length > 0 &&
       `from the switch to the commit, writes to ${enumerate(linked, 5)} go through to blue, and fail while that is down`,
     counters.length > 0 &&
-      `counters are copied while writes stand still, so each of its ${counters.length} lengthens that`,
+      `counters are copied while writes are paused, so each of its ${counters.length} lengthens that`,
   ];
   return {
     errors: errors.filter(isText),
@@ -94,18 +94,18 @@ export async function inspect(client: Client, servers: Servers, blue: Side, gree
   const container = engineContainer(spec?.template.spec);
   const place = { port: container ? portOf(container) : 0, leader: spec?.ordinals?.start ?? 0, needsCleanup: true };
   const probeSources = metadata?.annotations?.[PROBE_SOURCES]?.split(/[\s,]+/).filter(Boolean) ?? [];
-  let setup: Setup = { connectors: [], unfencedPorts: [], probeSources };
+  let setup: FenceSetup = { connectors: [], unfencedPorts: [], probeSources };
   try {
     const cluster = await servers.of(blue, place.port);
     setup = { ...setup, ...(await connectorsOn(cluster[0])) };
-    const found = await examine(client, cluster, blue, setup);
-    const errors = specObstacles(blue, green, setup);
+    const found = await inspectCluster(client, cluster, blue, setup);
+    const errors = specErrors(blue, green, setup);
     return {
       ...place,
       ...found,
-      ...findings({ errors: errors }, found, { notes: { setup: JSON.stringify(setup) } }),
+      ...findings({ errors }, found, { notes: { setup: JSON.stringify(setup) } }),
     };
   } catch (error) {
-    return { ...place, ...findings({ errors: [...specObstacles(blue, green, setup), reasonOf(error)] }) };
+    return { ...place, ...findings({ errors: [...specErrors(blue, green, setup), reasonOf(error)] }) };
   }
 }

@@ -3,17 +3,17 @@ import type { DriverContext } from '../../driver.js';
 import { EngineError, podName } from '../../driver.js';
 import { PodConfig } from '../../pod-config.js';
 
-const USUAL_PORT = 5432;
+const DEFAULT_PORT = 5432;
 
 export function engineContainer({ containers }: PodSpec = { containers: [] }): Container | undefined {
   const servers = containers.filter(({ name, image }) => !/exporter|metrics|bouncer/.test(`${name} ${image}`));
   const isEngine = ({ name, image, ports = [] }: Container) =>
     /postgres|postgis|pgvector/.test(`${name} ${image}`) ||
-    ports.some(({ containerPort }) => containerPort === USUAL_PORT);
+    ports.some(({ containerPort }) => containerPort === DEFAULT_PORT);
   return servers.length === 1 ? servers[0] : servers.find(isEngine);
 }
 
-export function configOf({ client, namespace }: DriverContext, pod: Pod): PodConfig {
+export function podConfigOf({ client, namespace }: DriverContext, pod: Pod): PodConfig {
   const container = engineContainer(pod.spec);
   if (container) return new PodConfig(client, namespace, pod, container);
   throw new EngineError(`it is not clear which container of ${podName(pod)} runs PostgreSQL`);
@@ -34,6 +34,6 @@ export async function portOf(config: PodConfig): Promise<number> {
   const given = /(?:^|\s)(?:-p\s*|(?:-c\s*|--)port=)(\d+)/.exec(line)?.[1];
   const named = config.container.ports?.find(({ name = '' }) => /postgres/.test(name))?.containerPort;
   return Number(
-    given ?? (await config.variable('PGPORT')) ?? (await imageVariable(config, 'PORT_NUMBER')) ?? named ?? USUAL_PORT,
+    given ?? (await config.variable('PGPORT')) ?? (await imageVariable(config, 'PORT_NUMBER')) ?? named ?? DEFAULT_PORT,
   );
 }

@@ -1,5 +1,5 @@
 import type { DriverContext } from '../../driver.js';
-import { givenPassword, type Login } from '../../login.js';
+import { type Login, passwordFromSecret } from '../../login.js';
 import type { PodConfig } from '../../pod-config.js';
 import { imageVariable } from './container.js';
 
@@ -8,5 +8,5 @@ export async function loginFor(config: PodConfig, auth: DriverContext['auth']): 
   const superuser = await imageVariable(config, 'POSTGRES_PASSWORD');
   const user = auth?.user ?? (superuser ? undefined : await imageVariable(config, 'USER', 'USERNAME')) ?? 'postgres';
   if (!auth?.secretName) return { user, password: superuser ?? (await imageVariable(config, 'PASSWORD')) ?? '' };
-  return { user, password: await givenPassword(config, auth.secretName, auth.key) };
+  return { user, password: await passwordFromSecret(config, auth.secretName, auth.key) };
 }

@@ -6,12 +6,12 @@ import { shortHash } from '../../../names.js';
 import { type DriverContext, EngineError, podName, type Side, unanswered } from '../../driver.js';
 import type { Login } from '../../login.js';
 import { ConnectionPool } from '../../pool.js';
-import { configOf } from './container.js';
+import { podConfigOf } from './container.js';
 import { loginFor } from './login.js';
-import { literal, OURS, Refusal, Session } from './session.js';
+import { APPLICATION_NAME_PREFIX, literal, QueryError, Session } from './session.js';
 
 /** Every server has it, and it is never fenced. CREATE DATABASE fails while anyone stays connected to it. */
-export const TEMPLATE = 'template1';
+export const TEMPLATE1 = 'template1';
 export const DATABASES = "select datname from pg_database where datname not in ('template0', 'template1')";
 const [NOT_ADMITTED, WRONG_PASSWORD, NOT_ALLOWED] = ['28000', '28P01', '42501'];
 const [NO_SUCH_DATABASE, NO_CONNECTIONS] = ['3D000', '55000'];
@@ -21,20 +21,20 @@ export const FREE_CONNECTIONS = `current_setting('max_connections')::int - curre
   - coalesce(current_setting('reserved_connections', true)::int, 0)
   - (select count(*)::int from pg_stat_activity where backend_type = 'client backend' and application_name <> current_setting('application_name'))`;
 
-const hasCode = (error: unknown, ...codes: string[]): error is Refusal =>
-  error instanceof Refusal && codes.includes(error.code ?? '');
+const hasCode = (error: unknown, ...codes: string[]): error is QueryError =>
+  error instanceof QueryError && codes.includes(error.code ?? '');
 
 /** One run of one pod's server. Our sessions count against its max_connections, so most end after each use. */
 export class Server {
   readonly where: string;
-  /** It stays open, and also serves for what belongs to no database. */
-  home!: Session;
+  /** The one session that stays open. It also serves for what belongs to no database. */
+  control!: Session;
   major = 0;
-  #homePid = 0;
+  #controlPid = 0;
   #isTls = false;
   /** The databases whose sessions stay open after use. */
-  readonly #kept = new Map<string, Session | undefined>();
-  readonly #inTurn = pLimit(1);
+  readonly #keptSessions = new Map<string, Session | undefined>();
+  readonly #queue = pLimit(1);
 
   private constructor(
     readonly pod: Pod,
@@ -48,19 +48,19 @@ export class Server {
     this.where = podName(pod);
   }
 
-  static async open(surroundings: DriverContext, pod: Pod, port: number): Promise<Server> {
-    const { holder, auth, dial, clock } = surroundings;
+  static async open(context: DriverContext, pod: Pod, port: number): Promise<Server> {
+    const { holder, auth, dial, clock } = context;
     const role = holder ? `holder ${shortHash(holder)}` : 'onlooker';
-    const login = await loginFor(configOf(surroundings, pod), auth);
-    const server = new Server(pod, port, login, OURS + role, dial, clock);
-    await server.#makeHome(await server.#enter());
+    const login = await loginFor(podConfigOf(context, pod), auth);
+    const server = new Server(pod, port, login, APPLICATION_NAME_PREFIX + role, dial, clock);
+    await server.#setControlSession(await server.#connectFirst());
     try {
       // That goes for our own earlier sessions too, which may still have a statement on its way.
       if (holder) {
-        await server.home.rows(`select pg_terminate_backend(pid, 5000) from pg_stat_activity
-          where starts_with(application_name, ${literal(`${OURS}holder`)}) and pid <> pg_backend_pid()`);
+        await server.control.rows(`select pg_terminate_backend(pid, 5000) from pg_stat_activity
+          where starts_with(application_name, ${literal(`${APPLICATION_NAME_PREFIX}holder`)}) and pid <> pg_backend_pid()`);
       }
-      if (server.home.database === TEMPLATE) await server.leave(TEMPLATE);
+      if (server.control.database === TEMPLATE1) await server.disconnectFrom(TEMPLATE1);
       return server;
     } catch (error) {
       server.close();
@@ -69,32 +69,37 @@ export class Server {
   }
 
   /** Runs some work with a session in one database. */
-  async in<T>(database: string, work: (session: Session) => Promise<T>): Promise<T> {
+  async withSession<T>(database: string, work: (session: Session) => Promise<T>): Promise<T> {
     const open = this.#openSession(database);
     if (open) return work(open);
-    return this.#inTurn(async () => {
+    return this.#queue(async () => {
       const session = await this.#connectAgain(database);
       try {
         return await work(session);
       } finally {
-        if (this.#kept.has(database) && !this.#openSession(database)) this.#kept.set(database, session);
+        if (this.#keptSessions.has(database) && !this.#openSession(database)) this.#keptSessions.set(database, session);
         else await session.end();
       }
     });
   }
 
   /** Runs some work in each of these databases, a few at a time, and waits for all of it. */
-  each<T>(databases: readonly string[], work: (session: Session, database: string) => Promise<T>): Promise<T[]> {
-    return allDone(databases.map((database) => this.in(database, (session) => work(session, database))));
+  inEachDatabase<T>(
+    databases: readonly string[],
+    work: (session: Session, database: string) => Promise<T>,
+  ): Promise<T[]> {
+    return allDone(databases.map((database) => this.withSession(database, (session) => work(session, database))));
   }
 
   /** The same, with a session in the same database of another server. */
-  eachWith<T>(
+  inEachDatabaseWith<T>(
     other: Server,
     databases: readonly string[],
     work: (own: Session, others: Session, database: string) => Promise<T>,
   ): Promise<T[]> {
-    return this.each(databases, (own, database) => other.in(database, (others) => work(own, others, database)));
+    return this.inEachDatabase(databases, (own, database) =>
+      other.withSession(database, (others) => work(own, others, database)),
+    );
   }
 
   isConnectedTo(database: string): boolean {
@@ -102,57 +107,59 @@ export class Server {
   }
 
   /** From now on the sessions in the first `most` of these stay open, and no others. */
-  keep(databases: readonly string[], most: number): string[] {
-    const wanted = databases.filter((name) => name !== this.home.database).slice(0, Math.max(Math.floor(most), 0));
-    for (const [name, session] of this.#kept) {
+  keepSessions(databases: readonly string[], most: number): string[] {
+    const wanted = databases.filter((name) => name !== this.control.database).slice(0, Math.max(Math.floor(most), 0));
+    for (const [name, session] of this.#keptSessions) {
       if (wanted.includes(name)) continue;
-      this.#kept.delete(name);
+      this.#keptSessions.delete(name);
       void session?.end();
     }
-    for (const name of wanted) this.#kept.set(name, this.#kept.get(name));
+    for (const name of wanted) this.#keptSessions.set(name, this.#keptSessions.get(name));
     return wanted;
   }
 
-  /** Connects to these databases ahead of need, with at most a share of the free connections, until the next `keep`. */
-  async connectAhead(databases: readonly string[], share: number): Promise<void> {
+  /** Connects to these databases with at most a share of the free connections, until the next `keepSessions`. */
+  async preconnect(databases: readonly string[], share: number): Promise<void> {
     if (databases.every((name) => this.isConnectedTo(name))) return;
-    const { free } = await this.home.row<{ free: number }>(`select ${FREE_CONNECTIONS} as free`);
-    const missing = this.keep(databases, free * share).filter((name) => !this.isConnectedTo(name));
-    const inTurn = pLimit(8);
-    await allDone(missing.map((name) => inTurn(async () => this.#kept.set(name, await this.#connectAgain(name)))));
+    const { free } = await this.control.row<{ free: number }>(`select ${FREE_CONNECTIONS} as free`);
+    const missing = this.keepSessions(databases, free * share).filter((name) => !this.isConnectedTo(name));
+    const queue = pLimit(8);
+    await allDone(
+      missing.map((name) => queue(async () => this.#keptSessions.set(name, await this.#connectAgain(name)))),
+    );
   }
 
   databases(): Promise<string[]> {
-    return this.home.texts(`${DATABASES} and datallowconn order by 1`);
+    return this.control.column(`${DATABASES} and datallowconn order by 1`);
   }
 
-  async moveHome(database: string): Promise<void> {
-    const former = this.home;
+  async moveControlSession(database: string): Promise<void> {
+    const former = this.control;
     if (former.database === database) return;
-    await this.#makeHome(await this.#connectAgain(database));
+    await this.#setControlSession(await this.#connectAgain(database));
     await former.end();
   }
 
   /** Ends our session in a database, unless the server has no other to go to. */
-  async leave(database: string): Promise<void> {
-    await this.#kept.get(database)?.end();
-    this.#kept.delete(database);
-    if (this.home.database !== database) return;
+  async disconnectFrom(database: string): Promise<void> {
+    await this.#keptSessions.get(database)?.end();
+    this.#keptSessions.delete(database);
+    if (this.control.database !== database) return;
     const others = (await this.databases()).filter((name) => name !== database);
-    await this.moveHome(others.includes('postgres') ? 'postgres' : (others[0] ?? TEMPLATE));
+    await this.moveControlSession(others.includes('postgres') ? 'postgres' : (others[0] ?? TEMPLATE1));
   }
 
   close(): void {
-    this.home.close();
-    for (const session of this.#kept.values()) session?.close();
+    this.control.close();
+    for (const session of this.#keptSessions.values()) session?.close();
   }
 
   #openSession(database: string): Session | undefined {
-    const session = database === this.home.database ? this.home : this.#kept.get(database);
+    const session = database === this.control.database ? this.control : this.#keptSessions.get(database);
     return session?.isOpen ? session : undefined;
   }
 
-  async #makeHome(session: Session): Promise<void> {
+  async #setControlSession(session: Session): Promise<void> {
     const { pid, major, free } = await session
       .row<Record<'pid' | 'major' | 'free', number>>(
         `select pg_backend_pid() as pid, current_setting('server_version_num')::int / 10000 as major, ${FREE_CONNECTIONS} as free`,
@@ -161,14 +168,14 @@ export class Server {
         session.close();
         throw error;
       });
-    [this.home, this.#homePid, this.major] = [session, pid, major];
-    this.#inTurn.concurrency = Math.min(Math.max(Math.floor(free / 20), 1), 3);
+    [this.control, this.#controlPid, this.major] = [session, pid, major];
+    this.#queue.concurrency = Math.min(Math.max(Math.floor(free / 20), 1), 3);
   }
 
-  async #enter(): Promise<Session> {
+  async #connectFirst(): Promise<Session> {
     try {
       return await this.#connect('postgres').catch((error: unknown) =>
-        hasCode(error, NO_SUCH_DATABASE, NO_CONNECTIONS) ? this.#connect(TEMPLATE) : Promise.reject(error),
+        hasCode(error, NO_SUCH_DATABASE, NO_CONNECTIONS) ? this.#connect(TEMPLATE1) : Promise.reject(error),
       );
     } catch (error) {
       if (!hasCode(error, NOT_ADMITTED, WRONG_PASSWORD, NOT_ALLOWED)) throw error;
@@ -178,18 +185,18 @@ export class Server {
     }
   }
 
-  /** A new holder of the Lease has ended our home session, so a former holder gets no further. */
+  /** A new holder of the Lease has ended our control session, so a former holder gets no further. */
   async #connectAgain(database: string): Promise<Session> {
     const ended = () => new EngineError(`the connection to ${this.where} has ended`);
-    if (!this.home.isOpen) throw ended();
+    if (!this.control.isOpen) throw ended();
     const session = await this.#connect(database).catch((error: unknown) => {
-      // The password has been changed. The next look starts afresh, and reads the Secret again.
+      // The password has been changed. The next observation starts afresh, and reads the Secret again.
       if (hasCode(error, WRONG_PASSWORD)) this.close();
       throw error;
     });
     try {
-      const home = await session.rows(`select from pg_stat_get_activity(${this.#homePid})`);
-      if (home.length === 0 || !this.home.isOpen) throw ended();
+      const control = await session.rows(`select from pg_stat_get_activity(${this.#controlPid})`);
+      if (control.length === 0 || !this.control.isOpen) throw ended();
       return session;
     } catch (error) {
       session.close();
@@ -212,7 +219,7 @@ export class Server {
       if (isTls || !hasCode(error, NOT_ADMITTED) || !/no encryption|SSL off/.test(error.message)) throw error;
       // A server without TLS has given the true reason already.
       return this.#connect(database, true).catch((second: unknown) =>
-        Promise.reject(second instanceof Refusal && second.code ? second : error),
+        Promise.reject(second instanceof QueryError && second.code ? second : error),
       );
     }
   }
@@ -220,16 +227,19 @@ export class Server {
 
 /** Finds the one server of a side. */
 export class Servers {
-  readonly #pool = new ConnectionPool<Server>({ isOpen: ({ home }) => home.isOpen, close: (server) => server.close() });
+  readonly #pool = new ConnectionPool<Server>({
+    isOpen: ({ control }) => control.isOpen,
+    close: (server) => server.close(),
+  });
 
-  constructor(private readonly surroundings: DriverContext) {}
+  constructor(private readonly context: DriverContext) {}
 
   /** For `inspect` and `observe` alone. */
   connect({ name, pods: [pod] }: Side, port: number): Promise<Server> {
     if (this.#pool.get(name)?.pod.metadata?.uid !== pod?.metadata?.uid) this.#pool.remove(name);
     return this.#pool.acquire(name, async () => {
       if (pod?.status?.phase !== 'Running') throw new EngineError('its pod is not running');
-      return Server.open(this.surroundings, pod, port);
+      return Server.open(this.context, pod, port);
     });
   }
 

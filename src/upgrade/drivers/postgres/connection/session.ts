@@ -10,14 +10,15 @@ import { delay } from '../../timing.js';
 export const { escapeIdentifier: identifier, escapeLiteral: literal } = pg;
 
 /** The start of the application_name of every session of ours. */
-export const OURS = 'rollwright ';
+export const APPLICATION_NAME_PREFIX = 'rollwright ';
 /** In milliseconds. The server's limit comes first, and ours is for one that has gone silent. */
 const TIME_LIMIT = 20_000;
-const GOODBYE = 10;
+const TERMINATE_TIMEOUT = 10;
 
 /** With these a session passes the fence and the guard, and no setting of a database or role changes what it does. */
-export const PASS = '-c session_preload_libraries= -c rollwright.ours=on -c default_transaction_read_only=off';
-const SETTINGS = `${PASS} -c search_path=pg_catalog -c TimeZone=UTC -c synchronous_commit=local -c idle_session_timeout=0
+export const BYPASS_OPTIONS =
+  '-c session_preload_libraries= -c rollwright.ours=on -c default_transaction_read_only=off';
+const SETTINGS = `${BYPASS_OPTIONS} -c search_path=pg_catalog -c TimeZone=UTC -c synchronous_commit=local -c idle_session_timeout=0
   -c default_transaction_isolation=read\\ committed -c statement_timeout=${TIME_LIMIT} -c DateStyle=ISO
   -c standard_conforming_strings=on -c quote_all_identifiers=off -c role=none`;
 /** The classes of SQLSTATE for a broken connection, a conflict, a lack of resources, a lock, a timeout and a race. */
@@ -28,7 +29,7 @@ export function withoutSecrets(text: string): string {
   return text.replace(/SCRAM-SHA-256\$\S+|\bmd5[0-9a-f]{32}|(?<=password=)\w+/g, '***');
 }
 
-export class Refusal extends EngineError {
+export class QueryError extends EngineError {
   constructor(
     message: string,
     readonly code: string | undefined,
@@ -41,7 +42,7 @@ export class Refusal extends EngineError {
   }
 }
 
-interface Entry {
+interface SessionOptions {
   where: string;
   database: string;
   login: Login;
@@ -53,7 +54,7 @@ interface Entry {
 /** One connection to one database. It never connects again, and never sends a statement twice. */
 export class Session {
   isOpen = true;
-  readonly #inTurn = pLimit(1);
+  readonly #queue = pLimit(1);
 
   private constructor(
     readonly where: string,
@@ -65,7 +66,7 @@ export class Session {
     for (const event of ['error', 'end'] as const) client.on(event, () => this.close());
   }
 
-  static async over(stream: Duplex, { where, database, login, name, isTls, clock }: Entry): Promise<Session> {
+  static async over(stream: Duplex, { where, database, login, name, isTls, clock }: SessionOptions): Promise<Session> {
     // It is connected already, and a forwarded port lacks the methods of a socket.
     const socket = Object.assign(stream, {
       setNoDelay() {},
@@ -96,7 +97,7 @@ export class Session {
   async rows<Row extends object>(sql: string, limit = TIME_LIMIT + 5000): Promise<Row[]> {
     const cancelTimeout = this.clock.after(limit, () => this.close());
     try {
-      return [await this.#inTurn(() => this.client.query<Row>(sql))].flat().at(-1)?.rows ?? [];
+      return [await this.#queue(() => this.client.query<Row>(sql))].flat().at(-1)?.rows ?? [];
     } catch (error) {
       throw this.#failure(error);
     } finally {
@@ -110,12 +111,12 @@ export class Session {
     throw new EngineError(`${this.where} gave no answer`);
   }
 
-  async texts(sql: string): Promise<string[]> {
+  async column(sql: string): Promise<string[]> {
     return (await this.rows<Record<string, string>>(sql)).flatMap((row) => Object.values(row).slice(0, 1));
   }
 
   /** For work that grows with the data. */
-  patiently<Row extends object>(sql: string): Promise<Row[]> {
+  withoutTimeout<Row extends object>(sql: string): Promise<Row[]> {
     return this.rows<Row>(`set local statement_timeout = 0; ${sql}`, Number.POSITIVE_INFINITY);
   }
 
@@ -127,11 +128,11 @@ export class Session {
   }
 
   /**
-   * Says goodbye, so that the server lets go before the next connection comes. A forwarded port takes a second to
+   * Sends Terminate, so that the server lets go before the next connection comes. A forwarded port takes a second to
    * report that it has closed, which is not waited for.
    */
   async end(): Promise<void> {
-    if (this.isOpen) await Promise.race([this.client.end(), delay(this.clock, GOODBYE)]);
+    if (this.isOpen) await Promise.race([this.client.end(), delay(this.clock, TERMINATE_TIMEOUT)]);
     this.close();
   }
 
@@ -141,7 +142,7 @@ export class Session {
   }
 
   #failure(error: unknown): EngineError {
-    return new Refusal(
+    return new QueryError(
       `${this.where}: ${messageOf(error)}`,
       error instanceof pg.DatabaseError ? error.code : undefined,
     );

@@ -82,7 +82,7 @@ function namesPgdata(patch: UpgradeSpec['patch'], container: string | undefined)
 }
 
 /** Why the chart that blue comes from may not find green's data, and the cure. */
-export async function chartObstacle(
+export async function chartError(
   blue: StatefulSet,
   green: StatefulSet,
   patch: UpgradeSpec['patch'],

@@ -10,20 +10,20 @@ import {
   reasonOf,
   type Side,
 } from '../../driver.js';
-import { configOf, engineContainer, portOf } from '../connection/container.js';
-import { type Server, type Servers, TEMPLATE } from '../connection/server.js';
+import { engineContainer, podConfigOf, portOf } from '../connection/container.js';
+import { type Server, type Servers, TEMPLATE1 } from '../connection/server.js';
 import { isOnVolume } from '../data-directory.js';
-import { namesOf, Reader } from '../status.js';
+import { namesOf, StatusReader } from '../status.js';
 import { authFileProblem } from '../sync/auth-files.js';
-import { streamed } from '../view.js';
-import { chartObstacle } from './chart-layout.js';
+import { replicatedDatabases } from '../view.js';
+import { chartError } from './chart-layout.js';
 import { readChart } from './chart-templates.js';
-import { databaseObstacles, serverObstacles, settingObstacles } from './requirements.js';
+import { databaseErrors, serverErrors, settingErrors } from './requirements.js';
 
 const OLDEST = 14;
 const engineOf = ({ spec }: StatefulSet) => engineContainer(spec?.template.spec);
 
-function specRemarks(blue: StatefulSet, green: StatefulSet): Partial<DriverFindings> {
+function specFindings(blue: StatefulSet, green: StatefulSet): Partial<DriverFindings> {
   const { livenessProbe, readinessProbe, startupProbe, env: before = [] } = engineOf(blue) ?? {};
   const logsIn = [livenessProbe, readinessProbe, startupProbe].some((probe) =>
     /\bpsql\b/.test(probe?.exec?.command?.join(' ') ?? ''),
@@ -45,8 +45,8 @@ function specRemarks(blue: StatefulSet, green: StatefulSet): Partial<DriverFindi
 }
 
 /** Each server numbers its WAL files from one, so green's would take the place of blue's, or block the archive. */
-async function archiveObstacle({ home }: Server, blue: StatefulSet, green: StatefulSet): Promise<string | false> {
-  const archives = await home.rows(`select where current_setting('archive_mode') <> 'off'
+async function archiveError({ control }: Server, blue: StatefulSet, green: StatefulSet): Promise<string | false> {
+  const archives = await control.rows(`select where current_setting('archive_mode') <> 'off'
     and (current_setting('archive_command') ~ '%p' or current_setting('archive_library', true) <> '')`);
   const settingsOf = (side: StatefulSet) => {
     const { command, args, env = [], envFrom } = engineOf(side) ?? {};
@@ -60,18 +60,18 @@ async function archiveObstacle({ home }: Server, blue: StatefulSet, green: State
   );
 }
 
-async function serverRemarks(server: Server, blue: StatefulSet, green: StatefulSet): Promise<Partial<DriverFindings>> {
+async function serverFindings(server: Server, blue: StatefulSet, green: StatefulSet): Promise<Partial<DriverFindings>> {
   const { major, where } = server;
   if (major < OLDEST)
     return { errors: [`${where} runs PostgreSQL ${major}, and this driver needs ${OLDEST} or later`] };
-  const reading = await new Reader().read(server);
+  const status = await new StatusReader().read(server);
   const [settings, own, inside, authFiles, archive, tablespaces] = await Promise.all([
-    settingObstacles(server, streamed(reading).length, 'blue'),
-    serverObstacles(server),
-    databaseObstacles(server, namesOf(reading.databases), true),
+    settingErrors(server, replicatedDatabases(status).length, 'blue'),
+    serverErrors(server),
+    databaseErrors(server, namesOf(status.databases), true),
     authFileProblem(server),
-    archiveObstacle(server, blue, green),
-    server.home.texts("select spcname from pg_tablespace where not starts_with(spcname, 'pg_')"),
+    archiveError(server, blue, green),
+    server.control.column("select spcname from pg_tablespace where not starts_with(spcname, 'pg_')"),
   ]);
   return {
     errors: [...settings, ...own, ...inside, authFiles, archive].filter(isText),
@@ -84,7 +84,7 @@ async function serverRemarks(server: Server, blue: StatefulSet, green: StatefulS
 }
 
 export async function inspect(
-  surroundings: DriverContext,
+  context: DriverContext,
   servers: Servers,
   blue: Side,
   green: StatefulSet,
@@ -94,30 +94,30 @@ export async function inspect(
     statefulSet,
     pods: [pod = {}],
   } = blue;
-  const port = await portOf(configOf(surroundings, pod));
-  const spec = specRemarks(statefulSet, green);
-  const chart = await chartObstacle(statefulSet, green, patch, () => readChart(surroundings.client, statefulSet));
+  const port = await portOf(podConfigOf(context, pod));
+  const spec = specFindings(statefulSet, green);
+  const chart = await chartError(statefulSet, green, patch, () => readChart(context.client, statefulSet));
   const server = await servers
     .connect(blue, port)
-    .then((connected) => serverRemarks(connected, statefulSet, green))
+    .then((connected) => serverFindings(connected, statefulSet, green))
     .catch((error: unknown) => ({ errors: [reasonOf(error)] }));
   const found = findings(spec, { errors: [chart].filter(isText) }, server);
   return { port, leader: statefulSet.spec?.ordinals?.start ?? 0, needsCleanup: true, ...found };
 }
 
-async function keepsData({ home, pod }: Server): Promise<{ folder: string; isKept: boolean }> {
-  const [folder = ''] = await home.texts("select current_setting('data_directory')");
+async function keepsData({ control, pod }: Server): Promise<{ folder: string; isKept: boolean }> {
+  const [folder = ''] = await control.column("select current_setting('data_directory')");
   return { folder, isKept: pod.spec !== undefined && isOnVolume(pod.spec, folder) };
 }
 
 /** What only a running green can tell. */
 export async function compare(blue: Server, green: Server): Promise<DriverFindings> {
-  const databases = [TEMPLATE, ...(await blue.databases())];
+  const databases = [TEMPLATE1, ...(await blue.databases())];
   const [blueData, greenData, used, available] = await Promise.all([
     keepsData(blue),
     keepsData(green),
-    blue.each(databases, (session) => session.texts('select extname from pg_extension')),
-    green.home.texts('select name from pg_available_extensions'),
+    blue.inEachDatabase(databases, (session) => session.column('select extname from pg_extension')),
+    green.control.column('select name from pg_available_extensions'),
   ]);
   const lacking = [...new Set(used.flat())].filter((name) => !available.includes(name));
   return findings({

@@ -1,11 +1,11 @@
 import { DATABASES, type Server } from '../connection/server.js';
-import { FULL_NAME, RELATIONS } from '../replication/ddl-guard.js';
+import { FULL_NAME, USER_RELATIONS } from '../replication/ddl-guard.js';
 import { SUPERUSER_CALLS } from '../replication/run-as-owner.js';
 
 // What logical replication cannot carry. Each query gives one sentence for each case, with what cures it.
 
 const tables = (sentence: string, condition: string) =>
-  `select format('${sentence}', ${FULL_NAME}) from ${RELATIONS} and c.relkind = 'r' and ${condition}`;
+  `select format('${sentence}', ${FULL_NAME}) from ${USER_RELATIONS} and c.relkind = 'r' and ${condition}`;
 
 const IS_KEY = `indrelid = c.oid and indisvalid and indimmediate
   and case c.relreplident when 'd' then indisprimary when 'i' then indisreplident end`;
@@ -61,29 +61,29 @@ const ON_THE_SERVER = [
 const union = (queries: readonly string[]) => queries.map((query) => `(${query})`).join(' union all ');
 
 /** `isUntouched`: we have not yet put anything of ours there. */
-export async function databaseObstacles(
+export async function databaseErrors(
   server: Server,
   databases: readonly string[],
   isUntouched: boolean,
 ): Promise<string[]> {
   const sql = union([...IN_A_DATABASE, ...(isUntouched ? [LEFTOVERS] : [])]);
-  const found = await server.each(databases, async (session, name) =>
-    (await session.texts(sql)).map((text) => `in the database "${name}", ${text}`),
+  const found = await server.inEachDatabase(databases, async (session, name) =>
+    (await session.column(sql)).map((text) => `in the database "${name}", ${text}`),
   );
   return found.flat();
 }
 
-export function serverObstacles({ home }: Server): Promise<string[]> {
-  return home.texts(union(ON_THE_SERVER));
+export function serverErrors({ control }: Server): Promise<string[]> {
+  return control.column(union(ON_THE_SERVER));
 }
 
 /** Each side both publishes and subscribes, with one stream for each database that has tables, and one to copy with. */
-export async function settingObstacles(
-  { home, where }: Server,
+export async function settingErrors(
+  { control, where }: Server,
   streams: number,
   side: 'blue' | 'green',
 ): Promise<string[]> {
-  const rows = await home.rows<Record<'name' | 'setting' | 'source', string>>(
+  const rows = await control.rows<Record<'name' | 'setting' | 'source', string>>(
     'select name, setting, source from pg_settings',
   );
   const settings = new Map(rows.map(({ name, setting }) => [name, setting]));

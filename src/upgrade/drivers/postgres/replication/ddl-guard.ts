@@ -5,10 +5,10 @@ import type { Session } from '../connection/session.js';
 // A backup then needs no right to our schema, and restores to a database without the guard.
 
 /** The user's own relations, as `c` and `n`. */
-export const RELATIONS = `pg_class c join pg_namespace n on n.oid = c.relnamespace
+export const USER_RELATIONS = `pg_class c join pg_namespace n on n.oid = c.relnamespace
   where n.nspname not in ('rollwright', 'information_schema') and not starts_with(n.nspname, 'pg_')`;
 export const FULL_NAME = "format('%I.%I', n.nspname, c.relname)";
-export const TABLES = `select ${FULL_NAME} as name from ${RELATIONS} and c.relkind = 'r'`;
+export const USER_TABLES = `select ${FULL_NAME} as name from ${USER_RELATIONS} and c.relkind = 'r'`;
 
 const PLPGSQL = "(select oid from pg_extension where extname = 'plpgsql')";
 
@@ -28,16 +28,16 @@ const MEMBERS = [
   ...['start', 'ddl', 'drop'].map((name) => `event trigger rollwright_${name}`),
 ];
 
-// Marks are only ever inserted under new ids, so they can flow either way without a conflict. One with a `view` says
+// Markers are only ever inserted under new ids, so they can flow either way without a conflict. One with a `view` says
 // that this materialized view has been refreshed, which is not replicated.
 const INSTALL = `
 create schema rollwright;
 create table rollwright.marks (id text primary key default gen_random_uuid(), view text);
-insert into rollwright.marks (view) select ${FULL_NAME} from ${RELATIONS} and c.relkind = 'm' and c.relispopulated;
+insert into rollwright.marks (view) select ${FULL_NAME} from ${USER_RELATIONS} and c.relkind = 'm' and c.relispopulated;
 
 create function rollwright.sequences(out name text, out value text, out called boolean) returns setof record
 language plpgsql set search_path = pg_catalog as $$ begin
-  for name in select ${FULL_NAME} from ${RELATIONS} and c.relkind = 'S' loop
+  for name in select ${FULL_NAME} from ${USER_RELATIONS} and c.relkind = 'S' loop
     execute 'select last_value::text, is_called from ' || name into value, called;
     return next;
   end loop;
@@ -82,7 +82,7 @@ ${MEMBERS.map((member) => `alter extension plpgsql add ${member}`).join(';\n')}`
 
 const IS_GUARDED = "to_regclass('rollwright.marks') is not null";
 
-export async function installGuard(session: Session): Promise<void> {
+export async function installDdlGuard(session: Session): Promise<void> {
   const { exists } = await session.row<{ exists: boolean }>(`select ${IS_GUARDED} as exists`);
   if (!exists) await session.rows(INSTALL);
 }
@@ -93,7 +93,7 @@ export function hideFromDumps(rows: string): string {
     select tableoid, oid, 0, 'pg_extension'::regclass, ${PLPGSQL}, 0, 'e' from ${rows}`;
 }
 
-export async function publish(session: Session): Promise<void> {
+export async function createPublication(session: Session): Promise<void> {
   const publication = "pg_publication where pubname = 'rollwright'";
   await session.rows(`do $$ begin
     if exists (select from ${publication}) then return; end if;
@@ -102,6 +102,6 @@ export async function publish(session: Session): Promise<void> {
   end $$`);
 }
 
-export async function removeGuard(session: Session): Promise<void> {
+export async function removeDdlGuard(session: Session): Promise<void> {
   await session.rows(UNINSTALL);
 }

@@ -1,5 +1,5 @@
 import type { Session } from '../connection/session.js';
-import { FULL_NAME, RELATIONS } from './ddl-guard.js';
+import { FULL_NAME, USER_RELATIONS } from './ddl-guard.js';
 
 // From 16 on a subscription applies each change as the table's owner, and stops for good at one that the owner may not
 // make. Where that could happen, and before 16, a superuser applies them, so no code of an ordinary role may then run.
@@ -8,7 +8,7 @@ const SWITCHES_TO_OWNERS = "current_setting('server_version_num')::int >= 160000
 const isOrdinary = (role: string) => `${role} in (select oid from pg_roles where not rolsuper)`;
 
 /** The tables in which the owner could not make every change. */
-const RESTRICTED_TABLES = `select ${FULL_NAME} as name from ${RELATIONS} and c.relkind = 'r' and ${isOrdinary('c.relowner')} and (
+const RESTRICTED_TABLES = `select ${FULL_NAME} as name from ${USER_RELATIONS} and c.relkind = 'r' and ${isOrdinary('c.relowner')} and (
   c.relrowsecurity and c.relforcerowsecurity and not (select rolbypassrls from pg_roles where oid = c.relowner)
   or exists (select from unnest('{select,insert,update,delete,truncate}'::text[]) privilege
     where not has_table_privilege(c.relowner, c.oid, privilege)))`;

@@ -2,24 +2,24 @@ import { randomBytes } from 'node:crypto';
 import { shortHash } from '../../../names.js';
 import { scramKeys } from '../../scram.js';
 import type { Server } from '../connection/server.js';
-import { literal, PASS, type Session } from '../connection/session.js';
+import { BYPASS_OPTIONS, literal, type Session } from '../connection/session.js';
 import { hideFromDumps } from './ddl-guard.js';
 import { needsRunAsOwner } from './run-as-owner.js';
 
 // One publication, slot and subscription for each database that has tables, and one role that they log in as.
 
-export const LINK_ROLE = 'rollwright_link';
+export const REPLICATION_ROLE = 'rollwright_link';
 /** Ours, and those that a subscription makes to copy a table. The preflight has seen that there are no others. */
 const OUR_SLOTS = "slot_name ~ '^(rollwright_|pg_\\d+_sync_)'";
 
 /** How one side reaches the other. */
-export interface Link {
+export interface Publisher {
   host: string;
   port: number;
   password: string;
 }
 
-export function slotOf(database: string): string {
+export function slotNameOf(database: string): string {
   return `rollwright_${shortHash(database)}`;
 }
 
@@ -31,30 +31,31 @@ function scramVerifier(password: string): string {
 }
 
 /** Gives our role a new password, which is kept nowhere but in the subscriptions. Only a superuser passes the fence. */
-export async function openLink({ home, port }: Server, host: string | undefined): Promise<Link> {
+export async function preparePublisher({ control, port }: Server, host: string | undefined): Promise<Publisher> {
   const password = randomBytes(24).toString('hex');
-  const exists = (await home.texts(`select rolname from pg_roles where rolname = '${LINK_ROLE}'`)).length > 0;
-  await home.rows(
-    `${exists ? 'alter' : 'create'} role ${LINK_ROLE} login superuser replication password ${literal(scramVerifier(password))}`,
+  const exists =
+    (await control.column(`select rolname from pg_roles where rolname = '${REPLICATION_ROLE}'`)).length > 0;
+  await control.rows(
+    `${exists ? 'alter' : 'create'} role ${REPLICATION_ROLE} login superuser replication password ${literal(scramVerifier(password))}`,
   );
   return { host: host ?? '', port, password };
 }
 
-function connectionTo({ host, port, password }: Link, database: string): string {
+function conninfo({ host, port, password }: Publisher, database: string): string {
   const quoted = (value: string) => `'${value.replace(/['\\]/g, '\\$&')}'`;
-  const rest = `dbname=${quoted(database)} options=${quoted(`${PASS} -c statement_timeout=0`)} connect_timeout=5`;
-  return literal(`host=${host} port=${port} user=${LINK_ROLE} password=${password} ${rest}`);
+  const rest = `dbname=${quoted(database)} options=${quoted(`${BYPASS_OPTIONS} -c statement_timeout=0`)} connect_timeout=5`;
+  return literal(`host=${host} port=${port} user=${REPLICATION_ROLE} password=${password} ${rest}`);
 }
 
 /** It waits for the transactions that are writing, in any database. */
-export async function makeSlot(session: Session, database: string): Promise<void> {
-  const name = literal(slotOf(database));
+export async function createSlot(session: Session, database: string): Promise<void> {
+  const name = literal(slotNameOf(database));
   await session.rows(`select pg_create_logical_replication_slot(${name}, 'pgoutput')
     where not exists (select from pg_replication_slots where slot_name = ${name})`);
 }
 
-export async function dropSlots({ home }: Server): Promise<void> {
-  await home.rows(`select pg_terminate_backend(active_pid, 5000) from pg_replication_slots where ${OUR_SLOTS} and active;
+export async function dropSlots({ control }: Server): Promise<void> {
+  await control.rows(`select pg_terminate_backend(active_pid, 5000) from pg_replication_slots where ${OUR_SLOTS} and active;
     select pg_drop_replication_slot(slot_name) from pg_replication_slots where ${OUR_SLOTS}`);
 }
 
@@ -65,12 +66,17 @@ async function isSubscribed(session: Session): Promise<boolean> {
   return (await session.rows(`select from ${SUBSCRIPTION}`)).length > 0;
 }
 
-export async function subscribe(session: Session, database: string, link: Link, copiesData: boolean): Promise<void> {
-  const connection = connectionTo(link, database);
+export async function subscribe(
+  session: Session,
+  database: string,
+  publisher: Publisher,
+  copiesData: boolean,
+): Promise<void> {
+  const connection = conninfo(publisher, database);
   if (await isSubscribed(session)) return session.unlogged(`alter subscription rollwright connection ${connection}`);
   // The option means the subscription's owner, who is a superuser.
   const asSuperuser = (await needsRunAsOwner(session)) ? ', run_as_owner = true' : '';
-  const options = `create_slot = false, slot_name = ${slotOf(database)}, copy_data = ${copiesData}${asSuperuser}`;
+  const options = `create_slot = false, slot_name = ${slotNameOf(database)}, copy_data = ${copiesData}${asSuperuser}`;
   await session.unlogged(
     `create subscription rollwright connection ${connection} publication rollwright with (${options});
     ${hideFromDumps(SUBSCRIPTION)}`,
@@ -78,8 +84,8 @@ export async function subscribe(session: Session, database: string, link: Link, 
 }
 
 /** Waits some seconds for the workers of new subscriptions, which until then look as if they had stopped. */
-export async function awaitWorkers({ home }: Server): Promise<void> {
-  await home.rows(`do $$ begin
+export async function awaitWorkers({ control }: Server): Promise<void> {
+  await control.rows(`do $$ begin
     while exists (select from pg_stat_subscription where subname = 'rollwright' and relid is null and latest_end_lsn is null)
       and clock_timestamp() < now() + interval '7 s' loop perform pg_sleep(0.02), pg_stat_clear_snapshot(); end loop;
   end $$`);
@@ -95,10 +101,10 @@ export async function unsubscribe(session: Session): Promise<void> {
 }
 
 /** Has the server log in to the other side, as it will to follow it. */
-export async function proveReach(session: Session, database: string, link: Link): Promise<void> {
+export async function checkConnectivity(session: Session, database: string, publisher: Publisher): Promise<void> {
   const options = 'create_slot = false, slot_name = none, enabled = false, copy_data = false';
   await session.unlogged(
-    `create subscription rollwright connection ${connectionTo(link, database)} publication rollwright with (${options});
+    `create subscription rollwright connection ${conninfo(publisher, database)} publication rollwright with (${options});
     drop subscription rollwright`,
   );
 }

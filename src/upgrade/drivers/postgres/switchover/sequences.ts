@@ -12,9 +12,9 @@ export async function copySequences(from: Session, to: Session): Promise<void> {
 }
 
 /** Where the other side cannot be asked, each sequence at least moves past the rows that have come from it. */
-export async function passUsedValues(server: Server): Promise<void> {
-  await server.each(await server.databases(), (session) =>
-    session.patiently(`do $$ declare used record; begin
+export async function advanceSequencesPastRows(server: Server): Promise<void> {
+  await server.inEachDatabase(await server.databases(), (session) =>
+    session.withoutTimeout(`do $$ declare used record; begin
       for used in select s.seqrelid::regclass as sequence, a.attrelid::regclass as relation, a.attname from (
           select objid, refobjid, refobjsubid from pg_depend where classid = 'pg_class'::regclass
           union select refobjid, adrelid, adnum from pg_depend join pg_attrdef d on classid = 'pg_attrdef'::regclass and objid = d.oid

@@ -1,9 +1,9 @@
 import { posix } from 'node:path';
 import type { Server } from '../connection/server.js';
-import { literal, Refusal } from '../connection/session.js';
+import { literal, QueryError } from '../connection/session.js';
 import { isOnVolume } from '../data-directory.js';
-import { Mismatch, without } from './changes.js';
-import { reload } from './reload.js';
+import { MismatchError, without } from './changes.js';
+import { reloadConfiguration } from './reload.js';
 
 // pg_hba.conf and pg_ident.conf, with the files that they include. They can hold passwords, so no message quotes them.
 
@@ -45,9 +45,9 @@ export function includesOf(content: Buffer): { name: string; isFolder: boolean }
   });
 }
 
-async function readAuthFiles({ home }: Server): Promise<AuthFiles> {
+async function readAuthFiles({ control }: Server): Promise<AuthFiles> {
   const read = (paths: string) =>
-    home.rows<{ path: string; content: Buffer | null; isUnloaded: boolean | null }>(
+    control.rows<{ path: string; content: Buffer | null; isUnloaded: boolean | null }>(
       `select path, case when not isdir then pg_read_binary_file(path) end as content, modification > pg_conf_load_time() as "isUnloaded"
       from unnest(${paths}) with ordinality as paths (path, place), pg_stat_file(path, true) order by place`,
     );
@@ -66,7 +66,7 @@ async function readAuthFiles({ home }: Server): Promise<AuthFiles> {
     for (const { name, isFolder } of includesOf(content)) {
       const included = posix.isAbsolute(name) ? name : posix.join(posix.dirname(relative), name);
       const entries = isFolder
-        ? await home.texts(`select name from pg_ls_dir(${literal(pathIn(found, setting, included))}, true, false) name
+        ? await control.column(`select name from pg_ls_dir(${literal(pathIn(found, setting, included))}, true, false) name
             where name ~ '^[^.].*\\.conf$'`)
         : [''];
       for (const entry of entries.map((file) => posix.join(included, file)))
@@ -82,21 +82,21 @@ function pathIn({ paths }: AuthFiles, setting: AuthFile['setting'], relative: st
 }
 
 /** The server's own shell writes it, so it has the right owner. It is whole or absent, also after a crash. */
-async function write({ home }: Server, path: string, content: Buffer): Promise<void> {
+async function write({ control }: Server, path: string, content: Buffer): Promise<void> {
   const quote = (text: string) => `'${text.replaceAll("'", "'\\''")}'`;
   const folders = includesOf(content).flatMap(({ name, isFolder }) => (isFolder ? name : []));
   const [file, draft] = [quote(path), quote(`${path}.rollwright`)];
   const made = ['.', ...folders].map((folder) => quote(posix.resolve(posix.dirname(path), folder))).join(' ');
   const script = `mkdir -p ${made} && base64 -d >${draft} && sync ${draft} && mv ${draft} ${file} || { rm -f ${draft}; exit 1; }`;
-  await home.unlogged(`copy (select '${content.toString('base64')}') to program ${literal(script)}`);
+  await control.unlogged(`copy (select '${content.toString('base64')}') to program ${literal(script)}`);
 }
 
 /** A line that the server cannot read makes it keep its old rules, and fail at its next start. */
-async function brokenRule({ home, major }: Server): Promise<string | undefined> {
+async function brokenRule({ control, major }: Server): Promise<string | undefined> {
   const hba = "select format('rule in line %s of pg_hba.conf', line_number) from pg_hba_file_rules where type is null";
   const ident =
     "select format('map in line %s of pg_ident.conf', line_number) from pg_ident_file_mappings where error is not null";
-  return (await home.texts(major >= 15 ? `${hba} union all ${ident}` : hba))[0];
+  return (await control.column(major >= 15 ? `${hba} union all ${ident}` : hba))[0];
 }
 
 /** Why the files do not tell whom the server admits. */
@@ -108,43 +108,43 @@ export async function authFileProblem(server: Server): Promise<string | undefine
   );
 }
 
-/** Has `to` admit whom `from` admits, or rejects with a `Mismatch` and leaves its files as they were. */
+/** Has `to` admit whom `from` admits, or rejects with a `MismatchError` and leaves its files as they were. */
 export async function syncAuthFiles(from: Server, to: Server): Promise<void> {
   const [wanted, present] = await Promise.all([readAuthFiles(from), readAuthFiles(to)]);
-  const placeOf = ({ setting, relative }: AuthFile) => [setting, relative];
-  const emptied = without(present.files, wanted.files, placeOf).map((file) => ({ ...file, content: Buffer.of() }));
+  const scopeOf = ({ setting, relative }: AuthFile) => [setting, relative];
+  const emptied = without(present.files, wanted.files, scopeOf).map((file) => ({ ...file, content: Buffer.of() }));
   const changes = [...wanted.files, ...emptied].flatMap(({ setting, relative, content }) => {
     const path = pathIn(present, setting, relative);
     const before = present.files.find((file) => file.path === path)?.content;
     const isSame = before && ruleLines(before).join('\n') === ruleLines(content).join('\n');
     return isSame ? [] : { path, content, before, source: pathIn(wanted, setting, relative) };
   });
-  if (changes.length === 0) return present.unloaded ? reload(to) : undefined;
+  if (changes.length === 0) return present.unloaded ? reloadConfiguration(to) : undefined;
 
   const lasts = ({ pod }: Server, path: string) => pod.spec !== undefined && isOnVolume(pod.spec, path);
-  const fleeting = changes.find(({ path, source }) => lasts(from, source) && !lasts(to, path));
+  const ephemeral = changes.find(({ path, source }) => lasts(from, source) && !lasts(to, path));
   const cure = 'give both sides the same rules';
-  if (fleeting)
-    throw new Mismatch(
-      `${fleeting.path} of ${to.where} differs from that of ${from.where}, and is on no volume; ${cure}`,
+  if (ephemeral)
+    throw new MismatchError(
+      `${ephemeral.path} of ${to.where} differs from that of ${from.where}, and is on no volume; ${cure}`,
     );
   const written: typeof changes = [];
   try {
     // An included file comes before the one that names it.
     for (const change of changes.toReversed()) {
       await write(to, change.path, change.content).catch((error: unknown) => {
-        if (!(error instanceof Refusal) || error.isRetriable) throw error;
-        throw new Mismatch(
+        if (!(error instanceof QueryError) || error.isRetriable) throw error;
+        throw new MismatchError(
           `${change.path} of ${to.where} differs from that of ${from.where}, and cannot be written; ${cure}`,
         );
       });
       written.unshift(change);
     }
     const broken = await brokenRule(to);
-    if (broken) throw new Mismatch(`${to.where} cannot read the ${broken} of ${from.where}; change it there`);
+    if (broken) throw new MismatchError(`${to.where} cannot read the ${broken} of ${from.where}; change it there`);
   } catch (error) {
     for (const { path, before = Buffer.of() } of written) await write(to, path, before);
     throw error;
   }
-  await reload(to);
+  await reloadConfiguration(to);
 }

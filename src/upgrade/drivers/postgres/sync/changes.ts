@@ -1,8 +1,8 @@
 import { PermanentError } from '../../driver.js';
-import { Refusal, type Session } from '../connection/session.js';
+import { QueryError, type Session } from '../connection/session.js';
 
-/** The sides differ in a way that cannot be carried over. Trying again will not help. */
-export class Mismatch extends PermanentError {}
+/** The sides differ in a way that cannot be copied. Trying again will not help. */
+export class MismatchError extends PermanentError {}
 
 /** What differs, in words, and the statement that would make it the same. */
 export interface Change {
@@ -12,8 +12,8 @@ export interface Change {
 
 /** For a `catch`: a statement that the server will never take is a mismatch. */
 export function asMismatch(error: unknown, subject: string): never {
-  if (error instanceof Refusal && !error.isRetriable)
-    throw new Mismatch(`${subject} cannot be carried over: ${error.message}`);
+  if (error instanceof QueryError && !error.isRetriable)
+    throw new MismatchError(`${subject} cannot be copied: ${error.message}`);
   throw error;
 }
 
@@ -45,10 +45,10 @@ export async function converge<State>(
     const changes = plan(present).find((step) => step.length > 0);
     if (!changes) return present;
     const sql = changes.map((change) => change.sql).join(';\n');
-    if (applied.has(sql)) throw new Mismatch(`${changes[0]?.subject} cannot be made the same on ${session.where}`);
+    if (applied.has(sql)) throw new MismatchError(`${changes[0]?.subject} cannot be made the same on ${session.where}`);
     applied.add(sql);
     await session.unlogged(`savepoint step; ${sql}; release step`).catch(async (error: unknown) => {
-      if (!(error instanceof Refusal) || error.isRetriable) throw error;
+      if (!(error instanceof QueryError) || error.isRetriable) throw error;
       // One by one, to tell which it was.
       await session.rows('rollback to step');
       for (const change of changes)

@@ -1,6 +1,6 @@
 import { identifier, type Session } from '../connection/session.js';
-import { converge, inTransaction, Mismatch } from './changes.js';
-import { onlyOrphans, privilegeChanges, remainingDifference, type Securable, securablesOf } from './privileges.js';
+import { converge, inTransaction, MismatchError } from './changes.js';
+import { privilegeChanges, reassignOrphans, remainingDifference, type Securable, securablesOf } from './privileges.js';
 
 // REASSIGN OWNED fires no event trigger, so the guard cannot keep the owners in a database from changing.
 
@@ -53,28 +53,28 @@ const usersIn = (table: string, where = 'true') => `(
     select *, tableoid as catalog from ${table} o where (oid >= 16384 or oid = 2200 and tableoid = 'pg_namespace'::regclass) and ${where}
     and not exists (select from pg_depend where classid = o.tableoid and objid = o.oid and deptype = 'e') offset 0
   ) o cross join pg_identify_object(o.catalog, o.oid, 0) id`;
-const LASTS = `identity !~ '(^| on )"?pg_(toast_)?temp' and identity !~ '^"?rollwright(_start|_ddl|_drop)?"?(\\.|$)'`;
+const IS_PERMANENT = `identity !~ '(^| on )"?pg_(toast_)?temp' and identity !~ '^"?rollwright(_start|_ddl|_drop)?"?(\\.|$)'`;
 
 const OBJECTS = [
   ...CATALOGS.map(
     ({ table, word, owner, acl, where }) =>
       `select ${keyOf('id.type')}, '${word} ' || identity, ${acl ? `'on ${acl.word} ' || identity` : 'null'}, ${owner},
-        ${acl ? `coalesce(${acl.column}, acldefault('${acl.kind}', ${owner}))` : 'null'}, false from ${usersIn(table, where)} where ${LASTS}`,
+        ${acl ? `coalesce(${acl.column}, acldefault('${acl.kind}', ${owner}))` : 'null'}, false from ${usersIn(table, where)} where ${IS_PERMANENT}`,
   ),
   `select ${keyOf("'column ' || attname || ' of'")}, null, format('(%I) on table %s', attname, identity), relowner, attacl, true
     from ${usersIn('pg_class', 'oid in (select attrelid from pg_attribute where attacl is not null)')}
-    join pg_attribute on attrelid = o.oid where attacl is not null and not attisdropped and ${LASTS}`,
+    join pg_attribute on attrelid = o.oid where attacl is not null and not attisdropped and ${IS_PERMANENT}`,
   `select ${keyOf('id.type')}, null, null, null, defaclacl, false from ${usersIn('pg_default_acl')}`,
   `select ${keyOf('id.type')}, null, null, null, null, false from ${usersIn('pg_user_mapping')}`,
   `select ${keyOf('id.type')}, null, null, null, array(select makeaclitem(role, 10, 'USAGE', false) from unnest(polroles) role), false
-    from ${usersIn('pg_policy')} where ${LASTS}`,
+    from ${usersIn('pg_policy')} where ${IS_PERMANENT}`,
 ].join(' union all ');
 
 const QUOTED = 'set local quote_all_identifiers = on; set local jit = off';
 
 /** Changes whenever an object of the database gets another owner or grantee, and costs far less than to list them. */
 export async function ownershipVersion(session: Session): Promise<string> {
-  const [version = ''] = await session.texts(`select concat(count(*), ' ', sum(xmin::text::bigint)) from pg_shdepend
+  const [version = ''] = await session.column(`select concat(count(*), ' ', sum(xmin::text::bigint)) from pg_shdepend
     where dbid = (select oid from pg_database where datname = current_database())
     and not (classid = 'pg_class'::regclass and objid in (select oid from pg_class where relpersistence = 't'))`);
   return version;
@@ -86,19 +86,19 @@ export interface ObjectSync {
   /** The roles that are about to be dropped. */
   dropped: readonly string[];
   /** Whether `to` keeps its own owners and privileges, but for those of the dropped roles. */
-  keepsRights: boolean;
+  keepsPrivileges: boolean;
 }
 
-/** Gives each object in a database of `to` the owner and privileges that it has in `from`, or rejects with a `Mismatch`. */
+/** Gives each object of `to` the owner and privileges that it has in `from`, or rejects with a `MismatchError`. */
 export async function syncObjects(
   from: Session,
   to: Session,
-  { oldest, dropped, keepsRights }: ObjectSync,
+  { oldest, dropped, keepsPrivileges }: ObjectSync,
 ): Promise<void> {
   const objects = securablesOf(OBJECTS, oldest);
   // Mostly nothing has changed, and the list can be long.
   const digest = (session: Session) =>
-    session.texts(
+    session.column(
       `${QUOTED}; select sum(hashtextextended(concat(key, ' ', owner, ' ', grants), 0))::text from (${objects}) objects`,
     );
   const [[one], [other]] = await Promise.all([digest(from), digest(to)]);
@@ -106,7 +106,7 @@ export async function syncObjects(
 
   const read = (session: Session) => session.rows<Securable>(`${QUOTED}; ${objects}`);
   const [source, first] = await Promise.all([read(from), read(to)]);
-  const wanted = keepsRights ? onlyOrphans(source, first, dropped) : source;
+  const wanted = keepsPrivileges ? reassignOrphans(source, first, dropped) : source;
   await inTransaction(to, async () => {
     let present = await converge(
       to,
@@ -120,9 +120,9 @@ export async function syncObjects(
       await to.rows(`reassign owned by ${roles} to current_user; drop owned by ${roles}`);
       present = await read(to);
     }
-    const difference = keepsRights ? undefined : remainingDifference(wanted, present);
+    const difference = keepsPrivileges ? undefined : remainingDifference(wanted, present);
     if (difference)
-      throw new Mismatch(
+      throw new MismatchError(
         `in the database "${to.database}", the two sides differ in the ${difference}; make it the same on both`,
       );
   });

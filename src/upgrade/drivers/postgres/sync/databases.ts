@@ -1,6 +1,6 @@
 import type { Server } from '../connection/server.js';
 import { identifier, literal } from '../connection/session.js';
-import { type Change, Mismatch, without } from './changes.js';
+import { type Change, MismatchError, without } from './changes.js';
 import { securablesOf } from './privileges.js';
 
 export interface Database {
@@ -47,11 +47,11 @@ export async function dropDatabases(
     without(wanted, present, ({ name, allowsConnections }) => [name, allowsConnections])[0] ??
     gone.find(({ name }) => withData.includes(name));
   if (unlike)
-    throw new Mismatch(`the database "${unlike.name}" was created, dropped, renamed or closed during the upgrade`);
+    throw new MismatchError(`the database "${unlike.name}" was created, dropped, renamed or closed during the upgrade`);
   for (const { name } of gone) {
-    await to.leave(name);
-    await to.home.rows(`alter database ${identifier(name)} is_template false`);
-    await to.home.rows(`drop database ${identifier(name)} with (force)`);
+    await to.disconnectFrom(name);
+    await to.control.rows(`alter database ${identifier(name)} is_template false`);
+    await to.control.rows(`drop database ${identifier(name)} with (force)`);
   }
   return gone.length > 0;
 }

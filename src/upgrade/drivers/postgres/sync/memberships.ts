@@ -1,5 +1,5 @@
 import { identifier } from '../connection/session.js';
-import { LINK_ROLE } from '../replication/subscriptions.js';
+import { REPLICATION_ROLE } from '../replication/subscriptions.js';
 import { type Change, without } from './changes.js';
 
 export interface Membership {
@@ -21,7 +21,7 @@ export const membershipsIn = (major: number) => `select r.rolname as role, m.rol
     : 'null as grantor, admin_option as admin, m.rolinherit as inherit, true as set'
 }
   from pg_auth_members join pg_roles r on r.oid = roleid join pg_roles m on m.oid = member
-  where not (starts_with(r.rolname, 'pg_') and starts_with(m.rolname, 'pg_')) and '${LINK_ROLE}' not in (r.rolname, m.rolname)`;
+  where not (starts_with(r.rolname, 'pg_') and starts_with(m.rolname, 'pg_')) and '${REPLICATION_ROLE}' not in (r.rolname, m.rolname)`;
 
 const pairOf = ({ role, member }: Membership) => JSON.stringify([role, member]);
 
@@ -37,7 +37,11 @@ function merged(memberships: readonly Membership[]): Map<string, Membership> {
 }
 
 /** The memberships as a server of this version would hold them. `creators` are the roles with CREATEROLE. */
-export function forVersion(memberships: Membership[], major: number, creators: readonly string[]): Membership[] {
+export function membershipsForVersion(
+  memberships: Membership[],
+  major: number,
+  creators: readonly string[],
+): Membership[] {
   if (major >= WITH_OPTIONS) return memberships;
   // The creator of a role gets such a grant by itself. Before 16, CREATEROLE gave it that right without one.
   return [...merged(memberships).values()].filter(
@@ -46,7 +50,7 @@ export function forVersion(memberships: Membership[], major: number, creators: r
 }
 
 /** Where both sides have a membership, it keeps only the options that both give it. */
-export function narrowest(wanted: readonly Membership[], present: readonly Membership[]): Membership[] {
+export function intersectMemberships(wanted: readonly Membership[], present: readonly Membership[]): Membership[] {
   const pairs = merged(wanted);
   const common = present.flatMap((one) => {
     const other = pairs.get(pairOf(one));

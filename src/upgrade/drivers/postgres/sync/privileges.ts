@@ -76,7 +76,7 @@ export function privilegeChanges(wanted: readonly Securable[], present: readonly
 }
 
 /** The present objects, in which only those whose owner is to be dropped are as wanted. */
-export function onlyOrphans(
+export function reassignOrphans(
   wanted: readonly Securable[],
   present: readonly Securable[],
   dropped: readonly string[],
@@ -85,7 +85,7 @@ export function onlyOrphans(
   return present.map((one) => (dropped.includes(one.owner ?? '') ? (wantedByKey.get(one.key) ?? one) : one));
 }
 
-/** The first difference that no statement here carries over: an object that one side lacks, or whom a policy is for. */
+/** The first difference that no statement here can remove: an object that one side lacks, or whom a policy is for. */
 export function remainingDifference(wanted: readonly Securable[], present: readonly Securable[]): string | undefined {
   const keyOf = ({ key }: Securable) => key;
   const lone = [...without(wanted, present, keyOf), ...without(present, wanted, keyOf)].find((one) => !one.isSparse);

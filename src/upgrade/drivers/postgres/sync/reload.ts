@@ -4,10 +4,10 @@ import type { Server } from '../connection/server.js';
 import { literal } from '../connection/session.js';
 
 /** pg_reload_conf only sends a signal. A session gets it after the postmaster has, and acts between two statements. */
-export async function reload({ home, where, clock }: Server): Promise<void> {
-  const [before = ''] = await home.texts('select pg_conf_load_time()::text, pg_reload_conf()');
+export async function reloadConfiguration({ control, where, clock }: Server): Promise<void> {
+  const [before = ''] = await control.column('select pg_conf_load_time()::text, pg_reload_conf()');
   for (let tries = 0; tries < 500; tries++) {
-    if ((await home.rows(`select where pg_conf_load_time() <> ${literal(before)}`)).length > 0) return;
+    if ((await control.rows(`select where pg_conf_load_time() <> ${literal(before)}`)).length > 0) return;
     await delay(clock, 10);
   }
   throw new EngineError(`${where} does not reload its configuration`);

@@ -1,5 +1,5 @@
 import { identifier, literal } from '../connection/session.js';
-import { LINK_ROLE } from '../replication/subscriptions.js';
+import { REPLICATION_ROLE } from '../replication/subscriptions.js';
 import { type Change, without } from './changes.js';
 
 export interface Role {
@@ -23,10 +23,10 @@ const FLAGS = Object.entries({
 export const ROLES = `select oid, rolname as name, shobj_description(oid, 'pg_authid') as comment,
     array[${FLAGS.join(', ')}, 'connection limit ' || rolconnlimit, format('password %L', rolpassword),
       format('valid until %L', coalesce(rolvaliduntil, 'infinity'))] as options
-  from pg_authid where not starts_with(rolname, 'pg_') and rolname <> '${LINK_ROLE}' order by oid`;
+  from pg_authid where not starts_with(rolname, 'pg_') and rolname <> '${REPLICATION_ROLE}' order by oid`;
 
 /** `oids` gives the oid of a present role by that of a wanted one, where they are known to be the same role. */
-export function renames(wanted: readonly Role[], present: readonly Role[], oids: Record<string, string>): Change[] {
+export function roleRenames(wanted: readonly Role[], present: readonly Role[], oids: Record<string, string>): Change[] {
   const byOid = new Map(present.map((role) => [role.oid, role]));
   const renamed = wanted.flatMap(({ oid, name }) => {
     const role = byOid.get(oids[oid] ?? '');

@@ -1,21 +1,21 @@
 import { createHash } from 'node:crypto';
 import type { Server } from '../connection/server.js';
-import { identifier, literal, Refusal } from '../connection/session.js';
-import { asMismatch, Mismatch } from './changes.js';
-import { reload } from './reload.js';
+import { identifier, literal, QueryError } from '../connection/session.js';
+import { asMismatch, MismatchError } from './changes.js';
+import { reloadConfiguration } from './reload.js';
 import { itemsOf, valueClause } from './setting-values.js';
 
 // The settings in a data directory: those of ALTER SYSTEM, and those in its postgresql.conf. The others come with the
 // pod's spec. Values can be secret, so no message of ours quotes one.
 
 /** The last entry for a setting in the server's files. */
-interface Entry {
+interface FileSetting {
   value: string;
   place: 'auto' | 'data' | 'elsewhere';
 }
 
 interface Settings {
-  entries: Map<string, Entry>;
+  entries: Map<string, FileSetting>;
   /** Those in the data directory's postgresql.conf, whether or not ALTER SYSTEM overrides them. */
   inDataConf: Set<string>;
   running: Map<string, { value: string; builtIn: string; isArgument: boolean; needsRestart: boolean }>;
@@ -34,8 +34,11 @@ export interface SettingsSync {
 /** Each side has its own. */
 const PATHS = ['data_directory', 'config_file', 'hba_file', 'ident_file', 'external_pid_file'];
 
-async function readSettings({ home }: Server): Promise<Settings> {
-  const { entries, running } = await home.row<{ entries: (Entry & { name: string })[]; running: object }>(`select
+async function readSettings({ control }: Server): Promise<Settings> {
+  const { entries, running } = await control.row<{
+    entries: (FileSetting & { name: string })[];
+    running: object;
+  }>(`select
     (select coalesce(json_agg(json_build_object('name', lower(name), 'value', setting, 'place', case
         when sourcefile = current_setting('data_directory') || '/postgresql.auto.conf' then 'auto'
         when starts_with(sourcefile, current_setting('data_directory') || '/') then 'data' else 'elsewhere' end) order by seqno), '[]')
@@ -49,12 +52,12 @@ async function readSettings({ home }: Server): Promise<Settings> {
   };
 }
 
-function ownEntries({ entries }: Settings): Map<string, Entry> {
+function ownEntries({ entries }: Settings): Map<string, FileSetting> {
   return new Map([...entries].filter(([name, { place }]) => place !== 'elsewhere' && !PATHS.includes(name)));
 }
 
 /** Anyone can read the record, so a digest is too short to give a value away. */
-function digestsOf(entries: Map<string, Entry>): Digests {
+function digestsOf(entries: Map<string, FileSetting>): Digests {
   const digest = (value: string) => createHash('sha256').update(value).digest('hex').slice(0, 8);
   return Object.fromEntries([...entries].map(([name, { value }]) => [name, digest(value)]));
 }
@@ -78,27 +81,33 @@ async function checkFiles(to: Server, { running }: Settings, changes: Map<string
     for (const item of itemsOf(name, effective(name)).filter(Boolean)) {
       const isLibrary = libraries.includes(name);
       const path = isLibrary ? libraryPath(item) : literal(item);
-      if ((await to.home.rows(`select from pg_stat_file(${path}, true) where size is not null`)).length > 0) continue;
+      if ((await to.control.rows(`select from pg_stat_file(${path}, true) where size is not null`)).length > 0)
+        continue;
       const cure = isLibrary
         ? 'use an image that has it, or take it out of the setting'
         : 'mount it from a Secret on both sides';
-      throw new Mismatch(`${to.where} lacks ${item}, which the setting ${name} names; ${cure}`);
+      throw new MismatchError(`${to.where} lacks ${item}, which the setting ${name} names; ${cure}`);
     }
   }
 }
 
-async function alterSystem({ home }: Server, name: string, value: string | undefined, isKnown: boolean): Promise<void> {
+async function alterSystem(
+  { control }: Server,
+  name: string,
+  value: string | undefined,
+  isKnown: boolean,
+): Promise<void> {
   // Before 17, ALTER SYSTEM takes an extension's or application's setting only if the session has heard of it.
-  if (!isKnown) await home.rows(`select set_config(${literal(name)}, '', false)`);
+  if (!isKnown) await control.rows(`select set_config(${literal(name)}, '', false)`);
   // An empty list would be stored as one empty name, with which the server does not start.
   const isReset = value === undefined || itemsOf(name, value).length === 0;
-  await home.unlogged(
+  await control.unlogged(
     `alter system ${isReset ? `reset ${identifier(name)}` : `set ${identifier(name)} to ${valueClause(name, value)}`}`,
   );
 }
 
 /** Gives `to` the values that `from` has for some settings. */
-async function carry(to: Server, source: Settings, target: Settings, names: Iterable<string>) {
+async function copySettings(to: Server, source: Settings, target: Settings, names: Iterable<string>) {
   const own = ownEntries(source);
   const changes = new Map<string, string | undefined>();
   const unknown: string[] = [];
@@ -117,7 +126,7 @@ async function carry(to: Server, source: Settings, target: Settings, names: Iter
       asMismatch(error, `the setting ${name}`),
     );
   }
-  if (changes.size > 0) await reload(to);
+  if (changes.size > 0) await reloadConfiguration(to);
   const after = changes.size > 0 ? await readSettings(to) : target;
   const pending = [...after.running].flatMap(([name, { value, isArgument, needsRestart }]) =>
     needsRestart && !isArgument && value !== source.running.get(name)?.value ? name : [],
@@ -130,7 +139,7 @@ async function carry(to: Server, source: Settings, target: Settings, names: Iter
 }
 
 /** Green's own arguments and mounted files count for more than blue's postgresql.conf. */
-export async function carrySettingsToGreen(blue: Server, green: Server): Promise<SettingsSync> {
+export async function copySettingsToGreen(blue: Server, green: Server): Promise<SettingsSync> {
   const [source, target] = await Promise.all([readSettings(blue), readSettings(green)]);
   const names = [
     ...[...ownEntries(source)].filter(
@@ -138,31 +147,31 @@ export async function carrySettingsToGreen(blue: Server, green: Server): Promise
     ),
     ...[...ownEntries(target)].filter(([, { place }]) => place === 'auto'),
   ].map(([name]) => name);
-  const { after, ...rest } = await carry(green, source, target, names);
+  const { after, ...rest } = await copySettings(green, source, target, names);
   return { ...rest, digests: digestsOf(ownEntries(after)) };
 }
 
-/** Only what has changed on green since the switch goes back. `carried` is from an earlier try. */
-export async function carrySettingsToBlue(
+/** Only what has changed on green since the switch goes back. `copied` is from an earlier try. */
+export async function copySettingsToBlue(
   green: Server,
   blue: Server,
   atSwitch: Digests,
-  carried: Digests,
+  copied: Digests,
 ): Promise<SettingsSync> {
   const [source, target] = await Promise.all([readSettings(green), readSettings(blue)]);
   const now = digestsOf(ownEntries(source));
   const changed = Object.keys({ ...atSwitch, ...now }).filter((name) => now[name] !== atSwitch[name]);
   // The two sides must never write to one archive.
-  const names = [...changed, ...Object.keys(carried)].filter((name) => !name.startsWith('archive_'));
-  const { pending, warnings } = await carry(blue, source, target, names);
+  const names = [...changed, ...Object.keys(copied)].filter((name) => !name.startsWith('archive_'));
+  const { pending, warnings } = await copySettings(blue, source, target, names);
   return { pending, warnings, digests: Object.fromEntries(names.map((name) => [name, now[name] ?? ''])) };
 }
 
 /** Stops the server, for the kubelet to start it again. */
-export async function restart(server: Server): Promise<void> {
+export async function restartServer(server: Server): Promise<void> {
   const stop = 'read -r pid <postmaster.pid; kill -INT "$pid"';
-  await server.home.rows(`copy (select where false) to program ${literal(stop)}`).catch((error: unknown) => {
-    if (!(error instanceof Refusal && error.isRetriable)) throw error;
+  await server.control.rows(`copy (select where false) to program ${literal(stop)}`).catch((error: unknown) => {
+    if (!(error instanceof QueryError && error.isRetriable)) throw error;
   });
   server.close();
 }

@@ -1,6 +1,6 @@
 // A user's rules, as ACL LIST gives them. Each version has words of its own for the same rights.
 
-export interface AclTerms {
+export interface AclCatalog {
   /** The commands of each category, on the server that the rules are taken from. */
   categories: ReadonlyMap<string, string[]>;
   /** The commands of that server, and of the one that is to take the rules. A subcommand is `command|name`. */
@@ -15,7 +15,7 @@ const EVERY_DATABASE = 'alldbs';
 const isCommandRule = (rule: string) => /^[+-]/.test(rule);
 
 /** The user's own rules, and then those of each selector. */
-function groupsOf(rules: readonly string[]): string[][] {
+function selectorsOf(rules: readonly string[]): string[][] {
   return rules
     .join(' ')
     .split(/ (?=\()/)
@@ -23,29 +23,29 @@ function groupsOf(rules: readonly string[]): string[][] {
 }
 
 /** A right to a command that does not exist is no right. A limit that cannot be put in other words stays, to be refused. */
-function translateRule(rule: string, terms: AclTerms): string[] {
+function translateRule(rule: string, catalog: AclCatalog): string[] {
   if (rule === EVERY_DATABASE) return [];
   if (!isCommandRule(rule)) return [rule];
   const [sign, name] = [rule.slice(0, 1), rule.slice(1)];
-  const isKnown = (command: string) => terms.targetCommands.has(command);
+  const isKnown = (command: string) => catalog.targetCommands.has(command);
   if (!name.startsWith('@')) {
     // `select|0` names no subcommand, but a first argument.
-    const command = terms.sourceCommands.has(name) ? name : name.replace(/\|.*/, '');
+    const command = catalog.sourceCommands.has(name) ? name : name.replace(/\|.*/, '');
     return isKnown(command) ? [rule] : [];
   }
-  if (name === '@all' || terms.targetCategories.has(name.slice(1))) return [rule];
-  return (terms.categories.get(name.slice(1)) ?? []).filter(isKnown).map((command) => `${sign}${command}`);
+  if (name === '@all' || catalog.targetCategories.has(name.slice(1))) return [rule];
+  return (catalog.categories.get(name.slice(1)) ?? []).filter(isKnown).map((command) => `${sign}${command}`);
 }
 
 /** Arguments for ACL SETUSER that give the same rights on the target. */
-export function translate(rules: readonly string[], terms: AclTerms): string[] {
-  return groupsOf(rules).flatMap((group, i) => {
-    const translated = group.flatMap((rule) => translateRule(rule, terms));
+export function translateAclRules(rules: readonly string[], catalog: AclCatalog): string[] {
+  return selectorsOf(rules).flatMap((group, i) => {
+    const translated = group.flatMap((rule) => translateRule(rule, catalog));
     return i === 0 ? translated : [`(${translated.join(' ')})`];
   });
 }
 
-function allowedBy(rules: string[], { categories, sourceCommands, targetCommands }: AclTerms): string[] {
+function allowedBy(rules: string[], { categories, sourceCommands, targetCommands }: AclCatalog): string[] {
   const all = [...sourceCommands];
   const allowed = new Set<string>();
   for (const rule of rules) {
@@ -65,12 +65,14 @@ function allowedBy(rules: string[], { categories, sourceCommands, targetCommands
 }
 
 /** Whether two users have the same logins, keys and channels, and may run the same of the commands that both servers know. */
-export function haveSameRights(one: readonly string[], other: readonly string[], terms: AclTerms): boolean {
-  const isTelling = (rule: string) =>
+export function haveSamePermissions(one: readonly string[], other: readonly string[], catalog: AclCatalog): boolean {
+  const isSignificant = (rule: string) =>
     !isCommandRule(rule) && ![EVERY_DATABASE, 'sanitize-payload', 'resetchannels'].includes(rule);
-  const meaningOf = (rules: readonly string[]) =>
-    groupsOf(rules)
-      .map((group) => [...group.filter(isTelling), ...allowedBy(group.filter(isCommandRule), terms)].sort().join(' '))
+  const normalize = (rules: readonly string[]) =>
+    selectorsOf(rules)
+      .map((group) =>
+        [...group.filter(isSignificant), ...allowedBy(group.filter(isCommandRule), catalog)].sort().join(' '),
+      )
       .join('\n');
-  return one.join(' ') === other.join(' ') || meaningOf(one) === meaningOf(other);
+  return one.join(' ') === other.join(' ') || normalize(one) === normalize(other);
 }

@@ -1,37 +1,38 @@
 import { type DriverFindings, findings, type Pair } from '../../driver.js';
 import type { Servers } from '../connection/server.js';
-import { originOf } from '../notes.js';
-import { carrySettings } from './settings.js';
-import { noteSnapshot, readConfiguration } from './snapshot.js';
-import { carryReplicaLogin, carryUsers } from './users.js';
+import { initialStateOf } from '../notes.js';
+import { baselineNote, readConfiguration } from './baseline.js';
+import { copySettings } from './settings.js';
+import { copyMasterAuth, copyUsers } from './users.js';
 
-/** Gives each pod of `to` the settings and users of the pod whose place it takes. What it cannot take is an obstacle. */
-export async function carryConfiguration(servers: Servers, pair: Pair): Promise<DriverFindings> {
+/** Gives each pod of `to` the settings and users of the pod whose place it takes. What it cannot take is an error. */
+export async function copyConfiguration(servers: Servers, pair: Pair): Promise<DriverFindings> {
   const isRollback = pair.hasSwitched;
-  const [leader, replicas, targets] = await Promise.all([
-    readConfiguration(servers.leader(pair.from, pair), pair),
-    Promise.all(servers.members(pair.from, pair).map((server) => readConfiguration(server, pair))),
+  const [primary, replicas, targets] = await Promise.all([
+    readConfiguration(servers.primary(pair.from, pair), pair),
+    Promise.all(servers.replicas(pair.from, pair).map((server) => readConfiguration(server, pair))),
     Promise.all(
-      [servers.leader(pair.to, pair), ...servers.members(pair.to, pair)].map((server) =>
+      [servers.primary(pair.to, pair), ...servers.replicas(pair.to, pair)].map((server) =>
         readConfiguration(server, pair),
       ),
     ),
   ]);
-  const hasForgotten =
-    isRollback && (leader.hasRestarted || (!leader.before && originOf(pair.from, pair)?.incarnation !== leader.runId));
+  const hasLostRuntimeChanges =
+    isRollback &&
+    (primary.hasRestarted || (!primary.before && initialStateOf(pair.from, pair)?.incarnation !== primary.runId));
 
   const parts = await Promise.all(
     targets.map(async (to, i) => {
       const replica =
         i === 0 ? undefined : (replicas.find(({ server }) => server.ordinal === to.server.ordinal) ?? replicas[0]);
-      const from = replica ?? leader;
-      const onlyAdds = hasForgotten || (isRollback && from.hasRestarted);
+      const from = replica ?? primary;
+      const onlyAdds = hasLostRuntimeChanges || (isRollback && from.hasRestarted);
       // A user that was made on the primary alone may read from the replicas too.
-      const users = new Map([...leader.users, ...from.users]);
-      const ofUsers = await carryUsers({ ...from, users }, to, { isRollback, onlyAdds });
-      const ofSettings = onlyAdds ? {} : await carrySettings(from, to, { isRollback, isLeader: from === leader });
-      if (replica && !onlyAdds) await carryReplicaLogin(replica.server, to.server);
-      const notes = { ...(!onlyAdds && noteSnapshot({ ...from, users })), ...noteSnapshot(to) };
+      const users = new Map([...primary.users, ...from.users]);
+      const ofUsers = await copyUsers({ ...from, users }, to, { isRollback, onlyAdds });
+      const ofSettings = onlyAdds ? {} : await copySettings(from, to, { isRollback, isPrimary: from === primary });
+      if (replica && !onlyAdds) await copyMasterAuth(replica.server, to.server);
+      const notes = { ...(!onlyAdds && baselineNote({ ...from, users })), ...baselineNote(to) };
       return findings(ofUsers, ofSettings, { notes });
     }),
   );

@@ -1,6 +1,6 @@
 import type { PodConfig } from '../../pod-config.js';
-import { directive, variables } from '../connection/directives.js';
-import { passwords } from '../connection/login.js';
+import { directiveValues, envValues } from '../connection/directives.js';
+import { candidatePasswords } from '../connection/login.js';
 
 // What a pod's own arguments, variables and files say. The results are only for comparing one pod with another, and may
 // hold passwords.
@@ -18,7 +18,7 @@ export function isAlias(name: string): boolean {
   return Object.values(ALIASES).includes(name) || /(^|-)slaves?(-|$)|ziplist/.test(name);
 }
 
-function spellingsOf(name: string): string[] {
+function aliasesOf(name: string): string[] {
   const older = name.replace('replica', 'slave').replace('listpack', 'ziplist');
   return [...new Set([name, older, ALIASES[name] ?? name])].map((spelling) => spelling.replace(/[^\w-]/g, '.'));
 }
@@ -30,12 +30,12 @@ const wordsOf = (text: string) =>
     .split(/\s+/);
 const summaryOf = (values: string[]) => [...new Set(values.map((text) => `=${wordsOf(text).join(' ')}`))].sort().join();
 
-/** All the words of each `--name` option, where `directive` gives only the first. */
+/** All the words of each `--name` option, where `directiveValues` gives only the first. */
 async function optionsOf(config: PodConfig, name: string): Promise<string[]> {
   const scripts = [...(await config.files())].flatMap(([path, text]) => (path.endsWith('.sh') ? [text] : []));
   const texts = [
     (await config.commandLine()).join(' '),
-    ...(await variables(config, 'ARGS', 'EXTRA_FLAGS')),
+    ...(await envValues(config, 'ARGS', 'EXTRA_FLAGS')),
     ...scripts,
   ];
   const option = new RegExp(`--${name}["']?[ \\t](.*?)(?=\\s["']?--|[;)]|$)`, 'gm');
@@ -45,8 +45,8 @@ async function optionsOf(config: PodConfig, name: string): Promise<string[]> {
 /** Empty where nothing that can be seen sets it. */
 export async function declaredSetting(config: PodConfig, name: string): Promise<string> {
   const values: string[] = [];
-  for (const spelling of spellingsOf(name))
-    values.push(...(await directive(config, spelling)), ...(await optionsOf(config, spelling)));
+  for (const spelling of aliasesOf(name))
+    values.push(...(await directiveValues(config, spelling)), ...(await optionsOf(config, spelling)));
   return summaryOf(values);
 }
 
@@ -56,5 +56,5 @@ export async function declaredUser(config: PodConfig, name: string): Promise<str
     [...text.matchAll(/^[ \t]*user[ \t]+(.*)$/gim)].map(([, rules = '']) => rules),
   );
   const own = [...lines, ...(await optionsOf(config, 'user'))].filter((rules) => wordsOf(rules)[0] === name);
-  return summaryOf([...own, ...(name === 'default' ? await passwords(config, undefined) : [])]);
+  return summaryOf([...own, ...(name === 'default' ? await candidatePasswords(config, undefined) : [])]);
 }

@@ -1,37 +1,37 @@
 import { enumerate } from '../../../../base/wording.js';
 import type { DriverFindings } from '../../driver.js';
 import type { Settings } from '../connection/config.js';
-import { Refusal } from '../connection/connection.js';
+import { CommandError } from '../connection/connection.js';
 import { memoryLimit } from '../connection/container.js';
 import { isOverridden } from '../replication/overrides.js';
+import { type Configuration, hadValue } from './baseline.js';
 import { declaredSetting } from './declared.js';
-import { type Configuration, had } from './snapshot.js';
 
 // Replication carries no settings. Those that the side which serves was given at run time go to the other side, and
 // those in which the two sides' files differ do not.
 
 /** `same`: nobody chose the difference, or it has been dealt with. */
-type Choice = 'carry' | 'keep' | 'same';
+type Choice = 'copy' | 'keep' | 'same';
 
 async function choose(name: string, from: Configuration, to: Configuration, isRollback: boolean): Promise<Choice> {
   const [theirs, own] = [from.settings[name], to.settings[name]];
   const isTracked = from.before && to.before;
-  if (own === undefined || own === theirs || (isTracked && had(from, name, theirs))) return 'same';
-  if (isTracked && !had(to, name, own)) return 'keep';
+  if (own === undefined || own === theirs || (isTracked && hadValue(from, name, theirs))) return 'same';
+  if (isTracked && !hadValue(to, name, own)) return 'keep';
   const [room, limit] = [memoryLimit(to.server.container), memoryLimit(from.server.container)];
   if (name === 'maxmemory' && room < limit && (Number(theirs) || limit) > room) return 'keep';
-  if (isTracked && isRollback) return 'carry';
+  if (isTracked && isRollback) return 'copy';
 
   const [setting = ''] = name.split(' ');
   const [theirFiles, ownFiles] = await Promise.all(
     [from, to].map(({ server }) => declaredSetting(server.config, setting)),
   );
   if (theirFiles !== ownFiles) return 'keep';
-  if (ownFiles || (isTracked && had(from, name, own))) return 'carry';
-  if (!(name in to.defaults)) return isRollback ? 'same' : 'carry';
+  if (ownFiles || (isTracked && hadValue(from, name, own))) return 'copy';
+  if (!(name in to.defaults)) return isRollback ? 'same' : 'copy';
   // Its image, or a script, has a configuration that cannot be read from here.
   if (own !== to.defaults[name]) return 'keep';
-  return theirs === from.defaults[name] ? 'same' : 'carry';
+  return theirs === from.defaults[name] ? 'same' : 'copy';
 }
 
 /** The settings that `to` should take over, and the names of those in which it should go on differing. */
@@ -39,47 +39,47 @@ export async function planSettings(
   from: Configuration,
   to: Configuration,
   isRollback: boolean,
-): Promise<{ carried: Settings; kept: string[] }> {
-  const carried: Record<string, string> = {};
+): Promise<{ copied: Settings; kept: string[] }> {
+  const copied: Record<string, string> = {};
   const kept: string[] = [];
   for (const [name, value] of Object.entries(from.settings)) {
     const choice = await choose(name, from, to, isRollback);
-    if (choice === 'carry') carried[name] = value;
+    if (choice === 'copy') copied[name] = value;
     if (choice === 'keep') kept.push(name);
   }
-  return { carried, kept };
+  return { copied, kept };
 }
 
-/** Updates `to.settings` too. What the upgrade itself overrides on a leader is left for `tidy`. */
-export async function carrySettings(
+/** Updates `to.settings` too. What the upgrade itself overrides on a primary is left for `cleanUp`. */
+export async function copySettings(
   from: Configuration,
   to: Configuration,
-  { isRollback, isLeader }: { isRollback: boolean; isLeader: boolean },
+  { isRollback, isPrimary }: { isRollback: boolean; isPrimary: boolean },
 ): Promise<Pick<DriverFindings, 'errors' | 'warnings'>> {
   const { connection } = to.server;
   const source = from.server.connection.where;
-  const isFree = (name: string) => !isLeader || !isOverridden(name);
+  const isCopyable = (name: string) => !isPrimary || !isOverridden(name);
   // The value of a setting that we do not know could be anything.
-  const isPlain = (name: string) => name in to.defaults;
-  const { carried, kept } = await planSettings(from, to, isRollback);
+  const isSafeToShow = (name: string) => name in to.defaults;
+  const { copied, kept } = await planSettings(from, to, isRollback);
   const warnings = kept
-    .filter(isFree)
+    .filter(isCopyable)
     .map((name) =>
-      isPlain(name)
+      isSafeToShow(name)
         ? `${name} is "${from.settings[name]}" on ${source} and "${to.settings[name]}" on ${connection.where}, which keeps its own value`
         : `${name} differs on ${source} and ${connection.where}, which keeps its own value`,
     );
   const errors: string[] = [];
   const done: string[] = [];
-  for (const [name, value] of Object.entries(carried).filter(([name]) => isFree(name))) {
+  for (const [name, value] of Object.entries(copied).filter(([name]) => isCopyable(name))) {
     const [setting = '', ...kind] = name.split(' ');
-    const [reply] = await connection.attempt([['CONFIG', 'SET', setting, [...kind, value].join(' ')]]);
-    if (!(reply instanceof Refusal)) {
+    const [reply] = await connection.pipeline([['CONFIG', 'SET', setting, [...kind, value].join(' ')]]);
+    if (!(reply instanceof CommandError)) {
       to.settings[name] = value;
-      done.push(isPlain(name) ? `${name} "${value}"` : name);
+      done.push(isSafeToShow(name) ? `${name} "${value}"` : name);
     } else if (!/immutable|protected/.test(reply.reply)) {
-      (isPlain(name) ? errors : warnings).push(
-        `${name} cannot be carried over from ${source}, so give it a value there that both sides take: ${reply.message}`,
+      (isSafeToShow(name) ? errors : warnings).push(
+        `${name} cannot be copied from ${source}, so give it a value there that both sides take: ${reply.message}`,
       );
     }
   }
@@ -88,5 +88,5 @@ export async function carrySettings(
       `${connection.where} was given ${enumerate(done, 20)}, as on ${source}; add that to the configuration, or a restart forgets it`,
     );
   }
-  return { errors: errors, warnings };
+  return { errors, warnings };
 }

@@ -1,7 +1,7 @@
 import type { Connection } from './connection.js';
 
 /** Begins the name of each connection of ours. */
-export const OUR_PREFIX = 'rollwright-driver:';
+export const CLIENT_NAME_PREFIX = 'rollwright-driver:';
 
 /** A line of CLIENT LIST. */
 export interface Client {
@@ -39,6 +39,6 @@ export function clientsOf(reply: unknown): Client[] {
     });
 }
 
-export async function endClients(connection: Connection, clients: Client[]): Promise<void> {
-  await connection.all(clients.map(({ id }) => ['CLIENT', 'KILL', 'ID', id]));
+export async function killClients(connection: Connection, clients: Client[]): Promise<void> {
+  await connection.pipelineOrThrow(clients.map(({ id }) => ['CLIENT', 'KILL', 'ID', id]));
 }

@@ -1,4 +1,4 @@
-import type { Connection, Words } from './connection.js';
+import type { CommandArgs, Connection } from './connection.js';
 import { textsOf } from './connection.js';
 
 export type Settings = Readonly<Record<string, string>>;
@@ -9,7 +9,7 @@ export async function readSettings(connection: Connection, ...names: string[]): 
   return Object.fromEntries(words.flatMap((name, i) => (i % 2 === 0 ? [[name, words[i + 1] ?? '']] : [])));
 }
 
-export function configSet(settings: Settings): Words {
+export function configSet(settings: Settings): CommandArgs {
   return ['CONFIG', 'SET', ...Object.entries(settings).flat()];
 }
 

@@ -5,43 +5,48 @@ import { type DriverContext, EngineError, podName } from '../../driver.js';
 import type { PodConfig } from '../../pod-config.js';
 import { withTimeout } from '../../timing.js';
 import { Connection } from './connection.js';
-import { configOf } from './container.js';
-import type { Entrance } from './endpoints.js';
+import { podConfigOf } from './container.js';
+import type { Endpoint } from './endpoints.js';
 import { logIn } from './login.js';
-import { mountedKeys, secure } from './tls.js';
+import { mountedTlsFiles, startTls } from './tls.js';
 
 const CONNECT_LIMIT = 10_000;
 
-async function reach({ dial, clock }: DriverContext, pod: Pod, config: PodConfig, entrance: Entrance): Promise<Duplex> {
-  const keys = entrance.isTls ? await mountedKeys(config) : undefined;
-  const dialled = dial(pod, entrance.port);
+async function openStream(
+  { dial, clock }: DriverContext,
+  pod: Pod,
+  config: PodConfig,
+  endpoint: Endpoint,
+): Promise<Duplex> {
+  const keys = endpoint.isTls ? await mountedTlsFiles(config) : undefined;
+  const dialled = dial(pod, endpoint.port);
   const ready = dialled.then((stream) => {
     // Whoever reads the stream hears of its errors, but one may come before that.
     stream.on('error', () => {});
-    return keys ? secure(stream, keys) : stream;
+    return keys ? startTls(stream, keys) : stream;
   });
   try {
     return await withTimeout(clock, CONNECT_LIMIT, ready, 'it');
   } catch (error) {
     dialled.then((stream) => stream.destroy()).catch(() => {});
-    const how = entrance.isTls ? ' with TLS' : '';
-    throw new EngineError(`cannot connect to port ${entrance.port} of ${podName(pod)}${how}: ${messageOf(error)}`);
+    const how = endpoint.isTls ? ' with TLS' : '';
+    throw new EngineError(`cannot connect to port ${endpoint.port} of ${podName(pod)}${how}: ${messageOf(error)}`);
   }
 }
 
 /** Connects to the pod's server and logs in. */
-export async function enter(
-  surroundings: DriverContext,
+export async function connectAndLogIn(
+  context: DriverContext,
   pod: Pod,
-  entrance: Entrance,
-  config = configOf(surroundings, pod),
+  endpoint: Endpoint,
+  config = podConfigOf(context, pod),
 ): Promise<Connection> {
   const status = pod.status?.containerStatuses?.find(({ name }) => name === config.container.name);
   if (!status?.state?.running) throw new EngineError(`${podName(pod)} is not running`);
-  const stream = await reach(surroundings, pod, config, entrance);
-  const connection = await Connection.over(stream, podName(pod), surroundings.clock);
+  const stream = await openStream(context, pod, config, endpoint);
+  const connection = await Connection.over(stream, podName(pod), context.clock);
   try {
-    await logIn(connection, config, surroundings.auth);
+    await logIn(connection, config, context.auth);
     return connection;
   } catch (error) {
     connection.close();

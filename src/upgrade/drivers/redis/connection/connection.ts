@@ -6,13 +6,13 @@ import { messageOf } from '../../../../kube/errors.js';
 import { EngineError } from '../../driver.js';
 import { withTimeout } from '../../timing.js';
 
-export type Words = [name: string, ...args: (string | number)[]];
+export type CommandArgs = [name: string, ...args: (string | number)[]];
 
 /** The server answered, with an error. */
-export class Refusal extends EngineError {
+export class CommandError extends EngineError {
   constructor(
     where: string,
-    [name, first]: Words,
+    [name, first]: CommandArgs,
     readonly reply: string,
   ) {
     super(`${where} refused ${/^(ACL|CLIENT|COMMAND|CONFIG)$/.test(name) ? `${name} ${first}` : name}: ${reply}`);
@@ -22,7 +22,7 @@ export class Refusal extends EngineError {
 const TIME_LIMIT = 5000;
 
 /** With DEBUG set, ioredis prints the arguments of a command, and passwords are among ours. So it is shown none. */
-function commandFor([name, ...args]: Words): Command {
+function commandFor([name, ...args]: CommandArgs): Command {
   const whole = new Command(name, args);
   const shown = new Command(name, [], { replyEncoding: 'utf8' });
   shown.toWritable = (socket) => whole.toWritable(socket);
@@ -52,7 +52,7 @@ export class Connection {
   static async over(stream: Duplex, where: string, clock: Clock): Promise<Connection> {
     // A forwarded port is no socket, and lacks the methods that ioredis tunes one with.
     const socket = Object.assign(stream, 'setKeepAlive' in stream ? {} : { setKeepAlive() {}, setNoDelay() {} });
-    class Given extends AbstractConnector {
+    class StreamConnector extends AbstractConnector {
       constructor() {
         super(0);
       }
@@ -61,7 +61,7 @@ export class Connection {
       }
     }
     const redis = new Redis({
-      Connector: Given,
+      Connector: StreamConnector,
       protocol: 2,
       lazyConnect: true,
       retryStrategy: null,
@@ -82,14 +82,14 @@ export class Connection {
     return this.redis.status === 'ready' && !this.stream.destroyed;
   }
 
-  /** Sends the commands in one round trip. A reply that is an error comes back as a `Refusal`. */
-  async attempt(commands: Words[], limit = TIME_LIMIT): Promise<unknown[]> {
+  /** Sends the commands in one round trip. A reply that is an error comes back as a `CommandError`. */
+  async pipeline(commands: CommandArgs[], limit = TIME_LIMIT): Promise<unknown[]> {
     this.stream.cork();
     const replies = commands.map(async (words) => {
       try {
         return await this.redis.sendCommand(commandFor(words));
       } catch (error) {
-        if (error instanceof ReplyError) return new Refusal(this.where, words, withoutArguments(messageOf(error)));
+        if (error instanceof ReplyError) return new CommandError(this.where, words, withoutArguments(messageOf(error)));
         throw error;
       }
     });
@@ -102,15 +102,15 @@ export class Connection {
   }
 
   /** The same, but the first refusal is thrown. The commands after it have run. */
-  async all(commands: Words[], limit?: number): Promise<unknown[]> {
-    const replies = await this.attempt(commands, limit);
-    const refusal = replies.find((reply) => reply instanceof Refusal);
+  async pipelineOrThrow(commands: CommandArgs[], limit?: number): Promise<unknown[]> {
+    const replies = await this.pipeline(commands, limit);
+    const refusal = replies.find((reply) => reply instanceof CommandError);
     if (refusal) throw refusal;
     return replies;
   }
 
-  async send(...words: Words): Promise<unknown> {
-    return (await this.all([words]))[0];
+  async send(...words: CommandArgs): Promise<unknown> {
+    return (await this.pipelineOrThrow([words]))[0];
   }
 
   close(): void {

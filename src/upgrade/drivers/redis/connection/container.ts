@@ -5,9 +5,9 @@ import { PodConfig } from '../../pod-config.js';
 
 export const DEFAULT_PORT = 6379;
 
-export const ENGINE = /redis|valkey/i;
+export const ENGINE_NAME = /redis|valkey/i;
 
-const COMPANION = /exporter|metrics|sentinel/i;
+const SIDECAR = /exporter|metrics|sentinel/i;
 
 export function imageName({ image = '' }: Container): string {
   return image.replace(/^.*\//, '').replace(/[:@].*/, '');
@@ -15,19 +15,19 @@ export function imageName({ image = '' }: Container): string {
 
 export function engineContainer({ containers }: PodSpec = { containers: [] }): Container | undefined {
   if (containers.length === 1) return containers[0];
-  const candidates = containers.filter((container) => !COMPANION.test(`${container.name} ${imageName(container)}`));
-  const signs: ((container: Container) => boolean)[] = [
+  const candidates = containers.filter((container) => !SIDECAR.test(`${container.name} ${imageName(container)}`));
+  const heuristics: ((container: Container) => boolean)[] = [
     ({ command = [], args = [] }) => /(redis|valkey)-server/.test([...command, ...args].join(' ')),
     ({ ports = [] }) =>
-      ports.some(({ containerPort, name = '' }) => containerPort === DEFAULT_PORT || ENGINE.test(name)),
+      ports.some(({ containerPort, name = '' }) => containerPort === DEFAULT_PORT || ENGINE_NAME.test(name)),
     ({ name }) => /^(redis|valkey)$/.test(name),
-    (container) => ENGINE.test(imageName(container)),
+    (container) => ENGINE_NAME.test(imageName(container)),
     () => true,
   ];
-  return signs.map((sign) => candidates.filter(sign)).find(({ length }) => length === 1)?.[0];
+  return heuristics.map((sign) => candidates.filter(sign)).find(({ length }) => length === 1)?.[0];
 }
 
-export function configOf({ client, namespace }: DriverContext, pod: Pod): PodConfig {
+export function podConfigOf({ client, namespace }: DriverContext, pod: Pod): PodConfig {
   const container = engineContainer(pod.spec);
   if (!container)
     throw new EngineError(`cannot tell which container of ${podName(pod)} runs the server; name it "redis"`);

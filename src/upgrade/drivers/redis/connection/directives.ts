@@ -35,7 +35,7 @@ function configValue(word: string): string {
  * The values that a container may give a server setting, likeliest first: from its arguments, from its scripts, and from
  * its configuration files. Nothing is run, so the caller must try them.
  */
-export async function directive(config: PodConfig, name: string): Promise<string[]> {
+export async function directiveValues(config: PodConfig, name: string): Promise<string[]> {
   const words = await config.commandLine();
   const files = [...(await config.files())].filter(([path]) => !/sentinel[^/]*$/.test(path));
   const isNamed = (path: string) => words.some((word) => word.includes(path));
@@ -54,7 +54,7 @@ export async function directive(config: PodConfig, name: string): Promise<string
 }
 
 /** The values of `REDIS_NAME` and `VALKEY_NAME`, for each name. */
-export async function variables(config: PodConfig, ...names: string[]): Promise<string[]> {
+export async function envValues(config: PodConfig, ...names: string[]): Promise<string[]> {
   const spellings = names.flatMap((name) => [`REDIS_${name}`, `VALKEY_${name}`]);
   return (await Promise.all(spellings.map((name) => config.variable(name)))).flatMap((value) => (value ? [value] : []));
 }

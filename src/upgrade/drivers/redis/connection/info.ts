@@ -22,7 +22,7 @@ export class Info {
     return this.text('role') === 'master';
   }
 
-  get isLinked(): boolean {
+  get isLinkUp(): boolean {
     return this.text('master_link_status') === 'up';
   }
 
@@ -31,7 +31,7 @@ export class Info {
   }
 
   /** Names the history that its data belongs to. */
-  get history(): string {
+  get replicationId(): string {
     return this.text('master_replid');
   }
 
@@ -48,7 +48,7 @@ export class Info {
     return this.#matching(/^slave\d+$/).map(([, value]) => attribute(value, 'ip'));
   }
 
-  /** Whether a replica has asked it for a full copy that has not begun. */
+  /** Whether a replica has asked it for a full sync that has not begun. */
   get hasWaitingReplica(): boolean {
     return this.#matching(/^slave\d+$/).some(([, value]) => attribute(value, 'state') === 'wait_bgsave');
   }
@@ -60,7 +60,7 @@ export class Info {
       .map(([name]) => name.slice('cmdstat_'.length).toLowerCase());
   }
 
-  follows(host: string | undefined, port: number): boolean {
+  isReplicaOf(host: string | undefined, port: number): boolean {
     return !this.isPrimary && this.text('master_host') === host && this.number('master_port') === port;
   }
 

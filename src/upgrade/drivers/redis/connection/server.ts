@@ -5,13 +5,13 @@ import { shortHash } from '../../../names.js';
 import { type DriverContext, type DriverState, EngineError, type Side } from '../../driver.js';
 import type { PodConfig } from '../../pod-config.js';
 import { ConnectionPool } from '../../pool.js';
-import { type Client, clientsOf, endClients, OUR_PREFIX } from './clients.js';
-import { enter } from './connect.js';
+import { CLIENT_NAME_PREFIX, type Client, clientsOf, killClients } from './clients.js';
+import { connectAndLogIn } from './connect.js';
 import { type Connection, textsOf } from './connection.js';
-import { configOf } from './container.js';
+import { podConfigOf } from './container.js';
 import { Info } from './info.js';
 
-export interface Vocabulary {
+export interface CommandTable {
   known: ReadonlySet<string>;
   writes: ReadonlySet<string>;
 }
@@ -23,7 +23,7 @@ export interface Server {
   config: PodConfig;
   container: Container;
   connection: Connection;
-  commands: Vocabulary;
+  commands: CommandTable;
   clock: Clock;
 }
 
@@ -31,11 +31,11 @@ export function ordinalOf(pod: Pod): number {
   return Number(pod.metadata?.name?.match(/\d+$/)?.[0]);
 }
 
-export function leaderPod(side: Side, { leader }: DriverState): Pod | undefined {
+export function primaryPod(side: Side, { leader }: DriverState): Pod | undefined {
   return side.pods.find((pod) => ordinalOf(pod) === leader);
 }
 
-export function memberPods(side: Side, { leader }: DriverState): Pod[] {
+export function replicaPods(side: Side, { leader }: DriverState): Pod[] {
   return side.pods.filter((pod) => ordinalOf(pod) !== leader);
 }
 
@@ -55,29 +55,29 @@ export class Servers {
   readonly #holderPrefix: string | undefined;
   readonly #name: string;
 
-  constructor(private readonly surroundings: DriverContext) {
-    const { holder } = surroundings;
+  constructor(private readonly context: DriverContext) {
+    const { holder } = context;
     // A connection's name may hold no spaces, and an identity may.
-    this.#holderPrefix = holder && `${OUR_PREFIX}holder:${shortHash(holder)}:`;
-    this.#name = `${this.#holderPrefix ?? `${OUR_PREFIX}onlooker:`}${randomBytes(4).toString('hex')}`;
+    this.#holderPrefix = holder && `${CLIENT_NAME_PREFIX}holder:${shortHash(holder)}:`;
+    this.#name = `${this.#holderPrefix ?? `${CLIENT_NAME_PREFIX}onlooker:`}${randomBytes(4).toString('hex')}`;
   }
 
   /** For `observe` alone. */
-  connect(pod: Pod, memo: DriverState): Promise<Server> {
-    return this.#pool.acquire(keyOf(pod), () => this.#establish(pod, memo));
+  connect(pod: Pod, state: DriverState): Promise<Server> {
+    return this.#pool.acquire(keyOf(pod), () => this.#establish(pod, state));
   }
 
   /** The server that was last observed. */
-  leader(side: Side, memo: DriverState): Server {
-    const pod = leaderPod(side, memo);
+  primary(side: Side, state: DriverState): Server {
+    const pod = primaryPod(side, state);
     const server = pod && this.#pool.get(keyOf(pod));
-    if (!server) throw new EngineError(`no connection to pod/${side.name}-${memo.leader}`);
+    if (!server) throw new EngineError(`no connection to pod/${side.name}-${state.leader}`);
     return server;
   }
 
   /** Those of the other pods that answer. */
-  members(side: Side, memo: DriverState): Server[] {
-    return memberPods(side, memo).flatMap((pod) => this.#pool.get(keyOf(pod)) ?? []);
+  replicas(side: Side, state: DriverState): Server[] {
+    return replicaPods(side, state).flatMap((pod) => this.#pool.get(keyOf(pod)) ?? []);
   }
 
   keepOnly(pods: Pod[]): void {
@@ -89,17 +89,17 @@ export class Servers {
   }
 
   async #establish(pod: Pod, { port, notes }: DriverState): Promise<Server> {
-    const config = configOf(this.surroundings, pod);
-    const connection = await enter(this.surroundings, pod, { port, isTls: notes.tls === 'yes' }, config);
+    const config = podConfigOf(this.context, pod);
+    const connection = await connectAndLogIn(this.context, pod, { port, isTls: notes.tls === 'yes' }, config);
     try {
-      const [, id, known, writes, list] = await connection.all([
+      const [, id, known, writes, list] = await connection.pipelineOrThrow([
         ['CLIENT', 'SETNAME', this.#name],
         ['CLIENT', 'ID'],
         ['COMMAND', 'LIST'],
         ['ACL', 'CAT', 'write'],
         ['CLIENT', 'LIST', 'TYPE', 'normal'],
       ]);
-      await endClients(
+      await killClients(
         connection,
         clientsOf(list).filter((client) => client.id !== String(id) && this.#isSuperseded(client)),
       );
@@ -111,7 +111,7 @@ export class Servers {
         container: config.container,
         connection,
         commands,
-        clock: this.surroundings.clock,
+        clock: this.context.clock,
       };
     } catch (error) {
       connection.close();
@@ -121,7 +121,7 @@ export class Servers {
 
   /** A connection of our own that we gave up on may still have a command on its way, too. */
   #isSuperseded({ name }: Client): boolean {
-    if (!this.#holderPrefix || !name.startsWith(`${OUR_PREFIX}holder:`)) return false;
+    if (!this.#holderPrefix || !name.startsWith(`${CLIENT_NAME_PREFIX}holder:`)) return false;
     return name === this.#name || !name.startsWith(this.#holderPrefix);
   }
 }

@@ -4,41 +4,41 @@ import { posix } from 'node:path';
 import type { Duplex } from 'node:stream';
 import { connect, type TLSSocket } from 'node:tls';
 import type { PodConfig } from '../../pod-config.js';
-import { directive, variables } from './directives.js';
+import { directiveValues, envValues } from './directives.js';
 
-type Keys = Record<'ca' | 'served' | 'cert' | 'key' | 'passphrase', string | undefined>;
+type TlsFiles = Record<'ca' | 'serverCert' | 'cert' | 'key' | 'passphrase', string | undefined>;
 
-export async function mountedKeys(config: PodConfig): Promise<Keys> {
+export async function mountedTlsFiles(config: PodConfig): Promise<TlsFiles> {
   const files = await config.files();
   async function mounted(setting: string, variable?: string, usualName?: string): Promise<string | undefined> {
     const paths = [
-      ...(await directive(config, setting)),
-      ...(variable ? await variables(config, variable) : []),
+      ...(await directiveValues(config, setting)),
+      ...(variable ? await envValues(config, variable) : []),
       ...[...files.keys()].filter((path) => posix.basename(path) === usualName),
     ];
     return (await Promise.all(paths.map((path) => config.file(path)))).find(Boolean);
   }
-  const served = await mounted('tls-cert-file', 'TLS_CERT_FILE', 'tls.crt');
+  const serverCert = await mounted('tls-cert-file', 'TLS_CERT_FILE', 'tls.crt');
   const forClients = await mounted('tls-client-cert-file');
   const prefix = forClients ? 'tls-client' : 'tls';
   return {
     ca: await mounted('tls-ca-cert-file', 'TLS_CA_FILE', 'ca.crt'),
-    served,
-    cert: forClients ?? served,
+    serverCert,
+    cert: forClients ?? serverCert,
     key: await (forClients ? mounted('tls-client-key-file') : mounted('tls-key-file', 'TLS_KEY_FILE', 'tls.key')),
-    passphrase: (await directive(config, `${prefix}-key-file-pass`))[0],
+    passphrase: (await directiveValues(config, `${prefix}-key-file-pass`))[0],
   };
 }
 
 /** A pod is reached by its address, which no certificate names. So it is known by its authority or its certificate. */
-function isTrusted(socket: TLSSocket, { ca, served }: Keys): boolean {
+function isTrusted(socket: TLSSocket, { ca, serverCert }: TlsFiles): boolean {
   if (ca && socket.authorized) return true;
-  return !!served && new X509Certificate(served).fingerprint256 === socket.getPeerCertificate().fingerprint256;
+  return !!serverCert && new X509Certificate(serverCert).fingerprint256 === socket.getPeerCertificate().fingerprint256;
 }
 
-export async function secure(stream: Duplex, keys: Keys): Promise<Duplex> {
-  const { ca, served, cert, key, passphrase } = keys;
-  if (!ca && !served) throw new Error('no mounted Secret or ConfigMap holds a certificate to check it against');
+export async function startTls(stream: Duplex, keys: TlsFiles): Promise<Duplex> {
+  const { ca, serverCert, cert, key, passphrase } = keys;
+  if (!ca && !serverCert) throw new Error('no mounted Secret or ConfigMap holds a certificate to check it against');
   const socket = connect({
     socket: stream,
     ca,

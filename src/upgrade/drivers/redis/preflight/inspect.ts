@@ -13,17 +13,17 @@ import { LoginError } from '../../login.js';
 import { clientsOf } from '../connection/clients.js';
 import type { Settings } from '../connection/config.js';
 import { readSettings } from '../connection/config.js';
-import { enter } from '../connection/connect.js';
-import { type Connection, Refusal } from '../connection/connection.js';
-import { configOf, engineContainer, imageName } from '../connection/container.js';
-import type { Entrance } from '../connection/endpoints.js';
-import { entrances } from '../connection/endpoints.js';
+import { connectAndLogIn } from '../connection/connect.js';
+import { CommandError, type Connection } from '../connection/connection.js';
+import { engineContainer, imageName, podConfigOf } from '../connection/container.js';
+import type { Endpoint } from '../connection/endpoints.js';
+import { candidateEndpoints } from '../connection/endpoints.js';
 import type { Info } from '../connection/info.js';
 import { infoOf, ordinalOf } from '../connection/server.js';
-import { canLoad, oneWayWarning, tooOld, versionObstacle, versionOf, versionOfImage } from '../versions.js';
-import { privilegeObstacles } from './privileges.js';
+import { canLoadRdb, oneWayWarning, tooOldError, versionError, versionOf, versionOfImage } from '../versions.js';
+import { aclErrors } from './acl.js';
 
-interface Examined {
+interface InspectedServer {
   pod: Pod;
   info: Info;
   settings: Settings;
@@ -32,14 +32,14 @@ interface Examined {
 
 const SENTINEL = 'Sentinel would undo the switch, so a server that it watches cannot be upgraded';
 
-export function modeObstacle(info: Info, where: string): string | undefined {
+export function modeError(info: Info, where: string): string | undefined {
   const mode = info.text('server_mode') || info.text('redis_mode');
   if (mode === 'sentinel') return `${where} is a Sentinel. ${SENTINEL}`;
   if (mode === 'cluster') return `${where} runs in Cluster mode, which is not supported; roll its pods one by one`;
-  return tooOld(versionOf(info));
+  return tooOldError(versionOf(info));
 }
 
-function sidecarObstacles({ statefulSet }: Side): string[] {
+function sidecarErrors({ statefulSet }: Side): string[] {
   const pod = statefulSet.spec?.template.spec;
   const engine = engineContainer(pod);
   return (pod?.containers ?? [])
@@ -51,13 +51,13 @@ function sidecarObstacles({ statefulSet }: Side): string[] {
     .map(({ name }) => `the container "${name}" runs Sentinel. ${SENTINEL}`);
 }
 
-async function findEntrance(surroundings: DriverContext, pod: Pod): Promise<Entrance> {
-  const config = configOf(surroundings, pod);
+async function findEndpoint(context: DriverContext, pod: Pod): Promise<Endpoint> {
+  const config = podConfigOf(context, pod);
   const failures = new Set<string>();
-  for (const entrance of await entrances(config)) {
+  for (const endpoint of await candidateEndpoints(config)) {
     try {
-      (await enter(surroundings, pod, entrance, config)).close();
-      return entrance;
+      (await connectAndLogIn(context, pod, endpoint, config)).close();
+      return endpoint;
     } catch (error) {
       if (!(error instanceof EngineError) || error instanceof LoginError) throw error;
       failures.add(error.message);
@@ -66,13 +66,16 @@ async function findEntrance(surroundings: DriverContext, pod: Pod): Promise<Entr
   throw new EngineError(`no Redis or Valkey answers: ${[...failures].join('; ')}`);
 }
 
-async function examine(connection: Connection, pod: Pod, user: string | undefined): Promise<Examined> {
+async function inspectServer(connection: Connection, pod: Pod, user: string | undefined): Promise<InspectedServer> {
   const info = await infoOf({ connection });
-  const unfit = modeObstacle(info, connection.where);
-  if (unfit) throw new EngineError(unfit);
-  const errors = await privilegeObstacles(connection, user);
-  const [clients] = await connection.attempt([['CLIENT', 'LIST']]);
-  if (!(clients instanceof Refusal) && clientsOf(clients).some(({ name }) => /^sentinel-.+-(cmd|pubsub)$/.test(name)))
+  const unsupported = modeError(info, connection.where);
+  if (unsupported) throw new EngineError(unsupported);
+  const errors = await aclErrors(connection, user);
+  const [clients] = await connection.pipeline([['CLIENT', 'LIST']]);
+  if (
+    !(clients instanceof CommandError) &&
+    clientsOf(clients).some(({ name }) => /^sentinel-.+-(cmd|pubsub)$/.test(name))
+  )
     errors.push(`a Sentinel is connected to ${connection.where}. ${SENTINEL}`);
   if (info.isLoading) errors.push(`${connection.where} is still loading its data; wait for that`);
   const settings =
@@ -82,12 +85,14 @@ async function examine(connection: Connection, pod: Pod, user: string | undefine
   return { pod, info, settings, errors };
 }
 
-function topologyObstacles(blue: Side, servers: Examined[]): string[] {
+function topologyErrors(blue: Side, servers: InspectedServer[]): string[] {
   const primaries = servers.filter(({ info }) => info.isPrimary);
   const [primary] = primaries;
-  const follows = ({ pod, info }: Examined) => `${podName(pod)} is a replica of ${info.text('master_host')}`;
+  const isReplicaOf = ({ pod, info }: InspectedServer) => `${podName(pod)} is a replica of ${info.text('master_host')}`;
   if (!primary)
-    return [`statefulset/${blue.name} has no primary: ${servers.map(follows).join(', ')}. Upgrade the one that has`];
+    return [
+      `statefulset/${blue.name} has no primary: ${servers.map(isReplicaOf).join(', ')}. Upgrade the one that has`,
+    ];
   if (primaries.length > 1) {
     const names = primaries.map(({ pod }) => podName(pod)).join(', ');
     return [
@@ -95,23 +100,23 @@ function topologyObstacles(blue: Side, servers: Examined[]): string[] {
     ];
   }
   const replicas = servers.filter((server) => server !== primary);
-  const astray = replicas.filter(({ info }) => !info.isLinked || info.history !== primary.info.history);
-  const errors = astray.map(
-    (server) => `${follows(server)}, and not in step with ${podName(primary.pod)}; wait for it, or repair it`,
+  const outOfSync = replicas.filter(({ info }) => !info.isLinkUp || info.replicationId !== primary.info.replicationId);
+  const errors = outOfSync.map(
+    (server) => `${isReplicaOf(server)}, and not in sync with ${podName(primary.pod)}; wait for it, or repair it`,
   );
   const attached = servers.reduce((sum, { info }) => sum + info.number('connected_slaves'), 0);
   if (attached > replicas.length) {
     const isOwn = (address: string) =>
       blue.pods.some(({ status, metadata }) => address === status?.podIP || address.startsWith(`${metadata?.name}.`));
-    const outsiders = servers.flatMap(({ info }) => info.replicaAddresses).filter((address) => !isOwn(address));
+    const external = servers.flatMap(({ info }) => info.replicaAddresses).filter((address) => !isOwn(address));
     errors.push(
-      `a replica outside statefulset/${blue.name} follows it (${outsiders.join(', ')}), and would be left behind; detach it, or delete it if an earlier upgrade left it`,
+      `a replica outside statefulset/${blue.name} follows it (${external.join(', ')}), and would be left behind; detach it, or delete it if an earlier upgrade left it`,
     );
   }
   return errors;
 }
 
-function warningsOf(blue: Side, { info, settings }: Examined): string[] {
+function warningsOf(blue: Side, { info, settings }: InspectedServer): string[] {
   const warnings: string[] = [];
   const hasClaims = (blue.statefulSet.spec?.volumeClaimTemplates?.length ?? 0) > 0;
   if (!hasClaims || (settings.save === '' && settings.appendonly === 'no'))
@@ -119,7 +124,7 @@ function warningsOf(blue: Side, { info, settings }: Examined): string[] {
       `statefulset/${blue.name} keeps no data on a volume, so a restart of the side that serves loses all of it`,
     );
   if (settings['replica-read-only'] === 'no')
-    warnings.push('replica-read-only is off, and what clients write to a replica is not carried over');
+    warnings.push('replica-read-only is off, and what clients write to a replica is not copied');
   if (Number(settings['min-replicas-to-write']) > 0)
     warnings.push(
       'min-replicas-to-write is set: the other side counts as a replica, and writes are refused for a moment whenever replicas reconnect',
@@ -131,30 +136,30 @@ function warningsOf(blue: Side, { info, settings }: Examined): string[] {
   return warnings;
 }
 
-function judgeImage({ info }: Examined, green: StatefulSet, findings: DriverFindings): void {
+function checkImage({ info }: InspectedServer, green: StatefulSet, findings: DriverFindings): void {
   const [from, to] = [versionOf(info), versionOfImage(engineContainer(green.spec?.template.spec)?.image ?? '')];
   if (!to) return;
-  const obstacle = versionObstacle(from, to);
-  if (obstacle) findings.errors.push(obstacle);
-  else if (!canLoad(from, to)) findings.warnings.push(oneWayWarning(from.label));
+  const problem = versionError(from, to);
+  if (problem) findings.errors.push(problem);
+  else if (!canLoadRdb(from, to)) findings.warnings.push(oneWayWarning(from.label));
 }
 
-export async function inspect(surroundings: DriverContext, blue: Side, green: StatefulSet): Promise<Inspection> {
-  const findings = { errors: sidecarObstacles(blue), warnings: [] as string[], notes: {}, port: 0, leader: 0 };
+export async function inspect(context: DriverContext, blue: Side, green: StatefulSet): Promise<Inspection> {
+  const findings = { errors: sidecarErrors(blue), warnings: [] as string[], notes: {}, port: 0, leader: 0 };
   const noted = (error: unknown): undefined => {
     findings.errors.push(reasonOf(error));
   };
   const [first] = blue.pods;
   if (!first) return { ...findings, errors: [...findings.errors, `statefulset/${blue.name} has no pod to ask`] };
-  const entrance = await findEntrance(surroundings, first).catch(noted);
-  if (!entrance) return findings;
+  const endpoint = await findEndpoint(context, first).catch(noted);
+  if (!endpoint) return findings;
 
   const answers = await Promise.all(
     blue.pods.map(async (pod) => {
-      const connection = await enter(surroundings, pod, entrance).catch(noted);
+      const connection = await connectAndLogIn(context, pod, endpoint).catch(noted);
       return (
         connection &&
-        examine(connection, pod, surroundings.auth?.user)
+        inspectServer(connection, pod, context.auth?.user)
           .catch(noted)
           .finally(() => connection.close())
       );
@@ -162,16 +167,16 @@ export async function inspect(surroundings: DriverContext, blue: Side, green: St
   );
   const servers = answers.filter((answer) => answer !== undefined);
   findings.errors.push(...servers.flatMap(({ errors }) => errors));
-  if (servers.length === blue.pods.length) findings.errors.push(...topologyObstacles(blue, servers));
+  if (servers.length === blue.pods.length) findings.errors.push(...topologyErrors(blue, servers));
   const primary = servers.find(({ info }) => info.isPrimary);
   if (!primary) return findings;
 
   findings.warnings.push(...warningsOf(blue, primary));
-  judgeImage(primary, green, findings);
+  checkImage(primary, green, findings);
   return {
     ...findings,
-    notes: { tls: entrance.isTls ? 'yes' : 'no' },
-    port: entrance.port,
+    notes: { tls: endpoint.isTls ? 'yes' : 'no' },
+    port: endpoint.port,
     leader: ordinalOf(primary.pod),
   };
 }

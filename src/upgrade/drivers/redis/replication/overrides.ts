@@ -3,13 +3,13 @@ import { applySettings, readSettings } from '../connection/config.js';
 import type { Connection } from '../connection/connection.js';
 
 /** The ACL user that one side replicates from the other as. A restart forgets it, and so ends the stream for good. */
-export const LINK_USER = 'rollwright-link';
+export const REPLICATION_USER = 'rollwright-link';
 
 /** No server has this user. A replica that logs in as it keeps the link that it has, and gets no other. */
-export const PAUSED_USER = `${LINK_USER}-paused`;
+export const PAUSED_USER = `${REPLICATION_USER}-paused`;
 
-/** What a leader needs while it follows or is sealed. */
-export const AS_FOLLOWER: Settings = {
+/** What a primary needs while it follows or is sealed. */
+export const REPLICA_SETTINGS: Settings = {
   'replica-read-only': 'yes',
   // Without it PING fails while there is no link, and a liveness probe would restart the server.
   'replica-serve-stale-data': 'yes',
@@ -18,9 +18,9 @@ export const AS_FOLLOWER: Settings = {
   'propagation-error-behavior': 'ignore',
 };
 
-/** All that we may change on a leader, but for `masterauth`, whose value cannot be noted. */
+/** All that we may change on a primary, but for `masterauth`, whose value cannot be noted. */
 const CHANGED = [
-  ...Object.keys(AS_FOLLOWER),
+  ...Object.keys(REPLICA_SETTINGS),
   'masteruser',
   'tls-replication',
   'repl-diskless-load',
@@ -38,9 +38,9 @@ export function isOverridden(name: string): boolean {
   return CHANGED.includes(name) || name === REPLICA_BUFFER;
 }
 
-/** What `tidy` is to leave on a leader: what it had, with those of the carried settings that we override till then. */
-export function withCarried(original: Settings, carried: Settings): Settings {
-  const { [REPLICA_BUFFER]: limits, ...others } = carried;
+/** What `cleanUp` is to leave on a primary: what it had, with those of the copied settings that we override till then. */
+export function withCopiedSettings(original: Settings, copied: Settings): Settings {
+  const { [REPLICA_BUFFER]: limits, ...others } = copied;
   return {
     ...original,
     ...Object.fromEntries(Object.entries(others).filter(([name]) => isOverridden(name))),
@@ -52,10 +52,10 @@ const MIB = 2 ** 20;
 const LARGEST_BACKLOG = 64 * MIB;
 const LARGEST_BUFFER = 1024 * MIB;
 
-/** What `tidy` puts back. A `masterauth` that is set is never changed, so it need not be remembered. */
+/** What `cleanUp` puts back. A `masterauth` that is set is never changed, so it need not be remembered. */
 export async function originalSettings(connection: Connection): Promise<Settings> {
   const { masterauth, ...settings } = await readSettings(connection, ...CHANGED, 'masterauth');
-  const isLeftOver = settings.masteruser === LINK_USER || settings.masteruser === PAUSED_USER;
+  const isLeftOver = settings.masteruser === REPLICATION_USER || settings.masteruser === PAUSED_USER;
   return { ...settings, ...(isLeftOver && { masteruser: '' }), ...(!masterauth && { masterauth: '' }) };
 }
 
@@ -69,7 +69,7 @@ export async function restoreSettings(connection: Connection, original: Settings
  * Room for the writes made during a copy or a broken link, out of memory that is to spare. The backlog counts toward
  * `maxmemory`, so too large a one would evict keys.
  */
-export function roomForStream(current: Settings, used: number, limit: number): Settings {
+export function replicationBufferSettings(current: Settings, used: number, limit: number): Settings {
   const belowMaxmemory = (Number(current.maxmemory) || Infinity) - used;
   const backlog = Math.min(LARGEST_BACKLOG, belowMaxmemory / 4, (limit - used) / 8);
   const hard = Number(current['client-output-buffer-limit']?.match(/(?:slave|replica) (\d+)/)?.[1]);

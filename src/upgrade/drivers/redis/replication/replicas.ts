@@ -3,26 +3,26 @@ import { hasCondition } from '../../../../verdict/pods/pod.js';
 import { type DriverState, EngineError, type Pair, type Side } from '../../driver.js';
 import type { Settings } from '../connection/config.js';
 import { applySettings, readSettings } from '../connection/config.js';
-import { infoOf, memberPods, type Server, type Servers } from '../connection/server.js';
-import { type Origin, originOf, tlsReplication } from '../notes.js';
-import { addressOf } from './link.js';
+import { infoOf, replicaPods, type Server, type Servers } from '../connection/server.js';
+import { type InitialState, initialStateOf, tlsReplication } from '../notes.js';
+import { addressOf } from './prepare.js';
 
-// A side's other pods. The names by which they know their leader move with the user's Services, so for the time of the
+// A side's other pods. The names by which they know their primary move with the user's Services, so for the time of the
 // upgrade they follow it through ours.
 
-type Upstream = NonNullable<Origin['upstream']>;
+type Upstream = NonNullable<InitialState['upstream']>;
 
-export async function upstreamOf([member]: Server[]): Promise<Upstream | undefined> {
-  if (!member) return undefined;
+export async function upstreamOf([replica]: Server[]): Promise<Upstream | undefined> {
+  if (!replica) return undefined;
   const [info, settings] = await Promise.all([
-    infoOf(member, 'replication'),
-    readSettings(member.connection, 'tls-replication'),
+    infoOf(replica, 'replication'),
+    readSettings(replica.connection, 'tls-replication'),
   ]);
   return { host: info.text('master_host'), port: info.number('master_port'), settings };
 }
 
 /** `to` is a copy of `from`, so its configuration may name a pod that will be gone. */
-export function lastingUpstream(found: Upstream | undefined, pair: Pair): Upstream {
+export function upstreamAfterUpgrade(found: Upstream | undefined, pair: Pair): Upstream {
   const { from, to, leader, port } = pair;
   const own = `${to.name}-${leader}.${to.statefulSet.spec?.serviceName}`;
   const host = found?.host ?? '';
@@ -31,11 +31,11 @@ export function lastingUpstream(found: Upstream | undefined, pair: Pair): Upstre
   return found && lasts ? found : { host: own, port, settings: tlsReplication(pair) };
 }
 
-async function standing(servers: Servers, side: Side, memo: DriverState) {
+async function readReplicas(servers: Servers, side: Side, state: DriverState) {
   return Promise.all(
-    servers.members(side, memo).map(async (member) => {
-      const info = await infoOf(member, 'replication', 'persistence');
-      return { member, info, isOurs: info.follows(side.address, memo.port) };
+    servers.replicas(side, state).map(async (replica) => {
+      const info = await infoOf(replica, 'replication', 'persistence');
+      return { replica, info, isOurs: info.isReplicaOf(side.address, state.port) };
     }),
   );
 }
@@ -45,33 +45,43 @@ async function repoint({ connection }: Server, { host, port, settings }: Upstrea
   await connection.send('REPLICAOF', host, port);
 }
 
-function throughLink(side: Side, memo: DriverState, login: Settings = {}): Upstream {
-  return { host: addressOf(side), port: memo.port, settings: { ...login, ...tlsReplication(memo) } };
+function viaUpgradeService(side: Side, state: DriverState, login: Settings = {}): Upstream {
+  return { host: addressOf(side), port: state.port, settings: { ...login, ...tlsReplication(state) } };
 }
 
-/** For the side that does not serve. `model` is a replica of the other, and lends its login to a pod that is none. */
-export async function gatherMembers(servers: Servers, side: Side, memo: DriverState, model?: Server): Promise<void> {
-  for (const { member, info, isOurs } of await standing(servers, side, memo)) {
+/** For the side that does not serve. `example` is a replica of the other, and lends its login to a pod that is none. */
+export async function attachReplicas(
+  servers: Servers,
+  side: Side,
+  state: DriverState,
+  example?: Server,
+): Promise<void> {
+  for (const { replica, info, isOurs } of await readReplicas(servers, side, state)) {
     if (isOurs || info.isLoading) continue;
-    const login = info.isPrimary && model ? await readSettings(model.connection, 'masteruser', 'masterauth') : {};
-    await repoint(member, throughLink(side, memo, login));
+    const login = info.isPrimary && example ? await readSettings(example.connection, 'masteruser', 'masterauth') : {};
+    await repoint(replica, viaUpgradeService(side, state, login));
   }
 }
 
 /** For the side that serves. Resolves to the pods that are primaries, which may hold writes and so are left alone. */
-export async function keepMembers(servers: Servers, side: Side, memo: DriverState): Promise<Server[]> {
-  const members = await standing(servers, side, memo);
-  for (const { member, info, isOurs } of members) {
-    if (!isOurs && !info.isLoading && !info.isPrimary) await repoint(member, throughLink(side, memo));
+export async function repointServingReplicas(servers: Servers, side: Side, state: DriverState): Promise<Server[]> {
+  const replicas = await readReplicas(servers, side, state);
+  for (const { replica, info, isOurs } of replicas) {
+    if (!isOurs && !info.isLoading && !info.isPrimary) await repoint(replica, viaUpgradeService(side, state));
   }
-  return members.filter(({ info }) => info.isPrimary).map(({ member }) => member);
+  return replicas.filter(({ info }) => info.isPrimary).map(({ replica }) => replica);
 }
 
 /** One that has restarted, or that someone has moved, is no longer ours to move. */
-export async function releaseMembers(servers: Servers, side: Side, memo: DriverState): Promise<void> {
-  const upstream = originOf(side, memo)?.upstream;
+export async function restoreReplicas(servers: Servers, side: Side, state: DriverState): Promise<void> {
+  const upstream = initialStateOf(side, state)?.upstream;
   if (!upstream) return;
-  if (servers.members(side, memo).length < memberPods(side, memo).filter((pod) => hasCondition(pod, 'Ready')).length)
-    throw new EngineError(`a replica of statefulset/${side.name} does not answer, and may still follow our Service`);
-  for (const { member, isOurs } of await standing(servers, side, memo)) if (isOurs) await repoint(member, upstream);
+  if (
+    servers.replicas(side, state).length < replicaPods(side, state).filter((pod) => hasCondition(pod, 'Ready')).length
+  )
+    throw new EngineError(
+      `a replica of statefulset/${side.name} does not answer, and may still replicate through the upgrade's Service`,
+    );
+  for (const { replica, isOurs } of await readReplicas(servers, side, state))
+    if (isOurs) await repoint(replica, upstream);
 }

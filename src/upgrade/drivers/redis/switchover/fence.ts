@@ -2,8 +2,8 @@ import { delay, withTimeout } from '../../timing.js';
 import { configSet } from '../connection/config.js';
 import { Info } from '../connection/info.js';
 import { infoOf, type Server } from '../connection/server.js';
-import { AS_FOLLOWER } from '../replication/overrides.js';
-import { canFollow, hasCaughtUp, isSealed, NOWHERE } from '../view.js';
+import { REPLICA_SETTINGS } from '../replication/overrides.js';
+import { canFollow, hasCaughtUp, isSealed, UNREACHABLE_PRIMARY } from '../view.js';
 
 // Writes stand still from the pause to the promotion, so each round trip here counts.
 
@@ -12,11 +12,15 @@ const PAUSE = 2000;
 const DRAIN_LIMIT = 1000;
 
 export async function seal({ connection }: Server): Promise<void> {
-  await connection.all([configSet(AS_FOLLOWER), ['REPLICAOF', ...NOWHERE], ['CLIENT', 'UNPAUSE']]);
+  await connection.pipelineOrThrow([
+    configSet(REPLICA_SETTINGS),
+    ['REPLICAOF', ...UNREACHABLE_PRIMARY],
+    ['CLIENT', 'UNPAUSE'],
+  ]);
 }
 
 export async function open({ connection }: Server): Promise<void> {
-  await connection.all([
+  await connection.pipelineOrThrow([
     ['REPLICAOF', 'NO', 'ONE'],
     ['CLIENT', 'UNPAUSE'],
   ]);
@@ -28,15 +32,15 @@ async function pauseAndDrain(from: Server, to: Server): Promise<boolean> {
   const left = () => Math.ceil(deadline - clock.monotonic());
   const ask = () => withTimeout(clock, left(), infoOf(to, 'replication'), to.connection.where);
   const [[, reply], first] = await Promise.all([
-    from.connection.all([
+    from.connection.pipelineOrThrow([
       ['CLIENT', 'PAUSE', PAUSE, 'WRITE'],
       ['INFO', 'replication'],
     ]),
     ask(),
   ]);
   const paused = new Info(reply);
-  for (let follower = first, tries = 0; !hasCaughtUp(follower, paused); follower = await ask()) {
-    if (left() <= 0 || !follower.isLinked) return false;
+  for (let replica = first, tries = 0; !hasCaughtUp(replica, paused); replica = await ask()) {
+    if (left() <= 0 || !replica.isLinkUp) return false;
     if (tries++ > 2) await delay(clock, 1);
   }
   return true;
@@ -55,7 +59,7 @@ export async function fence(from: Server, to: Server): Promise<void> {
 /** `address` and `port` lead to `to`. */
 export async function promote(from: Server, to: Server, address: string | undefined, port: number): Promise<void> {
   const [[, reply], sealed] = await Promise.all([
-    to.connection.all([
+    to.connection.pipelineOrThrow([
       ['REPLICAOF', 'NO', 'ONE'],
       ['INFO', 'server', 'replication'],
     ]),

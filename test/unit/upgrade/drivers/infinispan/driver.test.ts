@@ -6,16 +6,20 @@ import { expect, test } from 'vitest';
 import { SYSTEM_CLOCK } from '../../../../../src/base/clock.js';
 import { blueprintOf } from '../../../../../src/upgrade/blueprint.js';
 import { discoveryOf, spentWith } from '../../../../../src/upgrade/discovery.js';
-import { HotRod } from '../../../../../src/upgrade/drivers/infinispan/connection/hotrod.js';
+import { HotRodConnection } from '../../../../../src/upgrade/drivers/infinispan/connection/hotrod.js';
 import { array, Reader, vint } from '../../../../../src/upgrade/drivers/infinispan/connection/hotrod-wire.js';
 import { usersInBatch } from '../../../../../src/upgrade/drivers/infinispan/connection/login.js';
 import { InfinispanDriver } from '../../../../../src/upgrade/drivers/infinispan/driver.js';
-import { exposuresOf } from '../../../../../src/upgrade/drivers/infinispan/fence/bypass.js';
-import { stickyClients } from '../../../../../src/upgrade/drivers/infinispan/fence/clients.js';
+import { externalExposures } from '../../../../../src/upgrade/drivers/infinispan/fence/bypass.js';
+import { topologyAwareClientErrors } from '../../../../../src/upgrade/drivers/infinispan/fence/clients.js';
 import { ALL_BUT_LOOPBACK } from '../../../../../src/upgrade/drivers/infinispan/fence/ip-filter.js';
-import { rewrite } from '../../../../../src/upgrade/drivers/infinispan/migration/backfill.js';
-import { setupIn } from '../../../../../src/upgrade/drivers/infinispan/notes.js';
-import { isLinkable, obstaclesIn, settingsOf } from '../../../../../src/upgrade/drivers/infinispan/preflight/caches.js';
+import { rewriteEntry } from '../../../../../src/upgrade/drivers/infinispan/migration/backfill.js';
+import { fenceSetupOf } from '../../../../../src/upgrade/drivers/infinispan/notes.js';
+import {
+  cacheErrors,
+  flattenConfiguration,
+  supportsRemoteStore,
+} from '../../../../../src/upgrade/drivers/infinispan/preflight/caches.js';
 import { blueView, greenView } from '../../../../../src/upgrade/drivers/infinispan/view.js';
 import { delay } from '../../../../../src/upgrade/drivers/timing.js';
 import { FakeClock } from '../../../../fakes/clock.js';
@@ -49,13 +53,15 @@ test.for([
   [{ encoding: { 'media-type': 'text/plain' }, expiration: { 'max-idle': '60000' } }, false],
   [{ mode: 'SYNC' }, false],
 ])('a cache with %j is linked: %s', ([cache, expected]) => {
-  expect(isLinkable(settingsOf({ 'distributed-cache': cache }))).toBe(expected);
+  expect(supportsRemoteStore(flattenConfiguration({ 'distributed-cache': cache }))).toBe(expected);
 });
 
 test('a host port and the host network lead past the fence, and a node port for metrics alone does not', () => {
   const metrics = { name: 'metrics', containerPort: 11223 };
   const exposures = (options: object, ...services) =>
-    exposuresOf({ name: 'grid', statefulSet: statefulSet('grid', options) }, services, { unfencedPorts: [11223] });
+    externalExposures({ name: 'grid', statefulSet: statefulSet('grid', options) }, services, {
+      unfencedPorts: [11223],
+    });
   const scraped = service('grid', { type: 'NodePort', ports: [{ port: 80, targetPort: 'metrics' }] });
   expect(exposures({ container: { ports: [{ ...metrics, hostPort: 9 }] } }, scraped)).toEqual([]);
   expect(
@@ -63,8 +69,9 @@ test('a host port and the host network lead past the fence, and a node port for 
   ).toEqual([expect.stringContaining("nodes' network"), expect.stringContaining('hostPort')]);
 });
 
-test('a store that both sides would share is an obstacle, and a file store is none', () => {
-  const errors = (persistence: object) => obstaclesIn(settingsOf({ 'distributed-cache': { persistence } }), 2);
+test('a store that both sides would share is refused, and a file store is not', () => {
+  const errors = (persistence: object) =>
+    cacheErrors(flattenConfiguration({ 'distributed-cache': { persistence } }), 2);
   expect(errors({ 'string-keyed-jdbc-store': { shared: true } })).toEqual([expect.stringContaining('shared')]);
   expect(errors({ 'file-store': { shared: false } })).toEqual([]);
 });
@@ -103,19 +110,19 @@ test('an upgrade must be cleaned up, since green keeps its links to blue', async
 
 test('a write by REST that comes between the read and the rewrite is put back', async () => {
   const entryOf = (text: string, version: number) => ({ value: Buffer.from(text), version: Buffer.of(version) });
-  const intruders = ['first', 'second'];
+  const concurrentWrites = ['first', 'second'];
   let stored = entryOf('old', 1);
   const cache = {
     get: async () => stored,
     async replace(_key, version: Buffer, { value }) {
-      if (intruders.length > 0) stored = { ...stored, value: Buffer.from(intruders.shift()) };
+      if (concurrentWrites.length > 0) stored = { ...stored, value: Buffer.from(concurrentWrites.shift()) };
       const previous = stored;
       if (!version.equals(previous.version)) return undefined;
       stored = entryOf(String(value), version[0] + 1);
       return previous;
     },
   };
-  expect([await rewrite(cache, Buffer.from('k'), Date.now), String(stored.value)]).toEqual([true, 'second']);
+  expect([await rewriteEntry(cache, Buffer.from('k'), Date.now), String(stored.value)]).toEqual([true, 'second']);
 });
 
 test('the notes of a stored Upgrade open', () => {
@@ -130,9 +137,11 @@ test('the notes of a stored Upgrade open', () => {
     links: new Map(),
   };
   const known = { memo: { notes, hasSwitched: true }, mirror: {} };
-  expect(setupIn({ notes }).connectors).toEqual(['REST-rest-default', 'HotRod-hotrod-default']);
+  expect(fenceSetupOf({ notes }).connectors).toEqual(['REST-rest-default', 'HotRod-hotrod-default']);
   expect(greenView(green, undefined, known).backlog).toBeUndefined();
-  expect(blueView({ ...green, hasRestarted: false }, green, known).dropped).toContain('"text" since its link was lost');
+  expect(blueView({ ...green, hasRestarted: false }, green, known).dropped).toContain(
+    '"text" since green lost its remote store',
+  );
 });
 
 test('a number survives its encoding', () => {
@@ -144,7 +153,7 @@ test('a number survives its encoding', () => {
 
 function connected(clock = SYSTEM_CLOCK) {
   const socket = Object.assign(new PassThrough(), { write: () => true });
-  const hotRod = new HotRod('pod/grid-0', socket, clock);
+  const hotRod = new HotRodConnection('pod/grid-0', socket, clock);
   return { socket, hotRod, ask: () => hotRod.send({ opcode: 3, read: (reader) => String(reader.array()) }) };
 }
 
@@ -196,5 +205,5 @@ test.each([
   const answering = (...lists) => ({ rest: { json: async () => lists.shift() }, clock: new FakeClock(0) });
   const hotRod = [connection(1, 'HOTROD/4.0')];
   const pods = [answering(hotRod, hotRod), answering([connection(2)], later)];
-  expect(await stickyClients(pods, { name: 'grid', statefulSet: {} }, undefined)).toHaveLength(errors);
+  expect(await topologyAwareClientErrors(pods, { name: 'grid', statefulSet: {} }, undefined)).toHaveLength(errors);
 });

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { upgraded } from '../../../../../src/upgrade/blueprint.js';
 import { PostgresDriver } from '../../../../../src/upgrade/drivers/postgres/driver.js';
-import { chartObstacle } from '../../../../../src/upgrade/drivers/postgres/preflight/chart-layout.js';
+import { chartError } from '../../../../../src/upgrade/drivers/postgres/preflight/chart-layout.js';
 import { ignoresVersion } from '../../../../../src/upgrade/drivers/postgres/preflight/chart-templates.js';
 
 const OLD_MOUNT = '/var/lib/postgresql/data';
@@ -26,7 +26,7 @@ function blueFrom(chart: string | undefined, pgdata: string | undefined, contain
 
 function obstacleFor(blue, image: string, patch?: object, chart?: object) {
   const green = upgraded(blue, { images: [{ image }], patch }, new PostgresDriver({}));
-  return chartObstacle(blue, green, patch, async () => chart);
+  return chartError(blue, green, patch, async () => chart);
 }
 
 const cloudPirates = (version: string) =>

@@ -5,8 +5,8 @@ import { loginFor } from '../../../../../src/upgrade/drivers/postgres/connection
 import { withoutSecrets } from '../../../../../src/upgrade/drivers/postgres/connection/session.js';
 import { isOnVolume, withDataOnVolume } from '../../../../../src/upgrade/drivers/postgres/data-directory.js';
 import { includesOf } from '../../../../../src/upgrade/drivers/postgres/sync/auth-files.js';
-import { forVersion } from '../../../../../src/upgrade/drivers/postgres/sync/memberships.js';
-import { renames } from '../../../../../src/upgrade/drivers/postgres/sync/roles.js';
+import { membershipsForVersion } from '../../../../../src/upgrade/drivers/postgres/sync/memberships.js';
+import { roleRenames } from '../../../../../src/upgrade/drivers/postgres/sync/roles.js';
 import { valueClause } from '../../../../../src/upgrade/drivers/postgres/sync/setting-values.js';
 
 const podWith = (container: object, mountPath = '/var/lib/postgresql/data') => ({
@@ -55,7 +55,7 @@ test('a renamed role takes the name of one that is gone, which steps aside', () 
     { oid: '10', name: 'old' },
     { oid: '20', name: 'app' },
   ];
-  expect(renames([{ oid: '1', name: 'app' }], present, { 1: '10', 2: '20' }).map(({ sql }) => sql)).toEqual([
+  expect(roleRenames([{ oid: '1', name: 'app' }], present, { 1: '10', 2: '20' }).map(({ sql }) => sql)).toEqual([
     'alter role "old" rename to "rollwright_10"',
     'alter role "app" rename to "rollwright_20"',
     'alter role "rollwright_10" rename to "app"',
@@ -76,8 +76,8 @@ test("before 16 a member has one grant of a role, and the role's creator none", 
     grant('lead', null, true, false),
     grant('lead', 'boss', false, true),
   ];
-  expect(forVersion(grants, 15, ['boss'])).toEqual([grant('lead', null, true, true)]);
-  expect(forVersion(grants, 16, ['boss'])).toEqual(grants);
+  expect(membershipsForVersion(grants, 15, ['boss'])).toEqual([grant('lead', null, true, true)]);
+  expect(membershipsForVersion(grants, 16, ['boss'])).toEqual(grants);
 });
 
 test.for([

@@ -1,8 +1,11 @@
 import { expect, test } from 'vitest';
-import { haveSameRights, translate } from '../../../../../src/upgrade/drivers/redis/configuration/acl-rules.js';
+import {
+  haveSamePermissions,
+  translateAclRules,
+} from '../../../../../src/upgrade/drivers/redis/configuration/acl-rules.js';
 
 const shared = ['get', 'set', 'select', 'client', 'client|list', 'client|kill'];
-const terms = {
+const catalog = {
   categories: new Map([
     ['write', ['set', 'hsetex']],
     ['modern', ['get', 'hsetex']],
@@ -19,7 +22,7 @@ test.each([
   ['on ~a(+hsetex) -@all (~b* alldbs -@all +hsetex)', ['on', '~a(+hsetex)', '-@all', '(~b* -@all)']],
   ['on db=1 +@all', ['on', 'db=1', '+@all']],
 ])('the rules "%s" keep their meaning on an older server', (rules, translated) => {
-  expect(translate(rules.split(' '), terms)).toEqual(translated);
+  expect(translateAclRules(rules.split(' '), catalog)).toEqual(translated);
 });
 
 test.each([
@@ -32,5 +35,5 @@ test.each([
   ['on db=1 +@all', 'on +@all', false],
   ['on -@all (~a* -@all +get)', 'on -@all (~a* -@all +set)', false],
 ])('"%s" and "%s" are the same rights: %s', (one, other, isSame) => {
-  expect(haveSameRights(one.split(' '), other.split(' '), terms)).toBe(isSame);
+  expect(haveSamePermissions(one.split(' '), other.split(' '), catalog)).toBe(isSame);
 });

@@ -10,7 +10,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { SYSTEM_CLOCK } from '../../../../../src/base/clock.js';
 import { EngineError } from '../../../../../src/upgrade/drivers/driver.js';
 import { Connection } from '../../../../../src/upgrade/drivers/redis/connection/connection.js';
-import { secure } from '../../../../../src/upgrade/drivers/redis/connection/tls.js';
+import { startTls } from '../../../../../src/upgrade/drivers/redis/connection/tls.js';
 
 async function connectTo(answer: (stream: Duplex) => void) {
   const sent: string[] = [];
@@ -30,7 +30,7 @@ test.each([
   ['is cut off', (stream) => stream.destroy(new Error('it broke')), 'no connection to pod/cache-0: it broke'],
 ])('after a command that %s, nothing more is sent', async (_, answer, message) => {
   const { sent, connection } = await connectTo(answer);
-  await expect(connection.all([['REPLICAOF', 'NO', 'ONE']], 50)).rejects.toEqual(new EngineError(message));
+  await expect(connection.pipelineOrThrow([['REPLICAOF', 'NO', 'ONE']], 50)).rejects.toEqual(new EngineError(message));
   await expect(connection.send('PING')).rejects.toBeInstanceOf(EngineError);
   expect([sent.length, connection.isOpen]).toEqual([1, false]);
 });
@@ -61,14 +61,14 @@ test("a server is trusted by the mounted authority or certificate, whatever its 
   onTestFinished(() => void server.close());
   async function outcome(keys) {
     const socket = connect(server.address().port, '127.0.0.1');
-    return secure(socket, keys)
+    return startTls(socket, keys)
       .then(
         () => 'trusted',
         ({ message }) => message,
       )
       .finally(() => socket.destroy());
   }
-  expect([await outcome({ ca }), await outcome({ served: cert })]).toEqual(['trusted', 'trusted']);
-  expect(await outcome({ ca: stranger, served: stranger })).toContain('not the mounted one');
+  expect([await outcome({ ca }), await outcome({ serverCert: cert })]).toEqual(['trusted', 'trusted']);
+  expect(await outcome({ ca: stranger, serverCert: stranger })).toContain('not the mounted one');
   expect(await outcome({})).toContain('no mounted Secret');
 });

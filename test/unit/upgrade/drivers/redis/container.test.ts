@@ -3,8 +3,8 @@ import { ApiError } from '../../../../../src/kube/errors.js';
 import { EngineError } from '../../../../../src/upgrade/drivers/driver.js';
 import { PodConfig } from '../../../../../src/upgrade/drivers/pod-config.js';
 import { engineContainer } from '../../../../../src/upgrade/drivers/redis/connection/container.js';
-import { entrances } from '../../../../../src/upgrade/drivers/redis/connection/endpoints.js';
-import { passwords } from '../../../../../src/upgrade/drivers/redis/connection/login.js';
+import { candidateEndpoints } from '../../../../../src/upgrade/drivers/redis/connection/endpoints.js';
+import { candidatePasswords } from '../../../../../src/upgrade/drivers/redis/connection/login.js';
 
 const encoded = (data) => Object.fromEntries(Object.entries(data).map(([key, text]) => [key, btoa(text)]));
 
@@ -84,17 +84,17 @@ describe('the password', () => {
     ['a mounted script', {}, { 'start.sh': `ARGS+=("--requirepass" 'p w')` }],
     ['a configuration file', {}, { 'redis.conf': '# requirepass no\nREQUIREPASS "p\\x20w"\r\n' }],
   ])('is found in %s', async (_, container, files) => {
-    expect(await passwords(withFiles(container, files), undefined)).toEqual(['p w']);
+    expect(await candidatePasswords(withFiles(container, files), undefined)).toEqual(['p w']);
   });
 
   test('is none where it is empty', async () => {
     const container = { ...script('redis-server --requirepass "$REDIS_PASSWORD"'), env: envOf({ REDIS_PASSWORD: '' }) };
-    expect(await passwords(withFiles(container, {}), undefined)).toEqual([]);
+    expect(await candidatePasswords(withFiles(container, {}), undefined)).toEqual([]);
   });
 
   test('comes from the named Secret alone', async () => {
     const config = withFiles({ env: envOf({ REDIS_PASSWORD: 'other' }) }, { password: 'given' });
-    expect(await passwords(config, { secretName: 'files' })).toEqual(['given']);
+    expect(await candidatePasswords(config, { secretName: 'files' })).toEqual(['given']);
   });
 });
 
@@ -103,7 +103,7 @@ test("ports are tried from the most to the least certain, TLS first, and never S
     env: envOf({ REDIS_PORT: 'tcp://cache:1' }),
     ports: [{ name: 'tcp-redis', containerPort: 7001 }],
   };
-  const found = await entrances(
+  const found = await candidateEndpoints(
     withFiles(container, { 'redis.conf': 'port 0\ntls-port 7000', 'sentinel.conf': 'port 26379' }),
   );
   expect(found.map(({ port, isTls }) => `${port}${isTls ? ' tls' : ''}`)).toEqual([

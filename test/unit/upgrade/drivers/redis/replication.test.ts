@@ -2,12 +2,12 @@ import { describe, expect, test } from 'vitest';
 import { clientsOf } from '../../../../../src/upgrade/drivers/redis/connection/clients.js';
 import { memoryLimit } from '../../../../../src/upgrade/drivers/redis/connection/container.js';
 import { Info } from '../../../../../src/upgrade/drivers/redis/connection/info.js';
-import { noteOrigin } from '../../../../../src/upgrade/drivers/redis/notes.js';
+import { initialStateNote } from '../../../../../src/upgrade/drivers/redis/notes.js';
 import { syncErrorIn } from '../../../../../src/upgrade/drivers/redis/replication/log.js';
-import { roomForStream } from '../../../../../src/upgrade/drivers/redis/replication/overrides.js';
-import { lastingUpstream } from '../../../../../src/upgrade/drivers/redis/replication/replicas.js';
-import { evict, fateOf } from '../../../../../src/upgrade/drivers/redis/switchover/evict.js';
-import { versionObstacle, versionOfImage } from '../../../../../src/upgrade/drivers/redis/versions.js';
+import { replicationBufferSettings } from '../../../../../src/upgrade/drivers/redis/replication/overrides.js';
+import { upstreamAfterUpgrade } from '../../../../../src/upgrade/drivers/redis/replication/replicas.js';
+import { evict, evictionDecision } from '../../../../../src/upgrade/drivers/redis/switchover/evict.js';
+import { versionError, versionOfImage } from '../../../../../src/upgrade/drivers/redis/versions.js';
 import { viewOf } from '../../../../../src/upgrade/drivers/redis/view.js';
 
 const MIB = 2 ** 20;
@@ -23,14 +23,18 @@ describe('the view of a Redis 7.0 that follows a Redis 8', () => {
   const sealed = { ...replica, master_host: '127.0.0.1', master_port: 0 };
   const unlinked = { master_link_status: 'down', master_replid: 'old' };
 
-  function view(own = {}, source = {}, { hasLinkUser = true, notes = {} } = {}) {
+  function view(own = {}, source = {}, { hasReplicationUser = true, notes = {} } = {}) {
     const info = (fields) => new Info(linesOf(fields, ':', '\r\n'));
     const link = { master_host: 'there', master_port: 6379, master_link_status: 'up' };
     const past = { master_replid2: 'old', second_repl_offset: 1001, repl_backlog_active: 1 };
-    const follower = info({ redis_version: '7.0.12', run_id: 'run', ...stream, ...replica, ...link, ...own });
+    const ownInfo = info({ redis_version: '7.0.12', run_id: 'run', ...stream, ...replica, ...link, ...own });
     const leader = info({ redis_version: '8.6.2', role: 'master', ...stream, ...past, ...source });
-    const other = { address: 'there', reading: { info: leader, hasLinkUser, commands } };
-    return viewOf({ name: 'cache', info: follower, hasLinkUser, commands }, other, { port: 6379, leader: 0, notes });
+    const other = { address: 'there', status: { info: leader, hasReplicationUser, commands } };
+    return viewOf({ name: 'cache', info: ownInfo, hasReplicationUser, commands }, other, {
+      port: 6379,
+      leader: 0,
+      notes,
+    });
   }
 
   test('it has all only once the source is sealed, and at the same place in the same history', () => {
@@ -52,7 +56,7 @@ describe('the view of a Redis 7.0 that follows a Redis 8', () => {
   });
 
   test('it has no stream once the source has forgotten the login, though it keeps trying', () => {
-    expect(view(unlinked, {}, { hasLinkUser: false })).toMatchObject({ stream: 'none', isAttached: true });
+    expect(view(unlinked, {}, { hasReplicationUser: false })).toMatchObject({ stream: 'none', isAttached: true });
     expect(view(sealed)).toMatchObject({ stream: 'none', isAttached: false, acceptsWrites: false });
   });
 
@@ -65,7 +69,7 @@ describe('the view of a Redis 7.0 that follows a Redis 8', () => {
   });
 
   test('errors from before the upgrade are no dropped writes, unless it has restarted since', () => {
-    const notes = noteOrigin({ name: 'cache' }, { incarnation: 'run', errors: 3 });
+    const notes = initialStateNote({ name: 'cache' }, { incarnation: 'run', errors: 3 });
     expect(view({ unexpected_error_replies: 3 }, {}, { notes }).dropped).toBeUndefined();
     expect(view({ unexpected_error_replies: 5 }, {}, { notes }).dropped).toBe('could not apply 2 writes (see its log)');
     expect(view({ unexpected_error_replies: 3, run_id: 'next' }, {}, { notes }).dropped).toContain('3 writes');
@@ -90,7 +94,7 @@ describe('versions', () => {
     ['valkey:9.0', 'redis:8.6', false],
     ['valkey:9.0', 'valkey:8.1', false],
   ])('%s to %s is possible: %s', (from, to, isPossible) => {
-    expect(versionObstacle(versionOfImage(from), versionOfImage(to)) === undefined).toBe(isPossible);
+    expect(versionError(versionOfImage(from), versionOfImage(to)) === undefined).toBe(isPossible);
   });
 
   test.each(['shop/redis:1.4', 'shop/my-redis:6.0', 'redis:5000/cache'])('%s says nothing of its version', (image) => {
@@ -105,9 +109,11 @@ describe('the room for the stream', () => {
     'client-output-buffer-limit': `slave ${256 * MIB} 1 60`,
   };
   const backlog = (settings, used, memory) =>
-    roomForStream({ ...current, ...settings }, used * MIB, memoryLimit({ resources: { limits: { memory } } }))[
-      'repl-backlog-size'
-    ] / MIB;
+    replicationBufferSettings(
+      { ...current, ...settings },
+      used * MIB,
+      memoryLimit({ resources: { limits: { memory } } }),
+    )['repl-backlog-size'] / MIB;
 
   test('comes out of spare memory, and never shrinks', () => {
     expect(backlog({}, 100, undefined)).toBe(64);
@@ -118,8 +124,10 @@ describe('the room for the stream', () => {
   });
 
   test("leaves the replicas' buffer alone under a tight limit", () => {
-    expect(roomForStream(current, 100 * MIB, 200 * MIB)).not.toHaveProperty('client-output-buffer-limit');
-    expect(roomForStream(current, 0, 1024 * MIB)['client-output-buffer-limit']).toBe(`replica ${512 * MIB} 0 0`);
+    expect(replicationBufferSettings(current, 100 * MIB, 200 * MIB)).not.toHaveProperty('client-output-buffer-limit');
+    expect(replicationBufferSettings(current, 0, 1024 * MIB)['client-output-buffer-limit']).toBe(
+      `replica ${512 * MIB} 0 0`,
+    );
   });
 });
 
@@ -134,22 +142,26 @@ describe('an eviction', () => {
   const local = { addr: '127.0.0.6:500' };
 
   test.each([
-    ['a client', {}, 'goes'],
-    ['a replica', { flags: 'S' }, 'stays'],
-    ['a replica in its handshake', { user: 'rollwright-link' }, 'stays'],
+    ['a client', {}, 'kill'],
+    ['a replica', { flags: 'S' }, 'keep'],
+    ['a replica in its handshake', { user: 'rollwright-link' }, 'keep'],
     ['a TCP probe', { cmd: 'NULL' }, 'unsure'],
-    ['a silent client', { cmd: 'NULL', age: 2 }, 'goes'],
+    ['a silent client', { cmd: 'NULL', age: 2 }, 'kill'],
     ['an exec probe', { ...local, cmd: 'ping', age: 3 }, 'unsure'],
     ['an exec probe on a Unix socket', { addr: '/run/redis:0', laddr: '/run/redis:0' }, 'unsure'],
-    ['a writer behind a mesh', { ...local, cmd: 'set' }, 'goes'],
-    ['a reader behind a mesh, once no probe could last as long', { ...local, age: 4 }, 'goes'],
-  ])('meets %s', (_, fields, fate) => {
-    expect(fateOf(clientsOf(line(fields))[0], { container, commands })).toBe(fate);
+    ['a writer behind a mesh', { ...local, cmd: 'set' }, 'kill'],
+    ['a reader behind a mesh, once no probe could last as long', { ...local, age: 4 }, 'kill'],
+  ])('meets %s', (_, fields, decision) => {
+    expect(evictionDecision(clientsOf(line(fields))[0], { container, commands })).toBe(decision);
   });
 
   test('is not over while a connection that may be a probe lingers', async () => {
     const count = (age: number) =>
-      evict({ container, commands, connection: { send: async () => line({ ...local, age }), all: async () => [] } });
+      evict({
+        container,
+        commands,
+        connection: { send: async () => line({ ...local, age }), pipelineOrThrow: async () => [] },
+      });
     expect([await count(1), await count(2)]).toEqual([0, 1]);
   });
 });
@@ -163,7 +175,7 @@ test.each([
   ['cache-primary', 'cache-primary'],
 ])("green's replicas that start with %j end on %s", (host, lasting) => {
   const to = { name: 'cache-1', statefulSet: { spec: { serviceName: 'peers' } } };
-  expect(lastingUpstream({ host }, { from: { name: 'cache' }, to, leader: 0, notes: {} }).host).toBe(lasting);
+  expect(upstreamAfterUpgrade({ host }, { from: { name: 'cache' }, to, leader: 0, notes: {} }).host).toBe(lasting);
 });
 
 test("of a server's log only the cause of the last failed sync is taken, and never data", () => {

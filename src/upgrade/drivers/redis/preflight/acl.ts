@@ -1,4 +1,4 @@
-import { type Connection, Refusal } from '../connection/connection.js';
+import { CommandError, type Connection } from '../connection/connection.js';
 
 /** Each with arguments enough for ACL DRYRUN, which checks their number. */
 const NEEDED: Readonly<Record<string, string[]>> = {
@@ -23,17 +23,17 @@ const NEEDED: Readonly<Record<string, string[]>> = {
 /** The other side sends these, as a user of ours, so they need only exist. */
 const FOR_REPLICATION: typeof NEEDED = { PING: [], AUTH: ['word'], REPLCONF: [], PSYNC: ['?', '-1'] };
 
-export async function privilegeObstacles(connection: Connection, user = 'default'): Promise<string[]> {
+export async function aclErrors(connection: Connection, user = 'default'): Promise<string[]> {
   const commands = Object.entries({ ...NEEDED, ...FOR_REPLICATION });
-  const replies = await connection.attempt(
+  const replies = await connection.pipeline(
     commands.map(([name, args]) => ['ACL', 'DRYRUN', user, ...name.split(' '), ...args]),
   );
   const [first] = replies;
-  if (first instanceof Refusal && !/not found/.test(first.reply))
+  if (first instanceof CommandError && !/not found/.test(first.reply))
     return [`the user "${user}" needs the ACL command, among others of @admin: ${first.message}`];
 
   const names = commands.map(([name]) => name);
-  const missing = names.filter((_, i) => replies[i] instanceof Refusal);
+  const missing = names.filter((_, i) => replies[i] instanceof CommandError);
   const forbidden = names.filter((name, i) => name in NEEDED && !missing.includes(name) && replies[i] !== 'OK');
   const errors: string[] = [];
   if (missing.length > 0)

@@ -5,11 +5,11 @@ import { applySettings, readSettings } from '../connection/config.js';
 import { memoryLimit } from '../connection/container.js';
 import type { Info } from '../connection/info.js';
 import { infoOf, type Server } from '../connection/server.js';
-import { originOf, tlsReplication } from '../notes.js';
-import { isSureToLoad } from '../view.js';
-import { AS_FOLLOWER, LINK_USER, roomForStream } from './overrides.js';
+import { initialStateOf, tlsReplication } from '../notes.js';
+import { isRdbCompatible } from '../view.js';
+import { REPLICA_SETTINGS, REPLICATION_USER, replicationBufferSettings } from './overrides.js';
 
-/** In seconds: how long the source waits before it forks for a full copy that we have not asked for. */
+/** In seconds: how long the source waits before it forks for a full sync that we have not asked for. */
 const SYNC_DELAY = 5;
 
 export function addressOf({ name, address }: Side): string {
@@ -17,20 +17,20 @@ export function addressOf({ name, address }: Side): string {
   return address;
 }
 
-async function makeRoom({ connection, container }: Server, used: number): Promise<void> {
+async function growBuffers({ connection, container }: Server, used: number): Promise<void> {
   const current = await readSettings(connection, 'maxmemory', 'repl-backlog-size', 'client-output-buffer-limit');
-  await applySettings(connection, roomForStream(current, used, memoryLimit(container)));
+  await applySettings(connection, replicationBufferSettings(current, used, memoryLimit(container)));
 }
 
-function wayOfLoading(follower: Info, source: Info, { save, appendonly }: Settings): string {
+function disklessLoadMode(replica: Info, source: Info, { save, appendonly }: Settings): string {
   // Unless it has modules, it keeps its data and its dump.rdb when a snapshot turns out to be unreadable.
-  if (!isSureToLoad(follower, source)) return 'swapdb';
+  if (!isRdbCompatible(replica, source)) return 'swapdb';
   // A server that is meant to keep nothing must not find our copy on its disk at its next start.
   return save || appendonly === 'yes' ? 'disabled' : 'on-empty-db';
 }
 
 /** A copy that fails is asked for again at once. Only a source that sends it without its disk waits before it forks. */
-async function paceCopies({ connection }: Server, original: Settings = {}): Promise<void> {
+async function throttleFullSyncs({ connection }: Server, original: Settings = {}): Promise<void> {
   const current = await readSettings(connection, 'repl-diskless-sync-delay');
   await applySettings(connection, {
     'repl-diskless-sync-delay': String(Math.max(Number(current['repl-diskless-sync-delay']), SYNC_DELAY)),
@@ -40,24 +40,29 @@ async function paceCopies({ connection }: Server, original: Settings = {}): Prom
 }
 
 /** Does all but REPLICAOF, so it changes nothing for the clients of either. */
-export async function readyLink(source: Server, follower: Server, pair: Pair, masteruser: string): Promise<void> {
-  const [sourceInfo, followerInfo, current] = await Promise.all([
+export async function prepareReplication(
+  source: Server,
+  replica: Server,
+  pair: Pair,
+  masteruser: string,
+): Promise<void> {
+  const [sourceInfo, replicaInfo, current] = await Promise.all([
     infoOf(source, 'server', 'memory', 'modules'),
-    infoOf(follower, 'server', 'memory', 'modules'),
-    readSettings(follower.connection, 'masterauth', 'save', 'appendonly'),
+    infoOf(replica, 'server', 'memory', 'modules'),
+    readSettings(replica.connection, 'masterauth', 'save', 'appendonly'),
   ]);
   // A password of the user's stays, since there is no safe place to keep it in until it could be put back.
   const masterauth = current.masterauth || randomBytes(24).toString('hex');
   const hash = createHash('sha256').update(masterauth).digest('hex');
-  const used = Math.max(sourceInfo.number('used_memory'), followerInfo.number('used_memory'));
+  const used = Math.max(sourceInfo.number('used_memory'), replicaInfo.number('used_memory'));
   await Promise.all([
-    paceCopies(source, originOf(pair.from, pair)?.settings),
-    makeRoom(source, used),
-    makeRoom(follower, used),
-    applySettings(follower.connection, {
-      ...AS_FOLLOWER,
+    throttleFullSyncs(source, initialStateOf(pair.from, pair)?.settings),
+    growBuffers(source, used),
+    growBuffers(replica, used),
+    applySettings(replica.connection, {
+      ...REPLICA_SETTINGS,
       ...tlsReplication(pair),
-      'repl-diskless-load': wayOfLoading(followerInfo, sourceInfo, current),
+      'repl-diskless-load': disklessLoadMode(replicaInfo, sourceInfo, current),
       masteruser,
       masterauth,
     }),
@@ -66,7 +71,7 @@ export async function readyLink(source: Server, follower: Server, pair: Pair, ma
   await source.connection.send(
     'ACL',
     'SETUSER',
-    LINK_USER,
+    REPLICATION_USER,
     'reset',
     'on',
     `#${hash}`,
