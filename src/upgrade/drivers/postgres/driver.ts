@@ -36,7 +36,7 @@ import {
   subscribe,
   unsubscribe,
 } from './replication/subscriptions.js';
-import { hasLargeObjects, namesOf, readState, type ServerStatus, StatusReader } from './status.js';
+import { hasLargeObjects, namesOf, readSharedStatus, type ServerStatus, StatusReader } from './status.js';
 import { markDrained, replicateMarker } from './switchover/drain.js';
 import { lowerFence, raiseFence, terminateClients } from './switchover/fence.js';
 import { advanceSequencesPastRows, copySequences } from './switchover/sequences.js';
@@ -85,7 +85,7 @@ export class PostgresDriver implements Driver {
     const readSide = async (side: Side | undefined) => {
       if (!side) return 'it does not exist';
       const server = await this.#servers.connect(side, port);
-      return { side, server, state: await readState(server) };
+      return { side, server, state: await readSharedStatus(server) };
     };
     const states = await Promise.all([sides.blue, sides.green].map((side) => readSide(side).catch(reasonOf)));
     // With both sides fenced, writes stand still.

@@ -21,7 +21,7 @@ interface Contents {
   copiedTables: number;
 }
 
-interface DatabaseState {
+interface DatabaseSummary {
   oid: string;
   name: string;
   /** Of its fence. */
@@ -30,20 +30,20 @@ interface DatabaseState {
 }
 
 /** What the shared catalogs tell, in one query. */
-export interface ServerState {
+export interface SharedStatus {
   /** It changes only with the data directory. A restart forgets nothing. */
   identity: string;
   hasReplicationRole: boolean;
   /** The fence of the other side for which it has everything. */
   drainedToken: string | null;
   freeConnections: number;
-  databases: DatabaseState[];
+  databases: DatabaseSummary[];
   slots: { name: string; isLost: boolean; lag: number | null }[];
   longTransaction: { pid: number; user: string } | null;
 }
 
-export type DatabaseStatus = DatabaseState & Contents;
-export interface ServerStatus extends ServerState {
+export type DatabaseStatus = DatabaseSummary & Contents;
+export interface ServerStatus extends SharedStatus {
   databases: DatabaseStatus[];
 }
 
@@ -83,8 +83,8 @@ export async function hasLargeObjects(session: Session): Promise<boolean> {
   return (await session.rows(LARGE_OBJECTS)).length > 0;
 }
 
-export function readState({ control, major }: Server): Promise<ServerState> {
-  return control.row<ServerState>(serverQuery(major));
+export function readSharedStatus({ control, major }: Server): Promise<SharedStatus> {
+  return control.row<SharedStatus>(serverQuery(major));
 }
 
 /** Reads servers, and remembers what was in each database, so that an observation needs no connection to every one. */
@@ -92,13 +92,13 @@ export class StatusReader {
   readonly #seen = new WeakMap<Server, Map<string, { contents: Contents; at: number }>>();
 
   async read(server: Server): Promise<ServerStatus> {
-    return this.addContents(server, await readState(server), 'fresh');
+    return this.addContents(server, await readSharedStatus(server), 'fresh');
   }
 
-  async addContents(server: Server, state: ServerState, age: 'fresh' | 'recent' | 'any'): Promise<ServerStatus> {
+  async addContents(server: Server, state: SharedStatus, age: 'fresh' | 'recent' | 'any'): Promise<ServerStatus> {
     const seen = this.#seen.get(server) ?? new Map<string, { contents: Contents; at: number }>();
     this.#seen.set(server, seen);
-    const add = async (database: DatabaseState): Promise<DatabaseStatus> => {
+    const add = async (database: DatabaseSummary): Promise<DatabaseStatus> => {
       const key = `${database.oid} ${database.subscription?.oid}`;
       const known = seen.get(key);
       const isRecent =

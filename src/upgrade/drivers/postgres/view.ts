@@ -1,7 +1,7 @@
 import type { SideView } from '../driver.js';
 import { CLOSE_BYTES } from '../driver.js';
 import { slotNameOf } from './replication/subscriptions.js';
-import type { DatabaseStatus, ServerState, ServerStatus } from './status.js';
+import type { DatabaseStatus, ServerStatus, SharedStatus } from './status.js';
 
 const sum = (numbers: readonly number[]) => numbers.reduce((total, number) => total + number, 0);
 const find = ({ databases }: ServerStatus, name: string) => databases.find((database) => database.name === name);
@@ -9,7 +9,7 @@ const slotFor = ({ slots }: ServerStatus, { name }: DatabaseStatus) =>
   slots.find((slot) => slot.name === slotNameOf(name));
 
 export const replicatedDatabases = ({ databases }: ServerStatus) => databases.filter(({ tables }) => tables > 0);
-export const isFenced = ({ databases }: ServerState) =>
+export const isFenced = ({ databases }: SharedStatus) =>
   databases.length > 0 && databases.every(({ token }) => token !== null);
 
 /** This passes once the database is dropped again, as after the test of a backup. */
