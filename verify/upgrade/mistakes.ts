@@ -135,7 +135,7 @@ export const MISTAKES: readonly Mistake[] = [
     step: (observed) => {
       const { record } = observed;
       if (record.stage === 'Switching' && record.switchover.stage === 'Fencing')
-        return save({ ...record, switchover: { ...record.switchover, stage: 'Promoting' } });
+        return save({ ...record, switchover: { ...record.switchover, stage: 'Promoting' as const } });
       const switchover = switchoverIn(record);
       const from = switchover && other(switchover.to);
       return step(from ? { ...observed, [from]: withView(observed[from], { acceptsWrites: false }) } : observed);

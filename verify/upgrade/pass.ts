@@ -1,13 +1,13 @@
 // One pass of the shipped reconciler, on the fake API server, to learn which requests it makes in a state.
 
 import type { Clock } from '../../src/base/clock.js';
-import type { Action } from '../../src/upgrade/step/types.js';
 import { ApiError } from '../../src/kube/errors.js';
 import { EngineError } from '../../src/upgrade/drivers/driver.js';
 import type { Host } from '../../src/upgrade/reconciler/host.js';
 import type { ReconcilerParts } from '../../src/upgrade/reconciler/reconciler.js';
 import { Reconciler } from '../../src/upgrade/reconciler/reconciler.js';
 import { conditionIn } from '../../src/upgrade/resource/upgrade.js';
+import type { Action } from '../../src/upgrade/step/types.js';
 import { isList, listOf, serve } from '../../test/fakes/api-server.js';
 import type { FakeServer } from '../../test/fakes/client.js';
 import { fakeClient } from '../../test/fakes/client.js';

@@ -1,7 +1,6 @@
-import type { DesiredState } from '../../src/upgrade/resource/schema.js';
 import type { Colour, UpgradeRecord } from '../../src/upgrade/resource/record.js';
 import { decodeRecord, encodeRecord } from '../../src/upgrade/resource/record-format.js';
-import type { StoredRecord } from '../../src/upgrade/resource/schema.js';
+import type { DesiredState, StoredRecord } from '../../src/upgrade/resource/schema.js';
 
 export const NAMES = ['cache', 'cache-1'] as const;
 /** The place of a StatefulSet's name. With `--keep-name` the colours change places. */

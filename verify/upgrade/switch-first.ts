@@ -1,8 +1,8 @@
 import { driverStateOf } from '../../src/upgrade/cluster-state.js';
 import type { DriverState, Side } from '../../src/upgrade/drivers/driver.js';
-import { notesOn, noting } from '../../src/upgrade/drivers/infinispan/notes.js';
-import type { Reading } from '../../src/upgrade/drivers/infinispan/reading.js';
-import type { Server as Pod } from '../../src/upgrade/drivers/infinispan/servers.js';
+import type { Server as Pod } from '../../src/upgrade/drivers/infinispan/connection/server.js';
+import { sideNotesOf, updatedSideNotes } from '../../src/upgrade/drivers/infinispan/notes.js';
+import type { ClusterStatus } from '../../src/upgrade/drivers/infinispan/status.js';
 import { blueView, greenView } from '../../src/upgrade/drivers/infinispan/view.js';
 import type { UpgradeRecord } from '../../src/upgrade/resource/record.js';
 import type { Engine, Plan, Transition } from './engine.js';
@@ -17,22 +17,22 @@ const CACHES = ['linked', 'mirrored'];
 const sideAt = (slot: Slot): Side => ({ name: NAMES[slot], statefulSet: {}, pods: [], address: undefined });
 const incarnationOf = ({ servers }: State, slot: Slot) => `${slot}.${servers[slot].life}`;
 
-function readingOf(state: State, memo: DriverState, slot: Slot): Reading | undefined {
+function readingOf(state: State, memo: DriverState, slot: Slot): ClusterStatus | undefined {
   const { isUp, role, link, isEmpty } = state.servers[slot];
   if (!isUp) return undefined;
   const [side, incarnation, linked] = [sideAt(slot), incarnationOf(state, slot), link === 'live' ? ['linked'] : []];
   return {
     side,
     incarnation,
-    hasRestarted: incarnation !== (notesOn(side, memo).rehearsed ?? incarnation),
+    hasRestarted: incarnation !== (sideNotesOf(side, memo).rehearsed ?? incarnation),
     fence: role === 'sealed' ? 'up' : 'down',
     members: [],
     isFormed: true,
     caches: CACHES,
-    links: new Map(linked.map((cache) => [cache, [{} as Pod]])),
+    remoteStores: new Map(linked.map((cache) => [cache, [{} as Pod]])),
     linked,
-    knot: undefined,
-    filled: isEmpty ? [] : CACHES.filter((cache) => !linked.includes(cache)),
+    cleanupBlocker: undefined,
+    nonEmptyCaches: isEmpty ? [] : CACHES.filter((cache) => !linked.includes(cache)),
   };
 }
 
@@ -48,21 +48,23 @@ function planFor(effect: string, slot: Slot, state: State, record: UpgradeRecord
   const request = (type: string, at = slot) => ({ type, slot: at });
   switch (effect) {
     case 'replicate': {
-      const { linked = { incarnation, at: 0, caches: ['linked'] } } = notesOn(side, memo);
+      const { linked = { incarnation, at: 0, caches: ['linked'] } } = sideNotesOf(side, memo);
       if (linked.incarnation !== incarnation) return { requests: [], found: { errors: ['green has lost its link'] } };
       return {
         requests: [request('seal'), request('link')],
-        found: noted(noting(side, memo, { linked, deadLinks: [] })),
+        found: noted(updatedSideNotes(side, memo, { linked, deadLinks: [] })),
       };
     }
     case 'backfill':
       if (!isGreen || !memo.hasSwitched) return { requests: [request('mirror')] };
       return {
         requests: [request('copy')],
-        found: noted(noting(side, memo, { copy: { incarnation, progress: '' } })),
+        found: noted(updatedSideNotes(side, memo, { copy: { incarnation, progress: '' } })),
       };
     case 'rehearse': {
-      const lives = [slot, from].map((one) => noting(sideAt(one), memo, { rehearsed: incarnationOf(state, one) }));
+      const lives = [slot, from].map((one) =>
+        updatedSideNotes(sideAt(one), memo, { rehearsed: incarnationOf(state, one) }),
+      );
       return { requests: [request('mirror')], found: noted(...lives) };
     }
     case 'fence':
@@ -84,10 +86,15 @@ export const SWITCH_FIRST: Engine = {
 
   view(state, record, slot) {
     const memo = driverStateOf(record);
-    const [own, peer] = [readingOf(state, memo, slot) as Reading, readingOf(state, memo, peerOf(slot))];
+    const [own, peer] = [readingOf(state, memo, slot) as ClusterStatus, readingOf(state, memo, peerOf(slot))];
     const mirror = { backlog: state.mirror === 'none' ? 'the caches' : undefined, bytes: 0 };
     const isDrained = state.mirror === 'drained' && own.fence === 'up' && peer?.fence === 'up';
-    return (slot === slotOf(record, 'green') ? greenView : blueView)(own, peer, { memo, now: NOW, mirror, isDrained });
+    return (slot === slotOf(record, 'green') ? greenView : blueView)(own, peer, {
+      state: memo,
+      now: NOW,
+      mirror,
+      isDrained,
+    });
   },
 
   plan: planFor,

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { ApiError, hasCode, UnreachableError } from '../errors.js';
 
 // Server-side apply reports an object that does not fit its schema as an internal error.
@@ -22,11 +21,6 @@ export function retryAfter(error: unknown): number {
 /** How long to wait after some failures in a row: from 0.1 s to 2 s, with jitter. */
 export function backoff(failures: number): number {
   return Math.min(100 * 2 ** failures, 2000) * (0.5 + Math.random() / 2);
-}
-
-/** Rejects with the signal's own reason, where a timer would wrap it. */
-export async function pause(milliseconds: number, signal: AbortSignal): Promise<void> {
-  await sleep(milliseconds, undefined, { signal }).catch(() => signal.throwIfAborted());
 }
 
 /** Whether the server has looked at an object and said no, as opposed to not hearing the user at all. */

@@ -27,6 +27,7 @@ export async function withReadOnlyDriver<T>(
   const dial = dialThrough(client);
   const driver = await openDriver(spec.driver, {
     client,
+    clock: client.clock,
     namespace,
     auth: spec.auth,
     dial,

@@ -130,6 +130,7 @@ export class Reconciler {
     const { client, dial, lease } = this.host;
     const driver = await this.parts.openDriver(spec.driver, {
       client,
+      clock: client.clock,
       namespace,
       auth: spec.auth,
       dial,

@@ -1,16 +1,18 @@
 import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { AbstractConnector, Command, Redis, ReplyError } from 'ioredis';
+import type { Clock } from '../../../../base/clock.js';
 import { messageOf } from '../../../../kube/errors.js';
 import { EngineError } from '../../driver.js';
+import { withTimeout } from '../../timing.js';
 
-export type Words = [name: string, ...args: (string | number)[]];
+export type CommandArgs = [name: string, ...args: (string | number)[]];
 
 /** The server answered, with an error. */
-export class Refusal extends EngineError {
+export class CommandError extends EngineError {
   constructor(
     where: string,
-    [name, first]: Words,
+    [name, first]: CommandArgs,
     readonly reply: string,
   ) {
     super(`${where} refused ${/^(ACL|CLIENT|COMMAND|CONFIG)$/.test(name) ? `${name} ${first}` : name}: ${reply}`);
@@ -19,21 +21,8 @@ export class Refusal extends EngineError {
 
 const TIME_LIMIT = 5000;
 
-/** Rejects if the work is late, which goes on all the same. */
-export async function within<T>(milliseconds: number, work: Promise<T>, what: string): Promise<T> {
-  let timer: NodeJS.Timeout | undefined;
-  const late = new Promise<never>((_, reject) => {
-    timer = setTimeout(() => reject(new EngineError(`${what} did not answer in ${milliseconds} ms`)), milliseconds);
-  });
-  try {
-    return await Promise.race([work, late]);
-  } finally {
-    clearTimeout(timer);
-  }
-}
-
 /** With DEBUG set, ioredis prints the arguments of a command, and passwords are among ours. So it is shown none. */
-function commandFor([name, ...args]: Words): Command {
+function commandFor([name, ...args]: CommandArgs): Command {
   const whole = new Command(name, args);
   const shown = new Command(name, [], { replyEncoding: 'utf8' });
   shown.toWritable = (socket) => whole.toWritable(socket);
@@ -53,16 +42,17 @@ export class Connection {
     readonly where: string,
     private readonly redis: Redis,
     private readonly stream: Duplex,
+    private readonly clock: Clock,
   ) {
     redis.on('error', (error) => {
       this.#fault ??= messageOf(error);
     });
   }
 
-  static async over(stream: Duplex, where: string): Promise<Connection> {
+  static async over(stream: Duplex, where: string, clock: Clock): Promise<Connection> {
     // A forwarded port is no socket, and lacks the methods that ioredis tunes one with.
     const socket = Object.assign(stream, 'setKeepAlive' in stream ? {} : { setKeepAlive() {}, setNoDelay() {} });
-    class Given extends AbstractConnector {
+    class StreamConnector extends AbstractConnector {
       constructor() {
         super(0);
       }
@@ -71,7 +61,7 @@ export class Connection {
       }
     }
     const redis = new Redis({
-      Connector: Given,
+      Connector: StreamConnector,
       protocol: 2,
       lazyConnect: true,
       retryStrategy: null,
@@ -81,7 +71,7 @@ export class Connection {
       disableClientInfo: true,
       maintNotifications: 'disabled',
     });
-    const connection = new Connection(where, redis, stream);
+    const connection = new Connection(where, redis, stream, clock);
     await redis.connect().catch((error) => {
       throw connection.#lost(error);
     });
@@ -92,35 +82,35 @@ export class Connection {
     return this.redis.status === 'ready' && !this.stream.destroyed;
   }
 
-  /** Sends the commands in one round trip. A reply that is an error comes back as a `Refusal`. */
-  async attempt(commands: Words[], limit = TIME_LIMIT): Promise<unknown[]> {
+  /** Sends the commands in one round trip. A reply that is an error comes back as a `CommandError`. */
+  async pipeline(commands: CommandArgs[], limit = TIME_LIMIT): Promise<unknown[]> {
     this.stream.cork();
     const replies = commands.map(async (words) => {
       try {
         return await this.redis.sendCommand(commandFor(words));
       } catch (error) {
-        if (error instanceof ReplyError) return new Refusal(this.where, words, withoutArguments(messageOf(error)));
+        if (error instanceof ReplyError) return new CommandError(this.where, words, withoutArguments(messageOf(error)));
         throw error;
       }
     });
     this.stream.uncork();
     try {
-      return await within(limit, Promise.all(replies), this.where);
+      return await withTimeout(this.clock, limit, Promise.all(replies), this.where);
     } catch (error) {
       throw this.#lost(error);
     }
   }
 
   /** The same, but the first refusal is thrown. The commands after it have run. */
-  async all(commands: Words[], limit?: number): Promise<unknown[]> {
-    const replies = await this.attempt(commands, limit);
-    const refusal = replies.find((reply) => reply instanceof Refusal);
+  async pipelineOrThrow(commands: CommandArgs[], limit?: number): Promise<unknown[]> {
+    const replies = await this.pipeline(commands, limit);
+    const refusal = replies.find((reply) => reply instanceof CommandError);
     if (refusal) throw refusal;
     return replies;
   }
 
-  async send(...words: Words): Promise<unknown> {
-    return (await this.all([words]))[0];
+  async send(...words: CommandArgs): Promise<unknown> {
+    return (await this.pipelineOrThrow([words]))[0];
   }
 
   close(): void {
