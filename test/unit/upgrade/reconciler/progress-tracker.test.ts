@@ -4,14 +4,14 @@ import { ProgressTracker } from '../../../../src/upgrade/reconciler/progress-tra
 
 function watch() {
   let now = 0;
-  const progress = new ProgressTracker(() => now);
+  const progress = new ProgressTracker({ monotonic: () => now });
   /** One second later. Gives the seconds without progress. */
   function look(view, { stage = 'Replicating', health = 'complete', force = false } = {}) {
     now += 1000;
     const green = { health, view: { runId: 'run', members: 'together', ...view } };
     const record = { stage, done: ['provision'] };
     return (
-      progress.measure({ record, wish: { state: 'Switched', force }, blue: { view: {} }, green }).stalledFor / 1000
+      progress.measure({ record, desired: { state: 'Switched', force }, blue: { view: {} }, green }).stalledFor / 1000
     );
   }
   return { progress, look };

@@ -2,7 +2,9 @@ import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { customResourceDefinition } from '../../../../src/upgrade/resource/crd.js';
+import { decodeRecord, encodeRecord } from '../../../../src/upgrade/resource/record-format.js';
 import { specSchema, statusSchema } from '../../../../src/upgrade/resource/schema.js';
+import { recordOf, validated } from '../../../../src/upgrade/resource/upgrade.js';
 import { step } from '../../../../src/upgrade/step/step.js';
 
 const stored = JSON.parse(readFileSync('test/fixtures/formats/upgrade-v1alpha1.json', 'utf8'));
@@ -17,8 +19,8 @@ function pruned(value, schema) {
 }
 
 /** The stored Upgrade, with both sides as they were when it was recorded. */
-function observed(state: string, greenIncarnation = stored.status.record.promotedIncarnation) {
-  const { record } = statusSchema.parse(stored.status);
+function observed(state: string, greenRunId = stored.status.record.promotedIncarnation) {
+  const record = recordOf(validated(stored));
   const side = (view: object) => ({
     presence: 'present',
     hasPods: true,
@@ -29,12 +31,12 @@ function observed(state: string, greenIncarnation = stored.status.record.promote
   const everywhere = { blue: true, green: true, original: true };
   return {
     now: Date.parse(stored.status.conditions[0].lastTransitionTime) + 60_000,
-    wish: { state, force: false, keepName: false, deleteVolumes: false },
+    desired: { state, force: false, keepName: false, deleteVolumes: false },
     hasFinalizer: true,
     isOperator: true,
     record,
     blue: side({ runId: 'blue', acceptsWrites: false, stream: 'close', isAttached: false }),
-    green: side({ runId: greenIncarnation, acceptsWrites: true, stream: 'none' }),
+    green: side({ runId: greenRunId, acceptsWrites: true, stream: 'none' }),
     services: record.services.map((service) => ({ ...service, leadsTo: { green: true }, canLeadTo: everywhere })),
     newServices: [],
     hasLinks: true,
@@ -51,7 +53,12 @@ test('a stored Upgrade loses no field to the schema or to the CRD', () => {
 
 test('a stored, switched Upgrade rests, and can be committed or rolled back', () => {
   expect(step(observed('Switched'))).toMatchObject({ isIdle: true, message: 'statefulset/cache-1 serves' });
-  expect(step(observed('Committed'))).toMatchObject({ record: { ...stored.status.record, stage: 'Committing' } });
+  const { done: _, obstacles: __, ...kept } = stored.status.record;
+  expect(encodeRecord(step(observed('Committed')).record)).toMatchObject({
+    ...kept,
+    done: ['provision', 'compare'],
+    stage: 'Committing',
+  });
   expect(step(observed('RolledBack'))).toMatchObject({ type: 'rehearse', to: 'blue' });
 });
 
@@ -62,4 +69,33 @@ test('a stored Upgrade still tells that green has restarted since the switch', (
 test('every field of the example is in the schema', () => {
   const { spec } = parse(readFileSync('examples/upgrade.yaml', 'utf8'));
   expect(specSchema.parse(spec)).toEqual(spec);
+});
+
+test.each([
+  [{ stage: 'Verifying' }, 'status.record.stage has a value that this rollwright does not know'],
+  [{ stage: 'Switching' }, 'status.record.handover is missing, which the stage Switching needs'],
+  [{ green: undefined }, 'status.record.green is missing'],
+  [{ standbys: ['cache-read'] }, 'status.record has fields that this rollwright does not know'],
+])('a record with %o is refused, with the cure', (change, problem) => {
+  const upgrade = { ...stored, status: { ...stored.status, record: { ...stored.status.record, ...change } } };
+  expect(() => validated(upgrade)).toThrow(problem);
+  expect(() => validated(upgrade)).toThrow('If a newer rollwright wrote it, use that one');
+});
+
+test('every field of a record in mid-rollback is stored under the name that it was read from', () => {
+  const handover = {
+    to: 'blue',
+    stage: 'Aborting',
+    since: 1,
+    fromIncarnation: 'a',
+    toIncarnation: 'b',
+    isTouched: true,
+  };
+  const { obstacles: _, ...switched } = stored.status.record;
+  const record = {
+    ...switched,
+    ...{ stage: 'RollingBack', handover, done: ['provision', 'saveHome', 'tidy'], needsTidy: true, hasStrays: true },
+    ...{ isSecond: true, loss: 'c', managedBy: 'Helm', rehearsedAt: 2, attempts: 3, notBefore: 4 },
+  };
+  expect(encodeRecord(decodeRecord(record))).toEqual(record);
 });

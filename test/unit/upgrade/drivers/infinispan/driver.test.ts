@@ -21,6 +21,7 @@ import {
 import { blueView, greenView } from '../../../../../src/upgrade/drivers/infinispan/view.js';
 import { delay } from '../../../../../src/upgrade/drivers/timing.js';
 import { discoveryOf } from '../../../../../src/upgrade/green/discovery.js';
+import { greenManifestsOf } from '../../../../../src/upgrade/green/manifests.js';
 import { FakeClock } from '../../../../fakes/clock.js';
 import { configMap, service, statefulSet } from '../../../../support/objects.js';
 
@@ -85,7 +86,7 @@ test("green names its own discovery Service where blue names one, and keeps the 
     inShop,
   );
   const discovery = discoveryOf(blue, used, services, [blue.spec.template], new InfinispanDriver({}));
-  const green = blueprintOf(blue, used, [], 'cache-1', discovery);
+  const green = greenManifestsOf(blue, used, [], 'cache-1', discovery);
 
   expect(green.statefulSet.spec.template.spec.containers[0].args).toEqual([
     '--cluster-name=cache',
