@@ -40,7 +40,7 @@ export function openMetrics({ leading }: MetricSources) {
 
   collectDefaultMetrics({ register: registry });
   gauge('leader', 'Whether this replica leads.', () => (leading() ? 1 : 0));
-  gauge('queue_depth', 'Upgrades that wait for a turn.', () => leading()?.queueDepth ?? 0);
+  gauge('queue_depth', 'Upgrades that wait to be reconciled.', () => leading()?.queueDepth ?? 0);
   perUpgrade('upgrade_phase', 'The phase that an Upgrade is in.', () => 1, true);
   perUpgrade('upgrade_rollback_available', 'Whether a rollback of an open Upgrade would keep every write.', (entry) =>
     isOpen(entry) ? Number(entry.status?.rollbackAvailable) : undefined,
@@ -50,8 +50,8 @@ export function openMetrics({ leading }: MetricSources) {
   );
   return {
     registry,
-    errors: new Counter(metric('reconcile_errors_total', 'Turns that ended in an error, and are tried again.')),
-    turns: new Histogram(metric('reconcile_duration_seconds', "How long an Upgrade's turn took.")),
+    errors: new Counter(metric('reconcile_errors_total', 'Reconciles that ended in an error, and are tried again.')),
+    turns: new Histogram(metric('reconcile_duration_seconds', "How long an Upgrade's reconcile took.")),
     stalls: new Histogram({
       ...metric('write_stall_seconds', 'For how long a switch held up writes, as the operator saw it.'),
       buckets: [0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 30],

@@ -55,7 +55,7 @@ export const COPY_FIRST: Engine = {
       isAttached: own.role === 'follower',
       canFollow: canFollow(state, slot),
       hasAll: peer.isUp && peer.role === 'sealed' && state.sharesHistory && own.isFull,
-      members: 'together',
+      replicas: 'inSync',
     };
   },
 

@@ -33,7 +33,7 @@ export const DURABLE: Engine = {
       isAttached: false,
       canFollow: peer.isUp && (slot === slotOf(record, 'green') || state.sharesHistory),
       hasAll: peer.isUp && peer.role !== 'open' && own.isMarked,
-      members: 'together',
+      replicas: 'inSync',
     };
   },
 

@@ -23,7 +23,7 @@ function readingOf(state: State, memo: DriverState, slot: Slot): ClusterStatus |
   const [side, incarnation, linked] = [sideAt(slot), incarnationOf(state, slot), link === 'live' ? ['linked'] : []];
   return {
     side,
-    incarnation,
+    runId: incarnation,
     hasRestarted: incarnation !== (sideNotesOf(side, memo).rehearsed ?? incarnation),
     fence: role === 'sealed' ? 'up' : 'down',
     members: [],

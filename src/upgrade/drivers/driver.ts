@@ -156,8 +156,8 @@ export interface SideView {
   backlog?: string | undefined;
   /** Why `cleanUp` could not disconnect it from the other side, and what a person can do about that. */
   cleanupBlocker?: string | undefined;
-  /** How its other pods stand to its leader. `astray` is cured by `replicate`, `syncing` by waiting. */
-  members: 'together' | 'syncing' | 'astray';
+  /** How its other pods stand to its leader. `detached` is cured by `replicate`, `syncing` by waiting. */
+  replicas: 'inSync' | 'syncing' | 'detached';
   /** It counts as progress when less is left to copy, or the lag is smaller, than ever before. */
   progress?: { bytesCopied: number; bytesTotal: number; lagBytes?: number } | undefined;
   /** Where `bytesTotal` is only a guess: how far the copy has come. Live writes and repeated work do not raise it. */

@@ -71,7 +71,7 @@ export class ProgressTracker {
       (record.stage === 'Switched' || (isBeforeSwitch && !view?.backlog)) &&
       !error &&
       view?.stream === 'close' &&
-      view.members === 'together';
+      view.replicas === 'inSync';
 
     // A side that has restarted begins anew, and the limit on restarts sees to it that this ends.
     this.#runId = view?.runId ?? this.#runId;

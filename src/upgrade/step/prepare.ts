@@ -109,24 +109,24 @@ function catchUp(observed: Observed<PreparingRecord>): Action | undefined {
   if (!blue.view || !green.view) return awaitViews(observed);
   if (!blue.view.acceptsWrites) return wait(`waiting for ${from}, which takes no writes`);
 
-  const { stream, members, awaits, backlog, streamError, needsReplicate } = green.view;
+  const { stream, replicas, awaits, backlog, streamError, needsReplicate } = green.view;
   const why = lastError ?? streamError ?? (awaits && `it waited in vain for ${awaits}`);
-  const isUnlinked = stream === 'none' || stream === 'connecting' || members === 'astray';
+  const isUnlinked = stream === 'none' || stream === 'connecting' || replicas === 'detached';
   const limit = Math.min(isUnlinked ? limits.grace : Number.POSITIVE_INFINITY, limits.progressDeadline);
-  if (stalledFor > limit && (stream !== 'close' || members !== 'together')) {
+  if (stalledFor > limit && (stream !== 'close' || replicas !== 'inSync')) {
     return giveUp(
       observed,
       overdue(`${to} ${isUnlinked ? 'cannot follow' : 'does not catch up with'} ${from}${why ? `: ${why}` : ''}`),
     );
   }
-  if (stream === 'none' || members === 'astray' || needsReplicate) return { type: 'replicate', to: 'green' };
+  if (stream === 'none' || replicas === 'detached' || needsReplicate) return { type: 'replicate', to: 'green' };
   if (backlog) return backfill('green', backlog);
   if (awaits) return wait(`waiting for ${awaits}`);
   if (stream !== 'close') {
     const doing = stream === 'connecting' ? `connecting ${to} to ${from}` : `copying from ${from} to ${to}`;
     return wait(streamError ? `${doing}; the last try failed: ${streamError}` : doing);
   }
-  if (members !== 'together') return wait(`waiting for the replicas of ${to}`);
+  if (replicas !== 'inSync') return wait(`waiting for the replicas of ${to}`);
   return green.health === 'complete' ? undefined : wait(`waiting for ${to}: ${green.summary}`);
 }
 

@@ -30,7 +30,7 @@ export interface ServiceState {
 }
 
 /** The part of the Upgrade's spec that can change. */
-export interface Desired extends CommitOptions {
+interface Desired extends CommitOptions {
   state: DesiredState;
   force: boolean;
 }

@@ -14,7 +14,7 @@ function side(runId: string, view: object, state: object) {
     tookWrites: false,
     isEmpty: false,
     canFollow: true,
-    members: 'together',
+    replicas: 'inSync',
   };
   return { presence: 'present', hasPods: true, health: 'complete', causes: [], view: { ...usual, ...view }, ...state };
 }

@@ -120,9 +120,9 @@ export class InfinispanDriver implements Driver {
     const [blue, green] = results.map((one) => (typeof one === 'string' ? undefined : one));
     this.#green = green;
     // A side that has restarted may lack entries that no one removed.
-    if (![blue, green].some((one) => one?.incarnation === this.#bypassed?.mirroring.from)) this.#bypassed = undefined;
-    const waiting = [blue, green].filter((one) => one?.fence === 'up').map((one) => one?.incarnation);
-    if (!waiting.includes(this.#mirror?.to) || ![blue, green].some((one) => one?.incarnation === this.#mirror?.from))
+    if (![blue, green].some((one) => one?.runId === this.#bypassed?.mirroring.from)) this.#bypassed = undefined;
+    const waiting = [blue, green].filter((one) => one?.fence === 'up').map((one) => one?.runId);
+    if (!waiting.includes(this.#mirror?.to) || ![blue, green].some((one) => one?.runId === this.#mirror?.from))
       this.#mirror = undefined;
     if (this.#mirror && waiting.length < 2) this.#mirror.isDrained = false;
     const { mirror = { backlog: 'the caches', bytes: 0 }, isDrained = false } = this.#mirror ?? {};

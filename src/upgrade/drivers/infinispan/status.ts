@@ -10,7 +10,7 @@ import { fenceSetupOf, hasRestarted, runIdOf } from './notes.js';
 /** What one side's servers say, all of them together. */
 export interface ClusterStatus {
   side: Side;
-  incarnation: string;
+  runId: string;
   /** Since the switch was rehearsed. */
   hasRestarted: boolean;
   fence: 'up' | 'down' | 'partly';
@@ -51,19 +51,19 @@ export async function readStatus(
   hasAnyRestarted: boolean,
   known?: ClusterStatus,
 ): Promise<ClusterStatus> {
-  const incarnation = runIdOf(side);
+  const runId = runIdOf(side);
   const [fence, view, caches] = await Promise.all([
     fenceStateOf(cluster, fenceSetupOf(state)),
     clusterViewOf(cluster),
     cachesOn(cluster[0]),
   ]);
-  const isKnown = known?.incarnation === incarnation && known.caches.join() === caches.join();
+  const isKnown = known?.runId === runId && known.caches.join() === caches.join();
   const remoteStores = isKnown ? known.remoteStores : await remoteStoresOf(cluster, isGreen ? caches : []);
   const unlinked = hasAnyRestarted ? caches.filter((cache) => !remoteStores.get(cache)?.length) : [];
   const areFilled = await Promise.all(unlinked.map((cache) => hasEntries(cluster[0], cache)));
   return {
     side,
-    incarnation,
+    runId,
     hasRestarted: hasRestarted(side, state),
     fence,
     ...view,

@@ -12,14 +12,14 @@ function sharedFields(own: ClusterStatus): Omit<SideView, 'stream' | 'hasAll'> {
   // A cache with a remote store shows blue's entries too, so it tells nothing.
   const isKnown = own.hasRestarted && [...own.remoteStores.values()].every((pods) => pods.length === 0);
   return {
-    runId: own.incarnation,
+    runId: own.runId,
     acceptsWrites: own.fence !== 'up',
     isSealed: own.fence !== 'down',
     tookWrites: isKnown && own.nonEmptyCaches.length > 0,
     isEmpty: isKnown && own.nonEmptyCaches.length === 0,
     isAttached: false,
     canFollow: false,
-    members: own.isFormed ? 'together' : 'syncing',
+    replicas: own.isFormed ? 'inSync' : 'syncing',
   };
 }
 
@@ -53,7 +53,7 @@ function readiness(
   { state, now }: ViewContext,
 ): Pick<SideView, 'stream' | 'awaits'> {
   const { linked, deadLinks } = sideNotesOf(green.side, state);
-  if (linked && linked.incarnation !== green.incarnation) return { stream: 'none' };
+  if (linked && linked.incarnation !== green.runId) return { stream: 'none' };
   if (!blue || !green.isFormed) return { stream: 'connecting', awaits: "green's pods to form one cluster" };
   if (!linked || !deadLinks || green.fence !== 'up' || cacheWithBrokenStore(green, state)) return { stream: 'none' };
   const awaits = `${Math.round(probeWindow(green, state) / 1000)}s, to see that green's probes pass its fence`;

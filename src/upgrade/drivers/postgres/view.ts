@@ -90,6 +90,6 @@ export function viewOf(
     hasAll:
       source !== undefined && isFenced(source) && source.databases.every(({ token }) => token === own.drainedToken),
     dropped: source && isSubscriber && own.hasReplicationRole ? missing(own, source) : undefined,
-    members: 'together',
+    replicas: 'inSync',
   };
 }

@@ -88,7 +88,7 @@ function observationOf(
     attempts,
   );
   const copyPosition = copyPositionOf(info, replicas, attempts);
-  return { view: { ...view, members: replicaSyncState(side, info, replicas, state), copyPosition } };
+  return { view: { ...view, replicas: replicaSyncState(side, info, replicas, state), copyPosition } };
 }
 
 export async function observe(

@@ -179,12 +179,12 @@ export function replicaSyncState(
   replicas: Info[],
   { port }: DriverState,
 ): SideView['members'] {
-  if (replicas.some((replica) => !replica.isReplicaOf(side.address, port) && !replica.isLoading)) return 'astray';
+  if (replicas.some((replica) => !replica.isReplicaOf(side.address, port) && !replica.isLoading)) return 'detached';
   const isCaughtUp = (replica: Info) =>
     replica.isLinkUp &&
     replica.replicationId === primary.replicationId &&
     primary.offset - replica.offset <= CLOSE_BYTES;
-  return replicas.filter(isCaughtUp).length >= (side.statefulSet.spec?.replicas ?? 1) - 1 ? 'together' : 'syncing';
+  return replicas.filter(isCaughtUp).length >= (side.statefulSet.spec?.replicas ?? 1) - 1 ? 'inSync' : 'syncing';
 }
 
 export function viewOf(

@@ -8,7 +8,7 @@ function watch() {
   /** One second later. Gives the seconds without progress. */
   function look(view, { stage = 'Replicating', health = 'complete', force = false } = {}) {
     now += 1000;
-    const green = { health, view: { runId: 'run', members: 'together', ...view } };
+    const green = { health, view: { runId: 'run', replicas: 'inSync', ...view } };
     const record = { stage, done: ['provision'] };
     return (
       progress.measure({ record, desired: { state: 'Switched', force }, blue: { view: {} }, green }).stalledFor / 1000
@@ -45,7 +45,7 @@ test.each([
   ['the same, where loading fails the probe', (i) => [copying(i % 5, 1000), { health: i % 5 ? 'starting' : 'ready' }]],
   ['a lag that grows', (i) => [behind(i, 1000 + i)]],
   ['a pass that starts over', (i) => [{ stream: 'close', backlog: `${i % 5} entries` }]],
-  ['replicas that never catch up', (i) => [{ ...behind(i, 0), stream: 'close', members: 'syncing' }]],
+  ['replicas that never catch up', (i) => [{ ...behind(i, 0), stream: 'close', replicas: 'syncing' }]],
   [
     'a stream that breaks as soon as it has caught up',
     (i) => (i % 5 === 3 ? [{ stream: 'close' }, { stage: 'Prepared' }] : [copying(i % 5, 1000)]),

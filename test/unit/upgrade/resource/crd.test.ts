@@ -26,7 +26,7 @@ function observed(state: string, greenRunId = stored.status.record.promotedIncar
     hasPods: true,
     health: 'complete',
     causes: [],
-    view: { isEmpty: false, members: 'together', ...view },
+    view: { isEmpty: false, replicas: 'inSync', ...view },
   });
   const everywhere = { blue: true, green: true, original: true };
   return {
