@@ -107,7 +107,12 @@ class UpgradeModel implements Model<State, UpgradeFacts> {
   async prepare(state: State): Promise<void> {
     if (isGone(state) && state.pending.length === 0) return;
     if (state.pending.length === 0 || this.#mayBeRefused(state)) await this.#passes.prepare(state);
-    await this.#passes.prepareFailures(state);
+    const [request] = state.pending;
+    const { engine, perform = realPerform } = this.scenario;
+    if (request?.isVoid) await this.#passes.prepareFailure(state, 'conflict');
+    else if (request && perform(request, draft(state), engine) === 'failed')
+      await this.#passes.prepareFailure(state, 'rejection');
+    if (this.#mayMeetOutage(state)) await this.#passes.prepareFailure(state, 'outage');
   }
 
   moves(state: State): Move<State>[] {
@@ -141,7 +146,7 @@ class UpgradeModel implements Model<State, UpgradeFacts> {
       add('user', specEdits(state, isFrozen, switchoverIn(record) !== undefined), 'edits');
     }
     if (state.faults > 0)
-      add('fault', [...faults(state, kinds, engine, this.#records), ...this.#mishaps(state)], 'faults');
+      add('fault', [...faults(state, kinds, engine, this.#records), ...this.#outages(state)], 'faults');
     return moves;
   }
 
@@ -252,9 +257,13 @@ class UpgradeModel implements Model<State, UpgradeFacts> {
     if (hasNotedError) next.error = kind === 'rejection' ? 'lasting' : 'passing';
   }
 
-  #mishaps(state: State): Transition[] {
+  #mayMeetOutage({ pending: [request], faults }: State): boolean {
+    return request !== undefined && !request.isVoid && faults > 0 && this.scenario.kinds.includes('request');
+  }
+
+  #outages(state: State): Transition[] {
     const [request] = state.pending;
-    if (!request || request.isVoid || !this.scenario.kinds.includes('request')) return [];
+    if (!request || !this.#mayMeetOutage(state)) return [];
     const giveUp = (next: State) => this.#fail(state, next, 'outage');
     const lostReplies = this.#send(state, 'pending').map(
       ([label, change]): Transition => [

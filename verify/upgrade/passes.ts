@@ -7,7 +7,7 @@ import { NO_SERVER, requestsKey, SLOTS, visibleKey } from './state.js';
 export class Passes {
   readonly #byState = new Map<string, Pass>();
   readonly #byObservation = new Map<string, Pass>();
-  readonly #failed = new Map<string, Record<FailureKind, Pass & { index: number }>>();
+  readonly #failed = new Map<string, Pass & { index: number }>();
 
   constructor(private readonly setup: Setup) {}
 
@@ -28,7 +28,7 @@ export class Passes {
 
   /** What it does once its next request has failed. */
   afterFailure(state: State, kind: FailureKind): Pick<Pass, 'requests' | 'hasNotedError'> {
-    const pass = this.#failed.get(failureKey(state))?.[kind];
+    const pass = this.#failed.get(failureKey(state, kind));
     if (!pass) throw new Error('no failure was prepared for this state');
     // Those that it would have sent anyway may have become void since.
     const requests = pass.requests.slice(pass.index + 1).map((request, i) => {
@@ -38,9 +38,11 @@ export class Passes {
     return { requests, hasNotedError: pass.hasNotedError };
   }
 
-  prepareFailures(state: State): Promise<void> | undefined {
-    const origin = state.pending[0]?.origin;
-    return !origin || this.#failed.has(failureKey(state)) ? undefined : this.#fail(failureKey(state), origin);
+  async prepareFailure(state: State, kind: FailureKind): Promise<void> {
+    const [origin, key] = [state.pending[0]?.origin, failureKey(state, kind)];
+    if (!origin || this.#failed.has(key)) return;
+    const { index } = origin;
+    this.#failed.set(key, { ...(await runPass(this.setup, origin.state, { index, kind })), index });
   }
 
   async #run(state: State): Promise<void> {
@@ -48,15 +50,6 @@ export class Passes {
     const pass = this.#byObservation.get(key) ?? (await runPass(this.setup, state));
     this.#byObservation.set(key, pass);
     this.#byState.set(visibleKey(state), pass);
-  }
-
-  async #fail(key: string, { state, index }: NonNullable<Request['origin']>): Promise<void> {
-    const run = async (kind: FailureKind) => ({ ...(await runPass(this.setup, state, { index, kind })), index });
-    this.#failed.set(key, {
-      conflict: await run('conflict'),
-      rejection: await run('rejection'),
-      outage: await run('outage'),
-    });
   }
 
   /** Many states differ only in what no server tells. */
@@ -72,6 +65,6 @@ export class Passes {
   }
 }
 
-function failureKey({ pending, record }: State): string {
-  return `${record}|${requestsKey(pending)}`;
+function failureKey({ pending, record }: State, kind: FailureKind): string {
+  return `${kind}${record}|${requestsKey(pending)}`;
 }

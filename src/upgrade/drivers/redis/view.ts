@@ -178,7 +178,7 @@ export function replicaSyncState(
   primary: Info,
   replicas: Info[],
   { port }: DriverState,
-): SideView['members'] {
+): SideView['replicas'] {
   if (replicas.some((replica) => !replica.isReplicaOf(side.address, port) && !replica.isLoading)) return 'detached';
   const isCaughtUp = (replica: Info) =>
     replica.isLinkUp &&
@@ -192,7 +192,7 @@ export function viewOf(
   other: { address: string | undefined; status: ServerStatus | undefined },
   state: DriverState,
   attempts: Attempts = { count: 0, error: undefined, isDue: true },
-): Omit<SideView, 'members'> {
+): Omit<SideView, 'replicas'> {
   const { info, commands } = own;
   const source = other.status;
   const isConfigured = info.isReplicaOf(other.address, state.port);
