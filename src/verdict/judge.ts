@@ -127,7 +127,7 @@ export function assess(observation: Observation, limits: Limits, now: number, ea
     podClasses.active.every(isReady);
   const findings = {
     causesByPod: byPod,
-    wants: detailNeeded(podClasses, isIdle ? specChanged(workload) : progress.since, moment),
+    needs: detailNeeded(podClasses, isIdle ? specChanged(workload) : progress.since, moment),
   };
   const underWay = { ...findings, memory: { progress, firstSeen } };
 

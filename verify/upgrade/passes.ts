@@ -1,6 +1,6 @@
 import type { FailureKind, Pass, Setup } from './pass.js';
 import { runPass } from './pass.js';
-import type { Records, Request, State } from './state.js';
+import type { Records, State } from './state.js';
 import { NO_SERVER, requestsKey, SLOTS, visibleKey } from './state.js';
 
 /** A pass takes a thousand times as long as a move, so each is run once and remembered. */

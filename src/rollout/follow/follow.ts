@@ -154,9 +154,9 @@ class Follower {
     }
     track.judge(this.#observer, this.run.limits, now);
     for (const key of track.keys) this.#dependents.set(key, (this.#dependents.get(key) ?? new Set()).add(track));
-    const wants = track.assessment?.needs;
-    if (wants?.events) this.#observer.includeEvents(track.verdict.namespace);
-    if (wants?.nodes) this.#observer.includeNodes();
+    const needs = track.assessment?.needs;
+    if (needs?.events) this.#observer.includeEvents(track.verdict.namespace);
+    if (needs?.nodes) this.#observer.includeNodes();
   }
 }
 
