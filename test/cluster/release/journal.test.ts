@@ -126,47 +126,44 @@ test('a newer or a damaged journal is refused by name, and nothing changes', asy
   await rollwright.ends('complete', ship(files, [settings('b')]));
 });
 
-test('a release that format 1 recorded opens, stays unchanged and is restored', async ({
-  api,
-  shell,
-  signal,
-  rollwright,
-  files,
-}) => {
-  const { namespace, objects } = JSON.parse(
-    readFileSync(new URL('../../fixtures/formats/release-v1.json', import.meta.url), 'utf8'),
-  );
-  // A journal names its namespace, so this test cannot have one made up.
-  const cluster = clusterIn(namespace, api, shell, signal);
-  await cluster.delete('namespaces', namespace);
-  await cluster.until('the namespace', () =>
-    api.request('POST', '/api/v1/namespaces', { metadata: { name: namespace } }),
-  );
-  try {
-    for (const object of objects) {
-      const group = object.kind === 'Deployment' ? 'apis/apps/v1' : 'api/v1';
-      await api.request('POST', `/${group}/namespaces/${namespace}/${object.kind.toLowerCase()}s`, object);
-    }
-    const run = (words: string) => rollwright.ends('complete', `${words} -n ${namespace}`);
-    const annotations = async () => (await cluster.get('deployments', 'web')).spec.template.metadata.annotations;
-    const recorded = await annotations();
-    assert.match(recorded['rollwright.dev/configuration'], /^1:/);
-    assert.equal((await run('history release/shop')).revisions.length, 2);
-
-    const same = files.manifest(
-      settings('b'),
-      configMap('only-b', {}),
-      deployment('web', { replicas: 0, container: configured }),
+test.for([1, 2])(
+  'a release that format %i recorded opens, stays unchanged and is restored',
+  async (version, { api, shell, signal, rollwright, files }) => {
+    const { namespace, objects } = JSON.parse(
+      readFileSync(new URL(`../../fixtures/formats/release-v${version}.json`, import.meta.url), 'utf8'),
     );
-    const { release, changes } = await run(`deploy -f ${same}`);
-    assert.deepEqual([release.name, release.revision, changes, await annotations()], ['shop', 2, [], recorded]);
-
-    await run('undo release/shop');
-    assert.deepEqual(
-      [await modeOf(cluster), await namesOf(cluster, 'configmaps'), await annotations()],
-      ['a', ['only-a', 'settings'], undefined],
-    );
-  } finally {
+    // A journal names its namespace, so this test cannot have one made up.
+    const cluster = clusterIn(namespace, api, shell, signal);
     await cluster.delete('namespaces', namespace);
-  }
-});
+    await cluster.until('the namespace', () =>
+      api.request('POST', '/api/v1/namespaces', { metadata: { name: namespace } }),
+    );
+    try {
+      for (const object of objects) {
+        const group = object.kind === 'Deployment' ? 'apis/apps/v1' : 'api/v1';
+        await api.request('POST', `/${group}/namespaces/${namespace}/${object.kind.toLowerCase()}s`, object);
+      }
+      const run = (words: string) => rollwright.ends('complete', `${words} -n ${namespace}`);
+      const annotations = async () => (await cluster.get('deployments', 'web')).spec.template.metadata.annotations;
+      const recorded = await annotations();
+      assert.match(recorded['rollwright.dev/configuration'], /^1:/);
+      assert.equal((await run('history release/shop')).revisions.length, 2);
+
+      const same = files.manifest(
+        settings('b'),
+        configMap('only-b', {}),
+        deployment('web', { replicas: 0, container: configured }),
+      );
+      const { release, changes } = await run(`deploy -f ${same}`);
+      assert.deepEqual([release.name, release.revision, changes, await annotations()], ['shop', 2, [], recorded]);
+
+      await run('undo release/shop');
+      assert.deepEqual(
+        [await modeOf(cluster), await namesOf(cluster, 'configmaps'), await annotations()],
+        ['a', ['only-a', 'settings'], undefined],
+      );
+    } finally {
+      await cluster.delete('namespaces', namespace);
+    }
+  },
+);
