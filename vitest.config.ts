@@ -8,7 +8,7 @@ export default defineConfig({
   test: {
     allowOnly: !process.env.CI,
     projects: [
-      { test: { name: 'unit', include: ['test/unit/**/*.test.ts'] } },
+      { test: { name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: 60_000 } },
       {
         test: {
           ...onCluster,

@@ -8,7 +8,7 @@ import { openTransport, type Transport } from '../kube/connection/transport.js';
 import { InvalidError } from '../kube/errors.js';
 import { Requester } from '../kube/http/requester.js';
 import type { KubeObject } from '../kube/objects.js';
-import type { Findings } from '../rollout/reports.js';
+import type { CommandResult } from '../rollout/reports.js';
 import type { Change, ProgressEvent, Run } from '../rollout/run.js';
 import { isServerError, serverErrorCause, unknownVerdict } from '../rollout/server-errors.js';
 import { resolveLimits } from '../verdict/limits.js';
@@ -35,7 +35,7 @@ export interface Call extends Run {
   changes: readonly Change[];
 }
 
-export type VerbResult<Own> = Findings & Partial<Own>;
+export type VerbResult<Own> = CommandResult & Partial<Own>;
 
 const NAMESPACE = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;
 

@@ -7,7 +7,7 @@ import type { Address } from '../kube/resources.js';
 import { HOME_NAMESPACE, OPERATOR_NAME, operatorManifests } from '../operator/manifests.js';
 import { installTemplatePolicy, templatePolicy } from '../upgrade/locking/template-policy.js';
 import { customResourceDefinition } from '../upgrade/resource/crd.js';
-import { ensureDefinition } from '../upgrade/resource/crd-install.js';
+import { ensureCrd } from '../upgrade/resource/crd-install.js';
 import { type Call, checkNamespace, runVerb } from './call.js';
 import type { CallOptions } from './options.js';
 import type { ChangeReport } from './reports.js';
@@ -45,7 +45,7 @@ async function applyAll({ client, emit }: Call, definition: Unstructured, object
       if (!hasCode(error, 404)) throw error;
     });
   }
-  const result = await ensureDefinition(client);
+  const result = await ensureCrd(client);
   if (result === 'created' || result === 'configured') tell(result, definition);
   const policy = await installTemplatePolicy(client);
   if (policy !== 'forbidden') for (const object of policy) tell('created', object);

@@ -2,7 +2,7 @@ import { InvalidError } from '../kube/errors.js';
 import type { Release } from '../release/release.js';
 import { checkReleaseName } from '../release/release.js';
 import { deadlineClient } from '../rollout/deadline.js';
-import { findNamed, findSelected, type Named, namedInFiles, type Target } from '../rollout/targets/find.js';
+import { findNamed, findSelected, type NamedTarget, namedInFiles, type Target } from '../rollout/targets/find.js';
 import { parseTargets, type TargetWord } from '../rollout/targets/parse.js';
 import type { Workload, WorkloadKind } from '../verdict/types.js';
 import type { Call } from './call.js';
@@ -56,7 +56,7 @@ export function releaseOf(call: Call, options: TargetOptions): Release | undefin
   return release;
 }
 
-async function byName(call: Call, names: readonly Named[], selector?: string): Promise<Target[]> {
+async function byName(call: Call, names: readonly NamedTarget[], selector?: string): Promise<Target[]> {
   call.targets.push(...names.map(({ kind, ...metadata }) => ({ kind, metadata })));
   return findNamed(call.client, names, selector);
 }

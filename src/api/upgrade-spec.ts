@@ -16,9 +16,7 @@ export function upgradeName(word: string): string {
   const bare = word.replace(/^upgrades?(\.rollwright\.dev)?\//i, '');
   const [target] = bare.includes('/') ? parseTargets([bare]) : [];
   if (target && target.kind !== 'StatefulSet')
-    throw new InvalidError(
-      `only a StatefulSet can be upgradedStatefulSet with its data, not a ${target.kind}; use deploy`,
-    );
+    throw new InvalidError(`only a StatefulSet can be upgraded with its data, not a ${target.kind}; use deploy`);
   const name = target?.name ?? bare;
   if (isPathSegment(name)) return name;
   throw new InvalidError('name the StatefulSet, as in statefulset/cache');

@@ -49,7 +49,7 @@ export const UPGRADE_COMMANDS: readonly Command[] = [
       }),
       ...WAITING,
     },
-    run: async (invocation) => (await verbs()).steer('status', invocation),
+    run: async (invocation) => (await verbs()).runUpgradeCommand('status', invocation),
   }),
   command({
     ...common,
@@ -59,7 +59,7 @@ export const UPGRADE_COMMANDS: readonly Command[] = [
       'Continues an upgrade that was started with --until prepared. It stops writes for a moment and moves the Services to the new StatefulSet (green). The old one (blue) stays, so that you can roll back.',
     examples: [['Switch an upgrade that is prepared', 'upgrade switch cache']],
     flags: WAITING,
-    run: async (invocation) => (await verbs()).steer('switch', invocation),
+    run: async (invocation) => (await verbs()).runUpgradeCommand('switch', invocation),
   }),
   command({
     ...common,
@@ -69,7 +69,7 @@ export const UPGRADE_COMMANDS: readonly Command[] = [
       'Moves the traffic back to the old StatefulSet (blue), and restores the selectors of the Services. It removes the new StatefulSet (green), but keeps its volumes. It refuses if writes would be lost.',
     examples: [['Go back to the old version', 'upgrade rollback cache']],
     flags: { force: toggle('Go back even if that loses writes'), ...WAITING },
-    run: async (invocation) => (await verbs()).steer('rollback', invocation),
+    run: async (invocation) => (await verbs()).runUpgradeCommand('rollback', invocation),
   }),
   command({
     ...common,
@@ -89,6 +89,6 @@ export const UPGRADE_COMMANDS: readonly Command[] = [
       deleteVolumes: toggle('Delete the volume claims of the old StatefulSet'),
       ...WAITING,
     },
-    run: async (invocation) => (await verbs()).steer('commit', invocation),
+    run: async (invocation) => (await verbs()).runUpgradeCommand('commit', invocation),
   }),
 ];

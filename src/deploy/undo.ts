@@ -8,7 +8,7 @@ import { Journal } from '../release/journal/journal.js';
 import type { Release } from '../release/release.js';
 import { leaseNameOf, noSuchRelease } from '../release/release.js';
 import { redactEntries } from '../release/secrets.js';
-import type { Findings } from '../rollout/reports.js';
+import type { CommandResult } from '../rollout/reports.js';
 import type { Run } from '../rollout/run.js';
 import { warning } from '../rollout/run.js';
 import { summarize } from '../verdict/summary.js';
@@ -18,8 +18,8 @@ import { newNonce } from './inputs/read.js';
 import type { Locks } from './lock.js';
 import { LeaseBusyError, withLease } from './lock.js';
 import type { Mode, PlanOptions } from './plan/types.js';
-import type { UndoRoute } from './plan/undo-route.js';
-import { invertEntries, removalWarning, routeTo, wasKilledBeforeWriting } from './plan/undo-route.js';
+import type { UndoTarget } from './plan/undo-target.js';
+import { invertEntries, removalWarning, resolveUndoTarget, wasKilledBeforeWriting } from './plan/undo-target.js';
 import { outcomeOf } from './step/outcome.js';
 import { startUndo } from './step/start.js';
 import type { StoredProgress } from './step/types.js';
@@ -62,7 +62,7 @@ async function nothingToUndo(
   journal: Journal,
   { toRevision, mode }: UndoRequest,
   wasKilled: boolean,
-): Promise<Findings> {
+): Promise<CommandResult> {
   const already = wasKilled ? 'had its last deploy killed before that changed anything' : 'was already taken back';
   const why =
     toRevision === undefined
@@ -78,10 +78,10 @@ async function nothingToUndo(
 async function goBack(
   run: Run,
   journal: Journal,
-  route: UndoRoute,
+  route: UndoTarget,
   request: UndoRequest,
   locks?: Locks,
-): Promise<Findings> {
+): Promise<CommandResult> {
   const { release, points } = journal;
   const { mode, timeout, confirm } = request;
   const { undone, redone } = route;
@@ -109,7 +109,7 @@ async function goBack(
 }
 
 /** Restores the point of the last deploy, finished or not, or goes to a revision. */
-export async function undoRelease(run: Run, release: Release, request: UndoRequest): Promise<Findings> {
+export async function undoRelease(run: Run, release: Release, request: UndoRequest): Promise<CommandResult> {
   const isPlain = request.toRevision === undefined;
   const lastHolder = await lastHolderOf(run.client, leaseNameOf(release));
   const first = await Journal.open(run.client, release);
@@ -119,7 +119,7 @@ export async function undoRelease(run: Run, release: Release, request: UndoReque
   const undo = async (journal: Journal, locks?: Locks) => {
     if (wasKilled && !locks) return nothingToUndo(run, journal, request, true);
     if (journal.points.length === 0) throw noSuchRelease(release);
-    const route = routeTo(journal, request.toRevision);
+    const route = resolveUndoTarget(journal, request.toRevision);
     const isIdle = route.undone.length + route.redone.length === 0;
     const findings = await (isIdle
       ? nothingToUndo(run, journal, request, wasKilled)
@@ -132,7 +132,7 @@ export async function undoRelease(run: Run, release: Release, request: UndoReque
     wasKilled = isPlain && (await recordIfKilledBeforeWriting(run, release, holder));
   };
   const work = async (locks: Locks) => undo(await Journal.open(locks.lease.fence(run.client), release), locks);
-  return withLease(run, run, release, 'an undo', work, onExpired).catch((error: unknown): Findings => {
+  return withLease(run, run, release, 'an undo', work, onExpired).catch((error: unknown): CommandResult => {
     if (error instanceof LeaseBusyError) return { outcome: 'progressing', message: error.message };
     if (!(error instanceof LeaseLostError)) throw error;
     return { outcome: 'superseded', message: `the undo of release/${release.name} lost its Lease: ${error.message}` };

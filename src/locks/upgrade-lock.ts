@@ -7,7 +7,15 @@ import { KNOWN } from '../kube/resources.js';
 import { labelOf, matches } from '../verdict/ownership.js';
 import { REVISION_HASH } from '../verdict/revisions.js';
 import { type LockTarget, lockableByNamespace, referenceTo } from './lockable.js';
-import { isFinal, LOCKED_BY_UPGRADE, LOCKED_SERVICES, PART, POD_NAME, SIDE, UPGRADES } from './upgrade-objects.js';
+import {
+  isFinal,
+  LOCKED_BY_UPGRADE,
+  LOCKED_SERVICES,
+  PART_LABEL,
+  POD_NAME,
+  SIDE_LABEL,
+  UPGRADES,
+} from './upgrade-objects.js';
 
 // An open upgrade shows in three places, so that each user can see at least one: the Upgrade, its link Services, and an
 // annotation on each object. The garbage collector removes the links with the Upgrade. Nothing removes the annotation if
@@ -46,7 +54,7 @@ function lockInLink(link: Service, open: readonly StoredUpgrade[] | undefined): 
   const owner = link.metadata?.ownerReferences?.find(({ kind }) => kind === UPGRADES.kind);
   if (!owner || (open && !open.some(({ metadata }) => metadata?.uid === owner.uid))) return [];
   const services = link.metadata?.annotations?.[LOCKED_SERVICES]?.split(',');
-  return [{ upgrade: owner.name, statefulSets: [labelOf(link, SIDE) ?? owner.name], services }];
+  return [{ upgrade: owner.name, statefulSets: [labelOf(link, SIDE_LABEL) ?? owner.name], services }];
 }
 
 /** Undefined where the user may list neither Upgrades nor Services. */
@@ -60,7 +68,7 @@ async function locksIn(client: Client, namespace: string): Promise<UpgradeLock[]
   if (open?.length === 0) return [];
   // A link lists the Services before the Upgrade's status does.
   const links = await unlessForbidden(
-    client.list<Service>({ resource: KNOWN.Service, namespace, labelSelector: `${PART}=link` }),
+    client.list<Service>({ resource: KNOWN.Service, namespace, labelSelector: `${PART_LABEL}=link` }),
   );
   if (!open && !links) return undefined;
   return [...(open ?? []).map(lockInUpgrade), ...(links?.items ?? []).flatMap((link) => lockInLink(link, open))];
@@ -69,7 +77,7 @@ async function locksIn(client: Client, namespace: string): Promise<UpgradeLock[]
 /** The StatefulSet that a selector is narrowed to. A pod's name and a revision's both begin with that name. */
 function pinnedTo(service: Service | undefined): string | undefined {
   const selector = service?.spec?.selector ?? {};
-  return selector[SIDE] ?? (selector[POD_NAME] ?? selector[REVISION_HASH])?.replace(/-[^-]+$/, '');
+  return selector[SIDE_LABEL] ?? (selector[POD_NAME] ?? selector[REVISION_HASH])?.replace(/-[^-]+$/, '');
 }
 
 export function lockingUpgradeOf(object: KubeObject | undefined): string | undefined {

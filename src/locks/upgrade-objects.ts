@@ -10,9 +10,9 @@ export const UPGRADES: Resource = {
 };
 
 /** On green's pods, and on what serves only one side. Its value is that side's name. */
-export const SIDE = 'rollwright.dev/side';
+export const SIDE_LABEL = 'rollwright.dev/side';
 /** On the Services and ConfigMaps that we make: `link`, `peers`, `configuration` or `home`. */
-export const PART = 'rollwright.dev/part';
+export const PART_LABEL = 'rollwright.dev/part';
 export const POD_NAME = 'statefulset.kubernetes.io/pod-name';
 /** On the StatefulSets and Services of an open upgrade. Its value is the Upgrade's name. */
 export const LOCKED_BY_UPGRADE = 'rollwright.dev/locked-by-upgrade';

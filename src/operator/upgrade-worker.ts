@@ -2,9 +2,11 @@ import type { Logger } from 'pino';
 import type { Client } from '../kube/client.js';
 import { isNamespaceEnding } from '../kube/errors.js';
 import { LeaseLock } from '../kube/lease.js';
+import { UPGRADES } from '../locks/upgrade-objects.js';
 import { Reconciler } from '../upgrade/reconciler/reconciler.js';
 import { hasFinalizer, setFinalizer } from '../upgrade/resource/finalizer.js';
-import { leaseOf, readUpgrade, type UpgradeName } from '../upgrade/resource/upgrade.js';
+import type { Upgrade } from '../upgrade/resource/upgrade.js';
+import { leaseOf, type UpgradeName } from '../upgrade/resource/upgrade.js';
 import { type OperatorContext, openClient } from './context.js';
 import { dialerFor } from './dial.js';
 import { scopeToNamespace } from './namespace-scope.js';
@@ -69,7 +71,7 @@ export class UpgradeWorker {
   async #take(): Promise<void> {
     const waiting = this.#client.with({ signal: this.#waiting.signal });
     // This also sets the new client's clock, by which the Lease is judged.
-    await readUpgrade(waiting, this.name);
+    await waiting.get({ ...this.name, resource: UPGRADES });
     if (this.context.isInCluster) await deleteOwnStaleLease(waiting, leaseOf(this.name), this.#lease);
     try {
       await this.#lease.acquire(waiting, (holder) => this.#log.info({ holder }, "waiting for the Upgrade's Lease"));
@@ -79,16 +81,17 @@ export class UpgradeWorker {
       this.#state = { type: 'over' };
       return;
     }
-    this.#log.info({ predecessor: this.#lease.expiredHolder }, 'took charge');
+    this.#log.info({ predecessor: this.#lease.expiredHolder }, 'acquired the Lease');
     this.#state = { type: 'held', reconciler: this.#openReconciler() };
   }
 
   /** Both sides go with their namespace, so nothing is left to put in order, and no Lease can be had to do it under. */
   async #dropFinalizer(client: Client): Promise<void> {
-    const upgrade = await readUpgrade(client, this.name);
+    // Not validated: one that cannot be read must not keep its namespace from going.
+    const upgrade = await client.get<Upgrade>({ ...this.name, resource: UPGRADES });
     if (!upgrade || !hasFinalizer(upgrade)) return;
     await setFinalizer(client, upgrade, false);
-    this.#log.info('let go, since the namespace is being deleted');
+    this.#log.info('removed the finalizer, since the namespace is being deleted');
   }
 
   #openReconciler(): Reconciler {

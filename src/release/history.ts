@@ -2,7 +2,7 @@ import { plural } from '../base/wording.js';
 import { InvalidError } from '../kube/errors.js';
 import { keyOf } from '../kube/identity.js';
 import type { RevisionRow } from '../rollout/history.js';
-import type { Findings, RevisionDiff, RevisionSpan } from '../rollout/reports.js';
+import type { CommandResult, RevisionDiff, RevisionSpan } from '../rollout/reports.js';
 import type { Run } from '../rollout/run.js';
 import { openExisting } from './inventory.js';
 import type { JournalEntry, RestorePoint } from './journal/format.js';
@@ -44,7 +44,7 @@ export async function releaseHistory(
   release: Release,
   revision: number | undefined,
   span: RevisionSpan | undefined,
-): Promise<Findings & { revisions: RevisionRow[]; diffs?: RevisionDiff[] }> {
+): Promise<CommandResult & { revisions: RevisionRow[]; diffs?: RevisionDiff[] }> {
   const journal = await openExisting(run, release, [revision, span?.from, span?.to]);
   const revisions = journal.points
     .filter((point) => revision === undefined || point.revision === revision)

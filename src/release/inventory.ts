@@ -4,7 +4,7 @@ import type { Address } from '../kube/resources.js';
 import { follow } from '../rollout/follow/follow.js';
 import type { Run } from '../rollout/run.js';
 import { verdictOn } from '../rollout/server-errors.js';
-import type { Named } from '../rollout/targets/find.js';
+import type { NamedTarget } from '../rollout/targets/find.js';
 import { isWorkloadType } from '../rollout/workloads.js';
 import { DELETED } from '../verdict/judge.js';
 import { worstVerdictsFirst } from '../verdict/summary.js';
@@ -40,7 +40,11 @@ async function workloadAddresses(journal: Journal): Promise<Address[]> {
     .map(({ address }) => address);
 }
 
-export async function workloadsOfRelease(run: Run, release: Release, kinds: readonly WorkloadKind[]): Promise<Named[]> {
+export async function workloadsOfRelease(
+  run: Run,
+  release: Release,
+  kinds: readonly WorkloadKind[],
+): Promise<NamedTarget[]> {
   const addresses = await workloadAddresses(await openExisting(run, release));
   const named = addresses.flatMap((address) =>
     kinds.filter((kind) => kind === address.resource.kind).map((kind) => ({ ...identityOf(address), kind })),

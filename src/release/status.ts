@@ -1,6 +1,6 @@
 import { awaitLeaseFree, holderOf } from '../kube/lease.js';
 import { withinDeadline } from '../rollout/deadline.js';
-import type { Findings } from '../rollout/reports.js';
+import type { CommandResult } from '../rollout/reports.js';
 import type { Run } from '../rollout/run.js';
 import { summarize } from '../verdict/summary.js';
 import type { Verdict } from '../verdict/types.js';
@@ -14,7 +14,7 @@ export async function releaseStatus(
   release: Release,
   revision: number | undefined,
   watch: boolean | undefined,
-): Promise<Findings> {
+): Promise<CommandResult> {
   const { name } = release;
   let journal = await openExisting(run, release, [revision]);
   const followed = revision ?? journal.current?.revision;

@@ -6,11 +6,11 @@ import type { Address } from '../kube/resources.js';
 import { KNOWN } from '../kube/resources.js';
 import type { ConfigurationKind } from '../verdict/pods/references.js';
 import { referencedNames } from '../verdict/pods/references.js';
-import { asFollowable } from './workloads.js';
+import { asWorkloadOrJob } from './workloads.js';
 
 /** Where the kinds that run pods describe them. */
 export function podSpecPath(object: Unstructured): string[] | undefined {
-  if (asFollowable(object)) return ['spec', 'template', 'spec'];
+  if (asWorkloadOrJob(object)) return ['spec', 'template', 'spec'];
   if (groupKind(object) === 'batch/CronJob') return ['spec', 'jobTemplate', 'spec', 'template', 'spec'];
   return groupKind(object) === '/Pod' ? ['spec'] : undefined;
 }
@@ -54,7 +54,7 @@ export function uses(workload: Unstructured, address: Address): boolean {
 
 /** Whether it keeps data in volume claims, which outlive it. */
 export function hasVolumes(object: Unstructured): boolean {
-  const templates = valueAt(asFollowable(object), 'spec', 'volumeClaimTemplates');
+  const templates = valueAt(asWorkloadOrJob(object), 'spec', 'volumeClaimTemplates');
   const volumes = podSpecOf(object)?.volumes;
   return (
     (Array.isArray(templates) && templates.length > 0) ||

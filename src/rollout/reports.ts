@@ -1,7 +1,7 @@
 import type { Outcome, Verdict } from '../verdict/types.js';
 
 /** What a verb finds. Its warnings and changes are gathered from its events. */
-export interface Findings {
+export interface CommandResult {
   outcome: Outcome;
   message: string;
   workloads?: Verdict[];

@@ -62,7 +62,7 @@ export function writeMarks({ failed, recovered }: RevisionMarks): string | undef
   return JSON.stringify({ version: VERSION, failed: failed.slice(-MOST_KEPT), recovered });
 }
 
-export interface Move {
+export interface TemplateChange {
   from: PodTemplateSpec | undefined;
   to: PodTemplateSpec | undefined;
   /** Whether the revision left was not complete. */
@@ -72,7 +72,10 @@ export interface Move {
 }
 
 /** The marks after a move from one template to another, which gets a new chance. */
-export function marksAfter(marks: RevisionMarks, { from, to, failed, backFrom }: Move): RevisionMarks {
+export function updateRevisionMarks(
+  marks: RevisionMarks,
+  { from, to, failed, backFrom }: TemplateChange,
+): RevisionMarks {
   if (!failed && marks.failed.length === 0) return { failed: [] };
   const [left, reached] = [digestOf(from), digestOf(to)];
   const others = marks.failed.filter((digest) => digest !== left && digest !== reached);

@@ -8,7 +8,7 @@ import { groupOf, KNOWN } from '../kube/resources.js';
 import type { Workload, WorkloadKind } from '../verdict/types.js';
 
 /** What can be followed to a verdict. */
-export type Followable = Workload | Job;
+export type WorkloadOrJob = Workload | Job;
 
 export const WORKLOAD_KINDS: readonly WorkloadKind[] = ['Deployment', 'StatefulSet', 'DaemonSet', 'ReplicaSet'];
 
@@ -16,7 +16,7 @@ export function isWorkloadKind(kind: string | undefined): kind is WorkloadKind {
   return WORKLOAD_KINDS.some((known) => known === kind);
 }
 
-export function addressOf({ kind = 'Deployment', metadata }: Followable): Address {
+export function addressOf({ kind = 'Deployment', metadata }: WorkloadOrJob): Address {
   return { resource: KNOWN[kind], namespace: metadata?.namespace, name: metadata?.name ?? '' };
 }
 
@@ -36,6 +36,6 @@ export function templateOf(object: Unstructured | null | undefined): PodTemplate
   return asWorkload(object)?.spec?.template;
 }
 
-export function asFollowable(object: Unstructured | null | undefined): Followable | undefined {
-  return object && isJobType(object) ? (object as Followable) : asWorkload(object);
+export function asWorkloadOrJob(object: Unstructured | null | undefined): WorkloadOrJob | undefined {
+  return object && isJobType(object) ? (object as WorkloadOrJob) : asWorkload(object);
 }

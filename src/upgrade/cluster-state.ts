@@ -4,10 +4,11 @@ import { sameJson } from '../base/equality.js';
 import type { Client } from '../kube/client.js';
 import type { KubeObject } from '../kube/objects.js';
 import { KNOWN } from '../kube/resources.js';
+import { POD_NAME } from '../locks/upgrade-objects.js';
 import { ownedBy } from '../verdict/ownership.js';
 import { isActive } from '../verdict/pods/pod.js';
 import type { DriverState, Side } from './drivers/driver.js';
-import { linkName, MADE_BY, ordinalIn, POD_NAME } from './names.js';
+import { linkName, MADE_BY_ANNOTATION, ordinalIn } from './names.js';
 import type { Colour, UpgradeRecord } from './resource/record.js';
 import type { MovedService } from './resource/schema.js';
 import { isFinal, recordOf, type Upgrade } from './resource/upgrade.js';
@@ -97,7 +98,7 @@ export class ClusterState {
   }
 
   isOurs(object: KubeObject | undefined): boolean {
-    return object?.metadata?.annotations?.[MADE_BY] === this.upgrade.metadata.uid;
+    return object?.metadata?.annotations?.[MADE_BY_ANNOTATION] === this.upgrade.metadata.uid;
   }
 
   /** The StatefulSet that was there when the upgrade began, or that the upgrade made; not one that only has its name. */

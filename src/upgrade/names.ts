@@ -1,13 +1,11 @@
 import { createHash } from 'node:crypto';
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
 import type { KubeObject } from '../kube/objects.js';
-import { PART, POD_NAME, SIDE } from '../locks/upgrade-objects.js';
+import { PART_LABEL, SIDE_LABEL } from '../locks/upgrade-objects.js';
 import type { Identified } from '../verdict/types.js';
 
-export { PART, POD_NAME, SIDE };
-
 /** On all that an Upgrade makes: its UID. Nothing else is ever adopted or deleted. */
-export const MADE_BY = 'rollwright.dev/made-by';
+export const MADE_BY_ANNOTATION = 'rollwright.dev/made-by';
 /** A pod's label holds the name with a hash of 11 characters, in at most 63. */
 export const LONGEST_NAME = 52;
 
@@ -22,7 +20,7 @@ export function linkName(side: string): string {
 
 /** One outlives its deleted Upgrade until the garbage collector comes by. */
 export function isLink({ metadata }: KubeObject): boolean {
-  return metadata?.labels?.[PART] === 'link' && metadata.annotations?.[MADE_BY] !== undefined;
+  return metadata?.labels?.[PART_LABEL] === 'link' && metadata.annotations?.[MADE_BY_ANNOTATION] !== undefined;
 }
 
 export function peersName(side: string): string {
@@ -59,6 +57,6 @@ export function claimTemplatesOf({ spec }: StatefulSet): string[] {
 export function* successorNames(blue: StatefulSet): Generator<string> {
   const name = blue.metadata?.name ?? '';
   const [, base = name, number = '0'] =
-    (blue.spec?.template.metadata?.labels?.[SIDE] === name && /^(.+)-(\d+)$/.exec(name)) || [];
+    (blue.spec?.template.metadata?.labels?.[SIDE_LABEL] === name && /^(.+)-(\d+)$/.exec(name)) || [];
   for (let next = Number(number) + 1; ; next++) yield `${base}-${next}`;
 }

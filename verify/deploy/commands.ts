@@ -2,7 +2,7 @@ import { parseSteps } from '../../src/deploy/canary/parse-steps.js';
 import { deployManifests } from '../../src/deploy/deploy.js';
 import { undoRelease } from '../../src/deploy/undo.js';
 import { isUnfinished } from '../../src/release/journal/journal.js';
-import type { Findings } from '../../src/rollout/reports.js';
+import type { CommandResult } from '../../src/rollout/reports.js';
 import type { Run } from '../../src/rollout/run.js';
 import { isServerError } from '../../src/rollout/server-errors.js';
 import { resolveLimits } from '../../src/verdict/limits.js';
@@ -22,7 +22,7 @@ function timeoutOf({ flags }: State): number {
   return flags.includes('timeout') ? DEADLINE : Number.POSITIVE_INFINITY;
 }
 
-function afterRestore({ outcome, message }: Findings, isBack: boolean, { origin }: State): Report {
+function afterRestore({ outcome, message }: CommandResult, isBack: boolean, { origin }: State): Report {
   const says = `${outcome}: ${message}`;
   if (isBack) return { says, next: 'nothing', desired: origin, isReportedComplete: true };
   if (message.includes('To finish: ')) return { says, next: 'deploys or undoes', desired: origin };

@@ -2,8 +2,8 @@
 
 import type { Unstructured } from '../../src/kube/objects.js';
 import { KNOWN, pathOf } from '../../src/kube/resources.js';
-import { LOCKED_BY_UPGRADE, PART, POD_NAME, SIDE, UPGRADES } from '../../src/locks/upgrade-objects.js';
-import { linkName, MADE_BY } from '../../src/upgrade/names.js';
+import { LOCKED_BY_UPGRADE, PART_LABEL, POD_NAME, SIDE_LABEL, UPGRADES } from '../../src/locks/upgrade-objects.js';
+import { linkName, MADE_BY_ANNOTATION } from '../../src/upgrade/names.js';
 import { FINALIZER } from '../../src/upgrade/resource/finalizer.js';
 import type { UpgradeRecord } from '../../src/upgrade/resource/record.js';
 import { encodeRecord } from '../../src/upgrade/resource/record-format.js';
@@ -22,7 +22,7 @@ const APP = { app: 'cache' };
 /** What each route's selector is. The side with the user's own name has no label of ours, so it is pinned by its pod. */
 export const SELECTORS: Readonly<Record<Route, Selector>> = {
   0: { ...APP, [POD_NAME]: `${NAMES[0]}-0` },
-  1: { ...APP, [SIDE]: NAMES[1] },
+  1: { ...APP, [SIDE_LABEL]: NAMES[1] },
   original: APP,
   reset: APP,
 };
@@ -72,7 +72,7 @@ function statefulSetAt(slot: Slot, server: Server, annotations: object) {
   const uid = server.isNewer ? `new ${name}` : name;
   const metadata = {
     uid,
-    annotations: { ...annotations, ...(server.isNewer && { [MADE_BY]: UPGRADE_UID }) },
+    annotations: { ...annotations, ...(server.isNewer && { [MADE_BY_ANNOTATION]: UPGRADE_UID }) },
     ...(server.presence === 'terminating' && { deletionTimestamp: LONG_AGO }),
   };
   const podMetadata = {
@@ -90,7 +90,7 @@ function statefulSetAt(slot: Slot, server: Server, annotations: object) {
 }
 
 function ofOurs(side: string, part: string): object {
-  return { labels: { [SIDE]: side, [PART]: part }, annotations: { [MADE_BY]: UPGRADE_UID } };
+  return { labels: { [SIDE_LABEL]: side, [PART_LABEL]: part }, annotations: { [MADE_BY_ANNOTATION]: UPGRADE_UID } };
 }
 
 function upgradeIn(state: State, record: UpgradeRecord) {

@@ -3,7 +3,7 @@
 import type { Clock } from '../../src/base/clock.js';
 import { ApiError } from '../../src/kube/errors.js';
 import { EngineError } from '../../src/upgrade/drivers/driver.js';
-import type { Host } from '../../src/upgrade/reconciler/host.js';
+import type { ReconcilerContext } from '../../src/upgrade/reconciler/context.js';
 import type { ReconcilerParts } from '../../src/upgrade/reconciler/reconciler.js';
 import { Reconciler } from '../../src/upgrade/reconciler/reconciler.js';
 import { conditionIn } from '../../src/upgrade/resource/upgrade.js';
@@ -79,7 +79,7 @@ export async function runPass(
     },
     watch() {},
   };
-  const host: Host = {
+  const host: ReconcilerContext = {
     client: fakeClient(server, hurriedClock(), NAMESPACE),
     lease: { identity: 'the leader', confirm: async () => {}, fence: (client) => client },
     dial: () => Promise.reject(new Error('the model has no network')),

@@ -54,6 +54,9 @@ export async function start(invocation: Invocation<typeof START_FLAGS>): Promise
   return perform(invocation, { ...flags, action: 'start', patch: await patchText(flags.patch) } as UpgradeStartOptions);
 }
 
-export function steer(action: Exclude<UpgradeOptions['action'], 'start'>, invocation: Invocation): Promise<Result> {
+export function runUpgradeCommand(
+  action: Exclude<UpgradeOptions['action'], 'start'>,
+  invocation: Invocation,
+): Promise<Result> {
   return perform(invocation, { ...invocation.flags, action });
 }

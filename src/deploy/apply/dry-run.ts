@@ -15,8 +15,8 @@ import { isControlledBy } from '../../verdict/ownership.js';
 import { containersOf } from '../../verdict/pods/pod.js';
 import { replacementRule } from '../plan/jobs.js';
 import type { DesiredState, Preview } from '../plan/types.js';
-import { projectApply } from './projection.js';
 import { isAboutImmutableField, Refusal, refusalOf } from './refusal.js';
+import { simulateApply } from './simulate.js';
 import { takeOver } from './takeover.js';
 
 export function withPreconditions(object: Unstructured, live: Unstructured | undefined): Unstructured {
@@ -48,7 +48,7 @@ async function tryApply(
       const steps = path.map((step) => step.slice(2));
       return withValue(target, steps, valueAt(live, ...steps));
     },
-    projectApply(base, object, ownership),
+    simulateApply(base, object, ownership),
   );
   const guard = resourceVersionPrecondition(live.metadata.resourceVersion);
   return client.patch<Unstructured>(address, { type: 'json', body: [...patchBetween(live, kept), guard] }, options);

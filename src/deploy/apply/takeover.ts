@@ -117,7 +117,7 @@ function merge(entries: readonly ManagedFieldsEntry[], more: readonly ManagedFie
  * Entries that give the object a new version and nothing else: a claim to a field that it does not have. No controller
  * acts on that, and `ownersAfterRestore` drops it.
  */
-export function withFencingEntry({ apiVersion, metadata }: Unstructured): ManagedFieldsEntry[] {
+export function withGuardFieldManager({ apiVersion, metadata }: Unstructured): ManagedFieldsEntry[] {
   const fieldsV1 = setOf(annotationPath('rollwright.dev/fence'));
   const claim = { manager: UPDATE_MANAGER, operation: 'Update', apiVersion, fieldsType: 'FieldsV1', fieldsV1 };
   return merge(metadata.managedFields ?? [], [claim]);

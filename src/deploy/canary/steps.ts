@@ -21,7 +21,7 @@ function numberAt(object: Unstructured | undefined, path: readonly string[]): nu
 }
 
 /** Whether the workload has pods to replace, and a strategy that can stop part of the way. */
-export function takesSteps({ live, after }: Preview): boolean {
+export function supportsCanary({ live, after }: Preview): boolean {
   const to = asWorkload(after);
   if (!asWorkload(live) || !to || numberAt(after, ['spec', 'replicas']) === 0) return false;
   const isNew = changesTemplate(live, after);

@@ -48,7 +48,7 @@ export async function withinTimeLimit(
  * Most checks reach their pods through the API server, so one that fails while that is away is no evidence. It is run
  * again once the server is back; if that stays away, this rejects as any request would.
  */
-export async function despiteOutages(run: Run, check: () => Promise<CheckResult>): Promise<CheckResult> {
+export async function retryOnOutage(run: Run, check: () => Promise<CheckResult>): Promise<CheckResult> {
   const ping = { path: '/version' };
   for (let outages = 1; ; outages++) {
     const result = await check();

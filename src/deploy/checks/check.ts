@@ -4,7 +4,10 @@ import type { Release } from '../../release/release.js';
 import type { Run } from '../../rollout/run.js';
 import type { Cause, Workload } from '../../verdict/types.js';
 
-/** One kind of check is one file in this folder, with a function that makes these from its flag's text. */
+/**
+ * One kind of check is one file in this folder, with a function that makes these from its flag's text. `api/deploy.ts`
+ * calls that function, and `api/options.ts`, `api/option-names.ts` and `cli/flags/verbs.ts` declare the flag.
+ */
 export interface Check {
   /** Says that it has begun. */
   note: string;

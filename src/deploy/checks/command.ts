@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { withKubeconfig } from '../../kube/child-kubeconfig.js';
 import { InvalidError } from '../../kube/errors.js';
 import { identify } from '../../verdict/judge.js';
-import { causeOf, despiteOutages, withinTimeLimit } from './attempt.js';
+import { causeOf, retryOnOutage, withinTimeLimit } from './attempt.js';
 import type { Check, CheckResult } from './check.js';
 
 const KEPT_OUTPUT = 64 * 1024;
@@ -77,7 +77,7 @@ export function commandCheck(command: string, timeLimit: number): Check {
         withKubeconfig(run.client, (env, folder) =>
           runCommand(command, { variables: { ...ours, ...env }, folder }, signal, (all) => (output = all)),
         );
-      const result = await despiteOutages(run, () => withinTimeLimit(run, timeLimit, attempt, () => output));
+      const result = await retryOnOutage(run, () => withinTimeLimit(run, timeLimit, attempt, () => output));
       const cause = causeOf(run, `"${command}"`, result);
       return cause && { cause };
     },

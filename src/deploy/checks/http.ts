@@ -8,7 +8,7 @@ import { KNOWN } from '../../kube/resources.js';
 import type { Run } from '../../rollout/run.js';
 import { identify } from '../../verdict/judge.js';
 import type { Workload } from '../../verdict/types.js';
-import { causeOf, despiteOutages, withinTimeLimit } from './attempt.js';
+import { causeOf, retryOnOutage, withinTimeLimit } from './attempt.js';
 import type { Check, CheckResult, UpdatedPod } from './check.js';
 
 interface HttpTarget {
@@ -78,7 +78,7 @@ async function checkPod(run: Run, pod: Pod, port: number, path: string, timeLimi
     const connection = await forwardPort(run.client, { resource: KNOWN.Pod, namespace, name }, port);
     return withinTimeLimit(run, timeLimit, (signal) => askPod(connection, port, path, signal));
   };
-  return despiteOutages(run, () => run.client.retry(ask)).catch((error: unknown): CheckResult => {
+  return retryOnOutage(run, () => run.client.retry(ask)).catch((error: unknown): CheckResult => {
     if (hasCode(error, 404)) return { failure: 'found the pod gone', output: '' };
     throw error;
   });

@@ -19,7 +19,7 @@ import { runChecks } from '../checks/run.js';
 import { workloadsOf } from '../plan/stages.js';
 import type { LiveObjects, Plan } from '../plan/types.js';
 import { listKey, NO_ANSWERS } from '../step/reads.js';
-import type { Action, Answers } from '../step/types.js';
+import type { Action, ReadResults } from '../step/types.js';
 import { awaitCondition } from './await.js';
 
 /** Few may read a Namespace, but whoever deploys may try to create a Lease, and is told if the namespace is going or gone. */
@@ -54,7 +54,10 @@ export async function readObjects(
   return new Map(await allDone(addresses.map(read)));
 }
 
-export async function listCollections(client: Client, collections: readonly Collection[]): Promise<Answers['lists']> {
+export async function listCollections(
+  client: Client,
+  collections: readonly Collection[],
+): Promise<ReadResults['lists']> {
   const trim = (object: Unstructured) => withValue(object, ['metadata', 'managedFields'], undefined);
   const list = async (collection: Collection) =>
     [listKey(collection), await client.list(collection, trim).then(({ items }) => items, orForbidden)] as const;
@@ -65,9 +68,9 @@ export async function listCollections(client: Client, collections: readonly Coll
 export async function observe(
   run: Run,
   action: Exclude<Action, { type: 'write' }>,
-  known: Answers,
+  known: ReadResults,
   { plan, lease }: { plan: Plan; lease?: LeaseLock | undefined },
-): Promise<Answers> {
+): Promise<ReadResults> {
   const { client } = run;
   switch (action.type) {
     case 'read':

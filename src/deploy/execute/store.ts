@@ -7,7 +7,7 @@ import { isUnfinished } from '../../release/journal/journal.js';
 import { imagesOf } from '../../rollout/history.js';
 import { workloadsOf } from '../plan/stages.js';
 import type { DeployPlan, PlanInputs } from '../plan/types.js';
-import type { UndoRoute } from '../plan/undo-route.js';
+import type { UndoTarget } from '../plan/undo-target.js';
 import type { StoredProgress } from '../step/types.js';
 
 /** The journal has all that a restore needs already, so a server that refuses a note about it must not prevent it. */
@@ -62,7 +62,7 @@ export class DeployRecord {
 }
 
 /** Stores an undo's progress on the points that it takes back, or brings again. */
-export function storeUndo(journal: Journal, { undone, redone }: UndoRoute, stored: StoredProgress): Promise<void> {
+export function storeUndo(journal: Journal, { undone, redone }: UndoTarget, stored: StoredProgress): Promise<void> {
   const { state, exposedPods } = stored;
   const again = redone.map(({ revision }) => revision);
   const change = ({ revision }: RestorePoint) =>

@@ -15,10 +15,10 @@ import { templateOf } from '../../rollout/workloads.js';
 import { dryRun } from '../apply/dry-run.js';
 import { listCollections, readObjects } from '../execute/observe.js';
 import { isScalable } from '../plan/autoscalers.js';
+import { podCollections } from '../plan/config-consumers.js';
 import type { DryRuns } from '../plan/plan.js';
 import { changedConfiguration, nextDryRuns, planDeploy } from '../plan/plan.js';
 import { isFromOwnWebhook } from '../plan/prerequisites.js';
-import { podCollections } from '../plan/readers.js';
 import type {
   DeployPlan,
   DesiredState,

@@ -17,11 +17,11 @@ import { refuseIdleChecks } from '../checks/check.js';
 import { reasonAlwaysKept } from '../restore/retention.js';
 import { autoscalingOf } from './autoscalers.js';
 import { deletesClaimsOnScaleDown, retainingClaims } from './claims.js';
+import { configConsumersByKey, configConsumersOf } from './config-consumers.js';
 import { desiredStateOf } from './desired-state.js';
 import type { Operation } from './hooks.js';
 import { jobResult } from './jobs.js';
 import { awaitsPrerequisite } from './prerequisites.js';
-import { readersByKey, readersRecord } from './readers.js';
 import { mustRoll, newRollToken } from './roll.js';
 import { deployStages, workloadsOf } from './stages.js';
 import type {
@@ -143,13 +143,13 @@ export function planDeploy(inputs: PlanInputs, dryRuns: DryRuns, pods: readonly 
   const due = dueFiles(inputs);
   refuseRefused(inputs, due, dryRuns);
   const changed = changedConfiguration(inputs, dryRuns);
-  const readers = readersByKey(pods ?? []);
+  const readers = configConsumersByKey(pods ?? []);
   const recorded = new Set(pods ? changed : []);
   const all = due.flatMap((file) => {
     const key = keyOf(file.address);
     const tried = dryRuns.get(key)?.desired;
     if (!tried) return [];
-    const desired = recorded.has(file) ? { ...tried, readers: readersRecord(readers.get(key)) } : tried;
+    const desired = recorded.has(file) ? { ...tried, readers: configConsumersOf(readers.get(key)) } : tried;
     return [
       sparingClaims({ file, phases: file.timing[operation], desired, preview: previewIn(dryRuns, file.address) }),
     ];

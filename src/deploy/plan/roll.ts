@@ -41,7 +41,7 @@ function owesRoll(entries: readonly JournalEntry[], live: Unstructured, wasResto
   );
 }
 
-export type RollQuestion =
+export type RollInputs =
   | {
       direction: 'forward';
       desired: Unstructured;
@@ -65,7 +65,7 @@ export function podsKeptBy(
 }
 
 /** On the way back only a Deployment is rolled, as that costs it no capacity. The others' stale pods are deleted. */
-export function mustRoll(question: RollQuestion): boolean {
+export function mustRoll(question: RollInputs): boolean {
   if (question.direction === 'back') {
     const { observation, template, stale } = question;
     return isRollingDeployment(observation.workload) && podsKeptBy(observation, template, stale).length > 0;

@@ -10,7 +10,7 @@ import type { Release } from '../../release/release.js';
 import { isConfiguration, reads } from '../../rollout/pod-spec.js';
 import { asWorkload, isJobType, isWorkloadType } from '../../rollout/workloads.js';
 import type { Workload } from '../../verdict/types.js';
-import { takesSteps } from '../canary/steps.js';
+import { supportsCanary } from '../canary/steps.js';
 import type { Phase } from './hooks.js';
 import { byRank, groupByNumber, RANK, rankOf } from './order.js';
 import type { LiveObject, ObjectPatch, PendingApply, Plan, PlannedObject, PlanOptions, Stage } from './types.js';
@@ -63,7 +63,7 @@ function waitsForLastStep({ file: { object }, preview }: PlannedObject): boolean
 }
 
 function rolloutStages(objects: readonly PlannedObject[], { steps }: PlanOptions): Stage[] {
-  const stepped = objects.filter(({ preview }) => preview && takesSteps(preview));
+  const stepped = objects.filter(({ preview }) => preview && supportsCanary(preview));
   if (steps.length === 0 || stepped.length === 0) return applyStages(objects);
   const early = objects.filter((one) => !waitsForLastStep(one));
   return [

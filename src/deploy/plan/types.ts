@@ -3,7 +3,13 @@ import type { JsonPatch } from '../../kube/client.js';
 import type { Unstructured } from '../../kube/objects.js';
 import type { Address } from '../../kube/resources.js';
 import type { Manifest } from '../../manifests/objects.js';
-import type { InventoryItem, JournalBody, JournalEntry, Readers, RestorePoint } from '../../release/journal/format.js';
+import type {
+  ConfigConsumers,
+  InventoryItem,
+  JournalBody,
+  JournalEntry,
+  RestorePoint,
+} from '../../release/journal/format.js';
 import type { Release } from '../../release/release.js';
 import type { RolloutMemory } from '../../verdict/judge.js';
 import type { Workload } from '../../verdict/types.js';
@@ -42,7 +48,7 @@ export interface DesiredState {
   /** Made for a canary step, and gone when the deploy ends. */
   temporary?: boolean;
   /** For configuration whose data changes. */
-  readers?: Readers | undefined;
+  readers?: ConfigConsumers | undefined;
 }
 
 /** What applying a desired state would do, by the API server's dry run. */

@@ -6,10 +6,10 @@ import type { StageOf } from '../plan/types.js';
 import { abandonedTemplates, freeStuckPods } from '../step/judge.js';
 import { finishStage, refusalsOf, withProblems, withRestore } from '../step/progress.js';
 import { stopForError } from '../step/stop.js';
-import type { Decision, Judgement, Problem, State } from '../step/types.js';
+import type { Decision, Problem, State, TrackedRollout } from '../step/types.js';
 
 /** A StatefulSet that has got its partition back leaves the pods below it as they are, whatever they run. */
-function strandedPods({ target: { workload, abandoned }, observation, assessment }: Judgement): Problem[] {
+function strandedPods({ target: { workload, abandoned }, observation, assessment }: TrackedRollout): Problem[] {
   if (workload.kind !== 'StatefulSet' || !observation || !assessment) return [];
   const { active, isHeldBack } = assessment.podClasses;
   const heldBack = active.filter((pod) => isHeldBack?.(pod));

@@ -14,7 +14,7 @@ import { ownsClaims } from '../plan/claims.js';
 import { isCustom } from '../plan/order.js';
 import type { LiveObject } from '../plan/types.js';
 import { listed } from '../step/reads.js';
-import type { Answers } from '../step/types.js';
+import type { ReadResults } from '../step/types.js';
 
 const HOLDS_DATA = [
   '/PersistentVolumeClaim',
@@ -82,7 +82,7 @@ function isOutsider(object: Unstructured, release: Release, own: ReadonlySet<str
 export function retentionOf(
   release: Release,
   own: readonly Unstructured[],
-  seen: Pick<Answers, 'lists'>,
+  seen: Pick<ReadResults, 'lists'>,
 ): (object: LiveObject) => string | undefined {
   const ownNames = new Set(own.map(({ kind, metadata }) => `${kind}/${metadata.namespace}/${metadata.name}`));
   const passwords = new Set(own.filter(hasVolumes).flatMap(configurationAddresses).map(keyOf));

@@ -18,7 +18,7 @@ import type { ProgressEvent } from '../../rollout/run.js';
 import { changeEvent } from '../../rollout/run.js';
 import { asWorkload, templateOf } from '../../rollout/workloads.js';
 import { classifyPods } from '../../verdict/pods/classify.js';
-import { ownersAfterRestore, withFencingEntry } from '../apply/takeover.js';
+import { ownersAfterRestore, withGuardFieldManager } from '../apply/takeover.js';
 import { restoreDeletesClaims, retainingClaims, WHEN_SCALED } from '../plan/claims.js';
 import { mustRoll, withRestoreToken } from '../plan/roll.js';
 import type { ObjectPatch, StageOf } from '../plan/types.js';
@@ -55,7 +55,7 @@ function writeFor(state: State, { address, entries, live, reversal }: Reverting)
   if (sameContent(live, reversal.content)) {
     // The write of a former holder of the Lease may still be on its way, and holds for as long as the version does.
     const needsFence = plan.mode !== 'dry-run' && entries.some(({ confirmed }) => !confirmed);
-    const patch: JsonPatch = [{ op: 'add', path: '/metadata/managedFields', value: withFencingEntry(live) }];
+    const patch: JsonPatch = [{ op: 'add', path: '/metadata/managedFields', value: withGuardFieldManager(live) }];
     return needsFence ? { type: 'patch', address, live, patch } : undefined;
   }
   const target = mustRollBack(state, live, reversal.content)

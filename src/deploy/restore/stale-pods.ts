@@ -20,7 +20,7 @@ import { classifyPods } from '../../verdict/pods/classify.js';
 import { containersOf, isReady } from '../../verdict/pods/pod.js';
 import { sameTemplate, TEMPLATE_HASH } from '../../verdict/revisions.js';
 import type { Identified, Observation } from '../../verdict/types.js';
-import { containerRuns, podCollections, readersByKey } from '../plan/readers.js';
+import { configConsumersByKey, containerRuns, podCollections } from '../plan/config-consumers.js';
 import { isRollingDeployment, mustRoll, podsKeptBy, withRestoreToken } from '../plan/roll.js';
 import type { Stage, StageOf } from '../plan/types.js';
 import { deletePod } from '../step/judge.js';
@@ -58,7 +58,7 @@ function collectionsOf({ configuration }: Pick<PodsAtRestore, 'configuration'>):
 /** The exposure as the pods that have just been listed show it. */
 function refreshed(exposure: PodsAtRestore, { progress, seen }: State): PodsAtRestore {
   const found = listed(seen, collectionsOf(exposure));
-  const readers = readersByKey(found instanceof Error ? [] : (found as Pod[]));
+  const readers = configConsumersByKey(found instanceof Error ? [] : (found as Pod[]));
   const pairs = exposure.configuration.flatMap((history) =>
     (readers.get(keyOf(history.address)) ?? [])
       .filter((pod) => exposure.uids.has(pod.metadata?.uid))

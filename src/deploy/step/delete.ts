@@ -7,8 +7,8 @@ import type { JournalEntry } from '../../release/journal/format.js';
 import { belongsTo } from '../../release/ownership.js';
 import { isConfiguration, reads } from '../../rollout/pod-spec.js';
 import { changeEvent, warning } from '../../rollout/run.js';
+import { configConsumersByKey, configConsumersOf, podCollections } from '../plan/config-consumers.js';
 import { diffOfDeletion } from '../plan/describe.js';
-import { podCollections, readersByKey, readersRecord } from '../plan/readers.js';
 import type { LiveObject, StageOf } from '../plan/types.js';
 import { collectionsForRetention, retentionOf } from '../restore/retention.js';
 import type { Reversal } from '../restore/reversal.js';
@@ -37,10 +37,10 @@ function ownObjects({ plan, progress: { restore } }: State): Unstructured[] {
 
 function pruneEntries({ plan, seen }: State, doomed: readonly LiveObject[]): JournalEntry[] {
   const pods = listed(seen, podCollections(doomed.map(({ address }) => address)));
-  const readers = readersByKey(pods instanceof Error ? [] : (pods as Pod[]));
+  const readers = configConsumersByKey(pods instanceof Error ? [] : (pods as Pod[]));
   return doomed.map(({ address, live }) => ({
     ...{ address, before: snapshotOf(live), after: null, fieldManager: plan.options.fieldManager, confirmed: false },
-    readers: isConfiguration(address) ? readersRecord(readers.get(keyOf(address))) : undefined,
+    readers: isConfiguration(address) ? configConsumersOf(readers.get(keyOf(address))) : undefined,
   }));
 }
 

@@ -9,8 +9,8 @@ import type { RolloutTarget } from '../../rollout/follow/tracker.js';
 import { restartsOf } from '../../rollout/follow/tracker.js';
 import { secretsMadeBy } from '../../rollout/pod-spec.js';
 import { changeEvent } from '../../rollout/run.js';
-import type { Followable } from '../../rollout/workloads.js';
-import { addressOf, asFollowable, asWorkload, isJobType, templateOf } from '../../rollout/workloads.js';
+import type { WorkloadOrJob } from '../../rollout/workloads.js';
+import { addressOf, asWorkload, asWorkloadOrJob, isJobType, templateOf } from '../../rollout/workloads.js';
 import { identify } from '../../verdict/judge.js';
 import { overall } from '../../verdict/outcome.js';
 import { sameTemplate } from '../../verdict/revisions.js';
@@ -35,7 +35,7 @@ export function abandonedTemplates(entries: readonly JournalEntry[], workload: W
 function abandonedBy(
   { plan, progress }: State,
   address: Address,
-  workload: Followable,
+  workload: WorkloadOrJob,
 ): AbandonedRevisions | undefined {
   if (workload.kind !== 'StatefulSet') return undefined;
   const entries = progress.stored.entries.filter((entry) => sameAddress(entry.address, address));
@@ -55,7 +55,7 @@ function targetsOf({ addresses, holdUntil, memory }: StageOf<'judge'>, state: St
     progress.verdicts.get(verdictKey(identityOf(address)))?.outcome === 'complete';
   return addresses.flatMap((address) => {
     const object = progress.known.get(keyOf(address));
-    const workload = asFollowable(object);
+    const workload = asWorkloadOrJob(object);
     if (!object || !workload || isDone(address)) return [];
     return {
       workload,

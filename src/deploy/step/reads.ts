@@ -6,15 +6,23 @@ import { keyOf } from '../../kube/identity.js';
 import type { Unstructured } from '../../kube/objects.js';
 import type { Address, Collection } from '../../kube/resources.js';
 import type { Workload } from '../../verdict/types.js';
-import type { Action, Answers, State } from './types.js';
+import type { Action, ReadResults, State } from './types.js';
 
-export const NO_ANSWERS: Answers = { objects: new Map(), lists: new Map(), revisions: new Map(), previews: new Map() };
+export const NO_ANSWERS: ReadResults = {
+  objects: new Map(),
+  lists: new Map(),
+  revisions: new Map(),
+  previews: new Map(),
+};
 
 export function listKey({ resource, namespace }: Collection): string {
   return `${resource.kind}/${namespace}`;
 }
 
-export function toRead(seen: Answers, addresses: readonly Address[]): Extract<Action, { type: 'read' }> | undefined {
+export function toRead(
+  seen: ReadResults,
+  addresses: readonly Address[],
+): Extract<Action, { type: 'read' }> | undefined {
   const unread = addresses.filter((address) => !seen.objects.has(keyOf(address)));
   return unread.length > 0 ? { type: 'read', addresses: unread } : undefined;
 }
@@ -31,14 +39,14 @@ export function latestOf({ progress, seen }: State, address: Address): Unstructu
   return (seen.objects.has(keyOf(address)) ? seen.objects : progress.known).get(keyOf(address));
 }
 
-export function toList(seen: Answers, collections: readonly Collection[]): Action | undefined {
+export function toList(seen: ReadResults, collections: readonly Collection[]): Action | undefined {
   const unlisted = uniqueBy(collections, listKey).filter((collection) => !seen.lists.has(listKey(collection)));
   return unlisted.length > 0 ? { type: 'list', collections: unlisted } : undefined;
 }
 
 /** The objects of some collections together, or the refusal of one. */
 export function listed(
-  { lists }: Pick<Answers, 'lists'>,
+  { lists }: Pick<ReadResults, 'lists'>,
   collections: readonly Collection[],
 ): Unstructured[] | ApiError {
   const found = collections.map((collection) => lists.get(listKey(collection)) ?? []);
@@ -47,7 +55,7 @@ export function listed(
   );
 }
 
-export function toReadRevisions(seen: Answers, workloads: readonly Workload[], pods: boolean): Action | undefined {
+export function toReadRevisions(seen: ReadResults, workloads: readonly Workload[], pods: boolean): Action | undefined {
   const unread = workloads.filter(({ metadata }) => !seen.revisions.has(metadata?.uid));
   return unread.length > 0 ? { type: 'read-revisions', workloads: unread, pods } : undefined;
 }

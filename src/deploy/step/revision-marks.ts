@@ -1,6 +1,6 @@
 import type { Unstructured } from '../../kube/objects.js';
 import { changesTemplate } from '../../release/content.js';
-import { marksAfter, REVISIONS_ANNOTATION, readMarks, writeMarks } from '../../rollout/revision-marks.js';
+import { REVISIONS_ANNOTATION, readMarks, updateRevisionMarks, writeMarks } from '../../rollout/revision-marks.js';
 import { asWorkload, templateOf } from '../../rollout/workloads.js';
 import { assess } from '../../verdict/judge.js';
 import { isReady } from '../../verdict/pods/pod.js';
@@ -41,5 +41,7 @@ export function marksFor(
   if (!observation || !changesTemplate(live, next)) return live.metadata.annotations?.[REVISIONS_ANNOTATION];
   const backFrom = direction === 'forward' ? undefined : (revisionsOf(observation).at(-1)?.number ?? 0);
   const failed = hasFailed(state, observation, direction);
-  return writeMarks(marksAfter(readMarks(live), { from: templateOf(live), to: templateOf(next), failed, backFrom }));
+  return writeMarks(
+    updateRevisionMarks(readMarks(live), { from: templateOf(live), to: templateOf(next), failed, backFrom }),
+  );
 }

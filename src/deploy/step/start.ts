@@ -3,7 +3,7 @@ import { keyOf } from '../../kube/identity.js';
 import type { JournalEntry } from '../../release/journal/format.js';
 import { isUnfinished } from '../../release/journal/journal.js';
 import type { DeployPlan, PlanInputs } from '../plan/types.js';
-import type { UndoRoute } from '../plan/undo-route.js';
+import type { UndoTarget } from '../plan/undo-target.js';
 import { beginRestore } from '../restore/plan.js';
 import { entryFor } from './apply.js';
 import { startProgress } from './progress.js';
@@ -32,7 +32,11 @@ export function startDeploy(
 }
 
 /** The progress before an undo's first action, which has no way forward. */
-export function startUndo({ undone, redone }: UndoRoute, entries: readonly JournalEntry[], deadline: number): Progress {
+export function startUndo(
+  { undone, redone }: UndoTarget,
+  entries: readonly JournalEntry[],
+  deadline: number,
+): Progress {
   const [first] = [...redone, ...undone];
   // What an earlier restore has noted holds only for the same way back.
   const isRetry = redone.length === 0 && undone.every(({ state, exposedPods }) => state === 'restoring' && exposedPods);

@@ -67,14 +67,14 @@ export type Action =
   | { type: 'check-namespace' };
 
 /** What the actions have found since the current stage began, or last wrote or slept. So all of it is fresh. */
-export interface Answers {
+export interface ReadResults {
   objects: ReadonlyMap<string, Unstructured | undefined>;
   /** By kind and namespace. The error is for a list that this user may not read. */
   lists: ReadonlyMap<string, readonly Unstructured[] | ApiError>;
   /** By a workload's UID. */
   revisions: ReadonlyMap<string | undefined, Observation>;
   previews: ReadonlyMap<DesiredState, Preview | Refusal>;
-  tracks?: readonly Judgement[];
+  tracks?: readonly TrackedRollout[];
   check?: { failure: FailedCheck | undefined };
   /** The objects that did not meet the condition in time. */
   unmet?: readonly Address[];
@@ -82,9 +82,9 @@ export interface Answers {
   isNamespaceDeleted?: boolean;
 }
 
-export type Judgement = Pick<RolloutTracker, 'target' | 'report' | 'assessment' | 'observation' | 'stuck'>;
+export type TrackedRollout = Pick<RolloutTracker, 'target' | 'report' | 'assessment' | 'observation' | 'stuck'>;
 
-interface Seen extends Answers {
+interface Seen extends ReadResults {
   /** On the API server's clock. */
   now: number;
   /** On our monotonic clock, as deadlines are. */

@@ -7,19 +7,19 @@ import type { Collection } from '../resources.js';
 import { Informer } from './informer.js';
 
 /** When a collection is done without: `if-allowed` where the user may not read it, and `if-served` in an outage too. */
-export type Necessity = 'always' | 'if-allowed' | 'if-served';
+export type WatchRequirement = 'always' | 'if-allowed' | 'if-served';
 
 export interface Source<T> extends Collection {
   trim(object: T): T;
   /** The keys under which an object is found. */
   keysOf(object: T): string[];
   /** Default: `always`. */
-  need?: Necessity;
+  need?: WatchRequirement;
 }
 
 interface Entry {
   informer: Pick<Informer<KubeObject>, 'list' | 'watch'>;
-  need: Necessity;
+  need: WatchRequirement;
   isListed: boolean;
   watch?: AbortController | undefined;
 }

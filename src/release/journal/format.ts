@@ -31,11 +31,11 @@ export interface JournalEntry {
   replaced?: boolean | undefined;
   temporary?: boolean | undefined;
   /** For a ConfigMap or Secret whose data changes: the pods that read it beforehand. */
-  readers?: Readers | undefined;
+  readers?: ConfigConsumers | undefined;
 }
 
 /** By a pod's UID, a word that changes whenever one of its containers starts or ends. */
-export type Readers = Record<string, string>;
+export type ConfigConsumers = Record<string, string>;
 
 export interface InventoryItem {
   address: Address;

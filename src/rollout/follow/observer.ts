@@ -5,12 +5,12 @@ import type { Client } from '../../kube/client.js';
 import type { KubeObject } from '../../kube/objects.js';
 import { type Collection, KNOWN } from '../../kube/resources.js';
 import { coveringSelector } from '../../kube/selectors.js';
-import { type Necessity, WatchCache } from '../../kube/watch/watch-cache.js';
+import { WatchCache, type WatchRequirement } from '../../kube/watch/watch-cache.js';
 import { controllerOf, labelOf } from '../../verdict/ownership.js';
 import { nodeNameOf } from '../../verdict/pods/pod.js';
 import { isOnRevision, REVISION_ANNOTATION, TEMPLATE_HASH } from '../../verdict/revisions.js';
 import type { Observation } from '../../verdict/types.js';
-import type { Followable } from '../workloads.js';
+import type { WorkloadOrJob } from '../workloads.js';
 import { addressOf } from '../workloads.js';
 import { trimEvent, trimManagedFields, trimNode, trimPod, trimTemplates } from './trim.js';
 
@@ -50,7 +50,7 @@ export class Observer {
   }
 
   /** `reads.revisions` demands ControllerRevisions and the templates of old ReplicaSets, which a verdict can do without. */
-  include(workloads: readonly Followable[], reads: { workloads: boolean; pods: boolean; revisions: boolean }): this {
+  include(workloads: readonly WorkloadOrJob[], reads: { workloads: boolean; pods: boolean; revisions: boolean }): this {
     const trim = reads.revisions ? trimManagedFields : trimTemplates(workloads);
     const isSpread = new Set(workloads.map(({ metadata }) => metadata?.namespace)).size > MOST_NAMESPACES;
     for (const [namespace, group] of groupBy(workloads, ({ metadata }) =>
@@ -90,7 +90,7 @@ export class Observer {
   includeRevisions(
     kind: 'ReplicaSet' | 'ControllerRevision',
     scope: Scope | undefined,
-    need: Necessity,
+    need: WatchRequirement,
     trim: (object: KubeObject) => KubeObject = trimManagedFields,
   ): void {
     if (scope) this.cache.add({ resource: KNOWN[kind], ...scope, trim, keysOf, need });
@@ -107,11 +107,11 @@ export class Observer {
   }
 
   /** The workload as it is now, unless it is gone. Each key that the answer depends on is added to `keys`. */
-  current<W extends Followable>({ kind, metadata }: W, keys?: Set<string>): W | undefined {
+  current<W extends WorkloadOrJob>({ kind, metadata }: W, keys?: Set<string>): W | undefined {
     return this.#get<W>(KEY.self(kind, metadata?.uid), keys)[0];
   }
 
-  observe<W extends Followable>(workload: W, keys?: Set<string>): Observation<W> {
+  observe<W extends WorkloadOrJob>(workload: W, keys?: Set<string>): Observation<W> {
     const { uid, name, namespace } = workload.metadata ?? {};
     const isDeployment = workload.kind === 'Deployment';
     const replicaSets = isDeployment ? this.#get<ReplicaSet>(KEY.ownedBy('ReplicaSet', uid), keys) : [];

@@ -8,14 +8,14 @@ import { hasObservedGeneration, sameTemplate } from '../../verdict/revisions.js'
 import { JudgementTime } from '../../verdict/time.js';
 import type { Limits, Observation, Verdict } from '../../verdict/types.js';
 import { verdictOn } from '../server-errors.js';
-import type { Followable } from '../workloads.js';
+import type { WorkloadOrJob } from '../workloads.js';
 import type { Observer } from './observer.js';
 import type { AbandonedRevisions } from './stuck-pods.js';
 import { stuckPods } from './stuck-pods.js';
 
 export interface RolloutTarget {
   /** The workload with the UID and template under judgement. */
-  workload: Followable;
+  workload: WorkloadOrJob;
   /** The revision that the user expects. */
   revision?: number | undefined;
   /** Limits of its own. */
@@ -31,7 +31,7 @@ export interface RolloutTarget {
 }
 
 /** A template that is only written differently, as 1073741824 for 1Gi, leaves the generation as it was. */
-function isReplaced(followed: Followable, live: Followable): boolean {
+function isReplaced(followed: WorkloadOrJob, live: WorkloadOrJob): boolean {
   const isSameSpec = live.metadata?.generation === followed.metadata?.generation;
   return !isSameSpec && !sameTemplate(live.spec?.template, followed.spec?.template);
 }

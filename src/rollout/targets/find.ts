@@ -16,7 +16,7 @@ export interface Selection {
   allNamespaces?: boolean | undefined;
 }
 
-export interface Named {
+export interface NamedTarget {
   kind: WorkloadKind;
   name: string;
   namespace: string;
@@ -31,8 +31,8 @@ export interface Target {
 /** Past this many names of one kind in a namespace, a list is cheaper than a request for each. */
 const MOST_GETS = 20;
 
-const collectionOf = ({ kind, namespace }: Named) => `${kind}/${namespace}`;
-const keyOf = (named: Named) => `${collectionOf(named)}/${named.name}`;
+const collectionOf = ({ kind, namespace }: NamedTarget) => `${kind}/${namespace}`;
+const keyOf = (named: NamedTarget) => `${collectionOf(named)}/${named.name}`;
 
 export function scopeText(client: Client, { selector, fieldSelector, allNamespaces }: Selection): string {
   const selectors = [selector, fieldSelector].filter(Boolean).join(' and ');
@@ -44,7 +44,7 @@ export function rethrowBadSelector(error: unknown): never {
   throw hasCode(error, 400) ? new InvalidError(`the selector is not valid: ${error.message}`) : error;
 }
 
-async function notFound(client: Client, { kind, name, namespace }: Named): Promise<InvalidError> {
+async function notFound(client: Client, { kind, name, namespace }: NamedTarget): Promise<InvalidError> {
   const hasty = client.with({ retryTimeout: 0 });
   const { items } = await hasty
     .list<Workload>({ resource: KNOWN[kind], namespace }, ({ metadata }) => ({ metadata: { name: metadata?.name } }))
@@ -56,10 +56,10 @@ async function notFound(client: Client, { kind, name, namespace }: Named): Promi
 }
 
 /** Lists each kind and namespace once, when it is first asked for, and finds one of these workloads there. */
-function finderOf(client: Client, names: readonly Named[], labelSelector?: string) {
+function finderOf(client: Client, names: readonly NamedTarget[], labelSelector?: string) {
   const wanted = new Set(names.map(keyOf));
   const lists = new Map<string, Promise<Map<string, Workload>>>();
-  const read = async ({ kind, namespace }: Named) => {
+  const read = async ({ kind, namespace }: NamedTarget) => {
     const found = new Map<string, Workload>();
     await client.list<Workload>({ resource: KNOWN[kind], namespace, labelSelector }, (workload) => {
       const key = keyOf({ kind, namespace, name: workload.metadata?.name ?? '' });
@@ -68,7 +68,7 @@ function finderOf(client: Client, names: readonly Named[], labelSelector?: strin
     });
     return found;
   };
-  return async (one: Named): Promise<Workload | undefined> => {
+  return async (one: NamedTarget): Promise<Workload | undefined> => {
     const list = lists.get(collectionOf(one)) ?? read(one);
     lists.set(collectionOf(one), list);
     return (await list).get(keyOf(one));
@@ -77,7 +77,7 @@ function finderOf(client: Client, names: readonly Named[], labelSelector?: strin
 
 async function findAlone(
   client: Client,
-  { kind, namespace, name }: Named,
+  { kind, namespace, name }: NamedTarget,
   labelSelector?: string,
 ): Promise<Workload | undefined> {
   const collection = { resource: KNOWN[kind], namespace };
@@ -87,15 +87,15 @@ async function findAlone(
 }
 
 /** With a selector, those of them that match it. The API server evaluates it, so that it means the same as without names. */
-export async function findNamed(client: Client, names: readonly Named[], selector?: string): Promise<Target[]> {
+export async function findNamed(client: Client, names: readonly NamedTarget[], selector?: string): Promise<Target[]> {
   const distinct = [...new Map(names.map((one) => [keyOf(one), one])).values()];
   const counts = new Map<string, number>();
   for (const key of distinct.map(collectionOf)) counts.set(key, (counts.get(key) ?? 0) + 1);
   const findAll = (labelSelector?: string) => {
     const inList = finderOf(client, distinct, labelSelector);
-    const alone = (one: Named) => findAlone(client, one, labelSelector);
+    const alone = (one: NamedTarget) => findAlone(client, one, labelSelector);
     // A Role with `resourceNames` forbids the whole list.
-    const find = (one: Named) =>
+    const find = (one: NamedTarget) =>
       (counts.get(collectionOf(one)) ?? 0) <= MOST_GETS
         ? alone(one)
         : inList(one).catch((error: unknown) => (hasCode(error, 403) ? alone(one) : Promise.reject(error)));
@@ -143,7 +143,7 @@ export async function namedInFiles(
   client: Client,
   sources: ManifestSources,
   kinds: readonly WorkloadKind[],
-): Promise<Named[]> {
+): Promise<NamedTarget[]> {
   const { readManifests } = await import('../../manifests/read.js');
   const names = (await readManifests(sources, client.signal)).flatMap((manifest) => {
     const { apiVersion, kind, metadata } = manifest.object;

@@ -7,7 +7,7 @@ import { currentRevision, isOnRevision, type Revision, revisionsOf, sameTemplate
 import type { Limits, Observation } from '../../verdict/types.js';
 import type { AbandonedRevisions } from '../follow/stuck-pods.js';
 import { revisionNumbered } from '../history.js';
-import { digestOf, isMarkedFailed, marksAfter, type RevisionMarks, readMarks } from '../revision-marks.js';
+import { digestOf, isMarkedFailed, type RevisionMarks, readMarks, updateRevisionMarks } from '../revision-marks.js';
 
 export type UndoPlan =
   | {
@@ -106,7 +106,7 @@ function decide(observation: Observation, toRevision: number | undefined, limits
     type: 'go-back',
     to,
     from: current,
-    marks: marksAfter(marks, { from: template, to: to.template, failed, ...recovery }),
+    marks: updateRevisionMarks(marks, { from: template, to: to.template, failed, ...recovery }),
     abandoned: { undone: current ? [current] : [], suspect: suspect.filter((revision) => revision !== to) },
     warning: heldBackWarning(observation, assessment, current),
   };

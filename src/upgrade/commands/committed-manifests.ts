@@ -3,16 +3,17 @@ import { valueAt, withValue } from '../../base/json.js';
 import type { Client } from '../../kube/client.js';
 import type { Unstructured } from '../../kube/objects.js';
 import { KNOWN } from '../../kube/resources.js';
+import { PART_LABEL } from '../../locks/upgrade-objects.js';
 import { userContentOf } from '../../release/content.js';
 import { labelOf } from '../../verdict/ownership.js';
 import { readConfigMaps } from '../green/manifests.js';
-import { MADE_BY, PART } from '../names.js';
+import { MADE_BY_ANNOTATION } from '../names.js';
 import type { Upgrade } from '../resource/upgrade.js';
 
 function asManifest(object: Unstructured): Unstructured {
   const isHeadless = valueAt(object, 'spec', 'clusterIP') === 'None';
   const assigned = object.kind === 'Service' ? ['clusterIPs', 'ipFamilies', ...(isHeadless ? [] : ['clusterIP'])] : [];
-  const clean = withValue(userContentOf(object), ['metadata', 'annotations', MADE_BY], undefined);
+  const clean = withValue(userContentOf(object), ['metadata', 'annotations', MADE_BY_ANNOTATION], undefined);
   return JSON.parse(
     JSON.stringify(assigned.reduce((rest, field) => withValue(rest, ['spec', field], undefined), clean)),
   );
@@ -30,7 +31,7 @@ export async function manifestsAfter(client: Client, { metadata: { namespace }, 
   const services = await Promise.all(
     [...names].map((name) => client.get({ resource: KNOWN.Service, namespace, name })),
   );
-  const configMaps = (await readConfigMaps(client, serving)).filter((configMap) => labelOf(configMap, PART));
+  const configMaps = (await readConfigMaps(client, serving)).filter((configMap) => labelOf(configMap, PART_LABEL));
   return [...configMaps, ...services, serving].flatMap((object) =>
     object ? [asManifest(object as Unstructured)] : [],
   );

@@ -1,4 +1,4 @@
-import type { Findings } from '../../rollout/reports.js';
+import type { CommandResult } from '../../rollout/reports.js';
 import type { Run, UpgradeState } from '../../rollout/run.js';
 import { warning } from '../../rollout/run.js';
 import { verdictOn } from '../../rollout/server-errors.js';
@@ -19,7 +19,7 @@ interface NextCommand {
   purpose: string;
 }
 
-export interface UpgradeResult extends Findings {
+export interface UpgradeResult extends CommandResult {
   upgrade?: UpgradeState;
   plan?: string[];
   next?: NextCommand[];
@@ -58,11 +58,16 @@ function nextCommands(
 export function refusalOf(name: string, errors: readonly string[]): string {
   return errors.length === 1
     ? `${errors[0]}`
-    : [`statefulset/${name} cannot be upgradedStatefulSet:`, ...errors.map((error) => `- ${error}`)].join('\n');
+    : [`statefulset/${name} cannot be upgraded:`, ...errors.map((error) => `- ${error}`)].join('\n');
 }
 
 /** `failed` is the verdict on a green that has failed. */
-function outcomeOf(action: CommandName, upgrade: Upgrade, failed: Verdict | undefined, isGreenDown: boolean): Findings {
+function outcomeOf(
+  action: CommandName,
+  upgrade: Upgrade,
+  failed: Verdict | undefined,
+  isGreenDown: boolean,
+): CommandResult {
   const { phase, message, serving, name } = stateOf(upgrade);
   const { refusal, record } = upgrade.status ?? {};
   const isOpen = !isFinal(upgrade.status?.phase);

@@ -7,7 +7,7 @@ import type { Run } from '../../rollout/run.js';
 import { warning } from '../../rollout/run.js';
 import type { Preflight } from '../preflight/preflight.js';
 import { preflight } from '../preflight/preflight.js';
-import { ensureDefinition } from '../resource/crd-install.js';
+import { ensureCrd } from '../resource/crd-install.js';
 import type { UpgradePlan } from '../resource/record.js';
 import { findUpgrade, updateSpec } from '../resource/requests.js';
 import type { MovedService, UpgradeSpec } from '../resource/schema.js';
@@ -82,7 +82,7 @@ async function createOrResume(
   }
   await passPreflight(run, name, spec);
   interrupt.throwIfAborted();
-  await ensureDefinition(client);
+  await ensureCrd(client);
   if (existing) await deleteFinished(client, existing);
   const created = await create(client, name, spec);
   await client.clock.sleep(OPERATOR_HEAD_START, client.signal);

@@ -7,12 +7,12 @@ import type { Driver } from '../drivers/driver.js';
 import { selects } from '../routing/selectors.js';
 
 /** A headless Service by which blue's pods find each other. Green's settings must name its own, or the sides would join. */
-export interface Discovery {
+export interface PeerService {
   service: Service;
   mention: RegExp;
 }
 
-const names = (texts: readonly (string | undefined)[], { mention }: Discovery) =>
+const names = (texts: readonly (string | undefined)[], { mention }: PeerService) =>
   texts.some((text = '') => text.search(mention) >= 0);
 
 const textsIn = ({ data }: ConfigMap) => Object.values(data ?? {});
@@ -24,7 +24,7 @@ export function discoveryOf(
   services: readonly Service[],
   pods: readonly Pod[],
   driver: Pick<Driver, 'discoveryBy'>,
-): Discovery[] {
+): PeerService[] {
   const { containers = [], initContainers = [] } = wanted.spec?.template.spec ?? {};
   const texts = [...containers, ...initContainers]
     .flatMap(({ command = [], args = [], env = [] }) => [...command, ...args, ...env.map(({ value }) => value)])
@@ -38,7 +38,7 @@ export function discoveryOf(
 }
 
 /** For an engine that forms clusters. `services` are the user's that select blue. */
-export function discoveryErrors(discovery: readonly Discovery[], services: readonly Service[]): string[] {
+export function discoveryErrors(discovery: readonly PeerService[], services: readonly Service[]): string[] {
   if (discovery.length === 0) {
     return [
       "its pods do not find each other by a headless Service that an argument, a variable or a ConfigMap names, so green's could join blue's; use DNS discovery",
@@ -49,7 +49,7 @@ export function discoveryErrors(discovery: readonly Discovery[], services: reado
     : [];
 }
 
-export function discoveryWarnings(discovery: readonly Discovery[], port: number | undefined): string[] {
+export function discoveryWarnings(discovery: readonly PeerService[], port: number | undefined): string[] {
   return discovery
     .filter(({ service }) => service.spec?.ports?.some((one) => one.port === port))
     .map(
@@ -61,7 +61,7 @@ export function discoveryWarnings(discovery: readonly Discovery[], port: number 
 /** The ConfigMaps that are of no use once blue and its discovery Service are gone. */
 export function configMapsOnlyOf(
   blue: StatefulSet,
-  discovery: readonly Discovery[],
+  discovery: readonly PeerService[],
   used: readonly ConfigMap[],
   allPods: readonly Pod[],
 ): string[] | undefined {

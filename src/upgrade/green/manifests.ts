@@ -6,12 +6,13 @@ import type { Client } from '../../kube/client.js';
 import { InvalidError } from '../../kube/errors.js';
 import type { Unstructured } from '../../kube/objects.js';
 import { KNOWN } from '../../kube/resources.js';
+import { PART_LABEL, SIDE_LABEL } from '../../locks/upgrade-objects.js';
 import { contentOf } from '../../release/content.js';
 import { configurationOf } from '../../rollout/pod-spec.js';
 import type { Driver } from '../drivers/driver.js';
-import { copyName, PART, peersName, SIDE } from '../names.js';
+import { copyName, peersName } from '../names.js';
 import type { UpgradeSpec } from '../resource/schema.js';
-import type { Discovery } from './discovery.js';
+import type { PeerService } from './discovery.js';
 import { strategicMerge } from './strategic-merge.js';
 
 /** The objects that make up green. */
@@ -134,13 +135,13 @@ export async function readConfigMaps(client: Client, statefulSet: StatefulSet): 
   return found.filter((configMap) => configMap !== undefined);
 }
 
-/** `wanted` is from `upgraded`, and `used` are the existing ConfigMaps that it reads. */
+/** `wanted` is from `upgradedStatefulSet`, and `used` are the existing ConfigMaps that it reads. */
 export function greenManifestsOf(
   wanted: StatefulSet,
   used: readonly ConfigMap[],
   given: UpgradeSpec['configMaps'] = [],
   green: string,
-  discovery: readonly Discovery[] = [],
+  discovery: readonly PeerService[] = [],
 ): GreenManifests {
   const { name: blue = '', namespace } = wanted.metadata ?? {};
   const renamePods = peerRenamer(wanted, green);
@@ -148,7 +149,11 @@ export function greenManifestsOf(
     discovery.reduce((renamed, { mention }) => renamed.replace(mention, peersName(green)), renamePods(text));
   // A lookup of SRV records needs them.
   const ports = discovery[0]?.service.spec?.ports;
-  const ours = (name: string, part: string) => ({ name, namespace, labels: { [SIDE]: green, [PART]: part } });
+  const ours = (name: string, part: string) => ({
+    name,
+    namespace,
+    labels: { [SIDE_LABEL]: green, [PART_LABEL]: part },
+  });
   const sources = [...new Set([...used.map(({ metadata }) => metadata?.name ?? ''), ...given.map(({ name }) => name)])];
   const copies = new Map(
     sources.flatMap((name): [string, ConfigMap][] => {
@@ -165,28 +170,28 @@ export function greenManifestsOf(
     if (parent.startsWith('configMap') && field === 'name') return copies.get(text)?.metadata?.name ?? text;
     return field === 'command' || field === 'args' || (parent === 'env' && field === 'value') ? rename(text) : text;
   });
-  const selector = withValue(wanted.spec?.selector, ['matchLabels', SIDE], green) ?? {};
+  const selector = withValue(wanted.spec?.selector, ['matchLabels', SIDE_LABEL], green) ?? {};
   return {
     statefulSet: {
       ...wanted,
       metadata: {
         name: green,
         namespace,
-        labels: { ...untracked(wanted.metadata?.labels), [SIDE]: green },
+        labels: { ...untracked(wanted.metadata?.labels), [SIDE_LABEL]: green },
         annotations: untracked(wanted.metadata?.annotations),
       },
       spec: {
         ...wanted.spec,
         serviceName: peersName(green),
         selector,
-        template: withValue(template, ['metadata', 'labels', SIDE], green) ?? {},
+        template: withValue(template, ['metadata', 'labels', SIDE_LABEL], green) ?? {},
       },
     },
     peers: {
       apiVersion: 'v1',
       kind: 'Service',
       metadata: ours(peersName(green), 'peers'),
-      spec: { clusterIP: 'None', publishNotReadyAddresses: true, selector: { [SIDE]: green }, ports },
+      spec: { clusterIP: 'None', publishNotReadyAddresses: true, selector: { [SIDE_LABEL]: green }, ports },
     },
     configMaps: [...copies.values()],
   };

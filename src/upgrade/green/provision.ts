@@ -9,11 +9,11 @@ import { storable } from '../../kube/managed-fields.js';
 import type { KubeObject, Unstructured } from '../../kube/objects.js';
 import { patchWithRetry } from '../../kube/patch-with-retry.js';
 import { KNOWN } from '../../kube/resources.js';
-import { LOCKED_SERVICES } from '../../locks/upgrade-objects.js';
+import { LOCKED_SERVICES, PART_LABEL, POD_NAME, SIDE_LABEL } from '../../locks/upgrade-objects.js';
 import { snapshotOf } from '../../release/content.js';
 import type { ClusterState } from '../cluster-state.js';
 import type { Driver } from '../drivers/driver.js';
-import { isLink, linkName, MADE_BY, PART, POD_NAME, SIDE } from '../names.js';
+import { isLink, linkName, MADE_BY_ANNOTATION } from '../names.js';
 import type { UpgradeRecord } from '../resource/record.js';
 import { WRITER } from '../resource/upgrade.js';
 import { discoveryOf } from './discovery.js';
@@ -25,7 +25,7 @@ type Creatable = StatefulSet | Service | ConfigMap;
 async function createOnce<T extends Creatable>(client: Client, cluster: ClusterState, object: T): Promise<T> {
   const { name = '' } = object.metadata ?? {};
   const collection = { resource: KNOWN[object.kind ?? 'ConfigMap'], namespace: cluster.namespace };
-  const marked = withValue(object, ['metadata', 'annotations', MADE_BY], cluster.upgrade.metadata.uid);
+  const marked = withValue(object, ['metadata', 'annotations', MADE_BY_ANNOTATION], cluster.upgrade.metadata.uid);
   try {
     return await client.create(collection, withValue(marked, ['metadata', 'namespace'], cluster.namespace), WRITER);
   } catch (error) {
@@ -46,7 +46,7 @@ function ownedByUpgrade(
   part: string,
 ): KubeObject['metadata'] {
   const ownerReferences = [{ apiVersion, kind, name: metadata.name, uid: metadata.uid ?? '' }];
-  return { name: linkName(side), labels: { [SIDE]: side, [PART]: part }, ownerReferences };
+  return { name: linkName(side), labels: { [SIDE_LABEL]: side, [PART_LABEL]: part }, ownerReferences };
 }
 
 /** It also shows users who may not read Upgrades which objects this one has locked. */

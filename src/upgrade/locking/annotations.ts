@@ -50,12 +50,12 @@ function patchMetadata(client: Client, { resource, object }: LockedObject, metad
   return client.patch(address, { type: 'merge', body: { metadata } }, WRITER);
 }
 
-/** Under a precondition, so that a former holder of the Lease cannot mark an object again after the end. */
+/** Under a precondition, so that a former holder of the Lease cannot annotate an object again after the end. */
 export async function addLockAnnotations(client: Client, cluster: ClusterState): Promise<void> {
-  const unmarked = withoutLockAnnotation(cluster);
-  if (unmarked.some(({ needsTemplateLock }) => needsTemplateLock)) await installTemplatePolicy(client);
+  const unannotated = withoutLockAnnotation(cluster);
+  if (unannotated.some(({ needsTemplateLock }) => needsTemplateLock)) await installTemplatePolicy(client);
   await allDone(
-    unmarked.map((one) =>
+    unannotated.map((one) =>
       patchMetadata(client, one, {
         resourceVersion: one.object.metadata?.resourceVersion,
         annotations: { [LOCKED_BY_UPGRADE]: cluster.upgrade.metadata.name },
@@ -80,11 +80,11 @@ export async function removeLockAnnotations(client: Client, cluster: ClusterStat
       annotations: { [LOCKED_BY_UPGRADE]: null },
       ...(!isPinned(one.object) && { labels: { [TEMPLATE_LOCKED]: null } }),
     }).catch((error: unknown) => {
-      // The upgrade must be able to end. Whoever meets a mark that stays is told how to remove it.
+      // The upgrade must be able to end. Whoever meets an annotation that stays is told how to remove it.
       if (!isRejection(error) && !hasCode(error, 403, 404)) throw error;
     });
-  const isMarked = ({ object }: LockedObject) =>
+  const isAnnotated = ({ object }: LockedObject) =>
     lockingUpgradeOf(object) === cluster.upgrade.metadata.name || labelOf(object, TEMPLATE_LOCKED) !== undefined;
-  // An upgrade that ends in its preflight has marked nothing, and the objects may be another's.
-  if (cluster.record.stage !== 'Checking') await allDone(lockedObjects(cluster).filter(isMarked).map(remove));
+  // An upgrade that ends in its preflight has annotated nothing, and the objects may be another's.
+  if (cluster.record.stage !== 'Checking') await allDone(lockedObjects(cluster).filter(isAnnotated).map(remove));
 }

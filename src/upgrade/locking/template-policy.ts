@@ -5,7 +5,7 @@ import { hasCode } from '../../kube/errors.js';
 import { isRejection } from '../../kube/http/retry.js';
 import type { Unstructured } from '../../kube/objects.js';
 import { KNOWN, type Resource } from '../../kube/resources.js';
-import { SIDE } from '../names.js';
+import { SIDE_LABEL } from '../../locks/upgrade-objects.js';
 import { WRITER } from '../resource/upgrade.js';
 
 // A Service that selects by revision loses every pod that a new template replaces, and no rollwright may be running to
@@ -100,6 +100,6 @@ export async function templateLockErrors(client: Client, blue: StatefulSet, dryR
   }
   const name = blue.metadata?.name;
   return [
-    `the Services would be pinned to the revision of statefulset/${name}, and the admission policy ${NAME}, which keeps its pod template from changing meanwhile, is not in effect; ask an administrator to run "rollwright install --crd-only --apply", or first give the pod template the label ${SIDE}=${name}`,
+    `the Services would be pinned to the revision of statefulset/${name}, and the admission policy ${NAME}, which keeps its pod template from changing meanwhile, is not in effect; ask an administrator to run "rollwright install --crd-only --apply", or first give the pod template the label ${SIDE_LABEL}=${name}`,
   ];
 }

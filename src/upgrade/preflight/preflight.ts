@@ -7,30 +7,22 @@ import type { KubeObject, Unstructured } from '../../kube/objects.js';
 import { KNOWN, type Resource } from '../../kube/resources.js';
 import { coveringSelector } from '../../kube/selectors.js';
 import { upgradeConflict } from '../../locks/upgrade-lock.js';
+import { SIDE_LABEL } from '../../locks/upgrade-objects.js';
 import { configurationOf } from '../../rollout/pod-spec.js';
 import { labelOf, ownedBy } from '../../verdict/ownership.js';
 import { sideOf } from '../cluster-state.js';
 import { type Driver, EngineError } from '../drivers/driver.js';
 import {
   configMapsOnlyOf,
-  type Discovery,
   discoveryErrors,
   discoveryOf,
   discoveryWarnings,
+  type PeerService,
 } from '../green/discovery.js';
 import { type GreenManifests, greenManifestsOf, readConfigMaps, upgradedStatefulSet } from '../green/manifests.js';
 import { deployConflicts } from '../locking/deploy-conflicts.js';
 import { templateLockErrors } from '../locking/template-policy.js';
-import {
-  claimTemplatesOf,
-  isClaimOf,
-  isLink,
-  isPodOf,
-  LONGEST_NAME,
-  linkName,
-  SIDE,
-  successorNames,
-} from '../names.js';
+import { claimTemplatesOf, isClaimOf, isLink, isPodOf, LONGEST_NAME, linkName, successorNames } from '../names.js';
 import type { UpgradePlan } from '../resource/record.js';
 import type { UpgradeSpec } from '../resource/schema.js';
 import { type UpgradeName, WRITER } from '../resource/upgrade.js';
@@ -83,7 +75,7 @@ function underFirstFreeName(
   used: ConfigMap[],
   spec: UpgradeSpec,
   existing: NamespaceObjects,
-  discovery: readonly Discovery[],
+  discovery: readonly PeerService[],
 ): GreenManifests {
   const given = spec.configMaps ?? [];
   const unused = given.find(({ name }) => !configurationOf(wanted as Unstructured, 'ConfigMap').includes(name));
@@ -96,7 +88,7 @@ function underFirstFreeName(
       has(existing.statefulSets, name) ||
       has(existing.services, name, linkName(name), manifests.peers.metadata?.name) ||
       has(existing.configMaps, linkName(name), ...manifests.configMaps.map(({ metadata }) => metadata?.name)) ||
-      existing.pods.some((pod) => isPodOf(pod, name) || labelOf(pod, SIDE) === name) ||
+      existing.pods.some((pod) => isPodOf(pod, name) || labelOf(pod, SIDE_LABEL) === name) ||
       existing.claims.some((claim) => isClaimOf(claim, { name, claimTemplates: claimTemplatesOf(wanted) }));
     if (!isTaken) return manifests;
   }
@@ -145,7 +137,7 @@ async function examine(client: Client, driver: Driver, blue: StatefulSet, spec: 
     return label ? [`${problem}; put it in green's pod template with --patch, or take it out of the selector`] : [];
   });
   const lacksLeader = engine && engine.leader >= (green.spec?.ordinals?.start ?? 0) + (green.spec?.replicas ?? 1);
-  const { [SIDE]: _, ...matchLabels } = blue.spec?.selector.matchLabels ?? {};
+  const { [SIDE_LABEL]: _, ...matchLabels } = blue.spec?.selector.matchLabels ?? {};
   const errors = [
     ...(held ? [held] : []),
     ...deploys,

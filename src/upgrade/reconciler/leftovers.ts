@@ -2,10 +2,10 @@ import { allDone } from '../../base/all-done.js';
 import type { Client } from '../../kube/client.js';
 import type { KubeObject, Unstructured } from '../../kube/objects.js';
 import { KNOWN, type Resource } from '../../kube/resources.js';
+import { PART_LABEL, SIDE_LABEL } from '../../locks/upgrade-objects.js';
 import { configurationOf } from '../../rollout/pod-spec.js';
 import { labelOf } from '../../verdict/ownership.js';
 import type { ClusterState } from '../cluster-state.js';
-import { PART, SIDE } from '../names.js';
 import type { Colour } from '../resource/record.js';
 import { other } from '../resource/record.js';
 
@@ -21,16 +21,16 @@ export async function deleteLeftovers(client: Client, cluster: ClusterState, sta
       : record.blue?.configMaps?.includes(metadata?.name ?? '');
   const isLeftover = (resource: Resource, object: KubeObject) => {
     // Files that were applied again may have brought blue back.
-    if (labelOf(object, PART) === undefined)
+    if (labelOf(object, PART_LABEL) === undefined)
       return (
         staying === 'green' &&
         !cluster.named.blue &&
         isBlues(resource, object) &&
         !inUse.includes(object.metadata?.name)
       );
-    if (labelOf(object, PART) === 'link' || labelOf(object, PART) === 'home') return cluster.isOurs(object);
+    if (labelOf(object, PART_LABEL) === 'link' || labelOf(object, PART_LABEL) === 'home') return cluster.isOurs(object);
     return (
-      labelOf(object, SIDE) === gone &&
+      labelOf(object, SIDE_LABEL) === gone &&
       (staying === 'green' || cluster.isOurs(object)) &&
       !inUse.includes(object.metadata?.name)
     );

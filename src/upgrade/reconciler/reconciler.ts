@@ -20,9 +20,9 @@ import {
 import { type StatusUpdate, statusOf } from '../step/status.js';
 import { step, withResult } from '../step/step.js';
 import type { Action, Observed } from '../step/types.js';
+import type { ReconcileResult, ReconcilerContext } from './context.js';
 import { eventsBetween, publishEvents } from './events.js';
 import { Executor } from './executor.js';
-import type { Host, ReconcileResult } from './host.js';
 import { Observer } from './observer.js';
 import { ProgressTracker } from './progress-tracker.js';
 
@@ -57,7 +57,7 @@ export class Reconciler {
   #fencedAt: number | undefined;
 
   constructor(
-    private readonly host: Host,
+    private readonly host: ReconcilerContext,
     private readonly name: UpgradeName,
     private readonly parts: ReconcilerParts = { openDriver, progress: new ProgressTracker(host.client.clock), step },
   ) {
@@ -100,6 +100,7 @@ export class Reconciler {
 
   /** One observation and one action. It gives nothing once the Upgrade is deleted. */
   async pass(): Promise<Pass | undefined> {
+    await this.host.lease.confirm();
     const cluster = await this.#read();
     if (!cluster) return undefined;
     const observed = await this.#observe(cluster);
@@ -118,7 +119,7 @@ export class Reconciler {
     const isFresh = this.#cluster && client.clock.monotonic() - this.#cluster.readAt < FRESH_ENOUGH;
     if (isFresh && isSwitching(this.#cluster?.upgrade)) return this.#cluster;
     const upgrade = await readUpgrade(client, this.name);
-    // With no finalizer it goes at once, and only this host still knows what it had marked.
+    // With no finalizer it goes at once, and only this host still knows what it had annotated.
     if (!upgrade && this.#cluster) await removeLockAnnotations(client, this.#cluster);
     this.#cluster = upgrade && (await ClusterState.read(client, upgrade));
     return this.#cluster;

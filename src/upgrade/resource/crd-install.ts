@@ -2,7 +2,7 @@ import type { Client } from '../../kube/client.js';
 import { hasCode, InvalidError, UnreachableError } from '../../kube/errors.js';
 import type { KubeObject } from '../../kube/objects.js';
 import { versionPath } from '../../kube/resources.js';
-import { customResourceDefinition, DEFINITION_NAME, DEFINITIONS, isOutdated } from './crd.js';
+import { CRD_RESOURCE, customResourceDefinition, DEFINITION_NAME, isOutdated } from './crd.js';
 import { UPGRADES, WRITER } from './upgrade.js';
 
 const ESTABLISHED_WITHIN = 30_000;
@@ -33,7 +33,7 @@ function isEstablished(definition: Definition): boolean {
 }
 
 async function install(client: Client): Promise<Installed> {
-  const address = { resource: DEFINITIONS, name: DEFINITION_NAME };
+  const address = { resource: CRD_RESOURCE, name: DEFINITION_NAME };
   const wanted = customResourceDefinition();
   const deadline = client.clock.monotonic() + ESTABLISHED_WITHIN;
   let action: Installed = 'unchanged';
@@ -51,7 +51,7 @@ async function install(client: Client): Promise<Installed> {
     try {
       await (found
         ? client.patch(address, { type: 'apply', body }, WRITER)
-        : client.create({ resource: DEFINITIONS }, wanted, WRITER));
+        : client.create({ resource: CRD_RESOURCE }, wanted, WRITER));
       action = found ? 'configured' : 'created';
     } catch (error) {
       if (!hasCode(error, 409)) throw error;
@@ -64,7 +64,7 @@ async function install(client: Client): Promise<Installed> {
 }
 
 /** Installs or updates the definition where the user may, and resolves once Upgrades are served. */
-export async function ensureDefinition(client: Client): Promise<Installed | 'forbidden'> {
+export async function ensureCrd(client: Client): Promise<Installed | 'forbidden'> {
   try {
     return await install(client);
   } catch (error) {

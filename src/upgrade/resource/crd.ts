@@ -5,7 +5,7 @@ import { LONGEST_NAME, shortHash } from '../names.js';
 import { specSchema, statusSchema } from './schema.js';
 import { UPGRADES } from './upgrade.js';
 
-export const DEFINITIONS: Resource = {
+export const CRD_RESOURCE: Resource = {
   apiVersion: 'apiextensions.k8s.io/v1',
   kind: 'CustomResourceDefinition',
   plural: 'customresourcedefinitions',
@@ -102,8 +102,8 @@ export function customResourceDefinition(): Unstructured {
   const spec = { group: GROUP, scope: 'Namespaced', names, versions: [version] };
   const digest = shortHash(JSON.stringify(spec));
   return {
-    apiVersion: DEFINITIONS.apiVersion,
-    kind: DEFINITIONS.kind,
+    apiVersion: CRD_RESOURCE.apiVersion,
+    kind: CRD_RESOURCE.kind,
     metadata: { name: DEFINITION_NAME, annotations: { [REVISION_KEY]: String(REVISION), [DIGEST_KEY]: digest } },
     spec,
   };

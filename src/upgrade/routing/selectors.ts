@@ -1,10 +1,10 @@
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
 import type { Pod, Service } from 'kubernetes-types/core/v1.js';
 import { fieldSetAt, fieldsOf } from '../../kube/managed-fields.js';
+import { PART_LABEL, POD_NAME, SIDE_LABEL } from '../../locks/upgrade-objects.js';
 import { labelOf, matches } from '../../verdict/ownership.js';
 import { REVISION_HASH } from '../../verdict/revisions.js';
 import type { Identified } from '../../verdict/types.js';
-import { PART, POD_NAME, SIDE } from '../names.js';
 import type { MovedService } from '../resource/schema.js';
 
 export type Selector = Record<string, string>;
@@ -23,7 +23,7 @@ export function selects({ spec }: Service, pod: Identified): boolean {
 /** The user's Services that select any of these pods. */
 export function servicesOf(services: readonly Service[], pods: readonly Identified[]): Service[] {
   return services.filter(
-    (service) => labelOf(service, PART) === undefined && pods.some((pod) => selects(service, pod)),
+    (service) => labelOf(service, PART_LABEL) === undefined && pods.some((pod) => selects(service, pod)),
   );
 }
 
@@ -47,7 +47,7 @@ export function describeService({ metadata, spec }: Service): MovedService {
 
 /** Whether the pods' revision is the only label that tells this side from the other. */
 export function pinsByRevision(original: Selector, { spec }: StatefulSet): boolean {
-  const hasSideLabel = labelOf(spec?.template ?? {}, SIDE) !== undefined;
+  const hasSideLabel = labelOf(spec?.template ?? {}, SIDE_LABEL) !== undefined;
   return !hasSideLabel && original[POD_NAME] === undefined && (spec?.replicas ?? 1) !== 1;
 }
 
@@ -62,10 +62,10 @@ export function pinnedSelector(
   leader: number,
 ): Selector | undefined {
   const name = side.metadata?.name ?? '';
-  const { [SIDE]: _, [REVISION_HASH]: __, [POD_NAME]: podName, ...shared } = original;
+  const { [SIDE_LABEL]: _, [REVISION_HASH]: __, [POD_NAME]: podName, ...shared } = original;
   const onePod: Selector = podName === undefined ? {} : { [POD_NAME]: `${name}-${/\d+$/.exec(podName)?.[0]}` };
-  const sideLabel = labelOf(side.spec?.template ?? {}, SIDE);
-  if (sideLabel !== undefined) return { ...shared, ...onePod, [SIDE]: sideLabel };
+  const sideLabel = labelOf(side.spec?.template ?? {}, SIDE_LABEL);
+  if (sideLabel !== undefined) return { ...shared, ...onePod, [SIDE_LABEL]: sideLabel };
   if (podName !== undefined) return { ...shared, ...onePod };
   if (!pinsByRevision(original, side)) return { ...shared, [POD_NAME]: `${name}-${side.spec?.ordinals?.start ?? 0}` };
   const pod = pods.find(({ metadata }) => metadata?.name === `${name}-${leader}`) ?? pods[0];

@@ -12,7 +12,7 @@ export function nameOf({ record }: { record: StartedRecord }, colour: Colour): s
   return `statefulset/${record[colour].name}`;
 }
 
-export function isOpen(view: SideView | undefined): boolean {
+export function isWritable(view: SideView | undefined): boolean {
   return view?.acceptsWrites === true && !view.isSealed;
 }
 

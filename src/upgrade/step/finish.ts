@@ -16,7 +16,7 @@ import {
 } from './actions.js';
 import type { Action, Observed, SideState } from './types.js';
 
-// Removing one side. From here there is no way to the other ending.
+// Removing one side. A commit that has begun cannot become a rollback, nor the other way round.
 
 function isGone({ presence, hasPods }: SideState): boolean {
   return presence !== 'present' && presence !== 'terminating' && !hasPods;
@@ -92,8 +92,9 @@ function cleanUpBlue(observed: Observed<RollingBackRecord>): Action {
     return isOverdue(observed) ? { type: 'removeFinalizer' } : awaitView(observed, 'blue');
   }
   if (!lastingError(observed)) return cleanUp(observed, 'blue');
-  if (record.needsCleanup && !isDeleted) return degraded(`what is ours cannot be taken off ${name}: ${lastError}`);
-  return save(withDone(record, 'cleanUp'), `blue keeps our settings: ${lastError}`);
+  if (record.needsCleanup && !isDeleted)
+    return degraded(`rollwright's replication settings cannot be removed from ${name}: ${lastError}`);
+  return save(withDone(record, 'cleanUp'), `blue keeps rollwright's replication settings: ${lastError}`);
 }
 
 export function rollingBack(observed: Observed<RollingBackRecord>): Action {

@@ -8,7 +8,7 @@ import type {
   UpgradeRecord,
 } from '../resource/record.js';
 import { other } from '../resource/record.js';
-import { awaitView, isOpen, nameOf, routeTo, save, wait, wantsRollback } from './actions.js';
+import { awaitView, isWritable, nameOf, routeTo, save, wait, wantsRollback } from './actions.js';
 import type { Action, Observed } from './types.js';
 
 // Fence, drain, route, promote and evict, in either direction. Writes stand still from the fence to the promotion.
@@ -137,7 +137,7 @@ function promoting(observed: Observed<SwitchoverRecord>, direction: Direction): 
   const route = routeTo(observed, switchover.to, 'clients');
   if (route) return route;
   if (!to) return awaitView(observed, switchover.to);
-  if (!isOpen(to))
+  if (!isWritable(to))
     return from && !toRestarted && !switchover.isLossy
       ? { type: 'promote', to: switchover.to }
       : { type: 'open', side: switchover.to };
@@ -161,7 +161,7 @@ function aborting(observed: Observed<SwitchoverRecord>, direction: Direction): A
     return takeOverRestarted(observed, direction);
   const route = routeTo(observed, side);
   if (route) return route;
-  if (from && !isOpen(from)) return { type: 'open', side };
+  if (from && !isWritable(from)) return { type: 'open', side };
   const mayForce = switchover.to === 'blue' && observed.desired.force;
   if (!from && !mayForce && observed[side].presence === 'present') return awaitView(observed, side);
 

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { exclusiveFields } from '../../../src/deploy/apply/exclusive-fields.js';
-import { projectApply } from '../../../src/deploy/apply/projection.js';
+import { simulateApply } from '../../../src/deploy/apply/simulate.js';
 import { othersHaveWritten, ownersAfterRestore, REPLICAS, takeOver } from '../../../src/deploy/apply/takeover.js';
 import { configMap, deployment, secret, service } from '../../support/objects.js';
 
@@ -9,7 +9,7 @@ const data = (...names: string[]) => ({ 'f:data': keys(...names) });
 const entry = (manager: string, fieldsV1: object, more = {}) => ({ manager, operation: 'Update', fieldsV1, ...more });
 const applied = (manager: string, fieldsV1: object) => entry(manager, fieldsV1, { operation: 'Apply' });
 const owned = (object, ...managedFields: object[]) => ({ ...object, metadata: { ...object.metadata, managedFields } });
-const projected = (live, object, spared = []) => projectApply(live, object, takeOver(live, object, 'us', spared));
+const projected = (live, object, spared = []) => simulateApply(live, object, takeOver(live, object, 'us', spared));
 
 describe('a takeover', () => {
   const settings = configMap('a', { dropped: '1', shared: '1', theirs: '1' });

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { historyOf } from '../../../src/rollout/history.js';
-import { digestOf, marksAfter, readMarks, writeMarks } from '../../../src/rollout/revision-marks.js';
+import { digestOf, readMarks, updateRevisionMarks, writeMarks } from '../../../src/rollout/revision-marks.js';
 import { planUndo } from '../../../src/rollout/undo/plan.js';
 import { resolveLimits } from '../../../src/verdict/limits.js';
 
@@ -65,5 +65,7 @@ test('a digest ignores the order of keys and null fields', () => {
 });
 
 test('a revision that is left complete loses its mark', () => {
-  expect(writeMarks(marksAfter({ failed: [digestOf(bad)] }, { from: bad, to: good, failed: false }))).toBeUndefined();
+  expect(
+    writeMarks(updateRevisionMarks({ failed: [digestOf(bad)] }, { from: bad, to: good, failed: false })),
+  ).toBeUndefined();
 });

@@ -18,48 +18,48 @@ function check(...lines: string[]) {
 }
 
 describe('invariants', () => {
-  test('each state and transition is counted once', () => {
-    const result = check('start ann a', 'start bob b', 'a bob good', 'b ann good', 'unreached ann bad');
+  test('each state and transition is counted once', async () => {
+    const result = await check('start ann a', 'start bob b', 'a bob good', 'b ann good', 'unreached ann bad');
     expect(result).toEqual({ states: 4, transitions: 4 });
   });
 
-  test('a violation comes with the shortest trace, though a longer one comes first', () => {
-    const { violation } = check('start ann a', 'a ann b', 'b ann bad', 'start user c', 'c bob bad');
+  test('a violation comes with the shortest trace, though a longer one comes first', async () => {
+    const { violation } = await check('start ann a', 'a ann b', 'b ann bad', 'start user c', 'c bob bad');
     expect(violation).toEqual({ property: 'safe', trace: ['user: c', 'bob: bad'], end: 'at bad' });
   });
 });
 
 describe('settling', () => {
-  test('a cycle that starves a fair actor is not reported', () => {
-    expect(check('start ann a', 'a ann start', 'start bob good', 'a bob good').violation).toBeUndefined();
+  test('a cycle that starves a fair actor is not reported', async () => {
+    expect((await check('start ann a', 'a ann start', 'start bob good', 'a bob good')).violation).toBeUndefined();
   });
 
-  test('a cycle is reported if the actor that could end it is not always able to', () => {
-    const { violation } = check('start ann a', 'a ann start', 'start bob good');
+  test('a cycle is reported if the actor that could end it is not always able to', async () => {
+    const { violation } = await check('start ann a', 'a ann start', 'start bob good');
     expect(violation).toEqual({ property: SETTLES, trace: [], cycle: ['ann: a', 'ann: start'], end: 'at start' });
   });
 
-  test('the cycle shown has a move of each fair actor that is always able', () => {
-    const { violation } = check('start ann a', 'a ann a', 'a bob b', 'b ann a', 'b bob good');
+  test('the cycle shown has a move of each fair actor that is always able', async () => {
+    const { violation } = await check('start ann a', 'a ann a', 'a bob b', 'b ann a', 'b bob good');
     expect(violation).toMatchObject({ trace: ['ann: a'], cycle: ['ann: a', 'bob: b', 'ann: a'] });
   });
 
-  test('a dead end that does not match is reported, and the nearest one', () => {
-    const { violation } = check('start ann a', 'a ann far', 'start ann good', 'start bob near');
+  test('a dead end that does not match is reported, and the nearest one', async () => {
+    const { violation } = await check('start ann a', 'a ann far', 'start ann good', 'start bob near');
     expect(violation).toEqual({ property: SETTLES, trace: ['bob: near'], cycle: [], end: 'at near' });
   });
 
-  test('an actor that is not fair cannot be relied on', () => {
-    expect(check('start user good').violation).toMatchObject({ property: SETTLES, trace: [], cycle: [] });
+  test('an actor that is not fair cannot be relied on', async () => {
+    expect((await check('start user good')).violation).toMatchObject({ property: SETTLES, trace: [], cycle: [] });
   });
 
-  test('leaving a matching state again and again is reported', () => {
-    const { violation } = check('start ann good', 'good ann a', 'a ann good');
+  test('leaving a matching state again and again is reported', async () => {
+    const { violation } = await check('start ann good', 'good ann a', 'a ann good');
     expect(violation).toMatchObject({ property: SETTLES, end: 'at a', cycle: ['ann: good', 'ann: a'] });
   });
 
-  test('leaving a matching state once, and a cycle of matching states, are not reported', () => {
-    const result = check('start ann good', 'good ann a', 'a ann good2', 'good2 ann good3', 'good3 bob good2');
+  test('leaving a matching state once, and a cycle of matching states, are not reported', async () => {
+    const result = await check('start ann good', 'good ann a', 'a ann good2', 'good2 ann good3', 'good3 bob good2');
     expect(result.violation).toBeUndefined();
   });
 });

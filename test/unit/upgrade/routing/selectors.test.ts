@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { POD_NAME, SIDE } from '../../../../src/upgrade/names.js';
+import { POD_NAME, SIDE_LABEL } from '../../../../src/locks/upgrade-objects.js';
 import { describeService, missingLabel, pinnedSelector } from '../../../../src/upgrade/routing/selectors.js';
 import { service, statefulSet } from '../../../support/objects.js';
 
@@ -16,9 +16,9 @@ test('one pod is pinned by its name, and several by their revision once a pod sh
 
 test("a Service of one pod goes to green's pod of that ordinal, and earlier pins are dropped", () => {
   const green = statefulSet('cache-2');
-  green.spec.template.metadata.labels = { app, [SIDE]: 'cache-2' };
-  const original = { app, [POD_NAME]: 'cache-1-1', [SIDE]: 'cache-1', [HASH]: 'old' };
-  expect(pinnedSelector(original, green, [], 0)).toEqual({ app, [POD_NAME]: 'cache-2-1', [SIDE]: 'cache-2' });
+  green.spec.template.metadata.labels = { app, [SIDE_LABEL]: 'cache-2' };
+  const original = { app, [POD_NAME]: 'cache-1-1', [SIDE_LABEL]: 'cache-1', [HASH]: 'old' };
+  expect(pinnedSelector(original, green, [], 0)).toEqual({ app, [POD_NAME]: 'cache-2-1', [SIDE_LABEL]: 'cache-2' });
 });
 
 test('a label that only the running pods have is missed, unless their controller sets it', () => {

@@ -20,7 +20,7 @@ import {
 } from '../../../../../src/upgrade/drivers/infinispan/preflight/caches.js';
 import { blueView, greenView } from '../../../../../src/upgrade/drivers/infinispan/view.js';
 import { delay } from '../../../../../src/upgrade/drivers/timing.js';
-import { discoveryOf } from '../../../../../src/upgrade/green/discovery.js';
+import { configMapsOnlyOf, discoveryOf } from '../../../../../src/upgrade/green/discovery.js';
 import { greenManifestsOf } from '../../../../../src/upgrade/green/manifests.js';
 import { FakeClock } from '../../../../fakes/clock.js';
 import { configMap, service, statefulSet } from '../../../../support/objects.js';
@@ -95,8 +95,8 @@ test("green names its own discovery Service where blue names one, and keeps the 
     '-Dx=cache.shopping',
   ]);
   expect(green.configMaps[0].data).toEqual({ 'a.xml': '<cache/><DNS_PING dns_query="cache-1-peers.shop.svc"/>' });
-  expect(spentWith(blue, discovery, used, [])).toEqual(['settings']);
-  expect(spentWith(blue, discovery, used, [{ metadata: { name: 'other' }, spec: { volumes } }])).toBeUndefined();
+  expect(configMapsOnlyOf(blue, discovery, used, [])).toEqual(['settings']);
+  expect(configMapsOnlyOf(blue, discovery, used, [{ metadata: { name: 'other' }, spec: { volumes } }])).toBeUndefined();
 });
 
 test('an upgrade must be cleaned up, since green keeps its links to blue', async () => {

@@ -4,7 +4,7 @@ import type { Dial } from '../drivers/driver.js';
 import type { Upgrade } from '../resource/upgrade.js';
 
 /** The process that runs a reconciler: the command, or the operator. */
-export interface Host {
+export interface ReconcilerContext {
   /** It must outlive an interrupt, which must not cut a switch in two. */
   client: Client;
   /** The Upgrade's own Lease, already held. */

@@ -9,7 +9,7 @@ import type { Release } from '../../release/release.js';
 import { undoCommand } from '../../release/release.js';
 import { isJobType } from '../../rollout/workloads.js';
 
-export interface UndoRoute {
+export interface UndoTarget {
   /** The deploys to take back, oldest first. */
   undone: RestorePoint[];
   /** Those that had been undone, and are brought back. */
@@ -30,7 +30,7 @@ function lineOf(points: readonly RestorePoint[], revision: number | undefined): 
     : [];
 }
 
-export function routeTo({ points, release }: Journal, toRevision: number | undefined): UndoRoute {
+export function resolveUndoTarget({ points, release }: Journal, toRevision: number | undefined): UndoTarget {
   const kept = points.filter(({ state }) => state !== 'restored');
   if (toRevision === undefined) {
     // A retried undo must not go back a second time. One that was cut short may have covered several deploys.

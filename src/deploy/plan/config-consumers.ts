@@ -4,7 +4,7 @@ import { keyOf } from '../../kube/identity.js';
 import type { Unstructured } from '../../kube/objects.js';
 import type { Address, Collection } from '../../kube/resources.js';
 import { KNOWN } from '../../kube/resources.js';
-import type { Readers } from '../../release/journal/format.js';
+import type { ConfigConsumers } from '../../release/journal/format.js';
 import { configurationAddresses, isConfiguration } from '../../rollout/pod-spec.js';
 import { containersOf, isActive } from '../../verdict/pods/pod.js';
 
@@ -16,7 +16,7 @@ export function containerRuns(pod: Pod): string {
 }
 
 /** The pods on a node that read a ConfigMap or Secret, by its key. */
-export function readersByKey(pods: readonly Pod[]): Map<string, Pod[]> {
+export function configConsumersByKey(pods: readonly Pod[]): Map<string, Pod[]> {
   const pairs = pods
     .filter((pod) => pod.spec?.nodeName && isActive(pod))
     .flatMap((pod) => configurationAddresses(pod as Unstructured).map((address) => ({ key: keyOf(address), pod })));
@@ -24,7 +24,7 @@ export function readersByKey(pods: readonly Pod[]): Map<string, Pod[]> {
 }
 
 /** How the pods stand before their configuration changes, so that a restore can tell which have started since. */
-export function readersRecord(pods: readonly Pod[] = []): Readers {
+export function configConsumersOf(pods: readonly Pod[] = []): ConfigConsumers {
   return Object.fromEntries(pods.map((pod) => [pod.metadata?.uid, containerRuns(pod)]));
 }
 

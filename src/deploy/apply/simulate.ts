@@ -70,6 +70,6 @@ function project(live: Value, given: Value, owners: Owners): Value {
  * What an apply will make of an object after the takeover. The API server cannot tell us: a dry run does not remember
  * the dry run before it. So this is worked out here, and then sent for the server to check and default.
  */
-export function projectApply(live: Unstructured, object: Unstructured, { mine, theirs }: Ownership): Unstructured {
+export function simulateApply(live: Unstructured, object: Unstructured, { mine, theirs }: Ownership): Unstructured {
   return projectMap(live as JsonMap, object as JsonMap, { mine, theirs }) as Unstructured;
 }
