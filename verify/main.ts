@@ -1,7 +1,6 @@
-import { DEPLOY_CHECKS } from './deploy/checks.js';
+import { CHECKS } from './checks.js';
 import type { Check, Result, Violation } from './model.js';
-import { REPLICA_SET_CHECKS } from './replicaset/checks.js';
-import { UPGRADE_CHECKS } from './upgrade/checks.js';
+import { runInWorkers } from './workers.js';
 
 function story({ property, trace, cycle, end }: Violation): string {
   const numbered = trace.map((line, i) => `${String(i + 1).padStart(6)}. ${line}`);
@@ -27,9 +26,7 @@ function line(check: Check, result: Result): string {
 }
 
 const [filter] = process.argv.slice(2);
-const checks = [...REPLICA_SET_CHECKS, ...DEPLOY_CHECKS, ...UPGRADE_CHECKS].filter(({ name }) =>
-  name.includes(filter ?? ''),
-);
+const checks = CHECKS.filter(({ name }) => name.includes(filter ?? ''));
 if (checks.length === 0) {
   console.error(`no check has "${filter}" in its name`);
   process.exit(2);
@@ -37,8 +34,7 @@ if (checks.length === 0) {
 
 const total = { states: 0, transitions: 0, caught: 0, failed: 0 };
 const [sound, faulty] = [checks.filter(({ mistake }) => !mistake), checks.filter(({ mistake }) => mistake)];
-for (const check of [...sound, ...faulty]) {
-  const result = await check.run();
+for await (const [check, result] of runInWorkers([...sound, ...faulty])) {
   console.log(line(check, result));
   if (result.violation && (filter !== undefined || !passes(check, result))) console.log(story(result.violation));
   if (!passes(check, result)) total.failed++;

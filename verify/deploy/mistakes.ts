@@ -118,8 +118,8 @@ export const MISTAKES: readonly Mistake[] = [
     breaks: PASSES_GATE,
     flags: ['a hook'],
     file: 'src/deploy/plan/stages.ts',
-    replace: ", { type: 'judge', addresses: addressesOf(group) }]",
-    with: ']',
+    replace: "{ type: 'judge', addresses: addressesOf(group) },",
+    with: '',
   },
   {
     name: 'deploy prunes without a journal entry',

@@ -85,7 +85,11 @@ export const MISTAKES: readonly Mistake[] = [
     name: "a stranger's StatefulSet with green's name is taken for green",
     breaks: ONLY_COPY,
     kinds: ['stranger'],
-    step: misled(({ green }) => ({ green: green.presence === 'foreign' ? { ...green, presence: 'present' } : green })),
+    mutation: {
+      file: 'src/upgrade/cluster-state.ts',
+      replace: 'uid === undefined ? this.isOurs(found)',
+      with: 'uid === undefined ? true',
+    },
   },
   {
     name: 'old data in a leftover claim becomes part of green',
@@ -272,7 +276,7 @@ export const MISTAKES: readonly Mistake[] = [
   },
   {
     name: 'a former leader can still move a Service',
-    breaks: WRONG_COMPLETE,
+    breaks: TWO_OPEN,
     kinds: ['takeover'],
     mutation: {
       file: 'src/upgrade/routing/patches.ts',
