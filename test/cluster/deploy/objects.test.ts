@@ -114,7 +114,7 @@ test('a Namespace and a CRD arrive with their first users, and outlast a restore
 
 test('a dry run shows the changes and writes nothing', async ({ cluster, files, rollwright }) => {
   await rollwright.ends('complete', deploy(files.manifest(idleDeployment('web'), configMap('dropped', { a: 'b' }))));
-  const state = () => cluster.kubectl(['get', 'configmaps,secrets,services,leases', '--output=yaml']);
+  const state = () => cluster.kubectl(['get', 'configmaps,secrets,services,leases', '--output=json']);
   const before = await state();
   const file = files.manifest(idleDeployment('web', { image: 'web:2' }), service('web', { type: 'NodePort' }));
   const { stdout, code } = await rollwright.run(deploy(file, '--dry-run', '--prune'));

@@ -72,7 +72,7 @@ export function factsIn(cluster: Cluster, services: string[], writers: string[])
         wasDeletedAsOnlyCopy: isDeleted && !isFull[1 - i],
         acceptsWrites: servers[i].acceptsWrites,
         isReachable: servers[i].hasClients || routes.some((service) => pod && selects(service, pod)),
-        isWishedFor: (names[i] === 'cache') === Boolean(isOldNameWished),
+        isDesired: (names[i] === 'cache') === Boolean(isOldNameWished),
       };
     });
     return {
