@@ -13,6 +13,7 @@ const CORE = ['src/index.ts', 'src/cli/main.ts', 'src/cli/commands/status.ts'];
 /** Large libraries, each in a file of its own. */
 const APART: Record<string, string> = {
   ioredis: 'ioredis',
+  'json-p3': 'json-p3',
   pg: 'pg',
   pino: 'pino',
   'prom-client': 'prom-client',
@@ -23,7 +24,7 @@ const APART: Record<string, string> = {
 };
 
 const LIBRARY = `import core from './core.js';
-export const { connect, judge, podStatus } = core['src/index.ts']();
+export const { connect, health, judge, podStatus } = core['src/index.ts']();
 `;
 
 const COMMON = { bundle: true, format: 'cjs', platform: 'node', target: 'node20', logLevel: 'warning' } as const;

@@ -23,9 +23,11 @@ export type {
 export type { ChangeReport, DeployReport, HistoryReport, PodsReport, Report, UpgradeReport } from './api/reports.js';
 export type { ConnectionOptions } from './kube/connection/options.js';
 export type { Change, ProgressEvent } from './rollout/run.js';
+export { health } from './verdict/health/health.js';
+export type { Health } from './verdict/health/types.js';
 export { type JudgeInput, judge } from './verdict/judge.js';
 export { type PodStatus, podStatus } from './verdict/pods/status.js';
-export type { Cause, CauseCode, Outcome, Verdict } from './verdict/types.js';
+export type { Cause, CauseCode, Outcome, ResourceVerdict, Verdict } from './verdict/types.js';
 
 /** Each verb resolves to the report that `--json` prints, whatever the outcome. It rejects only when aborted or called wrongly. */
 export interface Rollwright {

@@ -12,7 +12,8 @@ import type { CommandResult } from '../rollout/reports.js';
 import type { Change, ProgressEvent, Run } from '../rollout/run.js';
 import { isServerError, serverErrorCause, unknownVerdict } from '../rollout/server-errors.js';
 import { resolveLimits } from '../verdict/limits.js';
-import type { Identified } from '../verdict/types.js';
+import { asResource } from '../verdict/summary.js';
+import type { AnyVerdict, Identified } from '../verdict/types.js';
 import type { WaitOptions } from './options.js';
 import type { Report } from './reports.js';
 
@@ -111,5 +112,9 @@ export async function runVerb<Own extends object>(
     workloads = [],
     ...own
   } = await withChildSignal(options.signal ?? new AbortController().signal, find);
-  return redactor.deep({ outcome, message, workloads, ...blank(changes), ...own, warnings: [...warnings] });
+  const verdicts = {
+    workloads: workloads.filter(({ apiVersion }: AnyVerdict) => !apiVersion),
+    resources: workloads.filter(({ apiVersion }: AnyVerdict) => apiVersion).map(asResource),
+  };
+  return redactor.deep({ outcome, message, ...verdicts, ...blank(changes), ...own, warnings: [...warnings] });
 }

@@ -75,7 +75,16 @@ export async function install(connection: ConnectionOptions, options: InstallOpt
   const manifests = [definition, ...objects.toSpliced(-1, 0, ...policy)];
   if (!apply) {
     const message = 'nothing was changed; --apply applies these manifests';
-    return { outcome: 'complete', message, workloads: [], changed: false, changes: [], manifests, warnings: [] };
+    return {
+      outcome: 'complete',
+      message,
+      workloads: [],
+      resources: [],
+      changed: false,
+      changes: [],
+      manifests,
+      warnings: [],
+    };
   }
   return runVerb(
     connection,

@@ -21,7 +21,13 @@ const LOCAL = { host: '127.0.0.1', port: 8080 };
 
 export async function operator(connection: ConnectionOptions, options: OperatorOptions): Promise<Report> {
   const { listen = LOCAL, logs, signal } = options;
-  const report = (outcome: Report['outcome'], message: string) => ({ outcome, message, workloads: [], warnings: [] });
+  const report = (outcome: Report['outcome'], message: string) => ({
+    outcome,
+    message,
+    workloads: [],
+    resources: [],
+    warnings: [],
+  });
   const log = pino(
     { base: null, timestamp: pino.stdTimeFunctions.isoTime, formatters: { level: (level) => ({ level }) } },
     logs,

@@ -1,13 +1,15 @@
 import type { RevisionRow } from '../rollout/history.js';
 import type { RevisionDiff } from '../rollout/reports.js';
 import type { Change, PodRow, UpgradeState } from '../rollout/run.js';
-import type { Outcome, Verdict } from '../verdict/types.js';
+import type { Outcome, ResourceVerdict, Verdict } from '../verdict/types.js';
 
 export interface Report {
   outcome: Outcome;
   message: string;
   /** The verdict on each workload, and on any other object that has a cause against it. */
   workloads: Verdict[];
+  /** The verdict on each other object that was judged, and that there is something to say about. */
+  resources: ResourceVerdict[];
   warnings: string[];
 }
 

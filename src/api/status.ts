@@ -3,12 +3,15 @@ import { InvalidError } from '../kube/errors.js';
 import { deadlineClient } from '../rollout/deadline.js';
 import { follow } from '../rollout/follow/follow.js';
 import { trimManagedFields } from '../rollout/follow/trim.js';
+import { findKind } from '../rollout/targets/parse.js';
 import { WORKLOAD_KINDS } from '../rollout/workloads.js';
 import { summarize, worstVerdictsFirst } from '../verdict/summary.js';
 import { checkRevision, runVerb } from './call.js';
 import type { StatusOptions } from './options.js';
 import type { Report } from './reports.js';
-import { releaseOf, resolveTargets } from './targets.js';
+import { releaseOf, resolveTargets, wordsOf } from './targets.js';
+
+const NEEDS_ONE = '--revision needs exactly one Deployment, StatefulSet or DaemonSet';
 
 export async function status(connection: ConnectionOptions, options: StatusOptions = {}): Promise<Report> {
   const revision = checkRevision('revision', options.revision);
@@ -21,16 +24,25 @@ export async function status(connection: ConnectionOptions, options: StatusOptio
       if (release !== undefined)
         return (await import('./release.js')).releaseStatus(call, release, revision, options.watch);
 
+      const run = options.watch === false ? { ...call, client: deadlineClient(call) } : call;
+      const words = wordsOf(options);
+      if (words.some(({ kind }) => !findKind(kind))) {
+        if (revision !== undefined) throw new InvalidError(NEEDS_ONE);
+        const { findAnyKind } = await import('../rollout/targets/any-kind.js');
+        return summarize(
+          await follow(run, await findAnyKind(deadlineClient(call), words, options), { watch: options.watch }),
+        );
+      }
       const targets = await resolveTargets(
         call,
         { name: 'status', kinds: WORKLOAD_KINDS, takesAll: true, trim: trimManagedFields },
         options,
       );
       if (revision !== undefined && (targets.length > 1 || targets[0]?.workload.kind === 'ReplicaSet')) {
-        throw new InvalidError('--revision needs exactly one Deployment, StatefulSet or DaemonSet');
+        throw new InvalidError(NEEDS_ONE);
       }
       const verdicts = await follow(
-        options.watch === false ? { ...call, client: deadlineClient(call) } : call,
+        run,
         targets.map(({ workload }) => ({ workload, revision })),
         { watch: options.watch },
       );

@@ -3,7 +3,8 @@ import type { Release } from '../release/release.js';
 import { checkReleaseName } from '../release/release.js';
 import { deadlineClient } from '../rollout/deadline.js';
 import { findNamed, findSelected, type NamedTarget, namedInFiles, type Target } from '../rollout/targets/find.js';
-import { parseTargets, type TargetWord } from '../rollout/targets/parse.js';
+import type { TargetWord } from '../rollout/targets/parse.js';
+import { findKind, parseKind, splitTargets } from '../rollout/targets/parse.js';
 import type { Workload, WorkloadKind } from '../verdict/types.js';
 import type { Call } from './call.js';
 import type { TargetOptions } from './options.js';
@@ -23,10 +24,10 @@ export function hasFiles({ filenames = [], kustomize, manifests }: TargetOptions
   return filenames.length > 0 || kustomize !== undefined || manifests !== undefined;
 }
 
-function wordsOf(options: TargetOptions): TargetWord[] {
+export function wordsOf(options: TargetOptions): TargetWord<string>[] {
   const { targets = [], selector, fieldSelector, allNamespaces } = options;
   if (!Array.isArray(targets)) throw new TypeError("targets must be an array, such as ['deployment/web']");
-  const words = parseTargets(targets);
+  const words = splitTargets(targets);
   const isNamed = words.some(({ name }) => name !== undefined);
   if (words.length > 0 && hasFiles(options)) throw new InvalidError('give either targets or files, not both');
   if (isNamed && (selector || fieldSelector)) throw new InvalidError('give either names or a selector, not both');
@@ -40,7 +41,7 @@ function wordsOf(options: TargetOptions): TargetWord[] {
 /** The name in `release/NAME`, if that is the target. */
 export function releaseTarget(options: TargetOptions): string | undefined {
   const words = wordsOf(options);
-  const release = words.find(({ kind }) => kind === 'Release');
+  const release = words.find(({ kind }) => findKind(kind) === 'Release');
   if (!release) return undefined;
   if (release.name === undefined) throw new InvalidError('name the release, as in release/web');
   if (words.length > 1) throw new InvalidError(`release/${release.name} must be the only target`);
@@ -76,7 +77,8 @@ export async function resolveTargets(given: Call, verb: Verb, options: TargetOpt
     return targets;
   }
 
-  const words = wordsOf(options).map(({ kind, name }) => {
+  const words = wordsOf(options).map(({ kind: word, name }) => {
+    const kind = parseKind(word);
     const allowed = verb.kinds.find((one) => one === kind);
     if (allowed) return { kind: allowed, name };
     throw new InvalidError(`${verb.name} does not work on a ${kind}, only on a ${verb.kinds.join(' or ')}`);

@@ -33,6 +33,7 @@ export async function execute(program: Program, args: readonly string[]): Promis
         ? `${message} (done so far: ${enumerate(changes.map((one) => `${reference(one)} ${one.action}`))})`
         : message,
     workloads: [],
+    resources: [],
     ...(changes.length > 0 && { changes }),
     warnings: [],
   });

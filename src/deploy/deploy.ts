@@ -13,7 +13,7 @@ import { rejectionCause, verdictOn } from '../rollout/server-errors.js';
 import { isWorkloadType } from '../rollout/workloads.js';
 import { overall } from '../verdict/outcome.js';
 import { summarize, worstVerdictsFirst } from '../verdict/summary.js';
-import type { Identified, Outcome, Verdict } from '../verdict/types.js';
+import type { AnyVerdict, Identified, Outcome, Verdict } from '../verdict/types.js';
 import { execute } from './execute/execute.js';
 import { DeployRecord } from './execute/store.js';
 import { resolveManifests } from './inputs/files.js';
@@ -46,7 +46,7 @@ export interface DeployRequest {
 }
 
 export interface DeployResult extends Omit<Conclusion, 'warning'> {
-  verdicts: Verdict[];
+  verdicts: AnyVerdict[];
   /** The verdicts after a restore. */
   restored: Verdict[];
   revision: number | null;
@@ -137,7 +137,7 @@ async function ship(deploy: Deploy, { lease, objects }: Locks): Promise<DeployRe
   return {
     ...conclusion,
     verdicts: isComplete ? verdicts : worstVerdictsFirst(verdicts),
-    restored: [...(progress.restore?.verdicts ?? [])],
+    restored: progress.restore?.verdicts.filter(({ apiVersion }) => !apiVersion) ?? [],
     revision: record.revision,
     dropped: isComplete ? stillDropped(deploy, plan, progress) : [],
   };

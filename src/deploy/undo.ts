@@ -100,7 +100,9 @@ async function goBack(
     throw new InvalidError('the undo was not confirmed; nothing was changed');
 
   const plan = { release, options: NO_OPTIONS, nonce: newNonce(), objects: [], dropped: [], stages: [], warnings: [] };
-  const start = startUndo(route, entries, run.client.clock.monotonic() + timeout);
+  const goal = points.find((point) => point.revision === revision);
+  const inventory = goal ? (await journal.read(goal, 'readable')).inventory : [];
+  const start = startUndo(route, { entries, inventory }, run.client.clock.monotonic() + timeout);
   const store = lease && ((stored: StoredProgress) => storeUndo(journal, route, stored));
   await store?.(start.stored);
   const progress = await execute(run, start, { plan: { ...plan, mode, timeout, limits: run.limits }, store, lease });

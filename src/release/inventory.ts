@@ -1,14 +1,21 @@
-import { InvalidError } from '../kube/errors.js';
+import { allDone } from '../base/all-done.js';
+import { hasCode, InvalidError } from '../kube/errors.js';
 import { identityOf } from '../kube/identity.js';
+import type { Unstructured } from '../kube/objects.js';
 import type { Address } from '../kube/resources.js';
 import { follow } from '../rollout/follow/follow.js';
+import { deletedResource, unreadable } from '../rollout/follow/resource-tracker.js';
+import { targetsFor } from '../rollout/release-targets.js';
 import type { Run } from '../rollout/run.js';
+import { warning } from '../rollout/run.js';
 import { verdictOn } from '../rollout/server-errors.js';
 import type { NamedTarget } from '../rollout/targets/find.js';
-import { isWorkloadType } from '../rollout/workloads.js';
+import { asWorkload, isJobType, isWorkloadType } from '../rollout/workloads.js';
 import { DELETED } from '../verdict/judge.js';
-import { worstVerdictsFirst } from '../verdict/summary.js';
-import type { Cause, Verdict, Workload, WorkloadKind } from '../verdict/types.js';
+import { treatmentOf } from '../verdict/resources/kinds.js';
+import { warnsAs } from '../verdict/resources/types.js';
+import { warningsIn, worstVerdictsFirst } from '../verdict/summary.js';
+import type { AnyVerdict, Cause, WorkloadKind } from '../verdict/types.js';
 import { isUnfinished, Journal } from './journal/journal.js';
 import { noSuchRelease, type Release } from './release.js';
 
@@ -32,12 +39,10 @@ export async function openExisting(
   return journal;
 }
 
-async function workloadAddresses(journal: Journal): Promise<Address[]> {
+async function addressesIn(journal: Journal): Promise<Address[]> {
   const point = journal.current ?? journal.points.at(-1);
   const inventory = point ? (await journal.read(point, 'readable')).inventory : [];
-  return inventory
-    .filter(({ address, dropped }) => !dropped && isWorkloadType(address.resource))
-    .map(({ address }) => address);
+  return inventory.filter(({ dropped }) => !dropped).map(({ address }) => address);
 }
 
 export async function workloadsOfRelease(
@@ -45,7 +50,9 @@ export async function workloadsOfRelease(
   release: Release,
   kinds: readonly WorkloadKind[],
 ): Promise<NamedTarget[]> {
-  const addresses = await workloadAddresses(await openExisting(run, release));
+  const addresses = (await addressesIn(await openExisting(run, release))).filter(({ resource }) =>
+    isWorkloadType(resource),
+  );
   const named = addresses.flatMap((address) =>
     kinds.filter((kind) => kind === address.resource.kind).map((kind) => ({ ...identityOf(address), kind })),
   );
@@ -53,18 +60,47 @@ export async function workloadsOfRelease(
   return named;
 }
 
-export async function judgeRelease(run: Run, journal: Journal, watch: boolean | undefined): Promise<Verdict[]> {
-  const addresses = await workloadAddresses(journal);
-  const found = await Promise.all(addresses.map((address) => run.client.get<Workload>(address)));
-  // Only a deploy that has finished vouches for its workloads being there.
-  const missing = journal.current && !isUnfinished(journal.current) ? addresses.filter((_, i) => !found[i]) : [];
-  const deleted = missing.map(({ resource: { kind }, ...metadata }) =>
+/** Jobs and Pods are often hooks, or cleared away once they are done. */
+function deletedVerdicts(address: Address): AnyVerdict[] {
+  const { resource, ...metadata } = address;
+  const { kind } = resource;
+  if (isJobType(resource) || treatmentOf(resource) === 'pod') return [];
+  if (!isWorkloadType(resource)) return [deletedResource(address)];
+  return [
     verdictOn({ kind, metadata }, 'failed', DELETED.message, [kind === 'StatefulSet' ? DELETED_STATEFULSET : DELETED]),
+  ];
+}
+
+/** Every object of the release whose kind has a status. */
+export async function judgeRelease(run: Run, journal: Journal, watch: boolean | undefined): Promise<AnyVerdict[]> {
+  const addresses = (await addressesIn(journal)).filter(
+    ({ resource }) => isWorkloadType(resource) || isJobType(resource) || treatmentOf(resource),
   );
-  const verdicts = await follow(
-    run,
-    found.flatMap((workload) => (workload ? [{ workload }] : [])),
-    { watch },
+  const unread: AnyVerdict[] = [];
+  // Only a deploy that has finished vouches for its objects being there.
+  const mustExist = journal.current && !isUnfinished(journal.current);
+  const read = async (address: Address) => {
+    try {
+      const object = await run.client.get<Unstructured>(address);
+      if (!object && mustExist) unread.push(...deletedVerdicts(address));
+      return object ? [{ address, object }] : [];
+    } catch (error) {
+      if (!hasCode(error, 403) || isWorkloadType(address.resource)) throw error;
+      unread.push({
+        ...deletedResource(address),
+        ...warnsAs('unknown', unreadable(address, error, 'get, list and watch')),
+      });
+      return [];
+    }
+  };
+  const found = (await allDone(addresses.map(read))).flat();
+  for (const message of warningsIn(unread)) run.emit(warning(message));
+  const workloads = found.flatMap(({ object }) => asWorkload(object) ?? []);
+  const targets = found.flatMap(({ address, object }) =>
+    targetsFor(address, object, { role: 'listed', workloads }, (workload) => ({
+      workload,
+      apiVersion: isJobType(object) ? object.apiVersion : undefined,
+    })),
   );
-  return worstVerdictsFirst([...deleted, ...verdicts]);
+  return worstVerdictsFirst([...unread, ...(await follow(run, targets, { watch, isRelease: true }))]);
 }

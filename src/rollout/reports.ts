@@ -1,10 +1,11 @@
-import type { Outcome, Verdict } from '../verdict/types.js';
+import type { AnyVerdict, Outcome } from '../verdict/types.js';
 
 /** What a verb finds. Its warnings and changes are gathered from its events. */
 export interface CommandResult {
   outcome: Outcome;
   message: string;
-  workloads?: Verdict[];
+  /** The report sorts these into workloads and resources. */
+  workloads?: AnyVerdict[];
 }
 
 export interface RevisionDiff {

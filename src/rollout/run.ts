@@ -2,7 +2,7 @@ import type { Client, JsonPatch } from '../kube/client.js';
 import { identityOf } from '../kube/identity.js';
 import type { Address } from '../kube/resources.js';
 import type { PodStatus } from '../verdict/pods/status.js';
-import type { Limits, Verdict } from '../verdict/types.js';
+import type { Limits, ResourceVerdict, Verdict } from '../verdict/types.js';
 
 export type Action =
   'created' | 'configured' | 'replaced' | 'deleted' | 'restored' | 'undone' | 'restarted' | 'paused' | 'resumed';
@@ -49,6 +49,7 @@ export interface UpgradeState {
 /** More types may be added. */
 export type ProgressEvent =
   | { type: 'workload'; workload: Verdict }
+  | { type: 'resource'; resource: ResourceVerdict }
   | { type: 'change'; change: Change }
   | { type: 'pod'; pod: PodRow; deleted: boolean; serverTime: string }
   | { type: 'upgrade'; upgrade: UpgradeState }

@@ -8,7 +8,7 @@ import { conditionOf, containersOf, hasCondition, isReady, readinessChanged } fr
 import { podStatus } from './pods/status.js';
 import { specChanged } from './revisions.js';
 import { type JudgementTime, latest, maximum } from './time.js';
-import type { Cause, Identified, Limits, Workload } from './types.js';
+import type { Cause, Identified, Limits } from './types.js';
 
 /** How far a rollout has got at best. Only a new best is progress, so a pod that flaps cannot put the deadline off. */
 export interface RolloutProgress {
@@ -37,19 +37,20 @@ function milestones(pod: Pod, settling: number): number[] {
 }
 
 /** The last progress before we began to watch. Where nothing shows how long the rollout has stood still, that is now. */
-function standstillSince(workload: Workload, podClasses: PodClasses, now: number): number {
+function standstillSince(workload: Identified, podClasses: PodClasses, now: number): number {
   const surplus = new Set(podClasses.surplus);
   const troubles = [
     ...podClasses.active.filter((pod) => !isReady(pod) && !surplus.has(pod)).map(readinessChanged),
     ...podClasses.terminating.map(({ metadata }) => latest(metadata?.deletionTimestamp)),
     podClasses.rejection?.since ?? 0,
+    podClasses.active.length === 0 ? (podClasses.deadline?.missedAt ?? 0) : 0,
   ].filter((time) => time > 0);
   const firstTrouble = troubles.reduce((a, b) => Math.min(a, b), now);
   return Math.max(firstTrouble, specChanged(workload), podClasses.activeAt ?? 0);
 }
 
 export function trackProgress(
-  workload: Workload,
+  workload: Identified,
   podClasses: PodClasses,
   limits: Limits,
   now: number,

@@ -1,6 +1,7 @@
+import { groupBy } from '../base/collections.js';
 import { enumerate, reference } from '../base/wording.js';
 import { overall, worstFirst } from './outcome.js';
-import type { Outcome, Verdict } from './types.js';
+import type { AnyVerdict, Outcome, ResourceVerdict, Verdict } from './types.js';
 
 const PREDICATES: Readonly<Record<Outcome, string>> = {
   complete: 'is complete',
@@ -14,7 +15,7 @@ const PREDICATES: Readonly<Record<Outcome, string>> = {
 };
 
 /** The first cause that decides the verdict, or else the verdict's own words. */
-function reasonFor({ outcome, message, causes }: Verdict): string {
+function reasonFor({ outcome, message, causes }: Omit<Verdict, 'revision' | 'pods'>): string {
   const cause =
     outcome === 'failed' ? causes.find(({ fatal }) => fatal) : outcome === 'blocked' ? causes[0] : undefined;
   if (!cause) return message;
@@ -23,20 +24,50 @@ function reasonFor({ outcome, message, causes }: Verdict): string {
     : cause.message;
 }
 
-export function describeVerdict(verdict: Verdict): string {
+export function describeVerdict(verdict: Omit<Verdict, 'revision' | 'pods'>): string {
   return `${reference(verdict)} ${PREDICATES[verdict.outcome]}: ${reasonFor(verdict)}`;
 }
 
-export function summarize(workloads: Verdict[]): { outcome: Outcome; message: string; workloads: Verdict[] } {
+export function summarize(workloads: AnyVerdict[]): { outcome: Outcome; message: string; workloads: AnyVerdict[] } {
   const outcome = overall(workloads);
-  const [worst, ...others] = workloads.filter((workload) => workload.outcome === outcome);
-  if (!worst) return { outcome, message: 'there is no workload to judge', workloads };
-  if (workloads.length === 1) return { outcome, message: describeVerdict(worst), workloads };
-  if (outcome === 'complete') return { outcome, message: `all ${workloads.length} workloads are complete`, workloads };
-  const likewise = others.length > 0 ? `; likewise ${enumerate(others.map(reference))}` : '';
-  return { outcome, message: `${describeVerdict(worst)}${likewise}`, workloads };
+  const proper = workloads.filter(({ apiVersion }) => !apiVersion);
+  const [worst, ...others] = (outcome === 'complete' && proper.length > 0 ? proper : workloads).filter(
+    (one) => one.outcome === outcome,
+  );
+  const said = (message: string) => ({ outcome, message, workloads });
+  if (!worst) return said('there is no workload to judge');
+  if (others.length === 0)
+    return said(worst.warnsAs ? `${reference(worst)} is not waited for: ${worst.message}` : describeVerdict(worst));
+  if (outcome !== 'complete') return said(`${describeVerdict(worst)}; likewise ${enumerate(others.map(reference))}`);
+  return said(
+    proper.length > 0
+      ? `all ${proper.length} workloads are complete`
+      : `none of ${workloads.length} objects has failed`,
+  );
 }
 
-export function worstVerdictsFirst(workloads: readonly Verdict[]): Verdict[] {
+export function asResource({
+  apiVersion = '',
+  kind,
+  namespace,
+  name,
+  outcome,
+  warnsAs,
+  message,
+  causes,
+}: AnyVerdict): ResourceVerdict {
+  return { apiVersion, kind, namespace, name, outcome: warnsAs ?? outcome, message, causes };
+}
+
+/** One warning for all the objects of a kind of which the same is to be said. */
+export function warningsIn(verdicts: readonly AnyVerdict[]): string[] {
+  const groups = groupBy(
+    verdicts.filter(({ warnsAs }) => warnsAs),
+    ({ kind, message }) => `${kind} ${message}`,
+  );
+  return [...groups.values()].map((group) => `${enumerate(group.map(reference))}: ${group[0]?.message}`);
+}
+
+export function worstVerdictsFirst<One extends Pick<Verdict, 'outcome' | 'causes'>>(workloads: readonly One[]): One[] {
   return workloads.toSorted((a, b) => worstFirst(a, b) || b.causes.length - a.causes.length);
 }

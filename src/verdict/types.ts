@@ -33,6 +33,8 @@ export type CauseCode =
   | 'CheckFailed'
   | 'ApplyRejected'
   | 'JobFailed'
+  | 'NoEndpoints'
+  | 'ResourceFailed'
   | 'Paused'
   | 'AwaitingDelete'
   | 'Unreachable'
@@ -78,6 +80,19 @@ export interface Verdict {
   causes: Cause[];
 }
 
+/** The verdict on an object that is not a workload. */
+export interface ResourceVerdict extends Omit<Verdict, 'revision' | 'pods'> {
+  apiVersion: string;
+}
+
+/** How verdicts of both sorts travel until they are reported. */
+export interface AnyVerdict extends Verdict {
+  /** On one that is reported as a resource. */
+  apiVersion?: string | undefined;
+  /** On one that counts as complete, and gets a warning: the outcome that it is reported with. */
+  warnsAs?: Outcome | undefined;
+}
+
 export interface LimitOptions {
   /** How long each updated pod must stay ready without a restart. Default: 10 s. */
   stableFor?: Duration | undefined;
@@ -97,6 +112,10 @@ export interface Limits {
   progressDeadline: number | undefined;
   /** When something that the pods depend on was changed. How they fared before that is no evidence against them. */
   countFrom?: number;
+  /** When the deploy began. A pod made since then must, after a crash, outlast its previous run. */
+  openedAt?: number | undefined;
+  /** Another part of the release is on its way to its first readiness, and crashes may be for want of that. */
+  awaitsOthers?: boolean;
   /** Secrets that a controller is still making, which may take longer than the grace. */
   awaitedSecrets?: readonly string[];
 }

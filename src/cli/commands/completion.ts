@@ -5,7 +5,7 @@ import { candidates, type Lookup } from '../completion/candidates.js';
 import { scriptFor } from '../completion/scripts.js';
 
 const printing = (message: string): Result => ({
-  report: { outcome: 'complete', message, workloads: [], warnings: [] },
+  report: { outcome: 'complete', message, workloads: [], resources: [], warnings: [] },
   show: () => message,
 });
 

@@ -23,6 +23,7 @@ export async function run(invocation: Invocation<typeof DEPLOY_FLAGS>): Promise<
       outcome: 'rollback-incomplete',
       message: `interrupted again, so the old state may not be back; "${undoCommand()}" finishes the restore`,
       workloads: [],
+      resources: [],
       warnings: [],
     }));
   }

@@ -35,7 +35,9 @@ async function stream(invocation: PodsInvocation): Promise<Result> {
     return { report: await pods(connection, { ...flags, targets, signal, onProgress }) };
   } catch (error) {
     if (!stdout.closed.aborted) throw error;
-    return { report: { outcome: 'complete', message: 'nobody reads the output', workloads: [], warnings: [] } };
+    return {
+      report: { outcome: 'complete', message: 'nobody reads the output', workloads: [], resources: [], warnings: [] },
+    };
   }
 }
 

@@ -8,7 +8,7 @@ import { overviewLines, statusLines } from '../render/status.js';
 export async function run(invocation: Invocation<typeof STATUS_FLAGS>): Promise<Result> {
   const { connection, operands: targets, flags, signal } = invocation;
   const onProgress = (event: ProgressEvent) => {
-    if (event.type !== 'workload' || flags.watch !== false) invocation.onProgress(event);
+    if ((event.type !== 'workload' && event.type !== 'resource') || flags.watch !== false) invocation.onProgress(event);
   };
   const report = await status(connection, { ...flags, targets, signal, onProgress });
   const { allNamespaces = false } = flags;

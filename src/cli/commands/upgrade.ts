@@ -31,6 +31,7 @@ async function perform(invocation: Invocation, options: Omit<UpgradeOptions, 'na
     outcome: 'unknown',
     message: 'interrupted again, so writes may stand still until "upgrade status" is run',
     workloads: [],
+    resources: [],
     warnings: [],
   }));
   const report = await upgrade(connection, {

@@ -1,7 +1,8 @@
 import type { Report } from '../../api/reports.js';
 import { reference } from '../../base/wording.js';
-import type { Cause, Verdict } from '../../verdict/types.js';
-import { causePlace } from '../render/verdicts.js';
+import type { Cause } from '../../verdict/types.js';
+import type { Shown } from '../render/verdicts.js';
+import { causePlace, verdictsIn } from '../render/verdicts.js';
 import { escapeControls } from '../terminal/escape.js';
 
 /** GitHub shows no more than this many of a level for one step. */
@@ -19,14 +20,15 @@ function annotation(level: 'error' | 'warning', title: string, lines: readonly s
   return `::${level} ${properties.join(',')}::${data(lines)}\n`;
 }
 
-function ofCause(verdict: Verdict, cause: Cause): string {
+function ofCause(verdict: Shown, cause: Cause): string {
   const lines = [cause.message, causePlace(cause), ...(cause.logs ?? []), `Hint: ${cause.hint}`];
   return annotation('error', `${reference(verdict)}: ${cause.code}`, lines.filter(Boolean));
 }
 
 /** The workflow commands that put a report's failures and warnings on the run's page. */
-export function annotationsFor({ outcome, message, workloads, warnings }: Report): string {
-  const causes = workloads
+export function annotationsFor(report: Report): string {
+  const { outcome, message, warnings } = report;
+  const causes = verdictsIn(report)
     .filter((verdict) => verdict.outcome === 'failed')
     .flatMap((verdict) => verdict.causes.map((cause) => ofCause(verdict, cause)));
   const errors =

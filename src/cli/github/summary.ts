@@ -1,9 +1,9 @@
 import type { DeployReport, Report } from '../../api/reports.js';
 import { reference } from '../../base/wording.js';
 import type { Change } from '../../rollout/run.js';
-import type { Verdict } from '../../verdict/types.js';
 import { changeText } from '../render/changes.js';
-import { causePlace, withNamespace } from '../render/verdicts.js';
+import type { Shown } from '../render/verdicts.js';
+import { causePlace, verdictsIn, withNamespace } from '../render/verdicts.js';
 import { escapeControls } from '../terminal/escape.js';
 
 /** GitHub drops a step's summary that is over 1 MiB. */
@@ -27,15 +27,15 @@ function fenced(lines: readonly string[], language = 'text'): string {
 }
 
 /** A list, since in a table even code has to escape its `|`. */
-function list(verdicts: readonly Verdict[]): string {
-  const item = (verdict: Verdict) => {
-    const revision = verdict.revision === null ? '' : ` revision ${verdict.revision}`;
+function list(verdicts: readonly Shown[]): string {
+  const item = (verdict: Shown) => {
+    const revision = typeof verdict.revision === 'number' ? ` revision ${verdict.revision}` : '';
     return `- ${text(withNamespace(verdict))}${revision} **${verdict.outcome}**: ${text(verdict.message)}`;
   };
   return verdicts.map(item).join('\n');
 }
 
-function causesOf(verdict: Verdict): string[] {
+function causesOf(verdict: Shown): string[] {
   return verdict.causes.flatMap((cause) => [
     `**${cause.code}** in ${text([reference(verdict), causePlace(cause)].filter(Boolean).join(', '))}: ${text(cause.message)}`,
     ...(cause.logs?.length ? [fenced(cause.logs)] : []),
@@ -51,7 +51,8 @@ function changesOf(changes: readonly Change[], dryRun: boolean): string[] {
 
 /** A report as Markdown, for the step's summary. */
 export function summaryFor(command: string, report: Report & Partial<DeployReport>): string {
-  const { outcome, message, workloads, warnings, restored = [], changes = [], dryRun = false } = report;
+  const workloads = verdictsIn(report);
+  const { outcome, message, warnings, restored = [], changes = [], dryRun = false } = report;
   const blocks = [
     `### rollwright ${command}: ${outcome}`,
     text(message),

@@ -2,7 +2,7 @@ import { createLogUpdate } from 'log-update';
 import wrapAnsi from 'wrap-ansi';
 import { formatDuration } from '../../base/duration.js';
 import type { ProgressEvent } from '../../rollout/run.js';
-import type { Verdict } from '../../verdict/types.js';
+import type { Shown } from '../render/verdicts.js';
 import { withNamespace } from '../render/verdicts.js';
 import { type Line, line, styled, textOf } from '../terminal/line.js';
 import type { Screen } from '../terminal/screen.js';
@@ -15,7 +15,7 @@ const FRAME_MS = 200;
 /** Progress as a table that is redrawn in place. Notes and warnings stay above it. */
 export class LiveProgress implements Progress {
   readonly #log = new ProgressLog();
-  readonly #verdicts = new Map<string, Verdict>();
+  readonly #verdicts = new Map<string, Shown>();
   readonly #draw: ReturnType<typeof createLogUpdate>;
   #lastChange = '';
   #tableHeight = 0;
@@ -29,6 +29,8 @@ export class LiveProgress implements Progress {
   report(event: ProgressEvent): void {
     if (event.type === 'workload') {
       this.#verdicts.set(withNamespace(event.workload), event.workload);
+    } else if (event.type === 'resource') {
+      this.#verdicts.set(`${event.resource.apiVersion} ${withNamespace(event.resource)}`, event.resource);
     } else if (event.type === 'change') {
       this.#lastChange = this.#log
         .linesFor(event)

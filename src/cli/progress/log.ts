@@ -1,8 +1,8 @@
 import { reference } from '../../base/wording.js';
 import type { ProgressEvent, UpgradeState } from '../../rollout/run.js';
-import type { Verdict } from '../../verdict/types.js';
 import { changeText } from '../render/changes.js';
 import { copyText } from '../render/upgrade.js';
+import type { Shown } from '../render/verdicts.js';
 import { type Addressed, causeHeading, causePlace, withNamespace } from '../render/verdicts.js';
 import { type Line, prose, styled } from '../terminal/line.js';
 
@@ -16,6 +16,8 @@ export class ProgressLog {
     switch (event.type) {
       case 'workload':
         return this.#news(event.workload);
+      case 'resource':
+        return this.#news(event.resource);
       case 'change':
         return [
           prose(
@@ -50,7 +52,7 @@ export class ProgressLog {
     return this.#namespaces.size > 1 ? withNamespace(object) : reference(object);
   }
 
-  #news(verdict: Verdict): Line[] {
+  #news(verdict: Shown): Line[] {
     const { outcome, message, revision, causes } = verdict;
     const key = withNamespace(verdict);
     const name = this.#name(verdict);

@@ -1,7 +1,7 @@
 import { worstVerdictsFirst } from '../../verdict/summary.js';
-import type { Verdict } from '../../verdict/types.js';
 import { OUTCOMES } from '../outcomes.js';
 import { tally } from '../render/status.js';
+import type { Shown } from '../render/verdicts.js';
 import { causeHeading, mark, namerFor } from '../render/verdicts.js';
 import { type Line, line, type Span, styled } from '../terminal/line.js';
 import { columnWidths, type Row, tableRow } from '../terminal/table.js';
@@ -18,13 +18,14 @@ const LAYOUTS = [
 ];
 const LEAST_STATE_WIDTH = 11;
 
-function stateOf({ outcome, message }: Verdict): Span {
+function stateOf({ outcome, message }: Shown): Span {
   // The counts have columns of their own. What follows them says what is waited for.
   const detail = message.replace(/^\d+ of \d+ pods? updated and available[,;]? ?/, '');
   return outcome === 'progressing' ? detail || outcome : styled(OUTCOMES[outcome].style, outcome);
 }
 
-function cellsOf(verdict: Verdict, name: string): Row {
+function cellsOf(verdict: Shown, name: string): Row {
+  if (!verdict.pods) return [name, '', '', '', '', stateOf(verdict)];
   const { desired, available, updated, old } = verdict.pods;
   return [
     name,
@@ -40,7 +41,7 @@ function shorten(name: string, most: number): string {
   return name.length <= most ? name : `…${name.slice(1 - most)}`;
 }
 
-function causesOf({ causes }: Verdict): Line[] {
+function causesOf({ causes }: Shown): Line[] {
   return causes.flatMap((cause) => {
     const last = cause.logs?.at(-1);
     return [line(4, ...causeHeading(cause)), ...(last ? [line(4, styled('dim', '│ '), last)] : [])];
@@ -48,7 +49,7 @@ function causesOf({ causes }: Verdict): Line[] {
 }
 
 /** The live table, in at most `height` lines. Its counts fit the width; the rest of a line may need cutting. */
-export function progressTable(workloads: readonly Verdict[], width: number, height: number): Line[] {
+export function progressTable(workloads: readonly Shown[], width: number, height: number): Line[] {
   const verdicts = worstVerdictsFirst(workloads);
   const name = namerFor(verdicts);
   const candidates = verdicts.slice(0, height);

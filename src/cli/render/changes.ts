@@ -2,7 +2,7 @@ import type { ChangeReport, DeployReport } from '../../api/reports.js';
 import type { Change } from '../../rollout/run.js';
 import { type Line, line, paragraphs, prose, styled } from '../terminal/line.js';
 import { diffLines } from './diff.js';
-import { conclusion, mark, type Namer, namerFor, verdictList } from './verdicts.js';
+import { conclusion, mark, type Namer, namerFor, verdictList, verdictsIn } from './verdicts.js';
 
 export function changeText(change: Change, name: Namer, dryRun = false): string {
   const revision = change.toRevision === undefined ? '' : ` to revision ${change.toRevision}`;
@@ -22,7 +22,8 @@ function changeList({ changes, dryRun }: ChangeReport, name: Namer): Line[] {
 
 /** For `undo`, `restart`, `pause` and `resume`. */
 export function editLines(report: ChangeReport, waited: boolean, listsChanges = true): Line[] {
-  const { outcome, workloads, changes } = report;
+  const { outcome, changes } = report;
+  const workloads = verdictsIn(report);
   if (workloads.length + changes.length === 0 && outcome !== 'complete') return [];
   const name = namerFor([...workloads, ...changes]);
   // A change that was not waited for has no verdict on its pods: its message says what was done.
@@ -40,7 +41,8 @@ export function editLines(report: ChangeReport, waited: boolean, listsChanges = 
 }
 
 export function deployLines(report: DeployReport, listsChanges = true): Line[] {
-  const { outcome, workloads, changes, restored, dropped } = report;
+  const { outcome, changes, restored, dropped } = report;
+  const workloads = verdictsIn(report);
   if (workloads.length + changes.length === 0 && outcome !== 'complete') return [];
   const name = namerFor([...workloads, ...changes, ...restored, ...dropped]);
   const titled = (title: string, lines: Line[]) => (lines.length > 0 ? [prose(0, title), ...lines] : []);

@@ -11,6 +11,14 @@ export interface Addressed {
   name: string;
 }
 
+/** A verdict on a workload, or on another object. */
+export type Shown = Omit<Verdict, 'revision' | 'pods'> & Partial<Verdict>;
+
+/** All of a report's verdicts. */
+export function verdictsIn({ workloads, resources }: Pick<Report, 'workloads' | 'resources'>): Shown[] {
+  return [...workloads, ...resources];
+}
+
 export type Namer = (object: Addressed) => string;
 
 export const withNamespace: Namer = (object) =>
@@ -45,8 +53,8 @@ function causeLines(cause: Cause): Line[] {
   ];
 }
 
-function verdictLines(verdict: Verdict, name: Namer): Line[] {
-  const { outcome, revision, message, causes } = verdict;
+function verdictLines(verdict: Shown, name: Namer): Line[] {
+  const { outcome, revision = null, message, causes } = verdict;
   const heading = prose(
     0,
     mark(outcome),
@@ -59,7 +67,7 @@ function verdictLines(verdict: Verdict, name: Namer): Line[] {
 }
 
 /** A verdict with causes is a paragraph of its own. The others stand together. */
-export function verdictList(verdicts: readonly Verdict[], name: Namer): Line[] {
+export function verdictList(verdicts: readonly Shown[], name: Namer): Line[] {
   const blocks: Line[][] = [];
   for (const [i, verdict] of verdicts.entries()) {
     if (verdict.causes.length > 0 || verdicts[i - 1]?.causes.length !== 0) blocks.push([]);
@@ -69,8 +77,9 @@ export function verdictList(verdicts: readonly Verdict[], name: Namer): Line[] {
 }
 
 /** The report's own sentence, unless it only repeats its one verdict. */
-export function conclusion({ outcome, message, workloads }: Report): Line[] {
-  const [only] = workloads;
-  if (only && workloads.length === 1 && message === describeVerdict(only)) return [];
+export function conclusion(report: Report): Line[] {
+  const { outcome, message } = report;
+  const [only, second] = verdictsIn(report);
+  if (only && !second && message === describeVerdict(only)) return [];
   return message.split('\n').map((text, i) => (i > 0 ? prose(2, text) : prose(0, mark(outcome), styled('bold', text))));
 }

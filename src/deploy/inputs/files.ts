@@ -9,6 +9,7 @@ import { groupOf, type Resource } from '../../kube/resources.js';
 import type { Manifest } from '../../manifests/read.js';
 import { isSecret, withDataOnly } from '../../release/secrets.js';
 import { namespaceFor } from '../../rollout/targets/find.js';
+import { waitRulesOf } from '../../rollout/wait-rules.js';
 import { asRunnableHook, type HookTiming, timingOf } from '../plan/hooks.js';
 import type { FileObject } from '../plan/types.js';
 
@@ -53,6 +54,7 @@ export async function resolveManifests(client: Client, manifests: readonly Manif
   const place = async (manifest: Manifest, timing: HookTiming): Promise<FileObject> => {
     const given = isSecret(manifest.object) ? withDataOnly(manifest) : manifest.object;
     const object = timing.isHook ? asRunnableHook(given) : given;
+    waitRulesOf(object, () => manifest.locate('metadata.annotations'));
     const definition = definitionOf(object, definitions);
     const served = await discovery.find(object.apiVersion, object.kind);
     const resource = served ?? resourceFrom(definition, object);

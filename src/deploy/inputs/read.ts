@@ -16,6 +16,7 @@ import { dryRun } from '../apply/dry-run.js';
 import { listCollections, readObjects } from '../execute/observe.js';
 import { isScalable } from '../plan/autoscalers.js';
 import { podCollections } from '../plan/config-consumers.js';
+import { endpointCollections } from '../plan/endpoints.js';
 import type { DryRuns } from '../plan/plan.js';
 import { changedConfiguration, nextDryRuns, planDeploy } from '../plan/plan.js';
 import { isFromOwnWebhook } from '../plan/prerequisites.js';
@@ -28,7 +29,7 @@ import type {
   PlanInputs,
   PlanOptions,
 } from '../plan/types.js';
-import { listed } from '../step/reads.js';
+import { listed, listKey } from '../step/reads.js';
 
 /** Has the values of the files' Secrets redacted, but not what is also a name or an image there. */
 export function redactFiles({ redactor }: Client, files: readonly FileObject[]): void {
@@ -130,7 +131,8 @@ export async function makePlan(client: Client, inputs: PlanInputs): Promise<Depl
     );
     dryRuns = withEntries(dryRuns, await allDone(tries));
   }
-  const collections = podCollections(changedConfiguration(inputs, dryRuns).map(({ address }) => address));
+  const changed = changedConfiguration(inputs, dryRuns).map(({ address }) => address);
+  const collections = uniqueBy([...podCollections(changed), ...endpointCollections(inputs)], listKey);
   const pods = listed({ lists: await listCollections(client, collections) }, collections);
   return planDeploy(inputs, dryRuns, pods instanceof Error ? undefined : (pods as Pod[]));
 }

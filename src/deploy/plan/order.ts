@@ -28,6 +28,7 @@ const RANKS = [
   [
     'admissionregistration.k8s.io/MutatingWebhookConfiguration',
     'admissionregistration.k8s.io/ValidatingWebhookConfiguration',
+    'apiregistration.k8s.io/APIService',
   ],
 ];
 

@@ -19,6 +19,7 @@ import { autoscalingOf } from './autoscalers.js';
 import { deletesClaimsOnScaleDown, retainingClaims } from './claims.js';
 import { configConsumersByKey, configConsumersOf } from './config-consumers.js';
 import { desiredStateOf } from './desired-state.js';
+import { endpointsBeforeOf } from './endpoints.js';
 import type { Operation } from './hooks.js';
 import { jobResult } from './jobs.js';
 import { awaitsPrerequisite } from './prerequisites.js';
@@ -136,7 +137,7 @@ export function refuseDoubtfulPrune({ files, release }: PlanInputs, { dropped }:
   );
 }
 
-/** Decides what changes, and in which order. `pods` are those near the changed configuration, where they could be listed. */
+/** Decides what changes, and in which order. `pods` are those near the changed configuration and the Services, where they could be listed. */
 export function planDeploy(inputs: PlanInputs, dryRuns: DryRuns, pods: readonly Pod[] | undefined): DeployPlan {
   const { release, options, files, nonce } = inputs;
   const operation = operationOf(inputs);
@@ -145,13 +146,20 @@ export function planDeploy(inputs: PlanInputs, dryRuns: DryRuns, pods: readonly 
   const changed = changedConfiguration(inputs, dryRuns);
   const readers = configConsumersByKey(pods ?? []);
   const recorded = new Set(pods ? changed : []);
+  const endpointsBefore = endpointsBeforeOf(inputs, pods ?? []);
   const all = due.flatMap((file) => {
     const key = keyOf(file.address);
     const tried = dryRuns.get(key)?.desired;
     if (!tried) return [];
     const desired = recorded.has(file) ? { ...tried, readers: configConsumersOf(readers.get(key)) } : tried;
     return [
-      sparingClaims({ file, phases: file.timing[operation], desired, preview: previewIn(dryRuns, file.address) }),
+      sparingClaims({
+        file,
+        endpointsBefore: endpointsBefore(file),
+        phases: file.timing[operation],
+        desired,
+        preview: previewIn(dryRuns, file.address),
+      }),
     ];
   });
   const filesDigest = digest(JSON.stringify(files.map(({ object }) => object)));
@@ -162,6 +170,7 @@ export function planDeploy(inputs: PlanInputs, dryRuns: DryRuns, pods: readonly 
   return {
     ...{ release, options, nonce, operation, filesDigest, objects, dropped },
     stages: deployStages({ release, options, objects, dropped, shared: inputs.dropped.filter(isShared) }),
+    skippedHooks: files.filter(({ timing }) => timing[operation].length === 0).map(({ address }) => address),
     warnings: warningsOf(inputs, all, changed),
     inventory: [
       ...files.map(({ address }) => ({ address, dropped: false })),

@@ -9,6 +9,7 @@ import { belongsTo, otherReleasesOf, RELEASE_ANNOTATION, writeReleases } from '.
 import type { Release } from '../../release/release.js';
 import { isConfiguration, reads } from '../../rollout/pod-spec.js';
 import { asWorkload, isJobType, isWorkloadType } from '../../rollout/workloads.js';
+import { isBuiltIn, treatmentOf } from '../../verdict/resources/kinds.js';
 import type { Workload } from '../../verdict/types.js';
 import { supportsCanary } from '../canary/steps.js';
 import type { Phase } from './hooks.js';
@@ -23,12 +24,22 @@ export function addressesOf(objects: readonly PendingApply[]): Address[] {
   return objects.map(({ desired }) => desired.address);
 }
 
+/** Whether objects that come later can be applied only once this one is ready. A hook's may be in another list. */
+function definesKinds({ desired: { address }, preview }: PendingApply, all: readonly PendingApply[]): boolean {
+  if (preview?.action === 'unchanged' || treatmentOf(address.resource) !== 'health' || !isBuiltIn(address.resource))
+    return false;
+  const serves = ({ desired }: PendingApply) =>
+    desired.address.resource.apiVersion.split('/').reverse().join('.') === address.name;
+  return address.resource.kind === 'CustomResourceDefinition' || all.some(serves);
+}
+
 /** In dependency order. */
 export function applyStages(objects: readonly PendingApply[]): Stage[] {
-  return groupByNumber(objects, ({ desired }) => rankOf(desired.address)).map((group) => ({
-    type: 'apply',
-    objects: group,
-  }));
+  return groupByNumber(objects, ({ desired }) => rankOf(desired.address)).flatMap((group): Stage[] => {
+    const addresses = addressesOf(group.filter((one) => definesKinds(one, objects)));
+    const waiting: Stage[] = addresses.length > 0 ? [{ type: 'judge', addresses, withResources: true }] : [];
+    return [{ type: 'apply', objects: group }, ...waiting];
+  });
 }
 
 /** As in Helm, by weight and then by name, and each Job ends before the next hook begins. */
@@ -110,8 +121,9 @@ export function deployStages(
   const [pre, main, post] = [inPhase('pre'), inPhase('main'), inPhase('post')];
   const workloads = addressesOf(main.filter(({ file }) => isWorkloadType(file.object)));
   const finals = main.flatMap(({ final }) => final ?? []);
+  const judgeAll: Stage = { type: 'judge', addresses: addressesOf(main), withResources: true };
   // The pods have had time to break since they were judged.
-  const lastLook: Stage[] = post.length + options.checks.length > 0 ? [{ type: 'judge', addresses: workloads }] : [];
+  const lastLook: Stage[] = post.length + options.checks.length > 0 ? [judgeAll] : [];
   return [
     // A deploy that was killed may have left some.
     { type: 'remove-canaries' },
@@ -122,7 +134,7 @@ export function deployStages(
       main.filter((one) => !isNeededByHooks(one, pre)),
       options,
     ),
-    { type: 'judge', addresses: addressesOf(main) },
+    { ...judgeAll },
     { type: 'await-deletion' },
     ...hookStages(post),
     { type: 'check', addresses: workloads, isFinal: true, round: 1 },

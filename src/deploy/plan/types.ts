@@ -12,6 +12,7 @@ import type {
 } from '../../release/journal/format.js';
 import type { Release } from '../../release/release.js';
 import type { RolloutMemory } from '../../verdict/judge.js';
+import type { FormerEndpoints, ResourceMemory } from '../../verdict/resources/types.js';
 import type { Workload } from '../../verdict/types.js';
 import type { Step } from '../canary/parse-steps.js';
 import type { Check } from '../checks/check.js';
@@ -67,6 +68,8 @@ export interface PendingApply {
 export interface PlannedObject extends PendingApply {
   file: FileObject;
   phases: Phase[];
+  /** For a Service that was there. */
+  endpointsBefore?: FormerEndpoints | undefined;
   /** Where `desired` holds back a part of the files that a restore could not undo: all of them, for the very end. */
   final?: Required<PendingApply>;
 }
@@ -112,7 +115,13 @@ export type Stage =
   | { type: 'delete'; purpose: 'prune' | 'canary' | 'restore'; addresses: readonly Address[] }
   | { type: 'await-deletion'; addresses?: readonly Address[] }
   | { type: 'await-scale-down'; address: Address }
-  | { type: 'judge'; addresses: readonly Address[]; holdUntil?: number; memory?: ReadonlyMap<string, RolloutMemory> }
+  | {
+      type: 'judge';
+      addresses: readonly Address[];
+      holdUntil?: number;
+      memory?: ReadonlyMap<string, ResourceMemory>;
+      withResources?: boolean;
+    }
   | { type: 'check'; addresses: readonly Address[]; isFinal: boolean; round: number }
   | { type: 'canary-step'; index: number; stepped: readonly PlannedObject[]; alongside: readonly Address[] }
   | { type: 'hold'; index: number; addresses: readonly Address[] }
@@ -145,6 +154,8 @@ export interface Plan {
   objects: readonly PlannedObject[];
   /** What the files have dropped, and no other release holds. */
   dropped: readonly LiveObject[];
+  /** The hooks in the files that this operation does not run. */
+  skippedHooks?: readonly Address[];
   stages: readonly Stage[];
   warnings: readonly string[];
 }

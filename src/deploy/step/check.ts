@@ -48,7 +48,7 @@ export function nextInCheck(stage: StageOf<'check'>, state: State): Decision {
   const targets = asked.map((workload) => ({ workload, standsFor: ownerOfCanary(workload) }));
   if (!seen.tracks) return { progress, action: { type: 'judge', targets, options: { watch: false, quiet: true } } };
   const excuses = seen.tracks
-    .map(({ report }) => report)
+    .flatMap(({ report }) => report ?? [])
     .filter(({ outcome }) => outcome === 'superseded' || outcome === 'unknown');
   if (excuses.length > 0) return stop({ ...state, progress: withVerdicts(progress, excuses) });
   if (failure.podsChanged && stage.round < MOST_ROUNDS) {

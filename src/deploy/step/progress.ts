@@ -4,7 +4,7 @@ import { keyOf } from '../../kube/identity.js';
 import type { Address } from '../../kube/resources.js';
 import { snapshotOf } from '../../release/content.js';
 import type { JournalEntry } from '../../release/journal/format.js';
-import type { Verdict } from '../../verdict/types.js';
+import type { AnyVerdict, Verdict } from '../../verdict/types.js';
 import type { Refusal } from '../apply/refusal.js';
 import type { Stage } from '../plan/types.js';
 import type { Problem, Progress, RestoreProgress, StoredProgress, Write, WriteResult } from './types.js';
@@ -25,7 +25,7 @@ export function startProgress(
       ...stored,
     },
     ...{ stages, deadline, attempts: new Map(), known: new Map(), changedAt: undefined },
-    ...{ deleting: [], pruned: new Set(), verdicts: new Map(), restarts: new Map() },
+    ...{ deleting: [], pruned: new Set(), verdicts: new Map(), restarts: new Map(), crashes: new Map() },
   };
 }
 
@@ -48,8 +48,13 @@ export function withSent(progress: Progress, entries: readonly JournalEntry[]): 
   return withStored(progress, { entries: [...progress.stored.entries, ...added], unsent });
 }
 
-export function verdictKey({ kind, namespace, name }: Pick<Verdict, 'kind' | 'namespace' | 'name'>): string {
-  return `${kind}/${namespace}/${name}`;
+export function verdictKey({
+  apiVersion = '',
+  kind,
+  namespace,
+  name,
+}: Pick<AnyVerdict, 'apiVersion' | 'kind' | 'namespace' | 'name'>): string {
+  return `${apiVersion}/${kind}/${namespace}/${name}`;
 }
 
 export function withVerdicts(progress: Progress, verdicts: readonly Verdict[]): Progress {

@@ -1,6 +1,6 @@
 import { formatTimestamp } from '../../base/duration.js';
 import { keyOf } from '../../kube/identity.js';
-import type { JournalEntry } from '../../release/journal/format.js';
+import type { JournalBody } from '../../release/journal/format.js';
 import { isUnfinished } from '../../release/journal/journal.js';
 import type { DeployPlan, PlanInputs } from '../plan/types.js';
 import type { UndoTarget } from '../plan/undo-target.js';
@@ -34,13 +34,18 @@ export function startDeploy(
 /** The progress before an undo's first action, which has no way forward. */
 export function startUndo(
   { undone, redone }: UndoTarget,
-  entries: readonly JournalEntry[],
+  { entries, inventory }: JournalBody,
   deadline: number,
 ): Progress {
   const [first] = [...redone, ...undone];
   // What an earlier restore has noted holds only for the same way back.
   const isRetry = redone.length === 0 && undone.every(({ state, exposedPods }) => state === 'restoring' && exposedPods);
-  const stored = { entries, created: first?.created ?? '', exposedPods: isRetry ? first?.exposedPods : undefined };
+  const stored = {
+    entries,
+    inventory,
+    created: first?.created ?? '',
+    exposedPods: isRetry ? first?.exposedPods : undefined,
+  };
   const progress = startProgress([{ type: 'begin-restore' }, { type: 'close' }], deadline, stored);
   return beginRestore(
     { ...progress, result: { outcome: 'complete' } },

@@ -5,10 +5,12 @@ import type { KubeObject, Unstructured } from '../../kube/objects.js';
 import type { Address, Collection } from '../../kube/resources.js';
 import type { InventoryItem, JournalEntry, RestorePoint } from '../../release/journal/format.js';
 import type { ObjectHistory } from '../../release/journal/object-history.js';
-import type { FollowOptions } from '../../rollout/follow/follow.js';
-import type { RolloutTarget, RolloutTracker } from '../../rollout/follow/tracker.js';
+import type { FollowOptions, FollowTarget } from '../../rollout/follow/follower.js';
+import type { ResourceTracker } from '../../rollout/follow/resource-tracker.js';
+import type { RolloutTracker } from '../../rollout/follow/tracker.js';
 import type { ProgressEvent } from '../../rollout/run.js';
-import type { Limits, Observation, Outcome, Verdict, Workload } from '../../verdict/types.js';
+import type { CrashMemory } from '../../verdict/pods/restarts.js';
+import type { AnyVerdict, Limits, Observation, Outcome, Workload } from '../../verdict/types.js';
 import type { Refusal } from '../apply/refusal.js';
 import type { Check } from '../checks/check.js';
 import type { FailedCheck } from '../checks/run.js';
@@ -59,7 +61,7 @@ export type Action =
   | { type: 'list'; collections: readonly Collection[] }
   | { type: 'read-revisions'; workloads: readonly Workload[]; pods: boolean }
   | { type: 'dry-run'; objects: readonly { desired: DesiredState; live: Unstructured | undefined }[] }
-  | { type: 'judge'; targets: readonly RolloutTarget[]; options: FollowOptions }
+  | { type: 'judge'; targets: readonly FollowTarget[]; options: FollowOptions }
   | { type: 'check'; checks: readonly { check: Check; workloads: readonly Workload[] }[] }
   | { type: 'await'; condition: Condition }
   | { type: 'sleep'; milliseconds: number }
@@ -82,7 +84,12 @@ export interface ReadResults {
   isNamespaceDeleted?: boolean;
 }
 
-export type TrackedRollout = Pick<RolloutTracker, 'target' | 'report' | 'assessment' | 'observation' | 'stuck'>;
+export type TrackedRollout =
+  | Pick<RolloutTracker, 'target' | 'report' | 'memory' | 'assessment' | 'observation' | 'stuck'>
+  | (Pick<ResourceTracker, 'target' | 'report' | 'memory' | 'stuck'> & {
+      assessment?: undefined;
+      observation?: undefined;
+    });
 
 interface Seen extends ReadResults {
   /** On the API server's clock. */
@@ -117,7 +124,7 @@ export interface RestoreProgress {
   /** The keys of the objects that were refused, kept or left to someone else. */
   notBack: ReadonlySet<string>;
   problems: readonly Problem[];
-  verdicts: readonly Verdict[];
+  verdicts: readonly AnyVerdict[];
   /** Set once the configuration is back. */
   podsAtRestore?: PodsAtRestore;
 }
@@ -160,9 +167,11 @@ export interface Progress {
   deleting: readonly Address[];
   /** The keys of the dropped objects that are gone. */
   pruned: ReadonlySet<string>;
-  verdicts: ReadonlyMap<string, Verdict>;
+  verdicts: ReadonlyMap<string, AnyVerdict>;
   /** By a pod's UID, its restarts when it was last judged. A pod can crash and be back before a hold first looks. */
   restarts: ReadonlyMap<string | undefined, number>;
+  /** By an object's key, what was seen of its pods' crashes. A later look must not take them for healthy. */
+  crashes: ReadonlyMap<string, CrashMemory | undefined>;
   /** How the way forward has ended. */
   result?: { outcome: Outcome; reason?: Failure | undefined };
   restore?: RestoreProgress;

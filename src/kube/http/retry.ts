@@ -1,7 +1,8 @@
 import { ApiError, hasCode, UnreachableError } from '../errors.js';
 
-// Server-side apply reports an object that does not fit its schema as an internal error.
-const BAD_OBJECT = /^failed to (create typed patch object|create manager for existing fields|convert|merge|prune)/;
+// An object that does not fit its schema, or is too large for etcd, is reported as an internal error.
+const BAD_OBJECT =
+  /^failed to (create typed (patch|live) object|create manager for existing fields|convert|merge|prune)|request is too large|message larger than max/;
 
 export function isBadObject(error: ApiError): boolean {
   return error.code === 500 && BAD_OBJECT.test(error.message);

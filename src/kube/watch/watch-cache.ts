@@ -1,7 +1,9 @@
 import { withChildSignal } from '../../base/abort.js';
 import type { Client } from '../client.js';
+import type { ApiError } from '../errors.js';
 import { hasCode } from '../errors.js';
 import { isRetriable } from '../http/retry.js';
+import { groupKind } from '../identity.js';
 import type { KubeObject } from '../objects.js';
 import type { Collection } from '../resources.js';
 import { Informer } from './informer.js';
@@ -15,21 +17,22 @@ export interface Source<T> extends Collection {
   keysOf(object: T): string[];
   /** Default: `always`. */
   need?: WatchRequirement;
+  /** Keeps it apart from another copy of the same collection. */
+  purpose?: string;
+  /** With this it is done without where it is forbidden or not served. Gives a key that then counts as changed. */
+  onRefused?(error: ApiError): string;
 }
 
 interface Entry {
   informer: Pick<Informer<KubeObject>, 'list' | 'watch'>;
   need: WatchRequirement;
+  onRefused: Source<KubeObject>['onRefused'];
   isListed: boolean;
   watch?: AbortController | undefined;
 }
 
 /** How long a collection that may be done without can hold up the others. Its watch goes on trying. */
 const OPTIONAL_LIST_TIMEOUT = 1000;
-
-function isDispensable({ need }: Entry, error: unknown): boolean {
-  return hasCode(error, 403) ? need !== 'always' : need === 'if-served' && isRetriable(error);
-}
 
 /** Copies of some collections under one index. It tells which keys have changed, so that only those are looked at again. */
 export class WatchCache {
@@ -43,14 +46,20 @@ export class WatchCache {
 
   /** Adds a collection, unless it is there. It is read by the next `load`. */
   add<T extends KubeObject>(source: Source<T>): void {
-    const id = [source.resource.kind, source.namespace, source.labelSelector, source.fieldSelector].join('\n');
+    const id = [
+      source.purpose,
+      groupKind(source.resource),
+      source.namespace,
+      source.labelSelector,
+      source.fieldSelector,
+    ].join('\n');
     if (this.#entries.has(id)) return;
     const onChange = (before: T | undefined, after: T | undefined) => {
       if (before) for (const key of source.keysOf(before)) this.#touch(key).delete(before);
       if (after) for (const key of source.keysOf(after)) this.#touch(key).add(after);
     };
     const informer = new Informer(source, { trim: source.trim, onChange });
-    this.#entries.set(id, { informer, need: source.need ?? 'always', isListed: false });
+    this.#entries.set(id, { informer, need: source.need ?? 'always', onRefused: source.onRefused, isListed: false });
   }
 
   get<T extends KubeObject>(key: string): T[] {
@@ -68,7 +77,7 @@ export class WatchCache {
       const read = async (entry: Entry) => {
         const haste = entry.need === 'if-served' && { giveUpAt: client.clock.monotonic() + OPTIONAL_LIST_TIMEOUT };
         await entry.informer.list(client.with({ signal: lists.signal, ...haste })).catch((error: unknown) => {
-          if (!isDispensable(entry, error)) throw error;
+          if (!this.#isDispensable(entry, error)) throw error;
         });
         entry.isListed = true;
       };
@@ -118,11 +127,19 @@ export class WatchCache {
   #watch(entry: Entry): AbortController {
     const watch = new AbortController();
     entry.informer.watch(this.client.with({ signal: watch.signal })).catch((error: unknown) => {
-      if (watch.signal.aborted || isDispensable(entry, error)) return;
+      if (watch.signal.aborted || this.#isDispensable(entry, error)) return;
       this.#failure = { error };
       this.#wake?.();
     });
     return watch;
+  }
+
+  #isDispensable({ need, onRefused }: Entry, error: unknown): boolean {
+    if (onRefused && hasCode(error, 403, 404, 405)) {
+      this.#touch(onRefused(error));
+      return true;
+    }
+    return hasCode(error, 403) ? need !== 'always' : need === 'if-served' && isRetriable(error);
   }
 
   #touch(key: string): Set<KubeObject> {

@@ -1,23 +1,34 @@
 import type { ControllerRevision, ReplicaSet } from 'kubernetes-types/apps/v1.js';
-import type { Event, Node, Pod } from 'kubernetes-types/core/v1.js';
+import type { Event, Node, Pod, Service } from 'kubernetes-types/core/v1.js';
 import { groupBy } from '../../base/collections.js';
+import { withValue } from '../../base/json.js';
 import type { Client } from '../../kube/client.js';
-import type { KubeObject } from '../../kube/objects.js';
+import type { ApiError } from '../../kube/errors.js';
+import { groupKind } from '../../kube/identity.js';
+import type { KubeObject, Unstructured } from '../../kube/objects.js';
 import { type Collection, KNOWN } from '../../kube/resources.js';
 import { coveringSelector } from '../../kube/selectors.js';
+import type { Source } from '../../kube/watch/watch-cache.js';
 import { WatchCache, type WatchRequirement } from '../../kube/watch/watch-cache.js';
+import { textAt } from '../../verdict/health/conditions.js';
 import { controllerOf, labelOf } from '../../verdict/ownership.js';
 import { nodeNameOf } from '../../verdict/pods/pod.js';
+import { treatmentOf } from '../../verdict/resources/kinds.js';
+import { selectorOf } from '../../verdict/resources/service.js';
 import { isOnRevision, REVISION_ANNOTATION, TEMPLATE_HASH } from '../../verdict/revisions.js';
 import type { Observation } from '../../verdict/types.js';
 import type { WorkloadOrJob } from '../workloads.js';
 import { addressOf } from '../workloads.js';
-import { trimEvent, trimManagedFields, trimNode, trimPod, trimTemplates } from './trim.js';
+import type { ResourceTarget } from './resource-target.js';
+import { trimEndpoint, trimEvent, trimManagedFields, trimMetadata, trimNode, trimPod, trimTemplates } from './trim.js';
 
 export type Scope = Omit<Collection, 'resource'>;
 
 /** Past this many namespaces, one list for the cluster is cheaper than one for each. */
 const MOST_NAMESPACES = 8;
+
+/** Up to this many objects of a kind are each watched by name, since their neighbours may be many and large, as CRDs are. */
+const MOST_BY_NAME = 2;
 
 const KEY = {
   self: (kind: string | undefined, uid: string | undefined) => `${kind}:${uid}`,
@@ -26,7 +37,12 @@ const KEY = {
   about: (uid: string | undefined) => `Event about ${uid}`,
   node: (name: string | undefined) => `Node ${name}`,
   allPods: 'Pod',
+  resource: (uid: string | undefined) => `resource ${uid}`,
+  labelled: (namespace: string | undefined, label: readonly string[] = []) =>
+    `Pod in ${namespace} with ${label.join('=')}`,
 };
+
+const sourceKey = ({ resource, namespace }: Collection) => `${groupKind(resource)} in ${namespace}`;
 
 function keysOf(object: KubeObject): string[] {
   return [KEY.self(object.kind, object.metadata?.uid), KEY.ownedBy(object.kind ?? '', controllerOf(object)?.uid)];
@@ -44,6 +60,7 @@ function keysOfPod(pod: Pod): string[] {
 /** Fills a watch cache with what some workloads need, one list for each kind and namespace, and finds each one's objects in it. */
 export class Observer {
   readonly cache: WatchCache;
+  readonly #refusals = new Map<string, { collection: Collection; error: ApiError }>();
 
   constructor(client: Client) {
     this.cache = new WatchCache(client);
@@ -81,6 +98,68 @@ export class Observer {
       );
     }
     return this;
+  }
+
+  /** Only the kinds that are among them, and the pods that their Services select. */
+  includeResources(targets: readonly ResourceTarget[]): this {
+    const watched = targets.filter(({ context }) => !context.skipReason);
+    for (const group of groupBy(watched, ({ address }) => sourceKey(address)).values()) {
+      const uids = new Set(group.map(({ object }) => object.metadata.uid));
+      const trim = (object: KubeObject) =>
+        uids.has(object.metadata?.uid) ? trimManagedFields(object) : { metadata: trimMetadata(object.metadata) };
+      for (const { address } of group.length > MOST_BY_NAME ? group.slice(0, 1) : group) {
+        const { resource, namespace, name } = address;
+        const fieldSelector =
+          group.length > MOST_BY_NAME ? undefined : `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}`;
+        this.#addOptional({
+          resource,
+          namespace,
+          fieldSelector,
+          trim,
+          keysOf: ({ metadata }) => [KEY.resource(metadata?.uid)],
+        });
+      }
+    }
+    const services = watched.filter(({ object }) => treatmentOf(object) === 'service' && selectorOf(object as Service));
+    for (const [namespace, group] of groupBy(services, ({ address }) => address.namespace)) {
+      const selectors = group.map(({ object }) => ({ matchLabels: selectorOf(object as Service) }));
+      const keysOf = ({ metadata }: Pod) =>
+        Object.entries(metadata?.labels ?? {}).map((label) => KEY.labelled(namespace, label));
+      this.#addOptional({
+        resource: KNOWN.Pod,
+        namespace,
+        labelSelector: coveringSelector(selectors),
+        trim: trimEndpoint,
+        keysOf,
+        purpose: 'endpoints',
+      });
+    }
+    return this;
+  }
+
+  #addOptional<T extends KubeObject>(source: Source<T>): void {
+    const onRefused = (error: ApiError) => {
+      this.#refusals.set(sourceKey(source), { collection: source, error });
+      return sourceKey(source);
+    };
+    this.cache.add({ purpose: 'resources', ...source, onRefused });
+  }
+
+  observeResource({ address, object: first }: ResourceTarget, keys: Set<string>) {
+    const [object] = this.#get<Unstructured>(KEY.resource(first.metadata.uid), keys);
+    // The pods are watched by the selector that was deployed. Someone may have changed it since.
+    const selector = treatmentOf(first) === 'service' ? selectorOf(first as Service) : undefined;
+    const sources = [address, ...(selector ? [{ resource: KNOWN.Pod, namespace: address.namespace }] : [])].map(
+      sourceKey,
+    );
+    for (const source of sources) keys.add(source);
+    return {
+      object: object && selector ? withValue(object, ['spec', 'selector'], selector) : object,
+      refusal: sources.map((source) => this.#refusals.get(source)).find(Boolean),
+      pods: selector ? this.#get<Pod>(KEY.labelled(address.namespace, Object.entries(selector)[0]), keys) : [],
+      events: this.#get<Event>(KEY.about(first.metadata.uid), keys),
+      nodes: this.#get<Node>(KEY.node(textAt(object, 'spec', 'nodeName')), keys),
+    };
   }
 
   includePods(scope: Scope): void {

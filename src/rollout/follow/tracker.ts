@@ -1,17 +1,20 @@
-import type { Pod } from 'kubernetes-types/core/v1.js';
+import type { Pod, PodSpec } from 'kubernetes-types/core/v1.js';
 import { SECOND } from '../../base/duration.js';
 import { assessJob } from '../../verdict/job.js';
 import type { RolloutMemory } from '../../verdict/judge.js';
 import { type Assessment, assess, DELETED } from '../../verdict/judge.js';
-import { containersOf } from '../../verdict/pods/pod.js';
+import { containersOf, isReady } from '../../verdict/pods/pod.js';
+import type { ReleaseState } from '../../verdict/resources/types.js';
 import { hasObservedGeneration, sameTemplate } from '../../verdict/revisions.js';
 import { JudgementTime } from '../../verdict/time.js';
-import type { Limits, Observation, Verdict } from '../../verdict/types.js';
+import type { AnyVerdict, Limits, Observation, Verdict } from '../../verdict/types.js';
 import { verdictOn } from '../server-errors.js';
 import type { WorkloadOrJob } from '../workloads.js';
 import type { Observer } from './observer.js';
 import type { AbandonedRevisions } from './stuck-pods.js';
 import { stuckPods } from './stuck-pods.js';
+import type { Round, Track } from './track.js';
+import { hasPodsThatCrashed } from './track.js';
 
 export interface RolloutTarget {
   /** The workload with the UID and template under judgement. */
@@ -26,6 +29,10 @@ export interface RolloutTarget {
   memory?: RolloutMemory | undefined;
   /** Makes one crash fatal. By a pod's UID, the restarts that it had beforehand. */
   restartsBefore?: ReadonlyMap<string | undefined, number> | undefined;
+  /** For a Job whose file does not suspend it. */
+  isMeantToRun?: boolean | undefined;
+  /** To report it among the resources, with this API version. */
+  apiVersion?: string | undefined;
   /** For a canary: the name of the Deployment that it is reported as. */
   standsFor?: string | undefined;
 }
@@ -44,15 +51,12 @@ export function restartsOf(pod: Pod): number {
 }
 
 /** One workload on its way to a verdict. */
-export class RolloutTracker {
+export class RolloutTracker implements Track {
   verdict: Verdict;
   assessment: Assessment | undefined;
   observation: Observation | undefined;
-  /** Pods that must be deleted before the verdict can mean anything. */
   stuck: Pod[] = [];
-  /** The controller has seen the spec, and no pod may yet prove stuck. */
   isUnderWay = false;
-  /** A verdict that later changes cannot take back, confirmed by a fresh read. */
   isFinal = false;
   readonly #restarts: Map<string | undefined, number> | undefined;
   #keys = new Set<string>();
@@ -63,9 +67,9 @@ export class RolloutTracker {
     this.#restarts = target.restartsBefore && new Map(target.restartsBefore);
   }
 
-  /** The verdict as the user is to see it. */
-  get report(): Verdict {
+  get report(): AnyVerdict {
     const { verdict, target } = this;
+    if (target.apiVersion) return { ...verdict, apiVersion: target.apiVersion };
     if (target.standsFor === undefined) return verdict;
     return { ...verdict, name: target.standsFor, revision: null, message: `canary: ${verdict.message}` };
   }
@@ -74,17 +78,38 @@ export class RolloutTracker {
     return this.isFinal ? Number.POSITIVE_INFINITY : this.#dueAt;
   }
 
-  /** The cache keys that its verdict depends on. */
   get keys(): ReadonlySet<string> {
     return this.#keys;
   }
 
-  get hasEnded(): boolean {
-    return ['failed', 'superseded', 'invalid'].includes(this.verdict.outcome);
+  get memory(): RolloutMemory | undefined {
+    return this.assessment?.memory;
   }
 
-  judge(observer: Observer, shared: Limits, now: number): void {
-    const { limits = shared, abandoned } = this.target;
+  get needs(): Track['needs'] {
+    return this.assessment?.needs;
+  }
+
+  get pods(): readonly Pod[] {
+    return this.assessment?.podClasses.pods ?? [];
+  }
+
+  get podSpec(): PodSpec | undefined {
+    return this.target.workload.spec?.template?.spec;
+  }
+
+  /** One whose own pods crash is getting nowhere, or two of them would excuse each other for ever. */
+  get share(): ReleaseState {
+    const isBusy = this.verdict.outcome === 'progressing';
+    const { active = [] } = this.assessment?.podClasses ?? {};
+    if (!isBusy || hasPodsThatCrashed(this.pods)) return { isBusy, isStarting: false };
+    const isJob = this.target.workload.kind === 'Job';
+    return { isBusy, isStarting: isJob || (this.verdict.pods.desired > 0 && !active.some(isReady)) };
+  }
+
+  judge(observer: Observer, { limits: shared, now, others }: Round): void {
+    const { abandoned, isMeantToRun } = this.target;
+    const limits = { ...(this.target.limits ?? shared), awaitsOthers: others.isStarting };
     const memory = this.assessment?.memory ?? this.target.memory;
     this.#keys = new Set();
     this.stuck = [];
@@ -93,7 +118,7 @@ export class RolloutTracker {
     if (!workload) {
       this.#onDeleted();
     } else if (workload.kind === 'Job') {
-      this.#accept(assessJob(observer.observe(workload, this.#keys), limits, now, memory));
+      this.#accept(assessJob({ ...observer.observe(workload, this.#keys), isMeantToRun }, limits, now, memory));
     } else if (isReplaced(this.target.workload, workload)) {
       this.verdict = {
         ...this.verdict,

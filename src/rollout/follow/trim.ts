@@ -8,18 +8,27 @@ import { LAST_APPLIED } from '../last-applied.js';
 
 type Templated = KubeObject & { spec?: { template?: PodTemplateSpec | undefined } };
 
-function trimMetadata(metadata: ObjectMeta = {}): ObjectMeta {
+export function trimMetadata(metadata: ObjectMeta = {}): ObjectMeta {
   const { name, namespace, uid, resourceVersion, creationTimestamp, deletionTimestamp } = metadata;
   return { name, namespace, uid, resourceVersion, creationTimestamp, deletionTimestamp };
 }
 
-function trimContainer({ name, image, restartPolicy, readinessProbe, startupProbe, resources }: Container): Container {
+function trimContainer({
+  name,
+  image,
+  restartPolicy,
+  readinessProbe,
+  livenessProbe,
+  startupProbe,
+  resources,
+}: Container): Container {
   const memory = resources?.limits?.memory;
   return {
     name,
     image,
     restartPolicy,
     readinessProbe,
+    livenessProbe,
     startupProbe,
     resources: memory ? { limits: { memory } } : undefined,
   };
@@ -46,6 +55,9 @@ export function trimPod({ kind, metadata, spec, status }: Pod): Pod {
       containers: spec?.containers.map(trimContainer) ?? [],
       initContainers: spec?.initContainers?.map(trimContainer),
       nodeName: spec?.nodeName,
+      restartPolicy: spec?.restartPolicy,
+      terminationGracePeriodSeconds: spec?.terminationGracePeriodSeconds,
+      volumes: spec?.volumes?.some((volume) => 'image' in volume) ? spec.volumes : undefined,
       readinessGates: spec?.readinessGates,
       affinity: spec?.nodeName ? undefined : spec?.affinity,
     },
@@ -57,6 +69,16 @@ export function trimPod({ kind, metadata, spec, status }: Pod): Pod {
       containerStatuses: status?.containerStatuses?.map(trimContainerStatus),
       initContainerStatuses: status?.initContainerStatuses?.map(trimContainerStatus),
     },
+  };
+}
+
+/** A pod as far as it makes an endpoint. */
+export function trimEndpoint(pod: Pod): Pod {
+  const withPorts = ({ name, ports, restartPolicy }: Container) => ({ name, ports, restartPolicy });
+  const { containers = [], initContainers } = pod.spec ?? {};
+  return {
+    ...trimPod(pod),
+    spec: { containers: containers.map(withPorts), initContainers: initContainers?.map(withPorts) },
   };
 }
 

@@ -6,8 +6,8 @@ import { WORKLOAD_KINDS } from '../workloads.js';
 
 type TargetKind = WorkloadKind | 'Release';
 
-export interface TargetWord {
-  kind: TargetKind;
+export interface TargetWord<Kind = TargetKind> {
+  kind: Kind;
   /** With none, every workload of the kind. */
   name?: string;
 }
@@ -20,9 +20,14 @@ const SPELLINGS: Readonly<Record<TargetKind, readonly string[]>> = {
   Release: ['release', 'releases'],
 };
 
-function parseKind(word: string): TargetKind {
-  const spelling = word.toLowerCase().replace(/(\.v1)?\.apps\.?$/, '');
-  const kind = [...WORKLOAD_KINDS, 'Release' as const].find((kind) => SPELLINGS[kind].includes(spelling));
+const spellingOf = (word: string) => word.toLowerCase().replace(/(\.v1)?\.apps\.?$/, '');
+
+export function findKind(word: string): TargetKind | undefined {
+  return [...WORKLOAD_KINDS, 'Release' as const].find((kind) => SPELLINGS[kind].includes(spellingOf(word)));
+}
+
+export function parseKind(word: string): TargetKind {
+  const [kind, spelling] = [findKind(word), spellingOf(word)];
   if (kind) return kind;
   const advice =
     didYouMean(spelling, Object.values(SPELLINGS).flat()) ||
@@ -36,13 +41,13 @@ function checkName(name: string, word: string): string {
 }
 
 /** Reads `KIND/NAME…`, or `KIND[,KIND…] [NAME…]`, as kubectl does. */
-export function parseTargets(words: readonly string[]): TargetWord[] {
+export function splitTargets(words: readonly string[]): TargetWord<string>[] {
   const [first, ...names] = words;
   if (first === undefined) return [];
   if (words.every((word) => word.includes('/'))) {
     return words.map((word) => {
       const slash = word.indexOf('/');
-      return { kind: parseKind(word.slice(0, slash)), name: checkName(word.slice(slash + 1), word) };
+      return { kind: word.slice(0, slash), name: checkName(word.slice(slash + 1), word) };
     });
   }
   if (words.some((word) => word.includes('/'))) {
@@ -50,7 +55,11 @@ export function parseTargets(words: readonly string[]): TargetWord[] {
       `"${words.join(' ')}" mixes two forms; write either KIND/NAME for each target, or KIND NAME…`,
     );
   }
-  const kinds = first.split(',').map(parseKind);
+  const kinds = first.split(',');
   if (names.length === 0) return kinds.map((kind) => ({ kind }));
   return kinds.flatMap((kind) => names.map((name) => ({ kind, name: checkName(name, name) })));
+}
+
+export function parseTargets(words: readonly string[]): TargetWord[] {
+  return splitTargets(words).map((word) => ({ ...word, kind: parseKind(word.kind) }));
 }

@@ -3,7 +3,9 @@ import { conditionOf, hasCondition, type PodContainer } from '../pods/pod.js';
 import { latest } from '../time.js';
 import { crashFinding } from './crash.js';
 import type { Finding, PodEvidence } from './finding.js';
+import { isAboutContainer } from './finding.js';
 import { imageFinding } from './image.js';
+import { livenessFinding } from './liveness.js';
 
 export const MISSING_CONFIG_HINT =
   'Create the ConfigMap or Secret, with that key, in the same namespace, or correct its name in the pod template.';
@@ -49,9 +51,8 @@ function probeFinding(
   if (runsOnce || status.ready || !status.state?.running || !probe) return undefined;
   const started = latest(status.state.running.startedAt);
   const report = events.findLast(
-    ({ message, involvedObject }) =>
-      message?.startsWith(starting ? 'Startup probe' : 'Readiness probe') &&
-      involvedObject.fieldPath?.endsWith(`{${status.name}}`),
+    (event) =>
+      event.message?.startsWith(starting ? 'Startup probe' : 'Readiness probe') && isAboutContainer(event, status.name),
   );
   // Most programs miss their first probe.
   const startDelay = ((probe.initialDelaySeconds ?? 0) + 2) * SECOND;
@@ -72,6 +73,7 @@ export function containerFinding(container: PodContainer, evidence: PodEvidence)
     imageFinding(container, since, evidence) ??
     creationFinding(container, since) ??
     crashFinding(container, evidence) ??
-    probeFinding(container, evidence);
+    probeFinding(container, evidence) ??
+    livenessFinding(container, evidence);
   return finding && { ...finding, container: container.status.name };
 }

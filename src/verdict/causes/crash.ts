@@ -1,13 +1,11 @@
-import type { ContainerStateTerminated } from 'kubernetes-types/core/v1.js';
+import type { ContainerStateTerminated, Pod } from 'kubernetes-types/core/v1.js';
 import { plural } from '../../base/wording.js';
-import { isReady, type PodContainer, stableSince } from '../pods/pod.js';
+import { containersOf, isReady, type PodContainer, stableSince } from '../pods/pod.js';
+import { hasCrashedTooOften, isDown, lastCrashOf, provingTime, RECENT_CRASH } from '../pods/restarts.js';
 import { latest } from '../time.js';
 import type { Cause } from '../types.js';
 import type { Finding, PodEvidence } from './finding.js';
-
-const WAITS_TO_RESTART = ['CrashLoopBackOff', 'RunContainerError', 'PostStartHookError', 'PreStartHookError'];
-// What the kubelet records for a container that it lost track of, as after a reboot.
-const NOT_ITS_FAULT = ['Unknown', 'ContainerStatusUnknown'];
+import { isAboutContainer } from './finding.js';
 
 type Explanation = Pick<Finding, 'code' | 'message' | 'hint'>;
 
@@ -15,10 +13,8 @@ function explain({ spec, status }: PodContainer, end: ContainerStateTerminated, 
   const deaths = status.restartCount + (status.state?.running ? 0 : 1);
   const times = deaths > 1 ? `, ${plural(deaths, 'time')}` : '';
   const lastEvent = (pattern: RegExp) =>
-    evidence.events.findLast(
-      ({ involvedObject, message = '' }) =>
-        involvedObject.fieldPath?.endsWith(`{${status.name}}`) && pattern.test(message),
-    )?.message;
+    evidence.events.findLast((event) => isAboutContainer(event, status.name) && pattern.test(event.message ?? ''))
+      ?.message;
 
   if (end.reason === 'OOMKilled') {
     const limit = spec?.resources?.limits?.memory;
@@ -61,18 +57,15 @@ function explain({ spec, status }: PodContainer, end: ContainerStateTerminated, 
 }
 
 export function crashFinding(container: PodContainer, evidence: PodEvidence): Finding | undefined {
-  const { pod, limits, moment } = evidence;
-  const { state, lastState, restartCount } = container.status;
-  const end = state?.terminated ?? lastState?.terminated;
-  if (!end || NOT_ITS_FAULT.includes(end.reason ?? '')) return undefined;
-  if (container.runsOnce && end.exitCode === 0) return undefined;
-
-  const isDown = Boolean(state?.terminated) || WAITS_TO_RESTART.includes(state?.waiting?.reason ?? '');
-  if (!isDown) {
+  const { pod, limits, crashes, moment } = evidence;
+  const { state } = container.status;
+  const end = lastCrashOf(pod, container);
+  if (!end) return undefined;
+  if (!isDown(container)) {
     if (!state?.running) return undefined;
     // An unready container that keeps running has another fault than its last crash.
     const hasRecovered = isReady(pod)
-      ? moment.reached(stableSince(pod) + limits.stableFor)
+      ? moment.reached(stableSince(pod) + provingTime(pod, limits))
       : container.status.ready || moment.reached(latest(state.running.startedAt) + limits.stableFor);
     if (hasRecovered) return undefined;
   }
@@ -82,8 +75,32 @@ export function crashFinding(container: PodContainer, evidence: PodEvidence): Fi
     ...explanation,
     exitCode: end.exitCode,
     logs: explanation.code !== 'StartFailed' && end.message ? end.message.trimEnd().split('\n') : [],
-    fails: { when: isDown && isRecent && restartCount >= limits.maxRestarts ? 'now' : 'never' },
+    fails: { when: isRecent && hasCrashedTooOften(pod, container, limits, crashes) ? 'now' : 'never' },
   };
+}
+
+/** For pods that are ready and have proven stable, but crashed not long ago. */
+export function recentRestarts(pods: readonly Pod[], now: number): Cause[] {
+  const restarted = pods.flatMap((pod) =>
+    containersOf(pod).flatMap((container) => {
+      const end = container.runsOnce ? undefined : lastCrashOf(pod, container);
+      return end && now - latest(end.finishedAt) < RECENT_CRASH ? [{ pod, status: container.status, end }] : [];
+    }),
+  );
+  const [worst] = restarted.toSorted((a, b) => b.status.restartCount - a.status.restartCount);
+  if (!worst) return [];
+  const { pod, status, end } = worst;
+  return [
+    {
+      code: end.reason === 'OOMKilled' ? 'OutOfMemory' : 'CrashLoop',
+      message: `runs now, but has restarted ${plural(status.restartCount, 'time')}, last after exit code ${end.exitCode} at ${end.finishedAt}`,
+      hint: `To see why: kubectl logs ${pod.metadata?.name} -c ${status.name} --previous -n ${pod.metadata?.namespace}`,
+      fatal: false,
+      pod: pod.metadata?.name ?? '',
+      count: new Set(restarted.map(({ pod }) => pod)).size,
+      container: status.name,
+    },
+  ];
 }
 
 export function isCrash({ code }: Pick<Cause, 'code'>): boolean {

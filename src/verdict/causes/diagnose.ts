@@ -1,6 +1,7 @@
 import type { Pod } from 'kubernetes-types/core/v1.js';
 import type { PodClasses } from '../pods/classify.js';
 import { isReady, isTerminating } from '../pods/pod.js';
+import type { CrashMemory } from '../pods/restarts.js';
 import type { JudgementTime } from '../time.js';
 import type { Cause, Identified, Limits, Observation } from '../types.js';
 import { withDeadlock } from './deadlock.js';
@@ -41,7 +42,7 @@ export function diagnose(
   podClasses: PodClasses,
   limits: Limits,
   moment: JudgementTime,
-  earlier: FirstSeenTimes | undefined,
+  { firstSeen: earlier, crashes }: { firstSeen?: FirstSeenTimes | undefined; crashes: CrashMemory },
   overdue = false,
 ): Diagnosis {
   const firstSeen = new Map<string, number>();
@@ -66,8 +67,8 @@ export function diagnose(
   const outdated = new Set(podClasses.outdated);
   const surplus = new Set(podClasses.surplus);
   for (const pod of [...podClasses.active, ...podClasses.terminating]) {
-    const events = isReady(pod) ? [] : eventsAbout(pod.metadata?.uid, observation.events);
-    const findings = podFindings({ pod, events, nodes: observation.nodes ?? [], limits, moment, overdue });
+    const events = eventsAbout(pod.metadata?.uid, observation.events);
+    const findings = podFindings({ pod, events, nodes: observation.nodes ?? [], limits, crashes, moment, overdue });
     const own = findings.map((finding) => decide(finding, pod));
     byPod.set(pod, own);
     for (const cause of own) {

@@ -1,5 +1,6 @@
 import type { Event, Node, Pod } from 'kubernetes-types/core/v1.js';
 import { compareText } from '../../base/wording.js';
+import type { CrashMemory } from '../pods/restarts.js';
 import { type JudgementTime, latest } from '../time.js';
 import type { Cause, Limits } from '../types.js';
 
@@ -21,6 +22,7 @@ export interface PodEvidence {
   events: readonly Event[];
   nodes: readonly Node[];
   limits: Limits;
+  crashes: CrashMemory;
   moment: JudgementTime;
   /** The progress deadline has passed, so what is usual while a pod starts is now the cause. */
   overdue: boolean;
@@ -34,4 +36,8 @@ export function eventsAbout(uid: string | undefined, events: readonly Event[] = 
   return events
     .filter((event) => uid !== undefined && event.involvedObject?.uid === uid)
     .sort((a, b) => lastSeen(a) - lastSeen(b) || compareText(a.metadata?.name, b.metadata?.name));
+}
+
+export function isAboutContainer({ involvedObject }: Event, container: string): boolean {
+  return involvedObject.fieldPath?.endsWith(`{${container}}`) ?? false;
 }

@@ -23,10 +23,12 @@ function outlivesItsReplicaSet(pod: Pod, { workload, replicaSets = [] }: Observa
 }
 
 /** The condition outlives the revision that earned it, and only its message tells which one that was. */
-function deadlineMissedAt({ status }: Deployment, replicaSet: string | undefined): number | undefined {
+function deadlineMissedAt({ metadata, status }: Deployment, replicaSet: string | undefined): number | undefined {
   const condition = status?.conditions?.find(
     ({ type, reason, message }) =>
-      type === 'Progressing' && reason === 'ProgressDeadlineExceeded' && message?.includes(`"${replicaSet}"`),
+      type === 'Progressing' &&
+      reason === 'ProgressDeadlineExceeded' &&
+      message?.includes(`"${replicaSet ?? metadata?.name}"`),
   );
   return condition && (latest(condition.lastUpdateTime) || Number.POSITIVE_INFINITY);
 }

@@ -6,8 +6,9 @@ import { deploymentRollout } from '../kinds/deployment.js';
 import { replicaSetRollout } from '../kinds/replicaset.js';
 import type { Rollout } from '../kinds/rollout.js';
 import { statefulSetRollout } from '../kinds/statefulset.js';
+import { latest } from '../time.js';
 import type { Observation } from '../types.js';
-import { isActive, isReady, isTerminating } from './pod.js';
+import { isActive, isFinished, isReady, isTerminating } from './pod.js';
 
 /** A workload's pods, sorted by the part that they play in its rollout. */
 export interface PodClasses extends Rollout {
@@ -51,13 +52,23 @@ export function classifyPods(observation: Observation): PodClasses {
   return countPods(rolloutOf(observation), (observation.workload.spec?.minReadySeconds ?? 0) * SECOND);
 }
 
+/** It had ended and been deleted well before this rollout, and only a finalizer keeps it. */
+function isLeftover(pod: Pod, updated: readonly Pod[]): boolean {
+  const longAfter = latest(pod.metadata?.deletionTimestamp) + 60 * SECOND;
+  return (
+    isFinished(pod) &&
+    updated.length > 0 &&
+    updated.every(({ metadata }) => latest(metadata?.creationTimestamp) > longAfter)
+  );
+}
+
 export function countPods(rollout: Rollout, minReady = 0): PodClasses {
   const pods = rollout.pods.toSorted((a, b) => compareText(a.metadata?.name, b.metadata?.name));
   const active = pods.filter(isActive);
   const outdated = active.filter((pod) => !rollout.isUpdated(pod) && !rollout.isHeldBack?.(pod));
-  const terminating = pods.filter(isTerminating);
   const full = rollout.isFull?.(active) ?? active.length === rollout.desired;
   const updated = active.filter(rollout.isUpdated);
+  const terminating = pods.filter((pod) => isTerminating(pod) && !isLeftover(pod, updated));
   // Among interchangeable pods, the controller removes the unready ones first.
   const hasEnough = updated.filter(isReady).length >= rollout.desired;
   const isWanted = rollout.isWanted ?? ((pod: Pod) => !hasEnough || isReady(pod));

@@ -43,7 +43,9 @@ test('a bad Upgrade is refused with the reason', async ({ upgrades }) => {
   }
 });
 
-test('what green is to be cannot be changed, added to or taken from, but the desired state can', async ({ upgrades }) => {
+test('what green is to be cannot be changed, added to or taken from, but the desired state can', async ({
+  upgrades,
+}) => {
   await upgrades.create('cache', SPEC);
   for (const change of [
     { driver: 'valkey' },
