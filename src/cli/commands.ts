@@ -13,7 +13,7 @@ export const COMMANDS: readonly Command[] = [
     completes: { kinds: EVERY_KIND },
     summary: 'Wait for rollouts, and say why if they fail',
     description:
-      'Watches each target until its pods have stayed ready, it has failed, or it needs a person to act. With no target, it watches the whole namespace and lists the workloads in trouble first.',
+      'Watches each target until its pods have stayed ready, it has failed, or it needs a person to act. A target can also be a release, or an object of any other kind, such as certificate/web. With no target, it watches the whole namespace and lists the workloads in trouble first.',
     examples: [
       ['Wait for a rollout, and learn why if it fails', 'status deployment/web --timeout 5m'],
       ['See what is wrong anywhere, right now', 'status -A --watch=false'],

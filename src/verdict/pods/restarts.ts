@@ -39,7 +39,7 @@ export function lastCrashOf(pod: Pod, { spec, status, runsOnce }: PodContainer):
   return isDone ? undefined : end;
 }
 
-export function crashCountOf(pod: Pod, container: PodContainer): number {
+function crashCountOf(pod: Pod, container: PodContainer): number {
   return lastCrashOf(pod, container) ? container.status.restartCount + Number(isDown(container)) : 0;
 }
 

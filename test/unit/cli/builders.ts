@@ -27,6 +27,7 @@ export const report = (outcome: string, fields = {}) => ({
   outcome,
   message: 'the end',
   workloads: [],
+  resources: [],
   warnings: [],
   ...fields,
 });

@@ -38,7 +38,7 @@ describe.each(KINDS)('a %s', (kind) => {
     expect(verdictOn(scene(kind, [{ ready: true, container: crashed(2) }]))).toBe('failed CrashLoop');
     const restarted = (seconds: number) => ({ ...crashed(40), state: { running: { startedAt: ago(seconds) } } });
     expect(verdictOn(scene(kind, [{ ready: true, container: restarted(3) }]))).toBe('progressing CrashLoop');
-    expect(verdictOn(scene(kind, [{ ready: true, container: restarted(11) }]))).toBe('complete');
+    expect(verdictOn(scene(kind, [{ ready: true, container: restarted(11) }]))).toBe('complete CrashLoop');
   });
 
   test('that wants no pods is complete, and a broken pod that it is about to lose does not fail it', () => {
