@@ -35,7 +35,8 @@ export function widgetsIn(cluster: Cluster) {
         status: { observedGeneration: metadata.generation, ...status },
       });
     },
-    remove: () => cluster.kubectl(['delete', 'crd', definition.metadata.name, '--wait=false', '--ignore-not-found']),
+    remove: () =>
+      cluster.request('DELETE', `/apis/apiextensions.k8s.io/v1/customresourcedefinitions/${definition.metadata.name}`),
   };
 }
 

@@ -83,7 +83,7 @@ test('a custom resource is waited for, restored when it stalls, and judged by it
   const user = await userWith(cluster, files, 'ci', [...documentedRules('deploy'), writer]);
   const { warnings } = await rollwright.ends(
     'complete',
-    deploy(files.manifest(idleDeployment('web'), widget(5))),
+    deploy(files.manifest(idleDeployment('other'), widget(5))),
     user,
   );
   expect(warnings.join()).toContain(`widget/one: not judged, since this user may not list and watch widgets.${group}`);
@@ -127,7 +127,7 @@ test('what cannot be waited for gets a warning, and a bare Pod that fails ends t
 
 test('an app may crash until its database is up', async ({ files, rollwright }) => {
   const app = running(
-    'wget -q -T 1 -O - http://db/ || exit 1; trap exit TERM; httpd -p 8080 -h /data; sleep 3600 & wait',
+    'timeout 2 wget -qO- http://db/ || exit 1; trap exit TERM; httpd -p 8080 -h /data; sleep 3600 & wait',
   );
   const objects = [
     service('db'),
