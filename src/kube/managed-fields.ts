@@ -1,4 +1,5 @@
 import type { ManagedFieldsEntry } from 'kubernetes-types/meta/v1.js';
+import type { Unstructured } from './objects.js';
 
 /**
  * A set of fields, as `managedFields` holds it. `f:NAME` is a field, `k:JSON` a list item by its keys and `v:JSON` an
@@ -85,4 +86,11 @@ export function sameManager(a: ManagedFieldsEntry, b: ManagedFieldsEntry): boole
 export function storable(entries: readonly ManagedFieldsEntry[]): ManagedFieldsEntry[] {
   const owning = entries.filter((entry) => !isLeaf(fieldsOf(entry)));
   return owning.length > 0 ? owning : [{}];
+}
+
+/** Whether a field comes from someone's files, and not from a controller or a webhook. */
+export function isAppliedField({ metadata }: Unstructured, path: readonly string[]): boolean {
+  return (
+    metadata.managedFields?.some((entry) => entry.operation === 'Apply' && fieldSetAt(fieldsOf(entry), path)) ?? false
+  );
 }

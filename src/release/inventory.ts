@@ -1,6 +1,7 @@
 import { allDone } from '../base/all-done.js';
 import { hasCode, InvalidError } from '../kube/errors.js';
 import { identityOf } from '../kube/identity.js';
+import { isAppliedField } from '../kube/managed-fields.js';
 import type { Unstructured } from '../kube/objects.js';
 import type { Address } from '../kube/resources.js';
 import { follow } from '../rollout/follow/follow.js';
@@ -100,6 +101,7 @@ export async function judgeRelease(run: Run, journal: Journal, watch: boolean | 
     targetsFor(address, object, { role: 'listed', workloads }, (workload) => ({
       workload,
       apiVersion: isJobType(object) ? object.apiVersion : undefined,
+      isMeantToRun: !isAppliedField(object, ['f:spec', 'f:suspend']),
     })),
   );
   return worstVerdictsFirst([...unread, ...(await follow(run, targets, { watch, isRelease: true }))]);

@@ -103,8 +103,8 @@ export function assessJob(
   const isPending = active.every(({ status }) => status?.phase === 'Pending');
   const isAtWork = active.flatMap(containersOf).some(({ status }) => status.state?.running);
   // With no pod and no cause, it is in the back-off between two tries.
-  const cannotStart = isPending && (causes.length > 0 || isSuspended || (active.length > 0 && !isAtWork));
-  const holdup = isSuspended ? 'something in the cluster keeps it suspended' : describeBlocker(podClasses, causes);
+  const cannotStart = isPending && !isSuspended && (causes.length > 0 || (active.length > 0 && !isAtWork));
+  const holdup = describeBlocker(podClasses, causes);
   const missed =
     cannotStart && deadlineCause(workload, { since: waitingSince, deadline: undefined, holdup }, limits, moment);
   if (missed) return conclude('failed', [...causes, missed]);

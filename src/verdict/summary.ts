@@ -42,7 +42,7 @@ export function summarize(workloads: AnyVerdict[]): { outcome: Outcome; message:
   return said(
     proper.length > 0
       ? `all ${proper.length} workloads are complete`
-      : `none of ${workloads.length} objects has failed`,
+      : `${workloads.length} objects are complete or have only a warning`,
   );
 }
 

@@ -79,7 +79,12 @@ function targetsAfterRestore(stage: StageOf<'judge-restored'>, state: State): Fo
       progress.restore?.histories.has(keyOf(address)) &&
       treatmentOf(address.resource) !== 'service' &&
       (!was || health(was).state === 'ready');
-    const context = { role: mustBeReady ? 'changed' : 'unchanged' } as const;
+    // The answer to the restore's write still has the status that the failed spec got.
+    const failed = progress.restore?.histories.get(keyOf(address))?.entries.at(-1)?.after;
+    const status = progress.known.get(keyOf(address))?.status;
+    const context = mustBeReady
+      ? { role: 'changed' as const, before: failed ? { ...failed, status } : undefined }
+      : { role: 'unchanged' as const };
     return object ? targetsFor(address, object, context, (workload) => ({ workload })) : [];
   });
   return [...restored, ...others].map((target) => ({ ...target, limits }));

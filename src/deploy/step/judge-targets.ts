@@ -80,11 +80,11 @@ export function targetsOf(
     countFrom: progress.changedAt,
     openedAt: Date.parse(progress.stored.created) || undefined,
   };
-  // A Job that has succeeded may have deleted itself since.
+  const wasComplete = (address: Address, apiVersion?: string) =>
+    progress.verdicts.get(verdictKey({ ...identityOf(address), apiVersion }))?.outcome === 'complete';
+  // A Job that has succeeded may have deleted itself since. A hook may be running for the second time.
   const isDone = (address: Address) =>
-    isJobType(address.resource) &&
-    progress.verdicts.get(verdictKey(identityOf(address)))?.outcome === 'complete' &&
-    addresses.length > 1;
+    isJobType(address.resource) && wasComplete(address) && !planned.get(keyOf(address))?.file.timing.isHook;
   return addresses.flatMap((address) => {
     const key = keyOf(address);
     const object = progress.known.get(key);
@@ -94,6 +94,7 @@ export function targetsOf(
     const context = {
       role,
       before: preview?.live,
+      wasComplete: wasComplete(address, address.resource.apiVersion),
       endpointsBefore,
       workloads,
       pruned,

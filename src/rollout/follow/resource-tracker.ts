@@ -110,7 +110,8 @@ export class ResourceTracker implements Track {
 
   /** Much that runs to an end deletes itself afterwards. */
   #whenDeleted(): ResourceAssessment {
-    if (this.#assessment?.outcome === 'complete' || this.target.context.role === 'unchanged')
+    const { role, wasComplete } = this.target.context;
+    if (this.#assessment?.outcome === 'complete' || wasComplete || role === 'unchanged')
       return warnsAs('unknown', 'it was deleted meanwhile');
     return { outcome: 'failed', message: DELETED_OBJECT.message, causes: [DELETED_OBJECT] };
   }

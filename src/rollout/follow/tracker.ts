@@ -3,6 +3,7 @@ import { SECOND } from '../../base/duration.js';
 import { assessJob } from '../../verdict/job.js';
 import type { RolloutMemory } from '../../verdict/judge.js';
 import { type Assessment, assess, DELETED } from '../../verdict/judge.js';
+import { PROGRESS_DEADLINE } from '../../verdict/limits.js';
 import { containersOf, isReady } from '../../verdict/pods/pod.js';
 import type { ReleaseState } from '../../verdict/resources/types.js';
 import { hasObservedGeneration, sameTemplate } from '../../verdict/revisions.js';
@@ -61,6 +62,9 @@ export class RolloutTracker implements Track {
   readonly #restarts: Map<string | undefined, number> | undefined;
   #keys = new Set<string>();
   #dueAt = Number.NEGATIVE_INFINITY;
+  /** A Job may run for ever, and may itself be waiting for those that wait for it. So they wait for one deadline. */
+  #awaitedUntil: number | undefined;
+  #isAwaited = true;
 
   constructor(readonly target: RolloutTarget) {
     this.verdict = verdictOn(target.workload, 'progressing', 'not judged yet');
@@ -102,9 +106,10 @@ export class RolloutTracker implements Track {
   get share(): ReleaseState {
     const isBusy = this.verdict.outcome === 'progressing';
     const { active = [] } = this.assessment?.podClasses ?? {};
+    if (this.target.workload.kind === 'Job')
+      return { isBusy: isBusy && this.#isAwaited, isStarting: isBusy && this.#isAwaited };
     if (!isBusy || hasPodsThatCrashed(this.pods)) return { isBusy, isStarting: false };
-    const isJob = this.target.workload.kind === 'Job';
-    return { isBusy, isStarting: isJob || (this.verdict.pods.desired > 0 && !active.some(isReady)) };
+    return { isBusy, isStarting: this.verdict.pods.desired > 0 && !active.some(isReady) };
   }
 
   judge(observer: Observer, { limits: shared, now, others }: Round): void {
@@ -119,6 +124,9 @@ export class RolloutTracker implements Track {
       this.#onDeleted();
     } else if (workload.kind === 'Job') {
       this.#accept(assessJob({ ...observer.observe(workload, this.#keys), isMeantToRun }, limits, now, memory));
+      this.#awaitedUntil ??= now + (limits.progressDeadline ?? PROGRESS_DEADLINE);
+      this.#isAwaited = now < this.#awaitedUntil;
+      if (this.#isAwaited) this.#dueAt = Math.min(this.#dueAt, this.#awaitedUntil);
     } else if (isReplaced(this.target.workload, workload)) {
       this.verdict = {
         ...this.verdict,

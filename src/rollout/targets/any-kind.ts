@@ -12,7 +12,7 @@ import { asWorkloadOrJob } from '../workloads.js';
 import type { Selection } from './find.js';
 import { rethrowBadSelector, scopeText } from './find.js';
 import type { TargetWord } from './parse.js';
-import { findKind, parseKind } from './parse.js';
+import { findKind, kindAdvice } from './parse.js';
 
 async function objectsOf(
   client: Client,
@@ -45,7 +45,8 @@ export async function findAnyKind(
   const discovery = new Discovery(client);
   const resolve = async (word: string): Promise<Resource> => {
     const found = findKind(word) ? undefined : await discovery.findByName(word);
-    const kind = found ? undefined : parseKind(word);
+    const kind = found ? undefined : findKind(word);
+    if (!found && !kind) throw new InvalidError(`the cluster has no kind "${word}"${kindAdvice(word)}`);
     if (kind === 'Release') throw new InvalidError('a release must be the only target');
     return found ?? KNOWN[kind ?? 'Deployment'];
   };

@@ -26,12 +26,15 @@ export function findKind(word: string): TargetKind | undefined {
   return [...WORKLOAD_KINDS, 'Release' as const].find((kind) => SPELLINGS[kind].includes(spellingOf(word)));
 }
 
+export function kindAdvice(word: string): string {
+  return didYouMean(spellingOf(word), Object.values(SPELLINGS).flat());
+}
+
 export function parseKind(word: string): TargetKind {
-  const [kind, spelling] = [findKind(word), spellingOf(word)];
+  const kind = findKind(word);
   if (kind) return kind;
   const advice =
-    didYouMean(spelling, Object.values(SPELLINGS).flat()) ||
-    '; name a deployment, statefulset, daemonset, replicaset or release, as in deployment/web';
+    kindAdvice(word) || '; name a deployment, statefulset, daemonset, replicaset or release, as in deployment/web';
   throw new InvalidError(`"${word}" is not a kind that rolls out${advice}`);
 }
 

@@ -6,6 +6,7 @@ import { ARGO } from './kinds/argo.js';
 import { CERT_MANAGER } from './kinds/cert-manager.js';
 import { CLOUDNATIVE_PG } from './kinds/cloudnative-pg.js';
 import { CROSSPLANE } from './kinds/crossplane.js';
+import { ELASTIC } from './kinds/elastic.js';
 import { EXTERNAL_SECRETS } from './kinds/external-secrets.js';
 import { FLUX } from './kinds/flux.js';
 import { GATEWAY_API } from './kinds/gateway-api.js';
@@ -23,6 +24,7 @@ const RULES = new Map(
     ...CERT_MANAGER,
     ...CLOUDNATIVE_PG,
     ...CROSSPLANE,
+    ...ELASTIC,
     ...EXTERNAL_SECRETS,
     ...FLUX,
     ...GATEWAY_API,

@@ -69,11 +69,11 @@ export function assessByHealth(input: ResourceInput): ResourceAssessment {
 
   const milestones = milestonesOf(input, found);
   // It may be failing for want of something that the release is still starting.
-  const isExcused = release.isStarting && input.memory.troubleSince !== undefined;
+  const isExcused = (release.isStarting || input.memory.wasExcused) && input.memory.troubleSince !== undefined;
   const firstSeen = input.memory.milestones ? moment.now : Math.max(changedAt(input), found.since || moment.now);
   const troubleSince =
     state === 'failed' ? (isExcused ? moment.now : (input.memory.troubleSince ?? firstSeen)) : undefined;
-  const memory = { milestones, troubleSince };
+  const memory = { milestones, troubleSince, wasExcused: release.isStarting };
   const isFatal =
     troubleSince !== undefined &&
     ((found.isStalled === true && !mayBeOutdated(input)) || moment.reached(troubleSince + limits.grace));

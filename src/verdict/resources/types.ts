@@ -36,6 +36,8 @@ export interface ResourceContext extends WaitRules {
   /** The release's workloads, and those that are about to be pruned. */
   workloads?: readonly Workload[] | undefined;
   pruned?: readonly Workload[] | undefined;
+  /** This command has found it complete already. */
+  wasComplete?: boolean;
   /** Why there is no use in waiting for it. */
   skipReason?: string | undefined;
 }
@@ -51,6 +53,8 @@ export interface ReleaseState {
 export interface ResourceMemory extends RolloutMemory {
   /** Since when it has been in its present trouble. */
   troubleSince?: number | undefined;
+  /** The rest of the release was still starting when it was last judged. */
+  wasExcused?: boolean;
   /** The phases and true conditions that it has shown, and when it last showed a new one. */
   milestones?: { seen: ReadonlySet<string>; at: number };
 }
