@@ -16,12 +16,13 @@ export interface Timed {
   stdout: string;
 }
 
-/** Both programs, started as a shell would start them. Each insists on its exit code. */
+/** The programs, started as a shell would start them. Each insists on its exit code. */
 export interface Contestants {
   rollwright(words: string, code?: number): Promise<Timed>;
   /** rollwright as it was last released. */
   released(words: string): Promise<Timed>;
   kubectl(words: string, code?: number): Promise<Timed>;
+  helm(words: string): Promise<Timed>;
   /** rollwright, with the probe loaded. */
   probed(words: string): Promise<Timed & Usage>;
 }
@@ -64,13 +65,17 @@ export async function prepareContestants(stage: Stage): Promise<Contestants> {
     return { milliseconds: endedAt - began, endedAt, stdout, usage };
   }
 
-  const released = await buildRelease(folder);
+  let released: string | undefined;
   const kubectl = join(sandbox.bin, 'kubectl');
   await time(kubectl, `config set-context --current --namespace ${namespace}`, 0);
   return {
     rollwright: (words, code = 0) => time(packed, words, code),
-    released: (words) => time(released, words, 0),
+    async released(words) {
+      released ??= await buildRelease(folder);
+      return time(released, words, 0);
+    },
     kubectl: (words, code = 0) => time(kubectl, words, code),
+    helm: (words) => time(join(sandbox.bin, 'helm'), words, 0),
     async probed(words) {
       const { usage, ...timed } = await time(packed, words, 0, { NODE_OPTIONS: `--require ${JSON.stringify(probe)}` });
       return { ...timed, ...(JSON.parse(usage) as Usage) };

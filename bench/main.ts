@@ -1,13 +1,20 @@
 import { availableParallelism, cpus } from 'node:os';
 import { onStage } from '../demo/stage.js';
 import { measureCommands } from './commands.js';
+import { measureDeploy } from './deploy.js';
 import type { Figure } from './figure.js';
 import { measureFleet } from './fleet.js';
 import { measurePostgres } from './postgres.js';
 import { measureRedis } from './redis.js';
 
 // The fleet comes last, as the cluster is busy deleting it for minutes.
-const PARTS = { commands: measureCommands, postgres: measurePostgres, redis: measureRedis, fleet: measureFleet };
+const PARTS = {
+  commands: measureCommands,
+  deploy: measureDeploy,
+  postgres: measurePostgres,
+  redis: measureRedis,
+  fleet: measureFleet,
+};
 
 function report(...figures: Figure[]): void {
   for (const { work, measured, kubectl = '', target, holds } of figures) {

@@ -25,13 +25,17 @@ interface ReleaseSink {
   onRelease?: (release: Release) => void;
 }
 
+const LONGEST_CAUSE = 1000;
+
 function listOption<T>(option: string, list: readonly T[] | undefined): readonly T[] {
   if (list === undefined || Array.isArray(list)) return list ?? [];
   throw new TypeError(`${option} must be an array`);
 }
 
 function optionsOf(call: Call, options: DeployOptions): PlanOptions {
-  const { fieldManager = 'rollwright', prune = false, rollback = true } = options;
+  const { fieldManager = 'rollwright', prune = false, rollback = true, forceReplace, changeCause } = options;
+  if (changeCause !== undefined && (typeof changeCause !== 'string' || changeCause.length > LONGEST_CAUSE))
+    throw new InvalidError(`--change-cause takes a text of at most ${LONGEST_CAUSE} characters`);
   if (!/^[\x20-\x7e]{1,128}$/.test(fieldManager))
     throw new InvalidError('--field-manager takes 1 to 128 printable characters');
   const steps = parseSteps(listOption('steps', options.steps));
@@ -45,7 +49,7 @@ function optionsOf(call: Call, options: DeployOptions): PlanOptions {
     ...listOption('checkHttp', options.checkHttp).map((text) => httpCheck(text, timeLimit)),
     ...listOption('check', options.check).map((command) => commandCheck(command, timeLimit)),
   ];
-  return { fieldManager, prune, rollback, steps, hold: hold ?? 30 * SECOND, checks };
+  return { fieldManager, prune, rollback, steps, hold: hold ?? 30 * SECOND, checks, forceReplace, changeCause };
 }
 
 async function ship(
@@ -58,6 +62,7 @@ async function ship(
     options: optionsOf(call, options),
     release: options.release === undefined ? undefined : checkReleaseName(options.release),
     dryRun: checkDryRun(options.dryRun) !== undefined,
+    createsNamespace: options.createNamespace === true,
     manifests: await readManifests(options, interrupt),
     timeout: call.timeout,
     interrupt,

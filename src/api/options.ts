@@ -100,6 +100,12 @@ export interface DeployOptions extends WaitOptions, ManifestSources {
   rollback?: boolean | undefined;
   /** Delete the objects that the files no longer hold. */
   prune?: boolean | undefined;
+  /** Delete and make again an object whose immutable field changes, unless it holds data. */
+  forceReplace?: boolean | undefined;
+  /** Create the release's namespace if it is missing. */
+  createNamespace?: boolean | undefined;
+  /** Why this revision was made, for `history`. */
+  changeCause?: string | undefined;
   /** Default: `rollwright`. */
   fieldManager?: string | undefined;
   /** How many pods of each workload get the new revision at each stop: `[1, '50%']`. */

@@ -1,14 +1,15 @@
 import { enumerate, plural } from '../base/wording.js';
-import { InvalidError } from '../kube/errors.js';
-import { groupKind, keyOf, nameOf } from '../kube/identity.js';
+import { hasCode, InvalidError } from '../kube/errors.js';
+import { groupKind, keyOf, nameOf, sameAddress } from '../kube/identity.js';
 import { LeaseLostError } from '../kube/lease.js';
 import type { Address } from '../kube/resources.js';
+import { KNOWN } from '../kube/resources.js';
 import { refuseIfUpgrading } from '../locks/upgrade-lock.js';
 import type { Manifest } from '../manifests/objects.js';
 import { Journal } from '../release/journal/journal.js';
 import type { Release } from '../release/release.js';
 import type { Run } from '../rollout/run.js';
-import { warning } from '../rollout/run.js';
+import { note, warning } from '../rollout/run.js';
 import { rejectionCause, verdictOn } from '../rollout/server-errors.js';
 import { isWorkloadType } from '../rollout/workloads.js';
 import { overall } from '../verdict/outcome.js';
@@ -17,14 +18,15 @@ import type { AnyVerdict, Identified, Outcome, Verdict } from '../verdict/types.
 import { execute } from './execute/execute.js';
 import { DeployRecord } from './execute/store.js';
 import { resolveManifests } from './inputs/files.js';
+import { missingPermissions, needsOfFiles, needsOfRelease } from './inputs/permissions.js';
 import { makePlan, readInputs, readLive, redactFiles } from './inputs/read.js';
 import type { Locks } from './lock.js';
 import { LeaseBusyError, withLease } from './lock.js';
 import { chooseRelease } from './plan/choose-release.js';
-import { describePlan } from './plan/describe.js';
+import { countByKind, describePlan } from './plan/describe.js';
 import { lockTargets, refuseDoubtfulPrune } from './plan/plan.js';
 import { applyStages, pruneStages } from './plan/stages.js';
-import type { FileObject, Plan, PlanOptions } from './plan/types.js';
+import type { FileObject, LiveObjects, Plan, PlanOptions } from './plan/types.js';
 import type { Conclusion } from './step/outcome.js';
 import { outcomeOf } from './step/outcome.js';
 import { startProgress } from './step/progress.js';
@@ -37,6 +39,7 @@ export interface DeployRequest {
   release: string | undefined;
   options: PlanOptions;
   dryRun: boolean;
+  createsNamespace?: boolean;
   /** For the deploy, and once more for the restore. */
   timeout: number;
   /** Starts the restore. The run's own signal must not be this one. */
@@ -101,13 +104,17 @@ async function rehearse(deploy: Deploy): Promise<DeployResult> {
   const { interruptible, release } = deploy;
   const { inputs, plan } = await planUnlocked(deploy);
   const events = describePlan(plan, inputs.live);
+  if (countByKind(events)) interruptible.emit(note(`to apply: ${countByKind(events)}`));
   for (const event of events) interruptible.emit(event);
+  const missing = await missingPermissions(interruptible.client, needsOfRelease(release, deploy.files));
+  for (const message of missing) interruptible.emit(warning(message));
   const start = startProgress(plan.options.prune ? pruneStages(plan.dropped) : [], interruptible.deadline);
   const progress = await execute(interruptible, start, { plan: { ...plan, ...settingsOf(deploy) } });
   const verdicts = [...progress.verdicts.values()];
   if (progress.result) return unchanged(progress.result.outcome, summarize(verdicts).message, verdicts);
   const changes = events.filter(({ type }) => type === 'change').length + progress.pruned.size;
-  const message = `release/${release.name} passed the dry run, and would make ${plural(changes, 'change')}`;
+  const unchecked = plan.objects.filter(({ preview }) => !preview).length;
+  const message = `release/${release.name} passed the dry run, and would make ${plural(changes, 'change')}${unchecked > 0 ? `, of which ${unchecked} could not be checked` : ''}`;
   return { ...unchanged('complete', message), dropped: stillDropped(deploy, plan, progress) };
 }
 
@@ -155,19 +162,41 @@ async function createNamespace(deploy: Deploy, namespace: FileObject): Promise<V
   return [...progress.verdicts.values()];
 }
 
+/** For `--create-namespace`. It does not join the release. A user who may not read namespaces is taken to have one. */
+async function missingNamespace({ interruptible: { client }, request, release, files }: Deploy): Promise<FileObject[]> {
+  const address = { resource: KNOWN.Namespace, name: release.namespace };
+  if (!request.createsNamespace || files.some((file) => sameAddress(file.address, address))) return [];
+  if (await client.get(address).catch((error: unknown) => hasCode(error, 403) || Promise.reject(error))) return [];
+  const object = { apiVersion: 'v1', kind: 'Namespace', metadata: { name: address.name } };
+  return resolveManifests(client, [{ object, source: '--create-namespace', locate: () => '--create-namespace' }]);
+}
+
 async function deployFiles(run: Run, request: DeployRequest): Promise<DeployResult> {
   const interruptible = { ...run, client: run.client.with({ signal: request.interrupt }) };
   const { client } = interruptible;
   const files = await resolveManifests(client, request.manifests);
   redactFiles(client, files);
-  const live = await readLive(client, files);
-  const release = chooseRelease(files, live, request.release, client.namespace);
-  request.onTargets(release, files.map(({ object }) => object).filter(isWorkloadType));
-  const deploy = { run, interruptible, request, release, files };
+  let release: Release = { namespace: client.namespace, name: request.release ?? '' };
+  try {
+    const live = await readLive(client, files);
+    release = chooseRelease(files, live, request.release, client.namespace);
+    request.onTargets(release, files.map(({ object }) => object).filter(isWorkloadType));
+    return await deployRelease({ run, interruptible, request, release, files }, live);
+  } catch (error) {
+    // The server names only the first permission that is missing.
+    const needs = hasCode(error, 403) ? [...needsOfFiles(files), ...needsOfRelease(release, files)] : [];
+    for (const message of await missingPermissions(client, needs)) run.emit(warning(message));
+    throw error;
+  }
+}
+
+async function deployRelease(given: Deploy, live: LiveObjects): Promise<DeployResult> {
+  const { run, interruptible, request, release } = given;
+  const deploy = { ...given, files: [...(await missingNamespace(given)), ...given.files] };
   if (request.dryRun) return rehearse(deploy);
 
-  const underLease = () => withLease(interruptible, run, release, 'a deploy', (locks) => ship(deploy, locks));
-  const home = files.find(
+  const underLease = () => withLease(interruptible, run, release, 'a deploy', (locks) => ship(given, locks));
+  const home = deploy.files.find(
     ({ object, address }) => groupKind(object) === '/Namespace' && address.name === release.namespace,
   );
   if (!home || live.get(keyOf(home.address))) return underLease();

@@ -38,7 +38,9 @@ export async function withLease<T>(
     const isHeld = await withinDeadline(run, (client) => lease.acquire(client, onWait, onExpired)).catch(
       (error: unknown) => {
         throw hasCode(error, 404)
-          ? new InvalidError(`namespace ${release.namespace} does not exist; create it, or add it to the files`)
+          ? new InvalidError(
+              `namespace ${release.namespace} does not exist; create it, add it to the files, or pass --create-namespace`,
+            )
           : error;
       },
     );

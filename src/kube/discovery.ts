@@ -58,13 +58,17 @@ export class Discovery {
   async #read(apiVersion: string): Promise<Served[]> {
     try {
       const { resources = [] } = await this.client.request<APIResourceList>({ path: versionPath(apiVersion) });
-      return resources
-        .filter(({ name }) => !name.includes('/'))
-        .map(({ name, kind, namespaced, singularName, shortNames = [] }) => ({
-          resource: { apiVersion, kind, plural: name, namespaced },
-          hasStatus: resources.some((one) => one.name === `${name}/status`),
-          names: [name, kind.toLowerCase(), singularName, ...shortNames],
-        }));
+      return (
+        resources
+          .filter(({ name }) => !name.includes('/'))
+          // OpenShift lists a Template also as processedtemplates, which can only be created.
+          .toSorted((a, b) => Number(b.verbs?.includes('patch') ?? 0) - Number(a.verbs?.includes('patch') ?? 0))
+          .map(({ name, kind, namespaced, singularName, shortNames = [] }) => ({
+            resource: { apiVersion, kind, plural: name, namespaced },
+            hasStatus: resources.some((one) => one.name === `${name}/status`),
+            names: [name, kind.toLowerCase(), singularName, ...shortNames],
+          }))
+      );
     } catch (error) {
       if (hasCode(error, 404)) return [];
       throw error;

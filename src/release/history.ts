@@ -4,6 +4,7 @@ import { keyOf } from '../kube/identity.js';
 import type { RevisionRow } from '../rollout/history.js';
 import type { CommandResult, RevisionDiff, RevisionSpan } from '../rollout/reports.js';
 import type { Run } from '../rollout/run.js';
+import { isJobType } from '../rollout/workloads.js';
 import { openExisting } from './inventory.js';
 import type { JournalEntry, RestorePoint } from './journal/format.js';
 import { isUnfinished, type Journal } from './journal/journal.js';
@@ -30,7 +31,10 @@ async function diffOf(run: Run, journal: Journal, span: RevisionSpan): Promise<R
   const ends = new Map<string, Pick<JournalEntry, 'before' | 'after'>>();
   for (const { address, before, after, temporary, replaced } of entries) {
     if (!temporary)
-      ends.set(keyOf(address), { before: replaced ? null : (ends.get(keyOf(address)) ?? { before }).before, after });
+      ends.set(keyOf(address), {
+        before: replaced && isJobType(address.resource) ? null : (ends.get(keyOf(address)) ?? { before }).before,
+        after,
+      });
   }
   redactEntries(run.client.redactor, entries);
   const { objectDiff } = await import('./diff.js');
@@ -56,7 +60,7 @@ export async function releaseHistory(
         current: point === journal.current,
         created: point.created,
         images: point.images,
-        changeCause: null,
+        changeCause: point.changeCause ?? null,
         result: resultOf(point),
       }),
     );

@@ -1,23 +1,24 @@
 import type { Job } from 'kubernetes-types/batch/v1.js';
-import type { Pod } from 'kubernetes-types/core/v1.js';
+import type { Pod, Service } from 'kubernetes-types/core/v1.js';
 import { sameJson } from '../../base/equality.js';
 import { valueAt, withValue } from '../../base/json.js';
 import type { Client } from '../../kube/client.js';
 import { hasCode } from '../../kube/errors.js';
 import { backoff, isBadObject, isRejection } from '../../kube/http/retry.js';
-import { nameOf } from '../../kube/identity.js';
+import { groupKind, nameOf } from '../../kube/identity.js';
 import type { Unstructured } from '../../kube/objects.js';
 import { MOST_CONFLICTS, resourceVersionPrecondition } from '../../kube/patch-with-retry.js';
 import { KNOWN } from '../../kube/resources.js';
 import { coveringSelector } from '../../kube/selectors.js';
 import { patchBetween, userContentOf } from '../../release/content.js';
+import { isJobType } from '../../rollout/workloads.js';
 import { isControlledBy } from '../../verdict/ownership.js';
 import { containersOf } from '../../verdict/pods/pod.js';
 import { replacementRule } from '../plan/jobs.js';
 import type { DesiredState, Preview } from '../plan/types.js';
 import { isAboutImmutableField, Refusal, refusalOf } from './refusal.js';
 import { simulateApply } from './simulate.js';
-import { takeOver } from './takeover.js';
+import { hasOlderVersions, takeOver } from './takeover.js';
 
 export function withPreconditions(object: Unstructured, live: Unstructured | undefined): Unstructured {
   return {
@@ -26,30 +27,35 @@ export function withPreconditions(object: Unstructured, live: Unstructured | und
   };
 }
 
+export function withKeptFields(object: Unstructured, { keptFields }: DesiredState, live: Unstructured): Unstructured {
+  return keptFields.reduce((target, path) => {
+    const steps = path.map((step) => step.slice(2));
+    return withValue(target, steps, valueAt(live, ...steps));
+  }, object);
+}
+
 async function tryApply(
   client: Client,
   desired: DesiredState,
   live: Unstructured | undefined,
   fieldManager: string,
 ): Promise<Unstructured> {
-  const { address, object, keptFields } = desired;
+  const { address, object } = desired;
   const options = { fieldManager, dryRun: true };
-  const apply = client.patch<Unstructured>(address, { type: 'apply', body: withPreconditions(object, live) }, options);
-  const ownership = live && takeOver(live, object, fieldManager, keptFields);
-  if (!live || !ownership?.isPending) return apply;
+  const apply = () =>
+    client.patch<Unstructured>(address, { type: 'apply', body: withPreconditions(object, live) }, options);
+  const ownership = live && takeOver(live, desired, fieldManager);
+  if (!live || !ownership?.isPending) return apply();
+
   // Before the takeover the merge may be invalid, as with two kinds of one probe. Only faults of the file count here.
-  const merged = await apply.catch((error: unknown) => {
-    if (isRejection(error) && !isBadObject(error) && !hasCode(error, 400, 409)) return undefined;
-    throw error;
-  });
+  const merged = hasOlderVersions(live, object)
+    ? undefined
+    : await apply().catch((error: unknown) => {
+        if (isRejection(error) && !isBadObject(error) && !hasCode(error, 400, 409)) return undefined;
+        throw error;
+      });
   const base = withValue(merged ?? live, ['metadata', 'managedFields'], live.metadata.managedFields);
-  const kept = keptFields.reduce(
-    (target, path) => {
-      const steps = path.map((step) => step.slice(2));
-      return withValue(target, steps, valueAt(live, ...steps));
-    },
-    simulateApply(base, object, ownership),
-  );
+  const kept = withKeptFields(simulateApply(base, object, ownership), desired, live);
   const guard = resourceVersionPrecondition(live.metadata.resourceVersion);
   return client.patch<Unstructured>(address, { type: 'json', body: [...patchBetween(live, kept), guard] }, options);
 }
@@ -65,7 +71,16 @@ async function isIdle(client: Client, job: Unstructured): Promise<boolean> {
   return !containers.some(({ status }) => status.state?.running);
 }
 
-/** The name is taken until the old Job is deleted, so the new one is tried under another. */
+function withoutNodePorts(object: Unstructured): Unstructured {
+  if (groupKind(object) !== '/Service') return object;
+  return withValue(
+    object,
+    ['spec', 'ports'],
+    (object as Service).spec?.ports?.map((port) => ({ ...port, nodePort: undefined })),
+  );
+}
+
+/** The name is taken until the old object is deleted, so the new one is tried under another. */
 async function tryReplace(
   client: Client,
   desired: DesiredState,
@@ -73,9 +88,19 @@ async function tryReplace(
   fieldManager: string,
 ): Promise<Preview> {
   const name = `${desired.address.name.slice(0, 50)}-dry-run`;
-  const body = withValue(desired.object, ['metadata', 'name'], name);
-  await client.patch({ ...desired.address, name }, { type: 'apply', body }, { fieldManager, dryRun: true });
-  return { live, after: desired.object, action: 'replaced' };
+  const object = withKeptFields(desired.object, desired, live);
+  const body = withValue(withoutNodePorts(object), ['metadata', 'name'], name);
+  const tried = await client.patch<Unstructured>(
+    { ...desired.address, name },
+    { type: 'apply', body },
+    { fieldManager, dryRun: true },
+  );
+  // A Job's name goes into its labels, and a Service was not tried whole.
+  const after =
+    isJobType(object) || groupKind(object) === '/Service'
+      ? object
+      : withValue(tried, ['metadata', 'name'], desired.address.name);
+  return { live, after, action: 'replaced' };
 }
 
 async function tryOnce(

@@ -1,5 +1,6 @@
 import type { Json } from '../../base/json.js';
 import { isMap, valueAt } from '../../base/json.js';
+import { groupKind } from '../../kube/identity.js';
 import type { Unstructured } from '../../kube/objects.js';
 import { podSpecPath } from '../../rollout/pod-spec.js';
 import { asWorkload } from '../../rollout/workloads.js';
@@ -49,11 +50,25 @@ function displaced({ live, given, path }: Place, choices?: readonly string[]): s
     .map((field) => [...path, `f:${field}`]);
 }
 
+/** A port's key is its number, so one that is renumbered would be there twice under one name. A Service may have only one without. */
+function renumbered({ live, given, path }: Place, number: 'port' | 'containerPort'): string[][] {
+  if (!Array.isArray(live) || !Array.isArray(given)) return [];
+  const stepOf = (port: Json) =>
+    `k:${JSON.stringify({ [number]: valueAt(port, number), protocol: valueAt(port, 'protocol') ?? 'TCP' })}`;
+  const [steps, names] = [given.map(stepOf), given.map((port) => valueAt(port, 'name'))];
+  const clashes = (name: Json | undefined) =>
+    (name ? names.includes(name) : number === 'port') || (number === 'port' && names.includes(undefined));
+  return live
+    .filter((port) => !steps.includes(stepOf(port)) && clashes(valueAt(port, 'name')))
+    .map((port) => [...path, stepOf(port)]);
+}
+
 function inPod(pod: Place): string[][] {
   const containers = ['containers', 'initContainers'].flatMap((field) => namedItems(inside(pod, field)));
   const variables = containers.flatMap((container) => namedItems(inside(container, 'env')));
   return [
     ...containers.flatMap((container) => HANDLED.flatMap((path) => displaced(inside(container, ...path), HANDLERS))),
+    ...containers.flatMap((container) => renumbered(inside(container, 'ports'), 'containerPort')),
     ...variables.flatMap((variable) => [...displaced(variable), ...displaced(inside(variable, 'valueFrom'))]),
     ...namedItems(inside(pod, 'volumes')).flatMap((volume) => displaced(volume)),
   ];
@@ -71,6 +86,7 @@ function inStrategy(strategy: Place): string[][] {
  */
 export function exclusiveFields(live: Unstructured, object: Unstructured): string[][] {
   const root = { live: live as Json, given: object as Json, path: [] };
+  if (groupKind(object) === '/Service') return renumbered(inside(root, 'spec', 'ports'), 'port');
   const pod = podSpecPath(object);
   const strategy = asWorkload(object) && (object.kind === 'Deployment' ? 'strategy' : 'updateStrategy');
   return [...(pod ? inPod(inside(root, ...pod)) : []), ...(strategy ? inStrategy(inside(root, 'spec', strategy)) : [])];

@@ -12,6 +12,7 @@ import { isSecret, withoutValues } from '../../release/secrets.js';
 import { isJobType } from '../../rollout/workloads.js';
 import type { DesiredState } from '../plan/types.js';
 import { findInvalidValue } from './invalid-values.js';
+import { isReplaceable } from './replace.js';
 
 /** The API server will not take an object. The message has file, line and field. */
 export class Refusal extends Error {
@@ -82,9 +83,10 @@ function fixedField({ address, object }: DesiredState, live: Unstructured, error
     : isJobType(object)
       ? 'wait until the Job has finished, or delete it'
       : 'keep it as it is, or give the object a new name';
+  const flag = isReplaceable(object) && !isJobType(object) ? '. --force-replace deletes it and makes it again' : '';
   return {
     field: fields[0] ?? '',
-    problem: `${enumerate([...new Set(fields)])} cannot be changed in place; ${advice}`,
+    problem: `${enumerate([...new Set(fields)])} cannot be changed in place; ${advice}${flag}`,
   };
 }
 

@@ -18,6 +18,8 @@ import { isSecret } from '../../release/secrets.js';
 import { LAST_APPLIED, RESTARTED_AT } from '../../rollout/last-applied.js';
 import { podSpecPath } from '../../rollout/pod-spec.js';
 import { REVISIONS_ANNOTATION } from '../../rollout/revision-marks.js';
+import { isBuiltIn } from '../../verdict/resources/kinds.js';
+import type { DesiredState } from '../plan/types.js';
 import { exclusiveFields } from './exclusive-fields.js';
 
 const PREVIOUS_TOOLS = ['kubectl-client-side-apply', 'kubectl', 'helm'];
@@ -59,6 +61,13 @@ function accountAlias(object: Unstructured, mine: FieldSet, theirs: FieldSet): s
   return fieldSetAt(mine, name) && !fieldSetAt(theirs, name) ? [pathOf('serviceAccount')] : [];
 }
 
+/** An apply converts a custom resource to each version that its managers have used, and fails on a field that one lacks. */
+export function hasOlderVersions(live: Unstructured, object: Unstructured): boolean {
+  const own =
+    live.metadata.managedFields?.filter(({ operation, subresource }) => operation === 'Apply' && !subresource) ?? [];
+  return !isBuiltIn(object) && own.some(({ apiVersion }) => apiVersion !== object.apiVersion);
+}
+
 function setOf(path: readonly string[]): FieldSet {
   return path.reduceRight((child: FieldSet, step) => ({ [step]: child }), {});
 }
@@ -69,17 +78,20 @@ function setOf(path: readonly string[]): FieldSet {
  */
 export function takeOver(
   live: Unstructured,
-  object: Unstructured,
+  { object, keptFields, droppedFields = [] }: Pick<DesiredState, 'object' | 'keptFields' | 'droppedFields'>,
   manager: string,
-  keptFields: readonly string[][],
 ): Ownership {
-  const present = live.metadata.managedFields ?? [];
+  const isMigrating = hasOlderVersions(live, object);
+  const present = (live.metadata.managedFields ?? []).map((entry) =>
+    isMigrating ? { ...entry, apiVersion: object.apiVersion } : entry,
+  );
   const own = present.find((entry) => isApplier(entry, manager));
   const inherited = present.filter((entry) => isPreviousTool(entry, manager));
   const foreign = present.filter((entry) => entry !== own && !inherited.includes(entry));
   const held = [own, ...inherited].map((entry) => asStored(fieldsOf(entry), object)).reduce(union);
   const claimed = [
     ...exclusiveFields(live, object),
+    ...droppedFields,
     ...accountAlias(object, held, foreign.map(fieldsOf).reduce(union, {})),
   ];
   const all = claimed.map(setOf).reduce(union, held);
@@ -101,7 +113,8 @@ export function takeOver(
     entries: [applier, ...theirs],
     mine,
     theirs: theirs.map(fieldsOf).reduce(union, {}),
-    isPending: inherited.length + claimed.length > 0 || !isLeaf(fieldsUnder(all, ...markPaths, ...keptFields)),
+    isPending:
+      isMigrating || inherited.length + claimed.length > 0 || !isLeaf(fieldsUnder(all, ...markPaths, ...keptFields)),
   };
 }
 

@@ -13,6 +13,7 @@ import { awaitObject } from '../../kube/watch/await-object.js';
 import { hasVolumes } from '../../rollout/pod-spec.js';
 import { isJobType, isWorkloadType } from '../../rollout/workloads.js';
 import { hasObservedGeneration } from '../../verdict/revisions.js';
+import { canAdoptPods } from '../apply/replace.js';
 import { RETENTION } from '../plan/claims.js';
 
 const WRITER = { fieldManager: UPDATE_MANAGER };
@@ -73,4 +74,16 @@ export async function deleteObject(
     resourceVersion,
     propagationPolicy: ownsPods ? 'Foreground' : 'Background',
   });
+}
+
+/** Starts to delete an object that is about to be made again. */
+export async function deleteForSuccessor(
+  client: Client,
+  address: Address,
+  live: Unstructured,
+  successor: Unstructured,
+): Promise<boolean> {
+  if (!canAdoptPods(live, successor)) return deleteObject(client, address, live);
+  await detachClaims(client, address, live);
+  return client.delete(address, { uid: live.metadata.uid, propagationPolicy: 'Orphan' });
 }

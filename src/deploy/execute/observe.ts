@@ -1,5 +1,5 @@
 import { allDone } from '../../base/all-done.js';
-import { withEntries } from '../../base/collections.js';
+import { groupBy, withEntries } from '../../base/collections.js';
 import { withValue } from '../../base/json.js';
 import type { Client } from '../../kube/client.js';
 import type { ApiError } from '../../kube/errors.js';
@@ -40,6 +40,27 @@ function orForbidden(error: unknown): ApiError {
   throw error;
 }
 
+/** From this many objects of a kind in a namespace, one list is cheaper than a request for each. */
+const FEWEST_TO_LIST = 10;
+
+/** By name. None where the kind cannot be listed. */
+async function listAmong(client: Client, group: readonly Address[]): Promise<Map<string, Unstructured> | undefined> {
+  const [first] = group;
+  if (!first) return undefined;
+  const names = new Set(group.map(({ name }) => name));
+  const trim = (object: Unstructured) =>
+    names.has(object.metadata.name)
+      ? object
+      : { apiVersion: object.apiVersion, kind: object.kind, metadata: { name: object.metadata.name } };
+  try {
+    const { items } = await client.list({ resource: first.resource, namespace: first.namespace }, trim);
+    return new Map(items.map((object) => [object.metadata.name, object]));
+  } catch (error) {
+    if (hasCode(error, 403, 404, 405)) return undefined;
+    throw error;
+  }
+}
+
 export async function readObjects(
   client: Client,
   addresses: readonly Address[],
@@ -51,7 +72,14 @@ export async function readObjects(
       .catch((error: unknown) => (isOptional ? void orForbidden(error) : Promise.reject(error)));
     return [keyOf(address), found] as const;
   };
-  return new Map(await allDone(addresses.map(read)));
+  const readGroup = async (group: Address[]) => {
+    const listed = group.length >= FEWEST_TO_LIST ? await listAmong(client, group) : undefined;
+    return listed
+      ? group.map((address) => [keyOf(address), listed.get(address.name)] as const)
+      : allDone(group.map(read));
+  };
+  const groups = groupBy(addresses, (address) => `${address.resource.apiVersion}/${listKey(address)}`);
+  return new Map((await allDone([...groups.values()].map(readGroup))).flat());
 }
 
 export async function listCollections(

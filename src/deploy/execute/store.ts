@@ -40,21 +40,25 @@ export class DeployRecord {
 
   async store(stored: StoredProgress): Promise<void> {
     const { journal, plan, holder } = this;
-    const { previous, nextRevision } = this.inputs;
+    const { previous, nextRevision, files } = this.inputs;
     const { state, created, exposedPods } = stored;
     const { filesDigest } = plan;
-    const body = { entries: [...stored.entries, ...stored.unsent.values()], inventory: [...stored.inventory] };
+    const body = { entries: [...stored.entries, ...stored.unsent.values()], inventory: [...stored.inventory], files };
     this.#isBegun ||= body.entries.length > 0 || (!previous && state !== 'open');
     if (!this.#isBegun) {
-      const isSame = previous?.point.filesDigest === filesDigest && sameJson(previous.body.inventory, body.inventory);
+      const isSame =
+        previous?.point.filesDigest === filesDigest &&
+        previous.body.files &&
+        sameJson(previous.body.inventory, body.inventory);
       if (!previous || state === 'open' || state === 'restored' || isSame) return;
-      return journal.save({ ...previous.point, filesDigest }, { ...previous.body, inventory: body.inventory });
+      return journal.save({ ...previous.point, filesDigest }, { ...previous.body, inventory: body.inventory, files });
     }
     const fields = {
       revision: this.#resumed?.revision ?? nextRevision,
       base: this.#resumed ? this.#resumed.base : previous?.point.revision,
       failed: ['failed', 'restoring', 'restored'].includes(state),
       images: [...new Set(workloadsOf(plan.objects).flatMap(({ spec }) => imagesOf(spec?.template)))],
+      changeCause: plan.options.changeCause ?? this.#resumed?.changeCause,
       ...{ holder, state, created, operation: plan.operation, filesDigest, exposedPods },
     };
     await despiteRefusal(stored, journal.save(fields, body));

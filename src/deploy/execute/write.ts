@@ -1,21 +1,31 @@
 import type { JsonPatch, Patch, WriteOptions } from '../../kube/client.js';
-import { hasCode, UnreachableError } from '../../kube/errors.js';
+import { ApiError, hasCode, UnreachableError } from '../../kube/errors.js';
 import { backoff, isRejection } from '../../kube/http/retry.js';
 import { nameOf } from '../../kube/identity.js';
 import { UPDATE_MANAGER } from '../../kube/managed-fields.js';
 import type { Unstructured } from '../../kube/objects.js';
 import { MOST_CONFLICTS, resourceVersionPrecondition } from '../../kube/patch-with-retry.js';
+import type { Address } from '../../kube/resources.js';
 import type { Run } from '../../rollout/run.js';
-import { withPreconditions } from '../apply/dry-run.js';
+import { isJobType } from '../../rollout/workloads.js';
+import { withKeptFields, withPreconditions } from '../apply/dry-run.js';
 import { Refusal, refusalOf } from '../apply/refusal.js';
 import type { Write, WriteResult } from '../step/types.js';
 import { awaitCondition } from './await.js';
-import { deleteObject } from './delete.js';
+import { deleteForSuccessor, deleteObject } from './delete.js';
 
 type Apply = Extract<Write, { type: 'apply' }>;
 
 function guarded(patch: JsonPatch, { metadata }: Unstructured): Patch {
   return { type: 'json', body: [...patch, resourceVersionPrecondition(metadata.resourceVersion)] };
+}
+
+async function makeWay(run: Run, address: Address, live: Unstructured, successor: Unstructured): Promise<void> {
+  const isDeleted = await deleteForSuccessor(run.client, address, live, successor);
+  if (!isDeleted && !isJobType(live)) throw new ApiError(409, { message: `${nameOf(address)} has changed meanwhile` });
+  const [lingering] = await awaitCondition(run, { type: 'deleted', addresses: [address] });
+  if (lingering)
+    throw new Refusal(`the old ${nameOf(address)} is still being deleted, so the new one cannot start`, address);
 }
 
 async function apply(
@@ -37,17 +47,20 @@ async function apply(
       await client.patch<Unstructured>(address, guarded(preparation, live), { fieldManager: UPDATE_MANAGER }),
     );
   }
-  await deleteObject(client, address, live);
-  const [lingering] = await awaitCondition(run, { type: 'deleted', addresses: [address] });
-  if (lingering)
-    throw new Refusal(`the old ${nameOf(address)} is still being deleted, so the new one cannot start`, address);
-  return onto();
+  const successor = withKeptFields(desired.object, desired, live);
+  await makeWay(run, address, live, successor);
+  return client.patch<Unstructured>(
+    address,
+    { type: 'apply', body: withPreconditions(successor, undefined) },
+    { fieldManager },
+  );
 }
 
 async function send(run: Run, write: Write, { fieldManager, dryRun }: WriteOptions): Promise<WriteResult> {
   const { client } = run;
   const { address } = write;
   const options = { fieldManager: UPDATE_MANAGER, dryRun };
+  const collection = { resource: address.resource, namespace: address.namespace };
   switch (write.type) {
     case 'apply':
       return { status: 'done', object: await apply(run, write, fieldManager) };
@@ -57,14 +70,11 @@ async function send(run: Run, write: Write, { fieldManager, dryRun }: WriteOptio
         object: await client.patch<Unstructured>(address, guarded(write.patch, write.live), options),
       };
     case 'create':
-      return {
-        status: 'done',
-        object: await client.create(
-          { resource: address.resource, namespace: address.namespace },
-          write.object,
-          options,
-        ),
-      };
+      return { status: 'done', object: await client.create(collection, write.object, options) };
+    case 'replace':
+      if (dryRun) return { status: 'done', object: write.object };
+      await makeWay(run, address, write.live, write.object);
+      return { status: 'done', object: await client.create(collection, write.object, options) };
     case 'delete':
       return dryRun || (await deleteObject(client, address, write.live, write.isPinned))
         ? { status: 'done', object: undefined }

@@ -1,5 +1,6 @@
 import { allDone } from '../../base/all-done.js';
-import { valueAt, withValue } from '../../base/json.js';
+import { groupBy } from '../../base/collections.js';
+import { isPartOf, valueAt, withValue } from '../../base/json.js';
 import type { Client } from '../../kube/client.js';
 import { Discovery } from '../../kube/discovery.js';
 import { InvalidError } from '../../kube/errors.js';
@@ -10,8 +11,11 @@ import type { Manifest } from '../../manifests/read.js';
 import { isSecret, withDataOnly } from '../../release/secrets.js';
 import { namespaceFor } from '../../rollout/targets/find.js';
 import { waitRulesOf } from '../../rollout/wait-rules.js';
+import { isJobType } from '../../rollout/workloads.js';
+import type { Operation } from '../plan/hooks.js';
 import { asRunnableHook, type HookTiming, timingOf } from '../plan/hooks.js';
 import type { FileObject } from '../plan/types.js';
+import { normalized } from './normalize.js';
 
 function definitionOf(
   { apiVersion, kind }: Unstructured,
@@ -31,17 +35,18 @@ function resourceFrom(crd: Unstructured | undefined, { apiVersion, kind }: Unstr
   return { apiVersion, kind, plural, namespaced: valueAt(crd, 'spec', 'scope') !== 'Cluster' };
 }
 
-function refuseRepeats(files: readonly FileObject[]): void {
-  const first = new Map<string, FileObject>();
-  for (const file of files) {
-    const twin = first.get(keyOf(file.address));
-    if (twin) {
-      throw new InvalidError(
-        `${file.manifest.source}: ${nameOf(file.address)} is given twice, first at ${twin.manifest.source}; remove one`,
-      );
-    }
-    first.set(keyOf(file.address), file);
+/** A chart may give one object as a hook and again as a member, or as two hooks. It is then applied in the phases of both. */
+function mergeTwins(first: FileObject, second: FileObject): FileObject {
+  const [hook, kept] = first.timing.isHook ? [first, second] : [second, first];
+  const { metadata: _, ...content } = hook.object;
+  if (!hook.timing.isHook || isJobType(hook.object) || !isPartOf(content, kept.object)) {
+    throw new InvalidError(
+      `${second.manifest.source}: ${nameOf(second.address)} is given twice, first at ${first.manifest.source}; remove one`,
+    );
   }
+  const phases = (operation: Operation) => [...new Set([...hook.timing[operation], ...kept.timing[operation]])];
+  const weight = kept.timing.isHook ? Math.min(hook.timing.weight, kept.timing.weight) : hook.timing.weight;
+  return { ...kept, timing: { ...kept.timing, install: phases('install'), upgrade: phases('upgrade'), weight } };
 }
 
 /** Finds where each object belongs. Hooks that a deploy never runs, such as tests, are left out. */
@@ -53,7 +58,7 @@ export async function resolveManifests(client: Client, manifests: readonly Manif
 
   const place = async (manifest: Manifest, timing: HookTiming): Promise<FileObject> => {
     const given = isSecret(manifest.object) ? withDataOnly(manifest) : manifest.object;
-    const object = timing.isHook ? asRunnableHook(given) : given;
+    const { object, warnings } = normalized(timing.isHook ? asRunnableHook(given) : given);
     waitRulesOf(object, () => manifest.locate('metadata.annotations'));
     const definition = definitionOf(object, definitions);
     const served = await discovery.find(object.apiVersion, object.kind);
@@ -73,6 +78,7 @@ export async function resolveManifests(client: Client, manifests: readonly Manif
       timing,
       definedBy: definition?.metadata.name,
       isServed: served !== undefined,
+      warnings,
     };
   };
 
@@ -83,6 +89,5 @@ export async function resolveManifests(client: Client, manifests: readonly Manif
     }),
   );
   if (files.length === 0) throw new InvalidError('the files hold only hooks that a deploy does not run, such as tests');
-  refuseRepeats(files);
-  return files;
+  return [...groupBy(files, ({ address }) => keyOf(address)).values()].map((twins) => twins.reduce(mergeTwins));
 }

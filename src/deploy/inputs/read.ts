@@ -13,6 +13,7 @@ import { encodedValuesOf, redactEntries } from '../../release/secrets.js';
 import { configurationAddresses } from '../../rollout/pod-spec.js';
 import { templateOf } from '../../rollout/workloads.js';
 import { dryRun } from '../apply/dry-run.js';
+import { isSettled } from '../apply/three-way.js';
 import { listCollections, readObjects } from '../execute/observe.js';
 import { isScalable } from '../plan/autoscalers.js';
 import { podCollections } from '../plan/config-consumers.js';
@@ -30,6 +31,7 @@ import type {
   PlanOptions,
 } from '../plan/types.js';
 import { listed, listKey } from '../step/reads.js';
+import { readClaimGrowth } from './claim-growth.js';
 
 /** Has the values of the files' Secrets redacted, but not what is also a name or an image there. */
 export function redactFiles({ redactor }: Client, files: readonly FileObject[]): void {
@@ -109,7 +111,8 @@ export async function readInputs(
     readDropped(client, release, files, previous),
     readAutoscalers(client, live),
   ]);
-  return { release, options, files, live, previous, nextRevision, dropped, autoscalers, nonce: newNonce() };
+  const lastFiles = new Map(body?.files?.map(({ address, object }) => [keyOf(address), object]));
+  return { release, options, files, live, previous, lastFiles, nextRevision, dropped, autoscalers, nonce: newNonce() };
 }
 
 export function newNonce(): string {
@@ -120,8 +123,11 @@ export function newNonce(): string {
 export async function makePlan(client: Client, inputs: PlanInputs): Promise<DeployPlan> {
   const answerFor = async (file: FileObject, desired: DesiredState) => {
     if (!file.isServed) return undefined;
-    return dryRun(client, desired, inputs.live.get(keyOf(file.address)), inputs.options.fieldManager).catch(
-      (error: unknown) => (isFromOwnWebhook(error, inputs.files) ? error : Promise.reject(error)),
+    const live = inputs.live.get(keyOf(file.address));
+    if (live && isSettled(desired, live, inputs.options.fieldManager))
+      return { live, after: live, action: 'unchanged' } as const;
+    return dryRun(client, desired, live, inputs.options.fieldManager).catch((error: unknown) =>
+      isFromOwnWebhook(error, inputs.files) ? error : Promise.reject(error),
     );
   };
   let dryRuns: DryRuns = new Map();
@@ -134,5 +140,10 @@ export async function makePlan(client: Client, inputs: PlanInputs): Promise<Depl
   const changed = changedConfiguration(inputs, dryRuns).map(({ address }) => address);
   const collections = uniqueBy([...podCollections(changed), ...endpointCollections(inputs)], listKey);
   const pods = listed({ lists: await listCollections(client, collections) }, collections);
-  return planDeploy(inputs, dryRuns, pods instanceof Error ? undefined : (pods as Pod[]));
+  return planDeploy(
+    inputs,
+    dryRuns,
+    pods instanceof Error ? undefined : (pods as Pod[]),
+    await readClaimGrowth(client, dryRuns),
+  );
 }

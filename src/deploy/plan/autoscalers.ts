@@ -7,7 +7,7 @@ import type { PlanInputs } from './types.js';
 
 function targetOf(autoscaler: Unstructured): string {
   const target = valueAt(autoscaler, 'spec', 'scaleTargetRef');
-  return `${valueAt(target, 'kind')}/${autoscaler.metadata.namespace}/${valueAt(target, 'name')}`;
+  return `${valueAt(target, 'kind') ?? 'Deployment'}/${autoscaler.metadata.namespace}/${valueAt(target, 'name')}`;
 }
 
 function wasAutoscaled({ metadata }: Unstructured): boolean {
@@ -30,7 +30,9 @@ export function autoscalingOf({
   options,
 }: PlanInputs): (live: Unstructured | undefined) => boolean {
   const resource = KNOWN.HorizontalPodAutoscaler;
-  const inFiles = files.filter(({ object }) => groupKind(object) === groupKind(resource));
+  const inFiles = files.filter(({ object }) =>
+    [groupKind(resource), 'keda.sh/ScaledObject'].includes(groupKind(object)),
+  );
   const replaced = new Set([...(options.prune ? dropped : []), ...inFiles].map(({ address }) => keyOf(address)));
   const staying = [...autoscalers]
     .flatMap(([, listed = []]) => listed)

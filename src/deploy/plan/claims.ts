@@ -1,4 +1,6 @@
+import type { Json } from '../../base/json.js';
 import { valueAt, withValue } from '../../base/json.js';
+import { groupKind } from '../../kube/identity.js';
 import type { KubeObject, Unstructured } from '../../kube/objects.js';
 import type { JournalEntry } from '../../release/journal/format.js';
 import { hasVolumes } from '../../rollout/pod-spec.js';
@@ -20,7 +22,7 @@ export function ownsClaims(
   return claims.some((claim) => isOwnedBy(claim, owners));
 }
 
-function ordinalsOf(statefulSet: Unstructured): { first: number; end: number } {
+export function ordinalsOf(statefulSet: Unstructured): { first: number; end: number } {
   const first = Number(valueAt(statefulSet, 'spec', 'ordinals', 'start') ?? 0);
   return { first, end: first + Number(valueAt(statefulSet, 'spec', 'replicas')) };
 }
@@ -42,4 +44,26 @@ export function restoreDeletesClaims(entries: readonly JournalEntry[]): boolean 
 
 export function retainingClaims(statefulSet: Unstructured): Unstructured {
   return withValue(statefulSet, WHEN_SCALED, 'Retain');
+}
+
+export const CLAIM_SIZE = ['spec', 'resources', 'requests', 'storage'];
+
+function bytesIn(quantity: Json | undefined): number {
+  const [, number, prefix = '', binary] = /^(.*?)([kKMGTPE])?(i)?$/.exec(String(quantity)) ?? [];
+  return Number(number) * (binary ? 1024 : 1000) ** (prefix ? 'KMGTPE'.indexOf(prefix.toUpperCase()) + 1 : 0);
+}
+
+export function isLarger(quantity: Json | undefined, than: Json | undefined): boolean {
+  return bytesIn(quantity) > bytesIn(than);
+}
+
+const HOLDS_DATA = [
+  '/PersistentVolumeClaim',
+  '/PersistentVolume',
+  '/Namespace',
+  'apiextensions.k8s.io/CustomResourceDefinition',
+];
+
+export function holdsData(object: Unstructured): boolean {
+  return HOLDS_DATA.includes(groupKind(object));
 }

@@ -1,3 +1,4 @@
+import { sameJson } from '../../base/equality.js';
 import { valueAt, withValue } from '../../base/json.js';
 import type { Unstructured } from '../../kube/objects.js';
 import { RELEASE_ANNOTATION, releasesAfter, writeReleases } from '../../release/ownership.js';
@@ -5,9 +6,11 @@ import type { Release } from '../../release/release.js';
 import { LAST_APPLIED } from '../../rollout/last-applied.js';
 import { REVISIONS_ANNOTATION } from '../../rollout/revision-marks.js';
 import { asWorkload, isJobType } from '../../rollout/workloads.js';
+import { isReplaceable } from '../apply/replace.js';
 import { REPLICAS } from '../apply/takeover.js';
+import { droppedFields, withoutPlaceholders } from '../apply/three-way.js';
 import { ROLL_TOKEN } from './roll.js';
-import type { DesiredState, FileObject } from './types.js';
+import type { DesiredState, FileObject, PlanOptions } from './types.js';
 
 const TIME_TO_LIVE = ['spec', 'ttlSecondsAfterFinished'];
 /** A Job that deletes itself at once cannot be told from one that someone deleted. */
@@ -21,6 +24,12 @@ interface Context {
   /** Where the workload's pods must be replaced for their configuration. */
   rollToken?: string | undefined;
   isAutoscaled?: boolean;
+  /** The object as the last files gave it, and whether their deploy was complete. */
+  last: Unstructured | undefined;
+  wasComplete: boolean;
+  /** For a Job whose configuration changes. */
+  rerun: boolean;
+  options: Pick<PlanOptions, 'fieldManager' | 'forceReplace'>;
 }
 
 function annotated(object: Unstructured, name: string, text: string): Unstructured {
@@ -32,9 +41,10 @@ export function desiredStateOf(
   { address, object: given, manifest, timing }: FileObject,
   context: Context,
 ): DesiredState {
-  const { release, live, rollToken, isAutoscaled } = context;
+  const { release, live, rollToken, isAutoscaled, last, options } = context;
+  const filled = live ? withoutPlaceholders(last, given, live, options.fieldManager) : given;
   // The marks in a saved object are of another time, or another cluster.
-  let object = withValue(given, ['metadata', 'annotations', REVISIONS_ANNOTATION], undefined);
+  let object = withValue(filled, ['metadata', 'annotations', REVISIONS_ANNOTATION], undefined);
   object = annotated(object, RELEASE_ANNOTATION, writeReleases(releasesAfter(live, release)));
   // Kept current, so that a later `kubectl apply` still knows which fields to drop.
   const lastApplied = live?.metadata.annotations?.[LAST_APPLIED] && `${JSON.stringify(given)}\n`;
@@ -46,5 +56,13 @@ export function desiredStateOf(
   const timeToLive = isJobType(object) ? valueAt(object, ...TIME_TO_LIVE) : undefined;
   if (typeof timeToLive === 'number' && timeToLive >= 0)
     object = withValue(object, TIME_TO_LIVE, Math.max(timeToLive, SHORTEST_TIME_TO_LIVE));
-  return { address, object, manifest, keptFields: isAutoscaled ? [REPLICAS] : [], rerun: timing.isHook };
+  return {
+    ...{ address, object, manifest },
+    keptFields: isAutoscaled ? [REPLICAS] : [],
+    droppedFields: live ? droppedFields(last, given, live, options.fieldManager) : [],
+    rerun: timing.isHook || context.rerun,
+    // What others have filled in would be lost.
+    mayReplace: options.forceReplace && isReplaceable(given) && filled === given,
+    isRepeat: context.wasComplete && sameJson(last, given),
+  };
 }

@@ -11,7 +11,11 @@ export interface HookTiming {
   upgrade: Phase[];
   /** The order among the hooks of one phase. */
   weight: number;
+  /** The order in the main phase. Each wave is healthy before the next begins. */
+  wave: number;
   isHook: boolean;
+  /** When a hook is deleted again. */
+  deleteOn: ('succeeded' | 'failed')[];
 }
 
 const ARGO_PHASES: Readonly<Record<string, Phase>> = { PreSync: 'pre', Sync: 'main', PostSync: 'post' };
@@ -28,14 +32,23 @@ export function timingOf({ metadata: { annotations = {} } }: Unstructured): Hook
   const argo = words(annotations?.['argocd.argoproj.io/hook']);
   const helm = words(annotations?.['helm.sh/hook']?.toLowerCase()).filter((word) => word !== 'crd-install');
   const weight = Number(annotations?.['argocd.argoproj.io/sync-wave'] ?? annotations?.['helm.sh/hook-weight']) || 0;
+  const wave = Number(annotations?.['argocd.argoproj.io/sync-wave']) || 0;
+  const policies = words(
+    (
+      annotations?.['argocd.argoproj.io/hook-delete-policy'] ?? annotations?.['helm.sh/hook-delete-policy']
+    )?.toLowerCase(),
+  );
+  const deleteOn = (['succeeded', 'failed'] as const).filter(
+    (end) => policies.includes(`hook-${end}`) || policies.includes(`hook${end}`),
+  );
   if (argo.length > 0) {
     const phases = Object.entries(ARGO_PHASES).flatMap(([word, phase]) => (argo.includes(word) ? [phase] : []));
-    return { install: phases, upgrade: phases, weight, isHook: true };
+    return { install: phases, upgrade: phases, weight, wave, isHook: true, deleteOn };
   }
-  if (helm.length === 0) return { install: ['main'], upgrade: ['main'], weight: 0, isHook: false };
+  if (helm.length === 0) return { install: ['main'], upgrade: ['main'], weight: 0, wave, isHook: false, deleteOn: [] };
   const on = (operation: Operation) =>
     (['pre', 'post'] as const).filter((phase) => helm.includes(`${phase}-${operation}`));
-  return { install: on('install'), upgrade: on('upgrade'), weight, isHook: true };
+  return { install: on('install'), upgrade: on('upgrade'), weight, wave, isHook: true, deleteOn };
 }
 
 /** A hook that is a bare Pod runs as a Job, which can be waited for and replaced like any other. */

@@ -1,7 +1,10 @@
 import type { Job } from 'kubernetes-types/batch/v1.js';
-import { nameOf } from '../../kube/identity.js';
+import { valueAt } from '../../base/json.js';
+import { keyOf, nameOf } from '../../kube/identity.js';
 import type { Unstructured } from '../../kube/objects.js';
+import type { JournalEntry } from '../../release/journal/format.js';
 import type { ObjectHistory } from '../../release/journal/object-history.js';
+import { configurationAddresses } from '../../rollout/pod-spec.js';
 import { isJobType } from '../../rollout/workloads.js';
 import type { DesiredState } from './types.js';
 
@@ -29,11 +32,30 @@ export function jobEffectWarning(
 
 /** A Job cannot be changed, only deleted and made again, and one that is at work must not be cut short. */
 export function replacementRule(
-  { rerun }: DesiredState,
+  { rerun, mayReplace }: DesiredState,
   live: Unstructured,
 ): 'always' | 'for-fixed-field' | 'if-idle' | 'never' {
-  if (!isJobType(live)) return 'never';
+  if (!isJobType(live)) return mayReplace ? 'for-fixed-field' : 'never';
   const result = jobResult(live);
   if (result === 'Failed' || (result && rerun)) return 'always';
   return result ? 'for-fixed-field' : 'if-idle';
+}
+
+/** A Job's configuration is an input like its template. `unfinished` are the writes to it of a deploy that was cut short. */
+export function mustRerun(
+  job: Unstructured,
+  changed: ReadonlySet<string>,
+  unfinished: readonly JournalEntry[],
+): boolean {
+  const last = unfinished.at(-1);
+  return (
+    Boolean(last?.replaced && !last.confirmed) ||
+    configurationAddresses(job).some((address) => changed.has(keyOf(address)))
+  );
+}
+
+/** Whether it is a Job that has run with these very inputs, and has deleted itself since. */
+export function hasExpired({ object, isRepeat, rerun }: DesiredState, live: Unstructured | undefined): boolean {
+  const deletesItself = isJobType(object) && valueAt(object, 'spec', 'ttlSecondsAfterFinished') !== undefined;
+  return deletesItself && isRepeat === true && !rerun && (!live || live.metadata.deletionTimestamp !== undefined);
 }

@@ -11,18 +11,19 @@ import { digest } from '../../release/journal/format.js';
 import { isUnfinished } from '../../release/journal/journal.js';
 import { otherReleasesOf } from '../../release/ownership.js';
 import { isConfiguration, podSpecPath } from '../../rollout/pod-spec.js';
-import { isWorkloadType } from '../../rollout/workloads.js';
+import { isJobType, isWorkloadType } from '../../rollout/workloads.js';
 import { Refusal } from '../apply/refusal.js';
 import { refuseIdleChecks } from '../checks/check.js';
 import { reasonAlwaysKept } from '../restore/retention.js';
 import { autoscalingOf } from './autoscalers.js';
 import { deletesClaimsOnScaleDown, retainingClaims } from './claims.js';
+import { clashesWith } from './clashes.js';
 import { configConsumersByKey, configConsumersOf } from './config-consumers.js';
 import { desiredStateOf } from './desired-state.js';
 import { endpointsBeforeOf } from './endpoints.js';
 import type { Operation } from './hooks.js';
-import { jobResult } from './jobs.js';
-import { awaitsPrerequisite } from './prerequisites.js';
+import { hasExpired, jobResult, mustRerun } from './jobs.js';
+import { liftedBy } from './prerequisites.js';
 import { mustRoll, newRollToken } from './roll.js';
 import { deployStages, workloadsOf } from './stages.js';
 import type {
@@ -30,6 +31,7 @@ import type {
   DesiredState,
   FileObject,
   LiveObject,
+  ObjectPatch,
   Plan,
   PlanInputs,
   PlannedObject,
@@ -39,6 +41,8 @@ import { warningsOf } from './warnings.js';
 
 /** The API server's answers, by an object's key. An object whose kind it does not serve yet has none. */
 export type DryRuns = ReadonlyMap<string, { desired: DesiredState; answer: Preview | Refusal | ApiError | undefined }>;
+
+export type ClaimGrowth = ReadonlyMap<string, readonly (ObjectPatch | string)[]>;
 
 function operationOf({ files, live, previous }: PlanInputs): Operation {
   if (previous) return isUnfinished(previous.point) ? previous.point.operation : 'upgrade';
@@ -69,21 +73,36 @@ export function changedConfiguration(inputs: PlanInputs, dryRuns: DryRuns): File
   });
 }
 
-/** What the API server is to try next. Workloads come second, since they depend on what their configuration becomes. */
+/** What the API server is to try next. Workloads and Jobs come second, since they depend on what their configuration becomes. */
 export function nextDryRuns(inputs: PlanInputs, dryRuns: DryRuns): { file: FileObject; desired: DesiredState }[] {
-  const { release, previous } = inputs;
+  const { release, previous, options } = inputs;
   const untried = dueFiles(inputs).filter(({ address }) => !dryRuns.has(keyOf(address)));
-  const others = untried.filter(({ object }) => !isWorkloadType(object));
+  const others = untried.filter(({ object }) => !isWorkloadType(object) && !isJobType(object));
   const changed = new Set(changedConfiguration(inputs, dryRuns).map(({ address }) => keyOf(address)));
   const entries = groupBy(previous?.body.entries ?? [], ({ address }) => keyOf(address));
   const wasRestoring = previous?.point.state === 'restoring';
+  const wasComplete = previous?.point.state === 'complete';
   const isAutoscaled = autoscalingOf(inputs);
   return (others.length > 0 ? others : untried).map((file) => {
     const live = inputs.live.get(keyOf(file.address));
     const earlier = entries.get(keyOf(file.address)) ?? [];
     const rolls = mustRoll({ direction: 'forward', desired: file.object, live, changed, earlier, wasRestoring });
     const rollToken = rolls ? newRollToken(inputs.nonce) : undefined;
-    return { file, desired: desiredStateOf(file, { release, live, rollToken, isAutoscaled: isAutoscaled(live) }) };
+    const rerun = isJobType(file.object) && mustRerun(file.object, changed, wasComplete ? [] : earlier);
+    const last = inputs.lastFiles.get(keyOf(file.address));
+    return {
+      file,
+      desired: desiredStateOf(file, {
+        release,
+        options,
+        live,
+        last,
+        wasComplete,
+        rollToken,
+        rerun,
+        isAutoscaled: isAutoscaled(live),
+      }),
+    };
   });
 }
 
@@ -116,14 +135,17 @@ function withoutIdleHooks(objects: PlannedObject[], { previous }: PlanInputs, fi
 }
 
 /** Throws the first refusal that nothing in this deploy would lift. */
-function refuseRefused(inputs: PlanInputs, due: readonly FileObject[], dryRuns: DryRuns): void {
-  const isChanged = ({ address, object }: FileObject) =>
-    object.kind === 'CustomResourceDefinition' && previewIn(dryRuns, address)?.action !== 'unchanged';
-  const changedDefinitions = new Set(due.filter(isChanged).map(({ address }) => address.name));
+function refuseRefused(
+  inputs: PlanInputs,
+  due: readonly FileObject[],
+  dryRuns: DryRuns,
+  inTheWay: readonly LiveObject[],
+): void {
+  const changing = due.filter(({ address }) => previewIn(dryRuns, address)?.action !== 'unchanged');
+  const isLifted = liftedBy(inputs, changing, inTheWay);
   for (const file of due) {
     const answer = dryRuns.get(keyOf(file.address))?.answer;
-    if (!(answer instanceof Error) || awaitsPrerequisite(answer, file, inputs.files, inputs.live, changedDefinitions))
-      continue;
+    if (!(answer instanceof Error) || isLifted(answer, file)) continue;
     throw answer instanceof Refusal ? new InvalidError(answer.message) : answer;
   }
 }
@@ -138,11 +160,23 @@ export function refuseDoubtfulPrune({ files, release }: PlanInputs, { dropped }:
 }
 
 /** Decides what changes, and in which order. `pods` are those near the changed configuration and the Services, where they could be listed. */
-export function planDeploy(inputs: PlanInputs, dryRuns: DryRuns, pods: readonly Pod[] | undefined): DeployPlan {
+export function planDeploy(
+  inputs: PlanInputs,
+  dryRuns: DryRuns,
+  pods: readonly Pod[] | undefined,
+  growth: ClaimGrowth,
+): DeployPlan {
   const { release, options, files, nonce } = inputs;
   const operation = operationOf(inputs);
   const due = dueFiles(inputs);
-  refuseRefused(inputs, due, dryRuns);
+  const isShared = ({ live }: LiveObject) => otherReleasesOf(live, release).length > 0;
+  const dropped = inputs.dropped.filter((one) => !isShared(one));
+  const isRefused = ({ address }: FileObject) => dryRuns.get(keyOf(address))?.answer instanceof Error;
+  // Most ingress controllers let two Ingresses share a path.
+  const arriving = due.filter((file) => file.object.kind !== 'Ingress' || isRefused(file)).map(({ object }) => object);
+  const clashes = clashesWith(arriving);
+  const inTheWay = options.prune ? dropped.filter(({ live }) => clashes(live)) : [];
+  refuseRefused(inputs, due, dryRuns, inTheWay);
   const changed = changedConfiguration(inputs, dryRuns);
   const readers = configConsumersByKey(pods ?? []);
   const recorded = new Set(pods ? changed : []);
@@ -150,7 +184,7 @@ export function planDeploy(inputs: PlanInputs, dryRuns: DryRuns, pods: readonly 
   const all = due.flatMap((file) => {
     const key = keyOf(file.address);
     const tried = dryRuns.get(key)?.desired;
-    if (!tried) return [];
+    if (!tried || hasExpired(tried, inputs.live.get(key))) return [];
     const desired = recorded.has(file) ? { ...tried, readers: configConsumersOf(readers.get(key)) } : tried;
     return [
       sparingClaims({
@@ -158,6 +192,7 @@ export function planDeploy(inputs: PlanInputs, dryRuns: DryRuns, pods: readonly 
         endpointsBefore: endpointsBefore(file),
         phases: file.timing[operation],
         desired,
+        claimGrowth: growth.get(key)?.filter((one) => typeof one !== 'string'),
         preview: previewIn(dryRuns, file.address),
       }),
     ];
@@ -165,15 +200,18 @@ export function planDeploy(inputs: PlanInputs, dryRuns: DryRuns, pods: readonly 
   const filesDigest = digest(JSON.stringify(files.map(({ object }) => object)));
   const objects = withoutIdleHooks(all, inputs, filesDigest);
   refuseIdleChecks(options.checks, workloadsOf(objects));
-  const isShared = ({ live }: LiveObject) => otherReleasesOf(live, release).length > 0;
-  const dropped = inputs.dropped.filter((one) => !isShared(one));
   return {
     ...{ release, options, nonce, operation, filesDigest, objects, dropped },
-    stages: deployStages({ release, options, objects, dropped, shared: inputs.dropped.filter(isShared) }),
+    stages: deployStages({ release, options, objects, dropped, inTheWay, shared: inputs.dropped.filter(isShared) }),
     skippedHooks: files.filter(({ timing }) => timing[operation].length === 0).map(({ address }) => address),
-    warnings: warningsOf(inputs, all, changed),
+    warnings: [
+      ...warningsOf(inputs, all, changed, inTheWay),
+      ...[...growth.values()].flat().filter((one) => typeof one === 'string'),
+    ],
     inventory: [
-      ...files.map(({ address }) => ({ address, dropped: false })),
+      ...files
+        .filter(({ timing }) => !timing.deleteOn.includes('succeeded'))
+        .map(({ address }) => ({ address, dropped: false })),
       ...dropped.map(({ address }) => ({ address, dropped: true })),
     ],
   };

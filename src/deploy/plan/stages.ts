@@ -1,18 +1,20 @@
 import { withValue } from '../../base/json.js';
 import { compareText } from '../../base/wording.js';
-import { groupKind } from '../../kube/identity.js';
+import { groupKind, keyOf } from '../../kube/identity.js';
 import { UPDATE_MANAGER } from '../../kube/managed-fields.js';
 import type { Unstructured } from '../../kube/objects.js';
 import type { Address } from '../../kube/resources.js';
-import { patchBetween, snapshotOf } from '../../release/content.js';
+import { patchBetween, sameContent, snapshotOf } from '../../release/content.js';
 import { belongsTo, otherReleasesOf, RELEASE_ANNOTATION, writeReleases } from '../../release/ownership.js';
 import type { Release } from '../../release/release.js';
-import { isConfiguration, reads } from '../../rollout/pod-spec.js';
+import { configurationAddresses, isConfiguration, reads, uses } from '../../rollout/pod-spec.js';
 import { asWorkload, isJobType, isWorkloadType } from '../../rollout/workloads.js';
 import { isBuiltIn, treatmentOf } from '../../verdict/resources/kinds.js';
 import type { Workload } from '../../verdict/types.js';
+import { takeOver } from '../apply/takeover.js';
 import { supportsCanary } from '../canary/steps.js';
 import type { Phase } from './hooks.js';
+import { timingOf } from './hooks.js';
 import { byRank, groupByNumber, RANK, rankOf } from './order.js';
 import type { LiveObject, ObjectPatch, PendingApply, Plan, PlannedObject, PlanOptions, Stage } from './types.js';
 
@@ -33,13 +35,26 @@ function definesKinds({ desired: { address }, preview }: PendingApply, all: read
   return address.resource.kind === 'CustomResourceDefinition' || all.some(serves);
 }
 
-/** In dependency order. */
+function needsWrite({ desired, preview }: PendingApply, fieldManager: string): boolean {
+  if (!desired.isRepeat || !preview?.live || preview.action !== 'unchanged') return true;
+  return !sameContent(preview.live, preview.after) || takeOver(preview.live, desired, fieldManager).isPending;
+}
+
+/** In dependency order. What could not be checked yet may be waiting for another of its rank. */
 export function applyStages(objects: readonly PendingApply[]): Stage[] {
-  return groupByNumber(objects, ({ desired }) => rankOf(desired.address)).flatMap((group): Stage[] => {
-    const addresses = addressesOf(group.filter((one) => definesKinds(one, objects)));
-    const waiting: Stage[] = addresses.length > 0 ? [{ type: 'judge', addresses, withResources: true }] : [];
-    return [{ type: 'apply', objects: group }, ...waiting];
-  });
+  return groupByNumber(objects, ({ desired, preview }) => rankOf(desired.address) + (preview ? 0 : 0.5)).flatMap(
+    (group): Stage[] => {
+      const addresses = addressesOf(group.filter((one) => definesKinds(one, objects)));
+      const waiting: Stage[] = addresses.length > 0 ? [{ type: 'judge', addresses, withResources: true }] : [];
+      return [{ type: 'apply', objects: group }, ...waiting];
+    },
+  );
+}
+
+/** As Helm and Argo CD do, once the whole phase has succeeded. */
+function hookDeletionStages(objects: readonly PlannedObject[]): Stage[] {
+  const addresses = addressesOf(objects.filter(({ file }) => file.timing.deleteOn.includes('succeeded')));
+  return addresses.length > 0 ? [{ type: 'delete', purpose: 'hook', addresses }, { type: 'await-deletion' }] : [];
 }
 
 /** As in Helm, by weight and then by name, and each Job ends before the next hook begins. */
@@ -59,6 +74,7 @@ function hookStages(hooks: readonly PlannedObject[]): Stage[] {
 /** Running pods see a mounted ConfigMap change, so one that is in use and that no hook reads waits for the hooks. */
 function isNeededByHooks({ file, preview }: PlannedObject, hooks: readonly PlannedObject[]): boolean {
   if (hooks.length === 0 || rankOf(file.address) > RANK.configuration) return false;
+  if (file.timing.wave > 0) return hooks.some((hook) => uses(hook.file.object, file.address));
   if (!preview?.live || !isConfiguration(file.address)) return true;
   return (
     file.object.type === 'kubernetes.io/dockerconfigjson' || hooks.some((hook) => reads(hook.file.object, file.address))
@@ -73,20 +89,47 @@ function waitsForLastStep({ file: { object }, preview }: PlannedObject): boolean
   );
 }
 
-function rolloutStages(objects: readonly PlannedObject[], { steps }: PlanOptions): Stage[] {
-  const stepped = objects.filter(({ preview }) => preview && supportsCanary(preview));
-  if (steps.length === 0 || stepped.length === 0) return applyStages(objects);
+function rolloutStages(objects: readonly PlannedObject[], { steps, fieldManager }: PlanOptions): Stage[] {
+  const applying = (some: readonly PlannedObject[]) => applyStages(some.filter((one) => needsWrite(one, fieldManager)));
+  const stepped = objects.filter(({ preview }) => preview && preview.action !== 'replaced' && supportsCanary(preview));
+  if (steps.length === 0 || stepped.length === 0) return applying(objects);
   const early = objects.filter((one) => !waitsForLastStep(one));
   return [
-    ...applyStages(early),
+    ...applying(early),
     ...steps.map((_, index): Stage => ({ type: 'canary-step', index, stepped, alongside: addressesOf(early) })),
     { type: 'remove-canaries' },
-    ...applyStages(objects.filter(waitsForLastStep)),
+    ...applying(objects.filter(waitsForLastStep)),
   ];
 }
 
+/** Configuration comes no later than a workload that reads it, which would else be rolled with the old. */
+function byWave(objects: readonly PlannedObject[]): PlannedObject[][] {
+  const firstRead = new Map<string, number>();
+  for (const { file } of objects.toSorted((a, b) => b.file.timing.wave - a.file.timing.wave)) {
+    if (isWorkloadType(file.object))
+      for (const address of configurationAddresses(file.object)) firstRead.set(keyOf(address), file.timing.wave);
+  }
+  return groupByNumber(objects, ({ file: { address, timing }, preview }) =>
+    Math.min(timing.wave, (preview?.live && firstRead.get(keyOf(address))) ?? timing.wave),
+  );
+}
+
+/** The last wave is judged with the whole release, and so are the Services, whose pods may come in a later one. */
+function waveStages(objects: readonly PlannedObject[], options: PlanOptions): Stage[] {
+  return byWave(objects).flatMap((wave, i, all): Stage[] => {
+    const patches = wave.flatMap(({ claimGrowth = [] }) => claimGrowth);
+    const addresses = addressesOf(wave).filter(({ resource }) => treatmentOf(resource) !== 'service');
+    return [
+      ...rolloutStages(wave, options),
+      ...(patches.length > 0 ? [{ type: 'patch', patches } as const] : []),
+      ...(i < all.length - 1 ? [{ type: 'judge', addresses, withResources: true } as const] : []),
+    ];
+  });
+}
+
 export function pruneStages(dropped: readonly LiveObject[]): Stage[] {
-  return byRank(dropped)
+  return groupByNumber(dropped, ({ live }) => timingOf(live).wave)
+    .flatMap(byRank)
     .toReversed()
     .flatMap((group): Stage[] => [
       { type: 'delete', purpose: 'prune', addresses: group.map(({ address }) => address) },
@@ -112,37 +155,47 @@ function leaving({ address, live }: LiveObject, release: Release): ObjectPatch {
   };
 }
 
-/** The order of a deploy: what hooks need, the pre-hooks, the steps, the rest, the post-hooks, the checks and the prune. */
+/** The order of a deploy: what hooks need, the pre-hooks, the waves with their steps, the post-hooks, the checks and the prune. */
 export function deployStages(
-  plan: Pick<Plan, 'release' | 'options' | 'objects' | 'dropped'> & { shared: readonly LiveObject[] },
+  plan: Pick<Plan, 'release' | 'options' | 'objects' | 'dropped'> &
+    Record<'shared' | 'inTheWay', readonly LiveObject[]>,
 ): Stage[] {
-  const { release, options, objects, dropped, shared } = plan;
+  const { release, options, objects, dropped, shared, inTheWay } = plan;
   const inPhase = (phase: Phase) => objects.filter(({ phases }) => phases.includes(phase));
   const [pre, main, post] = [inPhase('pre'), inPhase('main'), inPhase('post')];
   const workloads = addressesOf(main.filter(({ file }) => isWorkloadType(file.object)));
   const finals = main.flatMap(({ final }) => final ?? []);
-  const judgeAll: Stage = { type: 'judge', addresses: addressesOf(main), withResources: true };
+  const judging = (some: readonly PlannedObject[]): Stage => ({
+    type: 'judge',
+    addresses: addressesOf(some),
+    withResources: true,
+  });
   // The pods have had time to break since they were judged.
-  const lastLook: Stage[] = post.length + options.checks.length > 0 ? [judgeAll] : [];
+  const lastLook: Stage[] =
+    post.length + options.checks.length > 0 ? [judging(main.filter(({ file }) => !file.timing.isHook))] : [];
   return [
     // A deploy that was killed may have left some.
     { type: 'remove-canaries' },
     { type: 'await-deletion' },
-    ...applyStages(main.filter((one) => isNeededByHooks(one, pre))),
+    ...applyStages(main.filter((one) => isNeededByHooks(one, pre) && needsWrite(one, options.fieldManager))),
     ...hookStages(pre),
-    ...rolloutStages(
+    ...hookDeletionStages(pre),
+    ...pruneStages(inTheWay),
+    ...waveStages(
       main.filter((one) => !isNeededByHooks(one, pre)),
       options,
     ),
-    { ...judgeAll },
+    judging(main),
     { type: 'await-deletion' },
+    ...hookDeletionStages(main),
     ...hookStages(post),
+    ...hookDeletionStages(post),
     { type: 'check', addresses: workloads, isFinal: true, round: 1 },
     ...lastLook,
     ...addressesOf(finals).map((address): Stage => ({ type: 'await-scale-down', address })),
     ...applyStages(finals),
     { type: 'patch', patches: shared.map((one) => leaving(one, release)) },
-    ...(options.prune ? pruneStages(dropped) : []),
+    ...(options.prune ? pruneStages(dropped.filter((one) => !inTheWay.includes(one))) : []),
     { type: 'succeed' },
   ];
 }

@@ -35,6 +35,8 @@ export interface FileObject {
   definedBy: string | undefined;
   /** False while the cluster does not have its kind in this version. */
   isServed: boolean;
+  /** Where `object` departs from the file. */
+  warnings: readonly string[];
 }
 
 /** An object as it is to be applied. */
@@ -44,6 +46,12 @@ export interface DesiredState {
   manifest: Pick<Manifest, 'locate'>;
   /** Fields that the object leaves out and that must keep their live values, even where they were ours. */
   keptFields: string[][];
+  /** Fields that the files have dropped, and that must go though another field manager owns them too. */
+  droppedFields?: string[][];
+  /** It may be deleted and made again, if an immutable field changes. */
+  mayReplace?: boolean | undefined;
+  /** The last deploy applied the same file, so where a dry run finds no change there is nothing to send. */
+  isRepeat?: boolean;
   /** A Job that runs again though it has succeeded and has not changed. */
   rerun?: boolean;
   /** Made for a canary step, and gone when the deploy ends. */
@@ -70,6 +78,8 @@ export interface PlannedObject extends PendingApply {
   phases: Phase[];
   /** For a Service that was there. */
   endpointsBefore?: FormerEndpoints | undefined;
+  /** For a StatefulSet that is replaced: the writes that grow its claims. */
+  claimGrowth?: readonly ObjectPatch[] | undefined;
   /** Where `desired` holds back a part of the files that a restore could not undo: all of them, for the very end. */
   final?: Required<PendingApply>;
 }
@@ -81,6 +91,8 @@ export interface PlanOptions {
   steps: readonly Step[];
   hold: number;
   checks: readonly Check[];
+  forceReplace?: boolean | undefined;
+  changeCause?: string | undefined;
 }
 
 /** All that a deploy is planned from, but for the dry runs. */
@@ -91,6 +103,8 @@ export interface PlanInputs {
   live: LiveObjects;
   /** The revision that the cluster reflects, in whole or in part. */
   previous: { point: RestorePoint; body: JournalBody } | undefined;
+  /** The objects as that revision's files gave them, by key. */
+  lastFiles: LiveObjects;
   nextRevision: number;
   /** The objects of that revision which the files no longer hold, where they are still there. */
   dropped: readonly LiveObject[];
@@ -112,7 +126,7 @@ export interface ObjectPatch {
 export type Stage =
   | { type: 'apply'; objects: readonly PendingApply[]; refusedSince?: number }
   | { type: 'patch'; patches: readonly ObjectPatch[] }
-  | { type: 'delete'; purpose: 'prune' | 'canary' | 'restore'; addresses: readonly Address[] }
+  | { type: 'delete'; purpose: 'prune' | 'hook' | 'canary' | 'restore'; addresses: readonly Address[] }
   | { type: 'await-deletion'; addresses?: readonly Address[] }
   | { type: 'await-scale-down'; address: Address }
   | {

@@ -8,6 +8,7 @@ import { historiesOf } from '../../release/journal/object-history.js';
 import type { Release } from '../../release/release.js';
 import { undoCommand } from '../../release/release.js';
 import { isJobType } from '../../rollout/workloads.js';
+import { mayRestoreByReplacing } from '../apply/replace.js';
 
 export interface UndoTarget {
   /** The deploys to take back, oldest first. */
@@ -65,8 +66,10 @@ export function resolveUndoTarget({ points, release }: Journal, toRevision: numb
 export function invertEntries(entries: readonly JournalEntry[]): JournalEntry[] {
   return entries
     .filter(({ temporary, address }) => !temporary && !isJobType(address.resource))
-    .map(({ address, before, after, fieldManager }) => ({
+    .map(({ address, before, after, fieldManager, replaced }) => ({
       address,
+      replaced:
+        replaced || mayRestoreByReplacing([{ address, before, after, fieldManager, confirmed: true }]) || undefined,
       before: after,
       after: before,
       fieldManager,

@@ -1,12 +1,16 @@
+import { groupBy } from '../../base/collections.js';
 import { valueAt } from '../../base/json.js';
 import { enumerate } from '../../base/wording.js';
 import { groupKind, keyOf, nameOf } from '../../kube/identity.js';
+import { sameContent } from '../../release/content.js';
+import { managerOf } from '../../release/managed-by.js';
 import { belongsTo, releasesOf } from '../../release/ownership.js';
 import { isSecret } from '../../release/secrets.js';
 import { hasVolumes, podSpecPath, reads } from '../../rollout/pod-spec.js';
 import { isWorkloadType } from '../../rollout/workloads.js';
 import { REPLICAS } from '../apply/takeover.js';
-import type { FileObject, PlanInputs, PlannedObject } from './types.js';
+import { irreversibleChange } from '../restore/irreversible.js';
+import type { FileObject, LiveObject, PlanInputs, PlannedObject } from './types.js';
 
 function ofReplicas({ file, desired }: PlannedObject): string[] {
   return desired.keptFields.includes(REPLICAS) && valueAt(file.object, 'spec', 'replicas') !== undefined
@@ -54,13 +58,48 @@ function ofOtherReleases({ files, live: objects, release }: PlanInputs): string[
   ];
 }
 
+function ofIrreversible({ file, preview, claimGrowth = [] }: PlannedObject): string[] {
+  const writes = [
+    { address: file.address, before: preview?.live, after: preview?.after },
+    ...claimGrowth.flatMap(({ entry }) => entry ?? []),
+  ];
+  return writes.flatMap(({ address, before, after }) => {
+    const change = before && after && irreversibleChange(before, after);
+    return change ? [`${nameOf(address)} ${change}, which no restore can take back`] : [];
+  });
+}
+
+function ofGitOps(objects: readonly PlannedObject[]): string[] {
+  const changing = objects.filter(({ preview }) => preview?.live && !sameContent(preview.live, preview.after));
+  return [...groupBy(changing, ({ preview }) => managerOf(preview?.live ?? {}))].flatMap(([tool, synced]) =>
+    tool === 'Argo CD' || tool === 'Flux'
+      ? [
+          `${tool} has shipped ${enumerate(
+            synced.map(({ file }) => nameOf(file.address)),
+            10,
+          )}; while its sync is on, it will put its own version back`,
+        ]
+      : [],
+  );
+}
+
 /** Tells where a plan departs from the files, or may do harm. `changed` is the configuration that gets other data. */
 export function warningsOf(
   inputs: PlanInputs,
   objects: readonly PlannedObject[],
   changed: readonly FileObject[],
+  inTheWay: readonly LiveObject[],
 ): string[] {
   const secrets = changed.filter(({ address }) => isSecret(inputs.live.get(keyOf(address))));
-  const messages = objects.flatMap((one) => [...ofReplicas(one), ...ofKeptClaims(one), ...ofPasswords(one, secrets)]);
-  return [...ofOtherReleases(inputs), ...messages];
+  const messages = objects.flatMap((one) => [
+    ...ofReplicas(one),
+    ...ofKeptClaims(one),
+    ...ofPasswords(one, secrets),
+    ...ofIrreversible(one),
+    ...one.file.warnings,
+  ]);
+  const early = inTheWay.map(
+    ({ address }) => `${nameOf(address)} is pruned before its successor is ready, since that needs its port or address`,
+  );
+  return [...ofOtherReleases(inputs), ...ofGitOps(objects), ...early, ...messages];
 }

@@ -7,7 +7,9 @@ import { historiesOf } from '../../release/journal/object-history.js';
 import { configurationAddresses, isConfiguration } from '../../rollout/pod-spec.js';
 import { note, warning } from '../../rollout/run.js';
 import { isWorkloadType } from '../../rollout/workloads.js';
+import { mayRestoreByReplacing } from '../apply/replace.js';
 import { restoreDeletesClaims } from '../plan/claims.js';
+import { clashesWith } from '../plan/clashes.js';
 import { jobEffectWarning } from '../plan/jobs.js';
 import { byRank, RANK, rankOf } from '../plan/order.js';
 import type { Mode, Stage } from '../plan/types.js';
@@ -24,10 +26,12 @@ export function beginRestore(progress: Progress, hasFailed: boolean): Progress {
   const restore: RestoreProgress = {
     histories: new Map(histories.map((history) => [keyOf(history.address), history])),
     intended: [...entries, ...unsent.values()],
-    ...{ hasFailed, workloads: new Set(), notBack: new Set(), problems: [], verdicts: [] },
+    ...{ hasFailed, workloads: new Set(), notBack: new Set(), problems: [], irreversible: [], verdicts: [] },
   };
-  // What a killed deploy was still pruning can be made again only once it is gone.
-  const addresses = histories.filter(wasPruned).map(({ address }) => address);
+  // What a killed deploy was still pruning or replacing can be made again only once it is gone.
+  const addresses = histories
+    .filter((history) => wasPruned(history) || mayRestoreByReplacing(history.entries))
+    .map(({ address }) => address);
   return finishStage(
     withStored({ ...progress, restore }, { state: 'restoring' }),
     { type: 'await-deletion', addresses },
@@ -116,7 +120,10 @@ function restoreStages(planned: readonly Planned[], { intended }: RestoreProgres
   // Where a pruned workload comes back, its successor serves until it has.
   const revives = having('create').some(({ address }) => rankOf(address) === RANK.workloads);
   const createdConfiguration = having('delete', 'nothing').filter(isCreatedAndRead);
+  const clashes = clashesWith(having('create').flatMap(({ entries }) => entries[0]?.before ?? []));
+  const inTheWay = takeDoomed(({ live }) => clashes(live));
   return [
+    ...(inTheWay.length > 0 ? [...deleting(inTheWay), { type: 'await-deletion' } as const] : []),
     // A webhook whose server is going away would refuse the writes that follow.
     ...deleting(
       takeDoomed(({ address, entries }) => rankOf(address) === RANK.webhooks || Boolean(entries[0]?.temporary)),

@@ -10,18 +10,11 @@ import { configurationAddresses, hasVolumes, uses } from '../../rollout/pod-spec
 import { controllerOf } from '../../verdict/ownership.js';
 import { isFinished } from '../../verdict/pods/pod.js';
 import { TEMPLATE_HASH } from '../../verdict/revisions.js';
-import { ownsClaims } from '../plan/claims.js';
+import { holdsData, ownsClaims } from '../plan/claims.js';
 import { isCustom } from '../plan/order.js';
 import type { LiveObject } from '../plan/types.js';
 import { listed } from '../step/reads.js';
 import type { ReadResults } from '../step/types.js';
-
-const HOLDS_DATA = [
-  '/PersistentVolumeClaim',
-  '/PersistentVolume',
-  '/Namespace',
-  'apiextensions.k8s.io/CustomResourceDefinition',
-];
 
 /** How Helm, Argo CD, Flux, kapp and cli-utils are told to leave an object when it goes from the files. */
 const KEEP_MARKS: Readonly<Record<string, RegExp>> = {
@@ -41,7 +34,7 @@ const POD_OWNERS = [KNOWN.Deployment, KNOWN.StatefulSet, KNOWN.CronJob, KNOWN.Po
 
 /** Why an object is never deleted, whatever else is in the cluster. */
 export function reasonAlwaysKept(live: Unstructured): string | undefined {
-  if (HOLDS_DATA.includes(groupKind(live))) return 'deleting it could take data with it';
+  if (holdsData(live)) return 'deleting it could take data with it';
   for (const [key, pattern] of Object.entries(KEEP_MARKS)) {
     const words = [live.metadata.annotations, live.metadata.labels].flatMap((map) => map?.[key]?.split(',') ?? []);
     const mark = words.map((word) => word.trim()).find((word) => pattern.test(word));

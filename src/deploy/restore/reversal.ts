@@ -10,6 +10,7 @@ import { belongsTo, RELEASE_ANNOTATION, releasesOf } from '../../release/ownersh
 import { isSecret } from '../../release/secrets.js';
 import { LAST_APPLIED } from '../../rollout/last-applied.js';
 import { isJobType } from '../../rollout/workloads.js';
+import { mayRestoreByReplacing } from '../apply/replace.js';
 import { othersHaveWritten } from '../apply/takeover.js';
 import { RETENTION } from '../plan/claims.js';
 import { jobResult } from '../plan/jobs.js';
@@ -110,6 +111,7 @@ function stepBack(
   const { before, after } = entry;
   if (original && sameContent(live, original)) return current;
   if (!after) return current ?? (before && !isJobType(before) ? contentOf(before) : undefined);
+  if (!current && before && entry.replaced) return contentOf(before);
   if (!current) return before ? 'someone else deleted it' : undefined;
   // A dry run cannot foresee all, such as a port that the server picks. If no one else has written, all is ours.
   const isAllOurs = !entry.confirmed && live !== undefined && !othersHaveWritten(live, before, entry.fieldManager);
@@ -145,11 +147,14 @@ function reverseReplacement(entries: readonly JournalEntry[], live: Unstructured
 
 /** Decides how to take back all the writes to one object, given oldest first. It never touches another's change. */
 export function planReversal(entries: readonly JournalEntry[], found: Unstructured | undefined): Reversal {
-  if (entries.some(({ replaced }) => replaced)) return reverseReplacement(entries, found);
+  if (entries.some(({ replaced, address }) => replaced && isJobType(address.resource)))
+    return reverseReplacement(entries, found);
   const isGoing = Boolean(found?.metadata.deletionTimestamp);
   const original = entries[0]?.before;
   if (isGoing && original && !isJobType(original)) return { type: 'conflict', why: 'it is being deleted' };
   const live = isGoing ? undefined : found;
+  // A kill may have come between a deletion and the creation that follows it.
+  if (!live && original && mayRestoreByReplacing(entries)) return { type: 'create', content: contentOf(original) };
   let current = live && contentOf(live);
   for (const [i, entry] of [...entries.entries()].toReversed()) {
     const result = stepBack(entry, entries.slice(i + 1), current, live, original);

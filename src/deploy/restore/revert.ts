@@ -5,6 +5,7 @@ import type { JsonPatch } from '../../kube/client.js';
 import { keyOf, nameOf } from '../../kube/identity.js';
 import { storable } from '../../kube/managed-fields.js';
 import type { Unstructured } from '../../kube/objects.js';
+import type { Collection } from '../../kube/resources.js';
 import {
   changesTemplate,
   patchBetween,
@@ -18,15 +19,18 @@ import type { ProgressEvent } from '../../rollout/run.js';
 import { changeEvent } from '../../rollout/run.js';
 import { asWorkload, templateOf } from '../../rollout/workloads.js';
 import { classifyPods } from '../../verdict/pods/classify.js';
+import { isAboutImmutableField } from '../apply/refusal.js';
+import { mayRestoreByReplacing } from '../apply/replace.js';
 import { ownersAfterRestore, withGuardFieldManager } from '../apply/takeover.js';
 import { restoreDeletesClaims, retainingClaims, WHEN_SCALED } from '../plan/claims.js';
 import { mustRoll, withRestoreToken } from '../plan/roll.js';
 import type { ObjectPatch, StageOf } from '../plan/types.js';
 import { notRestored } from '../step/patch.js';
 import { finishStage, isPending, refusalsOf, withProblems, withRestore } from '../step/progress.js';
-import { latestOf, toReadRevisions, toReadUnknown } from '../step/reads.js';
+import { latestOf, listed, toList, toReadRevisions, toReadUnknown } from '../step/reads.js';
 import { leavingRevision, marksFor } from '../step/revision-marks.js';
-import type { Decision, State, Write } from '../step/types.js';
+import type { Decision, Progress, State, Write } from '../step/types.js';
+import { instancesToCheck, keepingIrreversible } from './irreversible.js';
 import { liveForReversal } from './plan.js';
 import type { Reversal } from './reversal.js';
 import { conflictProblem, planReversal } from './reversal.js';
@@ -48,6 +52,28 @@ function mustRollBack({ progress, seen }: State, live: Unstructured, content: Un
   });
 }
 
+/** The old content is tried in place first, and the server tells whether an immutable field is in the way. */
+function needsReplacing({ attempts }: Progress, { address, entries }: ObjectHistory): boolean {
+  const { write, result } = attempts.get(keyOf(address)) ?? {};
+  return (
+    write?.type === 'patch' &&
+    result?.status === 'refused' &&
+    isAboutImmutableField(result.error) &&
+    mayRestoreByReplacing(entries)
+  );
+}
+
+/** The objects of a CRD that this restore does not put back or delete. */
+function otherInstances({ progress, seen }: State, collections: readonly Collection[]): Unstructured[] | Error {
+  const [first] = collections;
+  const found = listed(seen, collections);
+  if (!first || found instanceof Error) return found;
+  return found.filter(
+    ({ metadata: { namespace, name } }) =>
+      !progress.restore?.histories.has(keyOf({ resource: first.resource, namespace, name })),
+  );
+}
+
 function writeFor(state: State, { address, entries, live, reversal }: Reverting): Write | undefined {
   const { plan, progress } = state;
   if (reversal.type === 'create') return { type: 'create', address, object: reversal.content };
@@ -63,6 +89,7 @@ function writeFor(state: State, { address, entries, live, reversal }: Reverting)
     : reversal.content;
   const content = restoreDeletesClaims(entries) ? retainingClaims(target) : target;
   const marks = marksFor(state, live, content, progress.restore?.hasFailed ? 'failed' : 'back');
+  if (needsReplacing(progress, { address, entries })) return { type: 'replace', address, live, object: content };
   return { type: 'patch', address, live, content, patch: patchBetween(live, withContent(live, content, marks)) };
 }
 
@@ -101,7 +128,7 @@ function conclude(
     if (problem || !live) continue;
     back.push({ ...history, live });
     const differs = sent && !sameJson(userContentOf(sent.live), userContentOf(sent.content));
-    if (differs || write?.type === 'create') events.push(changeEvent('restored', address));
+    if (differs || write?.type === 'create' || write?.type === 'replace') events.push(changeEvent('restored', address));
   }
   const written = plan.mode === 'dry-run' ? [] : back;
   const judged = written.filter(({ live }) => asWorkload(live)).map(({ address }) => keyOf(address));
@@ -119,19 +146,46 @@ function conclude(
 }
 
 /** Puts back the content of some objects, or makes them again. */
-export function nextInRevert({ addresses }: StageOf<'revert'>, state: State): Decision {
-  const { plan, progress, seen } = state;
+export function nextInRevert({ addresses }: StageOf<'revert'>, given: State): Decision {
+  const { plan, progress, seen } = given;
   const histories = addresses.flatMap((address) => progress.restore?.histories.get(keyOf(address)) ?? []);
-  const pending = histories.filter(({ address }) => isPending(progress, address));
+  const pending = histories.filter(
+    (history) => isPending(progress, history.address) || needsReplacing(progress, history),
+  );
   const read = toReadUnknown(
-    state,
+    given,
     pending.map(({ address }) => address),
   );
   if (read) return { progress, action: read };
-  const objects = pending.map((history): Reverting => {
-    const live = liveForReversal(history, latestOf(state, history.address), plan.mode);
-    return { ...history, live, reversal: planReversal(history.entries, live) };
+  const wanted = pending.map((history) => {
+    const live = liveForReversal(history, latestOf(given, history.address), plan.mode);
+    const reversal = planReversal(history.entries, live);
+    return {
+      ...history,
+      live,
+      reversal,
+      instances: live && reversal.type === 'rewrite' ? instancesToCheck(live, reversal.content) : [],
+    };
   });
+  const list = toList(
+    seen,
+    wanted.flatMap(({ instances }) => instances),
+  );
+  if (list) return { progress, action: list };
+
+  const objects = wanted.map((one): Reverting & { kept: string[] } => {
+    if (!one.live || one.reversal.type !== 'rewrite') return { ...one, kept: [] };
+    const { content, kept } = keepingIrreversible(one.live, one.reversal.content, otherInstances(given, one.instances));
+    return {
+      ...one,
+      reversal: { type: 'rewrite', content },
+      kept: kept.map((phrase) => `${nameOf(one.address)} ${phrase}`),
+    };
+  });
+  const noted = withRestore(progress, ({ irreversible }) => ({
+    irreversible: [...new Set([...irreversible, ...objects.flatMap(({ kept }) => kept)])],
+  }));
+  const state = { ...given, progress: noted };
   const rewrites = objects.flatMap(({ live, reversal }) =>
     live && reversal.type === 'rewrite' ? [{ live, content: reversal.content }] : [],
   );
@@ -141,7 +195,7 @@ export function nextInRevert({ addresses }: StageOf<'revert'>, state: State): De
   const writes = objects.flatMap((object) => writeFor(state, object) ?? []);
   if (writes.length === 0) return conclude(histories, new Map(objects.map((one) => [keyOf(one.address), one])), state);
   const rolled = rewrites.filter(({ live, content }) => mustRollBack(state, live, content));
-  return { progress, events: rolled.map(({ live }) => needsNewPods(live)), action: { type: 'write', writes } };
+  return { progress: noted, events: rolled.map(({ live }) => needsNewPods(live)), action: { type: 'write', writes } };
 }
 
 /**

@@ -51,7 +51,7 @@ function previewOf(state: State, { desired, preview: planned }: PendingApply): P
 
 function preparationOf(state: State, desired: DesiredState, { live, after, action }: Preview): JsonPatch {
   if (!live || action === 'replaced') return [];
-  const ownership = takeOver(live, desired.object, state.plan.options.fieldManager, desired.keptFields);
+  const ownership = takeOver(live, desired, state.plan.options.fieldManager);
   const marks = marksFor(state, live, after, 'forward');
   const annotations = { ...live.metadata.annotations, [REVISIONS_ANNOTATION]: marks };
   const patch: JsonPatch = [];

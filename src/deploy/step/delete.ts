@@ -4,9 +4,10 @@ import type { Unstructured } from '../../kube/objects.js';
 import type { Address } from '../../kube/resources.js';
 import { snapshotOf } from '../../release/content.js';
 import type { JournalEntry } from '../../release/journal/format.js';
-import { belongsTo } from '../../release/ownership.js';
+import { belongsTo, otherReleasesOf } from '../../release/ownership.js';
 import { isConfiguration, reads } from '../../rollout/pod-spec.js';
 import { changeEvent, warning } from '../../rollout/run.js';
+import { holdsData } from '../plan/claims.js';
 import { configConsumersByKey, configConsumersOf, podCollections } from '../plan/config-consumers.js';
 import { diffOfDeletion } from '../plan/describe.js';
 import type { LiveObject, StageOf } from '../plan/types.js';
@@ -23,7 +24,12 @@ type DeleteStage = StageOf<'delete'>;
 
 /** Whether the live object is the one that this stage is to delete. */
 function reversalOf({ purpose }: DeleteStage, { plan, progress }: State, { address, live }: LiveObject): Reversal {
-  if (purpose === 'prune') return { type: belongsTo(live, plan.release) ? 'delete' : 'nothing' };
+  if (
+    purpose === 'hook' &&
+    (live.metadata.deletionTimestamp || holdsData(live) || otherReleasesOf(live, plan.release).length > 0)
+  )
+    return { type: 'nothing' };
+  if (purpose === 'prune' || purpose === 'hook') return { type: belongsTo(live, plan.release) ? 'delete' : 'nothing' };
   if (purpose === 'restore') return planReversal(progress.restore?.histories.get(keyOf(address))?.entries ?? [], live);
   return planReversal(progress.stored.entries.filter((entry) => sameAddress(entry.address, address)).slice(-1), live);
 }
@@ -82,7 +88,7 @@ interface Kept {
   reason: string;
 }
 
-/** Deletes what a prune, a restore or the end of the steps is to remove, but for what `retention.ts` keeps. */
+/** Deletes what a prune, a restore, a hook's delete policy or the end of the steps is to remove, but for what `retention.ts` keeps. */
 export function nextInDelete(stage: DeleteStage, state: State): Decision {
   const { plan, progress, seen } = state;
   const pending = stage.addresses.filter((address) => isPending(progress, address));
@@ -93,7 +99,7 @@ export function nextInDelete(stage: DeleteStage, state: State): Decision {
     return live ? [{ address, live, reversal: reversalOf(stage, state, { address, live }) }] : [];
   });
   const due = present.filter(({ reversal }) => reversal.type === 'delete');
-  const guarded = stage.purpose === 'canary' ? [] : due;
+  const guarded = stage.purpose === 'canary' || stage.purpose === 'hook' ? [] : due;
   const list = toList(seen, guarded.flatMap(collectionsForRetention));
   if (list) return { progress, action: list };
   const reasonToKeep = retentionOf(plan.release, guarded.length > 0 ? ownObjects(state) : [], seen);
@@ -103,7 +109,7 @@ export function nextInDelete(stage: DeleteStage, state: State): Decision {
   const keptAddresses = new Set(kept.map(({ address }) => address));
   const doomed = due.filter(({ address }) => !keptAddresses.has(address));
   if (doomed.length > 0) {
-    const entries = stage.purpose === 'prune' ? pruneEntries(state, doomed) : [];
+    const entries = stage.purpose === 'prune' || stage.purpose === 'hook' ? pruneEntries(state, doomed) : [];
     const writes = doomed.map(({ address, live }, i): Write => {
       const diff = plan.mode === 'dry-run' && stage.purpose === 'prune' ? diffOfDeletion(live) : undefined;
       return { type: 'delete', address, live, entry: entries[i], event: changeEvent('deleted', address, diff) };
@@ -119,6 +125,12 @@ export function nextInDelete(stage: DeleteStage, state: State): Decision {
     reversal.type === 'conflict' ? [conflictProblem(address, reversal.why)] : [],
   );
   const next = withProblems({ ...progress, deleting: [...progress.deleting, ...deleted, ...going] }, conflicts);
+  if (stage.purpose === 'hook') {
+    const events = refusalsOf(progress).map(({ address, error }) =>
+      warning(`the hook ${nameOf(address)} was not deleted: ${error.message}`),
+    );
+    return { progress: finishStage(next), events };
+  }
   const decision =
     stage.purpose === 'prune' ? afterPrune(stage, { ...state, progress: next }, kept) : afterRestore(next, kept);
   return { ...decision, progress: finishStage(decision.progress) };

@@ -84,7 +84,7 @@ export function targetsOf(
     progress.verdicts.get(verdictKey({ ...identityOf(address), apiVersion }))?.outcome === 'complete';
   // A Job that has succeeded may have deleted itself since. A hook may be running for the second time.
   const isDone = (address: Address) =>
-    isJobType(address.resource) && wasComplete(address) && !planned.get(keyOf(address))?.file.timing.isHook;
+    isJobType(address.resource) && wasComplete(address) && planned.get(keyOf(address))?.phases.includes('main');
   return addresses.flatMap((address) => {
     const key = keyOf(address);
     const object = progress.known.get(key);

@@ -32,6 +32,7 @@ function keyOfTrack({ target }: TrackedRollout): string {
 
 /** Names the hooks that have not run, in the causes of the workloads that may have waited for them. */
 function blamingHooks(verdict: AnyVerdict, { plan, progress }: State): AnyVerdict {
+  if (verdict.outcome === 'complete') return verdict;
   const coming = new Set(
     progress.stages.flatMap((stage) => (stage.type === 'apply' ? addressesOf(stage.objects) : [])),
   );
@@ -46,7 +47,7 @@ function blamingHooks(verdict: AnyVerdict, { plan, progress }: State): AnyVerdic
   const causes = verdict.causes.map((cause) =>
     MAY_LACK_A_HOOK.includes(cause.code) ? { ...cause, hint: cause.hint + hint } : cause,
   );
-  return verdict.outcome === 'complete' ? verdict : { ...verdict, causes };
+  return { ...verdict, causes };
 }
 
 /** Deletes the pods that hold a StatefulSet up, after which the stage looks again with what it has learnt. */

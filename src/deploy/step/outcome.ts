@@ -47,6 +47,10 @@ function whatRemains(restore: RestoreProgress, release: Release): string | undef
   return `the old state is not back: ${enumerate(all, 5)}. ${next}`;
 }
 
+function exceptFor(restore: RestoreProgress | undefined): string {
+  return restore?.irreversible.length ? `, except that ${enumerate(restore.irreversible, 5)}` : '';
+}
+
 const said = (outcome: Outcome, message: string): Conclusion => ({ outcome, message, rolledBack: false });
 
 function ofUndo(release: Release, { restore, failure: cut }: Progress, { revision, isDryRun }: UndoGoal): Conclusion {
@@ -62,9 +66,9 @@ function ofUndo(release: Release, { restore, failure: cut }: Progress, { revisio
     return said(isDryRun ? 'failed' : 'rollback-incomplete', `${name}: ${whatRemains(restore, release)}`);
   const { outcome, message } = summarize([...(restore?.verdicts ?? [])]);
   const where = revision === undefined ? 'what was there before its first deploy' : `revision ${revision}`;
-  const done = `${name} ${isDryRun ? 'would go' : 'went'} back to ${where}`;
+  const done = `${name} ${isDryRun ? 'would go' : 'went'} back to ${where}${exceptFor(restore)}`;
   return said(
-    outcome,
+    outcome === 'complete' && exceptFor(restore) ? 'failed' : outcome,
     outcome === 'complete' ? done : `${done}, but ${message}${restore && isRestorePending(restore) ? finish : ''}`,
   );
 }
@@ -84,7 +88,11 @@ function ofFailedDeploy(
     ? `the old state is not back: ${describe(cut.failure)}. To finish: ${undoCommand(release)}`
     : restore && whatRemains(restore, release);
   if (remains) return said('rollback-incomplete', `${what}; ${remains}`);
-  return { outcome: 'failed', message: `${what}; release/${release.name} is rolled back`, rolledBack: true };
+  return {
+    outcome: 'failed',
+    message: `${what}; release/${release.name} is rolled back${exceptFor(restore)}`,
+    rolledBack: true,
+  };
 }
 
 function ofDeploy({ release, options }: Plan, progress: Progress, revision: number | null): Conclusion {

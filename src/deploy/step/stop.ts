@@ -2,14 +2,16 @@
 
 import { formatDuration } from '../../base/duration.js';
 import type { ApiError } from '../../kube/errors.js';
+import { identityOf, sameAddress } from '../../kube/identity.js';
 import type { Address } from '../../kube/resources.js';
 import { rejectionCause, unknownVerdict, verdictOn } from '../../rollout/server-errors.js';
+import { isJobType } from '../../rollout/workloads.js';
 import { overall } from '../../verdict/outcome.js';
 import type { Cause, Outcome, Verdict } from '../../verdict/types.js';
 import { Refusal } from '../apply/refusal.js';
 import { isFromOwnWebhook } from '../plan/prerequisites.js';
 import type { Stage } from '../plan/types.js';
-import { finishStage, withStored, withVerdicts } from './progress.js';
+import { finishStage, verdictKey, withStored, withVerdicts } from './progress.js';
 import type { Decision, Failure, Progress, RestoreProgress, State, StoredProgress } from './types.js';
 
 export function verdictAt(
@@ -38,6 +40,18 @@ function timedOut(verdict: Verdict, timeout: number): Verdict {
     : verdict;
 }
 
+/** The hooks whose delete policy applies to how they have ended, where no restore takes them away. */
+function spentHooks({ plan, progress }: Pick<State, 'plan' | 'progress'>): Address[] {
+  return plan.objects.flatMap(({ file: { address, timing } }) => {
+    if (timing.deleteOn.length === 0 || !progress.stored.entries.some((entry) => sameAddress(entry.address, address)))
+      return [];
+    const outcome = isJobType(address.resource)
+      ? progress.verdicts.get(verdictKey(identityOf(address)))?.outcome
+      : 'complete';
+    return timing.deleteOn.some((end) => outcome === (end === 'failed' ? 'failed' : 'complete')) ? [address] : [];
+  });
+}
+
 /** Sets the result, and puts the stages that it calls for in place of the rest. */
 export function endWith({ plan, progress, seen }: State, outcome: Outcome, reason?: Failure): Decision {
   const ended = {
@@ -53,7 +67,13 @@ export function endWith({ plan, progress, seen }: State, outcome: Outcome, reaso
     if (progress.stored.entries.length === 0) return { progress: then({ type: 'confirm-lease' }, { type: 'close' }) };
     return { progress: then({ type: 'confirm-lease' }, { type: 'begin-restore' }, { type: 'close' }) };
   }
-  const partitions: Stage[] = outcome === 'complete' ? [] : [{ type: 'release-partitions' }];
+  const partitions: Stage[] =
+    outcome === 'complete'
+      ? []
+      : [
+          { type: 'release-partitions' },
+          { type: 'delete', purpose: 'hook', addresses: spentHooks({ plan, progress }) },
+        ];
   return {
     progress: then({ type: 'confirm-lease' }, { type: 'remove-canaries' }, { type: 'await-deletion' }, ...partitions, {
       type: 'close',

@@ -32,6 +32,7 @@ export type Write = {
     }
   | { type: 'patch'; live: Unstructured; patch: JsonPatch; content?: Unstructured }
   | { type: 'create'; object: Unstructured }
+  | { type: 'replace'; live: Unstructured; object: Unstructured }
   | { type: 'delete'; live: KubeObject; entry?: JournalEntry | undefined; isPinned?: boolean }
 );
 
@@ -124,6 +125,8 @@ export interface RestoreProgress {
   /** The keys of the objects that were refused, kept or left to someone else. */
   notBack: ReadonlySet<string>;
   problems: readonly Problem[];
+  /** What no restore can take back, and does not keep the release from working as before. */
+  irreversible: readonly string[];
   verdicts: readonly AnyVerdict[];
   /** Set once the configuration is back. */
   podsAtRestore?: PodsAtRestore;

@@ -27,7 +27,7 @@ export interface JournalEntry {
   fieldManager: string;
   /** Whether `after` is what the write gave, and no longer only what its dry run did. */
   confirmed: boolean;
-  /** A Job that was deleted and made again. */
+  /** It was deleted and made again. */
   replaced?: boolean | undefined;
   temporary?: boolean | undefined;
   /** For a ConfigMap or Secret whose data changes: the pods that read it beforehand. */
@@ -49,6 +49,13 @@ export interface JournalBody {
   entries: JournalEntry[];
   /** The release's objects after this deploy. */
   inventory: InventoryItem[];
+  /** What the files gave, for the next deploy to compare its own with. Format 1 has none. */
+  files?: readonly StoredFile[] | undefined;
+}
+
+export interface StoredFile {
+  address: Address;
+  object: Unstructured;
 }
 
 const addressSchema = z.object({
@@ -83,6 +90,7 @@ const pointSchema = z.strictObject({
   holder: z.optional(z.string()),
   operation: z.enum(['install', 'upgrade']),
   images: z.array(z.string()),
+  changeCause: z.optional(z.string()),
   /** Of the objects in the files. */
   filesDigest: z.string(),
   /** In each namespace, the first is the body as it began, and each later one says what has changed in it. */
@@ -94,11 +102,11 @@ const pointSchema = z.strictObject({
 /** What the index holds of one restore point. */
 export type RestorePoint = z.infer<typeof pointSchema>;
 
-const objectSchema = z.nullable(z.custom<Unstructured>((value) => isMap(value) && isMap(value.metadata)));
+const objectSchema = z.custom<Unstructured>((value) => isMap(value) && isMap(value.metadata));
 const entrySchema = z.object({
   address: addressSchema,
-  before: objectSchema,
-  after: objectSchema,
+  before: z.nullable(objectSchema),
+  after: z.nullable(objectSchema),
   fieldManager: z.string(),
   confirmed: z.boolean(),
   replaced: z.optional(z.boolean()),
@@ -112,9 +120,14 @@ const inventorySchema = z.array(z.object({ address: addressSchema, dropped: z.bo
 const namespaceBodySchema = z.object({
   entries: z.record(z.string(), entrySchema),
   inventory: z.optional(inventorySchema),
+  files: z.optional(z.record(z.string(), z.object({ address: addressSchema, object: objectSchema }))),
 });
 
-export type NamespaceBody = { entries: Record<string, JournalEntry>; inventory?: InventoryItem[] | undefined };
+export type NamespaceBody = {
+  entries: Record<string, JournalEntry>;
+  inventory?: InventoryItem[] | undefined;
+  files?: Record<string, StoredFile> | undefined;
+};
 
 export function digest(data: string | Buffer): string {
   return createHash('sha256').update(data).digest('hex').slice(0, 20);
@@ -158,31 +171,43 @@ function fromFormat1(point: Json): unknown {
 }
 
 /** A Secret's content stays in its namespace, since those who may read the release's need not be allowed there. */
-export function splitByNamespace({ entries, inventory }: JournalBody, home: string): Map<string, NamespaceBody> {
+export function splitByNamespace(
+  { entries, inventory, files = [] }: JournalBody,
+  home: string,
+): Map<string, NamespaceBody> {
   const bodies = new Map<string, NamespaceBody>([[home, { entries: {}, inventory }]]);
-  const counts = new Map<string, number>();
-  for (const entry of entries) {
-    const { resource, namespace = home } = entry.address;
+  const bodyFor = ({ resource, namespace = home }: Address) => {
     const place = groupKind(resource) === '/Secret' ? namespace : home;
     const local = bodies.get(place) ?? { entries: {} };
+    bodies.set(place, local);
+    return local;
+  };
+  const counts = new Map<string, number>();
+  for (const entry of entries) {
     const key = keyOf(entry.address);
     counts.set(key, (counts.get(key) ?? 0) + 1);
-    local.entries[`${key}#${counts.get(key)}`] = { ...entry };
-    bodies.set(place, local);
+    bodyFor(entry.address).entries[`${key}#${counts.get(key)}`] = { ...entry };
+  }
+  for (const { address, object } of files) {
+    const local = bodyFor(address);
+    local.files ??= {};
+    local.files[keyOf(address)] = { address, object };
   }
   return bodies;
 }
 
 export function joinBodies(bodies: readonly NamespaceBody[]): JournalBody {
+  const files = bodies.flatMap((body) => Object.values(body.files ?? {}));
   return {
     entries: bodies.flatMap(({ entries }) => Object.values(entries).map((entry) => ({ ...entry }))),
     inventory: bodies.flatMap(({ inventory = [] }) => inventory),
+    ...(files.length > 0 && { files }),
   };
 }
 
 /** Brotli's window spans an object's versions, which are mostly the same, where gzip's would not. */
 export function encodePart(delta: Delta): Buffer {
-  const params = { [constants.BROTLI_PARAM_QUALITY]: 5, [constants.BROTLI_PARAM_LGWIN]: 22 };
+  const params = { [constants.BROTLI_PARAM_QUALITY]: 5, [constants.BROTLI_PARAM_LGWIN]: 24 };
   return brotliCompressSync(JSON.stringify(delta), { params });
 }
 

@@ -2,6 +2,7 @@ import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
 import type { Pod, PodSpec, Service } from 'kubernetes-types/core/v1.js';
 import { sameJson } from '../../base/equality.js';
 import { reference } from '../../base/wording.js';
+import { managerOf } from '../../release/managed-by.js';
 import { judge } from '../../verdict/judge.js';
 import { controllerOf, isControlledBy, labelOf } from '../../verdict/ownership.js';
 import { isFinished } from '../../verdict/pods/pod.js';
@@ -9,17 +10,6 @@ import { isText } from '../drivers/driver.js';
 import { selects } from '../routing/selectors.js';
 
 // What forbids an upgrade whatever the engine. Each sentence says how to cure it.
-
-/** The tool that would bring the user's old files back. */
-export function managerOf({ metadata }: StatefulSet): 'Argo CD' | 'Flux' | 'Helm' | undefined {
-  const keys = Object.keys({ ...metadata?.labels, ...metadata?.annotations });
-  if (keys.some((key) => /^argocd\.argoproj\.io\/(tracking-id|instance)$/.test(key))) return 'Argo CD';
-  if (metadata?.managedFields?.some(({ manager }) => manager?.startsWith('argocd-'))) return 'Argo CD';
-  if (keys.some((key) => /^(kustomize|helm)\.toolkit\.fluxcd\.io\/name$/.test(key))) return 'Flux';
-  return keys.includes('meta.helm.sh/release-name') || metadata?.labels?.['app.kubernetes.io/managed-by'] === 'Helm'
-    ? 'Helm'
-    : undefined;
-}
 
 export function blueErrors(blue: StatefulSet, pods: readonly Pod[], syncSuspended: boolean, now: number): string[] {
   const name = reference(blue);

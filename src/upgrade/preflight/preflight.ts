@@ -8,6 +8,7 @@ import { KNOWN, type Resource } from '../../kube/resources.js';
 import { coveringSelector } from '../../kube/selectors.js';
 import { upgradeConflict } from '../../locks/upgrade-lock.js';
 import { SIDE_LABEL } from '../../locks/upgrade-objects.js';
+import { managerOf } from '../../release/managed-by.js';
 import { configurationOf } from '../../rollout/pod-spec.js';
 import { labelOf, ownedBy } from '../../verdict/ownership.js';
 import { sideOf } from '../cluster-state.js';
@@ -27,7 +28,7 @@ import type { UpgradePlan } from '../resource/record.js';
 import type { UpgradeSpec } from '../resource/schema.js';
 import { type UpgradeName, WRITER } from '../resource/upgrade.js';
 import { describeService, missingLabel, pinsByRevision, servicesOf } from '../routing/selectors.js';
-import { blueErrors, greenErrors, managerOf, serviceErrors } from './errors.js';
+import { blueErrors, greenErrors, serviceErrors } from './errors.js';
 import { preflightWarnings } from './warnings.js';
 
 export interface Preflight {

@@ -9,7 +9,8 @@ const data = (...names: string[]) => ({ 'f:data': keys(...names) });
 const entry = (manager: string, fieldsV1: object, more = {}) => ({ manager, operation: 'Update', fieldsV1, ...more });
 const applied = (manager: string, fieldsV1: object) => entry(manager, fieldsV1, { operation: 'Apply' });
 const owned = (object, ...managedFields: object[]) => ({ ...object, metadata: { ...object.metadata, managedFields } });
-const projected = (live, object, spared = []) => simulateApply(live, object, takeOver(live, object, 'us', spared));
+const projected = (live, object, spared = []) =>
+  simulateApply(live, object, takeOver(live, { object, keptFields: spared }, 'us'));
 
 describe('a takeover', () => {
   const settings = configMap('a', { dropped: '1', shared: '1', theirs: '1' });
@@ -27,7 +28,7 @@ describe('a takeover', () => {
   test('is from kubectl create only where that saved its configuration', () => {
     const saved = { 'f:metadata': { 'f:annotations': keys('kubectl.kubernetes.io/last-applied-configuration') } };
     const isTaken = (fields) =>
-      takeOver(owned(settings, entry('kubectl-create', fields)), settings, 'us', []).isPending;
+      takeOver(owned(settings, entry('kubectl-create', fields)), { object: settings, keptFields: [] }, 'us').isPending;
     expect([isTaken(data('dropped')), isTaken({ ...data('dropped'), ...saved })]).toEqual([false, true]);
   });
 
@@ -64,8 +65,12 @@ describe('a takeover', () => {
   });
 
   test('has nothing left to do the second time', () => {
-    const { entries } = takeOver(owned(settings, entry('helm', data('dropped'))), settings, 'us', []);
-    expect(takeOver(owned(settings, ...entries), settings, 'us', []).isPending).toBe(false);
+    const { entries } = takeOver(
+      owned(settings, entry('helm', data('dropped'))),
+      { object: settings, keptFields: [] },
+      'us',
+    );
+    expect(takeOver(owned(settings, ...entries), { object: settings, keptFields: [] }, 'us').isPending).toBe(false);
   });
 });
 

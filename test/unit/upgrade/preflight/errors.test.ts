@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
-import { greenErrors, managerOf, serviceErrors } from '../../../../src/upgrade/preflight/errors.js';
+import { managerOf } from '../../../../src/release/managed-by.js';
+import { greenErrors, serviceErrors } from '../../../../src/upgrade/preflight/errors.js';
 import { service, statefulSet } from '../../../support/objects.js';
 
 function mounting(source: object, readOnly = false) {
