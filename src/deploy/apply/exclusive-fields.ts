@@ -56,8 +56,9 @@ function renumbered({ live, given, path }: Place, number: 'port' | 'containerPor
   const stepOf = (port: Json) =>
     `k:${JSON.stringify({ [number]: valueAt(port, number), protocol: valueAt(port, 'protocol') ?? 'TCP' })}`;
   const [steps, names] = [given.map(stepOf), given.map((port) => valueAt(port, 'name'))];
+  const isService = number === 'port';
   const clashes = (name: Json | undefined) =>
-    (name ? names.includes(name) : number === 'port') || (number === 'port' && names.includes(undefined));
+    name ? names.includes(name) || (isService && names.includes(undefined)) : isService && live.length === 1;
   return live
     .filter((port) => !steps.includes(stepOf(port)) && clashes(valueAt(port, 'name')))
     .map((port) => [...path, stepOf(port)]);

@@ -151,6 +151,7 @@ export type Stage =
   | { type: 'judge-restored'; memory?: ReadonlyMap<string, RolloutMemory> }
   | { type: 'report-stale-pods' }
   | { type: 'restore-claim-policy'; address: Address }
+  | { type: 'sleep'; milliseconds: number }
   | { type: 'confirm-lease' }
   | { type: 'close' }
   | { type: 'check-namespace' };

@@ -1,6 +1,7 @@
 import { withEntries } from '../../base/collections.js';
+import { SECOND } from '../../base/duration.js';
 import { valueAt } from '../../base/json.js';
-import { keyOf } from '../../kube/identity.js';
+import { groupKind, keyOf } from '../../kube/identity.js';
 import type { Unstructured } from '../../kube/objects.js';
 import type { ObjectHistory } from '../../release/journal/object-history.js';
 import { historiesOf } from '../../release/journal/object-history.js';
@@ -79,6 +80,9 @@ function losingTheirVersion(planned: readonly Planned[]): (object: Planned) => b
   };
 }
 
+/** The API server reloads its admission policies once a second. */
+const POLICY_LAG = 3 * SECOND;
+
 const addressesIn = (objects: readonly Planned[]) => objects.map(({ address }) => address);
 
 function deleting(objects: readonly Planned[]): Stage[] {
@@ -114,7 +118,12 @@ function restoreStages(planned: readonly Planned[], { intended }: RestoreProgres
   );
   const isCreatedAndRead = ({ address, entries }: Planned) => !entries[0]?.before && readByOld.has(keyOf(address));
   const runsPods = ({ address }: Planned) => rankOf(address) >= RANK.workloads;
-  const returning = having('rewrite', 'create');
+  const isPolicy = ({ address }: Planned) =>
+    /^admissionregistration\.k8s\.io\/\w+AdmissionPolicy/.test(groupKind(address.resource));
+  const policies = [...deleting(takeDoomed(isPolicy)), ...reverting(having('rewrite').filter(isPolicy))];
+  const returning = having('rewrite', 'create').filter(
+    (object) => !isPolicy(object) || object.reversal.type === 'create',
+  );
   const losesItsVersion = losingTheirVersion(planned);
   const basics = returning.filter(({ address }) => rankOf(address) <= RANK.configuration);
   // Where a pruned workload comes back, its successor serves until it has.
@@ -123,6 +132,8 @@ function restoreStages(planned: readonly Planned[], { intended }: RestoreProgres
   const clashes = clashesWith(having('create').flatMap(({ entries }) => entries[0]?.before ?? []));
   const inTheWay = takeDoomed(({ live }) => clashes(live));
   return [
+    // A release may bring a policy that forbids its own older version, as the Gateway API does.
+    ...(planned.some(isPolicy) ? [...policies, { type: 'sleep', milliseconds: POLICY_LAG } as const] : []),
     ...(inTheWay.length > 0 ? [...deleting(inTheWay), { type: 'await-deletion' } as const] : []),
     // A webhook whose server is going away would refuse the writes that follow.
     ...deleting(

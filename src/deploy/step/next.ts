@@ -76,6 +76,8 @@ export function next(stage: Stage, state: State): Decision {
     case 'restore-claim-policy':
       return nextInRestoreClaimPolicy(stage, state);
 
+    case 'sleep':
+      return { progress: finishStage(progress), action: stage };
     case 'confirm-lease':
       return once(seen.isLeaseHeld === true, { type: 'confirm-lease' });
     case 'close':

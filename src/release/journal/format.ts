@@ -53,7 +53,7 @@ export interface JournalBody {
   files?: readonly StoredFile[] | undefined;
 }
 
-export interface StoredFile {
+interface StoredFile {
   address: Address;
   object: Unstructured;
 }

@@ -1,7 +1,7 @@
 import { expect } from 'vitest';
 import { deploy } from '../../support/deploys.js';
 import { test } from '../../support/fixture.js';
-import { secret, service } from '../../support/objects.js';
+import { configMap, secret, service } from '../../support/objects.js';
 
 const ADMISSION = 'admissionregistration.k8s.io/v1';
 const onlyIn = (namespace: string) => ({ matchLabels: { 'kubernetes.io/metadata.name': namespace } });
@@ -96,5 +96,50 @@ test("a policy's refusal that quotes a Secret is redacted", async ({ cluster, fi
     expect((await rollwright.ends('invalid', deploy(file))).message).toMatch(/too weak: \[redacted\]$/);
   } finally {
     await cluster.kubectl(['delete', '--ignore-not-found', '-f', files.manifest(policy, binding)]);
+  }
+});
+
+test("a release's new admission policy does not stand in the way back", async ({
+  cluster,
+  files,
+  rollwright,
+  namespace,
+}) => {
+  const metadata = { name: namespace };
+  const resourceRules = [{ apiGroups: [''], apiVersions: ['v1'], operations: ['UPDATE'], resources: ['configmaps'] }];
+  const guards = [
+    {
+      apiVersion: ADMISSION,
+      kind: 'ValidatingAdmissionPolicy',
+      metadata,
+      spec: {
+        matchConstraints: { namespaceSelector: onlyIn(namespace), resourceRules },
+        validations: [{ expression: '!has(object.data.old)' }],
+      },
+    },
+    {
+      apiVersion: ADMISSION,
+      kind: 'ValidatingAdmissionPolicyBinding',
+      metadata,
+      spec: { policyName: namespace, validationActions: ['Deny'] },
+    },
+  ];
+  const old = files.manifest(configMap('settings', { old: 'yes' }));
+  try {
+    await rollwright.ends('complete', deploy(old));
+    await rollwright.ends(
+      'complete',
+      deploy(files.manifest(configMap('settings', { new: 'yes' }), ...guards), '--release', 'settings'),
+    );
+    await cluster.until('the policy to bite', () =>
+      cluster.kubectl(['replace', '--dry-run=server', '-f', old]).then(
+        () => false,
+        () => true,
+      ),
+    );
+    await rollwright.ends('complete', ['undo', 'release/settings']);
+    expect((await cluster.get('configmaps', 'settings')).data).toEqual({ old: 'yes' });
+  } finally {
+    await cluster.kubectl(['delete', '--ignore-not-found', '-f', files.manifest(...guards)]);
   }
 });

@@ -69,3 +69,34 @@ test('of a variable that is named twice the last counts, and may build on the fi
   expect(warnings.join()).toContain('has the variable PATH twice');
   expect(await envOf(cluster)).toEqual([{ name: 'PATH', value: '/bin:/opt:$$(PATH)' }]);
 });
+
+test('a new KEDA ScaledObject keeps the live replicas', async ({ cluster, files, rollwright }) => {
+  const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
+  const definition = {
+    apiVersion: 'apiextensions.k8s.io/v1',
+    kind: 'CustomResourceDefinition',
+    metadata: { name: 'scaledobjects.keda.sh' },
+    spec: {
+      group: 'keda.sh',
+      scope: 'Namespaced',
+      names: { kind: 'ScaledObject', plural: 'scaledobjects' },
+      versions: [{ name: 'v1alpha1', served: true, storage: true, schema }],
+    },
+  };
+  const scaler = {
+    apiVersion: 'keda.sh/v1alpha1',
+    kind: 'ScaledObject',
+    metadata: { name: 'web' },
+    spec: { scaleTargetRef: { name: 'web' } },
+  };
+  try {
+    await rollwright.ends('complete', deploy(files.manifest(idleDeployment('web'))));
+    await rollwright.ends(
+      'complete',
+      deploy(files.manifest(idleDeployment('web', { replicas: undefined }), definition, scaler)),
+    );
+    expect((await cluster.get('deployments', 'web')).spec.replicas).toBe(0);
+  } finally {
+    await cluster.kubectl(['delete', 'crd', definition.metadata.name, '--ignore-not-found']);
+  }
+});

@@ -4,9 +4,18 @@ import { valueAt, withValue } from '../../../src/base/json.js';
 import { deletesClaimsOnScaleDown } from '../../../src/deploy/plan/claims.js';
 import { ROLL_TOKEN, withRestoreToken } from '../../../src/deploy/plan/roll.js';
 import { planReversal } from '../../../src/deploy/restore/reversal.js';
+import { KNOWN } from '../../../src/kube/resources.js';
 import { claimTemplate, configMap, deployment, job, statefulSet } from '../../support/objects.js';
 
-const write = (before, after, more = {}) => ({ before, after, fieldManager: 'us', confirmed: true, ...more });
+const addressOf = ({ kind, metadata: { name } }) => ({ resource: KNOWN[kind], name });
+const write = (before, after, more = {}) => ({
+  address: addressOf(before ?? after),
+  before,
+  after,
+  fieldManager: 'us',
+  confirmed: true,
+  ...more,
+});
 const withMetadata = (object, more) => ({ ...object, metadata: { ...object.metadata, ...more } });
 
 const NAMES = ['a', 'b', 'c', '1'];
@@ -72,6 +81,16 @@ test('an object that is being deleted does not count as restored', () => {
   const going = withMetadata(configMap('a', {}), { deletionTimestamp: 'noon' });
   expect(planReversal([write(configMap('a', {}), null)], going).type).toBe('conflict');
   expect(planReversal([write(null, configMap('a', {}))], going).type).toBe('nothing');
+});
+
+test('an object whose replacement was cut short is made again', () => {
+  const [old, next] = ['old', 'new'].map((n) => configMap('a', { n }));
+  const entries = [write(old, next, { replaced: true, confirmed: false })];
+  expect(planReversal(entries, undefined)).toMatchObject({ type: 'create', content: { data: old.data } });
+  expect(planReversal([...entries, write(null, next)], next)).toMatchObject({
+    type: 'rewrite',
+    content: { data: old.data },
+  });
 });
 
 describe('a Job', () => {

@@ -147,10 +147,10 @@ describe('a Job', () => {
     expect(verdict({ phase: 'Pending' }).causes).toMatchObject([{ code: 'ProgressDeadlineExceeded' }]);
   });
 
-  test('counts as done when it is suspended only if its file says so', () => {
+  test('counts as done when its file suspends it, and waits for its turn when a queue does', () => {
     const outcomes = [false, true].map(
       (isMeantToRun) => verdict(undefined, { spec: { suspend: true } }, { isMeantToRun }).outcome,
     );
-    expect(outcomes).toEqual(['complete', 'failed']);
+    expect(outcomes).toEqual(['complete', 'progressing']);
   });
 });

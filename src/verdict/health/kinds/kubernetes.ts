@@ -60,7 +60,9 @@ export const KUBERNETES: HealthRules = {
   },
   'apiextensions.k8s.io/CustomResourceDefinition': (object) =>
     when(object, 'NamesAccepted', 'False', 'failed') ??
-    when(object, 'Established', 'True', 'ready') ?? { state: 'progressing', message: 'it is not established yet' },
+    (conditionIn(object, 'Established')?.status === 'True'
+      ? ready('it is established')
+      : { state: 'progressing', message: 'it is not established yet' }),
   // The aggregator reports a failure for as long as the server behind it starts.
   'apiregistration.k8s.io/APIService': (object) =>
     when(object, 'Available', 'True', 'ready') ??
