@@ -85,7 +85,7 @@ export const MISTAKES: readonly Mistake[] = [
     name: 'deploy trusts a watch without listing again',
     breaks: MISREPORTS,
     kinds: ['stale watch'],
-    file: 'src/rollout/follow/follow.ts',
+    file: 'src/rollout/follow/follower.ts',
     replace: 'cache.refresh(client)',
     with: 'cache.load(client)',
   },
@@ -93,7 +93,7 @@ export const MISTAKES: readonly Mistake[] = [
     name: 'deploy does not wait for its pods',
     breaks: MISREPORTS,
     file: 'src/deploy/plan/stages.ts',
-    replace: "{ type: 'judge', addresses: addressesOf(main) },",
+    replace: '    judging(main),',
     with: '',
   },
   {

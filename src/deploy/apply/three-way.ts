@@ -88,6 +88,15 @@ function withoutFilled(owned: FieldSet, sides: Sides, isFilled: (step: string, s
   }, sides.given);
 }
 
+/** A key that was filled in with `kubectl apply` becomes ours at the takeover, and would go if it were left out. */
+function withLiveKeys(last: Unstructured, secret: Unstructured, live: Unstructured): Unstructured {
+  return Object.entries(isMap(secret.data) ? secret.data : {}).reduce((result, [key, value = null]) => {
+    const filled = valueAt(live, 'data', key) ?? value;
+    const stays = filled !== value && value === valueAt(last, 'data', key) && isDummy(value, true);
+    return stays ? withValue(result, ['data', key], filled) : result;
+  }, secret);
+}
+
 /**
  * The object without its placeholders: empty or dummy values that someone else has filled in, and that the files have not
  * changed since. In a Secret or a webhook configuration any value can be one, if a program has replaced it.
@@ -100,7 +109,7 @@ export function withoutPlaceholders(
 ): Unstructured {
   const isFilledByPrograms = given.kind.endsWith('WebhookConfiguration') || isSecret(given);
   const fillers = foreignEntries(live, manager).filter((entry) => !SHIPS_FILES.test(entry.manager ?? ''));
-  return fillers.reduce((object, entry) => {
+  const rest = fillers.reduce((object, entry) => {
     const isByHand = entry.manager?.startsWith('kubectl');
     if (isByHand && podSpecPath(given)) return object;
     const isFilled = (step: string, field: Sides) => {
@@ -110,6 +119,7 @@ export function withoutPlaceholders(
     };
     return withoutFilled(fieldsOf(entry), { last, given: object, live } as Sides, isFilled) as Unstructured;
   }, given);
+  return last && isSecret(given) ? withLiveKeys(last, rest, live) : rest;
 }
 
 /** Whether an apply is certain to change nothing, so that the API server need not be asked. */

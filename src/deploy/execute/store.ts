@@ -1,7 +1,8 @@
 import { sameJson } from '../../base/equality.js';
 import { InvalidError } from '../../kube/errors.js';
 import { isRejection } from '../../kube/http/retry.js';
-import type { RestorePoint } from '../../release/journal/format.js';
+import { keyOf } from '../../kube/identity.js';
+import type { RestorePoint, StoredFile } from '../../release/journal/format.js';
 import type { Journal } from '../../release/journal/journal.js';
 import { isUnfinished } from '../../release/journal/journal.js';
 import { imagesOf } from '../../rollout/history.js';
@@ -20,6 +21,7 @@ async function despiteRefusal({ state }: StoredProgress, write: Promise<void>): 
 /** Stores a deploy's progress as its restore point. That is begun at the first change, so a deploy without any keeps the last. */
 export class DeployRecord {
   #isBegun: boolean;
+  readonly #files: StoredFile[];
   readonly #resumed: RestorePoint | undefined;
 
   constructor(
@@ -31,6 +33,10 @@ export class DeployRecord {
     const point = inputs.previous?.point;
     this.#resumed = point && isUnfinished(point) ? point : undefined;
     this.#isBegun = this.#resumed !== undefined;
+    this.#files = inputs.files.map(({ address, object }) => {
+      const last = inputs.lastFiles.get(keyOf(address)) ?? null;
+      return { address, object, ...(!sameJson(last, object) && { last }) };
+    });
   }
 
   get revision(): number | null {
@@ -40,9 +46,10 @@ export class DeployRecord {
 
   async store(stored: StoredProgress): Promise<void> {
     const { journal, plan, holder } = this;
-    const { previous, nextRevision, files } = this.inputs;
+    const { previous, nextRevision } = this.inputs;
     const { state, created, exposedPods } = stored;
     const { filesDigest } = plan;
+    const files = isUnfinished(stored) ? this.#files : this.#files.map(({ address, object }) => ({ address, object }));
     const body = { entries: [...stored.entries, ...stored.unsent.values()], inventory: [...stored.inventory], files };
     this.#isBegun ||= body.entries.length > 0 || (!previous && state !== 'open');
     if (!this.#isBegun) {

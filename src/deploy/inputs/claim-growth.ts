@@ -4,16 +4,17 @@ import { valueAt, withValue } from '../../base/json.js';
 import type { Client } from '../../kube/client.js';
 import { messageOf } from '../../kube/errors.js';
 import { isRejection } from '../../kube/http/retry.js';
-import { nameOf } from '../../kube/identity.js';
+import { keyOf, nameOf } from '../../kube/identity.js';
 import { UPDATE_MANAGER } from '../../kube/managed-fields.js';
 import type { Unstructured } from '../../kube/objects.js';
 import type { Address } from '../../kube/resources.js';
 import { KNOWN } from '../../kube/resources.js';
 import { patchBetween, snapshotOf } from '../../release/content.js';
+import { isUnfinished } from '../../release/journal/journal.js';
 import { listAt, textAt } from '../../verdict/health/conditions.js';
 import { CLAIM_SIZE, isLarger, ordinalsOf } from '../plan/claims.js';
 import type { ClaimGrowth, DryRuns } from '../plan/plan.js';
-import type { ObjectPatch } from '../plan/types.js';
+import type { ObjectPatch, PlanInputs } from '../plan/types.js';
 
 async function growthOf(
   client: Client,
@@ -44,11 +45,17 @@ async function growthOf(
 }
 
 /** By a StatefulSet's key: for each claim that its new template would make larger, the write, or why its class forbids it. */
-export async function readClaimGrowth(client: Client, dryRuns: DryRuns): Promise<ClaimGrowth> {
+export async function readClaimGrowth(
+  client: Client,
+  { previous }: PlanInputs,
+  dryRuns: DryRuns,
+): Promise<ClaimGrowth> {
+  const unfinished = previous && isUnfinished(previous.point) ? previous.body.entries : [];
+  const wasReplaced = new Set(unfinished.filter(({ replaced }) => replaced).map(({ address }) => keyOf(address)));
   const found = [...dryRuns].flatMap(([key, { desired, answer }]) => {
-    if (answer instanceof Error || answer?.action !== 'replaced' || !answer.live) return [];
+    if (answer instanceof Error || !answer || (answer.action !== 'replaced' && !wasReplaced.has(key))) return [];
     const { namespace, name } = desired.address;
-    const { first, end } = ordinalsOf(answer.live);
+    const { first, end } = ordinalsOf(answer.live ?? answer.after);
     const claims = listAt(desired.object, 'spec', 'volumeClaimTemplates').flatMap((template) =>
       Array.from({ length: end - first }, (_, i) => {
         const address = {

@@ -111,7 +111,9 @@ export async function readInputs(
     readDropped(client, release, files, previous),
     readAutoscalers(client, live),
   ]);
-  const lastFiles = new Map(body?.files?.map(({ address, object }) => [keyOf(address), object]));
+  const lastFiles = new Map(
+    body?.files?.map(({ address, object, last = object }) => [keyOf(address), last ?? undefined]),
+  );
   return { release, options, files, live, previous, lastFiles, nextRevision, dropped, autoscalers, nonce: newNonce() };
 }
 
@@ -144,6 +146,6 @@ export async function makePlan(client: Client, inputs: PlanInputs): Promise<Depl
     inputs,
     dryRuns,
     pods instanceof Error ? undefined : (pods as Pod[]),
-    await readClaimGrowth(client, dryRuns),
+    await readClaimGrowth(client, inputs, dryRuns),
   );
 }

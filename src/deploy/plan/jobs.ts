@@ -1,12 +1,14 @@
 import type { Job } from 'kubernetes-types/batch/v1.js';
+import { sameJson } from '../../base/equality.js';
 import { valueAt } from '../../base/json.js';
-import { keyOf, nameOf } from '../../kube/identity.js';
+import { keyOf, nameOf, sameAddress } from '../../kube/identity.js';
 import type { Unstructured } from '../../kube/objects.js';
 import type { JournalEntry } from '../../release/journal/format.js';
+import { isUnfinished } from '../../release/journal/journal.js';
 import type { ObjectHistory } from '../../release/journal/object-history.js';
 import { configurationAddresses } from '../../rollout/pod-spec.js';
 import { isJobType } from '../../rollout/workloads.js';
-import type { DesiredState } from './types.js';
+import type { DesiredState, FileObject, PlanInputs } from './types.js';
 
 export function jobResult(live: Unstructured | undefined): 'Complete' | 'Failed' | undefined {
   const conditions = live && isJobType(live) ? (live as Job).status?.conditions : undefined;
@@ -55,7 +57,19 @@ export function mustRerun(
 }
 
 /** Whether it is a Job that has run with these very inputs, and has deleted itself since. */
-export function hasExpired({ object, isRepeat, rerun }: DesiredState, live: Unstructured | undefined): boolean {
-  const deletesItself = isJobType(object) && valueAt(object, 'spec', 'ttlSecondsAfterFinished') !== undefined;
-  return deletesItself && isRepeat === true && !rerun && (!live || live.metadata.deletionTimestamp !== undefined);
+export function hasExpired(
+  { address, object }: FileObject,
+  { rerun }: DesiredState,
+  { live, previous, lastFiles }: PlanInputs,
+): boolean {
+  if (!isJobType(object) || valueAt(object, 'spec', 'ttlSecondsAfterFinished') === undefined || rerun || !previous)
+    return false;
+  const found = live.get(keyOf(address));
+  const { point, body } = previous;
+  const hasRun = isUnfinished(point)
+    ? !body.entries.some((entry) => sameAddress(entry.address, address))
+    : point.state === 'complete';
+  return (
+    hasRun && sameJson(lastFiles.get(keyOf(address)), object) && (!found || Boolean(found.metadata.deletionTimestamp))
+  );
 }

@@ -122,9 +122,10 @@ function sparingClaims(planned: PlannedObject): PlannedObject {
 function withoutIdleHooks(objects: PlannedObject[], { previous }: PlanInputs, filesDigest: string): PlannedObject[] {
   if (previous?.point.filesDigest !== filesDigest) return objects;
   if (isUnfinished(previous.point)) {
-    const hasRun = ({ file, preview }: PlannedObject) =>
-      jobResult(preview?.live) === 'Complete' &&
-      previous.body.entries.findLast(({ address }) => sameAddress(address, file.address))?.confirmed === true;
+    const hasRun = ({ file, preview }: PlannedObject) => {
+      const last = previous.body.entries.findLast(({ address }) => sameAddress(address, file.address));
+      return last?.succeeded || (last?.confirmed && jobResult(preview?.live) === 'Complete');
+    };
     return objects.filter((one) => !(one.file.timing.isHook && one.phases.length === 1 && hasRun(one)));
   }
   const regular = objects.filter(({ file }) => !file.timing.isHook);
@@ -132,6 +133,26 @@ function withoutIdleHooks(objects: PlannedObject[], { previous }: PlanInputs, fi
     ({ preview }) => preview && preview.action !== 'replaced' && sameContent(preview.live, preview.after),
   );
   return isUnchanged && previous.point.state === 'complete' ? regular : objects;
+}
+
+/** Tells whether an object holds what one of the files needs, and does not have yet. */
+function isInTheWay(
+  { live }: PlanInputs,
+  due: readonly FileObject[],
+  dryRuns: DryRuns,
+): (dropped: LiveObject) => boolean {
+  // Most ingress controllers let two Ingresses share a path.
+  const arriving = due.filter(
+    ({ address, object }) => object.kind !== 'Ingress' || dryRuns.get(keyOf(address))?.answer instanceof Error,
+  );
+  const clashesWithAny = clashesWith(arriving.map(({ object }) => object));
+  return (dropped) => {
+    const clashes = clashesWith([dropped.live]);
+    return (
+      clashesWithAny(dropped.live) &&
+      arriving.some(({ address, object }) => clashes(object) && !clashes(live.get(keyOf(address))))
+    );
+  };
 }
 
 /** Throws the first refusal that nothing in this deploy would lift. */
@@ -171,11 +192,7 @@ export function planDeploy(
   const due = dueFiles(inputs);
   const isShared = ({ live }: LiveObject) => otherReleasesOf(live, release).length > 0;
   const dropped = inputs.dropped.filter((one) => !isShared(one));
-  const isRefused = ({ address }: FileObject) => dryRuns.get(keyOf(address))?.answer instanceof Error;
-  // Most ingress controllers let two Ingresses share a path.
-  const arriving = due.filter((file) => file.object.kind !== 'Ingress' || isRefused(file)).map(({ object }) => object);
-  const clashes = clashesWith(arriving);
-  const inTheWay = options.prune ? dropped.filter(({ live }) => clashes(live)) : [];
+  const inTheWay = options.prune ? dropped.filter(isInTheWay(inputs, due, dryRuns)) : [];
   refuseRefused(inputs, due, dryRuns, inTheWay);
   const changed = changedConfiguration(inputs, dryRuns);
   const readers = configConsumersByKey(pods ?? []);
@@ -184,7 +201,7 @@ export function planDeploy(
   const all = due.flatMap((file) => {
     const key = keyOf(file.address);
     const tried = dryRuns.get(key)?.desired;
-    if (!tried || hasExpired(tried, inputs.live.get(key))) return [];
+    if (!tried || hasExpired(file, tried, inputs)) return [];
     const desired = recorded.has(file) ? { ...tried, readers: configConsumersOf(readers.get(key)) } : tried;
     return [
       sparingClaims({

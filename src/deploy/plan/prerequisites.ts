@@ -58,6 +58,7 @@ export function liftedBy(
       (LIFTS[groupKind(other.object)]?.(other, file, error.message) ||
         (!live.get(keyOf(other.address)) && isMissed(other, error.message)));
     if (changing.some(lifts)) return true;
+    if (!/already (allocated|defined|exists|in use)/.test(error.message)) return false;
     const clashes = clashesWith([file.object]);
     const givesWay = (other: FileObject) =>
       other !== file && clashes(live.get(keyOf(other.address))) && !clashes(other.object);

@@ -103,7 +103,7 @@ export interface PlanInputs {
   live: LiveObjects;
   /** The revision that the cluster reflects, in whole or in part. */
   previous: { point: RestorePoint; body: JournalBody } | undefined;
-  /** The objects as that revision's files gave them, by key. */
+  /** The objects as the files of the last finished deploy gave them, by key. */
   lastFiles: LiveObjects;
   nextRevision: number;
   /** The objects of that revision which the files no longer hold, where they are still there. */

@@ -35,9 +35,14 @@ export function irreversibleChange(live: Unstructured, after: Unstructured): str
     : undefined;
 }
 
+/** The version to read a CRD's objects in: the newest storage version that it has both now and after the restore. */
+function commonVersion(live: Unstructured, content: Unstructured): string {
+  return storageVersion(versionIn(content, storageVersion(live)) ? live : content);
+}
+
 /** The objects of a CRD whose schema is going back, to tell whether they would lose a field. */
 export function instancesToCheck(live: Unstructured, content: Unstructured): Collection[] {
-  const name = isDefinition(live) ? storageVersion(live) : '';
+  const name = isDefinition(live) ? commonVersion(live, content) : '';
   const [present, older] = [versionIn(live, name), versionIn(content, name)];
   if (!older || !valueAt(present, 'served') || sameJson(schemaOf(present), schemaOf(older))) return [];
   const [kind = '', plural = ''] = ['kind', 'plural'].map((field) => textAt(live, 'spec', 'names', field));
@@ -73,7 +78,9 @@ function reasonToKeepSchema(
   others: readonly Unstructured[] | Error,
 ): string | undefined {
   if (others instanceof Error) return 'this user may not list its objects, which may use the new fields';
-  const [present, older] = [live, content].map((definition) => schemaOf(versionIn(definition, storageVersion(live))));
+  const [present, older] = [live, content].map((definition) =>
+    schemaOf(versionIn(definition, commonVersion(live, content))),
+  );
   for (const object of others) {
     // A controller writes its status anew.
     const fields = Object.entries(object).filter(
@@ -103,7 +110,7 @@ export function keepingIrreversible(
     .map(String)
     .filter((name) => !versionIn(content, name));
   const reason = reasonToKeepSchema(live, content, others);
-  const name = storageVersion(live);
+  const name = commonVersion(live, content);
   const versions = [
     ...versionsOf(content).map((one) =>
       reason && textAt(one, 'name') === name

@@ -129,7 +129,7 @@ function restoreStages(planned: readonly Planned[], { intended }: RestoreProgres
   // Where a pruned workload comes back, its successor serves until it has.
   const revives = having('create').some(({ address }) => rankOf(address) === RANK.workloads);
   const createdConfiguration = having('delete', 'nothing').filter(isCreatedAndRead);
-  const clashes = clashesWith(having('create').flatMap(({ entries }) => entries[0]?.before ?? []));
+  const clashes = clashesWith(having('create', 'rewrite').flatMap(({ entries }) => entries[0]?.before ?? []));
   const inTheWay = takeDoomed(({ live }) => clashes(live));
   return [
     // A release may bring a policy that forbids its own older version, as the Gateway API does.

@@ -12,6 +12,7 @@ import { LAST_APPLIED } from '../../rollout/last-applied.js';
 import { isJobType } from '../../rollout/workloads.js';
 import { mayRestoreByReplacing } from '../apply/replace.js';
 import { othersHaveWritten } from '../apply/takeover.js';
+import { withoutPlaceholders } from '../apply/three-way.js';
 import { RETENTION } from '../plan/claims.js';
 import { jobResult } from '../plan/jobs.js';
 import { deployPartOf, ROLL_TOKEN } from '../plan/roll.js';
@@ -118,9 +119,8 @@ function stepBack(
   if (!before) {
     if (!releasesOf(after).every((release) => belongsTo(current, release)))
       return 'it is no longer part of this release';
-    return entry.temporary || isAllOurs || isAsCreated(after, current)
-      ? undefined
-      : 'someone else has changed it since';
+    const made = live && !isSecret(after) ? withoutPlaceholders(after, after, live, entry.fieldManager) : after;
+    return entry.temporary || isAllOurs || isAsCreated(made, current) ? undefined : 'someone else has changed it since';
   }
   const conflicts: string[] = [];
   const [was, became, is] = [contentOf(before), contentOf(after), current] as JsonMap[];

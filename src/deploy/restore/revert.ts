@@ -32,6 +32,7 @@ import { leavingRevision, marksFor } from '../step/revision-marks.js';
 import type { Decision, Progress, State, Write } from '../step/types.js';
 import { instancesToCheck, keepingIrreversible } from './irreversible.js';
 import { liveForReversal } from './plan.js';
+import { reasonAlwaysKept } from './retention.js';
 import type { Reversal } from './reversal.js';
 import { conflictProblem, planReversal } from './reversal.js';
 import { needsNewPods } from './stale-pods.js';
@@ -68,10 +69,11 @@ function otherInstances({ progress, seen }: State, collections: readonly Collect
   const [first] = collections;
   const found = listed(seen, collections);
   if (!first || found instanceof Error) return found;
-  return found.filter(
-    ({ metadata: { namespace, name } }) =>
-      !progress.restore?.histories.has(keyOf({ resource: first.resource, namespace, name })),
-  );
+  return found.filter((object) => {
+    const key = keyOf({ resource: first.resource, namespace: object.metadata.namespace, name: object.metadata.name });
+    const [entry] = progress.restore?.histories.get(key)?.entries ?? [];
+    return !entry || progress.restore?.notBack.has(key) || (!entry.before && reasonAlwaysKept(object));
+  });
 }
 
 function writeFor(state: State, { address, entries, live, reversal }: Reverting): Write | undefined {

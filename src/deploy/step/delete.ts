@@ -10,6 +10,7 @@ import { changeEvent, warning } from '../../rollout/run.js';
 import { holdsData } from '../plan/claims.js';
 import { configConsumersByKey, configConsumersOf, podCollections } from '../plan/config-consumers.js';
 import { diffOfDeletion } from '../plan/describe.js';
+import { jobResult } from '../plan/jobs.js';
 import type { LiveObject, StageOf } from '../plan/types.js';
 import { collectionsForRetention, retentionOf } from '../restore/retention.js';
 import type { Reversal } from '../restore/reversal.js';
@@ -46,6 +47,7 @@ function pruneEntries({ plan, seen }: State, doomed: readonly LiveObject[]): Jou
   const readers = configConsumersByKey(pods instanceof Error ? [] : (pods as Pod[]));
   return doomed.map(({ address, live }) => ({
     ...{ address, before: snapshotOf(live), after: null, fieldManager: plan.options.fieldManager, confirmed: false },
+    succeeded: jobResult(live) === 'Complete' || undefined,
     readers: isConfiguration(address) ? configConsumersOf(readers.get(keyOf(address))) : undefined,
   }));
 }

@@ -30,6 +30,8 @@ export interface JournalEntry {
   /** It was deleted and made again. */
   replaced?: boolean | undefined;
   temporary?: boolean | undefined;
+  /** For a Job that is deleted: it had succeeded. */
+  succeeded?: boolean | undefined;
   /** For a ConfigMap or Secret whose data changes: the pods that read it beforehand. */
   readers?: ConfigConsumers | undefined;
 }
@@ -53,9 +55,11 @@ export interface JournalBody {
   files?: readonly StoredFile[] | undefined;
 }
 
-interface StoredFile {
+export interface StoredFile {
   address: Address;
   object: Unstructured;
+  /** Until the deploy has finished: what the files gave before it, where that differs. */
+  last?: Unstructured | null | undefined;
 }
 
 const addressSchema = z.object({
@@ -111,6 +115,7 @@ const entrySchema = z.object({
   confirmed: z.boolean(),
   replaced: z.optional(z.boolean()),
   temporary: z.optional(z.boolean()),
+  succeeded: z.optional(z.boolean()),
   readers: z.optional(z.record(z.string(), z.string())),
 });
 
@@ -120,7 +125,12 @@ const inventorySchema = z.array(z.object({ address: addressSchema, dropped: z.bo
 const namespaceBodySchema = z.object({
   entries: z.record(z.string(), entrySchema),
   inventory: z.optional(inventorySchema),
-  files: z.optional(z.record(z.string(), z.object({ address: addressSchema, object: objectSchema }))),
+  files: z.optional(
+    z.record(
+      z.string(),
+      z.object({ address: addressSchema, object: objectSchema, last: z.optional(z.nullable(objectSchema)) }),
+    ),
+  ),
 });
 
 export type NamespaceBody = {
@@ -188,10 +198,10 @@ export function splitByNamespace(
     counts.set(key, (counts.get(key) ?? 0) + 1);
     bodyFor(entry.address).entries[`${key}#${counts.get(key)}`] = { ...entry };
   }
-  for (const { address, object } of files) {
-    const local = bodyFor(address);
+  for (const file of files) {
+    const local = bodyFor(file.address);
     local.files ??= {};
-    local.files[keyOf(address)] = { address, object };
+    local.files[keyOf(file.address)] = file;
   }
   return bodies;
 }

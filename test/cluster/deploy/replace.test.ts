@@ -89,6 +89,11 @@ test('a renamed Service gets its node port, and gives it back', async ({ cluster
   const { ports } = (await cluster.get('services', 'old')).spec;
   const renamed = files.manifest(service('new', { type: 'NodePort', ports }), idleDeployment('web'));
   const holders = async () => (await cluster.list('services')).map(({ metadata, spec }) => [metadata.name, spec.ports]);
+  const mistaken = files.manifest(
+    service('new', { type: 'NodePort', ports, sessionAffinity: 'Typo' }),
+    idleDeployment('web'),
+  );
+  await rollwright.ends('invalid', deploy(mistaken, '--prune'));
   await rollwright.ends('failed', deploy(renamed, '--prune', ...FAILING));
   expect(await holders()).toEqual([['old', ports]]);
   await rollwright.ends('complete', deploy(renamed, '--prune'));

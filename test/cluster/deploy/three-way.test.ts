@@ -19,6 +19,9 @@ test('a placeholder that was filled in stays until the files change it', async (
   expect((await rollwright.ends('complete', deploy(release('')))).changes).toEqual([]);
   await rollwright.ends('complete', deploy(release('', 'two')));
   expect(await keyNow()).toBe('issued');
+  await cluster.kubectl(['apply', '-f', files.manifest(secret('cert', { key: 'by hand' }))]);
+  for (const note of ['three', 'four']) await rollwright.ends('complete', deploy(release('', note)));
+  expect(await keyNow()).toBe('by hand');
   await rollwright.ends('complete', deploy(release('given', 'two')));
   expect(await keyNow()).toBe('given');
 });
