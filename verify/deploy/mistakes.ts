@@ -101,8 +101,8 @@ export const MISTAKES: readonly Mistake[] = [
     breaks: PASSES_GATE,
     flags: ['steps'],
     file: 'src/deploy/step/judge.ts',
-    replace: "overall(verdicts) === 'complete' ?",
-    with: "overall(verdicts) === 'complete' || seen.tracks[0]?.target.standsFor ?",
+    replace: "return overall(verdicts) === 'complete'",
+    with: "return overall(verdicts) === 'complete' || seen.tracks[0]?.target.standsFor",
   },
   {
     name: 'deploy leaves the canary of a step behind',
