@@ -27,10 +27,10 @@ test("every flag in kubectl's help is accepted, with its default value", async (
   };
   const global = await flagsIn('options');
   for (const verb of VERBS) {
-    // The targets are looked at only after all flags have been read. `status` takes any kind, so it gets one step further.
+    // The targets are looked at only after all flags have been read.
     const flags = [...(await flagsIn('rollout', verb, '--help')), ...global];
-    const report = await rollwright.ends('invalid', [verb, ...flags, '--as=someone', 'nokind/x']);
-    expect(report.message).toContain(verb === 'status' ? 'give either targets or files' : '"nokind" is not a kind');
+    const report = await rollwright.ends('invalid', [verb, ...flags, '--as=someone', 'deployment/x']);
+    expect(report.message).toBe('give either targets or files, not both');
   }
 });
 
