@@ -116,6 +116,9 @@ async function tryOnce(
     const action = !live ? 'created' : sameJson(userContentOf(live), userContentOf(after)) ? 'unchanged' : 'configured';
     return { live, after, action };
   } catch (error) {
+    // The server allocates before it validates, so a port that this deploy frees would hide the Service's other faults.
+    if (hasCode(error, 422) && error.message.includes('port is already allocated'))
+      await tryApply(client, { ...desired, object: withoutNodePorts(desired.object) }, live, fieldManager);
     if (!live || rule === 'never' || !isAboutImmutableField(error)) throw error;
     if (rule === 'if-idle' && !(await isIdle(client, live))) throw error;
     return tryReplace(client, desired, live, fieldManager);

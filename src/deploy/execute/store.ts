@@ -53,10 +53,7 @@ export class DeployRecord {
     const body = { entries: [...stored.entries, ...stored.unsent.values()], inventory: [...stored.inventory], files };
     this.#isBegun ||= body.entries.length > 0 || (!previous && state !== 'open');
     if (!this.#isBegun) {
-      const isSame =
-        previous?.point.filesDigest === filesDigest &&
-        previous.body.files &&
-        sameJson(previous.body.inventory, body.inventory);
+      const isSame = previous?.point.filesDigest === filesDigest && sameJson(previous.body.inventory, body.inventory);
       if (!previous || state === 'open' || state === 'restored' || isSame) return;
       return journal.save({ ...previous.point, filesDigest }, { ...previous.body, inventory: body.inventory, files });
     }
