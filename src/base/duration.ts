@@ -16,7 +16,7 @@ export function parseDuration(duration: Duration): number | undefined {
 }
 
 export function formatDuration(milliseconds: number): string {
-  if (milliseconds > 0 && milliseconds < SECOND) return `${Math.ceil(milliseconds)}ms`;
+  if (milliseconds > 0 && Math.ceil(milliseconds) < SECOND) return `${Math.ceil(milliseconds)}ms`;
   const total = Math.round(milliseconds / SECOND);
   const parts = [`${Math.floor(total / 3600)}h`, `${Math.floor(total / 60) % 60}m`, `${total % 60}s`];
   return parts.filter((part) => !part.startsWith('0')).join('') || '0s';

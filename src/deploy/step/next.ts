@@ -83,8 +83,8 @@ export function next(stage: Stage, state: State): Decision {
     case 'close':
       return nextInClose(state);
     case 'check-namespace': {
-      const isInDoubt = progress.result?.outcome !== 'complete' || progress.failure;
-      if (isInDoubt && seen.isNamespaceDeleted === undefined) return { progress, action: { type: 'check-namespace' } };
+      // Its objects go one kind after another, so all may still look well.
+      if (seen.isNamespaceDeleted === undefined) return { progress, action: { type: 'check-namespace' } };
       return { progress: finishStage({ ...progress, isNamespaceDeleted: seen.isNamespaceDeleted }) };
     }
   }
