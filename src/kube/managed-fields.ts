@@ -94,3 +94,9 @@ export function isAppliedField({ metadata }: Unstructured, path: readonly string
     metadata.managedFields?.some((entry) => entry.operation === 'Apply' && fieldSetAt(fieldsOf(entry), path)) ?? false
   );
 }
+
+export function setOf(path: readonly string[]): FieldSet {
+  return path.reduceRight((child: FieldSet, step) => ({ [step]: child }), {});
+}
+
+export const REPLICAS = ['f:spec', 'f:replicas'];

@@ -40,8 +40,8 @@ export const MISTAKES: readonly Mistake[] = [
     first: ['good'],
     later: ['bad'],
     file: 'src/deploy/step/start.ts',
-    replace: 'resumed?.body.entries ?? []',
-    with: '[]',
+    replace: 'entries: unfinished',
+    with: 'entries: []',
   },
   {
     name: 'deploy forgets a roll that a killed deploy owes',

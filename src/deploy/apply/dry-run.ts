@@ -27,6 +27,13 @@ export function withPreconditions(object: Unstructured, live: Unstructured | und
   };
 }
 
+/** What to apply to this version of the live object. */
+export function bodyFor({ object, filledKeys = [] }: DesiredState, live: Unstructured | undefined): Unstructured {
+  const filled = (body: Unstructured, key: string) =>
+    withValue(body, ['data', key], valueAt(live, 'data', key) ?? valueAt(body, 'data', key));
+  return filledKeys.reduce(filled, object);
+}
+
 export function withKeptFields(object: Unstructured, { keptFields }: DesiredState, live: Unstructured): Unstructured {
   return keptFields.reduce((target, path) => {
     const steps = path.map((step) => step.slice(2));
@@ -40,7 +47,8 @@ async function tryApply(
   live: Unstructured | undefined,
   fieldManager: string,
 ): Promise<Unstructured> {
-  const { address, object } = desired;
+  const { address } = desired;
+  const object = bodyFor(desired, live);
   const options = { fieldManager, dryRun: true };
   const apply = () =>
     client.patch<Unstructured>(address, { type: 'apply', body: withPreconditions(object, live) }, options);

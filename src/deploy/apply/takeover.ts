@@ -9,6 +9,7 @@ import {
   isLeaf,
   isWithin,
   sameManager,
+  setOf,
   UPDATE_MANAGER,
   union,
   withoutFields,
@@ -25,7 +26,6 @@ import { exclusiveFields } from './exclusive-fields.js';
 const PREVIOUS_TOOLS = ['kubectl-client-side-apply', 'kubectl', 'helm'];
 const RESTART_MARK = ['f:spec', 'f:template', ...annotationPath(RESTARTED_AT)];
 const MARKS = annotationPath(REVISIONS_ANNOTATION);
-export const REPLICAS = ['f:spec', 'f:replicas'];
 
 export interface Ownership {
   entries: ManagedFieldsEntry[];
@@ -66,10 +66,6 @@ export function hasOlderVersions(live: Unstructured, object: Unstructured): bool
   const own =
     live.metadata.managedFields?.filter(({ operation, subresource }) => operation === 'Apply' && !subresource) ?? [];
   return !isBuiltIn(object) && own.some(({ apiVersion }) => apiVersion !== object.apiVersion);
-}
-
-function setOf(path: readonly string[]): FieldSet {
-  return path.reduceRight((child: FieldSet, step) => ({ [step]: child }), {});
 }
 
 /**

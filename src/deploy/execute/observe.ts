@@ -1,5 +1,5 @@
 import { allDone } from '../../base/all-done.js';
-import { groupBy, withEntries } from '../../base/collections.js';
+import { withEntries } from '../../base/collections.js';
 import { withValue } from '../../base/json.js';
 import type { Client } from '../../kube/client.js';
 import type { ApiError } from '../../kube/errors.js';
@@ -8,7 +8,8 @@ import { keyOf } from '../../kube/identity.js';
 import type { LeaseLock } from '../../kube/lease.js';
 import { UPDATE_MANAGER } from '../../kube/managed-fields.js';
 import type { Unstructured } from '../../kube/objects.js';
-import type { Address, Collection } from '../../kube/resources.js';
+import { readObjects } from '../../kube/read-objects.js';
+import type { Collection } from '../../kube/resources.js';
 import { KNOWN } from '../../kube/resources.js';
 import { lockingUpgradeOf, refuseIfUpgrading } from '../../locks/upgrade-lock.js';
 import { observeRollouts } from '../../rollout/follow/follow.js';
@@ -17,7 +18,7 @@ import type { Run } from '../../rollout/run.js';
 import { dryRun } from '../apply/dry-run.js';
 import { runChecks } from '../checks/run.js';
 import { workloadsOf } from '../plan/stages.js';
-import type { LiveObjects, Plan } from '../plan/types.js';
+import type { Plan } from '../plan/types.js';
 import { listKey, NO_ANSWERS } from '../step/reads.js';
 import type { Action, ReadResults } from '../step/types.js';
 import { awaitCondition } from './await.js';
@@ -40,48 +41,6 @@ function orForbidden(error: unknown): ApiError {
   throw error;
 }
 
-/** From this many objects of a kind in a namespace, one list is cheaper than a request for each. */
-const FEWEST_TO_LIST = 10;
-
-/** By name. None where the kind cannot be listed. */
-async function listAmong(client: Client, group: readonly Address[]): Promise<Map<string, Unstructured> | undefined> {
-  const [first] = group;
-  if (!first) return undefined;
-  const names = new Set(group.map(({ name }) => name));
-  const trim = (object: Unstructured) =>
-    names.has(object.metadata.name)
-      ? object
-      : { apiVersion: object.apiVersion, kind: object.kind, metadata: { name: object.metadata.name } };
-  try {
-    const { items } = await client.list({ resource: first.resource, namespace: first.namespace }, trim);
-    return new Map(items.map((object) => [object.metadata.name, object]));
-  } catch (error) {
-    if (hasCode(error, 403, 404, 405)) return undefined;
-    throw error;
-  }
-}
-
-export async function readObjects(
-  client: Client,
-  addresses: readonly Address[],
-  isOptional = false,
-): Promise<LiveObjects> {
-  const read = async (address: Address) => {
-    const found = await client
-      .get<Unstructured>(address)
-      .catch((error: unknown) => (isOptional ? void orForbidden(error) : Promise.reject(error)));
-    return [keyOf(address), found] as const;
-  };
-  const readGroup = async (group: Address[]) => {
-    const listed = group.length >= FEWEST_TO_LIST ? await listAmong(client, group) : undefined;
-    return listed
-      ? group.map((address) => [keyOf(address), listed.get(address.name)] as const)
-      : allDone(group.map(read));
-  };
-  const groups = groupBy(addresses, (address) => `${address.resource.apiVersion}/${listKey(address)}`);
-  return new Map((await allDone([...groups.values()].map(readGroup))).flat());
-}
-
 export async function listCollections(
   client: Client,
   collections: readonly Collection[],
@@ -101,11 +60,11 @@ export async function observe(
 ): Promise<ReadResults> {
   const { client } = run;
   switch (action.type) {
-    case 'read':
-      return {
-        ...known,
-        objects: withEntries(known.objects, await readObjects(client, action.addresses, action.isOptional)),
-      };
+    case 'read': {
+      const found = await readObjects(client, action.addresses, action.isOptional);
+      const all = action.addresses.map(keyOf).map((key) => [key, found.get(key)] as const);
+      return { ...known, objects: withEntries(known.objects, all) };
+    }
     case 'list':
       return { ...known, lists: withEntries(known.lists, await listCollections(client, action.collections)) };
     case 'read-revisions': {

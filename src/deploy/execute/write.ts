@@ -8,7 +8,7 @@ import { MOST_CONFLICTS, resourceVersionPrecondition } from '../../kube/patch-wi
 import type { Address } from '../../kube/resources.js';
 import type { Run } from '../../rollout/run.js';
 import { isJobType } from '../../rollout/workloads.js';
-import { withKeptFields, withPreconditions } from '../apply/dry-run.js';
+import { bodyFor, withKeptFields, withPreconditions } from '../apply/dry-run.js';
 import { Refusal, refusalOf } from '../apply/refusal.js';
 import type { Write, WriteResult } from '../step/types.js';
 import { awaitCondition } from './await.js';
@@ -37,7 +37,7 @@ async function apply(
   const onto = (base?: Unstructured) =>
     client.patch<Unstructured>(
       address,
-      { type: 'apply', body: withPreconditions(desired.object, base) },
+      { type: 'apply', body: withPreconditions(bodyFor(desired, base), base) },
       { fieldManager },
     );
   if (!live) return onto();

@@ -10,7 +10,6 @@ import type { Unstructured } from '../../kube/objects.js';
 import type { Address } from '../../kube/resources.js';
 import { KNOWN } from '../../kube/resources.js';
 import { patchBetween, snapshotOf } from '../../release/content.js';
-import { isUnfinished } from '../../release/journal/journal.js';
 import { listAt, textAt } from '../../verdict/health/conditions.js';
 import { CLAIM_SIZE, isLarger, ordinalsOf } from '../plan/claims.js';
 import type { ClaimGrowth, DryRuns } from '../plan/plan.js';
@@ -47,10 +46,9 @@ async function growthOf(
 /** By a StatefulSet's key: for each claim that its new template would make larger, the write, or why its class forbids it. */
 export async function readClaimGrowth(
   client: Client,
-  { previous }: PlanInputs,
+  { unfinished }: PlanInputs,
   dryRuns: DryRuns,
 ): Promise<ClaimGrowth> {
-  const unfinished = previous && isUnfinished(previous.point) ? previous.body.entries : [];
   const wasReplaced = new Set(unfinished.filter(({ replaced }) => replaced).map(({ address }) => keyOf(address)));
   const found = [...dryRuns].flatMap(([key, { desired, answer }]) => {
     if (answer instanceof Error || !answer || (answer.action !== 'replaced' && !wasReplaced.has(key))) return [];

@@ -4,6 +4,8 @@ import { allDone } from '../../base/all-done.js';
 import { uniqueBy, withEntries } from '../../base/collections.js';
 import type { Client } from '../../kube/client.js';
 import { keyOf, nameOf } from '../../kube/identity.js';
+import type { LiveObjects } from '../../kube/read-objects.js';
+import { readObjects } from '../../kube/read-objects.js';
 import { isPathSegment, KNOWN } from '../../kube/resources.js';
 import type { Journal } from '../../release/journal/journal.js';
 import { isUnfinished } from '../../release/journal/journal.js';
@@ -14,22 +16,14 @@ import { configurationAddresses } from '../../rollout/pod-spec.js';
 import { templateOf } from '../../rollout/workloads.js';
 import { dryRun } from '../apply/dry-run.js';
 import { isSettled } from '../apply/three-way.js';
-import { listCollections, readObjects } from '../execute/observe.js';
+import { listCollections } from '../execute/observe.js';
 import { isScalable } from '../plan/autoscalers.js';
 import { podCollections } from '../plan/config-consumers.js';
 import { endpointCollections } from '../plan/endpoints.js';
 import type { DryRuns } from '../plan/plan.js';
 import { changedConfiguration, nextDryRuns, planDeploy } from '../plan/plan.js';
 import { isFromOwnWebhook } from '../plan/prerequisites.js';
-import type {
-  DeployPlan,
-  DesiredState,
-  FileObject,
-  LiveObject,
-  LiveObjects,
-  PlanInputs,
-  PlanOptions,
-} from '../plan/types.js';
+import type { DeployPlan, DesiredState, FileObject, LiveObject, PlanInputs, PlanOptions } from '../plan/types.js';
 import { listed, listKey } from '../step/reads.js';
 import { readClaimGrowth } from './claim-growth.js';
 
@@ -63,12 +57,12 @@ async function readDropped(
   client: Client,
   release: Release,
   files: readonly FileObject[],
-  previous: PlanInputs['previous'],
+  { previous, unfinished }: Pick<PlanInputs, 'previous' | 'unfinished'>,
 ): Promise<LiveObject[]> {
   const held = new Set(files.map(({ address }) => keyOf(address)));
-  const { inventory = [], entries = [] } = previous?.body ?? {};
+  const inventory = previous?.body.inventory ?? [];
   // An undo that was cut short may have made again what the deploy had pruned, and struck from its inventory.
-  const pruned = previous && isUnfinished(previous.point) ? entries.filter(({ after }) => after === null) : [];
+  const pruned = unfinished.filter(({ after }) => after === null);
   const addresses = uniqueBy(
     [...inventory, ...pruned].map(({ address }) => address),
     keyOf,
@@ -107,14 +101,18 @@ export async function readInputs(
   client.redactor.add(encodedValuesOf([...live.values()]));
   redactEntries(client.redactor, body?.entries ?? []);
   const previous = point && body && { point, body };
+  const unfinished = previous && isUnfinished(previous.point) ? previous.body.entries : [];
   const [dropped, autoscalers] = await Promise.all([
-    readDropped(client, release, files, previous),
+    readDropped(client, release, files, { previous, unfinished }),
     readAutoscalers(client, live),
   ]);
   const lastFiles = new Map(
     body?.files?.map(({ address, object, last = object }) => [keyOf(address), last ?? undefined]),
   );
-  return { release, options, files, live, previous, lastFiles, nextRevision, dropped, autoscalers, nonce: newNonce() };
+  return {
+    ...{ release, options, files, live, previous, unfinished, lastFiles },
+    ...{ nextRevision, dropped, autoscalers, nonce: newNonce() },
+  };
 }
 
 export function newNonce(): string {

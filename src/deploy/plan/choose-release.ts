@@ -1,13 +1,14 @@
 import { compareText, enumerate } from '../../base/wording.js';
 import { InvalidError } from '../../kube/errors.js';
 import { keyOf } from '../../kube/identity.js';
+import type { LiveObjects } from '../../kube/read-objects.js';
 import { releasesOf } from '../../release/ownership.js';
 import type { Release } from '../../release/release.js';
 import { checkReleaseName, sameRelease } from '../../release/release.js';
 import { podSpecPath } from '../../rollout/pod-spec.js';
 import { isWorkloadType } from '../../rollout/workloads.js';
 import { RANK, rankOf } from './order.js';
-import type { FileObject, LiveObjects } from './types.js';
+import type { FileObject } from './types.js';
 
 /** The objects that say which application some files are of. The later kinds are those that applications often share. */
 function leadingObjects(files: readonly FileObject[]): FileObject[] {

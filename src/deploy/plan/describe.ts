@@ -1,11 +1,12 @@
 import { groupBy } from '../../base/collections.js';
 import { keyOf, nameOf } from '../../kube/identity.js';
 import type { Unstructured } from '../../kube/objects.js';
+import type { LiveObjects } from '../../kube/read-objects.js';
 import { objectDiff, withoutAllocations } from '../../release/diff.js';
 import type { ProgressEvent } from '../../rollout/run.js';
 import { changeEvent, warning } from '../../rollout/run.js';
 import { isJobType } from '../../rollout/workloads.js';
-import type { LiveObjects, Plan, Preview } from './types.js';
+import type { Plan, Preview } from './types.js';
 
 const LABELS = { before: 'live', after: 'new' };
 

@@ -1,14 +1,16 @@
 import { sameJson } from '../../base/equality.js';
 import { valueAt, withValue } from '../../base/json.js';
+import { REPLICAS } from '../../kube/managed-fields.js';
 import type { Unstructured } from '../../kube/objects.js';
+import { withoutPlaceholders } from '../../release/drift/placeholders.js';
 import { RELEASE_ANNOTATION, releasesAfter, writeReleases } from '../../release/ownership.js';
 import type { Release } from '../../release/release.js';
+import { isSecret } from '../../release/secrets.js';
 import { LAST_APPLIED } from '../../rollout/last-applied.js';
 import { REVISIONS_ANNOTATION } from '../../rollout/revision-marks.js';
 import { asWorkload, isJobType } from '../../rollout/workloads.js';
 import { isReplaceable } from '../apply/replace.js';
-import { REPLICAS } from '../apply/takeover.js';
-import { droppedFields, withoutPlaceholders } from '../apply/three-way.js';
+import { droppedFields } from '../apply/three-way.js';
 import { ROLL_TOKEN } from './roll.js';
 import type { DesiredState, FileObject, PlanOptions } from './types.js';
 
@@ -59,6 +61,9 @@ export function desiredStateOf(
   return {
     ...{ address, object, manifest },
     keptFields: isAutoscaled ? [REPLICAS] : [],
+    filledKeys: Object.keys((isSecret(filled) && filled.data) || {}).filter(
+      (key) => valueAt(filled, 'data', key) !== valueAt(given, 'data', key),
+    ),
     droppedFields: live ? droppedFields(last, given, live, options.fieldManager) : [],
     rerun: timing.isHook || context.rerun,
     // What others have filled in would be lost.

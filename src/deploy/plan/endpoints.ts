@@ -5,7 +5,6 @@ import { withValue } from '../../base/json.js';
 import { keyOf, sameAddress } from '../../kube/identity.js';
 import type { Collection } from '../../kube/resources.js';
 import { KNOWN } from '../../kube/resources.js';
-import { isUnfinished } from '../../release/journal/journal.js';
 import { asWorkload } from '../../rollout/workloads.js';
 import { treatmentOf } from '../../verdict/resources/kinds.js';
 import { formerEndpoints, selectorOf } from '../../verdict/resources/service.js';
@@ -13,10 +12,9 @@ import type { FormerEndpoints } from '../../verdict/resources/types.js';
 import type { FileObject, PlanInputs } from './types.js';
 
 /** A deploy that is resumed may have written the Service already, so the journal knows best. */
-function serviceBefore({ live, previous }: PlanInputs, { address }: FileObject): Service | undefined {
+function serviceBefore({ live, unfinished }: PlanInputs, { address }: FileObject): Service | undefined {
   if (treatmentOf(address.resource) !== 'service') return undefined;
-  const entries = previous && isUnfinished(previous.point) ? previous.body.entries : [];
-  const entry = entries.find((one) => sameAddress(one.address, address));
+  const entry = unfinished.find((one) => sameAddress(one.address, address));
   return ((entry ? entry.before : live.get(keyOf(address))) ?? undefined) as Service | undefined;
 }
 

@@ -235,10 +235,9 @@ export function planDeploy(
 }
 
 /** All that the deploy may write to, also by pruning or by restoring an unfinished deploy before it. */
-export function lockTargets({ files, previous, options }: PlanInputs, { dropped }: Plan): LockTarget[] {
-  const inherited = previous && isUnfinished(previous.point) ? previous.body.entries : [];
+export function lockTargets({ files, unfinished, options }: PlanInputs, { dropped }: Plan): LockTarget[] {
   return [
     ...files.map(({ address, object }) => ({ ...address, object })),
-    ...[...(options.prune ? dropped : []), ...inherited].map(({ address }) => address),
+    ...[...(options.prune ? dropped : []), ...unfinished].map(({ address }) => address),
   ];
 }

@@ -1,6 +1,7 @@
 import type { Pod } from 'kubernetes-types/core/v1.js';
 import type { JsonPatch } from '../../kube/client.js';
 import type { Unstructured } from '../../kube/objects.js';
+import type { LiveObjects } from '../../kube/read-objects.js';
 import type { Address } from '../../kube/resources.js';
 import type { Manifest } from '../../manifests/objects.js';
 import type {
@@ -17,8 +18,6 @@ import type { Workload } from '../../verdict/types.js';
 import type { Step } from '../canary/parse-steps.js';
 import type { Check } from '../checks/check.js';
 import type { HookTiming, Operation, Phase } from './hooks.js';
-
-export type LiveObjects = ReadonlyMap<string, Unstructured | undefined>;
 
 export interface LiveObject {
   address: Address;
@@ -46,6 +45,8 @@ export interface DesiredState {
   manifest: Pick<Manifest, 'locate'>;
   /** Fields that the object leaves out and that must keep their live values, even where they were ours. */
   keptFields: string[][];
+  /** The keys of a Secret that someone has filled in, and that are sent with the values that they have by then. */
+  filledKeys?: string[];
   /** Fields that the files have dropped, and that must go though another field manager owns them too. */
   droppedFields?: string[][];
   /** It may be deleted and made again, if an immutable field changes. */
@@ -103,6 +104,8 @@ export interface PlanInputs {
   live: LiveObjects;
   /** The revision that the cluster reflects, in whole or in part. */
   previous: { point: RestorePoint; body: JournalBody } | undefined;
+  /** What it has written, if it is unfinished. This deploy goes on from there. */
+  unfinished: readonly JournalEntry[];
   /** The objects as the files of the last finished deploy gave them, by key. */
   lastFiles: LiveObjects;
   nextRevision: number;

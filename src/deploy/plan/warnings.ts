@@ -2,13 +2,13 @@ import { groupBy } from '../../base/collections.js';
 import { valueAt } from '../../base/json.js';
 import { enumerate } from '../../base/wording.js';
 import { groupKind, keyOf, nameOf } from '../../kube/identity.js';
+import { REPLICAS } from '../../kube/managed-fields.js';
 import { sameContent } from '../../release/content.js';
 import { managerOf } from '../../release/managed-by.js';
 import { belongsTo, releasesOf } from '../../release/ownership.js';
 import { isSecret } from '../../release/secrets.js';
 import { hasVolumes, podSpecPath, reads } from '../../rollout/pod-spec.js';
 import { isWorkloadType } from '../../rollout/workloads.js';
-import { REPLICAS } from '../apply/takeover.js';
 import { irreversibleChange } from '../restore/irreversible.js';
 import type { FileObject, LiveObject, PlanInputs, PlannedObject } from './types.js';
 

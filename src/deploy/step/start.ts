@@ -11,7 +11,7 @@ import type { Progress } from './types.js';
 
 /** The progress before a deploy's first action. It goes on from the restore point of one that was left unfinished. */
 export function startDeploy(
-  { previous, options }: PlanInputs,
+  { previous, unfinished, options }: PlanInputs,
   plan: DeployPlan,
   now: number,
   deadline: number,
@@ -21,7 +21,7 @@ export function startDeploy(
   const entries = previewed.flatMap(({ desired, preview }) => entryFor(desired, preview, options.fieldManager) ?? []);
   const progress = startProgress(plan.stages, deadline, {
     created: resumed?.point.created ?? formatTimestamp(now),
-    entries: resumed?.body.entries ?? [],
+    entries: unfinished,
     unsent: new Map(entries.map((entry) => [keyOf(entry.address), entry])),
     inventory: plan.inventory,
   });

@@ -2,6 +2,7 @@ import type { Pod } from 'kubernetes-types/core/v1.js';
 import type { JsonPatch } from '../../kube/client.js';
 import type { ApiError, UnreachableError } from '../../kube/errors.js';
 import type { KubeObject, Unstructured } from '../../kube/objects.js';
+import type { LiveObjects } from '../../kube/read-objects.js';
 import type { Address, Collection } from '../../kube/resources.js';
 import type { InventoryItem, JournalEntry, RestorePoint } from '../../release/journal/format.js';
 import type { ObjectHistory } from '../../release/journal/object-history.js';
@@ -14,7 +15,7 @@ import type { AnyVerdict, Limits, Observation, Outcome, Workload } from '../../v
 import type { Refusal } from '../apply/refusal.js';
 import type { Check } from '../checks/check.js';
 import type { FailedCheck } from '../checks/run.js';
-import type { DesiredState, LiveObjects, Mode, Plan, Preview, Stage } from '../plan/types.js';
+import type { DesiredState, Mode, Plan, Preview, Stage } from '../plan/types.js';
 
 /** One request that changes an object. All but a creation hold only for the version or the object in `live`. */
 export type Write = {

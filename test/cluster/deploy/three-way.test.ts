@@ -103,3 +103,26 @@ test('a new KEDA ScaledObject keeps the live replicas', async ({ cluster, files,
     await cluster.kubectl(['delete', 'crd', definition.metadata.name, '--ignore-not-found']);
   }
 });
+
+test('a key that is filled in again during a deploy keeps its newest value', async ({
+  cluster,
+  files,
+  proxy,
+  rollwright,
+}) => {
+  const release = (note: string) => files.manifest(secret('cert', { key: '', note }));
+  const fill = (key: string) => cluster.apply(secret('cert', { key }));
+  await rollwright.ends('complete', deploy(release('one')));
+  await fill('first');
+  const rule = proxy.inject(
+    { write: true, where: ({ path }) => /secrets\/rollwright/.test(path) },
+    {
+      async after() {
+        rule.lift();
+        await fill('second');
+      },
+    },
+  );
+  await rollwright.ends('complete', deploy(release('two')), proxy.via);
+  expect((await cluster.get('secrets', 'cert')).data).toEqual({ key: btoa('second'), note: btoa('two') });
+});

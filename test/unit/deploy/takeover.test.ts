@@ -1,7 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { exclusiveFields } from '../../../src/deploy/apply/exclusive-fields.js';
 import { simulateApply } from '../../../src/deploy/apply/simulate.js';
-import { othersHaveWritten, ownersAfterRestore, REPLICAS, takeOver } from '../../../src/deploy/apply/takeover.js';
+import { othersHaveWritten, ownersAfterRestore, takeOver } from '../../../src/deploy/apply/takeover.js';
+import { REPLICAS } from '../../../src/kube/managed-fields.js';
 import { configMap, deployment, secret, service } from '../../support/objects.js';
 
 const keys = (...names: string[]) => Object.fromEntries(names.map((name) => [`f:${name}`, {}]));
