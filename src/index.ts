@@ -22,7 +22,7 @@ export type {
 } from './api/options.js';
 export type { ChangeReport, DeployReport, HistoryReport, PodsReport, Report, UpgradeReport } from './api/reports.js';
 export type { ConnectionOptions } from './kube/connection/options.js';
-export type { Change, ProgressEvent } from './rollout/run.js';
+export type { Change, Drift, ProgressEvent } from './rollout/run.js';
 export { health } from './verdict/health/health.js';
 export type { Health } from './verdict/health/types.js';
 export { type JudgeInput, judge } from './verdict/judge.js';

@@ -39,9 +39,13 @@ export interface DeployFacts {
   hasItsPods: boolean;
   /** A command has just ended as `complete`, or as `failed` and rolled back. */
   isReportedComplete: boolean;
+  /** It has ended as `complete`, though at its last look a person had edited, scaled or deleted what the revision gives. */
+  isReportedDespiteDrift: boolean;
+  /** A command has given up only because someone deleted its Lease. */
+  hasLostDeletedLease: boolean;
   /** Someone else has changed what the release was about, and a command has said so. */
   hasYielded: boolean;
-  /** A restore has replaced or deleted what someone else wrote. */
+  /** A restore, or an undo without `--force`, has replaced or deleted what someone else wrote. */
   hasOverwritten: boolean;
   /** The journal names a restore point whose content is gone. */
   hasLostRestorePoint: boolean;
@@ -56,6 +60,8 @@ export const DEPLOY: Properties<DeployFacts> = {
     'no restore point is lost': ({ hasLostRestorePoint }) => !hasLostRestorePoint,
     'complete is reported only in a matching state': (facts) =>
       !facts.isReportedComplete || (facts.isAsDesired && facts.hasItsPods),
+    'complete means that the objects are as the revision gives them': (facts) => !facts.isReportedDespiteDrift,
+    'a deleted Lease is taken again': ({ hasLostDeletedLease }) => !hasLostDeletedLease,
   },
   eventuallyAlways: ({ isAsDesired, hasYielded, hasItsPods }) => (isAsDesired || hasYielded) && hasItsPods,
 };

@@ -46,12 +46,14 @@ export function checkNamespace(namespace: string): void {
   }
 }
 
+export function checkCount(option: string, count: number | undefined): number | undefined {
+  if (count === undefined || (Number.isSafeInteger(count) && count >= 0)) return count;
+  throw new TypeError(`${option} must be a whole number from 0 up, not ${count}`);
+}
+
+/** As in kubectl, 0 stands for the default. */
 export function checkRevision(option: string, revision: number | undefined): number | undefined {
-  if (revision !== undefined && !(Number.isSafeInteger(revision) && revision >= 0)) {
-    throw new TypeError(`${option} must be a whole number from 0 up, not ${revision}`);
-  }
-  // As in kubectl, 0 stands for the default.
-  return revision || undefined;
+  return checkCount(option, revision) || undefined;
 }
 
 function redacted(error: unknown, redactor: Redactor): unknown {
@@ -73,11 +75,13 @@ export async function runVerb<Own extends object>(
   const changes: Change[] = [];
   const warnings = new Set<string>();
   const targets: Identified[] = [];
+  const found: Pick<Report, 'drift'> = {};
   // Every event, the report and an unexpected error leave through this, whatever the verb.
   let redactor = new Redactor();
   const emit = (told: ProgressEvent) => {
     const event = redactor.deep(told);
     if (event.type === 'change') changes.push(event.change);
+    if (event.type === 'drift') found.drift = event.drift;
     if (event.type === 'warning' && warnings.size === warnings.add(event.message).size) return;
     options.onProgress?.(event);
   };
@@ -116,5 +120,10 @@ export async function runVerb<Own extends object>(
     workloads: workloads.filter(({ apiVersion }: AnyVerdict) => !apiVersion),
     resources: workloads.filter(({ apiVersion }: AnyVerdict) => apiVersion).map(asResource),
   };
-  return redactor.deep({ outcome, message, ...verdicts, ...blank(changes), ...own, warnings: [...warnings] });
+  return redactor.deep({ outcome, message, ...verdicts, ...blank(changes), ...own, ...found, warnings: [...warnings] });
+}
+
+export function listOption<T>(option: string, list: readonly T[] | undefined): readonly T[] {
+  if (list === undefined || Array.isArray(list)) return list ?? [];
+  throw new TypeError(`${option} must be an array`);
 }

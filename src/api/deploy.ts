@@ -12,7 +12,7 @@ import { readManifests } from '../manifests/read.js';
 import { checkReleaseName, type Release } from '../release/release.js';
 import type { Change } from '../rollout/run.js';
 import { warning } from '../rollout/run.js';
-import { type Call, runVerb, type VerbResult } from './call.js';
+import { type Call, checkCount, listOption, runVerb, type VerbResult } from './call.js';
 import { changesOf } from './edits.js';
 import type { DeployOptions } from './options.js';
 import type { DeployReport, Report } from './reports.js';
@@ -26,11 +26,6 @@ interface ReleaseSink {
 }
 
 const LONGEST_CAUSE = 1000;
-
-function listOption<T>(option: string, list: readonly T[] | undefined): readonly T[] {
-  if (list === undefined || Array.isArray(list)) return list ?? [];
-  throw new TypeError(`${option} must be an array`);
-}
 
 function optionsOf(call: Call, options: DeployOptions): PlanOptions {
   const { fieldManager = 'rollwright', prune = false, rollback = true, forceReplace, changeCause } = options;
@@ -49,7 +44,17 @@ function optionsOf(call: Call, options: DeployOptions): PlanOptions {
     ...listOption('checkHttp', options.checkHttp).map((text) => httpCheck(text, timeLimit)),
     ...listOption('check', options.check).map((command) => commandCheck(command, timeLimit)),
   ];
-  return { fieldManager, prune, rollback, steps, hold: hold ?? 30 * SECOND, checks, forceReplace, changeCause };
+  return {
+    fieldManager,
+    prune,
+    rollback,
+    steps,
+    hold: hold ?? 30 * SECOND,
+    checks,
+    forceReplace,
+    changeCause,
+    failOnDrift: options.failOnDrift,
+  };
 }
 
 async function ship(
@@ -62,6 +67,7 @@ async function ship(
     options: optionsOf(call, options),
     release: options.release === undefined ? undefined : checkReleaseName(options.release),
     dryRun: checkDryRun(options.dryRun) !== undefined,
+    ifRevision: checkCount('ifRevision', options.ifRevision),
     createsNamespace: options.createNamespace === true,
     manifests: await readManifests(options, interrupt),
     timeout: call.timeout,

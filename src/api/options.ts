@@ -26,6 +26,8 @@ export interface TargetOptions extends ManifestSources, Selection {
 export interface StatusOptions extends WaitOptions, TargetOptions {
   /** False for the verdict of this moment, with no waiting. Default: true. */
   watch?: boolean | undefined;
+  /** End at the first failure, without waiting for the other targets. */
+  failFast?: boolean | undefined;
   /** The revision to follow. If another has replaced it, the outcome is `superseded`. */
   revision?: number | undefined;
 }
@@ -50,6 +52,12 @@ export type DryRun = boolean | 'client' | 'server';
 
 export interface UndoOptions extends WaitOptions, TargetOptions {
   toRevision?: number | undefined;
+  /** End as `superseded`, before any change, unless the release is at this revision. 0 is for one that does not exist. */
+  ifRevision?: number | undefined;
+  /** For a release: overwrite what was changed by hand. */
+  force?: boolean | undefined;
+  /** For a release: objects to leave as they are, such as `secret/db`. */
+  keep?: readonly string[] | undefined;
   dryRun?: DryRun | undefined;
   /** Default: true. */
   wait?: boolean | undefined;
@@ -104,6 +112,10 @@ export interface DeployOptions extends WaitOptions, ManifestSources {
   forceReplace?: boolean | undefined;
   /** Create the release's namespace if it is missing. */
   createNamespace?: boolean | undefined;
+  /** End as `superseded`, before any change, unless the release is at this revision. 0 is for one that does not exist. */
+  ifRevision?: number | undefined;
+  /** End as `invalid`, before any change, if the deploy would take back a change made by hand. */
+  failOnDrift?: boolean | undefined;
   /** Why this revision was made, for `history`. */
   changeCause?: string | undefined;
   /** Default: `rollwright`. */

@@ -1,6 +1,6 @@
 import type { RevisionRow } from '../rollout/history.js';
 import type { RevisionDiff } from '../rollout/reports.js';
-import type { Change, PodRow, UpgradeState } from '../rollout/run.js';
+import type { Change, Drift, PodRow, UpgradeState } from '../rollout/run.js';
 import type { Outcome, ResourceVerdict, Verdict } from '../verdict/types.js';
 
 export interface Report {
@@ -11,6 +11,8 @@ export interface Report {
   /** The verdict on each other object that was judged, and that there is something to say about. */
   resources: ResourceVerdict[];
   warnings: string[];
+  /** For a release: what was changed by hand. A deploy or an undo lists only what it takes back. */
+  drift?: Drift[];
 }
 
 interface Dated {

@@ -15,23 +15,21 @@ const NEEDS_ONE = '--revision needs exactly one Deployment, StatefulSet or Daemo
 
 export async function status(connection: ConnectionOptions, options: StatusOptions = {}): Promise<Report> {
   const revision = checkRevision('revision', options.revision);
+  const how = { watch: options.watch, failFast: options.failFast };
   return runVerb(
     connection,
     options,
     () => ({}),
     async (call) => {
       const release = releaseOf(call, options);
-      if (release !== undefined)
-        return (await import('./release.js')).releaseStatus(call, release, revision, options.watch);
+      if (release !== undefined) return (await import('./release.js')).releaseStatus(call, release, revision, how);
 
       const run = options.watch === false ? { ...call, client: deadlineClient(call) } : call;
       const words = wordsOf(options);
       if (words.some(({ kind }) => !findKind(kind))) {
         if (revision !== undefined) throw new InvalidError(NEEDS_ONE);
         const { findAnyKind } = await import('../rollout/targets/any-kind.js');
-        return summarize(
-          await follow(run, await findAnyKind(deadlineClient(call), words, options), { watch: options.watch }),
-        );
+        return summarize(await follow(run, await findAnyKind(deadlineClient(call), words, options), how));
       }
       const targets = await resolveTargets(
         call,
@@ -44,7 +42,7 @@ export async function status(connection: ConnectionOptions, options: StatusOptio
       const verdicts = await follow(
         run,
         targets.map(({ workload }) => ({ workload, revision })),
-        { watch: options.watch },
+        how,
       );
       return summarize(targets.every(({ named }) => named) ? verdicts : worstVerdictsFirst(verdicts));
     },

@@ -14,6 +14,8 @@ export interface Verb {
   kinds: readonly WorkloadKind[];
   /** Whether no target at all means the whole namespace. */
   takesAll?: boolean;
+  /** Whether it has a use for a release without any of these kinds. */
+  takesNone?: boolean;
   /** Cuts down the workloads that a selector finds, of which there may be thousands. */
   trim?: (workload: Workload) => Workload;
 }
@@ -62,14 +64,17 @@ async function byName(call: Call, names: readonly NamedTarget[], selector?: stri
   return findNamed(call.client, names, selector);
 }
 
-/** The workloads that the options stand for. There is at least one. */
+/** The workloads that the options stand for. There is at least one, unless the verb `takesNone`. */
 export async function resolveTargets(given: Call, verb: Verb, options: TargetOptions): Promise<Target[]> {
   const client = deadlineClient(given);
   const call = { ...given, client };
   const release = releaseOf(call, options);
   if (release) {
     const { workloadsOfRelease } = await import('./release.js');
-    return byName(call, await workloadsOfRelease(call, release, verb.kinds));
+    const names = await workloadsOfRelease(call, release, verb.kinds);
+    if (names.length === 0 && !verb.takesNone)
+      throw new InvalidError(`release/${release.name} has no ${verb.kinds.join(' or ')}`);
+    return byName(call, names);
   }
   if (hasFiles(options)) {
     const targets = await byName(call, await namedInFiles(client, options, verb.kinds), options.selector);

@@ -14,7 +14,7 @@ import { undoWorkload } from '../rollout/undo/undo.js';
 import { addressOf } from '../rollout/workloads.js';
 import type { Workload } from '../verdict/types.js';
 import type { Confirmation } from './call.js';
-import { type Call, checkRevision, type ObjectSink, runVerb } from './call.js';
+import { type Call, checkCount, checkRevision, listOption, type ObjectSink, runVerb } from './call.js';
 import { changesOf, reportEdits } from './edits.js';
 import type { DryRun, UndoOptions } from './options.js';
 import type { ChangeReport } from './reports.js';
@@ -44,14 +44,26 @@ export async function undo(
   options: UndoOptions & ObjectSink & Confirmation = {},
 ): Promise<ChangeReport> {
   const toRevision = checkRevision('toRevision', options.toRevision);
+  const ifRevision = checkCount('ifRevision', options.ifRevision);
+  const keep = listOption('keep', options.keep);
   const dryRun = checkDryRun(options.dryRun);
   const how: Mode = dryRun ? 'dry-run' : options.wait === false ? 'accept' : 'wait';
 
   return runVerb(connection, options, changesOf(dryRun !== undefined), async (call) => {
     const release = releaseOf(call, options);
-    const request = { toRevision, mode: how, timeout: call.timeout, confirm: options.confirm };
+    const request = {
+      toRevision,
+      ifRevision,
+      keep,
+      force: options.force,
+      mode: how,
+      timeout: call.timeout,
+      confirm: options.confirm,
+    };
     if (release) return (await import('./release.js')).undoRelease(call, release, request);
 
+    if (ifRevision !== undefined || keep.length > 0 || options.force)
+      throw new InvalidError('--if-revision, --keep and --force are for undoing a release, as in: undo release/web');
     const targets = await resolveTargets(call, { name: 'undo', kinds: REVISIONED }, options);
     // Those that were named are there already.
     call.targets.push(...targets.filter(({ named }) => !named).map(({ workload }) => workload));

@@ -37,3 +37,12 @@ export type JsonMap = { [key: string]: Json | undefined };
 export function isMap(value: unknown): value is JsonMap {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
+
+/** Undefined for text that is missing or garbled, as an annotation may be. */
+export function parseJson(text: string | undefined): unknown {
+  try {
+    return JSON.parse(text ?? '');
+  } catch {
+    return undefined;
+  }
+}

@@ -58,11 +58,12 @@ export const COMMANDS: readonly Command[] = [
     completes: { kinds: REVISIONED },
     summary: 'Go back to the last good revision',
     description:
-      'For a workload, restores the newest earlier pod template that worked, and deletes a broken pod that keeps a StatefulSet stuck. For release/NAME, takes back everything that the last deploy changed. It then waits for the pods. Running it again does not bring a failed revision back.',
+      'For a workload, restores the newest earlier pod template that worked, and deletes a broken pod that keeps a StatefulSet stuck. For release/NAME, goes back to the revision before, as history shows it, and refuses if that would overwrite a change made by hand. It then waits for the pods. Running it again does not bring a failed revision back.',
     examples: [
       ['Go back, and wait until that is complete', 'undo deployment/web'],
       ['See what an undo would do', 'undo statefulset/db --to-revision 3 --dry-run'],
       ['Restore everything that the last deploy changed', 'undo release/web'],
+      ['The same, but keep a password that was rotated since', 'undo release/web --keep secret/db'],
     ],
     flags: UNDO_FLAGS,
     run: async (invocation) => (await import('./commands/undo.js')).run(invocation),
@@ -85,9 +86,13 @@ export const COMMANDS: readonly Command[] = [
     name: 'pause',
     operands: 'TARGET...',
     completes: { kinds: ['deployment', 'release'] },
-    summary: 'Keep a Deployment from rolling out',
-    description: 'Holds back changes to the pod template of a Deployment until it is resumed.',
-    examples: [['Pause before making several changes', 'pause deployment/web']],
+    summary: 'Freeze a Deployment or a release',
+    description:
+      'Holds back changes to the pod template of a Deployment until it is resumed. For release/NAME, it pauses every Deployment, and blocks each deploy and undo.',
+    examples: [
+      ['Pause before making several changes', 'pause deployment/web'],
+      ['Keep pipelines away during an incident', 'pause release/web'],
+    ],
     flags: CHANGE_FLAGS,
     run: async (invocation) => (await import('./commands/restart.js')).run('pause', invocation),
   }),
@@ -95,8 +100,9 @@ export const COMMANDS: readonly Command[] = [
     name: 'resume',
     operands: 'TARGET...',
     completes: { kinds: ['deployment', 'release'] },
-    summary: 'Let a paused Deployment roll out',
-    description: 'Lets a paused Deployment roll out the changes that were held back.',
+    summary: 'End a pause',
+    description:
+      'Lets a paused Deployment roll out the changes that were held back. For release/NAME, it also lets deploys go on.',
     examples: [['Resume, and wait for the rollout', 'resume deployment/web --wait']],
     flags: CHANGE_FLAGS,
     run: async (invocation) => (await import('./commands/restart.js')).run('resume', invocation),

@@ -7,6 +7,7 @@ import type { Address } from '../kube/resources.js';
 import { KNOWN } from '../kube/resources.js';
 import { refuseIfUpgrading } from '../locks/upgrade-lock.js';
 import type { Manifest } from '../manifests/objects.js';
+import { describeEdits, driftEvent } from '../release/drift/drift.js';
 import { Journal } from '../release/journal/journal.js';
 import type { Release } from '../release/release.js';
 import type { Run } from '../rollout/run.js';
@@ -21,13 +22,14 @@ import { DeployRecord } from './execute/store.js';
 import { resolveManifests } from './inputs/files.js';
 import { missingPermissions, needsOfFiles, needsOfRelease } from './inputs/permissions.js';
 import { makePlan, readInputs, readLive, redactFiles } from './inputs/read.js';
-import type { Locks } from './lock.js';
+import type { HeldRelease } from './lock.js';
 import { LeaseBusyError, withLease } from './lock.js';
 import { chooseRelease } from './plan/choose-release.js';
 import { countByKind, describePlan } from './plan/describe.js';
 import { lockTargets, refuseDoubtfulPrune } from './plan/plan.js';
 import { applyStages, pruneStages } from './plan/stages.js';
 import type { FileObject, Plan, PlanOptions } from './plan/types.js';
+import { checkPreconditions, movesWhileWaiting, UnmetPrecondition } from './preconditions.js';
 import type { Conclusion } from './step/outcome.js';
 import { outcomeOf } from './step/outcome.js';
 import { startProgress } from './step/progress.js';
@@ -41,6 +43,7 @@ export interface DeployRequest {
   options: PlanOptions;
   dryRun: boolean;
   createsNamespace?: boolean;
+  ifRevision?: number | undefined;
   /** For the deploy, and once more for the restore. */
   timeout: number;
   /** Starts the restore. The run's own signal must not be this one. */
@@ -69,9 +72,20 @@ interface Deploy {
 }
 
 async function planWith({ interruptible: { client, emit }, request, files }: Deploy, journal: Journal) {
+  checkPreconditions(journal, request.ifRevision);
   const inputs = await readInputs(client, journal, files, request.options);
   const plan = await makePlan(client, inputs);
   if (request.options.prune && request.release === undefined) refuseDoubtfulPrune(inputs, plan);
+  emit(driftEvent(plan.drift));
+  if (request.options.failOnDrift && plan.drift.length > 0)
+    throw new InvalidError(
+      [
+        `nothing was changed, since the deploy would take back changes made by hand; put them in the files, or drop --fail-on-drift`,
+        ...describeEdits(plan.drift),
+      ].join('\n'),
+    );
+  for (const phrase of describeEdits(plan.drift))
+    emit(warning(`this deploy takes back a change made by hand: ${phrase}`));
   for (const message of plan.warnings) emit(warning(message));
   return { inputs, plan };
 }
@@ -119,12 +133,14 @@ async function rehearse(deploy: Deploy): Promise<DeployResult> {
   return { ...unchanged('complete', message), dropped: stillDropped(deploy, plan, progress) };
 }
 
-async function ship(deploy: Deploy, { lease, objects }: Locks): Promise<DeployResult> {
+async function ship(deploy: Deploy, held: HeldRelease): Promise<DeployResult> {
   const { run, request, release } = deploy;
+  const { lease, objects, journal } = held;
   // The wait for another deploy is no time that this one's pods have had.
   const deadline = run.client.clock.monotonic() + request.timeout;
-  const journal = await Journal.open(lease.fence(run.client), release);
   const { inputs, plan } = await journal.makingRoom(release.namespace, () => planWith(deploy, journal));
+  const moves = movesWhileWaiting(held);
+  if (moves) run.emit(warning(`${moves}; these files replace that. --if-revision would have stopped this deploy`));
   await objects.acquire(lockTargets(inputs, plan));
   const record = new DeployRecord(journal, inputs, plan, lease.identity);
   const start = startDeploy(inputs, plan, run.client.now(), deadline);
@@ -134,7 +150,7 @@ async function ship(deploy: Deploy, { lease, objects }: Locks): Promise<DeployRe
     plan: { ...plan, ...settingsOf(deploy) },
     store,
     lease,
-    interrupt: request.interrupt,
+    interrupt: AbortSignal.any([request.interrupt, held.abortRequest]),
   });
   if (progress.stored.state !== 'open') await journal.sweep().catch(() => {});
 
@@ -196,7 +212,7 @@ async function deployRelease(given: Deploy, live: LiveObjects): Promise<DeployRe
   const deploy = { ...given, files: [...(await missingNamespace(given)), ...given.files] };
   if (request.dryRun) return rehearse(deploy);
 
-  const underLease = () => withLease(interruptible, run, release, 'a deploy', (locks) => ship(given, locks));
+  const underLease = () => withLease(interruptible, run, { release, purpose: 'a deploy' }, (held) => ship(given, held));
   const home = deploy.files.find(
     ({ object, address }) => groupKind(object) === '/Namespace' && address.name === release.namespace,
   );
@@ -216,6 +232,7 @@ async function deployRelease(given: Deploy, live: LiveObjects): Promise<DeployRe
 /** Plans a deploy and, unless it is a dry run, carries it out. It throws only while nothing has changed. */
 export function deployManifests(run: Run, request: DeployRequest): Promise<DeployResult> {
   return deployFiles(run, request).catch((error: unknown) => {
+    if (error instanceof UnmetPrecondition) return unchanged(error.outcome, error.message);
     if (error instanceof LeaseBusyError) return unchanged('failed', error.message);
     if (error instanceof LeaseLostError) return unchanged('superseded', error.message);
     throw error;

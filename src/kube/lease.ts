@@ -49,6 +49,13 @@ export function awaitLeaseFree(client: Client, name: LeaseName): Promise<Lease |
   });
 }
 
+export interface LeaseHooks {
+  /** Sees the Lease whenever we have read or renewed it as its holder. */
+  onSeen?(lease: Lease): void;
+  /** Someone has deleted it. Resolves to the annotations to take it again with, or to nothing if another may have held it since. */
+  onDeleted?(): Promise<Record<string, string> | undefined>;
+}
+
 /** A Lease that this process takes, renews and gives up. */
 export class LeaseLock {
   readonly identity: string;
@@ -65,6 +72,7 @@ export class LeaseLock {
     private readonly client: Client,
     name: LeaseName,
     purpose: string,
+    private readonly hooks: LeaseHooks = {},
   ) {
     this.#address = { ...name, resource: KNOWN.Lease };
     this.identity = `${purpose} on ${hostname()} (process ${process.pid}, ${randomBytes(3).toString('hex')})`;
@@ -73,7 +81,7 @@ export class LeaseLock {
   /** Waits with the given client while someone else holds it. `onExpired` runs while it still names a holder who let it run out. */
   async acquire(
     waiting: Client,
-    onWait: (holder: string) => void,
+    onWait: (holder: string) => void | Promise<void>,
     onExpired?: (holder: string) => Promise<void>,
   ): Promise<void> {
     const otherHolderOf = (lease: Lease | undefined) =>
@@ -82,7 +90,7 @@ export class LeaseLock {
       let lease = await waiting.get<Lease>(this.#address);
       const holder = otherHolderOf(lease);
       if (holder) {
-        onWait(holder);
+        await onWait(holder);
         lease = await awaitLeaseFree(waiting, this.#address);
       }
       const expired = otherHolderOf(lease);
@@ -96,6 +104,14 @@ export class LeaseLock {
   /** Rejects where someone else has taken over, as after a long outage. */
   async confirm(): Promise<void> {
     while (!this.#isTrusted()) await this.#renew();
+  }
+
+  /** As `confirm`, but it asks the API server however young the last renewal is. */
+  async confirmNow(): Promise<void> {
+    const lease = await this.client.get<Lease>(this.#address);
+    if (lease?.spec?.holderIdentity === this.identity) this.hooks.onSeen?.(lease);
+    else await this.#renew();
+    await this.confirm();
   }
 
   /** The same client, but it sends a write only while the Lease is held. That goes for each retry too. */
@@ -128,11 +144,12 @@ export class LeaseLock {
   }
 
   #isTrusted(): boolean {
-    const at = this.#renewedAt;
-    return (
-      at !== undefined &&
-      Math.max(this.client.clock.monotonic() - at.monotonic, this.client.clock.wall() - at.wall) <= TRUSTED_FOR
-    );
+    return this.#sinceRenewal() <= TRUSTED_FOR;
+  }
+
+  #sinceRenewal(): number {
+    const [at, { clock }] = [this.#renewedAt, this.client];
+    return at ? Math.max(clock.monotonic() - at.monotonic, clock.wall() - at.wall) : Number.POSITIVE_INFINITY;
   }
 
   async #keepRenewing(): Promise<void> {
@@ -148,8 +165,12 @@ export class LeaseLock {
   #renew(): Promise<void> {
     const renew = async () => {
       let lease = this.#lease;
-      while (lease?.spec?.holderIdentity === this.identity) {
-        if (await this.#write(lease)) return;
+      for (;;) {
+        // Once it could have run out, a successor may be why it is gone.
+        const annotations =
+          !lease && this.#sinceRenewal() < SECONDS * 1000 ? await this.hooks.onDeleted?.() : undefined;
+        if (lease?.spec?.holderIdentity !== this.identity && !annotations) break;
+        if (await this.#write(lease, annotations)) return;
         lease = await this.client.get<Lease>(this.#address);
       }
       this.#lease = lease;
@@ -164,18 +185,24 @@ export class LeaseLock {
   }
 
   /** False where the Lease is no longer as it was read. */
-  async #write(lease: Lease | undefined): Promise<boolean> {
+  async #write(lease: Lease | undefined, annotations?: Record<string, string>): Promise<boolean> {
     const began = { monotonic: this.client.clock.monotonic(), wall: this.client.clock.wall() };
     const renewTime = new Date(this.client.now()).toISOString().replace('Z', '000Z');
     const spec = { holderIdentity: this.identity, leaseDurationSeconds: SECONDS, renewTime };
     const { resource, name } = this.#address;
     try {
       const body = { metadata: { resourceVersion: lease?.metadata?.resourceVersion }, spec };
-      const fresh = { apiVersion: resource.apiVersion, kind: resource.kind, metadata: { name }, spec } as Lease;
+      const fresh = {
+        apiVersion: resource.apiVersion,
+        kind: resource.kind,
+        metadata: { name, annotations },
+        spec,
+      } as Lease;
       this.#lease = lease
         ? await this.client.patch<Lease>(this.#address, { type: 'merge', body }, WRITER)
         : await this.client.create({ resource, namespace: this.#address.namespace }, fresh, WRITER);
       this.#renewedAt = began;
+      this.hooks.onSeen?.(this.#lease);
       return true;
     } catch (error) {
       if (hasCode(error, 409) || (lease && hasCode(error, 404))) return false;

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import type { Lease } from 'kubernetes-types/coordination/v1.js';
 import * as z from 'zod/mini';
 import { allDone } from '../base/all-done.js';
-import { valueAt } from '../base/json.js';
+import { parseJson, valueAt } from '../base/json.js';
 import type { Client } from '../kube/client.js';
 import { hasCode, InvalidError } from '../kube/errors.js';
 import { type Address, KNOWN } from '../kube/resources.js';
@@ -30,6 +30,8 @@ type StoredLock = z.infer<typeof lockSchema>;
  * that Lease. The operator reads only an Upgrade's own namespace, so each other namespace gets a Lease for it.
  */
 export class DeployLock {
+  /** What the release's Lease has to carry. */
+  annotations: Record<string, string> = {};
   readonly #ownLeases: Lease[] = [];
 
   constructor(
@@ -65,6 +67,7 @@ export class DeployLock {
     const annotations = { [LOCKED_OBJECTS]: JSON.stringify(lock) };
     const resource = KNOWN.Lease;
     if (namespace === release.namespace) {
+      this.annotations = annotations;
       const body = { metadata: { annotations } };
       await client.patch({ resource, namespace, name: release.lease }, { type: 'merge', body }, WRITER);
       return;
@@ -79,12 +82,7 @@ export class DeployLock {
 }
 
 function lockOn({ metadata }: Lease): StoredLock | undefined {
-  let stored: unknown;
-  try {
-    stored = JSON.parse(metadata?.annotations?.[LOCKED_OBJECTS] ?? '');
-  } catch {
-    return undefined;
-  }
+  const stored = parseJson(metadata?.annotations?.[LOCKED_OBJECTS]);
   const version = valueAt(stored, 'version');
   if (typeof version === 'number' && version > VERSION) {
     throw new InvalidError(

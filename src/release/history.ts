@@ -5,6 +5,7 @@ import type { RevisionRow } from '../rollout/history.js';
 import type { CommandResult, RevisionDiff, RevisionSpan } from '../rollout/reports.js';
 import type { Run } from '../rollout/run.js';
 import { isJobType } from '../rollout/workloads.js';
+import { reportDrift } from './drift/drift.js';
 import { openExisting } from './inventory.js';
 import type { JournalEntry, RestorePoint } from './journal/format.js';
 import { isUnfinished, type Journal } from './journal/journal.js';
@@ -13,6 +14,7 @@ import { redactEntries } from './secrets.js';
 
 function resultOf(point: RestorePoint): RevisionRow['result'] {
   if (point.failed) return 'failed';
+  if (point.state === 'superseded') return 'superseded';
   return isUnfinished(point) ? 'unfinished' : point.state === 'restored' ? 'undone' : null;
 }
 
@@ -50,6 +52,7 @@ export async function releaseHistory(
   span: RevisionSpan | undefined,
 ): Promise<CommandResult & { revisions: RevisionRow[]; diffs?: RevisionDiff[] }> {
   const journal = await openExisting(run, release, [revision, span?.from, span?.to]);
+  await reportDrift(run, journal);
   const revisions = journal.points
     .filter((point) => revision === undefined || point.revision === revision)
     .map(

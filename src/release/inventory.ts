@@ -5,6 +5,7 @@ import { isAppliedField } from '../kube/managed-fields.js';
 import type { Unstructured } from '../kube/objects.js';
 import type { Address } from '../kube/resources.js';
 import { follow } from '../rollout/follow/follow.js';
+import type { FollowOptions } from '../rollout/follow/follower.js';
 import { deletedResource, unreadable } from '../rollout/follow/resource-tracker.js';
 import { targetsFor } from '../rollout/release-targets.js';
 import type { Run } from '../rollout/run.js';
@@ -54,11 +55,9 @@ export async function workloadsOfRelease(
   const addresses = (await addressesIn(await openExisting(run, release))).filter(({ resource }) =>
     isWorkloadType(resource),
   );
-  const named = addresses.flatMap((address) =>
+  return addresses.flatMap((address) =>
     kinds.filter((kind) => kind === address.resource.kind).map((kind) => ({ ...identityOf(address), kind })),
   );
-  if (named.length === 0) throw new InvalidError(`release/${release.name} has no ${kinds.join(' or ')}`);
-  return named;
 }
 
 /** Jobs and Pods are often hooks, or cleared away once they are done. */
@@ -73,7 +72,11 @@ function deletedVerdicts(address: Address): AnyVerdict[] {
 }
 
 /** Every object of the release whose kind has a status. */
-export async function judgeRelease(run: Run, journal: Journal, watch: boolean | undefined): Promise<AnyVerdict[]> {
+export async function judgeRelease(
+  run: Run,
+  journal: Journal,
+  options: Pick<FollowOptions, 'watch' | 'failFast'>,
+): Promise<AnyVerdict[]> {
   const addresses = (await addressesIn(journal)).filter(
     ({ resource }) => isWorkloadType(resource) || isJobType(resource) || treatmentOf(resource),
   );
@@ -104,5 +107,5 @@ export async function judgeRelease(run: Run, journal: Journal, watch: boolean | 
       isMeantToRun: !isAppliedField(object, ['f:spec', 'f:suspend']),
     })),
   );
-  return worstVerdictsFirst([...unread, ...(await follow(run, targets, { watch, isRelease: true }))]);
+  return worstVerdictsFirst([...unread, ...(await follow(run, targets, { ...options, isRelease: true }))]);
 }

@@ -1,4 +1,4 @@
-import { isMap, valueAt } from '../base/json.js';
+import { isMap, parseJson, valueAt } from '../base/json.js';
 import { reference } from '../base/wording.js';
 import { InvalidError } from '../kube/errors.js';
 import type { Unstructured } from '../kube/objects.js';
@@ -20,12 +20,7 @@ export function writeReleases([first, ...sharedWith]: readonly Release[]): strin
 
 /** The releases whose files hold an object, in the order in which they came. */
 export function releasesOf(object: Unstructured | null | undefined): Release[] {
-  let stored: unknown;
-  try {
-    stored = JSON.parse(object?.metadata.annotations?.[RELEASE_ANNOTATION] ?? '');
-  } catch {
-    return [];
-  }
+  const stored = parseJson(object?.metadata.annotations?.[RELEASE_ANNOTATION]);
   if (!object || !isMap(stored)) return [];
   const { version, sharedWith } = stored;
   if (typeof version === 'number' && version > VERSION) {

@@ -19,7 +19,7 @@ export interface RevisionRow {
   images: string[];
   changeCause: string | null;
   /** `failed` where `deploy` or `undo` left it while it was not complete. The others are for a release. */
-  result: 'failed' | 'unfinished' | 'undone' | null;
+  result: 'failed' | 'unfinished' | 'superseded' | 'undone' | null;
   /** Its pod template, where one revision was asked for. */
   template?: PodTemplateSpec;
 }

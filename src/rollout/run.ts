@@ -19,8 +19,23 @@ export interface Change {
   toRevision?: number;
   /** For `undone`: the JSON patch that does it. */
   patch?: JsonPatch;
-  /** For a dry run of `deploy`: a unified diff of the object, with Secret values masked. */
+  /** For a dry run on a release: a unified diff of the object, with Secret values masked. */
   diff?: string;
+}
+
+/** A field that a release's files set, and that someone has since changed by hand. */
+export interface Drift {
+  kind: string;
+  namespace: string;
+  name: string;
+  /** Such as `spec.template.spec.containers[web].image`. Null where the whole object was deleted. */
+  field: string | null;
+  /** The field manager that changed it, and the time of its last write. Kubernetes records neither for a removal. */
+  manager: string | null;
+  time: string | null;
+  /** The value in the files and the live one, if both are short. Never for a Secret. */
+  expected?: unknown;
+  actual?: unknown;
 }
 
 export interface PodRow extends PodStatus {
@@ -53,6 +68,7 @@ export type ProgressEvent =
   | { type: 'change'; change: Change }
   | { type: 'pod'; pod: PodRow; deleted: boolean; serverTime: string }
   | { type: 'upgrade'; upgrade: UpgradeState }
+  | { type: 'drift'; drift: Drift[] }
   | { type: 'note'; message: string }
   | { type: 'warning'; message: string };
 

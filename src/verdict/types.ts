@@ -30,6 +30,7 @@ export type CauseCode =
   | 'NodeUnavailable'
   | 'ProgressDeadlineExceeded'
   | 'Deleted'
+  | 'Aborted'
   | 'CheckFailed'
   | 'ApplyRejected'
   | 'JobFailed'

@@ -25,6 +25,13 @@ const SCENARIOS: Record<string, Scenario> = {
     first: ['good'],
     later: [],
   },
+  'deploy and undo, with a person at work': {
+    kinds: ['stranger', 'scale', 'deletion', 'deleted Lease'],
+    faults: 1,
+    first: ['good', 'bad'],
+    later: ['good'],
+  },
+  'deploy and undo, after a hotfix': { kinds: ['hotfix'], faults: 1, first: ['good'], later: [] },
   'deploy in steps': { kinds: FAULTS, faults: 1, first: ['good', 'bad'], later: ['good', 'bad'], flags: ['steps'] },
   'deploy with a hook': { kinds: FAULTS, faults: 1, first: ['good', 'bad'], later: ['good', 'bad'], flags: ['a hook'] },
   'deploy with --prune': {

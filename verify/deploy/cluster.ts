@@ -1,7 +1,6 @@
 import type { PodTemplateSpec } from 'kubernetes-types/core/v1.js';
 import { sameJson } from '../../src/base/equality.js';
 import { valueAt, withValue } from '../../src/base/json.js';
-import type { Request } from '../../src/kube/http/requester.js';
 import type { Unstructured } from '../../src/kube/objects.js';
 import { KNOWN, pathOf } from '../../src/kube/resources.js';
 import { digest } from '../../src/release/journal/format.js';
@@ -23,13 +22,14 @@ export const PATHS = {
   lease: pathOf({ resource: KNOWN.Lease, namespace, name: 'rollwright.web' }),
 };
 
-/** All that anyone changes. `note` and `label` are in no files. */
+/** All that anyone changes. `note` and `label` are in no files. A deletion or a scale to zero reads as `theirs`. */
 export interface Fields {
   mode?: string | undefined;
   note?: string | undefined;
   image?: string | undefined;
   label?: string | undefined;
   extra?: string | undefined;
+  scale?: string | undefined;
 }
 
 export const FILES = {
@@ -70,19 +70,15 @@ export function hookOf({ image }: Fields): Unstructured {
   };
 }
 
-const EDITS: Record<keyof Fields, { path: string; body: object }> = {
+export const EDITS: Record<keyof Fields, { path: string; body: object }> = {
   mode: { path: PATHS.settings, body: { data: { mode: 'theirs' } } },
   note: { path: PATHS.settings, body: { data: { note: 'theirs' } } },
   image: { path: PATHS.web, body: { spec: { template: { spec: podSpec('theirs') } } } },
   label: { path: PATHS.web, body: { metadata: { labels: { label: 'theirs' } } } },
   extra: { path: PATHS.extra, body: { data: { extra: 'theirs' } } },
+  scale: { path: PATHS.web, body: { spec: { replicas: 0 } } },
 };
 export const FIELDS = Object.keys(EDITS) as (keyof Fields)[];
-
-/** Someone else's write to a field. */
-export function editOf(field: keyof Fields): Request {
-  return { ...EDITS[field], method: 'PATCH', query: { fieldManager: 'someone' } };
-}
 
 /** What `kubectl rollout undo` does: the template goes back, and the configuration stays. */
 export function withOldTemplate(store: Store): Store {
@@ -98,12 +94,15 @@ function imageOf(template: unknown): string | undefined {
   return (template as PodTemplateSpec | undefined)?.spec?.containers[0]?.image;
 }
 
+const isScaledToZero = ({ objects }: Store) => valueAt(objects[PATHS.web], 'spec', 'replicas') === 0;
+
 export function fieldsIn(store: Store): Fields {
   const text = (path: string, ...keys: string[]) => valueAt(store.objects[path], ...keys) as string | undefined;
   return {
-    mode: text(PATHS.settings, 'data', 'mode'),
+    mode: text(PATHS.settings, 'data', 'mode') ?? 'theirs',
     note: text(PATHS.settings, 'data', 'note'),
-    image: imageOf(templateOf(store)),
+    image: imageOf(templateOf(store)) ?? 'theirs',
+    scale: isScaledToZero(store) ? 'theirs' : undefined,
     label: text(PATHS.web, 'metadata', 'labels', 'label'),
     extra: text(PATHS.extra, 'data', 'extra'),
   };
@@ -126,7 +125,7 @@ export const isCrashing = (pod: Pod | undefined) => pod?.mode === 'broken';
 export const isUnready = (pod: Pod | undefined) => isCrashing(pod) || imageOf(pod?.template) === FILES.slow.image;
 
 export function hasItsPod({ store, pod }: Cluster): boolean {
-  return sameJson(pod?.template, templateOf(store));
+  return sameJson(pod?.template, isScaledToZero(store) ? undefined : templateOf(store));
 }
 
 /** The canary's controller sees it, and the hook runs to its end. */
@@ -147,7 +146,10 @@ export function converged(cluster: Cluster): Cluster | undefined {
   const next = put(withStatuses(store), PATHS.web, { ...web, status: { observedGeneration: web.metadata.generation } });
   if (hasItsPod(cluster) && !(isCrashing(pod) && mode !== pod?.mode))
     return next === store ? undefined : { store: next, pod };
-  return { store: next, pod: { id: (pod?.id ?? 0) + 1, template, mode } };
+  return {
+    store: next,
+    pod: isScaledToZero(store) ? undefined : { id: (pod?.id ?? store.version) + 1, template, mode },
+  };
 }
 
 /** The pod is evicted, or its container ends, and it starts again with the configuration of the moment. */

@@ -8,6 +8,7 @@ export interface Mistake extends Partial<Scenario>, Mutation {
 
 const OVERWRITES = "a restore never overwrites someone else's change";
 const MISREPORTS = 'complete is reported only in a matching state';
+const IGNORES_DRIFT = 'complete means that the objects are as the revision gives them';
 const PASSES_GATE = 'a release gets no further than its failed hook or step';
 
 export const MISTAKES: readonly Mistake[] = [
@@ -138,5 +139,76 @@ export const MISTAKES: readonly Mistake[] = [
     file: 'src/deploy/step/stop.ts',
     replace: "return endWith({ ...state, progress }, 'failed');",
     with: "return endWith({ ...state, progress }, 'complete');",
+  },
+  {
+    name: 'deploy takes no last look',
+    breaks: IGNORES_DRIFT,
+    kinds: ['stranger'],
+    first: ['good'],
+    file: 'src/deploy/plan/stages.ts',
+    replace: "    { type: 'last-look' },\n",
+    with: '',
+  },
+  {
+    name: 'deploy overlooks a deleted object',
+    breaks: IGNORES_DRIFT,
+    kinds: ['deletion'],
+    first: ['good'],
+    file: 'src/deploy/step/last-look.ts',
+    replace: 'return describeEdits([{ address }]);',
+    with: 'return [];',
+  },
+  {
+    name: 'deploy takes a workload that was scaled to zero for a good one',
+    breaks: IGNORES_DRIFT,
+    kinds: ['scale'],
+    file: 'src/deploy/step/last-look.ts',
+    replace: 'replicasOf(live) === 0',
+    with: 'false',
+  },
+  {
+    name: 'deploy and undo, without a last look after the undo',
+    breaks: IGNORES_DRIFT,
+    kinds: ['stranger'],
+    first: ['good'],
+    file: 'src/deploy/step/start.ts',
+    replace: 'objects: expected',
+    with: 'objects: []',
+  },
+  {
+    name: 'deploy and undo, back to what was running and not to the revision',
+    breaks: IGNORES_DRIFT,
+    kinds: ['scale'],
+    first: ['good'],
+    file: 'src/deploy/undo/targets.ts',
+    replace: 'withFiles(base, wanted.object, fromFiles)',
+    with: 'base',
+  },
+  {
+    name: 'deploy and undo, without a refusal for drift',
+    breaks: OVERWRITES,
+    kinds: ['stranger'],
+    first: ['good'],
+    file: 'src/deploy/undo/objections.ts',
+    replace: 'if (!first) return;',
+    with: 'if (first || !first) return;',
+  },
+  {
+    name: 'deploy does not roll for configuration that was changed by hand first',
+    breaks: MISREPORTS,
+    kinds: ['hotfix'],
+    first: ['good'],
+    file: 'src/deploy/plan/roll.ts',
+    replace: 'outdatedPods.some(isOwn)',
+    with: 'false',
+  },
+  {
+    name: 'deploy gives up for a deleted Lease',
+    breaks: 'a deleted Lease is taken again',
+    kinds: ['deleted Lease'],
+    first: ['good'],
+    file: 'src/deploy/lock.ts',
+    replace: 'undefined : objects.annotations',
+    with: 'undefined : undefined',
   },
 ];

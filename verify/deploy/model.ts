@@ -2,10 +2,10 @@ import { explore } from '../explore.js';
 import type { Move, Result } from '../model.js';
 import { DEPLOY } from '../properties.js';
 import { converged, FILES, type Files, restarted, withOldTemplate } from './cluster.js';
-import { type Command, endingsOf } from './commands.js';
-import { afterWrite, type Fault, withoutRefusedWrite } from './session.js';
-import type { Flag } from './state.js';
+import { type Command, endingsOf, isUndo } from './commands.js';
+import type { Fault, Flag } from './state.js';
 import { describe, factsOf, keyOf, listed, type State } from './state.js';
+import { afterWrite, withoutRefusedWrite } from './writes.js';
 
 export interface Scenario {
   kinds: readonly Fault[];
@@ -28,6 +28,7 @@ async function installed({ flags = [], faults }: Scenario): Promise<State> {
       faults: 0,
       flags: [],
       origin: {},
+      revision: {},
       desired: {},
       touched: [],
     },
@@ -39,7 +40,13 @@ async function installed({ flags = [], faults }: Scenario): Promise<State> {
 }
 
 function commandsAt({ next }: State, { first, later }: Scenario): readonly Command[] {
-  const commands = { 'may deploy': first, 'may undo': ['undo'], deploys: later, nothing: [] } as const;
+  const commands = {
+    'may deploy': first,
+    'may undo': ['undo'],
+    'may force': ['undo --force'],
+    deploys: later,
+    nothing: [],
+  } as const;
   return next === 'deploys or undoes' ? [...later, 'undo'] : commands[next];
 }
 
@@ -73,7 +80,7 @@ async function* movesFrom(state: State, scenario: Scenario): AsyncGenerator<Move
     yield { actor: 'someone else', label: '! kubectl rollout undo', to: { ...quiet, store, faults: state.faults - 1 } };
   const actor = state.next.startsWith('may') ? 'user, who need not' : 'user';
   for (const command of commandsAt(state, scenario)) {
-    const words = command === 'undo' ? 'undo release/web' : `deploy ${listed(FILES[command])}`;
+    const words = isUndo(command) ? `${command} release/web` : `deploy ${listed(FILES[command])}`;
     for await (const { story, to } of endingsOf(state, command, scenario.kinds))
       yield { actor, label: [words, ...story].join(INDENT), to };
   }

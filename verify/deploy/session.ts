@@ -1,39 +1,18 @@
 import { sameJson } from '../../src/base/equality.js';
 import { withValue } from '../../src/base/json.js';
 import type { Client, WatchEvent } from '../../src/kube/client.js';
-import { ApiError, UnreachableError } from '../../src/kube/errors.js';
+import { UnreachableError } from '../../src/kube/errors.js';
 import type { Request, RequestOptions } from '../../src/kube/http/requester.js';
 import type { Unstructured } from '../../src/kube/objects.js';
-import { isUnfinished } from '../../src/release/journal/journal.js';
 import { put, serve, targetOf } from '../../test/fakes/api-server.js';
 import type { FakeServer } from '../../test/fakes/client.js';
 import { fakeClient } from '../../test/fakes/client.js';
 import { FakeClock } from '../../test/fakes/clock.js';
-import {
-  converged,
-  editOf,
-  FIELDS,
-  fieldsIn,
-  isCrashing,
-  itemsAt,
-  NOW,
-  PATHS,
-  RELEASE,
-  templateOf,
-} from './cluster.js';
+import { converged, FIELDS, fieldsIn, isCrashing, itemsAt, NOW, PATHS, RELEASE, templateOf } from './cluster.js';
+import { ACTS, afterAct } from './person.js';
+import type { Fault } from './state.js';
 import { pointsOf, type State } from './state.js';
-
-export type Fault =
-  | 'crash'
-  | 'late write'
-  | 'failure'
-  | 'lost reply'
-  | 'stale watch'
-  | 'stranger'
-  | 'race'
-  | 'SIGINT'
-  | 'restart'
-  | 'rollout undo';
+import { afterWrite, withoutRefusedWrite, wouldChange } from './writes.js';
 
 /** One way in which a command can end. */
 export interface Ending {
@@ -55,37 +34,6 @@ function nameOf(request: Request): string {
 function wordsFor(request: Request): string {
   const verb = request.method === 'DELETE' ? 'deletion' : 'write';
   return `${isWrite(request) ? verb : request.method ? 'dry run' : 'read'} of ${nameOf(request)}`;
-}
-
-function wouldChange({ store }: State, request: Request): boolean {
-  try {
-    return serve(store, request).store !== store;
-  } catch (error) {
-    if (error instanceof ApiError) return false;
-    throw error;
-  }
-}
-
-/** Versions never come back, so a late write whose precondition has failed is as good as gone. */
-export function withoutRefusedWrite(state: State): State {
-  return state.inFlight && !wouldChange(state, state.inFlight) ? { ...state, inFlight: undefined } : state;
-}
-
-/** The state after a write, with what the properties need to know of it. */
-export function afterWrite(state: State, request: Request): State {
-  const next = { ...state, store: serve(state.store, request).store };
-  const [before, after] = [fieldsIn(state.store), fieldsIn(next.store)];
-  // A deploy goes forward by server-side apply alone, which is meant to win.
-  if (!request.contentType?.includes('apply'))
-    next.hasOverwritten ||= FIELDS.some((field) => before[field] === 'theirs' && after[field] !== 'theirs');
-  const point = targetOf(request) === PATHS.journal ? pointsOf(next).at(-1) : undefined;
-  const last = point && pointsOf(state).at(-1);
-  if (point && point.revision !== last?.revision) {
-    next.origin = state.result ?? state.origin;
-  }
-  if (point && point.state !== last?.state)
-    next.result = isUnfinished(point) || point.state === 'restored' ? undefined : after;
-  return withoutRefusedWrite(next);
 }
 
 /**
@@ -166,17 +114,10 @@ export class Session {
       this.state = { ...this.state, inFlight: undefined };
     // The search for other users of an object passes over the release's own, so a change then is one after the command.
     const isSearch = isCollection(path) && !request.query?.fieldSelector;
-    for (const field of this.#allows('stranger') && !isSearch ? FIELDS : []) {
-      const edit = editOf(field);
-      const words = () => `someone else sets ${field}=theirs, before the ${wordsFor(request)}`;
-      if (!isAbout(edit.path) || !wouldChange(this.state, edit) || !this.#strikes('stranger', words)) continue;
-      const { origin, result, store } = this.state;
-      const isUntouched = fieldsIn(store)[field] === origin[field] && !this.state.touched.includes(field);
-      this.state = {
-        ...afterWrite(this.state, edit),
-        origin: isUntouched ? { ...origin, [field]: 'theirs' } : origin,
-        result: result && { ...result, [field]: 'theirs' },
-      };
+    for (const act of isSearch ? [] : ACTS.filter(({ fault }) => this.#allows(fault))) {
+      const words = () => `someone ${act.words}, before the ${wordsFor(request)}`;
+      if (isAbout(act.request.path) && wouldChange(this.state, act.request) && this.#strikes(act.fault, words))
+        this.state = afterAct(this.state, act);
     }
   }
 

@@ -5,6 +5,22 @@ import { decodeParts } from '../../src/release/journal/format.js';
 import type { DeployFacts } from '../properties.js';
 import { type Cluster, FIELDS, FILES, type Fields, fieldsIn, hasItsPod, isUnready, PATHS } from './cluster.js';
 
+export type Fault =
+  | 'crash'
+  | 'late write'
+  | 'failure'
+  | 'lost reply'
+  | 'stale watch'
+  | 'stranger'
+  | 'scale'
+  | 'deletion'
+  | 'deleted Lease'
+  | 'hotfix'
+  | 'race'
+  | 'SIGINT'
+  | 'restart'
+  | 'rollout undo';
+
 export type Flag = 'steps' | 'a hook' | 'prune' | 'timeout' | 'progress deadline';
 
 /** The cluster between two commands. Nothing of a command outlives it but what it has sent. */
@@ -18,12 +34,20 @@ export interface State extends Cluster {
   origin: Fields;
   /** The fields as the last deploy left them, if it is over and stands. */
   result?: Fields | undefined;
+  /** The same two as the files gave them, whatever anyone did by hand. */
+  revision: Fields;
+  shipped?: Fields | undefined;
   /** The fields that a command has ever changed. */
   touched: readonly (keyof Fields)[];
   desired: Fields;
   /** What the user does next: `may` is free to stop, and the others are not. */
-  next: 'may deploy' | 'may undo' | 'deploys' | 'deploys or undoes' | 'nothing';
+  next: 'may deploy' | 'may undo' | 'may force' | 'deploys' | 'deploys or undoes' | 'nothing';
   isReportedComplete: boolean;
+  /** The report said more: that all is as the revision gives it. */
+  isReportedExact?: boolean;
+  /** The command under way, or the last, was told to overwrite. */
+  isForced?: boolean;
+  hasLostDeletedLease?: boolean;
   hasYielded: boolean;
   hasOverwritten: boolean;
 }
@@ -42,14 +66,16 @@ function bytesOf(secrets: readonly unknown[], { digest }: Part): Buffer | undefi
   return typeof encoded === 'string' ? Buffer.from(encoded, 'base64') : undefined;
 }
 
+const IN_FILES = ['mode', 'image', 'scale'] as const;
+
 export function factsOf(state: State): DeployFacts {
   const { desired, pod, isReportedComplete, hasYielded, hasOverwritten } = state;
   const fields = fieldsIn(state.store);
-  // Someone else's change is a later desired. No pods are rolled for their configuration, nor on their template.
-  const areFieldsAsWished = FIELDS.every((field) => [desired[field], 'theirs'].includes(fields[field]));
-  const isPodAsWished =
-    [fields.mode, fields.image].includes('theirs') || (pod?.mode === fields.mode && !isUnready(pod));
-  const isAsDesired = areFieldsAsWished && isPodAsWished && !state.store.objects[PATHS.canary];
+  // Someone else's change is a later desired state. No pods are rolled for their configuration, nor on their template.
+  const areFieldsAsDesired = FIELDS.every((field) => [desired[field], 'theirs'].includes(fields[field]));
+  const isPodAsDesired =
+    [fields.mode, fields.image, fields.scale].includes('theirs') || (pod?.mode === fields.mode && !isUnready(pod));
+  const isAsDesired = areFieldsAsDesired && isPodAsDesired && !state.store.objects[PATHS.canary];
   const isGated = state.flags.includes('steps') || state.flags.includes('a hook');
   const hasLostRestorePoint = pointsOf(state).some(({ parts }) =>
     parts.some((part) => !bytesOf([state.store.objects[PATHS.journal]], part)),
@@ -57,6 +83,11 @@ export function factsOf(state: State): DeployFacts {
   return {
     isAsDesired,
     hasLostRestorePoint,
+    isReportedDespiteDrift:
+      isReportedComplete &&
+      Boolean(state.isReportedExact) &&
+      IN_FILES.some((field) => fields[field] !== desired[field]),
+    hasLostDeletedLease: Boolean(state.hasLostDeletedLease),
     hasItsPods: hasItsPod(state),
     isReportedComplete,
     hasYielded,
@@ -77,10 +108,13 @@ export function keyOf({ store, inFlight, ...rest }: State): string {
   const { objects } = store;
   const holder = String(valueAt(objects[PATHS.lease], 'spec', 'holderIdentity'));
   const journalIn = (secret: unknown) =>
-    pointsIn(secret).map(({ revision, state, failed, base, exposedPods, filesDigest, parts, holder: writer }) => {
+    pointsIn(secret).map(({ revision, state, failed, base, exposedPods, undo, filesDigest, parts, holder: writer }) => {
       const read = (part: Part) => ({ part, bytes: bytesOf([secret, objects[PATHS.journal]], part) ?? Buffer.of() });
       const body = state === 'restored' || revision === 1 ? undefined : decodeParts(parts.map(read));
-      return JSON.stringify([revision, state, failed, base, exposedPods, filesDigest, writer === holder, body], sorted);
+      return JSON.stringify(
+        [revision, state, failed, base, exposedPods, undo, filesDigest, writer === holder, body],
+        sorted,
+      );
     });
   const web = objects[PATHS.web];
   const parts = [
@@ -109,5 +143,5 @@ export function describe(state: State): string {
   const { pod, desired, store } = state;
   const runs = listed({ mode: pod?.mode, image: pod?.template.spec?.containers[0]?.image });
   const journal = pointsOf(state).map(({ revision, state }) => `${revision} ${state}`);
-  return `wished for ${listed(desired)}; the objects have ${listed(fieldsIn(store))}; the pod runs ${runs}; journal: ${journal.join(', ')}`;
+  return `asked for ${listed(desired)}; the objects have ${listed(fieldsIn(store))}; the pod runs ${runs}; journal: ${journal.join(', ')}`;
 }

@@ -13,8 +13,11 @@ const diff: Flag<boolean | { from: number | undefined; to: number | undefined }>
   },
 };
 
+const ifRevision = count('Change nothing, and end as superseded, unless the release is at this revision');
+
 export const STATUS_FLAGS = {
   watch: toggle('Wait for the rollout to end; false reports its state right now (default: true)', { short: 'w' }),
+  failFast: toggle('End at the first failure, without waiting for the other targets'),
   revision: count('Follow this revision, and end as superseded if another replaces it'),
   ...TARGETS,
   ...WAITING,
@@ -36,6 +39,9 @@ export const HISTORY_FLAGS = {
 
 export const UNDO_FLAGS = {
   toRevision: count('The revision to go back to (default: the last good one)'),
+  ifRevision,
+  force: toggle('For a release: overwrite what was changed by hand, and go on past objects that are refused'),
+  keep: commaList('KIND/NAME', 'For a release: an object to leave as it is; can be repeated'),
   dryRun: dryRun(
     'Change nothing; with server (the default) the API server checks the change, and with client it is not sent',
   ),
@@ -64,6 +70,8 @@ export const DEPLOY_FLAGS = {
   prune: toggle("Delete the release's objects that the files no longer hold"),
   forceReplace: toggle('Delete and make again an object whose immutable field changes, unless it holds data'),
   createNamespace: toggle("Create the release's namespace if it is missing"),
+  ifRevision,
+  failOnDrift: toggle('Change nothing if the deploy would take back a change made by hand'),
   changeCause: text('TEXT', 'Why this revision is made, as history shows it'),
   fieldManager: FIELD_MANAGER,
   steps: commaList('STEPS', 'Roll out in canary steps, each a number or percentage of pods, as in 1,50%'),

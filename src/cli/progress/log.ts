@@ -29,6 +29,9 @@ export class ProgressLog {
         return [prose(0, `pod/${event.pod.name}: ${event.deleted ? 'Deleted' : event.pod.status}`)];
       case 'upgrade':
         return this.#upgradeNews(event.upgrade);
+      // Warnings say the same in words.
+      case 'drift':
+        return [];
       case 'note':
         return [prose(0, event.message)];
       case 'warning':

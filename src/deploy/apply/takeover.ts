@@ -15,6 +15,7 @@ import {
   withoutFields,
 } from '../../kube/managed-fields.js';
 import type { Unstructured } from '../../kube/objects.js';
+import { differences } from '../../release/drift/differences.js';
 import { isSecret } from '../../release/secrets.js';
 import { LAST_APPLIED, RESTARTED_AT } from '../../rollout/last-applied.js';
 import { podSpecPath } from '../../rollout/pod-spec.js';
@@ -145,7 +146,17 @@ export function ownersAfterRestore(
         ? { ...entry, fieldsV1: fieldsUnder(fieldsOf(entry), MARKS, RESTART_MARK, ['f:spec', 'f:paused']) }
         : entry,
     );
-  return merge(since, before.metadata.managedFields ?? []);
+  const isOurs = (entry: ManagedFieldsEntry) =>
+    entry.manager === UPDATE_MANAGER || managers.some((manager) => isApplier(entry, manager));
+  // To claim a field that someone has changed since would hide their drift.
+  const changed = differences(before, live, UPDATE_MANAGER)
+    .filter(({ owners }) => !owners.some(isOurs))
+    .map(({ path }) => path);
+  const former = (before.metadata.managedFields ?? []).map((entry) => ({
+    ...entry,
+    fieldsV1: withoutFields(fieldsOf(entry), ...changed),
+  }));
+  return merge(since, former);
 }
 
 /** Whether a manager other than ours has written to the object since `before`. */

@@ -5,6 +5,7 @@ import type { LeaseLock } from '../../kube/lease.js';
 import { LeaseLostError } from '../../kube/lease.js';
 import type { Run } from '../../rollout/run.js';
 import { isServerError } from '../../rollout/server-errors.js';
+import { AbortRequest } from '../lock.js';
 import type { Plan } from '../plan/types.js';
 import { next } from '../step/next.js';
 import { afterWrites } from '../step/progress.js';
@@ -23,8 +24,12 @@ export interface Execution {
   interrupt?: AbortSignal | undefined;
 }
 
+function interruptionBy({ reason }: AbortSignal): Failure {
+  return reason instanceof AbortRequest ? { type: 'aborted', by: reason.by } : { type: 'interrupted' };
+}
+
 function failureOf(error: unknown, interrupt: AbortSignal | undefined): Failure {
-  if (interrupt?.aborted && error === interrupt.reason) return { type: 'interrupted' };
+  if (interrupt?.aborted && error === interrupt.reason) return interruptionBy(interrupt);
   if (error instanceof LeaseLostError) return { type: 'lease-lost', message: error.message };
   if (error instanceof InvalidError) return { type: 'invalid', message: error.message };
   if (isServerError(error)) return { type: 'server', error };
@@ -38,7 +43,11 @@ export async function execute(given: Run, start: Progress, execution: Execution)
   let progress = start;
   let answers = NO_ANSWERS;
   const state = (): State => {
-    const moment = { now: client.now(), elapsed: client.clock.monotonic(), isInterrupted: interrupt?.aborted ?? false };
+    const moment = {
+      now: client.now(),
+      elapsed: client.clock.monotonic(),
+      interruption: interrupt?.aborted ? interruptionBy(interrupt) : undefined,
+    };
     return { plan, progress, seen: { ...answers, ...moment } };
   };
   const accept = ({ progress: decided, events = [] }: Decision) => {

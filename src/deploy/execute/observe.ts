@@ -98,7 +98,7 @@ export async function observe(
       await client.clock.sleep(action.milliseconds, client.signal);
       return NO_ANSWERS;
     case 'confirm-lease':
-      await lease?.confirm();
+      await lease?.confirmNow();
       return { ...known, isLeaseHeld: true };
     case 'check-namespace':
       return { ...known, isNamespaceDeleted: await isNamespaceDeleted(client, plan.release.namespace) };

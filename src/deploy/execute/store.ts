@@ -2,14 +2,15 @@ import { sameJson } from '../../base/equality.js';
 import { InvalidError } from '../../kube/errors.js';
 import { isRejection } from '../../kube/http/retry.js';
 import { keyOf } from '../../kube/identity.js';
+import { REPLICAS } from '../../kube/managed-fields.js';
 import type { RestorePoint, StoredFile } from '../../release/journal/format.js';
 import type { Journal } from '../../release/journal/journal.js';
 import { isUnfinished } from '../../release/journal/journal.js';
 import { imagesOf } from '../../rollout/history.js';
 import { workloadsOf } from '../plan/stages.js';
 import type { DeployPlan, PlanInputs } from '../plan/types.js';
-import type { UndoTarget } from '../plan/undo-target.js';
 import type { StoredProgress } from '../step/types.js';
+import type { UndoRoute } from '../undo/route.js';
 
 /** The journal has all that a restore needs already, so a server that refuses a note about it must not prevent it. */
 async function despiteRefusal({ state }: StoredProgress, write: Promise<void>): Promise<void> {
@@ -33,9 +34,19 @@ export class DeployRecord {
     const point = inputs.previous?.point;
     this.#resumed = point && isUnfinished(point) ? point : undefined;
     this.#isBegun = this.#resumed !== undefined;
+    const { fieldManager } = plan.options;
+    const autoscaled = new Set(
+      plan.objects.filter(({ desired }) => desired.keptFields.includes(REPLICAS)).map(({ file }) => file.address),
+    );
     this.#files = inputs.files.map(({ address, object }) => {
       const last = inputs.lastFiles.get(keyOf(address)) ?? null;
-      return { address, object, ...(!sameJson(last, object) && { last }) };
+      return {
+        address,
+        object,
+        fieldManager,
+        autoscaled: autoscaled.has(address) || undefined,
+        ...(!sameJson(last, object) && { last }),
+      };
     });
   }
 
@@ -49,13 +60,17 @@ export class DeployRecord {
     const { previous, nextRevision } = this.inputs;
     const { state, created, exposedPods } = stored;
     const { filesDigest } = plan;
-    const files = isUnfinished(stored) ? this.#files : this.#files.map(({ address, object }) => ({ address, object }));
+    const files = isUnfinished(stored) ? this.#files : this.#files.map(({ last: _, ...file }) => file);
     const body = { entries: [...stored.entries, ...stored.unsent.values()], inventory: [...stored.inventory], files };
     this.#isBegun ||= body.entries.length > 0 || (!previous && state !== 'open');
     if (!this.#isBegun) {
       const isSame = previous?.point.filesDigest === filesDigest && sameJson(previous.body.inventory, body.inventory);
-      if (!previous || state === 'open' || state === 'restored' || isSame) return;
-      return journal.save({ ...previous.point, filesDigest }, { ...previous.body, inventory: body.inventory, files });
+      const isMended = previous?.point.state === 'superseded' && state === 'complete';
+      if (!previous || state === 'open' || state === 'restored' || (isSame && !isMended)) return;
+      return journal.save(
+        { ...previous.point, filesDigest, ...(isMended && { state }) },
+        { ...previous.body, inventory: body.inventory, files },
+      );
     }
     const fields = {
       revision: this.#resumed?.revision ?? nextRevision,
@@ -70,13 +85,20 @@ export class DeployRecord {
 }
 
 /** Stores an undo's progress on the points that it takes back, or brings again. */
-export function storeUndo(journal: Journal, { undone, redone }: UndoTarget, stored: StoredProgress): Promise<void> {
+export function storeUndo(
+  journal: Journal,
+  { undone, redone }: UndoRoute,
+  stored: StoredProgress,
+  undo: RestorePoint['undo'],
+): Promise<void> {
   const { state, exposedPods } = stored;
+  const common = { undo: state === 'restoring' ? undo : undefined };
   const again = redone.map(({ revision }) => revision);
   const change = ({ revision }: RestorePoint) =>
     again.includes(revision)
-      ? { state: state === 'restored' ? ('complete' as const) : state, exposedPods: undefined }
-      : { state, exposedPods };
+      ? { ...common, state: state === 'restored' ? ('complete' as const) : state, exposedPods: undefined }
+      : { ...common, state, exposedPods };
+  if (again.length + undone.length === 0) return Promise.resolve();
   const write = journal.mark([...again, ...undone.map(({ revision }) => revision)], change);
   return exposedPods ? despiteRefusal(stored, write) : write;
 }

@@ -7,6 +7,7 @@ import { keyOf, nameOf } from '../../kube/identity.js';
 import type { LiveObjects } from '../../kube/read-objects.js';
 import { readObjects } from '../../kube/read-objects.js';
 import { isPathSegment, KNOWN } from '../../kube/resources.js';
+import { shippedBy } from '../../release/drift/shipped.js';
 import type { Journal } from '../../release/journal/journal.js';
 import { isUnfinished } from '../../release/journal/journal.js';
 import { belongsTo } from '../../release/ownership.js';
@@ -26,6 +27,7 @@ import { isFromOwnWebhook } from '../plan/prerequisites.js';
 import type { DeployPlan, DesiredState, FileObject, LiveObject, PlanInputs, PlanOptions } from '../plan/types.js';
 import { listed, listKey } from '../step/reads.js';
 import { readClaimGrowth } from './claim-growth.js';
+import { readOutdatedPods } from './outdated-pods.js';
 
 /** Has the values of the files' Secrets redacted, but not what is also a name or an image there. */
 export function redactFiles({ redactor }: Client, files: readonly FileObject[]): void {
@@ -102,16 +104,19 @@ export async function readInputs(
   redactEntries(client.redactor, body?.entries ?? []);
   const previous = point && body && { point, body };
   const unfinished = previous && isUnfinished(previous.point) ? previous.body.entries : [];
-  const [dropped, autoscalers] = await Promise.all([
+  const shipped = previous ? shippedBy(previous.point, previous.body) : new Map();
+  client.redactor.add(encodedValuesOf([...shipped.values()].map(({ object }) => object)));
+  const [dropped, autoscalers, outdatedPods] = await Promise.all([
     readDropped(client, release, files, { previous, unfinished }),
     readAutoscalers(client, live),
+    readOutdatedPods(client, { files, live, shipped }),
   ]);
   const lastFiles = new Map(
     body?.files?.map(({ address, object, last = object }) => [keyOf(address), last ?? undefined]),
   );
   return {
     ...{ release, options, files, live, previous, unfinished, lastFiles },
-    ...{ nextRevision, dropped, autoscalers, nonce: newNonce() },
+    ...{ shipped, outdatedPods, nextRevision, dropped, autoscalers, nonce: newNonce() },
   };
 }
 

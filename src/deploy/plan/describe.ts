@@ -14,6 +14,10 @@ export function diffOfDeletion(live: Unstructured): string {
   return objectDiff(live, undefined, LABELS);
 }
 
+export function diffOfRestore(live: Unstructured | undefined, restored: Unstructured): string {
+  return objectDiff(live, restored, { before: 'live', after: 'restored' });
+}
+
 /** Each change that a plan would apply, with its diff. */
 export function describePlan({ objects }: Plan, known: LiveObjects): ProgressEvent[] {
   return objects.flatMap(({ desired: { address, object }, preview, final }): ProgressEvent[] => {

@@ -7,6 +7,8 @@ import { keyOf, nameOf, sameAddress } from '../../kube/identity.js';
 import type { Address } from '../../kube/resources.js';
 import type { LockTarget } from '../../locks/lockable.js';
 import { sameContent, sameData } from '../../release/content.js';
+import type { HandEdit } from '../../release/drift/drift.js';
+import { handEditsOf, isLostIn } from '../../release/drift/drift.js';
 import { digest } from '../../release/journal/format.js';
 import { isUnfinished } from '../../release/journal/journal.js';
 import { otherReleasesOf } from '../../release/ownership.js';
@@ -68,14 +70,16 @@ function previewIn(dryRuns: DryRuns, address: Address): Preview | undefined {
 /** The ConfigMaps and Secrets that get other data. */
 export function changedConfiguration(inputs: PlanInputs, dryRuns: DryRuns): FileObject[] {
   return dueFiles(inputs).filter(({ address, object }) => {
-    const { live, after } = previewIn(dryRuns, address) ?? { live: inputs.live.get(keyOf(address)), after: object };
-    return isConfiguration(address) && (!live || !sameData(live, after));
+    const found = inputs.live.get(keyOf(address));
+    // Someone may have made the same change between our read and the dry run.
+    const { live, after } = previewIn(dryRuns, address) ?? { live: found, after: object };
+    return isConfiguration(address) && [found, live].some((before) => !before || !sameData(before, after));
   });
 }
 
 /** What the API server is to try next. Workloads and Jobs come second, since they depend on what their configuration becomes. */
 export function nextDryRuns(inputs: PlanInputs, dryRuns: DryRuns): { file: FileObject; desired: DesiredState }[] {
-  const { release, previous, options } = inputs;
+  const { release, previous, options, outdatedPods } = inputs;
   const untried = dueFiles(inputs).filter(({ address }) => !dryRuns.has(keyOf(address)));
   const others = untried.filter(({ object }) => !isWorkloadType(object) && !isJobType(object));
   const changed = new Set(changedConfiguration(inputs, dryRuns).map(({ address }) => keyOf(address)));
@@ -86,7 +90,15 @@ export function nextDryRuns(inputs: PlanInputs, dryRuns: DryRuns): { file: FileO
   return (others.length > 0 ? others : untried).map((file) => {
     const live = inputs.live.get(keyOf(file.address));
     const earlier = entries.get(keyOf(file.address)) ?? [];
-    const rolls = mustRoll({ direction: 'forward', desired: file.object, live, changed, earlier, wasRestoring });
+    const rolls = mustRoll({
+      direction: 'forward',
+      desired: file.object,
+      live,
+      changed,
+      earlier,
+      wasRestoring,
+      outdatedPods,
+    });
     const rollToken = rolls ? newRollToken(inputs.nonce) : undefined;
     const rerun = isJobType(file.object) && mustRerun(file.object, changed, wasComplete ? [] : earlier);
     const last = inputs.lastFiles.get(keyOf(file.address));
@@ -180,6 +192,14 @@ export function refuseDoubtfulPrune({ files, release }: PlanInputs, { dropped }:
   );
 }
 
+function driftTakenBack({ shipped, live, release }: PlanInputs, objects: readonly PlannedObject[]): HandEdit[] {
+  return objects.flatMap(({ desired: { address, object }, preview }) => {
+    const last = preview?.action === 'unchanged' ? undefined : shipped.get(keyOf(address));
+    const edits = last ? handEditsOf(last, live.get(keyOf(address)), release) : [];
+    return edits.filter((edit) => isLostIn(edit, preview?.after ?? object));
+  });
+}
+
 /** Decides what changes, and in which order. `pods` are those near the changed configuration and the Services, where they could be listed. */
 export function planDeploy(
   inputs: PlanInputs,
@@ -220,6 +240,7 @@ export function planDeploy(
   return {
     ...{ release, options, nonce, operation, filesDigest, objects, dropped },
     stages: deployStages({ release, options, objects, dropped, inTheWay, shared: inputs.dropped.filter(isShared) }),
+    drift: driftTakenBack(inputs, objects),
     skippedHooks: files.filter(({ timing }) => timing[operation].length === 0).map(({ address }) => address),
     warnings: [
       ...warningsOf(inputs, all, changed, inTheWay),

@@ -9,6 +9,7 @@ import type { JournalEntry } from '../../release/journal/format.js';
 import { digest } from '../../release/journal/format.js';
 import { configurationAddresses } from '../../rollout/pod-spec.js';
 import { asWorkload } from '../../rollout/workloads.js';
+import { matches } from '../../verdict/ownership.js';
 import { isOnRevision, revisionsOf, sameTemplate } from '../../verdict/revisions.js';
 import type { Observation, Workload } from '../../verdict/types.js';
 
@@ -51,6 +52,7 @@ export type RollInputs =
       /** The previous revision's writes to the workload. */
       earlier: readonly JournalEntry[];
       wasRestoring: boolean;
+      outdatedPods: readonly Pod[];
     }
   | { direction: 'back'; observation: Observation; template: PodTemplateSpec | undefined; stale: readonly Pod[] };
 
@@ -70,10 +72,14 @@ export function mustRoll(question: RollInputs): boolean {
     const { observation, template, stale } = question;
     return isRollingDeployment(observation.workload) && podsKeptBy(observation, template, stale).length > 0;
   }
-  const { desired, live, changed, earlier, wasRestoring } = question;
-  if (!live || !asWorkload(live)) return false;
+  const { desired, live, changed, earlier, wasRestoring, outdatedPods } = question;
+  const workload = asWorkload(live);
+  if (!live || !workload) return false;
+  const isOwn = (pod: Pod) =>
+    pod.metadata?.namespace === live.metadata.namespace && matches(workload.spec?.selector, pod);
   return (
     configurationAddresses(desired).some((address) => changed.has(keyOf(address))) ||
+    outdatedPods.some(isOwn) ||
     owesRoll(earlier, live, wasRestoring)
   );
 }

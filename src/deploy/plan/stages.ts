@@ -170,8 +170,9 @@ export function deployStages(
     addresses: addressesOf(some),
     withResources: true,
   });
+  const pruning = options.prune ? pruneStages(dropped.filter((one) => !inTheWay.includes(one))) : [];
   // The pods have had time to break since they were judged.
-  const lastLook: Stage[] =
+  const judgingAgain: Stage[] =
     post.length + options.checks.length > 0 ? [judging(main.filter(({ file }) => !file.timing.isHook))] : [];
   return [
     // A deploy that was killed may have left some.
@@ -191,11 +192,14 @@ export function deployStages(
     ...hookStages(post),
     ...hookDeletionStages(post),
     { type: 'check', addresses: workloads, isFinal: true, round: 1 },
-    ...lastLook,
+    ...judgingAgain,
     ...addressesOf(finals).map((address): Stage => ({ type: 'await-scale-down', address })),
     ...applyStages(finals),
     { type: 'patch', patches: shared.map((one) => leaving(one, release)) },
-    ...(options.prune ? pruneStages(dropped.filter((one) => !inTheWay.includes(one))) : []),
+    // What is pruned may be all that still works, if someone has broken its successor.
+    ...(pruning.length > 0 ? [{ type: 'last-look' } as const, ...pruning] : []),
+    { type: 'last-look' },
+    { type: 'confirm-lease' },
     { type: 'succeed' },
   ];
 }

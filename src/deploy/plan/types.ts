@@ -4,6 +4,8 @@ import type { Unstructured } from '../../kube/objects.js';
 import type { LiveObjects } from '../../kube/read-objects.js';
 import type { Address } from '../../kube/resources.js';
 import type { Manifest } from '../../manifests/objects.js';
+import type { HandEdit } from '../../release/drift/drift.js';
+import type { Shipped, ShippedObjects } from '../../release/drift/shipped.js';
 import type {
   ConfigConsumers,
   InventoryItem,
@@ -94,6 +96,7 @@ export interface PlanOptions {
   checks: readonly Check[];
   forceReplace?: boolean | undefined;
   changeCause?: string | undefined;
+  failOnDrift?: boolean | undefined;
 }
 
 /** All that a deploy is planned from, but for the dry runs. */
@@ -108,6 +111,10 @@ export interface PlanInputs {
   unfinished: readonly JournalEntry[];
   /** The objects as the files of the last finished deploy gave them, by key. */
   lastFiles: LiveObjects;
+  /** That revision's objects, to tell drift by. */
+  shipped: ShippedObjects;
+  /** The pods that started before their configuration was edited by hand to what the files give. */
+  outdatedPods: readonly Pod[];
   nextRevision: number;
   /** The objects of that revision which the files no longer hold, where they are still there. */
   dropped: readonly LiveObject[];
@@ -123,6 +130,14 @@ export interface ObjectPatch {
   edit(live: Unstructured): JsonPatch | undefined;
   /** Where a restore must be able to take it back. */
   entry?: JournalEntry;
+}
+
+/** An object whose files' fields have to be, at the end, as they were `applied`. */
+export type Expected = Pick<Shipped, 'address' | 'object' | 'fieldManager' | 'applied'>;
+
+/** A workload with data that a restore has found ready, with what its pods use. */
+export interface Serving extends LiveObject {
+  uses: readonly LiveObject[];
 }
 
 /** One part of a plan. The objects in one stage do not depend on each other. `step/next.ts` says what each does. */
@@ -144,6 +159,7 @@ export type Stage =
   | { type: 'hold'; index: number; addresses: readonly Address[] }
   | { type: 'remove-canaries' }
   | { type: 'release-partitions' }
+  | { type: 'last-look'; objects?: readonly Expected[] }
   | { type: 'succeed' }
   | { type: 'begin-restore' }
   | { type: 'plan-restore' }
@@ -151,7 +167,8 @@ export type Stage =
   | { type: 'find-stale-pods'; configuration: readonly Address[] }
   | { type: 'replace-stale-pods'; isSettled: boolean }
   | { type: 'delete-pods'; workload: Workload; pods: readonly Pod[]; readyBefore?: number }
-  | { type: 'judge-restored'; memory?: ReadonlyMap<string, RolloutMemory> }
+  | { type: 'keep-serving'; workloads: readonly Serving[] }
+  | { type: 'judge-restored'; only?: readonly Address[]; memory?: ReadonlyMap<string, RolloutMemory> }
   | { type: 'report-stale-pods' }
   | { type: 'restore-claim-policy'; address: Address }
   | { type: 'sleep'; milliseconds: number }
@@ -182,4 +199,6 @@ export interface DeployPlan extends Plan {
   operation: Operation;
   filesDigest: string;
   inventory: InventoryItem[];
+  /** The changes made by hand that it takes back. */
+  drift: HandEdit[];
 }

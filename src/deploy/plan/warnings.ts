@@ -1,8 +1,10 @@
 import { groupBy } from '../../base/collections.js';
+import { sameJson } from '../../base/equality.js';
 import { valueAt } from '../../base/json.js';
 import { enumerate } from '../../base/wording.js';
 import { groupKind, keyOf, nameOf } from '../../kube/identity.js';
 import { REPLICAS } from '../../kube/managed-fields.js';
+import type { Unstructured } from '../../kube/objects.js';
 import { sameContent } from '../../release/content.js';
 import { managerOf } from '../../release/managed-by.js';
 import { belongsTo, releasesOf } from '../../release/ownership.js';
@@ -10,6 +12,7 @@ import { isSecret } from '../../release/secrets.js';
 import { hasVolumes, podSpecPath, reads } from '../../rollout/pod-spec.js';
 import { isWorkloadType } from '../../rollout/workloads.js';
 import { irreversibleChange } from '../restore/irreversible.js';
+import { majorVersionWarning } from './databases.js';
 import type { FileObject, LiveObject, PlanInputs, PlannedObject } from './types.js';
 
 function ofReplicas({ file, desired }: PlannedObject): string[] {
@@ -69,6 +72,27 @@ function ofIrreversible({ file, preview, claimGrowth = [] }: PlannedObject): str
   });
 }
 
+function ofDatabase({ file, preview }: PlannedObject): string[] {
+  return [(preview?.live && majorVersionWarning(file.address, preview.live, preview.after)) ?? []].flat();
+}
+
+function ofUnjudged(objects: readonly PlannedObject[]): string[] {
+  const podSpecOf = (object: Unstructured | undefined) => object && valueAt(object, ...(podSpecPath(object) ?? []));
+  const idle = objects.filter(({ file: { object }, preview }) => {
+    const after = preview?.after ?? object;
+    const startsNoPod =
+      groupKind(after) === 'batch/CronJob' || (isWorkloadType(after) && valueAt(after, 'spec', 'replicas') === 0);
+    return startsNoPod && !sameJson(podSpecOf(preview?.live), podSpecOf(after));
+  });
+  const names = enumerate(
+    idle.map(({ file }) => nameOf(file.address)),
+    10,
+  );
+  return idle.length > 0
+    ? [`no pod of ${names} starts now, so the new pod template is not judged; a missing image would show only later`]
+    : [];
+}
+
 function ofGitOps(objects: readonly PlannedObject[]): string[] {
   const changing = objects.filter(({ preview }) => preview?.live && !sameContent(preview.live, preview.after));
   return [...groupBy(changing, ({ preview }) => managerOf(preview?.live ?? {}))].flatMap(([tool, synced]) =>
@@ -96,10 +120,11 @@ export function warningsOf(
     ...ofKeptClaims(one),
     ...ofPasswords(one, secrets),
     ...ofIrreversible(one),
+    ...ofDatabase(one),
     ...one.file.warnings,
   ]);
   const early = inTheWay.map(
     ({ address }) => `${nameOf(address)} is pruned before its successor is ready, since that needs its port or address`,
   );
-  return [...ofOtherReleases(inputs), ...ofGitOps(objects), ...early, ...messages];
+  return [...ofOtherReleases(inputs), ...ofGitOps(objects), ...early, ...messages, ...ofUnjudged(objects)];
 }

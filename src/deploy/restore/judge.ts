@@ -64,7 +64,9 @@ function targetsAfterRestore(stage: StageOf<'judge-restored'>, state: State): Fo
   const { plan, progress, seen } = state;
   const limits = { ...plan.limits, countFrom: progress.changedAt };
   const before = new Map(plan.objects.map(({ file, preview }) => [keyOf(file.address), preview?.live]));
-  const restored = [...(progress.restore?.workloads ?? [])].flatMap((key) => {
+  const keys =
+    stage.only?.map(keyOf).filter((key) => progress.restore?.workloads.has(key)) ?? progress.restore?.workloads ?? [];
+  const restored = [...keys].flatMap((key) => {
     const object = progress.known.get(key);
     const workload = asWorkload(object);
     if (!object || !workload || (plan.mode !== 'wait' && workload.kind !== 'StatefulSet')) return [];
@@ -72,7 +74,7 @@ function targetsAfterRestore(stage: StageOf<'judge-restored'>, state: State): Fo
       workloadTarget(stage, state, key, workload),
     );
   });
-  const others = (plan.mode === 'wait' ? resourceAddresses(state) : []).flatMap((address) => {
+  const others = (plan.mode === 'wait' && !stage.only ? resourceAddresses(state) : []).flatMap((address) => {
     const [object, was] = [seen.objects.get(keyOf(address)), before.get(keyOf(address))];
     // What was not ready before the failed deploy need not be now, and a Service is only as good as its workload.
     const mustBeReady =
@@ -96,10 +98,10 @@ export function nextInJudgeRestored(stage: StageOf<'judge-restored'>, state: Sta
   const waits = plan.mode === 'wait';
   const [refused] = refusalsOf(progress);
   if (refused) return stopForError(state, refused.error);
-  const read = waits && toRead(seen, resourceAddresses(state));
+  const read = waits && !stage.only && toRead(seen, resourceAddresses(state));
   if (read) return { progress, action: { ...read, isOptional: true } };
   if (!seen.tracks) {
-    const options = { quiet: !waits, untilUnderWay: !waits, isRelease: true };
+    const options = { quiet: !waits, untilUnderWay: !waits, isRelease: true, failFast: stage.only !== undefined };
     return { progress, action: { type: 'judge', targets: targetsAfterRestore(stage, state), options } };
   }
   const verdicts = waits ? seen.tracks.flatMap(({ report }) => report ?? []) : [];

@@ -13,10 +13,11 @@ import { restoreDeletesClaims } from '../plan/claims.js';
 import { clashesWith } from '../plan/clashes.js';
 import { jobEffectWarning } from '../plan/jobs.js';
 import { byRank, RANK, rankOf } from '../plan/order.js';
-import type { Mode, Stage } from '../plan/types.js';
+import type { Mode, Serving, Stage } from '../plan/types.js';
 import { finishStage, withProblems, withStored } from '../step/progress.js';
 import { toRead } from '../step/reads.js';
 import type { Decision, Progress, RestoreProgress, State } from '../step/types.js';
+import { keepServingStages, servingWithData } from './keep-serving.js';
 import type { Reversal } from './reversal.js';
 import { conflictProblem, planReversal } from './reversal.js';
 
@@ -104,7 +105,11 @@ function reverting(objects: readonly Planned[]): Stage[] {
 }
 
 /** The order of a restore: configuration before the workloads, and what the deploy created once nothing needs it. */
-function restoreStages(planned: readonly Planned[], { intended }: RestoreProgress): Stage[] {
+function restoreStages(
+  planned: readonly Planned[],
+  { intended }: RestoreProgress,
+  serving: readonly Serving[],
+): Stage[] {
   const having = (...types: Reversal['type'][]) => planned.filter(({ reversal }) => types.includes(reversal.type));
   const doomed = new Set(having('delete'));
   const takeDoomed = (isDue: (object: Planned) => boolean) =>
@@ -151,6 +156,7 @@ function restoreStages(planned: readonly Planned[], { intended }: RestoreProgres
     ...reverting(returning.filter((object) => rankOf(object.address) > RANK.configuration && !losesItsVersion(object))),
     ...deleting(revives ? [] : takeDoomed(runsPods)),
     { type: 'replace-stale-pods', isSettled: false },
+    ...keepServingStages(serving),
     { type: 'judge-restored' },
     { type: 'replace-stale-pods', isSettled: true },
     ...deleting(takeDoomed(runsPods)),
@@ -163,7 +169,8 @@ function restoreStages(planned: readonly Planned[], { intended }: RestoreProgres
   ];
 }
 
-export function nextInPlanRestore({ plan, progress, seen }: State): Decision {
+export function nextInPlanRestore(state: State): Decision {
+  const { plan, progress, seen } = state;
   const { restore } = progress;
   const histories = [...(restore?.histories.values() ?? [])];
   const read = toRead(
@@ -186,7 +193,10 @@ export function nextInPlanRestore({ plan, progress, seen }: State): Decision {
     deleting: [...progress.deleting, ...going],
   };
   return {
-    progress: finishStage(withProblems(next, conflicts), ...restoreStages(planned, restore)),
+    progress: finishStage(
+      withProblems(next, conflicts),
+      ...restoreStages(planned, restore, plan.mode === 'wait' ? servingWithData(state, planned) : []),
+    ),
     events: planned.flatMap((object) => jobEffectWarning(object, object.live) ?? []).map(warning),
   };
 }

@@ -25,7 +25,8 @@ export type Reversal =
   | { type: 'create'; content: Unstructured }
   | { type: 'delete' }
   | { type: 'nothing' }
-  | { type: 'conflict'; why: string };
+  /** `forced` is what it takes in spite of the other's change, where that can be done. */
+  | { type: 'conflict'; why: string; forced?: Reversal | undefined };
 
 /** Someone else's value in these is no reason to leave the rest as it is. */
 const CONFLICT_FREE = [
@@ -88,7 +89,7 @@ function revertValue(before: Value, after: Value, live: Value, ends: Ends, path:
   // Someone's change between two of our writes, which the later one has replaced.
   if (!sameJson(live, found)) return before;
   conflicts.push(path.slice(1));
-  return live;
+  return before;
 }
 
 /** Controllers and webhooks add to a new object, so more is fine, except more data in a ConfigMap or Secret. */
@@ -102,25 +103,30 @@ function isAsCreated(after: Unstructured, current: Unstructured): boolean {
   return isPartOf(made, now) && (!holdsOnlyData || sameData(after, current));
 }
 
+/** What an object was before one write. With `why`, to make it so would overwrite someone else's change. */
+type StepBack = { content: Unstructured | undefined; why?: string | undefined };
+
 function stepBack(
   entry: JournalEntry,
   later: readonly JournalEntry[],
   current: Unstructured | undefined,
   live: Unstructured | undefined,
   original: Unstructured | null | undefined,
-): Unstructured | undefined | string {
+): StepBack {
   const { before, after } = entry;
-  if (original && sameContent(live, original)) return current;
-  if (!after) return current ?? (before && !isJobType(before) ? contentOf(before) : undefined);
-  if (!current && before && entry.replaced) return contentOf(before);
-  if (!current) return before ? 'someone else deleted it' : undefined;
+  if (original && sameContent(live, original)) return { content: current };
+  if (!after) return { content: current ?? (before && !isJobType(before) ? contentOf(before) : undefined) };
+  if (!current && before)
+    return { content: contentOf(before), why: entry.replaced ? undefined : 'someone else deleted it' };
+  if (!current) return { content: undefined };
   // A dry run cannot foresee all, such as a port that the server picks. If no one else has written, all is ours.
   const isAllOurs = !entry.confirmed && live !== undefined && !othersHaveWritten(live, before, entry.fieldManager);
   if (!before) {
     if (!releasesOf(after).every((release) => belongsTo(current, release)))
-      return 'it is no longer part of this release';
+      return { content: current, why: 'it is no longer part of this release' };
     const made = live && !isSecret(after) ? withoutPlaceholders(after, after, live, entry.fieldManager) : after;
-    return entry.temporary || isAllOurs || isAsCreated(made, current) ? undefined : 'someone else has changed it since';
+    const isUntouched = entry.temporary || isAllOurs || isAsCreated(made, current);
+    return { content: undefined, why: isUntouched ? undefined : 'someone else has changed it since' };
   }
   const conflicts: string[] = [];
   const [was, became, is] = [contentOf(before), contentOf(after), current] as JsonMap[];
@@ -128,8 +134,10 @@ function stepBack(
   const theirs = met.filter((found) => othersHaveWritten(found, before, entry.fieldManager));
   const ends = [original, live, ...theirs].map((end) => (end ? contentOf(end) : undefined)) as Ends;
   const reverted = revertMap(was, became, is, ends, '', conflicts) as Unstructured;
-  if (conflicts.length === 0) return reverted;
-  return isAllOurs ? contentOf(before) : `someone else has changed ${conflicts[0]} since`;
+  if (conflicts.length === 0) return { content: reverted };
+  return isAllOurs
+    ? { content: contentOf(before) }
+    : { content: reverted, why: `someone else has changed ${conflicts[0]} since` };
 }
 
 /** The old Job cannot come back without running again. Ours stays in its place, unless it has yet to finish. */
@@ -156,15 +164,17 @@ export function planReversal(entries: readonly JournalEntry[], found: Unstructur
   // A kill may have come between a deletion and the creation that follows it.
   if (!live && original && mayRestoreByReplacing(entries)) return { type: 'create', content: contentOf(original) };
   let current = live && contentOf(live);
+  let why: string | undefined;
   for (const [i, entry] of [...entries.entries()].toReversed()) {
-    const result = stepBack(entry, entries.slice(i + 1), current, live, original);
-    // What was made and is gone again needs no undoing, whatever was done to it in between. Jobs go by themselves.
-    if (typeof result === 'string')
-      return !live && (!original || isJobType(original)) ? { type: 'nothing' } : { type: 'conflict', why: result };
-    current = result;
+    const step = stepBack(entry, entries.slice(i + 1), current, live, original);
+    [current, why] = [step.content, why ?? step.why];
   }
-  if (!current) return live ? { type: 'delete' } : { type: 'nothing' };
-  return live ? { type: 'rewrite', content: current } : { type: 'create', content: current };
+  // What was made and is gone again needs no undoing, whatever was done to it in between. Jobs go by themselves.
+  if (why && !live && (!original || isJobType(original))) return { type: 'nothing' };
+  const reversal: Reversal = current
+    ? { type: live ? 'rewrite' : 'create', content: current }
+    : { type: live ? 'delete' : 'nothing' };
+  return why ? { type: 'conflict', why, forced: reversal } : reversal;
 }
 
 export function conflictProblem(

@@ -15,14 +15,14 @@ import {
   withContent,
 } from '../../release/content.js';
 import type { ObjectHistory } from '../../release/journal/object-history.js';
-import type { ProgressEvent } from '../../rollout/run.js';
-import { changeEvent } from '../../rollout/run.js';
+import { changeEvent, warning } from '../../rollout/run.js';
 import { asWorkload, templateOf } from '../../rollout/workloads.js';
 import { classifyPods } from '../../verdict/pods/classify.js';
 import { isAboutImmutableField } from '../apply/refusal.js';
 import { mayRestoreByReplacing } from '../apply/replace.js';
 import { ownersAfterRestore, withGuardFieldManager } from '../apply/takeover.js';
 import { restoreDeletesClaims, retainingClaims, WHEN_SCALED } from '../plan/claims.js';
+import { diffOfRestore } from '../plan/describe.js';
 import { mustRoll, withRestoreToken } from '../plan/roll.js';
 import type { ObjectPatch, StageOf } from '../plan/types.js';
 import { notRestored } from '../step/patch.js';
@@ -32,6 +32,7 @@ import { leavingRevision, marksFor } from '../step/revision-marks.js';
 import type { Decision, Progress, State, Write } from '../step/types.js';
 import { instancesToCheck, keepingIrreversible } from './irreversible.js';
 import { liveForReversal } from './plan.js';
+import { mayBeLifted } from './prerequisites.js';
 import { reasonAlwaysKept } from './retention.js';
 import type { Reversal } from './reversal.js';
 import { conflictProblem, planReversal } from './reversal.js';
@@ -113,8 +114,13 @@ function conclude(
   state: State,
 ): Decision {
   const { plan, progress } = state;
-  const problems = refusalsOf(progress).map(notRestored);
-  const events: ProgressEvent[] = [];
+  const unchecked = plan.mode === 'dry-run' ? refusalsOf(progress).filter(mayBeLifted(progress)) : [];
+  const problems = refusalsOf(progress)
+    .filter(({ address }) => !unchecked.some((one) => one.address === address))
+    .map(notRestored);
+  const events = unchecked.map(({ address }) =>
+    warning(`${nameOf(address)} can be checked only once the objects before it have gone back`),
+  );
   const back: (ObjectHistory & { live: Unstructured })[] = [];
   for (const history of histories) {
     const { address } = history;
@@ -130,7 +136,16 @@ function conclude(
     if (problem || !live) continue;
     back.push({ ...history, live });
     const differs = sent && !sameJson(userContentOf(sent.live), userContentOf(sent.content));
-    if (differs || write?.type === 'create' || write?.type === 'replace') events.push(changeEvent('restored', address));
+    if (differs || write?.type === 'create' || write?.type === 'replace')
+      events.push(
+        changeEvent(
+          'restored',
+          address,
+          plan.mode === 'dry-run'
+            ? diffOfRestore(write && 'live' in write ? (write.live as Unstructured) : undefined, live)
+            : undefined,
+        ),
+      );
   }
   const written = plan.mode === 'dry-run' ? [] : back;
   const judged = written.filter(({ live }) => asWorkload(live)).map(({ address }) => keyOf(address));

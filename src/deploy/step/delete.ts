@@ -113,7 +113,7 @@ export function nextInDelete(stage: DeleteStage, state: State): Decision {
   if (doomed.length > 0) {
     const entries = stage.purpose === 'prune' || stage.purpose === 'hook' ? pruneEntries(state, doomed) : [];
     const writes = doomed.map(({ address, live }, i): Write => {
-      const diff = plan.mode === 'dry-run' && stage.purpose === 'prune' ? diffOfDeletion(live) : undefined;
+      const diff = plan.mode === 'dry-run' ? diffOfDeletion(live) : undefined;
       return { type: 'delete', address, live, entry: entries[i], event: changeEvent('deleted', address, diff) };
     });
     return { progress: withSent(progress, entries), action: { type: 'write', writes } };

@@ -14,6 +14,7 @@ import type { AnyVerdict, CauseCode } from '../../verdict/types.js';
 import { addressesOf } from '../plan/stages.js';
 import type { StageOf } from '../plan/types.js';
 import { targetsOf } from './judge-targets.js';
+import { yieldToInterference } from './last-look.js';
 import { finishStage, refusalsOf, withVerdicts } from './progress.js';
 import { stop, stopForError } from './stop.js';
 import type { Decision, State, TrackedRollout, Write } from './types.js';
@@ -84,8 +85,8 @@ export function nextInJudge(stage: StageOf<'judge'>, state: State): Decision {
         options: { failFast: true, holdUntil, isRelease: true },
       },
     };
-  const freeing = freeStuckPods(stage, state);
-  if (freeing) return freeing;
+  const diversion = yieldToInterference(state) ?? freeStuckPods(stage, state);
+  if (diversion) return diversion;
   const found = seen.tracks.flatMap(({ report }) => (report ? blamingHooks(report, state) : []));
   const wasCutShort = overall(found) === 'complete' && seen.now < (holdUntil ?? 0);
   const verdicts = wasCutShort

@@ -1,6 +1,7 @@
 import { nextInCanaryStep, nextInHold, nextInReleasePartitions, nextInRemoveCanaries } from '../canary/stages.js';
 import type { Stage } from '../plan/types.js';
 import { nextInJudgeRestored } from '../restore/judge.js';
+import { nextInKeepServing } from '../restore/keep-serving.js';
 import { nextInBeginRestore, nextInPlanRestore } from '../restore/plan.js';
 import { nextInRestoreClaimPolicy, nextInRevert } from '../restore/revert.js';
 import {
@@ -13,6 +14,7 @@ import { nextInApply } from './apply.js';
 import { nextInCheck } from './check.js';
 import { nextInAwaitDeletion, nextInDelete } from './delete.js';
 import { nextInJudge } from './judge.js';
+import { nextInLastLook } from './last-look.js';
 import { nextInPatch } from './patch.js';
 import { finishStage } from './progress.js';
 import { endWith, fail, nextInClose } from './stop.js';
@@ -24,7 +26,7 @@ import type { Action, Decision, State } from './types.js';
  */
 export function next(stage: Stage, state: State): Decision {
   const { progress, seen } = state;
-  if (seen.isInterrupted && !progress.result) return fail(state, { type: 'interrupted' });
+  if (seen.interruption && !progress.result) return fail(state, seen.interruption);
   const once = (isDone: boolean, action: Action): Decision =>
     isDone ? { progress: finishStage(progress) } : { progress, action };
   switch (stage.type) {
@@ -45,6 +47,8 @@ export function next(stage: Stage, state: State): Decision {
       return nextInJudge(stage, state);
     case 'check':
       return nextInCheck(stage, state);
+    case 'last-look':
+      return nextInLastLook(stage, state);
     case 'succeed':
       return endWith(state, 'complete');
 
@@ -69,6 +73,8 @@ export function next(stage: Stage, state: State): Decision {
       return nextInReplaceStalePods(stage, state);
     case 'delete-pods':
       return nextInDeletePods(stage, state);
+    case 'keep-serving':
+      return nextInKeepServing(stage, state);
     case 'judge-restored':
       return nextInJudgeRestored(stage, state);
     case 'report-stale-pods':

@@ -22,12 +22,25 @@ export interface UndoGoal {
   /** None where it goes to before the first deploy. */
   revision: number | undefined;
   isDryRun: boolean;
+  /** The names of the objects that it was told to leave out. */
+  kept: readonly string[];
 }
 
 function describe(failure: Failure): string {
-  if (failure.type === 'interrupted') return 'was interrupted';
-  if (failure.type === 'lease-lost') return `lost its Lease: ${failure.message}`;
-  return failure.type === 'server' ? serverErrorCause(failure.error).message : failure.message;
+  switch (failure.type) {
+    case 'interrupted':
+      return 'was interrupted';
+    case 'aborted':
+      return `was aborted by ${failure.by}`;
+    case 'changed-by-hand':
+      return `was changed by someone else meanwhile (${enumerate(failure.changes, 5)})`;
+    case 'lease-lost':
+      return `lost its Lease: ${failure.message}`;
+    case 'server':
+      return serverErrorCause(failure.error).message;
+    case 'invalid':
+      return failure.message;
+  }
 }
 
 /** What a restore has left undone and what to do about it, or nothing where all is back. */
@@ -53,7 +66,11 @@ function exceptFor(restore: RestoreProgress | undefined): string {
 
 const said = (outcome: Outcome, message: string): Conclusion => ({ outcome, message, rolledBack: false });
 
-function ofUndo(release: Release, { restore, failure: cut }: Progress, { revision, isDryRun }: UndoGoal): Conclusion {
+function ofUndo(
+  release: Release,
+  { restore, result, failure: cut }: Progress,
+  { revision, isDryRun, kept }: UndoGoal,
+): Conclusion {
   const name = `release/${release.name}`;
   const finish = `. To finish: ${undoCommand(release)}`;
   if (cut?.failure.type === 'lease-lost') return said('superseded', `the undo of ${name} ${describe(cut.failure)}`);
@@ -66,7 +83,8 @@ function ofUndo(release: Release, { restore, failure: cut }: Progress, { revisio
     return said(isDryRun ? 'failed' : 'rollback-incomplete', `${name}: ${whatRemains(restore, release)}`);
   const { outcome, message } = summarize([...(restore?.verdicts ?? [])]);
   const where = revision === undefined ? 'what was there before its first deploy' : `revision ${revision}`;
-  const done = `${name} ${isDryRun ? 'would go' : 'went'} back to ${where}${exceptFor(restore)}`;
+  const done = `${name} ${isDryRun ? 'would go' : 'went'} back to ${where}${kept.length > 0 ? `, but for ${enumerate(kept, 5)}` : ''}${exceptFor(restore)}`;
+  if (result?.reason) return said(result.outcome, `${done}, and ${describe(result.reason)}`);
   return said(
     outcome === 'complete' && exceptFor(restore) ? 'failed' : outcome,
     outcome === 'complete' ? done : `${done}, but ${message}${restore && isRestorePending(restore) ? finish : ''}`,
@@ -127,8 +145,11 @@ function ofDeploy({ release, options }: Plan, progress: Progress, revision: numb
       const conclusion = ofFailedDeploy(release, what, progress, options.rollback);
       return conclusion.outcome === 'failed' ? { ...conclusion, warning } : conclusion;
     }
-    default:
-      return { ...said(outcome, `${what}; nothing was rolled back`), warning };
+    default: {
+      const advice =
+        outcome === 'superseded' && hasWritten ? `. Deploy again, or go back with: ${undoCommand(release)}` : '';
+      return { ...said(outcome, `${what}; nothing was rolled back${advice}`), warning };
+    }
   }
 }
 

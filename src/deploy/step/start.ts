@@ -2,9 +2,9 @@ import { formatTimestamp } from '../../base/duration.js';
 import { keyOf } from '../../kube/identity.js';
 import type { JournalBody } from '../../release/journal/format.js';
 import { isUnfinished } from '../../release/journal/journal.js';
-import type { DeployPlan, PlanInputs } from '../plan/types.js';
-import type { UndoTarget } from '../plan/undo-target.js';
+import type { DeployPlan, Expected, PlanInputs } from '../plan/types.js';
 import { beginRestore } from '../restore/plan.js';
+import type { UndoRoute } from '../undo/route.js';
 import { entryFor } from './apply.js';
 import { startProgress } from './progress.js';
 import type { Progress } from './types.js';
@@ -33,8 +33,8 @@ export function startDeploy(
 
 /** The progress before an undo's first action, which has no way forward. */
 export function startUndo(
-  { undone, redone }: UndoTarget,
-  { entries, inventory }: JournalBody,
+  { undone, redone }: UndoRoute,
+  { entries, inventory, expected }: JournalBody & { expected: readonly Expected[] },
   deadline: number,
 ): Progress {
   const [first] = [...redone, ...undone];
@@ -46,7 +46,11 @@ export function startUndo(
     created: first?.created ?? '',
     exposedPods: isRetry ? first?.exposedPods : undefined,
   };
-  const progress = startProgress([{ type: 'begin-restore' }, { type: 'close' }], deadline, stored);
+  const progress = startProgress(
+    [{ type: 'begin-restore' }, { type: 'last-look', objects: expected }, { type: 'close' }],
+    deadline,
+    stored,
+  );
   return beginRestore(
     { ...progress, result: { outcome: 'complete' } },
     undone.some(({ failed }) => failed),

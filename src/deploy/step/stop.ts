@@ -109,6 +109,21 @@ export function fail(state: State, failure: Failure): Decision {
   switch (failure.type) {
     case 'interrupted':
       return endWith(state, 'failed', failure);
+    case 'aborted': {
+      const message = `aborted by ${failure.by}`;
+      const cause: Cause = {
+        code: 'Aborted',
+        message,
+        hint: 'Ask whoever stopped it before you deploy again.',
+        fatal: true,
+      };
+      return endWith(
+        { ...state, progress: withVerdicts(progress, [verdictOn(release, 'failed', message, [cause])]) },
+        'failed',
+        failure,
+      );
+    }
+    case 'changed-by-hand':
     case 'lease-lost':
       return endWith(state, 'superseded', failure);
     case 'invalid':

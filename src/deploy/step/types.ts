@@ -98,12 +98,14 @@ interface Seen extends ReadResults {
   now: number;
   /** On our monotonic clock, as deadlines are. */
   elapsed: number;
-  isInterrupted: boolean;
+  interruption: Failure | undefined;
 }
 
-/** Why an action could not be carried out. */
+/** Why an action could not be carried out, or the way forward ends without a verdict. */
 export type Failure =
   | { type: 'interrupted' }
+  | { type: 'aborted'; by: string }
+  | { type: 'changed-by-hand'; changes: readonly string[] }
   | { type: 'lease-lost'; message: string }
   | { type: 'invalid'; message: string }
   | { type: 'server'; error: ApiError | UnreachableError };

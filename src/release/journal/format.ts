@@ -58,6 +58,9 @@ export interface JournalBody {
 export interface StoredFile {
   address: Address;
   object: Unstructured;
+  fieldManager?: string | undefined;
+  /** An autoscaler steers it, so its `replicas` was not applied. */
+  autoscaled?: boolean | undefined;
   /** Until the deploy has finished: what the files gave before it, where that differs. */
   last?: Unstructured | null | undefined;
 }
@@ -101,6 +104,8 @@ const pointSchema = z.strictObject({
   parts: z.array(partSchema).check(z.maxLength(MOST_PARTS)),
   /** While it is being restored: the UIDs of the pods that were there when its configuration had gone back. */
   exposedPods: z.optional(z.array(z.string())),
+  /** While an undo is taking it back, what its retry has to know. */
+  undo: z.optional(z.strictObject({ keep: z.array(z.string()), followsFiles: z.boolean() })),
 });
 
 /** What the index holds of one restore point. */
@@ -128,7 +133,13 @@ const namespaceBodySchema = z.object({
   files: z.optional(
     z.record(
       z.string(),
-      z.object({ address: addressSchema, object: objectSchema, last: z.optional(z.nullable(objectSchema)) }),
+      z.object({
+        address: addressSchema,
+        object: objectSchema,
+        fieldManager: z.optional(z.string()),
+        autoscaled: z.optional(z.boolean()),
+        last: z.optional(z.nullable(objectSchema)),
+      }),
     ),
   ),
 });

@@ -67,6 +67,16 @@ export class Journal {
     return (this.points.at(-1)?.revision ?? 0) + 1;
   }
 
+  /** The annotations of the index's Secret, as they were last read. */
+  get annotations(): Readonly<Record<string, string>> {
+    return this.store.annotations;
+  }
+
+  /** Whether someone else has written to it since it was opened. */
+  isOutdated(): Promise<boolean> {
+    return this.store.isOutdated();
+  }
+
   /** With `readable`, it goes without the Secrets of other namespaces where this user may not read them. */
   async read(point: RestorePoint, need: 'whole' | 'readable' = 'whole'): Promise<JournalBody> {
     const home = this.release.namespace;
@@ -109,7 +119,9 @@ export class Journal {
           .filter(({ revision }) => revision !== point.revision)
           .map(
             (other): RestorePoint =>
-              isUnfinished(other) ? { ...other, state: other.failed ? 'superseded' : 'complete' } : other,
+              isUnfinished(other)
+                ? { ...other, undo: undefined, state: other.failed ? 'superseded' : 'complete' }
+                : other,
           );
         return this.store.writeIndex(recent([...others, point].sort((a, b) => a.revision - b.revision)));
       });
@@ -125,7 +137,7 @@ export class Journal {
 
   async mark(
     revisions: readonly number[],
-    change: (point: RestorePoint) => Partial<Pick<RestorePoint, 'state' | 'exposedPods'>>,
+    change: (point: RestorePoint) => Partial<Pick<RestorePoint, 'state' | 'exposedPods' | 'undo'>>,
   ): Promise<void> {
     await this.store.writeIndex(
       recent(this.points.map((point) => (revisions.includes(point.revision) ? { ...point, ...change(point) } : point))),

@@ -54,6 +54,15 @@ export class JournalStore {
     return this.#address().name;
   }
 
+  get annotations(): Readonly<Record<string, string>> {
+    return this.#index?.metadata?.annotations ?? {};
+  }
+
+  async isOutdated(): Promise<boolean> {
+    const index = (await this.client.get<Secret>(this.#address()))?.data?.index;
+    return index !== this.#index?.data?.index && !this.#sent.has(index);
+  }
+
   /** Undefined where some of it is missing or changed. */
   async read(part: Part): Promise<Buffer | undefined> {
     const chunks = isInline(part) ? [this.#inline.get(part.digest) ?? ''] : [];

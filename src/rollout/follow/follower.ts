@@ -24,7 +24,7 @@ export interface FollowOptions {
   /** False for one look, with no waiting. */
   watch?: boolean | undefined;
   /** Stop as soon as one workload has failed or been superseded. */
-  failFast?: boolean;
+  failFast?: boolean | undefined;
   /** Keep judging complete workloads until this time, on the API server's clock. */
   holdUntil?: number;
   /** The targets are parts of one release, and so may be waiting for each other. */

@@ -1,6 +1,7 @@
 import { enumerate } from '../../base/wording.js';
 import { InvalidError } from '../../kube/errors.js';
 import { nameOf } from '../../kube/identity.js';
+import { lineOf } from '../../release/drift/shipped.js';
 import type { JournalEntry, RestorePoint } from '../../release/journal/format.js';
 import type { Journal } from '../../release/journal/journal.js';
 import { isUnfinished } from '../../release/journal/journal.js';
@@ -10,33 +11,25 @@ import { undoCommand } from '../../release/release.js';
 import { isJobType } from '../../rollout/workloads.js';
 import { mayRestoreByReplacing } from '../apply/replace.js';
 
-export interface UndoTarget {
+export interface UndoRoute {
   /** The deploys to take back, oldest first. */
   undone: RestorePoint[];
   /** Those that had been undone, and are brought back. */
   redone: RestorePoint[];
+  /** Where it leads. None for before the first deploy. */
+  revision: number | undefined;
+  /** Whether it goes to that revision as `history` shows it, and not to what was running before an unfinished deploy. */
+  followsFiles: boolean;
 }
 
-/** A revision, and those that it was built on as far as they are kept, oldest first. */
-function lineOf(points: readonly RestorePoint[], revision: number | undefined): RestorePoint[] {
-  const point = points.find((one) => one.revision === revision);
-  return point
-    ? [
-        ...lineOf(
-          points.filter((one) => one.revision < point.revision),
-          point.base,
-        ),
-        point,
-      ]
-    : [];
-}
-
-export function resolveUndoTarget({ points, release }: Journal, toRevision: number | undefined): UndoTarget {
+export function undoRouteOf({ points, release }: Journal, toRevision: number | undefined): UndoRoute {
   const kept = points.filter(({ state }) => state !== 'restored');
   if (toRevision === undefined) {
     // A retried undo must not go back a second time. One that was cut short may have covered several deploys.
     const pending = kept.filter(isUnfinished);
-    return { undone: pending.length > 0 ? pending : kept.filter((point) => point === points.at(-1)), redone: [] };
+    const undone = pending.length > 0 ? pending : kept.filter((point) => point === points.at(-1));
+    const revision = kept.findLast((point) => !undone.includes(point))?.revision ?? undone[0]?.base;
+    return { undone, redone: [], revision, followsFiles: pending.every(({ undo }) => undo?.followsFiles) };
   }
   // The oldest point still leads back to the revision before it, whose own point is gone.
   const origin = points[0]?.base;
@@ -59,7 +52,7 @@ export function resolveUndoTarget({ points, release }: Journal, toRevision: numb
   const line = lineOf(points, toRevision);
   const redone = line.filter((point) => point.state === 'restored' || isUnfinished(point));
   const undone = kept.filter((point) => (redone.length > 0 ? !line.includes(point) : point.revision > toRevision));
-  return { undone, redone };
+  return { undone, redone, revision: toRevision, followsFiles: true };
 }
 
 /** The writes that took some points back. To take those back in turn brings the points again. */

@@ -1,0 +1,70 @@
+// What an undo says before it changes anything.
+
+import { valueAt } from '../../base/json.js';
+import { enumerate, plural } from '../../base/wording.js';
+import { InvalidError } from '../../kube/errors.js';
+import { valueAtPath } from '../../kube/field-paths.js';
+import { keyOf, nameOf } from '../../kube/identity.js';
+import { REPLICAS } from '../../kube/managed-fields.js';
+import { isReplicas } from '../../release/drift/differences.js';
+import type { HandEdit } from '../../release/drift/drift.js';
+import { describeEdits, handEditsOf, isLostIn } from '../../release/drift/drift.js';
+import type { Shipped } from '../../release/drift/shipped.js';
+import { isSecret } from '../../release/secrets.js';
+import { majorVersionWarning } from '../plan/databases.js';
+import type { UndoInputs, UndoTarget } from './targets.js';
+
+/** The changes made by hand that the undo would overwrite. */
+export function driftOverwritten(targets: readonly UndoTarget[], { current, goal, release }: UndoInputs): HandEdit[] {
+  return targets.flatMap(({ address, live, content }) => {
+    const last = current.get(keyOf(address));
+    const edits = last ? handEditsOf(last, live, release) : [];
+    return edits.filter(
+      (edit) => isLostIn(edit, content) && !(edit.difference && isReplicas(edit.difference) && (!content || !goal)),
+    );
+  });
+}
+
+/** Throws unless nothing of anyone else's is in the way. `subject` begins the message. */
+export function refuseOverwriting(subject: string, targets: readonly UndoTarget[], drift: readonly HandEdit[]): void {
+  const drifted = new Set(drift.map(({ address }) => keyOf(address)));
+  const others = targets.filter(({ address, conflict }) => conflict && !drifted.has(keyOf(address)));
+  const [first] = [...drift, ...others];
+  if (!first) return;
+  throw new InvalidError(
+    [
+      `${subject}, so nothing was changed. --force overwrites them, and --keep ${nameOf(first.address)} leaves that object as it is`,
+      ...describeEdits(drift),
+      ...others.map(({ address, conflict }) => `${nameOf(address)}: ${conflict}`),
+    ].join('\n'),
+  );
+}
+
+function ofSecret({ address, live, content }: UndoTarget): string | undefined {
+  if (!isSecret(live) || !content) return undefined;
+  const keys = Object.keys({ ...(live.data as object), ...(content.data as object) }).filter(
+    (key) => valueAt(live, 'data', key) !== valueAt(content, 'data', key),
+  );
+  return keys.length > 0
+    ? `${nameOf(address)} gets its earlier values of ${enumerate(keys, 10)}; if those have been revoked, leave it out with --keep ${nameOf(address)}`
+    : undefined;
+}
+
+function ofReplicas({ address, live, keepsReplicas }: UndoTarget, goal: Shipped | undefined): string | undefined {
+  const [count, given] = [live, goal?.object].map((object) => valueAtPath(object, REPLICAS));
+  return keepsReplicas && count !== given
+    ? `${nameOf(address)} keeps the ${plural(Number(count), 'replica')} that someone has scaled it to${count === 0 ? ', so no pod shows whether it works' : ''}`
+    : undefined;
+}
+
+export function undoWarnings(targets: readonly UndoTarget[], { goal }: UndoInputs): string[] {
+  return targets.flatMap((target) => {
+    const { address, live, content } = target;
+    const messages = [
+      ofSecret(target),
+      ofReplicas(target, goal?.get(keyOf(address))),
+      live && content && majorVersionWarning(address, live, content),
+    ];
+    return messages.filter((message) => message !== undefined);
+  });
+}

@@ -1,0 +1,26 @@
+import { hostname } from 'node:os';
+import { UPDATE_MANAGER } from '../kube/managed-fields.js';
+import { KNOWN } from '../kube/resources.js';
+import type { Run } from '../rollout/run.js';
+import { openExisting } from './inventory.js';
+import type { Journal } from './journal/journal.js';
+import type { Release } from './release.js';
+import { leaseNameOf } from './release.js';
+
+/** On the journal's index. docs/formats.md describes it. */
+const PAUSED = 'rollwright.dev/paused';
+
+/** Why nothing may change the release now, if anything forbids it. Any value of the annotation counts, so no newer one is misread. */
+export function pauseMessage({ annotations, release: { name, namespace } }: Journal): string | undefined {
+  const text = annotations[PAUSED];
+  return text && `release/${name} was paused ${text}; to go on: rollwright resume release/${name} -n ${namespace}`;
+}
+
+export async function setReleasePaused(run: Run, release: Release, isPaused: boolean): Promise<void> {
+  const { client } = run;
+  if (Boolean(pauseMessage(await openExisting(run, release))) === isPaused) return;
+  const annotations = { [PAUSED]: isPaused ? `on ${hostname()} at ${client.timestamp()}` : null };
+  const index = { ...leaseNameOf(release), resource: KNOWN.Secret };
+  await client.patch(index, { type: 'merge', body: { metadata: { annotations } } }, { fieldManager: UPDATE_MANAGER });
+  run.emit({ type: 'change', change: { action: isPaused ? 'paused' : 'resumed', kind: 'Release', ...release } });
+}
