@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import type { Cluster } from './cluster.js';
 import { deployment, statefulSet } from './objects.js';
 
@@ -31,4 +32,11 @@ export async function contentsOf(cluster: Cluster, ...references: string[]) {
     return { ...content, labels: metadata.labels, annotations: Object.fromEntries(annotations) };
   };
   return Promise.all(references.map(read));
+}
+
+/** A check that keeps a deploy waiting until it is opened. */
+export function gate(files, ending = 'true') {
+  const open = join(files.dir, 'open');
+  const script = `for i in $(seq 900); do [ -e ${open} ] && break; sleep 0.1; done; ${ending}`;
+  return { flag: ['--check', script], begun: /checking: /, open: () => files.write('open', '') };
 }

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { connect } from '../../../src/index.js';
+import { gate } from '../../support/deploys.js';
 import { test } from '../../support/fixture.js';
 import { configMap, deployment, neverReady, statefulSet } from '../../support/objects.js';
 import {
@@ -33,13 +33,6 @@ const untilStuck = (cluster) =>
 async function expectGood(cluster) {
   assert.equal(await modeOf(cluster), 'a');
   await cluster.expectImages('web', ['web:1']);
-}
-
-/** A check that says when it has begun, and ends as told once the test lets it. */
-function gate(files, ending = 'true') {
-  const open = join(files.dir, 'open');
-  const script = `for i in $(seq 900); do [ -e ${open} ] && break; sleep 0.1; done; ${ending}`;
-  return { flag: ['--check', script], begun: /checking: /, open: () => files.write('open', '') };
 }
 
 function refuseRestoreOfSettings(proxy) {
