@@ -2,13 +2,24 @@ import { checkConnectionOptions, checkVerbOptions } from './api/option-names.js'
 import type {
   ChangeOptions,
   DeployOptions,
+  DiffOptions,
   HistoryOptions,
   PodsOptions,
+  ReleasesOptions,
+  RemoveOptions,
   StatusOptions,
   UndoOptions,
   UpgradeOptions,
 } from './api/options.js';
-import type { ChangeReport, DeployReport, HistoryReport, PodsReport, Report, UpgradeReport } from './api/reports.js';
+import type {
+  ChangeReport,
+  DeployReport,
+  HistoryReport,
+  PodsReport,
+  ReleasesReport,
+  Report,
+  UpgradeReport,
+} from './api/reports.js';
 import type { ConnectionOptions } from './kube/connection/options.js';
 
 export type {
@@ -20,7 +31,15 @@ export type {
   UndoOptions,
   UpgradeOptions,
 } from './api/options.js';
-export type { ChangeReport, DeployReport, HistoryReport, PodsReport, Report, UpgradeReport } from './api/reports.js';
+export type {
+  ChangeReport,
+  DeployReport,
+  HistoryReport,
+  PodsReport,
+  ReleasesReport,
+  Report,
+  UpgradeReport,
+} from './api/reports.js';
 export type { ConnectionOptions } from './kube/connection/options.js';
 export type { Change, Drift, ProgressEvent } from './rollout/run.js';
 export { health } from './verdict/health/health.js';
@@ -39,6 +58,9 @@ export interface Rollwright {
   pause(options: ChangeOptions): Promise<ChangeReport>;
   resume(options: ChangeOptions): Promise<ChangeReport>;
   deploy(options: DeployOptions): Promise<DeployReport>;
+  diff(options: DiffOptions): Promise<ChangeReport>;
+  releases(options?: ReleasesOptions): Promise<ReleasesReport>;
+  remove(options: RemoveOptions): Promise<DeployReport>;
   upgrade(options: UpgradeOptions): Promise<UpgradeReport>;
 }
 
@@ -57,7 +79,14 @@ export function connect(connection: ConnectionOptions | string = {}): Rollwright
     };
   }
 
-  const deploy = verb('deploy', async () => (await import('./api/deploy.js')).deploy);
+  // The command prints the report of an interrupted deploy, but a caller who aborts expects a rejection.
+  function rejectingOnAbort<Options extends DeployOptions>(ship: (options: Options) => Promise<DeployReport>) {
+    return async (options: Options) => {
+      const report = await ship(options);
+      options.signal?.throwIfAborted();
+      return report;
+    };
+  }
   return {
     status: verb('status', async () => (await import('./api/status.js')).status),
     pods: verb('pods', async () => (await import('./api/pods.js')).pods),
@@ -67,11 +96,9 @@ export function connect(connection: ConnectionOptions | string = {}): Rollwright
     pause: verb('pause', async () => (await import('./api/restart.js')).pause),
     resume: verb('resume', async () => (await import('./api/restart.js')).resume),
     upgrade: verb('upgrade', async () => (await import('./api/upgrade.js')).upgrade),
-    deploy: async (options) => {
-      // The command prints the report of an interrupted deploy, but a caller who aborts expects a rejection.
-      const report = await deploy(options);
-      options.signal?.throwIfAborted();
-      return report;
-    },
+    deploy: rejectingOnAbort(verb('deploy', async () => (await import('./api/deploy.js')).deploy)),
+    remove: rejectingOnAbort(verb('remove', async () => (await import('./api/deploy.js')).remove)),
+    diff: verb('diff', async () => (await import('./api/diff.js')).diff),
+    releases: verb('releases', async () => (await import('./api/releases.js')).releases),
   };
 }

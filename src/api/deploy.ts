@@ -3,19 +3,26 @@ import { SECOND, toMilliseconds } from '../base/duration.js';
 import { parseSteps } from '../deploy/canary/parse-steps.js';
 import { commandCheck } from '../deploy/checks/command.js';
 import { httpCheck } from '../deploy/checks/http.js';
-import { deployManifests } from '../deploy/deploy.js';
+import { deployRelease } from '../deploy/deploy.js';
 import type { PlanOptions } from '../deploy/plan/types.js';
+import type { DeployRequest, DeployResult } from '../deploy/ship.js';
+import type { FilesRequest } from '../deploy/sources/files.js';
+import { deployManifests } from '../deploy/sources/files.js';
+import { removeRelease } from '../deploy/sources/removal.js';
 import type { ConnectionOptions } from '../kube/connection/options.js';
 import { InvalidError } from '../kube/errors.js';
 import { identityOf } from '../kube/identity.js';
-import { readManifests } from '../manifests/read.js';
-import { checkReleaseName, type Release } from '../release/release.js';
+import { HELM_MANAGER } from '../release/helm/marks.js';
+import type { Release } from '../release/release.js';
+import { shipperIn } from '../release/shipper.js';
 import type { Change } from '../rollout/run.js';
 import { warning } from '../rollout/run.js';
 import { type Call, checkCount, listOption, runVerb, type VerbResult } from './call.js';
 import { changesOf } from './edits.js';
-import type { DeployOptions } from './options.js';
+import type { DeployOptions, RemoveOptions } from './options.js';
 import type { DeployReport, Report } from './reports.js';
+import { chartGiven, filesOf } from './sources.js';
+import { releaseOf } from './targets.js';
 import { checkDryRun } from './undo.js';
 
 type Own = Omit<DeployReport, keyof Report>;
@@ -27,8 +34,19 @@ interface ReleaseSink {
 
 const LONGEST_CAUSE = 1000;
 
-function optionsOf(call: Call, options: DeployOptions): PlanOptions {
-  const { fieldManager = 'rollwright', prune = false, rollback = true, forceReplace, changeCause } = options;
+export function planOptionsOf(call: Call, options: DeployOptions): PlanOptions {
+  const isChart = options.chart !== undefined;
+  const {
+    fieldManager = isChart ? HELM_MANAGER : 'rollwright',
+    prune = isChart,
+    rollback = true,
+    forceReplace,
+    changeCause,
+  } = options;
+  if (isChart && (fieldManager !== HELM_MANAGER || !prune))
+    throw new InvalidError(
+      'a chart is applied as Helm would, so --field-manager and --prune=false cannot go with --chart',
+    );
   if (changeCause !== undefined && (typeof changeCause !== 'string' || changeCause.length > LONGEST_CAUSE))
     throw new InvalidError(`--change-cause takes a text of at most ${LONGEST_CAUSE} characters`);
   if (!/^[\x20-\x7e]{1,128}$/.test(fieldManager))
@@ -54,55 +72,81 @@ function optionsOf(call: Call, options: DeployOptions): PlanOptions {
     forceReplace,
     changeCause,
     failOnDrift: options.failOnDrift,
+    shipper: shipperIn(process.env),
   };
+}
+
+/** What a verb that may have to restore gets beside its call. */
+interface Shipping {
+  request: DeployRequest;
+  onTargets: FilesRequest['onTargets'];
 }
 
 async function ship(
   call: Call,
-  options: DeployOptions & ReleaseSink,
-  interrupt: AbortSignal,
-  found: Partial<Own>,
-): Promise<VerbResult<Own>> {
-  const { verdicts, revision, dropped, ...result } = await deployManifests(call, {
-    options: optionsOf(call, options),
-    release: options.release === undefined ? undefined : checkReleaseName(options.release),
-    dryRun: checkDryRun(options.dryRun) !== undefined,
-    ifRevision: checkCount('ifRevision', options.ifRevision),
-    createsNamespace: options.createNamespace === true,
-    manifests: await readManifests(options, interrupt),
-    timeout: call.timeout,
-    interrupt,
-    onTargets(release, workloads) {
-      call.targets.push(...workloads);
-      found.release = { ...release, revision: null };
-      options.onRelease?.(release);
-    },
-  });
-  const release = found.release ? { ...found.release, revision } : null;
-  return { ...result, workloads: verdicts, release, dropped: dropped.map(identityOf) };
+  options: DeployOptions,
+  { request, onTargets }: Shipping,
+): Promise<DeployResult & Pick<Own, 'notes'>> {
+  const chart = await chartGiven(call, options, request.interrupt);
+  if (!chart) return deployManifests(call, { ...request, onTargets, ...(await filesOf(options, request.interrupt)) });
+  onTargets(chart.release, []);
+  const result = await deployRelease({ run: call, request, ...chart });
+  const { notes } = chart.source;
+  return result.outcome === 'complete' && notes && request.mode === 'wait' ? { ...result, notes } : result;
 }
 
 /** An abort does not reject. It starts the restore, and the report tells how that went. */
-export async function deploy(
-  connection: ConnectionOptions,
-  { signal = new AbortController().signal, ...options }: DeployOptions & ReleaseSink,
-): Promise<DeployReport> {
-  const found: Partial<Own> = {};
-  const blank = (changes: Change[]): Own => ({
-    ...changesOf(checkDryRun(options.dryRun) !== undefined)(changes),
-    release: null,
-    rolledBack: false,
-    restored: [],
-    dropped: [],
-    ...found,
-  });
-  return withChildSignal(signal, (interrupt) =>
-    runVerb(connection, options, blank, (call) =>
-      ship(call, options, interrupt.signal, found).catch((error: unknown): VerbResult<Own> => {
-        if (interrupt.signal.aborted)
-          return { outcome: 'failed', message: 'the deploy was interrupted before it changed anything' };
-        throw error;
-      }),
-    ),
-  );
+function shipping<Options extends DeployOptions>(
+  work: (call: Call, options: Options, shipping: Shipping) => Promise<DeployResult>,
+) {
+  return (connection: ConnectionOptions, options: Options & ReleaseSink): Promise<DeployReport> => {
+    const isDryRun = checkDryRun(options.dryRun) !== undefined;
+    let release: Own['release'] = null;
+    const blank = (changes: Change[]): Own => ({
+      ...changesOf(isDryRun)(changes),
+      release,
+      rolledBack: false,
+      restored: [],
+      dropped: [],
+    });
+    const verb = async (call: Call, interrupt: AbortSignal): Promise<VerbResult<Own>> => {
+      const request: DeployRequest = {
+        options: planOptionsOf(call, options),
+        mode: isDryRun ? 'dry-run' : 'wait',
+        ifRevision: checkCount('ifRevision', options.ifRevision),
+        createsNamespace: options.createNamespace === true,
+        ...{ timeout: call.timeout, interrupt },
+      };
+      const onTargets: Shipping['onTargets'] = (chosen, workloads) => {
+        call.targets.push(...workloads);
+        release = { ...chosen, revision: null };
+        options.onRelease?.(chosen);
+      };
+      const { verdicts, revision, dropped, ...result } = await work(call, options, { request, onTargets });
+      return {
+        ...result,
+        workloads: verdicts,
+        release: release && { ...release, revision },
+        dropped: dropped.map(identityOf),
+      };
+    };
+    return withChildSignal(options.signal ?? new AbortController().signal, ({ signal }) =>
+      runVerb(connection, { ...options, signal: undefined }, blank, (call) =>
+        verb(call, signal).catch((error: unknown): VerbResult<Own> => {
+          if (signal.aborted)
+            return { outcome: 'failed', message: 'the deploy was interrupted before it changed anything' };
+          throw error;
+        }),
+      ),
+    );
+  };
 }
+
+export const deploy = shipping<DeployOptions>(ship);
+
+export const remove = shipping<RemoveOptions>((call, options, { request, onTargets }) => {
+  const release = releaseOf(call, options);
+  if (!release) throw new InvalidError('remove takes a release, as in: remove release/web');
+  onTargets(release, []);
+  return removeRelease(call, release, { ...request, options: { ...request.options, prune: true } });
+});

@@ -66,7 +66,11 @@ export async function history(
     async (call) => {
       const release = releaseOf(call, options);
       if (release !== undefined) {
-        const findings = await (await import('./release.js')).releaseHistory(call, release, revision, span);
+        const findings = await (await import('./release.js')).releaseHistory(call, release, {
+          revision,
+          span,
+          onObject: options.onObject,
+        });
         return { ...findings, serverTime: call.client.timestamp() };
       }
 

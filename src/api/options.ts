@@ -1,4 +1,5 @@
 import type { Duration } from '../base/duration.js';
+import type { ChartOptions } from '../manifests/chart/values.js';
 import type { ManifestSources } from '../manifests/read.js';
 import type { ProgressEvent } from '../rollout/run.js';
 import type { Selection } from '../rollout/targets/find.js';
@@ -99,8 +100,8 @@ export type UpgradeOptions =
         | { action: 'commit'; keepName?: boolean | undefined; deleteVolumes?: boolean | undefined }
       ));
 
-export interface DeployOptions extends WaitOptions, ManifestSources {
-  /** Default: the name that the objects already record, else that of the first workload. */
+export interface DeployOptions extends WaitOptions, ManifestSources, ChartOptions {
+  /** Default: the name that the objects already record, else that of the first workload. A chart needs one. */
   release?: string | undefined;
   /** Always checked by the API server, whichever kind is given. */
   dryRun?: DryRun | undefined;
@@ -130,4 +131,22 @@ export interface DeployOptions extends WaitOptions, ManifestSources {
   checkHttp?: readonly string[] | undefined;
   /** How long one check may take. Default: 60 s. */
   checkTimeout?: Duration | undefined;
+}
+
+/** Files, a chart, or with `targets: ['release/NAME']` that release's current revision. */
+export interface DiffOptions
+  extends CallOptions,
+    ManifestSources,
+    ChartOptions,
+    Pick<DeployOptions, 'release' | 'prune' | 'forceReplace' | 'fieldManager'> {
+  targets?: readonly string[] | undefined;
+}
+
+export interface RemoveOptions extends WaitOptions, Pick<DeployOptions, 'dryRun' | 'ifRevision' | 'changeCause'> {
+  /** `['release/NAME']`. */
+  targets: readonly string[];
+}
+
+export interface ReleasesOptions extends CallOptions {
+  allNamespaces?: boolean | undefined;
 }

@@ -1,3 +1,4 @@
+import type { ReleaseRow } from '../release/list.js';
 import type { RevisionRow } from '../rollout/history.js';
 import type { RevisionDiff } from '../rollout/reports.js';
 import type { Change, Drift, PodRow, UpgradeState } from '../rollout/run.js';
@@ -46,6 +47,12 @@ export interface DeployReport extends ChangeReport {
   restored: Verdict[];
   /** Objects of the release that its files no longer hold, and that are still there. */
   dropped: { kind: string; namespace: string; name: string }[];
+  /** A chart's `NOTES.txt`, after a deploy that is complete. */
+  notes?: string;
+}
+
+export interface ReleasesReport extends Report, Dated {
+  releases: ReleaseRow[];
 }
 
 export interface UpgradeReport extends Report {

@@ -6,6 +6,7 @@ import type { Unstructured } from '../kube/objects.js';
 import { refuseIfUpgrading } from '../locks/upgrade-lock.js';
 import { releasesOf } from '../release/ownership.js';
 import { undoCommand } from '../release/release.js';
+import { shipperIn } from '../release/shipper.js';
 import { deadlineClient } from '../rollout/deadline.js';
 import { tryEdit } from '../rollout/edit.js';
 import { awaitObservedGeneration, snapshot } from '../rollout/follow/snapshot.js';
@@ -56,6 +57,7 @@ export async function undo(
       ifRevision,
       keep,
       force: options.force,
+      shipper: shipperIn(process.env),
       mode: how,
       timeout: call.timeout,
       confirm: options.confirm,

@@ -45,6 +45,8 @@ export interface CommandGroup {
 export interface Command<F extends Flags = Flags> {
   /** One word, or several for a subcommand. */
   name: string;
+  /** Another word for it. */
+  alias?: string;
   group?: CommandGroup;
   /** How help shows the words after the name. Empty for a command that takes none. */
   operands: string;

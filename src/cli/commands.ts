@@ -1,6 +1,7 @@
 import { type Command, command } from './command.js';
 import { INSTALL_FLAGS, OPERATOR_FLAGS } from './flags/operator.js';
-import { CHANGE_FLAGS, DEPLOY_FLAGS, HISTORY_FLAGS, PODS_FLAGS, STATUS_FLAGS, UNDO_FLAGS } from './flags/verbs.js';
+import { CHANGE_FLAGS, HISTORY_FLAGS, PODS_FLAGS, STATUS_FLAGS, UNDO_FLAGS } from './flags/verbs.js';
+import { RELEASE_COMMANDS } from './release-commands.js';
 import { UPGRADE_COMMANDS } from './upgrade-commands.js';
 
 const REVISIONED = ['deployment', 'statefulset', 'daemonset', 'release'];
@@ -107,20 +108,7 @@ export const COMMANDS: readonly Command[] = [
     flags: CHANGE_FLAGS,
     run: async (invocation) => (await import('./commands/restart.js')).run('resume', invocation),
   }),
-  command({
-    name: 'deploy',
-    operands: '',
-    summary: 'Apply files, wait for the rollout, and go back if it fails',
-    description:
-      'Applies every object in the files, and waits until the pods have stayed ready. If the rollout fails, times out or is interrupted, it puts back what it changed. The objects that you deploy together are called a release.',
-    examples: [
-      ['Ship a folder of manifests', 'deploy -f k8s/ --timeout 10m'],
-      ['See what would change', 'deploy -f k8s/ --dry-run'],
-      ['Try one pod, then half, checking each time', 'deploy -f k8s/ --steps 1,50% --check-http 8080/healthz'],
-    ],
-    flags: DEPLOY_FLAGS,
-    run: async (invocation) => (await import('./commands/deploy.js')).run(invocation),
-  }),
+  ...RELEASE_COMMANDS,
   ...UPGRADE_COMMANDS,
   command({
     name: 'operator',

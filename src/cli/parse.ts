@@ -70,7 +70,9 @@ export function split({ commands }: Program, args: readonly string[]): Words {
     words.shift();
     flags.push({ name: 'help', spelling: '--help', value: undefined });
   }
-  const command = commands.find(({ name }) => name.split(' ').every((word, i) => word === words[i]));
+  const command = commands.find(
+    ({ name, alias }) => (alias && alias === words[0]) || name.split(' ').every((word, i) => word === words[i]),
+  );
   return { command, operands: words.slice(command?.name.split(' ').length), flags };
 }
 

@@ -1,10 +1,12 @@
+import type { ObjectMeta } from 'kubernetes-types/meta/v1.js';
 import { allDone } from '../base/all-done.js';
 import { groupBy } from '../base/collections.js';
 import type { Client } from './client.js';
 import { hasCode } from './errors.js';
 import { keyOf } from './identity.js';
-import type { Unstructured } from './objects.js';
-import type { Address } from './resources.js';
+import type { KubeObject, Unstructured } from './objects.js';
+import type { Address, Collection } from './resources.js';
+import { pathOf } from './resources.js';
 
 /** By key. Undefined is for an object that is not there. */
 export type LiveObjects = ReadonlyMap<string, Unstructured | undefined>;
@@ -52,4 +54,18 @@ export async function readObjects(
     ({ resource, namespace }) => `${resource.apiVersion}/${resource.kind}/${namespace}`,
   );
   return new Map((await allDone([...groups.values()].map(readGroup))).flat());
+}
+
+/** Lists without the objects' content, which may be large. */
+export async function listMetadata(
+  client: Client,
+  collection: Collection,
+  labelSelector: string,
+): Promise<ObjectMeta[]> {
+  const { items } = await client.request<{ items: KubeObject[] | null }>({
+    path: pathOf(collection),
+    query: { labelSelector },
+    accept: 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1, application/json',
+  });
+  return (items ?? []).map(({ metadata = {} }) => metadata);
 }

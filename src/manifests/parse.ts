@@ -12,24 +12,29 @@ interface Section {
 }
 
 /** The objects in the bytes of one input. */
-export function* parseManifests(bytes: Buffer, place: Place, budget: InputLimits): Generator<Manifest> {
-  for (const document of parseDocuments(bytes, place, budget)) yield* objectsOf(document, place, budget);
+export function* parseManifests(
+  bytes: Buffer,
+  place: Place,
+  budget: InputLimits,
+  lastKeyWins = false,
+): Generator<Manifest> {
+  for (const document of parseDocuments(bytes, place, budget, lastKeyWins)) yield* objectsOf(document, place, budget);
 }
 
 /** The documents as plain values, for input that need not be whole objects. */
-export function* parseValues(bytes: Buffer, place: Place): Generator<Json> {
-  for (const { value } of parseDocuments(bytes, place, new InputLimits())) yield value;
+export function* parseValues(bytes: Buffer, place: Place, lastKeyWins = false): Generator<Json> {
+  for (const { value } of parseDocuments(bytes, place, new InputLimits(), lastKeyWins)) yield value;
 }
 
 export function decodeText(bytes: Buffer, name: string): string {
   return decode(bytes, () => name).text;
 }
 
-function* parseDocuments(bytes: Buffer, place: Place, budget: InputLimits): Generator<Parsed> {
+function* parseDocuments(bytes: Buffer, place: Place, budget: InputLimits, lastKeyWins: boolean): Generator<Parsed> {
   const { text, damaged } = decode(bytes, place);
   budget.spendLines(Math.max(countLines(text), countLines(text, 0, text.length, '\r')), place(1));
   for (const section of split(text.replace(/\r\n?/g, '\n'), place, budget)) {
-    for (const document of documentsOf(section, { place, budget, damaged })) {
+    for (const document of documentsOf(section, { place, budget, damaged, lastKeyWins })) {
       if (document.value !== null) yield document;
     }
   }

@@ -1,19 +1,40 @@
+import { allDone } from '../base/all-done.js';
+import { isMap } from '../base/json.js';
+import { MASK } from '../base/redaction.js';
 import { plural } from '../base/wording.js';
 import { InvalidError } from '../kube/errors.js';
 import { keyOf } from '../kube/identity.js';
+import type { KubeObject, Unstructured } from '../kube/objects.js';
 import type { RevisionRow } from '../rollout/history.js';
+import { imagesOf } from '../rollout/history.js';
 import type { CommandResult, RevisionDiff, RevisionSpan } from '../rollout/reports.js';
 import type { Run } from '../rollout/run.js';
-import { isJobType } from '../rollout/workloads.js';
+import { isJobType, templateOf } from '../rollout/workloads.js';
 import { reportDrift } from './drift/drift.js';
-import { openExisting } from './inventory.js';
+import { readShipped } from './drift/shipped.js';
+import { filesOfRecord, manifestsOf } from './helm/objects.js';
+import type { HelmRecord } from './helm/record.js';
+import { chartOf, isHelmPending, isRollback } from './helm/record.js';
+import { readHelmRecord } from './helm/revisions.js';
 import type { JournalEntry, RestorePoint } from './journal/format.js';
 import { isUnfinished, type Journal } from './journal/journal.js';
 import type { Release } from './release.js';
-import { redactEntries } from './secrets.js';
+import { encodedValuesOf, isSecret, redactEntries } from './secrets.js';
+import type { StoredRelease } from './stored.js';
+import {
+  isChart,
+  liveRevision,
+  numberOf,
+  openExisting,
+  pointOfRecord,
+  refuseUnknownRevisions,
+  revisionNumbers,
+  unrecordedPoint,
+} from './stored.js';
 
 function resultOf(point: RestorePoint): RevisionRow['result'] {
   if (point.failed) return 'failed';
+  if (point.operation === 'remove' && point.state === 'complete') return 'removed';
   if (point.state === 'superseded') return 'superseded';
   return isUnfinished(point) ? 'unfinished' : point.state === 'restored' ? 'undone' : null;
 }
@@ -45,32 +66,120 @@ async function diffOf(run: Run, journal: Journal, span: RevisionSpan): Promise<R
   return { kind: 'Release', ...release, from, to, diff };
 }
 
+function shipperFields(point: RestorePoint | undefined): Pick<RevisionRow, 'shippedBy' | 'commit' | 'runUrl'> {
+  const { name: shippedBy = null, commit = null, runUrl = null } = point?.shipper ?? {};
+  return { shippedBy, commit, runUrl };
+}
+
+function rowOfPoint({ release, journal }: StoredRelease, point: RestorePoint): RevisionRow {
+  const { created, images, changeCause = null, helm } = point;
+  return {
+    ...{ kind: 'Release', ...release, revision: numberOf(point), current: point === journal.current },
+    ...{ created, images, changeCause, result: resultOf(point), ...shipperFields(point), chart: helm?.chart ?? null },
+  };
+}
+
+function resultInHelm({ info: { status } }: HelmRecord, next: HelmRecord | undefined): RevisionRow['result'] {
+  if (status === 'failed') return 'failed';
+  if (status === 'uninstalled') return 'removed';
+  return isHelmPending(status) ? 'unfinished' : next && isRollback(next) ? 'undone' : null;
+}
+
+function rowsOfChart(stored: StoredRelease, records: readonly HelmRecord[]): RevisionRow[] {
+  const rows = records.map((record, i): RevisionRow => {
+    const point = pointOfRecord(stored, record);
+    const images = point?.images ?? manifestsOf(record).flatMap(({ object }) => imagesOf(templateOf(object)));
+    return {
+      ...{
+        kind: 'Release',
+        ...stored.release,
+        revision: record.version,
+        current: record.version === liveRevision(stored),
+      },
+      ...{ created: stored.helm[i]?.metadata.creationTimestamp ?? null, images: [...new Set(images)] },
+      ...{
+        changeCause: point?.changeCause ?? record.info.description ?? null,
+        result: resultInHelm(record, records[i + 1]),
+      },
+      ...{ ...shipperFields(point), chart: chartOf(record) },
+    };
+  });
+  const unrecorded = unrecordedPoint(stored);
+  return unrecorded ? [...rows, rowOfPoint(stored, unrecorded)] : rows;
+}
+
+/** One revision's objects as its files or its chart gave them. */
+async function objectsOf(
+  { client }: Run,
+  stored: StoredRelease,
+  records: readonly HelmRecord[],
+  revision: number,
+): Promise<Map<string, Unstructured>> {
+  const { journal } = stored;
+  const record = records.find(({ version }) => version === revision);
+  const point = record ? undefined : journal.points.findLast((one) => numberOf(one) === revision);
+  const kept = record ? await filesOfRecord(client, record) : point && (await journal.read(point, 'readable')).files;
+  const files = kept ?? [...(await readShipped(client, journal, point)).values()];
+  client.redactor.add(encodedValuesOf(files.map(({ object }) => object)));
+  return new Map(files.map(({ address, object }) => [keyOf(address), object]));
+}
+
+async function diffOfChart(
+  run: Run,
+  stored: StoredRelease,
+  records: readonly HelmRecord[],
+  span: RevisionSpan,
+): Promise<RevisionDiff> {
+  const numbers = revisionNumbers(stored);
+  const { to = numbers.at(-1) ?? 0, from = numbers.findLast((number) => number < to) ?? 0 } = span;
+  const [before, after] = await Promise.all([
+    objectsOf(run, stored, records, from),
+    objectsOf(run, stored, records, to),
+  ]);
+  const { objectDiff } = await import('./diff.js');
+  const labels = { before: `revision ${from}`, after: `revision ${to}` };
+  const diff = [...new Set([...before.keys(), ...after.keys()])]
+    .map((key) => objectDiff(before.get(key), after.get(key), labels))
+    .join('');
+  return { kind: 'Release', ...stored.release, from, to, diff };
+}
+
+function withoutSecretValues(object: Unstructured): Unstructured {
+  return isSecret(object) && isMap(object.data)
+    ? { ...object, data: Object.fromEntries(Object.keys(object.data).map((key) => [key, MASK])) }
+    : object;
+}
+
+export interface HistoryRequest {
+  revision: number | undefined;
+  span: RevisionSpan | undefined;
+  /** Gets the objects of that revision, or of the current one. */
+  onObject?: ((object: KubeObject) => void) | undefined;
+}
+
 export async function releaseHistory(
   run: Run,
   release: Release,
-  revision: number | undefined,
-  span: RevisionSpan | undefined,
+  { revision, span, onObject }: HistoryRequest,
 ): Promise<CommandResult & { revisions: RevisionRow[]; diffs?: RevisionDiff[] }> {
-  const journal = await openExisting(run, release, [revision, span?.from, span?.to]);
-  await reportDrift(run, journal);
-  const revisions = journal.points
-    .filter((point) => revision === undefined || point.revision === revision)
-    .map(
-      (point): RevisionRow => ({
-        kind: 'Release',
-        ...release,
-        revision: point.revision,
-        current: point === journal.current,
-        created: point.created,
-        images: point.images,
-        changeCause: point.changeCause ?? null,
-        result: resultOf(point),
-      }),
-    );
+  const stored = await openExisting(run, release);
+  refuseUnknownRevisions(release, revisionNumbers(stored), [revision, span?.from, span?.to]);
+  await reportDrift(run, stored);
+  const records = isChart(stored) ? await allDone(stored.helm.map((one) => readHelmRecord(run.client, one))) : [];
+  const rows = isChart(stored)
+    ? rowsOfChart(stored, records)
+    : stored.journal.points.map((point) => rowOfPoint(stored, point));
+  const revisions = rows.filter((row) => revision === undefined || row.revision === revision);
+  if (onObject) {
+    const objects = await objectsOf(run, stored, records, revision ?? liveRevision(stored) ?? 0);
+    for (const object of objects.values()) onObject(run.client.redactor.deep(withoutSecretValues(object)));
+  }
+  const diff =
+    span && (await (isChart(stored) ? diffOfChart(run, stored, records, span) : diffOf(run, stored.journal, span)));
   return {
     outcome: 'complete',
     message: plural(revisions.length, 'revision'),
     revisions,
-    ...(span && { diffs: [await diffOf(run, journal, span)] }),
+    ...(diff && { diffs: [diff] }),
   };
 }

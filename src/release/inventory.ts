@@ -1,5 +1,5 @@
 import { allDone } from '../base/all-done.js';
-import { hasCode, InvalidError } from '../kube/errors.js';
+import { hasCode } from '../kube/errors.js';
 import { identityOf } from '../kube/identity.js';
 import { isAppliedField } from '../kube/managed-fields.js';
 import type { Unstructured } from '../kube/objects.js';
@@ -18,32 +18,20 @@ import { treatmentOf } from '../verdict/resources/kinds.js';
 import { warnsAs } from '../verdict/resources/types.js';
 import { warningsIn, worstVerdictsFirst } from '../verdict/summary.js';
 import type { AnyVerdict, Cause, WorkloadKind } from '../verdict/types.js';
-import { isUnfinished, Journal } from './journal/journal.js';
-import { noSuchRelease, type Release } from './release.js';
+import { isUnfinished } from './journal/journal.js';
+import type { Release } from './release.js';
+import type { StoredRelease } from './stored.js';
+import { bodyFromHelm, currentPoint, isChart, openExisting } from './stored.js';
 
 const DELETED_STATEFULSET: Cause = {
   ...DELETED,
   hint: 'If `upgrade commit` removed it as the old side, deploy files that no longer hold it. Otherwise find out who or what deleted it, and deploy it again if it should run.',
 };
 
-/** Refuses a release that does not exist, or that lacks one of the revisions. */
-export async function openExisting(
-  run: Run,
-  release: Release,
-  revisions: readonly (number | undefined)[] = [],
-): Promise<Journal> {
-  const journal = await Journal.open(run.client, release);
-  const numbers = journal.points.map((point) => point.revision);
-  if (numbers.length === 0) throw noSuchRelease(release);
-  const absent = revisions.find((number) => number !== undefined && !numbers.includes(number));
-  if (absent !== undefined)
-    throw new InvalidError(`release/${release.name} has no revision ${absent}; it has ${numbers.join(', ')}`);
-  return journal;
-}
-
-async function addressesIn(journal: Journal): Promise<Address[]> {
-  const point = journal.current ?? journal.points.at(-1);
-  const inventory = point ? (await journal.read(point, 'readable')).inventory : [];
+async function addressesIn({ client }: Run, stored: StoredRelease): Promise<Address[]> {
+  const { journal } = stored;
+  const point = isChart(stored) ? currentPoint(stored) : (journal.current ?? journal.points.at(-1));
+  const { inventory } = await (point ? journal.read(point, 'readable') : bodyFromHelm(client, stored));
   return inventory.filter(({ dropped }) => !dropped).map(({ address }) => address);
 }
 
@@ -52,7 +40,7 @@ export async function workloadsOfRelease(
   release: Release,
   kinds: readonly WorkloadKind[],
 ): Promise<NamedTarget[]> {
-  const addresses = (await addressesIn(await openExisting(run, release))).filter(({ resource }) =>
+  const addresses = (await addressesIn(run, await openExisting(run, release))).filter(({ resource }) =>
     isWorkloadType(resource),
   );
   return addresses.flatMap((address) =>
@@ -74,15 +62,16 @@ function deletedVerdicts(address: Address): AnyVerdict[] {
 /** Every object of the release whose kind has a status. */
 export async function judgeRelease(
   run: Run,
-  journal: Journal,
+  stored: StoredRelease,
   options: Pick<FollowOptions, 'watch' | 'failFast'>,
 ): Promise<AnyVerdict[]> {
-  const addresses = (await addressesIn(journal)).filter(
+  const addresses = (await addressesIn(run, stored)).filter(
     ({ resource }) => isWorkloadType(resource) || isJobType(resource) || treatmentOf(resource),
   );
   const unread: AnyVerdict[] = [];
   // Only a deploy that has finished vouches for its objects being there.
-  const mustExist = journal.current && !isUnfinished(journal.current);
+  const point = currentPoint(stored);
+  const mustExist = point ? !isUnfinished(point) : isChart(stored) && stored.latest?.info.status === 'deployed';
   const read = async (address: Address) => {
     try {
       const object = await run.client.get<Unstructured>(address);

@@ -3,6 +3,7 @@ import { reference } from '../base/wording.js';
 import { InvalidError } from '../kube/errors.js';
 import type { Unstructured } from '../kube/objects.js';
 import { podSpecPath } from '../rollout/pod-spec.js';
+import { helmReleaseOf } from './helm/marks.js';
 import type { Release } from './release.js';
 import { isReleaseName, sameRelease } from './release.js';
 
@@ -35,7 +36,9 @@ export function releasesOf(object: Unstructured | null | undefined): Release[] {
 }
 
 export function belongsTo(object: Unstructured | null | undefined, release: Release): boolean {
-  return releasesOf(object).some((one) => sameRelease(one, release));
+  const releases = releasesOf(object);
+  // An upgrade by Helm 4 takes our annotation away.
+  return (releases.length > 0 ? releases : [helmReleaseOf(object)]).some((one) => sameRelease(one, release));
 }
 
 export function otherReleasesOf(object: Unstructured | undefined, release: Release): Release[] {
@@ -45,5 +48,6 @@ export function otherReleasesOf(object: Unstructured | undefined, release: Relea
 /** What runs pods belongs to one release, the last to deploy it. Anything else is shared by all whose files hold it. */
 export function releasesAfter(live: Unstructured | undefined, release: Release): Release[] {
   if (!live || podSpecPath(live)) return [release];
-  return belongsTo(live, release) ? releasesOf(live) : [...releasesOf(live), release];
+  const releases = releasesOf(live);
+  return releases.some((one) => sameRelease(one, release)) ? releases : [...releases, release];
 }

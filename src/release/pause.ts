@@ -2,10 +2,10 @@ import { hostname } from 'node:os';
 import { UPDATE_MANAGER } from '../kube/managed-fields.js';
 import { KNOWN } from '../kube/resources.js';
 import type { Run } from '../rollout/run.js';
-import { openExisting } from './inventory.js';
 import type { Journal } from './journal/journal.js';
 import type { Release } from './release.js';
 import { leaseNameOf } from './release.js';
+import { openExisting } from './stored.js';
 
 /** On the journal's index. docs/formats.md describes it. */
 const PAUSED = 'rollwright.dev/paused';
@@ -18,7 +18,10 @@ export function pauseMessage({ annotations, release: { name, namespace } }: Jour
 
 export async function setReleasePaused(run: Run, release: Release, isPaused: boolean): Promise<void> {
   const { client } = run;
-  if (Boolean(pauseMessage(await openExisting(run, release))) === isPaused) return;
+  const { journal } = await openExisting(run, release);
+  if (Boolean(pauseMessage(journal)) === isPaused) return;
+  // A release that only Helm has touched has no index yet.
+  if (journal.points.length === 0) await journal.mark([], () => ({}));
   const annotations = { [PAUSED]: isPaused ? `on ${hostname()} at ${client.timestamp()}` : null };
   const index = { ...leaseNameOf(release), resource: KNOWN.Secret };
   await client.patch(index, { type: 'merge', body: { metadata: { annotations } } }, { fieldManager: UPDATE_MANAGER });

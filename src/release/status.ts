@@ -5,13 +5,61 @@ import type { CommandResult } from '../rollout/reports.js';
 import type { Run } from '../rollout/run.js';
 import { warning } from '../rollout/run.js';
 import { summarize } from '../verdict/summary.js';
-import type { Verdict } from '../verdict/types.js';
+import type { Outcome } from '../verdict/types.js';
 import { reportDrift } from './drift/drift.js';
-import { judgeRelease, openExisting } from './inventory.js';
+import { isHelmPending } from './helm/record.js';
+import { judgeRelease } from './inventory.js';
+import type { RestorePoint } from './journal/format.js';
 import { isUnfinished } from './journal/journal.js';
 import { pauseMessage } from './pause.js';
 import type { Release } from './release.js';
 import { leaseNameOf, undoCommand } from './release.js';
+import type { StoredRelease } from './stored.js';
+import { isChart, liveRevision, numberOf, openExisting, refuseUnknownRevisions, revisionNumbers } from './stored.js';
+
+type Standing = { outcome: Outcome; words: string } | undefined;
+
+const wayOn = (release: Release) => `; deploy again, or go back with: ${undoCommand(release)}`;
+
+/** What the journal says of a revision, whatever its objects show. None where it is the current one, and is in order. */
+function standingOf({ journal, release }: StoredRelease, point: RestorePoint, seen: Outcome): Standing {
+  if (point.state === 'restored')
+    return point.failed
+      ? { outcome: 'failed', words: 'failed, and was rolled back' }
+      : { outcome: 'superseded', words: 'was undone' };
+  if (point !== journal.current)
+    return { outcome: 'superseded', words: `has been replaced by ${journal.current?.revision}` };
+  if (isUnfinished(point)) {
+    if (point.failed || seen === 'failed')
+      return { outcome: 'failed', words: `failed, and has not been rolled back${wayOn(release)}` };
+    return seen === 'unknown' ? undefined : { outcome: 'blocked', words: `was left unfinished${wayOn(release)}` };
+  }
+  if (point.operation === 'remove')
+    return { outcome: 'failed', words: `removed it; to bring it back: ${undoCommand(release)}` };
+  return point.state === 'superseded' && seen !== 'failed'
+    ? { outcome: 'superseded', words: `was changed by someone else before it was complete${wayOn(release)}` }
+    : undefined;
+}
+
+function standingInHelm({ latest, release }: StoredRelease, followed: number | undefined): Standing {
+  const status = latest?.info.status ?? 'uninstalled';
+  if (followed !== latest?.version) return { outcome: 'superseded', words: `has been replaced by ${latest?.version}` };
+  if (isHelmPending(status))
+    return { outcome: 'blocked', words: `is ${status} in Helm, which is still at work or was killed` };
+  if (status === 'uninstalled')
+    return { outcome: 'failed', words: `was removed; to bring it back: ${undoCommand(release)}` };
+  return status === 'failed'
+    ? { outcome: 'failed', words: `failed in Helm, and has not been rolled back${wayOn(release)}` }
+    : undefined;
+}
+
+/** The restore point that speaks for a revision. For a chart that is only a deploy which Helm has no record of. */
+function pointFor(stored: StoredRelease, revision: number | undefined): RestorePoint | undefined {
+  const { journal, latest } = stored;
+  if (!isChart(stored)) return journal.points.find((point) => numberOf(point) === revision);
+  const isUnrecorded = revision !== undefined && revision > (latest?.version ?? 0);
+  return isUnrecorded ? journal.points.findLast(({ helm }) => helm?.revision === revision) : undefined;
+}
 
 export async function releaseStatus(
   run: Run,
@@ -20,10 +68,12 @@ export async function releaseStatus(
   { watch, failFast }: Pick<FollowOptions, 'watch' | 'failFast'>,
 ): Promise<CommandResult> {
   const { name } = release;
-  let journal = await openExisting(run, release, [revision]);
-  const followed = revision ?? journal.current?.revision;
+  let stored = await openExisting(run, release);
+  refuseUnknownRevisions(release, revisionNumbers(stored), [revision]);
+  const followed = revision ?? liveRevision(stored);
+  const { current } = stored.journal;
   // While a deploy is under way its workloads pass through states that are complete, and that are not its result.
-  const holder = journal.current && isUnfinished(journal.current) && (await holderOf(run.client, leaseNameOf(release)));
+  const holder = current && isUnfinished(current) && (await holderOf(run.client, leaseNameOf(release)));
   if (holder) {
     const message = `release/${name} is being changed by ${holder}`;
     if (watch !== false) run.emit({ type: 'note', message });
@@ -31,38 +81,22 @@ export async function releaseStatus(
       watch !== false &&
       (await withinDeadline(run, async (client) => void (await awaitLeaseFree(client, leaseNameOf(release)))));
     if (!isOver)
-      return { outcome: 'progressing', message, workloads: await judgeRelease(run, journal, { watch: false }) };
-    journal = await openExisting(run, release);
+      return { outcome: 'progressing', message, workloads: await judgeRelease(run, stored, { watch: false }) };
+    stored = await openExisting(run, release);
   }
-
-  const point = journal.points.find((one) => one.revision === followed);
-  const paused = pauseMessage(journal);
+  const paused = pauseMessage(stored.journal);
   if (paused) run.emit(warning(paused));
-  await reportDrift(run, journal);
+  await reportDrift(run, stored);
+  const point = pointFor(stored, followed);
   const summary = summarize(
-    await judgeRelease(run, journal, { watch: point && isUnfinished(point) ? false : watch, failFast }),
+    await judgeRelease(run, stored, { watch: point && isUnfinished(point) ? false : watch, failFast }),
   );
-  const tell = (outcome: Verdict['outcome'], message: string) => ({
-    ...summary,
-    outcome,
-    message: `revision ${followed} of release/${name} ${message}`,
-  });
-  if (!point)
+  if (!point && !isChart(stored))
     return summary.workloads.length > 0
       ? summary
       : { outcome: 'failed', message: `nothing of release/${name} is deployed; its deploys were all taken back` };
-  if (point.state === 'restored')
-    return point.failed ? tell('failed', 'failed, and was rolled back') : tell('superseded', 'was undone');
-  if (point.revision !== journal.current?.revision)
-    return tell('superseded', `has been replaced by ${journal.current?.revision}`);
-  if (point.state === 'superseded' && summary.outcome !== 'failed')
-    return tell(
-      'superseded',
-      `was changed by someone else before it was complete; deploy again, or go back with: ${undoCommand(release)}`,
-    );
-  if (!isUnfinished(point)) return summary.outcome === 'complete' ? tell('complete', 'is complete') : summary;
-  const advice = `; deploy again, or go back with: ${undoCommand(release)}`;
-  if (point.failed || summary.outcome === 'failed')
-    return tell('failed', `failed, and has not been rolled back${advice}`);
-  return summary.outcome === 'unknown' ? summary : tell('blocked', `was left unfinished${advice}`);
+  const standing = point ? standingOf(stored, point, summary.outcome) : standingInHelm(stored, followed);
+  if (!standing && summary.outcome !== 'complete') return summary;
+  const { outcome = 'complete', words = 'is complete' } = standing ?? {};
+  return { ...summary, outcome, message: `revision ${followed} of release/${name} ${words}` };
 }

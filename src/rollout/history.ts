@@ -19,7 +19,13 @@ export interface RevisionRow {
   images: string[];
   changeCause: string | null;
   /** `failed` where `deploy` or `undo` left it while it was not complete. The others are for a release. */
-  result: 'failed' | 'unfinished' | 'superseded' | 'undone' | null;
+  result: 'failed' | 'unfinished' | 'superseded' | 'undone' | 'removed' | null;
+  /** For a release: who shipped it, and the commit and the CI run if it came from one. Null where Helm did. */
+  shippedBy?: string | null;
+  commit?: string | null;
+  runUrl?: string | null;
+  /** For a release: such as `redis-20.1.0`, if it is a chart. */
+  chart?: string | null;
   /** Its pod template, where one revision was asked for. */
   template?: PodTemplateSpec;
 }

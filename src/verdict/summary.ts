@@ -12,6 +12,7 @@ const PREDICATES: Readonly<Record<Outcome, string>> = {
   superseded: 'was superseded',
   unknown: 'cannot be judged',
   'rollback-incomplete': 'is not back',
+  differs: 'differs',
 };
 
 /** The first cause that decides the verdict, or else the verdict's own words. */

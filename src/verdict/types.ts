@@ -12,7 +12,15 @@ export interface Identified {
 }
 
 export type Outcome =
-  'complete' | 'failed' | 'invalid' | 'progressing' | 'blocked' | 'superseded' | 'unknown' | 'rollback-incomplete';
+  | 'complete'
+  | 'failed'
+  | 'invalid'
+  | 'progressing'
+  | 'blocked'
+  | 'superseded'
+  | 'unknown'
+  | 'rollback-incomplete'
+  | 'differs';
 
 export type CauseCode =
   | 'ImageNotFound'

@@ -1,5 +1,5 @@
 import { parseSteps } from '../../src/deploy/canary/parse-steps.js';
-import { deployManifests } from '../../src/deploy/deploy.js';
+import { deployManifests } from '../../src/deploy/sources/files.js';
 import { undoRelease } from '../../src/deploy/undo/undo.js';
 import { InvalidError } from '../../src/kube/errors.js';
 import { isUnfinished } from '../../src/release/journal/journal.js';
@@ -52,7 +52,7 @@ async function deploy(run: Run, session: Session, files: Files): Promise<Report>
       fieldManager: 'rollwright',
       prune,
     },
-    ...{ release: RELEASE.name, dryRun: false, timeout: timeoutOf(session.state) },
+    ...{ release: RELEASE.name, mode: 'wait' as const, timeout: timeoutOf(session.state) },
     interrupt: session.interrupt.signal,
     onTargets: () => {},
   });

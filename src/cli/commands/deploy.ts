@@ -1,11 +1,19 @@
-import { deploy } from '../../api/deploy.js';
+import { deploy, remove } from '../../api/deploy.js';
+import type { DeployOptions } from '../../api/options.js';
+import type { DeployReport } from '../../api/reports.js';
+import type { Release } from '../../release/release.js';
 import type { ProgressEvent } from '../../rollout/run.js';
 import type { Invocation, Result } from '../command.js';
-import type { DEPLOY_FLAGS } from '../flags/verbs.js';
+import type { DEPLOY_FLAGS, REMOVE_FLAGS } from '../flags/verbs.js';
 import { changeLog } from '../progress/change-log.js';
 import { deployLines } from '../render/changes.js';
 
-export async function run(invocation: Invocation<typeof DEPLOY_FLAGS>): Promise<Result> {
+type Shipping = Pick<DeployOptions, 'signal' | 'onProgress'> & { onRelease(release: Release): void };
+
+async function runShipping(
+  invocation: Invocation<typeof DEPLOY_FLAGS>,
+  ship: (options: Shipping) => Promise<DeployReport>,
+): Promise<Result> {
   const { program, connection, flags, signal } = invocation;
   let release = { name: flags.release ?? 'NAME', namespace: connection.namespace };
   const onRelease = (chosen: { name: string; namespace: string }) => {
@@ -31,11 +39,19 @@ export async function run(invocation: Invocation<typeof DEPLOY_FLAGS>): Promise<
   const onProgress = (event: ProgressEvent) => {
     if (event.type !== 'change' || !flags.dryRun) (log ?? invocation.onProgress)(event);
   };
-  const options = { ...flags, signal, onProgress, onRelease };
-  const report = await deploy(connection, options);
+  const report = await ship({ signal, onProgress, onRelease });
   return { report, show: () => deployLines(report, !log) };
 }
 
 function quoted(word: string): string {
   return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
+}
+
+export function run(invocation: Invocation<typeof DEPLOY_FLAGS>): Promise<Result> {
+  return runShipping(invocation, (options) => deploy(invocation.connection, { ...invocation.flags, ...options }));
+}
+
+export function runRemove(invocation: Invocation<typeof REMOVE_FLAGS>): Promise<Result> {
+  const { connection, flags, operands: targets } = invocation;
+  return runShipping(invocation, (options) => remove(connection, { ...flags, ...options, targets }));
 }

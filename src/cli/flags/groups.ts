@@ -99,3 +99,19 @@ export function dryRun(about: string): Flag<boolean | 'client' | 'server'> {
 }
 
 export const FIELD_MANAGER = text('NAME', 'Who is recorded as the owner of the changed fields (default: rollwright)');
+
+export const CHART = {
+  chart: text('CHART', 'A Helm chart: a folder, a .tgz, REPO/NAME or an oci:// reference; needs --release', {
+    completes: 'files',
+  }),
+  chartVersion: text('VERSION', "The chart's version, or a range (default: the latest)"),
+  repo: text('URL', 'The repository that has the chart'),
+  values: commaList('FILE', 'A file or URL with values for the chart, or - for standard input; can be repeated', {
+    completes: 'files',
+  }),
+  set: repeated('KEY=VALUE', 'A value for the chart, as in Helm; can be repeated'),
+  setString: repeated('KEY=VALUE', 'The same, but always text'),
+  setFile: repeated('KEY=FILE', 'The same, with the content of a file'),
+  setJson: repeated('KEY=JSON', 'The same, as JSON'),
+  reuseValues: toggle("Start from the last revision's values"),
+};

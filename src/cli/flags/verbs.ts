@@ -1,5 +1,5 @@
 import { commaList, count, duration, type Flag, readBoolean, readCount, repeated, text, toggle } from './flag.js';
-import { dryRun, FIELD_MANAGER, FILES, OUTPUT, TARGETS, WAITING } from './groups.js';
+import { CHART, dryRun, FIELD_MANAGER, FILES, OUTPUT, TARGETS, WAITING } from './groups.js';
 
 const diff: Flag<boolean | { from: number | undefined; to: number | undefined }> = {
   about: 'Show what changed between two revisions (default: the last two)',
@@ -31,7 +31,7 @@ export const PODS_FLAGS = {
 };
 
 export const HISTORY_FLAGS = {
-  revision: count('Show this revision, with its pod template'),
+  revision: count('Show this revision, with its pod template; for a release, -o prints its objects'),
   diff,
   ...TARGETS,
   ...OUTPUT,
@@ -61,13 +61,14 @@ export const CHANGE_FLAGS = {
 
 export const DEPLOY_FLAGS = {
   ...FILES,
+  ...CHART,
   release: text(
     'NAME',
     "The release's name (default: the release that the workloads belong to, otherwise the first workload's name)",
   ),
   dryRun: dryRun('Have the API server check every object, show the diffs, and change nothing'),
   rollback: toggle('Go back if the deploy fails; false leaves the failed version in place (default: true)'),
-  prune: toggle("Delete the release's objects that the files no longer hold"),
+  prune: toggle("Delete the release's objects that the files no longer hold (default: only for a chart)"),
   forceReplace: toggle('Delete and make again an object whose immutable field changes, unless it holds data'),
   createNamespace: toggle("Create the release's namespace if it is missing"),
   ifRevision,
@@ -87,3 +88,21 @@ export const DEPLOY_FLAGS = {
   checkTimeout: duration('How long one check may take (default: 60s)'),
   ...WAITING,
 };
+
+export const DIFF_FLAGS = {
+  ...FILES,
+  ...CHART,
+  release: DEPLOY_FLAGS.release,
+  prune: toggle('Also show the objects that the files no longer hold'),
+  forceReplace: toggle('Show an object whose immutable field changes as replaced'),
+  fieldManager: FIELD_MANAGER,
+};
+
+export const REMOVE_FLAGS = {
+  dryRun: dryRun('Show what would be deleted, and change nothing'),
+  ifRevision,
+  changeCause: DEPLOY_FLAGS.changeCause,
+  ...WAITING,
+};
+
+export const RELEASES_FLAGS = { allNamespaces: TARGETS.allNamespaces };

@@ -31,7 +31,7 @@ export async function withOutput<R extends Report & { changed?: boolean; dryRun?
   return { report, show: () => text, aside: () => (report.outcome === 'complete' ? [] : render(report)) };
 }
 
-/** A release's history and its undo are about the release itself, which is no object. */
+/** The undo of a release is about the release itself, which is no object. */
 export function refuseOutputOfRelease({ flags }: Invocation<typeof OUTPUT>, release: string | undefined): void {
   if (flags.output && release !== undefined) {
     throw new InvalidError(`release/${release} is no Kubernetes object for -o to print; use --json`);

@@ -30,10 +30,10 @@ export function editLines(report: ChangeReport, waited: boolean, listsChanges = 
   const accepted = waited ? [] : workloads.filter((verdict) => verdict.outcome === 'complete');
   const done = accepted.map((verdict) => prose(0, mark('complete'), `${name(verdict)} ${verdict.message}`));
   const judged = workloads.filter((verdict) => waited || verdict.outcome !== 'complete');
-  const untold = waited || changes.length > accepted.length ? changeList(report, name) : [];
+  const untold = waited || changes.length > accepted.length || changes[0]?.diff ? changeList(report, name) : [];
   const isAllSaid = accepted.length > 0 && outcome === 'complete' && untold.length === 0;
   return paragraphs([
-    listsChanges && changes.length > 1 ? untold : [],
+    listsChanges && (changes.length > 1 || changes[0]?.diff) ? untold : [],
     done,
     verdictList(judged, name),
     isAllSaid ? [] : conclusion(report),
@@ -55,6 +55,13 @@ export function deployLines(report: DeployReport, listsChanges = true): Line[] {
     titled(
       'No longer in the files, but still in the cluster:',
       dropped.map((object) => line(2, name(object))),
+    ),
+    titled(
+      'Notes:',
+      report.notes
+        ?.trimEnd()
+        .split('\n')
+        .map((text) => line(2, text)) ?? [],
     ),
     conclusion(report),
   ]);

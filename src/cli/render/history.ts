@@ -12,15 +12,27 @@ function stateOf({ current, result }: RevisionRow): Span {
   return state ? styled(result === 'failed' ? 'red' : 'green', state) : '-';
 }
 
+const SHORT_COMMIT = 8;
+
+/** Each is shown only where some revision has it. */
+const OPTIONAL_COLUMNS: Record<string, (row: RevisionRow) => string | null | undefined> = {
+  CHART: ({ chart }) => chart,
+  BY: ({ shippedBy }) => shippedBy,
+  COMMIT: ({ commit }) => commit?.slice(0, SHORT_COMMIT),
+  RUN: ({ runUrl }) => runUrl,
+};
+
 function revisionTable(rows: readonly RevisionRow[], now: number): Line[] {
+  const more = Object.entries(OPTIONAL_COLUMNS).filter(([, cell]) => rows.some(cell));
   return table([
-    ['REVISION', 'AGE', 'STATE', 'IMAGES', 'CHANGE-CAUSE'],
+    ['REVISION', 'AGE', 'STATE', 'IMAGES', 'CHANGE-CAUSE', ...more.map(([heading]) => heading)],
     ...rows.map((row) => [
       String(row.revision),
       age(row.created, now),
       stateOf(row),
       row.images.join(',') || '-',
       row.changeCause ?? '<none>',
+      ...more.map(([, cell]) => cell(row) ?? '-'),
     ]),
   ]);
 }

@@ -24,7 +24,7 @@ import { isBuiltIn } from '../../verdict/resources/kinds.js';
 import type { DesiredState } from '../plan/types.js';
 import { exclusiveFields } from './exclusive-fields.js';
 
-const PREVIOUS_TOOLS = ['kubectl-client-side-apply', 'kubectl', 'helm'];
+const PREVIOUS_TOOLS = ['kubectl-client-side-apply', 'kubectl', 'helm', 'rollwright'];
 const RESTART_MARK = ['f:spec', 'f:template', ...annotationPath(RESTARTED_AT)];
 const MARKS = annotationPath(REVISIONS_ANNOTATION);
 
@@ -123,14 +123,24 @@ function merge(entries: readonly ManagedFieldsEntry[], more: readonly ManagedFie
   return [...joined, ...more.filter((other) => !entries.some((entry) => sameManager(entry, other)))];
 }
 
+/** The entries with one more field for our own updates. */
+export function alsoOwning({ apiVersion, metadata }: Unstructured, path: readonly string[]): ManagedFieldsEntry[] {
+  const claim = {
+    manager: UPDATE_MANAGER,
+    operation: 'Update',
+    apiVersion,
+    fieldsType: 'FieldsV1',
+    fieldsV1: setOf(path),
+  };
+  return merge(metadata.managedFields ?? [], [claim]);
+}
+
 /**
  * Entries that give the object a new version and nothing else: a claim to a field that it does not have. No controller
  * acts on that, and `ownersAfterRestore` drops it.
  */
-export function withGuardFieldManager({ apiVersion, metadata }: Unstructured): ManagedFieldsEntry[] {
-  const fieldsV1 = setOf(annotationPath('rollwright.dev/fence'));
-  const claim = { manager: UPDATE_MANAGER, operation: 'Update', apiVersion, fieldsType: 'FieldsV1', fieldsV1 };
-  return merge(metadata.managedFields ?? [], [claim]);
+export function withGuardFieldManager(live: Unstructured): ManagedFieldsEntry[] {
+  return alsoOwning(live, annotationPath('rollwright.dev/fence'));
 }
 
 /** Who owns what after a restore: those who did before the deploy, and whoever has set something since. */
@@ -150,7 +160,7 @@ export function ownersAfterRestore(
     entry.manager === UPDATE_MANAGER || managers.some((manager) => isApplier(entry, manager));
   // To claim a field that someone has changed since would hide their drift.
   const changed = differences(before, live, UPDATE_MANAGER)
-    .filter(({ owners }) => !owners.some(isOurs))
+    .filter((one) => !one.isOurs && !one.owners.some(isOurs))
     .map(({ path }) => path);
   const former = (before.metadata.managedFields ?? []).map((entry) => ({
     ...entry,

@@ -6,6 +6,7 @@ import { REPLICAS } from '../../kube/managed-fields.js';
 import type { RestorePoint, StoredFile } from '../../release/journal/format.js';
 import type { Journal } from '../../release/journal/journal.js';
 import { isUnfinished } from '../../release/journal/journal.js';
+import { numberOf } from '../../release/stored.js';
 import { imagesOf } from '../../rollout/history.js';
 import { workloadsOf } from '../plan/stages.js';
 import type { DeployPlan, PlanInputs } from '../plan/types.js';
@@ -51,8 +52,9 @@ export class DeployRecord {
   }
 
   get revision(): number | null {
-    if (!this.#isBegun) return this.inputs.previous?.point.revision ?? null;
-    return this.#resumed?.revision ?? this.inputs.nextRevision;
+    const { previous, helm } = this.inputs;
+    if (!this.#isBegun) return previous ? numberOf(previous.point) : null;
+    return helm?.point.revision ?? this.#resumed?.revision ?? this.inputs.nextRevision;
   }
 
   async store(stored: StoredProgress): Promise<void> {
@@ -62,7 +64,7 @@ export class DeployRecord {
     const { filesDigest } = plan;
     const files = isUnfinished(stored) ? this.#files : this.#files.map(({ last: _, ...file }) => file);
     const body = { entries: [...stored.entries, ...stored.unsent.values()], inventory: [...stored.inventory], files };
-    this.#isBegun ||= body.entries.length > 0 || (!previous && state !== 'open');
+    this.#isBegun ||= body.entries.length > 0 || ((!previous || Boolean(plan.helm?.isNews)) && state !== 'open');
     if (!this.#isBegun) {
       const isSame = previous?.point.filesDigest === filesDigest && sameJson(previous.body.inventory, body.inventory);
       const isMended = previous?.point.state === 'superseded' && state === 'complete';
@@ -78,6 +80,11 @@ export class DeployRecord {
       failed: ['failed', 'restoring', 'restored'].includes(state),
       images: [...new Set(workloadsOf(plan.objects).flatMap(({ spec }) => imagesOf(spec?.template)))],
       changeCause: plan.options.changeCause ?? this.#resumed?.changeCause,
+      ...{ shipper: plan.options.shipper, helm: plan.helm?.point },
+      undo:
+        this.inputs.keep?.length && isUnfinished(stored)
+          ? { keep: [...this.inputs.keep], followsFiles: false }
+          : undefined,
       ...{ holder, state, created, operation: plan.operation, filesDigest, exposedPods },
     };
     await despiteRefusal(stored, journal.save(fields, body));

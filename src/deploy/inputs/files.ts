@@ -12,7 +12,7 @@ import { isSecret, withDataOnly } from '../../release/secrets.js';
 import { namespaceFor } from '../../rollout/targets/find.js';
 import { waitRulesOf } from '../../rollout/wait-rules.js';
 import { isJobType } from '../../rollout/workloads.js';
-import type { Operation } from '../plan/hooks.js';
+import type { ChartEvent, Operation } from '../plan/hooks.js';
 import { asRunnableHook, type HookTiming, timingOf } from '../plan/hooks.js';
 import type { FileObject } from '../plan/types.js';
 import { normalized } from './normalize.js';
@@ -50,7 +50,11 @@ function mergeTwins(first: FileObject, second: FileObject): FileObject {
 }
 
 /** Finds where each object belongs. Hooks that a deploy never runs, such as tests, are left out. */
-export async function resolveManifests(client: Client, manifests: readonly Manifest[]): Promise<FileObject[]> {
+export async function resolveManifests(
+  client: Client,
+  manifests: readonly Manifest[],
+  event?: ChartEvent,
+): Promise<FileObject[]> {
   const discovery = new Discovery(client);
   const definitions = manifests
     .map(({ object }) => object)
@@ -68,9 +72,10 @@ export async function resolveManifests(client: Client, manifests: readonly Manif
         `${manifest.locate('kind')}: the cluster has no kind ${object.kind} in ${object.apiVersion}; check both, or install its CustomResourceDefinition first`,
       );
     }
-    const namespace = resource.namespaced
-      ? namespaceFor(client, object.metadata.namespace, manifest.locate('metadata.namespace'))
-      : undefined;
+    const stated = object.metadata.namespace;
+    // Helm lets a chart name other namespaces, where kubectl takes that for a mistake.
+    const namespaceOf = () => (event && stated) || namespaceFor(client, stated, manifest.locate('metadata.namespace'));
+    const namespace = resource.namespaced ? namespaceOf() : undefined;
     return {
       address: { resource, namespace, name: object.metadata.name },
       object: withValue(object, ['metadata', 'namespace'], namespace),
@@ -84,10 +89,12 @@ export async function resolveManifests(client: Client, manifests: readonly Manif
 
   const files = await allDone(
     manifests.flatMap((manifest) => {
-      const timing = timingOf(manifest.object);
-      return timing.install.length + timing.upgrade.length > 0 ? [place(manifest, timing)] : [];
+      const timing = timingOf(manifest.object, event);
+      const phases = event === 'delete' ? timing.remove : [...timing.install, ...timing.upgrade];
+      return phases.length > 0 ? [place(manifest, timing)] : [];
     }),
   );
-  if (files.length === 0) throw new InvalidError('the files hold only hooks that a deploy does not run, such as tests');
+  if (files.length === 0 && !event)
+    throw new InvalidError('the files hold only hooks that a deploy does not run, such as tests');
   return [...groupBy(files, ({ address }) => keyOf(address)).values()].map((twins) => twins.reduce(mergeTwins));
 }

@@ -8,11 +8,13 @@ import type { LiveObjects } from '../../kube/read-objects.js';
 import { readObjects } from '../../kube/read-objects.js';
 import { isPathSegment, KNOWN } from '../../kube/resources.js';
 import { shippedBy } from '../../release/drift/shipped.js';
-import type { Journal } from '../../release/journal/journal.js';
+import type { JournalBody } from '../../release/journal/format.js';
 import { isUnfinished } from '../../release/journal/journal.js';
 import { belongsTo } from '../../release/ownership.js';
 import type { Release } from '../../release/release.js';
 import { encodedValuesOf, redactEntries } from '../../release/secrets.js';
+import type { StoredRelease } from '../../release/stored.js';
+import { bodyFromHelm, currentPoint } from '../../release/stored.js';
 import { configurationAddresses } from '../../rollout/pod-spec.js';
 import { templateOf } from '../../rollout/workloads.js';
 import { dryRun } from '../apply/dry-run.js';
@@ -24,7 +26,15 @@ import { endpointCollections } from '../plan/endpoints.js';
 import type { DryRuns } from '../plan/plan.js';
 import { changedConfiguration, nextDryRuns, planDeploy } from '../plan/plan.js';
 import { isFromOwnWebhook } from '../plan/prerequisites.js';
-import type { DeployPlan, DesiredState, FileObject, LiveObject, PlanInputs, PlanOptions } from '../plan/types.js';
+import type {
+  DeployPlan,
+  DesiredState,
+  FileObject,
+  LiveObject,
+  PlanInputs,
+  PlanOptions,
+  Shipment,
+} from '../plan/types.js';
 import { listed, listKey } from '../step/reads.js';
 import { readClaimGrowth } from './claim-growth.js';
 import { readOutdatedPods } from './outdated-pods.js';
@@ -58,11 +68,10 @@ async function redactSecretsReadBy(client: Client, files: readonly FileObject[])
 async function readDropped(
   client: Client,
   release: Release,
-  files: readonly FileObject[],
-  { previous, unfinished }: Pick<PlanInputs, 'previous' | 'unfinished'>,
+  { files, keep = [] }: Shipment,
+  { inventory, unfinished }: Pick<JournalBody, 'inventory'> & Pick<PlanInputs, 'unfinished'>,
 ): Promise<LiveObject[]> {
-  const held = new Set(files.map(({ address }) => keyOf(address)));
-  const inventory = previous?.body.inventory ?? [];
+  const held = new Set([...files.map(({ address }) => keyOf(address)), ...keep]);
   // An undo that was cut short may have made again what the deploy had pruned, and struck from its inventory.
   const pruned = unfinished.filter(({ after }) => after === null);
   const addresses = uniqueBy(
@@ -90,33 +99,36 @@ async function readAutoscalers(client: Client, live: LiveObjects): Promise<PlanI
 
 export async function readInputs(
   client: Client,
-  journal: Journal,
-  files: readonly FileObject[],
+  stored: StoredRelease,
+  shipment: Shipment,
   options: PlanOptions,
 ): Promise<PlanInputs> {
-  const { release, current: point, nextRevision } = journal;
-  const [live, body] = await Promise.all([
+  const { release, journal } = stored;
+  const { files } = shipment;
+  const point = currentPoint(stored);
+  const [live, body, overtaken] = await Promise.all([
     readLive(client, files),
-    point && journal.read(point, isUnfinished(point) ? 'whole' : 'readable'),
+    point ? journal.read(point, isUnfinished(point) ? 'whole' : 'readable') : bodyFromHelm(client, stored),
+    journal.entriesOf([journal.overtaken ?? []].flat(), 'readable'),
     redactSecretsReadBy(client, files),
   ]);
-  client.redactor.add(encodedValuesOf([...live.values()]));
-  redactEntries(client.redactor, body?.entries ?? []);
-  const previous = point && body && { point, body };
-  const unfinished = previous && isUnfinished(previous.point) ? previous.body.entries : [];
-  const shipped = previous ? shippedBy(previous.point, previous.body) : new Map();
-  client.redactor.add(encodedValuesOf([...shipped.values()].map(({ object }) => object)));
+  const previous = point && { point, body };
+  const isInFlux = point ? isUnfinished(point) : stored.latest?.info.status !== 'deployed';
+  const unfinished = point && isInFlux ? body.entries : overtaken.filter(({ temporary }) => temporary);
+  const shipped = shippedBy(isInFlux, body);
+  client.redactor.add(encodedValuesOf([...live.values(), ...[...shipped.values()].map(({ object }) => object)]));
+  redactEntries(client.redactor, body.entries);
   const [dropped, autoscalers, outdatedPods] = await Promise.all([
-    readDropped(client, release, files, { previous, unfinished }),
+    readDropped(client, release, shipment, { inventory: body.inventory, unfinished }),
     readAutoscalers(client, live),
     readOutdatedPods(client, { files, live, shipped }),
   ]);
   const lastFiles = new Map(
-    body?.files?.map(({ address, object, last = object }) => [keyOf(address), last ?? undefined]),
+    body.files?.map(({ address, object, last = object }) => [keyOf(address), last ?? undefined]),
   );
   return {
-    ...{ release, options, files, live, previous, unfinished, lastFiles },
-    ...{ shipped, outdatedPods, nextRevision, dropped, autoscalers, nonce: newNonce() },
+    ...{ ...shipment, release, options, live, previous, unfinished, lastFiles, shipped, outdatedPods },
+    ...{ nextRevision: journal.nextRevision, dropped, autoscalers, nonce: newNonce() },
   };
 }
 

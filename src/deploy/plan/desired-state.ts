@@ -3,6 +3,7 @@ import { valueAt, withValue } from '../../base/json.js';
 import { REPLICAS } from '../../kube/managed-fields.js';
 import type { Unstructured } from '../../kube/objects.js';
 import { withoutPlaceholders } from '../../release/drift/placeholders.js';
+import { keepingHelmMarks } from '../../release/helm/marks.js';
 import { RELEASE_ANNOTATION, releasesAfter, writeReleases } from '../../release/ownership.js';
 import type { Release } from '../../release/release.js';
 import { isSecret } from '../../release/secrets.js';
@@ -46,7 +47,7 @@ export function desiredStateOf(
   const { release, live, rollToken, isAutoscaled, last, options } = context;
   const filled = live ? withoutPlaceholders(last, given, live, options.fieldManager) : given;
   // The marks in a saved object are of another time, or another cluster.
-  let object = withValue(filled, ['metadata', 'annotations', REVISIONS_ANNOTATION], undefined);
+  let object = withValue(keepingHelmMarks(filled, live), ['metadata', 'annotations', REVISIONS_ANNOTATION], undefined);
   object = annotated(object, RELEASE_ANNOTATION, writeReleases(releasesAfter(live, release)));
   // Kept current, so that a later `kubectl apply` still knows which fields to drop.
   const lastApplied = live?.metadata.annotations?.[LAST_APPLIED] && `${JSON.stringify(given)}\n`;

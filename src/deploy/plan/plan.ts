@@ -9,6 +9,7 @@ import type { LockTarget } from '../../locks/lockable.js';
 import { sameContent, sameData } from '../../release/content.js';
 import type { HandEdit } from '../../release/drift/drift.js';
 import { handEditsOf, isLostIn } from '../../release/drift/drift.js';
+import { helmReleaseOf } from '../../release/helm/marks.js';
 import { digest } from '../../release/journal/format.js';
 import { isUnfinished } from '../../release/journal/journal.js';
 import { otherReleasesOf } from '../../release/ownership.js';
@@ -46,13 +47,14 @@ export type DryRuns = ReadonlyMap<string, { desired: DesiredState; answer: Previ
 
 export type ClaimGrowth = ReadonlyMap<string, readonly (ObjectPatch | string)[]>;
 
-function operationOf({ files, live, previous }: PlanInputs): Operation {
+function operationOf({ operation, files, live, previous }: PlanInputs): Operation {
+  if (operation) return operation;
+  if (previous?.point.operation === 'remove') return isUnfinished(previous.point) ? 'upgrade' : 'install';
   if (previous) return isUnfinished(previous.point) ? previous.point.operation : 'upgrade';
   const showsInstall = ({ address, object, timing }: FileObject) => {
     const found = timing.isHook ? undefined : live.get(keyOf(address));
-    const isFromHelm = found?.metadata.annotations?.['meta.helm.sh/release-name'] !== undefined;
     // What a restore or an uninstall leaves behind, such as a claim, says nothing.
-    return found && (isWorkloadType(object) || (isFromHelm && !reasonAlwaysKept(found)));
+    return found && (isWorkloadType(object) || (helmReleaseOf(found) && !reasonAlwaysKept(found)));
   };
   return files.some(showsInstall) ? 'upgrade' : 'install';
 }
@@ -207,7 +209,7 @@ export function planDeploy(
   pods: readonly Pod[] | undefined,
   growth: ClaimGrowth,
 ): DeployPlan {
-  const { release, options, files, nonce } = inputs;
+  const { release, options, files, nonce, helm } = inputs;
   const operation = operationOf(inputs);
   const due = dueFiles(inputs);
   const isShared = ({ live }: LiveObject) => otherReleasesOf(live, release).length > 0;
@@ -238,8 +240,12 @@ export function planDeploy(
   const objects = withoutIdleHooks(all, inputs, filesDigest);
   refuseIdleChecks(options.checks, workloadsOf(objects));
   return {
-    ...{ release, options, nonce, operation, filesDigest, objects, dropped },
-    stages: deployStages({ release, options, objects, dropped, inTheWay, shared: inputs.dropped.filter(isShared) }),
+    ...{ release, options, nonce, operation, filesDigest, objects, dropped, helm },
+    stages: deployStages({
+      ...{ release, options, objects, dropped, shared: inputs.dropped.filter(isShared) },
+      // The hooks of a removal come before it and after it.
+      inTheWay: operation === 'remove' ? dropped : inTheWay,
+    }),
     drift: driftTakenBack(inputs, objects),
     skippedHooks: files.filter(({ timing }) => timing[operation].length === 0).map(({ address }) => address),
     warnings: [
@@ -248,7 +254,7 @@ export function planDeploy(
     ],
     inventory: [
       ...files
-        .filter(({ timing }) => !timing.deleteOn.includes('succeeded'))
+        .filter(({ timing }) => !timing.deleteOn.includes('succeeded') && !(helm && timing.isHook))
         .map(({ address }) => ({ address, dropped: false })),
       ...dropped.map(({ address }) => ({ address, dropped: true })),
     ],

@@ -1,21 +1,24 @@
-import { withValue } from '../../base/json.js';
+import { valueAt, withValue } from '../../base/json.js';
 import { compareText } from '../../base/wording.js';
+import type { JsonPatch } from '../../kube/client.js';
 import { groupKind, keyOf } from '../../kube/identity.js';
-import { UPDATE_MANAGER } from '../../kube/managed-fields.js';
+import { fieldSetAt, fieldsOf, UPDATE_MANAGER } from '../../kube/managed-fields.js';
 import type { Unstructured } from '../../kube/objects.js';
 import type { Address } from '../../kube/resources.js';
 import { patchBetween, sameContent, snapshotOf } from '../../release/content.js';
+import { HELM_MANAGER } from '../../release/helm/marks.js';
 import { belongsTo, otherReleasesOf, RELEASE_ANNOTATION, writeReleases } from '../../release/ownership.js';
 import type { Release } from '../../release/release.js';
 import { configurationAddresses, isConfiguration, reads, uses } from '../../rollout/pod-spec.js';
 import { asWorkload, isJobType, isWorkloadType } from '../../rollout/workloads.js';
 import { isBuiltIn, treatmentOf } from '../../verdict/resources/kinds.js';
 import type { Workload } from '../../verdict/types.js';
-import { takeOver } from '../apply/takeover.js';
+import { alsoOwning, takeOver } from '../apply/takeover.js';
 import { supportsCanary } from '../canary/steps.js';
 import type { Phase } from './hooks.js';
 import { timingOf } from './hooks.js';
 import { byRank, groupByNumber, RANK, rankOf } from './order.js';
+import { ROLL_TOKEN } from './roll.js';
 import type { LiveObject, ObjectPatch, PendingApply, Plan, PlannedObject, PlanOptions, Stage } from './types.js';
 
 export function workloadsOf(objects: readonly PlannedObject[]): Workload[] {
@@ -155,6 +158,16 @@ function leaving({ address, live }: LiveObject, release: Release): ObjectPatch {
   };
 }
 
+/** Helm 4 drops what its field manager alone owns and its chart lacks. Were that our roll token, it would restart the pods. */
+function sharingRollToken({ desired: { address, object } }: PlannedObject): ObjectPatch[] {
+  const path = ROLL_TOKEN.map((field) => `f:${field}`);
+  const edit = (live: Unstructured): JsonPatch | undefined =>
+    live.metadata.managedFields?.some((entry) => entry.manager === UPDATE_MANAGER && fieldSetAt(fieldsOf(entry), path))
+      ? undefined
+      : [{ op: 'add', path: '/metadata/managedFields', value: alsoOwning(live, path) }];
+  return valueAt(object, ...ROLL_TOKEN) === undefined ? [] : [{ address, edit }];
+}
+
 /** The order of a deploy: what hooks need, the pre-hooks, the waves with their steps, the post-hooks, the checks and the prune. */
 export function deployStages(
   plan: Pick<Plan, 'release' | 'options' | 'objects' | 'dropped'> &
@@ -196,6 +209,7 @@ export function deployStages(
     ...addressesOf(finals).map((address): Stage => ({ type: 'await-scale-down', address })),
     ...applyStages(finals),
     { type: 'patch', patches: shared.map((one) => leaving(one, release)) },
+    { type: 'patch', patches: options.fieldManager === HELM_MANAGER ? main.flatMap(sharingRollToken) : [] },
     // What is pruned may be all that still works, if someone has broken its successor.
     ...(pruning.length > 0 ? [{ type: 'last-look' } as const, ...pruning] : []),
     { type: 'last-look' },

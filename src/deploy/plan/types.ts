@@ -6,6 +6,7 @@ import type { Address } from '../../kube/resources.js';
 import type { Manifest } from '../../manifests/objects.js';
 import type { HandEdit } from '../../release/drift/drift.js';
 import type { Shipped, ShippedObjects } from '../../release/drift/shipped.js';
+import type { HelmRevision } from '../../release/helm/revisions.js';
 import type {
   ConfigConsumers,
   InventoryItem,
@@ -14,6 +15,7 @@ import type {
   RestorePoint,
 } from '../../release/journal/format.js';
 import type { Release } from '../../release/release.js';
+import type { Shipper } from '../../release/shipper.js';
 import type { RolloutMemory } from '../../verdict/judge.js';
 import type { FormerEndpoints, ResourceMemory } from '../../verdict/resources/types.js';
 import type { Workload } from '../../verdict/types.js';
@@ -97,15 +99,36 @@ export interface PlanOptions {
   forceReplace?: boolean | undefined;
   changeCause?: string | undefined;
   failOnDrift?: boolean | undefined;
+  shipper?: Shipper | undefined;
+}
+
+/** What a deploy of a chart does to Helm's records, if it succeeds. */
+export interface HelmChange {
+  /** For the journal. */
+  point: NonNullable<RestorePoint['helm']>;
+  /** The new record. A removal has none. */
+  secret?: Unstructured;
+  /** Whether that says anything new. If not, it is written only where an object has changed. */
+  isNews: boolean;
+  earlier: readonly HelmRevision[];
+}
+
+/** What is to be deployed: some files, a chart, an earlier revision of one, or nothing in place of all. */
+export interface Shipment {
+  files: readonly FileObject[];
+  /** Where it does not follow from the journal and the cluster. */
+  operation?: Operation;
+  helm?: HelmChange;
+  /** The keys of objects to leave as they are. */
+  keep?: readonly string[];
 }
 
 /** All that a deploy is planned from, but for the dry runs. */
-export interface PlanInputs {
+export interface PlanInputs extends Shipment {
   release: Release;
   options: PlanOptions;
-  files: readonly FileObject[];
   live: LiveObjects;
-  /** The revision that the cluster reflects, in whole or in part. */
+  /** The revision that the cluster reflects, in whole or in part, unless that is one of Helm's own. */
   previous: { point: RestorePoint; body: JournalBody } | undefined;
   /** What it has written, if it is unfinished. This deploy goes on from there. */
   unfinished: readonly JournalEntry[];
@@ -173,6 +196,8 @@ export type Stage =
   | { type: 'restore-claim-policy'; address: Address }
   | { type: 'sleep'; milliseconds: number }
   | { type: 'confirm-lease' }
+  | { type: 'write-helm-record' }
+  | { type: 'expire-helm-records' }
   | { type: 'close' }
   | { type: 'check-namespace' };
 
@@ -191,6 +216,8 @@ export interface Plan {
   dropped: readonly LiveObject[];
   /** The hooks in the files that this operation does not run. */
   skippedHooks?: readonly Address[];
+  helm?: HelmChange | undefined;
+  operation?: Operation;
   stages: readonly Stage[];
   warnings: readonly string[];
 }

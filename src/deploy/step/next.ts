@@ -13,6 +13,7 @@ import {
 import { nextInApply } from './apply.js';
 import { nextInCheck } from './check.js';
 import { nextInAwaitDeletion, nextInDelete } from './delete.js';
+import { nextInExpireHelmRecords, nextInWriteHelmRecord } from './helm-record.js';
 import { nextInJudge } from './judge.js';
 import { nextInLastLook } from './last-look.js';
 import { nextInPatch } from './patch.js';
@@ -86,6 +87,10 @@ export function next(stage: Stage, state: State): Decision {
       return { progress: finishStage(progress), action: stage };
     case 'confirm-lease':
       return once(seen.isLeaseHeld === true, { type: 'confirm-lease' });
+    case 'write-helm-record':
+      return nextInWriteHelmRecord(state);
+    case 'expire-helm-records':
+      return nextInExpireHelmRecords(state);
     case 'close':
       return nextInClose(state);
     case 'check-namespace': {

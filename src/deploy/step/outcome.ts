@@ -113,7 +113,11 @@ function ofFailedDeploy(
   };
 }
 
-function ofDeploy({ release, options }: Plan, progress: Progress, revision: number | null): Conclusion {
+function ofDeploy(
+  { release, options, operation, helm }: Plan,
+  progress: Progress,
+  revision: number | null,
+): Conclusion {
   const name = `release/${release.name}`;
   const { outcome = 'unknown', reason } = progress.result ?? {};
   const cut = progress.failure?.failure;
@@ -130,14 +134,21 @@ function ofDeploy({ release, options }: Plan, progress: Progress, revision: numb
   const loss = [reason, cut].find((failure) => failure?.type === 'lease-lost');
   if (loss) return said('superseded', `${name} ${describe(loss)}; the release is left to it`);
   const what = reason ? `${name} ${describe(reason)}` : summarize([...progress.verdicts.values()]).message;
-  const warning = cut && `the journal could not be closed: ${describe(cut)}`;
+  const warning =
+    cut &&
+    `${helm && outcome === 'complete' && progress.failure?.stage !== 'close' ? "Helm's record could not be written" : 'the journal could not be closed'}: ${describe(cut)}`;
   switch (outcome) {
     case 'complete':
       // The next deploy would take this one for unfinished, and go back too far if it failed.
       if (warning) return unknown(`${name}: the pods are complete, but ${warning}`);
+      if (operation === 'remove') return said(outcome, `${name} is removed. To bring it back: ${undoCommand(release)}`);
+      if (helm?.point.rollbackTo)
+        return said(outcome, `${name} went back to revision ${helm.point.rollbackTo}, as revision ${revision}`);
       return said(
         outcome,
-        hasWritten ? `${name} is deployed as revision ${revision}` : `${name} is unchanged and complete`,
+        hasWritten || helm?.isNews
+          ? `${name} is deployed as revision ${revision}`
+          : `${name} is unchanged and complete`,
       );
     case 'unknown':
       return unknown(what);

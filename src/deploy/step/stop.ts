@@ -67,15 +67,15 @@ export function endWith({ plan, progress, seen }: State, outcome: Outcome, reaso
     if (progress.stored.entries.length === 0) return { progress: then({ type: 'confirm-lease' }, { type: 'close' }) };
     return { progress: then({ type: 'confirm-lease' }, { type: 'begin-restore' }, { type: 'close' }) };
   }
-  const partitions: Stage[] =
+  const ending: Stage[] =
     outcome === 'complete'
-      ? []
+      ? [{ type: 'write-helm-record' }]
       : [
           { type: 'release-partitions' },
           { type: 'delete', purpose: 'hook', addresses: spentHooks({ plan, progress }) },
         ];
   return {
-    progress: then({ type: 'confirm-lease' }, { type: 'remove-canaries' }, { type: 'await-deletion' }, ...partitions, {
+    progress: then({ type: 'confirm-lease' }, { type: 'remove-canaries' }, { type: 'await-deletion' }, ...ending, {
       type: 'close',
     }),
   };

@@ -6,6 +6,8 @@ import { InvalidError } from '../../kube/errors.js';
 import { valueAtPath } from '../../kube/field-paths.js';
 import { keyOf, nameOf } from '../../kube/identity.js';
 import { REPLICAS } from '../../kube/managed-fields.js';
+import type { Unstructured } from '../../kube/objects.js';
+import type { Address } from '../../kube/resources.js';
 import { isReplicas } from '../../release/drift/differences.js';
 import type { HandEdit } from '../../release/drift/drift.js';
 import { describeEdits, handEditsOf, isLostIn } from '../../release/drift/drift.js';
@@ -25,6 +27,8 @@ export function driftOverwritten(targets: readonly UndoTarget[], { current, goal
   });
 }
 
+export const OVERWRITES = 'this undo would overwrite changes that others have made';
+
 /** Throws unless nothing of anyone else's is in the way. `subject` begins the message. */
 export function refuseOverwriting(subject: string, targets: readonly UndoTarget[], drift: readonly HandEdit[]): void {
   const drifted = new Set(drift.map(({ address }) => keyOf(address)));
@@ -40,7 +44,11 @@ export function refuseOverwriting(subject: string, targets: readonly UndoTarget[
   );
 }
 
-function ofSecret({ address, live, content }: UndoTarget): string | undefined {
+export function secretWarning({
+  address,
+  live,
+  content,
+}: Pick<UndoTarget, 'address' | 'live' | 'content'>): string | undefined {
   if (!isSecret(live) || !content) return undefined;
   const keys = Object.keys({ ...(live.data as object), ...(content.data as object) }).filter(
     (key) => valueAt(live, 'data', key) !== valueAt(content, 'data', key),
@@ -50,10 +58,14 @@ function ofSecret({ address, live, content }: UndoTarget): string | undefined {
     : undefined;
 }
 
+export function keptReplicasWarning(address: Address, live: Unstructured | undefined): string {
+  const count = Number(valueAtPath(live, REPLICAS));
+  return `${nameOf(address)} keeps the ${plural(count, 'replica')} that someone has scaled it to${count === 0 ? ', so no pod shows whether it works' : ''}`;
+}
+
 function ofReplicas({ address, live, keepsReplicas }: UndoTarget, goal: Shipped | undefined): string | undefined {
-  const [count, given] = [live, goal?.object].map((object) => valueAtPath(object, REPLICAS));
-  return keepsReplicas && count !== given
-    ? `${nameOf(address)} keeps the ${plural(Number(count), 'replica')} that someone has scaled it to${count === 0 ? ', so no pod shows whether it works' : ''}`
+  return keepsReplicas && valueAtPath(live, REPLICAS) !== valueAtPath(goal?.object, REPLICAS)
+    ? keptReplicasWarning(address, live)
     : undefined;
 }
 
@@ -61,7 +73,7 @@ export function undoWarnings(targets: readonly UndoTarget[], { goal }: UndoInput
   return targets.flatMap((target) => {
     const { address, live, content } = target;
     const messages = [
-      ofSecret(target),
+      secretWarning(target),
       ofReplicas(target, goal?.get(keyOf(address))),
       live && content && majorVersionWarning(address, live, content),
     ];

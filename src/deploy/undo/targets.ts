@@ -34,6 +34,7 @@ import { isWorkloadType } from '../../rollout/workloads.js';
 import { exclusiveFields } from '../apply/exclusive-fields.js';
 import { holdsData } from '../plan/claims.js';
 import type { Expected } from '../plan/types.js';
+import { liveForReversal } from '../restore/plan.js';
 import type { Reversal } from '../restore/reversal.js';
 import { planReversal } from '../restore/reversal.js';
 
@@ -118,7 +119,7 @@ function targetOf(
   { release, current, goal, live: objects }: UndoInputs,
 ): UndoTarget {
   const key = keyOf(address);
-  const [live, last] = [objects.get(key), current.get(key)];
+  const [live, last] = [liveForReversal({ address, entries }, objects.get(key), 'dry-run'), current.get(key)];
   const wanted = otherReleasesOf(live, release).length > 0 ? undefined : goal?.get(key);
   const fieldManager = entries.at(-1)?.fieldManager ?? (last ?? wanted)?.fieldManager ?? UPDATE_MANAGER;
   const reversal: Reversal = entries.length > 0 ? planReversal(entries, live) : { type: 'nothing' };

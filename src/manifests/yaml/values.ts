@@ -22,6 +22,8 @@ export interface YamlContext {
   budget: InputLimits;
   /** Some bytes were not UTF-8 and became U+FFFD, which only a comment can afford. */
   damaged: boolean;
+  /** Helm takes the last of a repeated key, and many charts render one. */
+  lastKeyWins: boolean;
 }
 
 /** A value with the size and height it has once its aliases are expanded. */
@@ -141,7 +143,7 @@ class Resolver {
       const keyLine = this.tree.lineAt(pair.key.range[0]);
       const key = this.key(pair.key, keyLine);
       const isMerge = key === '<<' && isScalar(pair.key) && pair.key.type === 'PLAIN' && !pair.key.tag?.endsWith('str');
-      const first = isMerge ? undefined : written.get(key);
+      const first = isMerge || this.context.lastKeyWins ? undefined : written.get(key);
       if (first !== undefined) throw this.refuse(keyLine, repeatedKey(key, this.path, first));
       const field = this.valueAt(key, pair.value, keyLine, map);
       map.bytes += key.length;

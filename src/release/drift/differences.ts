@@ -4,7 +4,7 @@ import type { Json } from '../../base/json.js';
 import { isMap, isPartOf, valueAt } from '../../base/json.js';
 import { childAt } from '../../kube/field-paths.js';
 import type { FieldSet } from '../../kube/managed-fields.js';
-import { fieldsOf, isLeaf, REPLICAS, sameManager, union } from '../../kube/managed-fields.js';
+import { fieldsOf, isLeaf, REPLICAS, union } from '../../kube/managed-fields.js';
 import type { Unstructured } from '../../kube/objects.js';
 import { isBuiltIn } from '../../verdict/resources/kinds.js';
 import { isController } from './managers.js';
@@ -74,7 +74,7 @@ function differencesIn(given: Value, live: Value, ownership: Ownership, path: st
 export function differences(given: Unstructured, live: Unstructured, fieldManager: string): Difference[] {
   const { apiVersion: _, kind: __, status: ___, metadata, ...content } = given;
   const entries = (live.metadata.managedFields ?? []).filter(({ subresource }) => subresource !== 'status');
-  const own = entries.filter((entry) => sameManager(entry, { manager: fieldManager, operation: 'Apply' }));
+  const own = entries.filter(({ manager, subresource }) => manager === fieldManager && !subresource);
   const ours = own.map(fieldsOf).reduce(union, {});
   const ownership = {
     ours: isLeaf(ours) ? undefined : ours,

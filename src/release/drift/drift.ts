@@ -9,15 +9,16 @@ import { readObjects } from '../../kube/read-objects.js';
 import type { Address } from '../../kube/resources.js';
 import type { Drift, ProgressEvent, Run } from '../../rollout/run.js';
 import { warning } from '../../rollout/run.js';
-import type { Journal } from '../journal/journal.js';
 import { otherReleasesOf } from '../ownership.js';
 import type { Release } from '../release.js';
 import { encodedValuesOf } from '../secrets.js';
+import type { StoredRelease } from '../stored.js';
+import { liveRevision } from '../stored.js';
 import type { Difference } from './differences.js';
 import { differences, isByController, isReplicas } from './differences.js';
 import { withoutPlaceholders } from './placeholders.js';
 import type { Shipped } from './shipped.js';
-import { readShipped } from './shipped.js';
+import { readCurrent } from './shipped.js';
 
 /** One change that a person has made to an object of a release. Without `difference`, it was deleted. */
 export interface HandEdit {
@@ -93,8 +94,8 @@ export function driftEvent(edits: readonly HandEdit[]): ProgressEvent {
 }
 
 /** Reports how the objects that this user may read differ from the current revision. */
-export async function reportDrift({ client, emit }: Run, journal: Journal): Promise<void> {
-  const shipped = [...(await readShipped(client, journal, journal.current)).values()];
+export async function reportDrift({ client, emit }: Run, stored: StoredRelease): Promise<void> {
+  const shipped = [...(await readCurrent(client, stored)).values()];
   const live = await readObjects(
     client,
     shipped.map(({ address }) => address),
@@ -103,8 +104,7 @@ export async function reportDrift({ client, emit }: Run, journal: Journal): Prom
   client.redactor.add(encodedValuesOf([...live.values()]));
   const edits = shipped
     .filter(({ address }) => live.has(keyOf(address)))
-    .flatMap((one) => handEditsOf(one, live.get(keyOf(one.address)), journal.release));
+    .flatMap((one) => handEditsOf(one, live.get(keyOf(one.address)), stored.release));
   emit(driftEvent(edits));
-  for (const phrase of describeEdits(edits))
-    emit(warning(`drift from revision ${journal.current?.revision}: ${phrase}`));
+  for (const phrase of describeEdits(edits)) emit(warning(`drift from revision ${liveRevision(stored)}: ${phrase}`));
 }

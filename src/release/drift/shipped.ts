@@ -11,6 +11,8 @@ import type { JournalBody, JournalEntry, RestorePoint, StoredFile } from '../jou
 import type { Journal } from '../journal/journal.js';
 import { isUnfinished } from '../journal/journal.js';
 import { encodedValuesOf } from '../secrets.js';
+import type { StoredRelease } from '../stored.js';
+import { bodyFromHelm, currentPoint, isChart } from '../stored.js';
 
 /** An object as a revision gives it. */
 export interface Shipped {
@@ -52,7 +54,7 @@ function filesOfWrite({ address, after, fieldManager }: JournalEntry): StoredFil
 
 /** By key, the lasting objects of a revision. `earlier` are the writes of those that it was built on. */
 export function shippedBy(
-  point: RestorePoint,
+  isInFlux: boolean,
   { files, entries, inventory }: JournalBody,
   earlier: readonly JournalEntry[] = [],
 ): ShippedObjects {
@@ -60,7 +62,6 @@ export function shippedBy(
     [...earlier, ...entries].filter(({ confirmed }) => confirmed).map((entry) => [keyOf(entry.address), entry]),
   );
   const held = new Set(inventory.filter(({ dropped }) => !dropped).map(({ address }) => keyOf(address)));
-  const isInFlux = isUnfinished(point);
   const shipped = (files ?? [...writes.values()].flatMap(filesOfWrite)).flatMap((file): [string, Shipped][] => {
     const { address, last = file.object, fieldManager = 'rollwright', autoscaled: isAutoscaled } = file;
     const key = keyOf(address);
@@ -88,8 +89,15 @@ export async function readShipped(
   if (!point) return new Map();
   const body = await journal.read(point, 'readable');
   const earlier = body.files ? [] : await journal.entriesOf(lineOf(journal.points, point.base), 'readable');
-  const shipped = shippedBy(point, body, earlier);
+  const shipped = shippedBy(isUnfinished(point), body, earlier);
   redactor.allow([...shipped.values()].map(({ address }) => address.name));
   redactor.add(encodedValuesOf([...shipped.values()].map(({ object }) => object)));
   return shipped;
+}
+
+/** The objects of the revision that the cluster reflects, whoever shipped it. */
+export async function readCurrent(client: Client, stored: StoredRelease): Promise<ShippedObjects> {
+  const point = currentPoint(stored);
+  if (point || !isChart(stored)) return readShipped(client, stored.journal, point);
+  return shippedBy(stored.latest?.info.status !== 'deployed', await bodyFromHelm(client, stored));
 }

@@ -95,9 +95,21 @@ const pointSchema = z.strictObject({
   base: z.optional(z.number()),
   /** The identity in the Lease of the last deploy that wrote to it. */
   holder: z.optional(z.string()),
-  operation: z.enum(['install', 'upgrade']),
+  operation: z.enum(['install', 'upgrade', 'remove']),
   images: z.array(z.string()),
   changeCause: z.optional(z.string()),
+  shipper: z.optional(
+    z.strictObject({ name: z.string(), commit: z.optional(z.string()), runUrl: z.optional(z.string()) }),
+  ),
+  /** For a chart: the record that Helm gets if this deploy succeeds, and for an undo the revision that it goes to. */
+  helm: z.optional(
+    z.strictObject({
+      revision: z.number(),
+      chart: z.string(),
+      deployedAt: z.string(),
+      rollbackTo: z.optional(z.number()),
+    }),
+  ),
   /** Of the objects in the files. */
   filesDigest: z.string(),
   /** In each namespace, the first is the body as it began, and each later one says what has changed in it. */

@@ -41,6 +41,8 @@ export class Journal {
   /** By revision and namespace, what the parts that we have read or written add up to. */
   readonly #stored = new Map<number, Map<string, NamespaceBody>>();
   #isMigrated = false;
+  /** An unfinished point that `overtake` has ended. Its canaries may still be there. */
+  overtaken: RestorePoint | undefined;
 
   private constructor(
     private readonly client: Client,
@@ -142,6 +144,12 @@ export class Journal {
     await this.store.writeIndex(
       recent(this.points.map((point) => (revisions.includes(point.revision) ? { ...point, ...change(point) } : point))),
     );
+  }
+
+  /** Ends an unfinished point without a write. The next one stores that. */
+  overtake(point: RestorePoint, state: 'complete' | 'superseded'): void {
+    this.overtaken = point;
+    this.store.points = this.points.map((other) => (other === point ? { ...point, state } : other));
   }
 
   async sweep(): Promise<void> {

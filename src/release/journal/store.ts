@@ -4,8 +4,9 @@ import type { Client } from '../../kube/client.js';
 import { hasCode } from '../../kube/errors.js';
 import { keyOf } from '../../kube/identity.js';
 import { LeaseLostError } from '../../kube/lease.js';
+import { listMetadata } from '../../kube/read-objects.js';
 import type { Address } from '../../kube/resources.js';
-import { KNOWN, pathOf } from '../../kube/resources.js';
+import { KNOWN } from '../../kube/resources.js';
 import type { Release } from '../release.js';
 import { leaseNameOf } from '../release.js';
 import type { Part, RestorePoint } from './format.js';
@@ -19,6 +20,19 @@ const INLINE_BYTES = { first: 512 * 1024, later: 900 * 1024 };
 
 function isInline({ chunks }: Part): boolean {
   return chunks === 0;
+}
+
+/** The releases that have a journal in a namespace, or anywhere. */
+export async function releasesWithJournal(client: Client, namespace: string | undefined): Promise<Release[]> {
+  const secrets = await listMetadata(client, { resource: KNOWN.Secret, namespace }, LABEL);
+  return secrets
+    .map(({ name = '', namespace = '', labels }) => ({
+      namespace,
+      name: name.replace(/^rollwright\./, ''),
+      label: labels?.[LABEL],
+    }))
+    .filter(({ name, label }) => digest(name) === label)
+    .map(({ namespace, name }) => ({ namespace, name }));
 }
 
 /** The Secrets of one journal: the index, which also holds the parts that fit, and chunks that never change. */
@@ -136,13 +150,13 @@ export class JournalStore {
     const addresses = [...this.#parts, ...this.#pending].flatMap((part) => this.#chunkAddresses(part));
     const used = new Set([this.#address(), ...addresses].map(keyOf));
     const unusedIn = async (namespace: string) => {
-      const { items } = await this.client.request<{ items: Secret[] | null }>({
-        path: pathOf({ resource: KNOWN.Secret, namespace }),
-        query: { labelSelector: `${LABEL}=${this.#label(namespace)}` },
-        accept: 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1, application/json',
-      });
-      return (items ?? [])
-        .map(({ metadata: { name = '', uid } = {} }) => ({ address: { resource: KNOWN.Secret, namespace, name }, uid }))
+      const found = await listMetadata(
+        this.client,
+        { resource: KNOWN.Secret, namespace },
+        `${LABEL}=${this.#label(namespace)}`,
+      );
+      return found
+        .map(({ name = '', uid }) => ({ address: { resource: KNOWN.Secret, namespace, name }, uid }))
         .filter(({ address }) => !used.has(keyOf(address)));
     };
     const unused = (await allDone([...new Set([this.release.namespace, ...this.#namespaces])].map(unusedIn))).flat();

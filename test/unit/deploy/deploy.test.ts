@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { deployManifests } from '../../../src/deploy/deploy.js';
+import { deployManifests } from '../../../src/deploy/sources/files.js';
 import { ApiError } from '../../../src/kube/errors.js';
 import { memoryCluster } from '../../fakes/memory-cluster.js';
 import { configMap, service } from '../../support/objects.js';
@@ -13,7 +13,7 @@ function deploy({ run }, objects: object[], options = {}) {
   return deployManifests(run, {
     manifests: objects.map((object) => ({ object, source: 'f', locate: () => 'f' })),
     options: { fieldManager: 'rollwright', prune: false, rollback: true, steps: [], hold: 0, checks: [], ...options },
-    ...{ release: 'web', dryRun: false, timeout: Number.POSITIVE_INFINITY },
+    ...{ release: 'web', mode: 'wait', timeout: Number.POSITIVE_INFINITY },
     interrupt: new AbortController().signal,
     onTargets() {},
   });
