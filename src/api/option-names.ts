@@ -28,7 +28,7 @@ const VERB_OPTIONS: Record<NamesOf<VerbOptions>, 1> = {
   watch: 1, revision: 1, diff: 1, toRevision: 1, dryRun: 1, wait: 1, fieldManager: 1,
   release: 1, rollback: 1, prune: 1, steps: 1, hold: 1, check: 1, checkHttp: 1, checkTimeout: 1,
   forceReplace: 1, createNamespace: 1, changeCause: 1, ifRevision: 1, failOnDrift: 1, failFast: 1, keep: 1,
-  chart: 1, chartVersion: 1, repo: 1, values: 1, set: 1, setString: 1, setFile: 1, setJson: 1, reuseValues: 1,
+  chart: 1, chartVersion: 1, repo: 1, plainHttp: 1, values: 1, set: 1, setString: 1, setFile: 1, setJson: 1, reuseValues: 1,
   action: 1, name: 1, driver: 1, image: 1, patch: 1, authSecret: 1, authUser: 1, until: 1, syncSuspended: 1,
   force: 1, keepName: 1, deleteVolumes: 1,
 };

@@ -5,6 +5,7 @@ import type { Finished, RunOptions, Shell } from './shell.js';
 const EXIT_CODES = {
   complete: 0,
   failed: 1,
+  differs: 1,
   invalid: 2,
   progressing: 3,
   blocked: 3,

@@ -1,7 +1,7 @@
 image: nginx:1.27
 port: 80
 replicas: 2
-# Left empty, the chart makes one up each time it is rendered.
+# Left empty, the chart makes one up, and then keeps it.
 password: ""
 migration:
   image: busybox:1

@@ -106,6 +106,7 @@ export const CHART = {
   }),
   chartVersion: text('VERSION', "The chart's version, or a range (default: the latest)"),
   repo: text('URL', 'The repository that has the chart'),
+  plainHttp: toggle('Reach an OCI registry without TLS'),
   values: commaList('FILE', 'A file or URL with values for the chart, or - for standard input; can be repeated', {
     completes: 'files',
   }),

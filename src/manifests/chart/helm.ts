@@ -94,7 +94,10 @@ export async function renderRelease(client: Client, chart: Chart, takesOwnership
  * cluster only once those are there, so this goes without `lookup`. Empty where there is no `crds/`.
  */
 export async function renderWithCrds(client: Client, chart: Chart): Promise<RenderedFile[]> {
-  const source = chartFlags({ repo: chart.repo, chartVersion: chart.chartVersion }, new Map());
+  const source = chartFlags(
+    { repo: chart.repo, chartVersion: chart.chartVersion, plainHttp: chart.plainHttp },
+    new Map(),
+  );
   const crds = await runHelm(client, chart, () => ['show', 'crds', ...source, '--', chart.chart]);
   if (!crds.includes('CustomResourceDefinition')) return [];
   const [{ gitVersion }, { groups }] = await Promise.all([

@@ -10,6 +10,8 @@ export interface ChartOptions {
   chart?: string | undefined;
   chartVersion?: string | undefined;
   repo?: string | undefined;
+  /** For an OCI registry without TLS. */
+  plainHttp?: boolean | undefined;
   /** Files or URLs of values, or `-` for standard input. */
   values?: readonly string[] | undefined;
   /** Each as Helm's flag of that name takes it, such as `image.tag=2`. */
@@ -66,10 +68,11 @@ export function secretValuesOf({ set = [], setString = [], setJson = [] }: Chart
 
 /** `paths` has, for the name of a values file, where Helm finds it. */
 export function chartFlags(options: ChartOptions, paths: ReadonlyMap<string, string>): string[] {
-  const { chartVersion, repo, values = [], set, setString, setFile, setJson } = options;
+  const { chartVersion, repo, plainHttp, values = [], set, setString, setFile, setJson } = options;
   const flags = {
     version: [chartVersion ?? []].flat(),
     repo: [repo ?? []].flat(),
+    'plain-http': plainHttp ? ['true'] : [],
     values: values.map((name) => paths.get(name) ?? name),
     ...{ set, 'set-string': setString, 'set-file': setFile, 'set-json': setJson },
   };

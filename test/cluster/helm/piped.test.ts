@@ -13,29 +13,6 @@ async function helm(shell, verb: string, ...flags: string[]): Promise<string> {
   return stdout;
 }
 
-test("the example's command installs the chart, and then migrates for a new password", async ({
-  cluster,
-  shell,
-  rollwright,
-}) => {
-  const [shown] = /^helm template .*$/m.exec(readFileSync(`${EXAMPLE}/README.md`, 'utf8')) ?? [''];
-  const command = shown.replace('| rollwright', `${ON_SANDBOX.join(' ')} | node "$0"`);
-  const ship = async (PASSWORD: string) => {
-    const words = ['sh', '-c', `${command} --stable-for 0s --json`, rollwright.executable];
-    const { code, stdout, stderr } = await shell.run(words, { cwd: EXAMPLE, env: { PASSWORD } });
-    expect(code, stderr).toBe(0);
-    expect(stdout + stderr).not.toContain(atob((await cluster.get('secrets', 'shop')).data.PASSWORD));
-    return changesOf(JSON.parse(stdout));
-  };
-  expect(await ship('a-fixed-one')).toEqual(['created Deployment/shop', 'created Secret/shop']);
-  expect(await ship('a-fixed-one')).toEqual([]);
-  expect(await ship('')).toEqual([
-    'configured Deployment/shop',
-    'configured Secret/shop',
-    'created Job/shop-migration',
-  ]);
-});
-
 for (const side of ['--server-side=true', '--server-side=false']) {
   test(`what helm install ${side} made is handed back after a failure, and else taken over`, async ({
     cluster,
@@ -56,5 +33,25 @@ for (const side of ['--server-side=true', '--server-side=false']) {
     const [{ data }, { spec }] = await contents();
     expect(Object.keys(data)).toEqual(['RENAMED', 'THEIRS']);
     expect(spec.template.spec.containers[0]).not.toHaveProperty('readinessProbe');
+    expect((await cluster.get('deployments', 'shop')).metadata.annotations).toHaveProperty(
+      ['meta.helm.sh/release-name'],
+      'shop',
+    );
   });
 }
+
+test("the example's command takes over what was piped, keeps its password, and migrates", async ({
+  cluster,
+  shell,
+  rollwright,
+}) => {
+  const stdin = await helm(shell, 'template', '--set', 'replicas=0');
+  await rollwright.ends('complete', deploy('-'), { stdin });
+  const { data } = await cluster.get('secrets', 'shop');
+  const [shown] = /(?<=^rollwright )deploy .*$/m.exec(readFileSync(`${EXAMPLE}/README.md`, 'utf8')) ?? [''];
+  const report = await rollwright.ends('complete', [...shown.split(' '), ...ON_SANDBOX, '--stable-for', '0s'], {
+    cwd: EXAMPLE,
+  });
+  expect(changesOf(report)).toContain('created Job/shop-migration');
+  expect((await cluster.get('secrets', 'shop')).data).toEqual(data);
+});
