@@ -9,6 +9,7 @@ import { parseJson } from '../../base/json.js';
 import { withKubeconfig } from '../../kube/child-kubeconfig.js';
 import type { Client } from '../../kube/client.js';
 import { InvalidError } from '../../kube/errors.js';
+import { textAt } from '../../verdict/health/conditions.js';
 import { MAX_BYTES } from '../limits.js';
 import { withoutCredentials } from '../sources/kustomize.js';
 import type { RenderedFile } from './rendered.js';
@@ -100,11 +101,16 @@ export async function renderWithCrds(client: Client, chart: Chart): Promise<Rend
   );
   const crds = await runHelm(client, chart, () => ['show', 'crds', ...source, '--', chart.chart]);
   if (!crds.includes('CustomResourceDefinition')) return [];
-  const [{ gitVersion }, { groups }] = await Promise.all([
-    client.request<{ gitVersion: string }>({ path: '/version' }),
+  const [version, { groups }] = await Promise.all([
+    client.text({ path: '/version' }),
     client.request<APIGroupList>({ path: '/apis' }),
   ]);
   const served = groups.flatMap(({ versions }) => versions.map(({ groupVersion }) => groupVersion));
-  const flags = ['template', '--include-crds', `--kube-version=${gitVersion}`, `--api-versions=${served.join()}`];
+  const flags = [
+    'template',
+    '--include-crds',
+    `--kube-version=${textAt(parseJson(version), 'gitVersion')}`,
+    `--api-versions=${served.join()}`,
+  ];
   return splitRendered(await runHelm(client, chart, wordsOf(client, chart, flags)));
 }
