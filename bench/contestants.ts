@@ -22,7 +22,7 @@ export interface Contestants {
   /** rollwright as it was last released. */
   released(words: string): Promise<Timed>;
   kubectl(words: string, code?: number): Promise<Timed>;
-  helm(words: string): Promise<Timed>;
+  helm(words: string, code?: number): Promise<Timed>;
   /** rollwright, with the probe loaded. */
   probed(words: string): Promise<Timed & Usage>;
 }
@@ -75,7 +75,7 @@ export async function prepareContestants(stage: Stage): Promise<Contestants> {
       return time(released, words, 0);
     },
     kubectl: (words, code = 0) => time(kubectl, words, code),
-    helm: (words) => time(join(sandbox.bin, 'helm'), words, 0),
+    helm: (words, code = 0) => time(join(sandbox.bin, 'helm'), words, code),
     async probed(words) {
       const { usage, ...timed } = await time(packed, words, 0, { NODE_OPTIONS: `--require ${JSON.stringify(probe)}` });
       return { ...timed, ...(JSON.parse(usage) as Usage) };

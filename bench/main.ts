@@ -5,12 +5,14 @@ import { measureDeploy } from './deploy.js';
 import type { Figure } from './figure.js';
 import { measureFleet } from './fleet.js';
 import { measurePostgres } from './postgres.js';
+import { measureRecovery } from './recovery.js';
 import { measureRedis } from './redis.js';
 
 // The fleet comes last, as the cluster is busy deleting it for minutes.
 const PARTS = {
   commands: measureCommands,
   deploy: measureDeploy,
+  recovery: measureRecovery,
   postgres: measurePostgres,
   redis: measureRedis,
   fleet: measureFleet,
