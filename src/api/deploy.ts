@@ -21,7 +21,7 @@ import { type Call, checkCount, listOption, runVerb, type VerbResult } from './c
 import { changesOf } from './edits.js';
 import type { DeployOptions, RemoveOptions } from './options.js';
 import type { DeployReport, Report } from './reports.js';
-import { chartGiven, filesOf } from './sources.js';
+import { chartGiven, filesOf, withHelmDefaults } from './sources.js';
 import { releaseOf } from './targets.js';
 import { checkDryRun } from './undo.js';
 
@@ -131,7 +131,7 @@ function shipping<Options extends DeployOptions>(
       };
     };
     return withChildSignal(options.signal ?? new AbortController().signal, ({ signal }) =>
-      runVerb(connection, { ...options, signal: undefined }, blank, (call) =>
+      runVerb(withHelmDefaults(connection, options), { ...options, signal: undefined }, blank, (call) =>
         verb(call, signal).catch((error: unknown): VerbResult<Own> => {
           if (signal.aborted)
             return { outcome: 'failed', message: 'the deploy was interrupted before it changed anything' };

@@ -8,11 +8,11 @@ import { planOptionsOf } from './deploy.js';
 import { changesOf } from './edits.js';
 import type { DiffOptions } from './options.js';
 import type { ChangeReport } from './reports.js';
-import { chartGiven, filesOf } from './sources.js';
+import { chartGiven, filesOf, withHelmDefaults } from './sources.js';
 import { releaseOf } from './targets.js';
 
 export function diff(connection: ConnectionOptions, options: DiffOptions): Promise<ChangeReport> {
-  return runVerb(connection, options, changesOf(true), async (call) => {
+  return runVerb(withHelmDefaults(connection, options), options, changesOf(true), async (call) => {
     const interrupt = call.client.signal;
     const request: DeployRequest = {
       options: planOptionsOf(call, options),

@@ -47,7 +47,7 @@ function pausing(
   const isPaused = name === 'pause';
   return (connection, options = {}) =>
     runVerb(connection, options, changesOf(false), async (call) => {
-      const workloads = await findEditable(call, { name, kinds: ['Deployment'], takesNone: true }, options);
+      const workloads = await findEditable(call, { name, kinds: ['Deployment'], takesAnyLeft: true }, options);
       const edit: WorkloadEdit = (workload, fieldManager) => setPaused(call, workload, isPaused, fieldManager);
       const release = releaseOf({ ...call, targets: [] }, options);
       if (!release) return editAll(call, workloads, edit, options);

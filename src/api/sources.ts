@@ -3,7 +3,9 @@
 import type { ChartSource } from '../deploy/sources/chart.js';
 import { chartSource } from '../deploy/sources/chart.js';
 import type { FilesRequest } from '../deploy/sources/files.js';
+import type { ConnectionOptions } from '../kube/connection/options.js';
 import { InvalidError } from '../kube/errors.js';
+import type { ChartOptions } from '../manifests/chart/values.js';
 import { readValuesFiles, secretValuesOf } from '../manifests/chart/values.js';
 import { readManifests } from '../manifests/read.js';
 import type { Release } from '../release/release.js';
@@ -21,6 +23,23 @@ export async function filesOf(
 ): Promise<Pick<FilesRequest, 'release' | 'manifests'>> {
   const release = options.release === undefined ? undefined : checkReleaseName(options.release);
   return { release, manifests: await readManifests(options, signal) };
+}
+
+/** A pipeline that chose its cluster by Helm's variables would else deploy to another. */
+export function withHelmDefaults(connection: ConnectionOptions, { chart }: ChartOptions): ConnectionOptions {
+  const { HELM_KUBECONTEXT, HELM_NAMESPACE, HELM_KUBEAPISERVER, HELM_KUBETOKEN, HELM_KUBECAFILE } = process.env;
+  const helms = {
+    context: HELM_KUBECONTEXT,
+    namespace: HELM_NAMESPACE,
+    server: HELM_KUBEAPISERVER,
+    token: HELM_KUBETOKEN,
+    certificateAuthority: HELM_KUBECAFILE,
+  };
+  const given = (options: object) => Object.fromEntries(Object.entries(options).filter(([, value]) => value));
+  const hasCluster = connection.context ?? connection.server ?? connection.kubeconfigText;
+  return chart === undefined
+    ? connection
+    : { ...connection, ...given(hasCluster ? { namespace: helms.namespace } : helms), ...given(connection) };
 }
 
 /** Undefined where no chart is named. */

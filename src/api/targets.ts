@@ -1,10 +1,13 @@
 import { InvalidError } from '../kube/errors.js';
+import { readObjects } from '../kube/read-objects.js';
+import { KNOWN } from '../kube/resources.js';
 import type { Release } from '../release/release.js';
 import { checkReleaseName } from '../release/release.js';
 import { deadlineClient } from '../rollout/deadline.js';
 import { findNamed, findSelected, type NamedTarget, namedInFiles, type Target } from '../rollout/targets/find.js';
 import type { TargetWord } from '../rollout/targets/parse.js';
 import { findKind, parseKind, splitTargets } from '../rollout/targets/parse.js';
+import { asWorkload } from '../rollout/workloads.js';
 import type { Workload, WorkloadKind } from '../verdict/types.js';
 import type { Call } from './call.js';
 import type { TargetOptions } from './options.js';
@@ -14,8 +17,8 @@ export interface Verb {
   kinds: readonly WorkloadKind[];
   /** Whether no target at all means the whole namespace. */
   takesAll?: boolean;
-  /** Whether it has a use for a release without any of these kinds. */
-  takesNone?: boolean;
+  /** Whether it makes do with those of a release's workloads that are there, even none. */
+  takesAnyLeft?: boolean;
   /** Cuts down the workloads that a selector finds, of which there may be thousands. */
   trim?: (workload: Workload) => Workload;
 }
@@ -64,7 +67,7 @@ async function byName(call: Call, names: readonly NamedTarget[], selector?: stri
   return findNamed(call.client, names, selector);
 }
 
-/** The workloads that the options stand for. There is at least one, unless the verb `takesNone`. */
+/** The workloads that the options stand for. There is at least one, unless the verb `takesAnyLeft`. */
 export async function resolveTargets(given: Call, verb: Verb, options: TargetOptions): Promise<Target[]> {
   const client = deadlineClient(given);
   const call = { ...given, client };
@@ -72,9 +75,16 @@ export async function resolveTargets(given: Call, verb: Verb, options: TargetOpt
   if (release) {
     const { workloadsOfRelease } = await import('./release.js');
     const names = await workloadsOfRelease(call, release, verb.kinds);
-    if (names.length === 0 && !verb.takesNone)
+    if (names.length === 0 && !verb.takesAnyLeft)
       throw new InvalidError(`release/${release.name} has no ${verb.kinds.join(' or ')}`);
-    return byName(call, names);
+    if (!verb.takesAnyLeft) return byName(call, names);
+    const live = await readObjects(
+      client,
+      names.map(({ kind, ...place }) => ({ resource: KNOWN[kind], ...place })),
+    );
+    return [...live.values()]
+      .flatMap((object) => asWorkload(object) ?? [])
+      .map((workload) => ({ workload, named: true }));
   }
   if (hasFiles(options)) {
     const targets = await byName(call, await namedInFiles(client, options, verb.kinds), options.selector);

@@ -98,13 +98,16 @@ export class Redactor {
     return lines.map((line) => (line.length > LONGEST_LOG_LINE ? `${line.slice(0, LONGEST_LOG_LINE)}…` : line));
   }
 
-  /** A report, an event or a status, with all its text redacted. */
-  deep<T>(value: T): T {
+  /** A report, an event or a status, with all its text redacted. The fields that are `verbatim` stay. */
+  deep<T>(value: T, verbatim: ReadonlySet<string> = VERBATIM): T {
     if (this.#lengths.size === 0 || value === null) return value;
     if (typeof value === 'string') return this.text(value) as T;
-    if (Array.isArray(value)) return value.map((item: unknown) => this.deep(item)) as T;
+    if (Array.isArray(value)) return value.map((item: unknown) => this.deep(item, verbatim)) as T;
     if (typeof value !== 'object') return value;
-    const fields = Object.entries(value).map(([key, field]) => [key, VERBATIM.has(key) ? field : this.deep(field)]);
+    const fields = Object.entries(value).map(([key, field]) => [
+      key,
+      verbatim.has(key) ? field : this.deep(field, verbatim),
+    ]);
     return Object.fromEntries(fields) as T;
   }
 

@@ -172,7 +172,8 @@ export async function releaseHistory(
   const revisions = rows.filter((row) => revision === undefined || row.revision === revision);
   if (onObject) {
     const objects = await objectsOf(run, stored, records, revision ?? liveRevision(stored) ?? 0);
-    for (const object of objects.values()) onObject(run.client.redactor.deep(withoutSecretValues(object)));
+    for (const object of objects.values())
+      onObject(run.client.redactor.deep(withoutSecretValues(object), new Set(['apiVersion', 'kind'])));
   }
   const diff =
     span && (await (isChart(stored) ? diffOfChart(run, stored, records, span) : diffOf(run, stored.journal, span)));

@@ -36,9 +36,8 @@ export function releasesOf(object: Unstructured | null | undefined): Release[] {
 }
 
 export function belongsTo(object: Unstructured | null | undefined, release: Release): boolean {
-  const releases = releasesOf(object);
   // An upgrade by Helm 4 takes our annotation away.
-  return (releases.length > 0 ? releases : [helmReleaseOf(object)]).some((one) => sameRelease(one, release));
+  return [...releasesOf(object), helmReleaseOf(object)].some((one) => sameRelease(one, release));
 }
 
 export function otherReleasesOf(object: Unstructured | undefined, release: Release): Release[] {

@@ -31,11 +31,10 @@ function isRecordOf({ helm }: RestorePoint, record: HelmRecord | undefined): boo
   );
 }
 
-/** Once Helm's records have moved on from a deploy that was cut short, there is no going back to what it found. */
+/** Once Helm's records have moved on from a deploy that wrote none, there is no going back to what that found. */
 function isOvertaken({ helm, operation }: RestorePoint, latest: HelmRecord | undefined): boolean {
-  if (!helm) return false;
-  if (!latest) return helm.revision > 1;
-  return latest.version >= helm.revision || (operation === 'remove' && latest.info.status === 'uninstalled');
+  const isRemoved = operation === 'remove' && latest?.info.status === 'uninstalled';
+  return helm !== undefined && (helm.revision !== (latest?.version ?? 0) + 1 || isRemoved);
 }
 
 /** Adds Helm's side to a journal. A user who may not list Secrets is taken to have no chart. */
@@ -57,8 +56,9 @@ export function withoutHelmRecords(journal: Journal): StoredRelease {
 
 /** Whether it was last shipped as a chart, by Helm or by us, and not as files. */
 export function isChart({ journal: { current, points }, helm }: StoredRelease): boolean {
-  const [last, lastOfFiles] = [helm.at(-1), points.findLast((point) => !point.helm)];
+  const [last, lastOfFiles] = [helm.at(-1), points.findLast(({ helm, failed }) => !helm && !failed)];
   if (current?.helm) return true;
+  if (current && isUnfinished(current)) return false;
   return last !== undefined && (!lastOfFiles || (last.metadata.creationTimestamp ?? '') > lastOfFiles.created);
 }
 
@@ -68,7 +68,7 @@ export function currentPoint(stored: StoredRelease): RestorePoint | undefined {
     journal: { current },
     latest,
   } = stored;
-  if (!current || !isChart(stored) || (current.helm && isUnfinished(current))) return current;
+  if (!current || !isChart(stored) || (current.helm && !isOvertaken(current, latest))) return current;
   return isRecordOf(current, latest) && latest?.info.status === 'deployed' ? current : undefined;
 }
 
@@ -138,8 +138,7 @@ export async function bodyFromHelm(client: Client, { helm, latest }: StoredRelea
 /** A chart's last deploy or undo, if that has not come to a record of Helm's. Its number goes to the next one. */
 export function unrecordedPoint({ journal, latest }: StoredRelease): RestorePoint | undefined {
   const last = journal.points.at(-1);
-  const hasRemoved = last?.operation === 'remove' && !isUnfinished(last);
-  return last?.helm && last.helm.revision > (latest?.version ?? 0) && !hasRemoved ? last : undefined;
+  return last?.helm && !isOvertaken(last, latest) ? last : undefined;
 }
 
 export function revisionNumbers(stored: StoredRelease): number[] {

@@ -60,7 +60,7 @@ export class DeployRecord {
   async store(stored: StoredProgress): Promise<void> {
     const { journal, plan, holder } = this;
     const { previous, nextRevision } = this.inputs;
-    const { state, created, exposedPods } = stored;
+    const { state, created, exposedPods, serving } = stored;
     const { filesDigest } = plan;
     const files = isUnfinished(stored) ? this.#files : this.#files.map(({ last: _, ...file }) => file);
     const body = { entries: [...stored.entries, ...stored.unsent.values()], inventory: [...stored.inventory], files };
@@ -85,7 +85,7 @@ export class DeployRecord {
         this.inputs.keep?.length && isUnfinished(stored)
           ? { keep: [...this.inputs.keep], followsFiles: false }
           : undefined,
-      ...{ holder, state, created, operation: plan.operation, filesDigest, exposedPods },
+      ...{ holder, state, created, operation: plan.operation, filesDigest, exposedPods, serving },
     };
     await despiteRefusal(stored, journal.save(fields, body));
   }
@@ -98,8 +98,8 @@ export function storeUndo(
   stored: StoredProgress,
   undo: RestorePoint['undo'],
 ): Promise<void> {
-  const { state, exposedPods } = stored;
-  const common = { undo: state === 'restoring' ? undo : undefined };
+  const { state, exposedPods, serving } = stored;
+  const common = { serving, undo: state === 'restoring' ? undo : undefined };
   const again = redone.map(({ revision }) => revision);
   const change = ({ revision }: RestorePoint) =>
     again.includes(revision)

@@ -96,5 +96,9 @@ export async function resolveManifests(
   );
   if (files.length === 0 && !event)
     throw new InvalidError('the files hold only hooks that a deploy does not run, such as tests');
-  return [...groupBy(files, ({ address }) => keyOf(address)).values()].map((twins) => twins.reduce(mergeTwins));
+  return [...groupBy(files, ({ address }) => keyOf(address)).values()].map((twins) => {
+    // A chart may give one name to a hook for an install and to another for an upgrade.
+    const isDue = ({ timing }: FileObject) => !event || timing[event === 'install' ? event : 'upgrade'].length > 0;
+    return (twins.some(isDue) ? twins.filter(isDue) : twins.slice(0, 1)).reduce(mergeTwins);
+  });
 }

@@ -1,4 +1,5 @@
 import type { Pod } from 'kubernetes-types/core/v1.js';
+import { valueAt } from '../../base/json.js';
 import type { Client } from '../../kube/client.js';
 import { valueAtPath } from '../../kube/field-paths.js';
 import { keyOf } from '../../kube/identity.js';
@@ -23,6 +24,9 @@ function editedAt(
   const ours = fieldsOf(
     entries.find((entry) => sameManager(entry, { manager: last.fieldManager, operation: 'Apply' })),
   );
+  const isGone = (key: string) => [object, live].every((one) => valueAt(one, 'data', key) === undefined);
+  // A removal leaves no time.
+  if (Object.keys(last.object.data ?? {}).some(isGone)) return Number.POSITIVE_INFINITY;
   const paths = ['data', 'binaryData'].flatMap((field) =>
     Object.keys(object[field] ?? {}).map((key) => [`f:${field}`, `f:${key}`]),
   );

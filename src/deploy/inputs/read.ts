@@ -7,7 +7,9 @@ import { keyOf, nameOf } from '../../kube/identity.js';
 import type { LiveObjects } from '../../kube/read-objects.js';
 import { readObjects } from '../../kube/read-objects.js';
 import { isPathSegment, KNOWN } from '../../kube/resources.js';
-import { shippedBy } from '../../release/drift/shipped.js';
+import { differences } from '../../release/drift/differences.js';
+import type { Shipped } from '../../release/drift/shipped.js';
+import { readShipped, shippedBy } from '../../release/drift/shipped.js';
 import type { JournalBody } from '../../release/journal/format.js';
 import { isUnfinished } from '../../release/journal/journal.js';
 import { belongsTo } from '../../release/ownership.js';
@@ -16,7 +18,7 @@ import { encodedValuesOf, redactEntries } from '../../release/secrets.js';
 import type { StoredRelease } from '../../release/stored.js';
 import { bodyFromHelm, currentPoint } from '../../release/stored.js';
 import { configurationAddresses } from '../../rollout/pod-spec.js';
-import { templateOf } from '../../rollout/workloads.js';
+import { isWorkloadType, templateOf } from '../../rollout/workloads.js';
 import { dryRun } from '../apply/dry-run.js';
 import { isSettled } from '../apply/three-way.js';
 import { listCollections } from '../execute/observe.js';
@@ -115,7 +117,21 @@ export async function readInputs(
   const previous = point && { point, body };
   const isInFlux = point ? isUnfinished(point) : stored.latest?.info.status !== 'deployed';
   const unfinished = point && isInFlux ? body.entries : overtaken.filter(({ temporary }) => temporary);
-  const shipped = shippedBy(isInFlux, body);
+  const lastOnly = shippedBy(isInFlux, body);
+  // The earlier revisions are worth reading only where their writes can tell drift from the API server's own spelling.
+  const isInDoubt = ({ address, object, fieldManager, applied }: Shipped) => {
+    const found = live.get(keyOf(address));
+    return (
+      !applied &&
+      found &&
+      isWorkloadType(found) &&
+      differences(object, found, fieldManager).some(({ isOurs }) => isOurs)
+    );
+  };
+  const shipped =
+    point && (!body.files || [...lastOnly.values()].some(isInDoubt))
+      ? await readShipped(client, journal, point)
+      : lastOnly;
   client.redactor.add(encodedValuesOf([...live.values(), ...[...shipped.values()].map(({ object }) => object)]));
   redactEntries(client.redactor, body.entries);
   const [dropped, autoscalers, outdatedPods] = await Promise.all([

@@ -29,7 +29,7 @@ function words(annotation: string | undefined): string[] {
 }
 
 /** What is done to a chart, in the words of Helm's hooks. To the plan a rollback is an upgrade. */
-export type ChartEvent = 'upgrade' | 'rollback' | 'delete';
+export type ChartEvent = 'install' | 'upgrade' | 'rollback' | 'delete';
 
 /** Reads Helm's and Argo CD's hook annotations. As in Argo CD its own win, but a chart has only Helm's. */
 export function timingOf({ metadata }: Unstructured, event?: ChartEvent): HookTiming {

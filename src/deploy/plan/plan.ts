@@ -1,5 +1,6 @@
 import type { Pod } from 'kubernetes-types/core/v1.js';
 import { groupBy } from '../../base/collections.js';
+import { sameJson } from '../../base/equality.js';
 import { enumerate } from '../../base/wording.js';
 import type { ApiError } from '../../kube/errors.js';
 import { InvalidError } from '../../kube/errors.js';
@@ -224,7 +225,16 @@ export function planDeploy(
     const key = keyOf(file.address);
     const tried = dryRuns.get(key)?.desired;
     if (!tried || hasExpired(file, tried, inputs)) return [];
-    const desired = recorded.has(file) ? { ...tried, readers: configConsumersOf(readers.get(key)) } : tried;
+    const last =
+      previewIn(dryRuns, file.address)?.action === 'unchanged' && !tried.isRepeat ? inputs.shipped.get(key) : undefined;
+    const desired = {
+      ...tried,
+      ...(recorded.has(file) && { readers: configConsumersOf(readers.get(key)) }),
+      ...(last &&
+        !sameJson(last.object, file.object) && {
+          adoptsDrift: handEditsOf(last, inputs.live.get(key), release).length > 0,
+        }),
+    };
     return [
       sparingClaims({
         file,

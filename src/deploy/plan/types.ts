@@ -57,6 +57,8 @@ export interface DesiredState {
   mayReplace?: boolean | undefined;
   /** The last deploy applied the same file, so where a dry run finds no change there is nothing to send. */
   isRepeat?: boolean;
+  /** The files have caught up with a change made by hand. That is a revision, though the object stays as it is. */
+  adoptsDrift?: boolean;
   /** A Job that runs again though it has succeeded and has not changed. */
   rerun?: boolean;
   /** Made for a canary step, and gone when the deploy ends. */
@@ -111,6 +113,8 @@ export interface HelmChange {
   /** Whether that says anything new. If not, it is written only where an object has changed. */
   isNews: boolean;
   earlier: readonly HelmRevision[];
+  /** Those of them that make room for the new one. */
+  expired: readonly HelmRevision[];
 }
 
 /** What is to be deployed: some files, a chart, an earlier revision of one, or nothing in place of all. */
@@ -156,7 +160,9 @@ export interface ObjectPatch {
 }
 
 /** An object whose files' fields have to be, at the end, as they were `applied`. */
-export type Expected = Pick<Shipped, 'address' | 'object' | 'fieldManager' | 'applied'>;
+export type Expected = Pick<Shipped, 'address' | 'object' | 'fieldManager' | 'applied'> & {
+  mayScaleToZero?: boolean | undefined;
+};
 
 /** A workload with data that a restore has found ready, with what its pods use. */
 export interface Serving extends LiveObject {

@@ -5,8 +5,7 @@ import { sameJson } from '../../base/equality.js';
 import { valueAt } from '../../base/json.js';
 import { identityOf, keyOf, nameOf } from '../../kube/identity.js';
 import type { Unstructured } from '../../kube/objects.js';
-import type { Address } from '../../kube/resources.js';
-import { snapshotOf } from '../../release/content.js';
+import { sameContent, snapshotOf } from '../../release/content.js';
 import type { ObjectHistory } from '../../release/journal/object-history.js';
 import { imagesOf } from '../../rollout/history.js';
 import { hasVolumes, uses } from '../../rollout/pod-spec.js';
@@ -30,17 +29,30 @@ function isServing({ progress }: State, { address, live }: LiveObject): boolean 
   return count('updatedReplicas') > 0 && count('readyReplicas') >= Math.max(count('replicas'), 1) && !hasFailed;
 }
 
-/** The workloads with volumes that are ready now, and that are about to get other images. */
+/** The workloads with volumes that are about to get other images, and are ready now or were before a restore that was killed. */
 export function servingWithData(
   state: State,
-  objects: readonly { address: Address; live: Unstructured | undefined; reversal: Reversal }[],
+  objects: readonly (ObjectHistory & { live: Unstructured | undefined; reversal: Reversal })[],
 ): Serving[] {
-  const present = objects.flatMap(({ address, live, reversal }) => (live ? [{ address, live, reversal }] : []));
-  return present.flatMap(({ address, live, reversal }) => {
-    if (reversal.type !== 'rewrite' || !hasVolumes(live) || !isServing(state, { address, live })) return [];
+  const { serving = [] } = state.progress.stored;
+  const isRetry = serving.length > 0;
+  const found = objects.flatMap(({ address, entries, live: now, reversal }) => {
+    const live = isRetry
+      ? entries.findLast(({ after }) => after && !sameContent(after, entries[0]?.before))?.after
+      : now;
+    return live ? [{ address, live, reversal }] : [];
+  });
+  return found.flatMap(({ address, live, reversal }) => {
+    if (reversal.type !== 'rewrite' || !hasVolumes(live)) return [];
+    if (!(isRetry ? serving.includes(keyOf(address)) : isServing(state, { address, live }))) return [];
     if (sameJson(imagesOf(templateOf(live)), imagesOf(templateOf(reversal.content)))) return [];
-    const used = present.filter((other) => other.address.namespace === address.namespace && uses(live, other.address));
-    return [{ address, live, uses: used }];
+    return [
+      {
+        address,
+        live,
+        uses: found.filter((other) => other.address.namespace === address.namespace && uses(live, other.address)),
+      },
+    ];
   });
 }
 

@@ -186,17 +186,17 @@ export function nextInPlanRestore(state: State): Decision {
     reversal.type === 'conflict' ? [conflictProblem(address, reversal.why)] : [],
   );
   const going = addressesIn(planned.filter(({ live, reversal }) => live && reversal.type === 'nothing'));
+  const serving = plan.mode === 'wait' ? servingWithData(state, planned) : [];
   const next = {
-    ...progress,
+    ...(serving.length > 0
+      ? withStored(progress, { serving: serving.map(({ address }) => keyOf(address)) })
+      : progress),
     known: withEntries(progress.known, seen.objects),
     changedAt: seen.now,
     deleting: [...progress.deleting, ...going],
   };
   return {
-    progress: finishStage(
-      withProblems(next, conflicts),
-      ...restoreStages(planned, restore, plan.mode === 'wait' ? servingWithData(state, planned) : []),
-    ),
+    progress: finishStage(withProblems(next, conflicts), ...restoreStages(planned, restore, serving)),
     events: planned.flatMap((object) => jobEffectWarning(object, object.live) ?? []).map(warning),
   };
 }

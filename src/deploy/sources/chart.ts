@@ -1,9 +1,11 @@
-import { enumerate } from '../../base/wording.js';
+import { uniqueBy } from '../../base/collections.js';
+import { enumerate, reference } from '../../base/wording.js';
 import type { Client } from '../../kube/client.js';
 import { InvalidError } from '../../kube/errors.js';
 import { keyOf, nameOf } from '../../kube/identity.js';
 import type { Chart } from '../../manifests/chart/helm.js';
-import { HelmError, renderRelease, renderWithCrds } from '../../manifests/chart/helm.js';
+import { HelmError, renderRelease, renderWithCrds, showCrds } from '../../manifests/chart/helm.js';
+import type { RenderedFile } from '../../manifests/chart/rendered.js';
 import { isInCrdsFolder, parseRendered } from '../../manifests/chart/rendered.js';
 import { secretValuesIn } from '../../manifests/chart/values.js';
 import { withHelmMarks } from '../../release/helm/marks.js';
@@ -45,35 +47,55 @@ async function render(
 ): Promise<Shipment & { record: HelmRecord }> {
   const wasShippedAsFiles = stored.journal.points.some(({ helm }) => !helm);
   let adopts = false;
-  const output = await renderRelease(client, chart, false).catch((error: unknown) => {
-    adopts = wasShippedAsFiles && error instanceof HelmError && error.message.includes('invalid ownership metadata');
-    return adopts ? renderRelease(client, chart, true) : Promise.reject(error);
-  });
+  const output = await renderRelease(client, chart, { isInstall: isInstall(stored), takesOwnership: false }).catch(
+    (error: unknown) => {
+      adopts = wasShippedAsFiles && error instanceof HelmError && error.message.includes('invalid ownership metadata');
+      return adopts
+        ? renderRelease(client, chart, { isInstall: isInstall(stored), takesOwnership: true })
+        : Promise.reject(error);
+    },
+  );
   const record = asHelmRecord(output);
   if (!record)
     throw new InvalidError('helm has printed no release record; rollwright needs Helm 3.13 or later, or Helm 4');
   client.redactor.add(secretValuesIn(record.config));
-  const files = await resolveManifests(client, [...manifestsOf(record), ...hooksOf(record)], 'upgrade');
-  if (adopts) await refuseStrangers(client, files, stored.release);
   const operation = isInstall(stored) && !adopts ? 'install' : 'upgrade';
+  const files = await resolveManifests(client, [...manifestsOf(record), ...hooksOf(record)], operation);
+  if (adopts) await refuseStrangers(client, files, stored.release);
   const description = changeCause ?? (isInstall(stored) ? 'Install complete' : 'Upgrade complete');
   return { files, operation, record, helm: await helmChangeFor(client, stored, record, description) };
 }
 
+/** Those of some definitions that the cluster lacks. Two aliases of one subchart bring each twice. */
+async function missingOf(client: Client, crds: readonly RenderedFile[]): Promise<FileObject[]> {
+  const manifests = uniqueBy(parseRendered(crds), ({ object }) => reference(object));
+  const files = await resolveManifests(client, manifests, 'install');
+  const live = await readLive(client, files);
+  return files.filter(({ address }) => !live.get(keyOf(address)));
+}
+
 /** As in Helm, `crds/` counts only for an install, and only where a definition is not there yet. */
-async function withMissingCrds(client: Client, chart: Chart): Promise<(Shipment & { crds: FileObject[] }) | undefined> {
-  const rendered = await renderWithCrds(client, chart);
-  const definitions = parseRendered(rendered.filter(isInCrdsFolder));
-  const live = await readLive(client, await resolveManifests(client, definitions, 'upgrade'));
-  if ([...live.values()].every(Boolean)) return undefined;
-  const release = { namespace: client.namespace, name: chart.release };
-  const others = parseRendered(rendered.filter((file) => !isInCrdsFolder(file))).map((one) =>
-    timingOf(one.object, 'upgrade').isHook ? one : { ...one, object: withHelmMarks(one.object, release) },
+async function withMissingCrds(
+  client: Client,
+  stored: StoredRelease,
+  chart: Chart,
+): Promise<(Shipment & { crds: FileObject[] }) | undefined> {
+  const shown = await missingOf(client, await showCrds(client, chart));
+  if (shown.length === 0) return undefined;
+  const rendered = await renderWithCrds(client, chart).catch((error: unknown) =>
+    error instanceof HelmError ? undefined : Promise.reject(error),
   );
-  const all = await resolveManifests(client, [...definitions, ...others], 'upgrade');
+  // A chart that insists on a `lookup` renders only against the cluster, which does not tell which subcharts are enabled.
+  if (!rendered) return { ...(await render(client, stored, chart, undefined)), crds: shown };
+  const crds = await missingOf(client, rendered.filter(isInCrdsFolder));
+  if (crds.length === 0) return undefined;
+  const definitions = crds.map(({ manifest }) => manifest);
+  const others = parseRendered(rendered.filter((file) => !isInCrdsFolder(file))).map((one) =>
+    timingOf(one.object, 'install').isHook ? one : { ...one, object: withHelmMarks(one.object, stored.release) },
+  );
+  const all = await resolveManifests(client, [...definitions, ...others], 'install');
   const isDefinition = ({ manifest }: FileObject) => definitions.includes(manifest);
-  const crds = all.filter((file) => isDefinition(file) && !live.get(keyOf(file.address)));
-  return { crds, files: all.filter((file) => !isDefinition(file)), operation: 'install' };
+  return { crds: all.filter(isDefinition), files: all.filter((file) => !isDefinition(file)), operation: 'install' };
 }
 
 export interface ChartSource extends Source {
@@ -92,7 +114,7 @@ export function chartSource(chart: Chart, changeCause: string | undefined): Char
     notes: undefined,
     async load(client, stored) {
       refuseIfHelmPending(stored);
-      const beforeCrds = isInstall(stored) ? await withMissingCrds(client, chart) : undefined;
+      const beforeCrds = isInstall(stored) ? await withMissingCrds(client, stored, chart) : undefined;
       if (beforeCrds) return beforeCrds;
       const { record, ...shipment } = await render(client, stored, chart, changeCause);
       source.notes = record.info.notes;

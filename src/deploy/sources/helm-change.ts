@@ -7,6 +7,7 @@ import type { Unstructured } from '../../kube/objects.js';
 import { KNOWN } from '../../kube/resources.js';
 import type { HelmRecord } from '../../release/helm/record.js';
 import { chartOf, isHelmPending, recordSecret } from '../../release/helm/record.js';
+import type { HelmRevision } from '../../release/helm/revisions.js';
 import type { StoredRelease } from '../../release/stored.js';
 import { currentPoint } from '../../release/stored.js';
 import type { HelmChange } from '../plan/types.js';
@@ -18,6 +19,13 @@ export function refuseIfHelmPending({ latest, release: { name, namespace } }: St
   throw new InvalidError(
     `revision ${latest.version} of release/${name} is ${latest.info.status} in Helm, so nothing was changed; wait for Helm to end or, if it was killed, run: helm ${cure} ${name} -n ${namespace}`,
   );
+}
+
+/** As in Helm: 10 are kept unless the variable says otherwise, 0 is for all, and the last that worked always stays. */
+function expiredOf(earlier: readonly HelmRevision[]): HelmRevision[] {
+  const most = Number(process.env.HELM_MAX_HISTORY || 10);
+  const spared = earlier.findLast(({ status }) => status === 'deployed');
+  return most > 0 ? earlier.filter((one) => one !== spared).slice(0, Math.max(earlier.length + 1 - most, 0)) : [];
 }
 
 /** The change that stores this record as the next revision. */
@@ -47,8 +55,15 @@ export async function helmChangeFor(
     record?.chart.metadata,
     record?.hooks?.map(({ manifest }) => manifest),
   ];
-  const isNews = rollbackTo !== undefined || !currentPoint(stored) || !sameJson(said(latest), said(given));
-  return { point: { revision: version, chart: chartOf(given), deployedAt, rollbackTo }, secret, isNews, earlier };
+  const isNews =
+    rollbackTo !== undefined || currentPoint(stored)?.state !== 'complete' || !sameJson(said(latest), said(given));
+  return {
+    point: { revision: version, chart: chartOf(given), deployedAt, rollbackTo },
+    secret,
+    isNews,
+    earlier,
+    expired: expiredOf(earlier),
+  };
 }
 
 /** A record may be too large for a Secret. That must not show only once the pods have rolled. */
@@ -65,5 +80,5 @@ async function refuseUnstorable(client: Client, secret: Unstructured): Promise<v
 
 export function helmRemoval(client: Client, { helm: earlier }: StoredRelease, latest: HelmRecord): HelmChange {
   const point = { revision: latest.version + 1, chart: chartOf(latest), deployedAt: client.timestamp() };
-  return { point, isNews: true, earlier };
+  return { point, isNews: true, earlier, expired: [] };
 }

@@ -1,11 +1,15 @@
 import { enumerate } from '../../base/wording.js';
+import { InvalidError } from '../../kube/errors.js';
 import { nameOf } from '../../kube/identity.js';
 import { hooksOf } from '../../release/helm/objects.js';
 import { isUnfinished } from '../../release/journal/journal.js';
+import { otherReleasesOf } from '../../release/ownership.js';
 import type { Release } from '../../release/release.js';
 import { noSuchRelease } from '../../release/release.js';
 import { currentPoint, exists, isChart, openExisting } from '../../release/stored.js';
+import { podSpecPath } from '../../rollout/pod-spec.js';
 import type { Run } from '../../rollout/run.js';
+import { warning } from '../../rollout/run.js';
 import { deployRelease } from '../deploy.js';
 import { resolveManifests } from '../inputs/files.js';
 import { UnmetPrecondition } from '../preconditions.js';
@@ -27,6 +31,16 @@ export const REMOVAL: Source = {
     refuseIfHelmPending(stored);
     const files = await resolveManifests(client, hooksOf(latest), 'delete');
     return { files, operation: 'remove', helm: helmRemoval(client, stored, latest) };
+  },
+  review({ emit }, { dropped, release }) {
+    for (const { address, live } of dropped) {
+      const [other] = otherReleasesOf(live, release);
+      if (other && podSpecPath(live))
+        throw new InvalidError(
+          `${nameOf(address)} has since been deployed as part of release/${other.name}; remove that release first`,
+        );
+      if (other) emit(warning(`${nameOf(address)} is kept: release/${other.name} holds it too`));
+    }
   },
 };
 

@@ -28,7 +28,8 @@ export function entryFor(
   { live, after, action }: Preview,
   fieldManager: string,
 ): JournalEntry | undefined {
-  if (action !== 'replaced' && (desired.temporary ? live : sameContent(live, after))) return undefined;
+  if (action !== 'replaced' && (desired.temporary ? live : sameContent(live, after) && !desired.adoptsDrift))
+    return undefined;
   return {
     ...{ address: desired.address, before: live ? snapshotOf(live) : null, after: snapshotOf(after) },
     ...{ fieldManager, confirmed: false, replaced: action === 'replaced' || undefined },

@@ -13,9 +13,6 @@ import { toRead } from './reads.js';
 import { fail } from './stop.js';
 import type { Decision, State, Write } from './types.js';
 
-/** Helm's own default for `--history-max`. */
-const RECORDS_KEPT = 10;
-
 /** `isNews` aside, a deploy that has changed nothing makes no revision. */
 function writesRecord({ plan: { helm }, progress }: State): boolean {
   return helm?.secret !== undefined && (helm.isNews || progress.stored.entries.length > 0);
@@ -80,7 +77,7 @@ export function nextInExpireHelmRecords(state: State): Decision {
     plan: { helm },
     progress,
   } = state;
-  const expired = writesRecord(state) ? (helm?.earlier.slice(0, 1 - RECORDS_KEPT) ?? []) : [];
+  const expired = writesRecord(state) ? (helm?.expired ?? []) : [];
   const writes = expired.map(
     ({ release, version, metadata }): Write => ({
       type: 'delete',

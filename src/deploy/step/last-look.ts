@@ -4,16 +4,18 @@ import { sameJson } from '../../base/equality.js';
 import { valueAt } from '../../base/json.js';
 import { reference } from '../../base/wording.js';
 import { valueAtPath } from '../../kube/field-paths.js';
-import { groupKind, keyOf, nameOf } from '../../kube/identity.js';
+import { keyOf, nameOf, sameAddress } from '../../kube/identity.js';
+import { REPLICAS } from '../../kube/managed-fields.js';
 import type { KubeObject } from '../../kube/objects.js';
 import type { Difference } from '../../release/drift/differences.js';
 import { differences, isByController, isReplicas } from '../../release/drift/differences.js';
 import { describeEdits } from '../../release/drift/drift.js';
+import { withoutPlaceholders } from '../../release/drift/placeholders.js';
 import { isLasting } from '../../release/drift/shipped.js';
 import { isConfiguration } from '../../rollout/pod-spec.js';
-import { isWorkloadType } from '../../rollout/workloads.js';
+import { addressOf, isWorkloadType } from '../../rollout/workloads.js';
 import { textAt } from '../../verdict/health/conditions.js';
-import type { Expected, PlannedObject, StageOf } from '../plan/types.js';
+import type { DesiredState, Expected, Plan, StageOf } from '../plan/types.js';
 import { finishStage } from './progress.js';
 import { toRead } from './reads.js';
 import { endWith } from './stop.js';
@@ -23,33 +25,40 @@ function replicasOf(object: unknown): number {
   return Number(valueAt(object, 'spec', 'replicas') ?? 1);
 }
 
-/** A workload without pods passes any judgement. KEDA alone scales to zero by itself. */
-function isScaledAway({ plan }: State, applied: KubeObject | undefined, live: KubeObject): boolean {
-  const scalesIt = ({ file: { object } }: PlannedObject) =>
-    groupKind(object) === 'keda.sh/ScaledObject' &&
-    textAt(object, 'spec', 'scaleTargetRef', 'name') === live.metadata?.name;
-  return replicasOf(applied) > 0 && replicasOf(live) === 0 && !plan.objects.some(scalesIt);
+/** A workload without pods passes any judgement. */
+function isScaledAway(applied: KubeObject | undefined, live: KubeObject): boolean {
+  return replicasOf(applied) > 0 && replicasOf(live) === 0;
 }
 
-function changesTo(state: State, { address, object, fieldManager, applied }: Expected): string[] {
+/** KEDA scales to zero by itself. A HorizontalPodAutoscaler in the files does not. */
+function mayScaleToZero({ objects }: Plan, { address, keptFields }: DesiredState): boolean {
+  const steering = objects.filter(
+    ({ file: { object } }) => textAt(object, 'spec', 'scaleTargetRef', 'name') === address.name,
+  );
+  return steering.length > 0
+    ? steering.some(({ file }) => file.object.kind === 'ScaledObject')
+    : keptFields.includes(REPLICAS);
+}
+
+function changesTo(state: State, { address, object, fieldManager, applied, mayScaleToZero }: Expected): string[] {
   const live = state.seen.objects.get(keyOf(address));
   if (!live || live.metadata.deletionTimestamp) return describeEdits([{ address }]);
-  if (isWorkloadType(live) && isScaledAway(state, applied, live)) return [`${nameOf(address)} was scaled to zero`];
+  if (isWorkloadType(live) && !mayScaleToZero && isScaledAway(applied, live))
+    return [`${nameOf(address)} was scaled to zero`];
   const isNew = (one: Difference) => !sameJson(valueAtPath(applied, one.path), one.live);
-  const edits = differences(object, live, fieldManager)
+  const edits = differences(withoutPlaceholders(object, object, live, fieldManager), live, fieldManager)
     .filter((one) => !one.isOurs && !isReplicas(one) && !isByController(one, live) && isNew(one))
     .map((difference) => ({ address, difference }));
   return describeEdits(edits);
 }
 
-function expectedOf({ plan: { options, objects }, progress }: State): Expected[] {
-  return objects
+function expectedOf({ plan, progress }: State): Expected[] {
+  return plan.objects
     .filter(({ file }) => isLasting(file.object))
-    .map(({ desired: { address, object } }) => ({
-      address,
-      object,
-      fieldManager: options.fieldManager,
-      applied: progress.known.get(keyOf(address)),
+    .map(({ desired }) => ({
+      ...{ address: desired.address, object: desired.object, fieldManager: plan.options.fieldManager },
+      applied: progress.known.get(keyOf(desired.address)),
+      mayScaleToZero: isWorkloadType(desired.object) && mayScaleToZero(plan, desired),
     }));
 }
 
@@ -80,9 +89,9 @@ function interferenceWith({ target, report, observation }: TrackedRollout, state
   const name = `${'workload' in target && target.standsFor ? 'the canary of ' : ''}${reference(report)}`;
   if (report.outcome === 'failed' && report.causes.some(({ code }) => code === 'Deleted'))
     return [`${name} was deleted`];
-  return 'workload' in target && observation && isScaledAway(state, target.workload, observation.workload)
-    ? [`${name} was scaled to zero`]
-    : [];
+  if (!('workload' in target) || !observation || !isScaledAway(target.workload, observation.workload)) return [];
+  const planned = state.plan.objects.find(({ file }) => sameAddress(file.address, addressOf(observation.workload)));
+  return planned && mayScaleToZero(state.plan, planned.desired) ? [] : [`${name} was scaled to zero`];
 }
 
 /** A verdict says nothing of the files where someone has taken away what was being judged, or what its pods need. */

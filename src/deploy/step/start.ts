@@ -44,6 +44,7 @@ export function startUndo(
     entries,
     inventory,
     created: first?.created ?? '',
+    serving: undone.at(-1)?.serving,
     exposedPods: isRetry ? first?.exposedPods : undefined,
   };
   const progress = startProgress(

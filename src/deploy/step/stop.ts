@@ -157,7 +157,7 @@ export function nextInClose({ plan, progress }: State): Decision {
   const close = (change: Partial<StoredProgress>) => ({ progress: finishStage(withStored(progress, change)) });
   if (restore && isRestorePending(restore)) return close({});
   if (restore || (result?.outcome === 'failed' && plan.options.rollback))
-    return close({ state: 'restored', exposedPods: undefined });
+    return close({ state: 'restored', exposedPods: undefined, serving: undefined });
   if (result?.outcome === 'failed' || result?.outcome === 'blocked' || result?.outcome === 'superseded')
     return close({ state: result.outcome });
   return close({ state: 'complete', entries: stored.entries.filter(({ temporary }) => !temporary), unsent: new Map() });

@@ -156,6 +156,7 @@ export interface StoredProgress {
   unsent: ReadonlyMap<string, JournalEntry>;
   inventory: readonly InventoryItem[];
   exposedPods: string[] | undefined;
+  serving?: string[] | undefined;
 }
 
 export interface Progress {

@@ -22,7 +22,7 @@ import { readLive } from '../inputs/read.js';
 import type { FileObject } from '../plan/types.js';
 import type { Source } from '../ship.js';
 import { helmChangeFor, refuseIfHelmPending } from '../sources/helm-change.js';
-import { resolveKept } from './inputs.js';
+import { resolveKept, usedByKept } from './inputs.js';
 import { keptReplicasWarning, OVERWRITES, refuseOverwriting, secretWarning } from './objections.js';
 import type { UndoRequest } from './request.js';
 
@@ -43,7 +43,10 @@ export function rollbackTarget(
       `release/${release.name} cannot go back to revision ${wanted}; it can go to ${good.map(({ version }) => version).join(', ') || 'none'}`,
     );
   }
-  if (latest?.info.status !== 'deployed') return good.at(-1);
+  const isLeftChanged = attempt !== undefined && attempt.state !== 'restored';
+  // Helm calls a failed revision `superseded` too, once a rollback from it has failed.
+  if (isLeftChanged || latest?.info.status !== 'deployed')
+    return good.findLast(({ status }) => status !== 'superseded') ?? good.at(-1);
   // A retried undo must not go back a second time, nor must one that follows a deploy which has gone back by itself.
   const isBack = attempt ? attempt.helm?.rollbackTo === undefined : isRollback(latest);
   return isBack ? 'was already taken back, so nothing was changed; --to-revision goes further' : good.at(-2);
@@ -85,9 +88,19 @@ export function rollbackSource(
       const record = await readHelmRecord(client, target);
       const all = await resolveManifests(client, [...manifestsOf(record), ...hooksOf(record)], 'rollback');
       const addresses = [...all, ...(await readCurrent(client, stored)).values()].map(({ address }) => address);
-      const keep = [
+      const asked = [
         ...(await resolveKept(client, words, addresses, stored.release)),
         ...(unrecordedPoint(stored)?.undo?.keep ?? []),
+      ];
+      const held = new Set(all.map(({ address }) => keyOf(address)));
+      const doomed = addresses.filter((address) => !held.has(keyOf(address)));
+      const keep = [
+        ...asked,
+        ...(await usedByKept(
+          client,
+          addresses.filter((address) => asked.includes(keyOf(address))),
+          doomed,
+        )),
       ];
       const files = await withCountsKept(
         client,

@@ -1,4 +1,5 @@
 import { allDone } from '../../base/all-done.js';
+import { sameJson } from '../../base/equality.js';
 import { InvalidError } from '../../kube/errors.js';
 import { keyOf, nameOf } from '../../kube/identity.js';
 import { refuseIfUpgrading } from '../../locks/upgrade-lock.js';
@@ -15,7 +16,7 @@ import type { Expected } from '../plan/types.js';
 import { outcomeOf } from '../step/outcome.js';
 import { startUndo } from '../step/start.js';
 import type { StoredProgress } from '../step/types.js';
-import { asStored, readUndoInputs, resolveKept } from './inputs.js';
+import { asStored, readUndoInputs, resolveKept, usedByKept } from './inputs.js';
 import { driftOverwritten, OVERWRITES, refuseOverwriting, undoWarnings } from './objections.js';
 import type { Undo } from './request.js';
 import { NO_OPTIONS } from './request.js';
@@ -45,7 +46,14 @@ async function prepare({ run, request, stored: { journal } }: Undo, route: UndoR
     all.map(({ address }) => address),
     journal.release,
   );
-  const keep = [...new Set([...named, ...route.undone.flatMap(({ undo }) => undo?.keep ?? [])])];
+  const asked = [...named, ...route.undone.flatMap(({ undo }) => undo?.keep ?? [])];
+  const addressesOf = (isIn: (one: UndoTarget) => boolean) => all.filter(isIn).map(({ address }) => address);
+  const needed = await usedByKept(
+    client,
+    addressesOf(({ address }) => asked.includes(keyOf(address))),
+    addressesOf(({ content }) => !content),
+  );
+  const keep = [...new Set([...asked, ...needed])];
   const isKept = ({ address }: UndoTarget) => keep.includes(keyOf(address));
   const targets = await allDone(all.filter((one) => !isKept(one)).map((target) => asStored(client, target)));
   const drift = driftOverwritten(targets, inputs);
@@ -61,7 +69,8 @@ export async function goBack(undo: Undo, route: UndoRoute, idleReason: string): 
   const { mode, timeout, confirm, force } = request;
   const { revision, undone, redone } = route;
   const { inputs, targets, drift, keep, kept, inventory } = await prepare(undo, route);
-  const entries = targets.flatMap(entriesTowards);
+  const reverted = undone.flatMap(({ undo }) => undo?.reverted ?? []);
+  const entries = targets.flatMap((target) => entriesTowards(target, reverted.includes(keyOf(target.address))));
   const addresses = entries.map(({ address }) => address);
   await (held ? held.objects.acquire(addresses) : refuseIfUpgrading(run.client, addresses));
   if (undone.length + redone.length === 0) {
@@ -109,15 +118,9 @@ export async function goBack(undo: Undo, route: UndoRoute, idleReason: string): 
   if (removal && held && confirm && !(await confirm(`Delete release/${release.name}?`)))
     throw new InvalidError('the undo was not confirmed; nothing was changed');
   const start = startWith(held ? expectedAfter(targets, inputs) : []);
-  const store =
-    held &&
-    ((stored: StoredProgress) =>
-      storeUndo(
-        journal,
-        route,
-        stored,
-        route.followsFiles || keep.length > 0 ? { keep, followsFiles: route.followsFiles } : undefined,
-      ));
+  const unrecorded = entries.filter(({ readers }) => sameJson(readers, {})).map(({ address }) => keyOf(address));
+  const forRetry = { keep, followsFiles: route.followsFiles, reverted: [...new Set(unrecorded)] };
+  const store = held && ((stored: StoredProgress) => storeUndo(journal, route, stored, forRetry));
   await store?.(start.stored);
   const progress = await execute(run, start, { plan: { ...plan, mode }, store, lease: held?.lease });
   const { outcome, message } = outcomeOf(plan, progress, {

@@ -15,6 +15,7 @@ import type { RestorePoint } from '../../release/journal/format.js';
 import type { Journal } from '../../release/journal/journal.js';
 import type { Release } from '../../release/release.js';
 import { encodedValuesOf, redactEntries } from '../../release/secrets.js';
+import { uses } from '../../rollout/pod-spec.js';
 import { REVISIONS_ANNOTATION } from '../../rollout/revision-marks.js';
 import type { UndoRoute } from './route.js';
 import { invertEntries } from './route.js';
@@ -76,4 +77,16 @@ export async function asStored(client: Client, target: UndoTarget): Promise<Undo
     if (isRejection(error) || hasCode(error, 403, 404)) return target;
     throw error;
   }
+}
+
+/** The keys of those among some objects, about to be deleted, that the pods of a kept one need. */
+export async function usedByKept(
+  client: Client,
+  kept: readonly Address[],
+  doomed: readonly Address[],
+): Promise<string[]> {
+  const users = [...(await readObjects(client, kept)).values()].filter((live) => live !== undefined);
+  return doomed
+    .filter((address) => users.some((live) => live.metadata.namespace === address.namespace && uses(live, address)))
+    .map(keyOf);
 }

@@ -19,7 +19,7 @@ import type { UndoInputs, UndoTarget } from './targets.js';
 /** The changes made by hand that the undo would overwrite. */
 export function driftOverwritten(targets: readonly UndoTarget[], { current, goal, release }: UndoInputs): HandEdit[] {
   return targets.flatMap(({ address, live, content }) => {
-    const last = current.get(keyOf(address));
+    const last = current.get(keyOf(address)) ?? (live && goal?.get(keyOf(address)));
     const edits = last ? handEditsOf(last, live, release) : [];
     return edits.filter(
       (edit) => isLostIn(edit, content) && !(edit.difference && isReplicas(edit.difference) && (!content || !goal)),

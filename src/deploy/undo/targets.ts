@@ -114,6 +114,18 @@ function conflictOf(
   return followsFiles && isRewrite && !overwritesOthers(live, content, fieldManager) ? undefined : reversal.why;
 }
 
+/** Zero is what a maintenance has left, or an autoscaler that goes now. Only files that say so may lead back to it. */
+function withPods(
+  content: Unstructured,
+  live: Unstructured | undefined,
+  last: Shipped | undefined,
+  wanted: Shipped | undefined,
+): Unstructured {
+  const [count, present, given = 1] = [content, live, wanted?.object].map((object) => valueAtPath(object, REPLICAS));
+  if (!wanted || count !== 0 || !isWorkloadType(content) || !(present || last?.isAutoscaled)) return content;
+  return withValue(content, ['spec', 'replicas'], wanted.isAutoscaled ? present : given);
+}
+
 function targetOf(
   { address, entries }: ObjectHistory,
   { release, current, goal, live: objects }: UndoInputs,
@@ -131,7 +143,8 @@ function targetOf(
   const paths = wanted && base ? pathsFromFiles(wanted, withOwners(base, entries[0]?.before, live)) : [];
   const fromFiles = paths.filter((path) => !isReplicas({ path }) || !(isScaledByOthers || wanted?.isAutoscaled));
   const overlaid = base && wanted ? withFiles(base, wanted.object, fromFiles) : base;
-  const content = overlaid && keepsReplicas ? withFieldOf(overlaid, live, REPLICAS) : overlaid;
+  const content =
+    overlaid && (keepsReplicas ? withFieldOf(overlaid, live, REPLICAS) : withPods(overlaid, live, last, wanted));
   const isForced = reversal.type === 'conflict' && reversal.forced !== undefined;
   return {
     ...{ address, entries, live, content, fieldManager, fromFiles, keepsReplicas },
@@ -179,9 +192,18 @@ function ownersOf({
   return [{ ...applier, ...own, fieldsV1: { ...whole, ...fieldsV1 } }, ...others];
 }
 
-/** Writes that, taken back, lead from the live object to the target. They pass through all that the real ones wrote. */
-export function entriesTowards(target: UndoTarget): JournalEntry[] {
+/**
+ * Writes that, taken back, lead from the live object to the target. They pass through all that the real ones wrote.
+ * `wasReverted` is for configuration that an earlier try has put back already, and whose readers it may not have replaced.
+ */
+export function entriesTowards(target: UndoTarget, wasReverted: boolean): JournalEntry[] {
   const { address, entries, live, content, fieldManager, isAdjusted } = target;
+  if (wasReverted && live && !changesObject(target)) {
+    const before = snapshotOf(live);
+    return [
+      { address, before, after: { ...before, data: {}, binaryData: {} }, fieldManager, confirmed: true, readers: {} },
+    ];
+  }
   if (!isAdjusted || (entries.length === 0 && !changesObject(target))) return entries;
   const original = entries[0]?.before ?? live;
   const first = content
@@ -200,7 +222,15 @@ export function entriesTowards(target: UndoTarget): JournalEntry[] {
 export function expectedAfter(targets: readonly UndoTarget[], { goal }: UndoInputs): Expected[] {
   return targets.flatMap(({ address, content: applied, fieldManager }) =>
     applied && isLasting(applied)
-      ? [{ address, object: goal?.get(keyOf(address))?.object ?? applied, fieldManager, applied }]
+      ? [
+          {
+            address,
+            object: goal?.get(keyOf(address))?.object ?? applied,
+            fieldManager,
+            applied,
+            mayScaleToZero: goal?.get(keyOf(address))?.isAutoscaled,
+          },
+        ]
       : [],
   );
 }

@@ -7,7 +7,15 @@ import { chartOf } from '../../release/helm/record.js';
 import { isUnfinished, type Journal } from '../../release/journal/journal.js';
 import type { Release } from '../../release/release.js';
 import { leaseNameOf, noSuchRelease, undoCommand } from '../../release/release.js';
-import { currentPoint, exists, isChart, liveRevision, openRelease, withHelmRecords } from '../../release/stored.js';
+import {
+  currentPoint,
+  exists,
+  isChart,
+  liveRevision,
+  numberOf,
+  openRelease,
+  withHelmRecords,
+} from '../../release/stored.js';
 import type { CommandResult } from '../../rollout/reports.js';
 import type { Run } from '../../rollout/run.js';
 import { note, warning } from '../../rollout/run.js';
@@ -49,7 +57,11 @@ async function undoChart(undo: Undo): Promise<CommandResult> {
   const { mode, timeout, shipper, confirm } = request;
   const target = rollbackTarget(stored, request.toRevision);
   if (typeof target === 'string') return nothingToUndo(undo, target);
-  if (!target && stored.helm[0]?.version !== 1)
+  if (!target && stored.journal.points.some(({ helm, state }) => !helm && state !== 'restored'))
+    throw new InvalidError(
+      `release/${release.name} was shipped as files before its first chart, and Helm has no record of that; deploy those files again`,
+    );
+  if (!target && (stored.helm[0]?.version ?? 1) !== 1)
     throw new InvalidError(`Helm keeps no earlier revision of release/${release.name} that has worked`);
   if (!target)
     run.emit(
@@ -87,23 +99,24 @@ function undoWith(undo: Undo, wasKilled: boolean): Promise<CommandResult> {
 }
 
 /** Whoever asked for the undo has not seen a revision that came while it waited, and that may be the fix. */
-function refuseNewer({ current, release }: Journal, seen: Journal, stopped: string | undefined): void {
+function refuseNewer({ current, release }: Journal, seen: Journal, asked: readonly string[]): void {
   if (!current || isUnfinished(current)) return;
-  if (current.revision < seen.nextRevision && !(stopped && current.holder === stopped)) return;
+  const wasSeen = seen.points.some((point) => point.revision === current.revision && !isUnfinished(point));
+  if (wasSeen && !asked.includes(current.holder ?? '')) return;
   throw new UnmetPrecondition(
     'superseded',
-    `nothing was changed: ${current.holder} has meanwhile completed revision ${current.revision} of release/${release.name}; to take that back, run the undo again`,
+    `nothing was changed: ${current.holder} has meanwhile completed revision ${numberOf(current)} of release/${release.name}; to take that back, run the undo again`,
   );
 }
 
 async function undoUnderLease(run: Run, first: Journal, request: UndoRequest): Promise<CommandResult> {
   const { release } = first;
   const isPlain = request.toRevision === undefined;
-  let asked: string | undefined;
+  const asked: string[] = [];
   let wasKilled = false;
   const onHeld = async (holder: string, identity: string) => {
-    if (asked || !holder.startsWith('a deploy ')) return;
-    asked = holder;
+    if (!holder.startsWith('a deploy ')) return;
+    asked.push(holder);
     await requestAbort(run.client, leaseNameOf(release), holder, identity);
     run.emit(note(`asking ${holder} to stop and go back`));
   };
@@ -112,9 +125,10 @@ async function undoUnderLease(run: Run, first: Journal, request: UndoRequest): P
   };
   return withLease(run, run, { release, purpose: 'an undo', onHeld, onExpired }, async (held) => {
     const { journal, lease } = held;
-    const stopped = asked === lease.expiredHolder ? undefined : asked;
-    refuseNewer(journal, first, stopped);
+    const alive = asked.filter((holder) => holder !== lease.expiredHolder);
+    const stopped = alive.join(' and ');
     const stored = await withHelmRecords(run.client, journal);
+    refuseNewer(journal, first, alive);
     checkPreconditions(stored, stopped ? undefined : request.ifRevision);
     const undo = { run, request, stored, held };
     const isBack = stopped && isPlain && !journal.points.some(isUnfinished);

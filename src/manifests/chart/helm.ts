@@ -82,25 +82,33 @@ function wordsOf(client: Client, chart: Chart, verb: string[]): (paths: Map<stri
   ];
 }
 
-/** The release record that `helm upgrade --install` would store, with `lookup` and `.Capabilities` from the cluster. */
-export async function renderRelease(client: Client, chart: Chart, takesOwnership: boolean): Promise<unknown> {
-  const verb = ['upgrade', '--install', '--dry-run=server', '--output=json'];
-  const more = [...(chart.reuseValues ? ['--reuse-values'] : []), ...(takesOwnership ? ['--take-ownership'] : [])];
+/** The release record that Helm would store, with `lookup` and `.Capabilities` from the cluster. */
+export async function renderRelease(
+  client: Client,
+  chart: Chart,
+  how: { isInstall: boolean; takesOwnership: boolean },
+): Promise<unknown> {
+  const verb = how.isInstall ? ['install'] : ['upgrade', ...(chart.reuseValues ? ['--reuse-values'] : [])];
+  const more = ['--dry-run=server', '--output=json', ...(how.takesOwnership ? ['--take-ownership'] : [])];
   // What Helm says of a pull from a registry comes first.
   return parseJson(/^\{.*/m.exec(await runHelm(client, chart, wordsOf(client, chart, [...verb, ...more])))?.[0]);
 }
 
-/**
- * All that a first install would ship, with the `crds/` of the chart and of its enabled subcharts. Helm renders against the
- * cluster only once those are there, so this goes without `lookup`. Empty where there is no `crds/`.
- */
-export async function renderWithCrds(client: Client, chart: Chart): Promise<RenderedFile[]> {
+/** The `crds/` of the chart and of all its subcharts, enabled or not. */
+export async function showCrds(client: Client, chart: Chart): Promise<RenderedFile[]> {
   const source = chartFlags(
     { repo: chart.repo, chartVersion: chart.chartVersion, plainHttp: chart.plainHttp },
     new Map(),
   );
-  const crds = await runHelm(client, chart, () => ['show', 'crds', ...source, '--', chart.chart]);
-  if (!crds.includes('CustomResourceDefinition')) return [];
+  const shown = await runHelm(client, chart, () => ['show', 'crds', ...source, '--', chart.chart]);
+  return [{ path: 'crds/', manifest: shown.replace(/^(Pulled|Digest): .*\n/gm, '') }];
+}
+
+/**
+ * All that a first install would ship, with the `crds/` of the chart and of its enabled subcharts. Helm renders against the
+ * cluster only once those are there, so this goes without `lookup`.
+ */
+export async function renderWithCrds(client: Client, chart: Chart): Promise<RenderedFile[]> {
   const [version, { groups }] = await Promise.all([
     client.text({ path: '/version' }),
     client.request<APIGroupList>({ path: '/apis' }),

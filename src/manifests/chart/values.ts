@@ -37,21 +37,33 @@ export async function readValuesFiles({ values = [] }: ChartOptions, signal: Abo
 
 const SECRET_KEY =
   /pass(word|wd|phrase)?$|secret$|token$|(api|access|private|secret|license|encryption|signing)[-_]?key(id)?$|credentials?$|^(dsn|cookie)$/i;
-/** These hold the name of a Secret. */
-const NAMES_A_SECRET = /^existing|^use|(pull|tls|cert)Secret$/i;
+/** These hold the name of a Secret, or a switch. */
+const NAMES_A_SECRET = /^existing|^use[A-Z]|([pP]ull|[tT]ls|TLS|[cC]ert)Secret$/;
+/** Maps in which any value may be secret, but for the fields that say where one is. */
+const HOLDS_SECRETS = {
+  map: /^(secrets|credentials|secretEnv|secretData|stringData)$/i,
+  except: /(name|key|path|type)$/i,
+};
 
 function isSecretKey(key: string): boolean {
   return SECRET_KEY.test(key) && !NAMES_A_SECRET.test(key);
 }
 
-/** The values whose keys say that they are secret, wherever the chart puts them. */
-export function secretValuesIn(value: unknown, key = ''): string[] {
-  if (Array.isArray(value)) return value.flatMap((item) => secretValuesIn(item, key));
-  if (!isMap(value)) return value && isSecretKey(key) ? [Buffer.from(String(value)).toString('base64')] : [];
+function secretsIn(value: unknown, key: string, parent: string): string[] {
+  if (Array.isArray(value)) return value.flatMap((item) => secretsIn(item, key, parent));
   // An entry of `env` has its key in a field.
-  return Object.entries(value).flatMap(([field, inner]) =>
-    secretValuesIn(inner, field === 'value' ? String(value.name ?? key) : field),
-  );
+  if (isMap(value))
+    return Object.entries(value).flatMap(([field, inner]) =>
+      secretsIn(inner, field === 'value' ? String(value.name ?? key) : field, key),
+    );
+  if (!value) return [];
+  const isSecret = isSecretKey(key) || (HOLDS_SECRETS.map.test(parent) && !HOLDS_SECRETS.except.test(key));
+  return isSecret ? [String(value)] : (String(value).match(/(?<=:\/\/[^\s:/@]{0,200}:)[^\s/@]+(?=@)/g) ?? []);
+}
+
+/** The values whose keys say that they are secret, and the passwords in URLs. They come encoded, as in a Secret. */
+export function secretValuesIn(values: unknown): string[] {
+  return secretsIn(values, '', '').map((text) => Buffer.from(text).toString('base64'));
 }
 
 /** Those among the flags and files, before Helm has had the chance to quote one in an error. Throws for a file that is not YAML. */

@@ -4,7 +4,7 @@ import type { Json } from '../../base/json.js';
 import { isMap, isPartOf, valueAt } from '../../base/json.js';
 import { childAt } from '../../kube/field-paths.js';
 import type { FieldSet } from '../../kube/managed-fields.js';
-import { fieldsOf, isLeaf, REPLICAS, union } from '../../kube/managed-fields.js';
+import { fieldSetAt, fieldsOf, isLeaf, REPLICAS, union } from '../../kube/managed-fields.js';
 import type { Unstructured } from '../../kube/objects.js';
 import { isBuiltIn } from '../../verdict/resources/kinds.js';
 import { isController } from './managers.js';
@@ -85,13 +85,11 @@ export function differences(given: Unstructured, live: Unstructured, fieldManage
 }
 
 /** Whether it is a controller's work, and so no one's mistake. A removal leaves no name, but an operator makes them too. */
-export function isByController({ owners }: Difference, live: Unstructured): boolean {
-  const suspects = owners.length > 0 || isBuiltIn(live) ? owners : (live.metadata.managedFields ?? []);
-  return (
-    suspects.some(
-      (entry) => entry.operation === 'Update' && entry.subresource !== 'status' && isController(entry, live),
-    ) || owners.some((entry) => isController(entry, live))
-  );
+export function isByController({ path, owners }: Difference, live: Unstructured): boolean {
+  const isNear = (entry: ManagedFieldsEntry) =>
+    !entry.subresource && fieldSetAt(fieldsOf(entry), path.slice(0, path[0] === 'f:metadata' ? 2 : 1));
+  const suspects = owners.length > 0 || isBuiltIn(live) ? owners : (live.metadata.managedFields ?? []).filter(isNear);
+  return suspects.some((entry) => isController(entry, live));
 }
 
 export function isReplicas({ path }: Pick<Difference, 'path'>): boolean {

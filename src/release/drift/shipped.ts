@@ -61,12 +61,13 @@ export function shippedBy(
   const writes = new Map(
     [...earlier, ...entries].filter(({ confirmed }) => confirmed).map((entry) => [keyOf(entry.address), entry]),
   );
+  const written = new Set(entries.filter(({ confirmed }) => confirmed).map(({ address }) => keyOf(address)));
   const held = new Set(inventory.filter(({ dropped }) => !dropped).map(({ address }) => keyOf(address)));
   const shipped = (files ?? [...writes.values()].flatMap(filesOfWrite)).flatMap((file): [string, Shipped][] => {
     const { address, last = file.object, fieldManager = 'rollwright', autoscaled: isAutoscaled } = file;
     const key = keyOf(address);
     const applied = writes.get(key)?.after ?? undefined;
-    const object = isInFlux && !applied ? last : file.object;
+    const object = isInFlux && !written.has(key) ? last : file.object;
     if (!object || !isLasting(object) || !held.has(key)) return [];
     return [[key, { address, object, fieldManager, isAutoscaled, applied, isInFlux }]];
   });
@@ -88,7 +89,7 @@ export async function readShipped(
 ): Promise<ShippedObjects> {
   if (!point) return new Map();
   const body = await journal.read(point, 'readable');
-  const earlier = body.files ? [] : await journal.entriesOf(lineOf(journal.points, point.base), 'readable');
+  const earlier = await journal.entriesOf(lineOf(journal.points, point.base), 'readable');
   const shipped = shippedBy(isUnfinished(point), body, earlier);
   redactor.allow([...shipped.values()].map(({ address }) => address.name));
   redactor.add(encodedValuesOf([...shipped.values()].map(({ object }) => object)));

@@ -116,8 +116,12 @@ const pointSchema = z.strictObject({
   parts: z.array(partSchema).check(z.maxLength(MOST_PARTS)),
   /** While it is being restored: the UIDs of the pods that were there when its configuration had gone back. */
   exposedPods: z.optional(z.array(z.string())),
+  /** While it is being restored: the workloads with data that were ready when that began. */
+  serving: z.optional(z.array(z.string())),
   /** While an undo is taking it back, what its retry has to know. */
-  undo: z.optional(z.strictObject({ keep: z.array(z.string()), followsFiles: z.boolean() })),
+  undo: z.optional(
+    z.strictObject({ keep: z.array(z.string()), followsFiles: z.boolean(), reverted: z.optional(z.array(z.string())) }),
+  ),
 });
 
 /** What the index holds of one restore point. */

@@ -139,7 +139,7 @@ export class Journal {
 
   async mark(
     revisions: readonly number[],
-    change: (point: RestorePoint) => Partial<Pick<RestorePoint, 'state' | 'exposedPods' | 'undo'>>,
+    change: (point: RestorePoint) => Partial<Pick<RestorePoint, 'state' | 'exposedPods' | 'serving' | 'undo'>>,
   ): Promise<void> {
     await this.store.writeIndex(
       recent(this.points.map((point) => (revisions.includes(point.revision) ? { ...point, ...change(point) } : point))),

@@ -54,4 +54,5 @@ test("the example's command takes over what was piped, keeps its password, and m
   });
   expect(changesOf(report)).toContain('created Job/shop-migration');
   expect((await cluster.get('secrets', 'shop')).data).toEqual(data);
+  expect((await rollwright.ends('invalid', 'undo release/shop')).message).toMatch(/deploy those files again/);
 });

@@ -113,3 +113,18 @@ test('a chart is removed with its delete hook, and comes back', async ({ cluster
   await rollwright.ends('complete', UNDO);
   expect([await passwordOf(cluster), await statuses()]).toEqual([password, ['superseded', 'deployed']]);
 });
+
+test('a chart that someone changed in mid-deploy is undone to the revision that Helm has', async ({
+  cluster,
+  files,
+  rollwright,
+}) => {
+  const chart = shopChart(files);
+  await rollwright.ends('complete', shipChart(chart));
+  await rollwright.ends(
+    'superseded',
+    shipChart(chart, '--set', 'tag=2,extra=true', '--check', 'kubectl delete configmap/settings'),
+  );
+  await rollwright.ends('complete', `${UNDO} --force`);
+  expect([await imageOf(cluster), await namesOf(cluster, 'configmaps')]).toEqual(['web:1', ['settings']]);
+});

@@ -57,10 +57,13 @@ test('a hotfix that the files have adopted is no drift, and one made by our own 
 }) => {
   await rollwright.ends('complete', ship(files, shop()));
   await hotfix(cluster);
-  await rollwright.ends('complete', ship(files, shop({ image: 'web:9' }), '--fail-on-drift'));
+  const { release } = await rollwright.ends('complete', ship(files, shop({ image: 'web:9' }), '--fail-on-drift'));
+  expect(release.revision).toBe(2);
   await rollwright.ends('complete', ship(files, shop({ image: 'web:2' })));
+  await rollwright.ends('complete', ship(files, shop({ image: 'web:2', mode: 'b' })));
   await rollwright.ends('complete', 'undo deployment/web --stable-for 0s');
   expect(driftOf(await rollwright.ends('complete', 'history release/shop'))).toEqual([IMAGE_DRIFT]);
+  await rollwright.ends('invalid', ship(files, shop({ image: 'web:2', mode: 'b' }), '--fail-on-drift'));
 });
 
 test('a failed deploy restores the hotfix that it found, which stays drift', async ({ cluster, files, rollwright }) => {
@@ -86,8 +89,10 @@ test('a password that is rotated by hand first reaches the pods, once, also afte
 });
 
 test('a paused release takes no deploy and no undo until it is resumed', async ({ cluster, files, rollwright }) => {
-  for (const mode of ['a', 'b']) await rollwright.ends('complete', ship(files, [settings(mode)]));
+  for (const mode of ['a', 'b']) await rollwright.ends('complete', ship(files, shop({ mode })));
   await rollwright.ends('complete', 'pause release/shop');
+  expect((await cluster.get('deployments', 'web')).spec.paused).toBe(true);
+  await cluster.delete('deployments', 'web');
   const words = ship(files, [settings('c')]);
   for (const command of [words, [...words, '--dry-run'], UNDO])
     expect((await rollwright.ends('blocked', command)).message).toMatch(/paused.*rollwright resume release\/shop/);

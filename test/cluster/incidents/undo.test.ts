@@ -2,8 +2,8 @@ import { expect } from 'vitest';
 import { changesOf, FAILING, idleDeployment } from '../../support/deploys.js';
 import { test } from '../../support/fixture.js';
 import { driftOf, hotfix, IMAGE_DRIFT, imageOf, passwordOf, replicasOf, scale, shop } from '../../support/incidents.js';
-import { claimTemplate, running, secret, statefulSet } from '../../support/objects.js';
-import { killAfter, modeOf, settings, ship, UNDO, writeTo } from '../../support/releases.js';
+import { claimTemplate, configMap, running, secret, statefulSet } from '../../support/objects.js';
+import { killAfter, modeOf, namesOf, settings, ship, UNDO, writeTo } from '../../support/releases.js';
 
 test('an undo overwrites drift only with --force, and else changes nothing', async ({ cluster, files, rollwright }) => {
   await rollwright.ends('complete', ship(files, shop()));
@@ -80,7 +80,8 @@ test('an undo that the server would refuse in part changes nothing', async ({ cl
   expect(await modeOf(cluster)).toBe('a');
 });
 
-test('a database that cannot start on its newer data gets the newer version back', async ({
+test('a database that cannot start on its newer data gets the newer version back, also after a kill', async ({
+  proxy,
   cluster,
   files,
   rollwright,
@@ -100,11 +101,24 @@ test('a database that cannot start on its newer data gets the newer version back
     });
   };
   await rollwright.ends('complete', ship(files, [db(1), settings('a')]));
-  const { message } = await rollwright.ends(
-    'rollback-incomplete',
-    ship(files, [db(2), settings('b')], ...FAILING, '--max-restarts', '1'),
-  );
+  let writes = 0;
+  const isRestored = ({ path }) => /statefulsets/.test(path) && ++writes === 3;
+  expect(
+    await killAfter({ cluster, rollwright, proxy }, ship(files, [db(2), settings('b')], ...FAILING), isRestored),
+  ).toBe(true);
+  expect((await cluster.get('statefulsets', 'db')).spec.template.spec.containers[0].image).toBe('web:1');
+  const { message } = await rollwright.ends('rollback-incomplete', `${UNDO} --max-restarts 1`);
   expect(message).toMatch(/data of 2.*data that web:2 has written, so that version was put back/);
   await cluster.expectImages('db', ['web:2']);
   expect(await modeOf(cluster)).toBe('a');
+});
+
+test('a kept workload keeps the ConfigMap that came with it', async ({ cluster, files, rollwright }) => {
+  const release = (name: string) => [
+    configMap(name, {}),
+    idleDeployment('web', { container: { envFrom: [{ configMapRef: { name } }] } }),
+  ];
+  for (const name of ['one', 'two']) await rollwright.ends('complete', ship(files, release(name), '--prune'));
+  await rollwright.ends('complete', `${UNDO} --keep deploy/web`);
+  expect(await namesOf(cluster, 'configmaps')).toEqual(['one', 'two']);
 });
