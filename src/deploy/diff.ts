@@ -15,9 +15,11 @@ import { RESTARTED_AT } from '../rollout/last-applied.js';
 import type { CommandResult } from '../rollout/reports.js';
 import type { Run } from '../rollout/run.js';
 import { changeEvent } from '../rollout/run.js';
+import { isWorkloadType } from '../rollout/workloads.js';
 import { planUnlocked } from './deploy.js';
 import { resolveManifests } from './inputs/files.js';
 import { describePlan, diffOfDeletion } from './plan/describe.js';
+import { withRollTokenOf } from './plan/roll.js';
 import type { FileObject, PlannedObject } from './plan/types.js';
 import type { Deploy, DeployRequest } from './ship.js';
 
@@ -41,7 +43,8 @@ function shownAsDiff(planned: PlannedObject, fieldManager: string): PlannedObjec
   const { file, preview } = planned;
   if (file.timing.isHook) return [];
   if (!preview?.live || preview.action === 'replaced') return [planned];
-  const after = withoutAdditions(preview.after, file.object, preview.live, fieldManager);
+  const unrolled = isWorkloadType(preview.after) ? withRollTokenOf(preview.after, preview.live) : preview.after;
+  const after = withoutAdditions(unrolled, file.object, preview.live, fieldManager);
   const action = sameJson(userContentOf(after), userContentOf(preview.live)) ? 'unchanged' : 'configured';
   return [{ ...planned, preview: { ...preview, after, action } }];
 }

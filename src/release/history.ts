@@ -9,15 +9,16 @@ import type { RevisionRow } from '../rollout/history.js';
 import { imagesOf } from '../rollout/history.js';
 import type { CommandResult, RevisionDiff, RevisionSpan } from '../rollout/reports.js';
 import type { Run } from '../rollout/run.js';
-import { isJobType, templateOf } from '../rollout/workloads.js';
+import { templateOf } from '../rollout/workloads.js';
 import { reportDrift } from './drift/drift.js';
 import { readShipped } from './drift/shipped.js';
 import { filesOfRecord, manifestsOf } from './helm/objects.js';
 import type { HelmRecord } from './helm/record.js';
 import { chartOf, isHelmPending, isRollback } from './helm/record.js';
 import { readHelmRecord } from './helm/revisions.js';
-import type { JournalEntry, RestorePoint } from './journal/format.js';
+import type { RestorePoint } from './journal/format.js';
 import { isUnfinished, type Journal } from './journal/journal.js';
+import { historiesOf } from './journal/object-history.js';
 import type { Release } from './release.js';
 import { encodedValuesOf, isSecret, redactEntries } from './secrets.js';
 import type { StoredRelease } from './stored.js';
@@ -39,31 +40,22 @@ function resultOf(point: RestorePoint): RevisionRow['result'] {
   return isUnfinished(point) ? 'unfinished' : point.state === 'restored' ? 'undone' : null;
 }
 
-/** From the journal's entries, so it shows what the deploys changed, and not what others did in between. */
-async function diffOf(run: Run, journal: Journal, span: RevisionSpan): Promise<RevisionDiff> {
-  const { points, release } = journal;
-  const to = span.to ?? points.at(-1)?.revision ?? 0;
-  const from =
-    span.from ?? points.findLast(({ revision, state }) => revision < to && state !== 'restored')?.revision ?? 0;
-  if (from >= to)
-    throw new InvalidError(`a release's revisions are compared from older to newer, not from ${from} to ${to}`);
-  const between = points.filter(
+/** For a revision whose files are not kept. It shows what the deploys changed, and not what others did in between. */
+async function writesBetween(
+  run: Run,
+  journal: Journal,
+  from: number,
+  to: number,
+): Promise<(Unstructured | null | undefined)[][]> {
+  const between = journal.points.filter(
     ({ revision, state }) => revision > from && (revision === to || (revision < to && state !== 'restored')),
   );
   const entries = await journal.entriesOf(between, 'readable');
-  const ends = new Map<string, Pick<JournalEntry, 'before' | 'after'>>();
-  for (const { address, before, after, temporary, replaced } of entries) {
-    if (!temporary)
-      ends.set(keyOf(address), {
-        before: replaced && isJobType(address.resource) ? null : (ends.get(keyOf(address)) ?? { before }).before,
-        after,
-      });
-  }
   redactEntries(run.client.redactor, entries);
-  const { objectDiff } = await import('./diff.js');
-  const labels = { before: `revision ${from}`, after: `revision ${to}` };
-  const diff = [...ends.values()].map(({ before, after }) => objectDiff(before, after, labels)).join('');
-  return { kind: 'Release', ...release, from, to, diff };
+  return historiesOf(entries.filter(({ temporary }) => !temporary)).map(({ entries: writes }) => [
+    writes[0]?.before,
+    writes.at(-1)?.after,
+  ]);
 }
 
 function shipperFields(point: RestorePoint | undefined): Pick<RevisionRow, 'shippedBy' | 'commit' | 'runUrl'> {
@@ -108,40 +100,67 @@ function rowsOfChart(stored: StoredRelease, records: readonly HelmRecord[]): Rev
   return unrecorded ? [...rows, rowOfPoint(stored, unrecorded)] : rows;
 }
 
-/** One revision's objects as its files or its chart gave them. */
-async function objectsOf(
+/** One revision's objects as its files or its chart gave them. Format 1 has not kept them. */
+async function filesOf(
   { client }: Run,
-  stored: StoredRelease,
+  { journal }: StoredRelease,
   records: readonly HelmRecord[],
   revision: number,
-): Promise<Map<string, Unstructured>> {
-  const { journal } = stored;
+): Promise<Map<string, Unstructured> | undefined> {
   const record = records.find(({ version }) => version === revision);
   const point = record ? undefined : journal.points.findLast((one) => numberOf(one) === revision);
-  const kept = record ? await filesOfRecord(client, record) : point && (await journal.read(point, 'readable')).files;
-  const files = kept ?? [...(await readShipped(client, journal, point)).values()];
-  client.redactor.add(encodedValuesOf(files.map(({ object }) => object)));
-  return new Map(files.map(({ address, object }) => [keyOf(address), object]));
+  const body = point && (await journal.read(point, 'readable'));
+  const files = record
+    ? await filesOfRecord(client, record)
+    : revision === 0 || point?.operation === 'remove'
+      ? []
+      : body?.files;
+  client.redactor.add(encodedValuesOf(files?.map(({ object }) => object) ?? []));
+  return files && new Map(files.map(({ address, object }) => [keyOf(address), object]));
 }
 
-async function diffOfChart(
+async function diffOf(
   run: Run,
   stored: StoredRelease,
   records: readonly HelmRecord[],
   span: RevisionSpan,
 ): Promise<RevisionDiff> {
+  const { journal, release } = stored;
   const numbers = revisionNumbers(stored);
-  const { to = numbers.at(-1) ?? 0, from = numbers.findLast((number) => number < to) ?? 0 } = span;
-  const [before, after] = await Promise.all([
-    objectsOf(run, stored, records, from),
-    objectsOf(run, stored, records, to),
-  ]);
+  const standing = isChart(stored) ? numbers : journal.points.filter(({ state }) => state !== 'restored').map(numberOf);
+  const { to = numbers.at(-1) ?? 0, from = standing.findLast((number) => number < to) ?? 0 } = span;
+  if (from >= to)
+    throw new InvalidError(`a release's revisions are compared from older to newer, not from ${from} to ${to}`);
+  const [before, after] = await Promise.all([filesOf(run, stored, records, from), filesOf(run, stored, records, to)]);
+  const pairs =
+    before && after
+      ? [...new Set([...before.keys(), ...after.keys()])].map((key) => [before.get(key), after.get(key)])
+      : await writesBetween(run, journal, from, to);
   const { objectDiff } = await import('./diff.js');
   const labels = { before: `revision ${from}`, after: `revision ${to}` };
-  const diff = [...new Set([...before.keys(), ...after.keys()])]
-    .map((key) => objectDiff(before.get(key), after.get(key), labels))
-    .join('');
-  return { kind: 'Release', ...stored.release, from, to, diff };
+  return {
+    kind: 'Release',
+    ...release,
+    from,
+    to,
+    diff: pairs.map(([was, is]) => objectDiff(was, is, labels)).join(''),
+  };
+}
+
+async function objectsOf(
+  run: Run,
+  stored: StoredRelease,
+  records: readonly HelmRecord[],
+  revision: number,
+): Promise<Unstructured[]> {
+  const files = await filesOf(run, stored, records, revision);
+  if (files) return [...files.values()];
+  const shipped = await readShipped(
+    run.client,
+    stored.journal,
+    stored.journal.points.find((point) => point.revision === revision),
+  );
+  return [...shipped.values()].map(({ object }) => object);
 }
 
 function withoutSecretValues(object: Unstructured): Unstructured {
@@ -172,11 +191,10 @@ export async function releaseHistory(
   const revisions = rows.filter((row) => revision === undefined || row.revision === revision);
   if (onObject) {
     const objects = await objectsOf(run, stored, records, revision ?? liveRevision(stored) ?? 0);
-    for (const object of objects.values())
+    for (const object of objects)
       onObject(run.client.redactor.deep(withoutSecretValues(object), new Set(['apiVersion', 'kind'])));
   }
-  const diff =
-    span && (await (isChart(stored) ? diffOfChart(run, stored, records, span) : diffOf(run, stored.journal, span)));
+  const diff = span && (await diffOf(run, stored, records, span));
   return {
     outcome: 'complete',
     message: plural(revisions.length, 'revision'),

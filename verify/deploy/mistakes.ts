@@ -178,7 +178,7 @@ export const MISTAKES: readonly Mistake[] = [
   {
     name: 'deploy and undo, back to what was running and not to the revision',
     breaks: IGNORES_DRIFT,
-    kinds: ['scale'],
+    kinds: ['stranger'],
     first: ['good'],
     file: 'src/deploy/undo/targets.ts',
     replace: 'withFiles(base, wanted.object, fromFiles)',

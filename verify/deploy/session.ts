@@ -97,7 +97,7 @@ export class Session {
     this.state = withoutRefusedWrite({ ...this.state, ...next });
   }
 
-  /** What others do to an object shows only at the next request about it, so it happens just before that. */
+  /** What others do to an object shows only at the next request about it, so it happens just before that, or during a rollout. */
   #letOthersAct(request: Request): void {
     const path = targetOf(request);
     const isAbout = (object: string) => object === path || object.startsWith(`${path}/`);
@@ -116,7 +116,11 @@ export class Session {
     const isSearch = isCollection(path) && !request.query?.fieldSelector;
     for (const act of isSearch ? [] : ACTS.filter(({ fault }) => this.#allows(fault))) {
       const words = () => `someone ${act.words}, before the ${wordsFor(request)}`;
-      if (isAbout(act.request.path) && wouldChange(this.state, act.request) && this.#strikes(act.fault, words))
+      if (
+        (isAbout(act.request.path) || (act.request.path === PATHS.settings && path.endsWith('/replicasets'))) &&
+        wouldChange(this.state, act.request) &&
+        this.#strikes(act.fault, words)
+      )
         this.state = afterAct(this.state, act);
     }
   }

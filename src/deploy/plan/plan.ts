@@ -4,12 +4,15 @@ import { sameJson } from '../../base/equality.js';
 import { enumerate } from '../../base/wording.js';
 import type { ApiError } from '../../kube/errors.js';
 import { InvalidError } from '../../kube/errors.js';
+import { valueAtPath } from '../../kube/field-paths.js';
 import { keyOf, nameOf, sameAddress } from '../../kube/identity.js';
 import type { Address } from '../../kube/resources.js';
 import type { LockTarget } from '../../locks/lockable.js';
 import { sameContent, sameData } from '../../release/content.js';
+import { differences } from '../../release/drift/differences.js';
 import type { HandEdit } from '../../release/drift/drift.js';
 import { handEditsOf, isLostIn } from '../../release/drift/drift.js';
+import type { Shipped } from '../../release/drift/shipped.js';
 import { helmReleaseOf } from '../../release/helm/marks.js';
 import { digest } from '../../release/journal/format.js';
 import { isUnfinished } from '../../release/journal/journal.js';
@@ -195,6 +198,15 @@ export function refuseDoubtfulPrune({ files, release }: PlanInputs, { dropped }:
   );
 }
 
+/** Whether the files now give what the object had come to have. A quantity that is only spelt differently is no such change. */
+function catchesUp(last: Shipped | undefined, { object }: FileObject, preview: Preview | undefined): boolean {
+  if (!last || preview?.action !== 'unchanged' || !preview.live || sameJson(last.object, object)) return false;
+  return differences(last.object, preview.live, last.fieldManager).some(
+    ({ path, given, isOurs }) =>
+      !sameJson(given, valueAtPath(object, path)) && !(isOurs && path.includes('f:resources')),
+  );
+}
+
 function driftTakenBack({ shipped, live, release }: PlanInputs, objects: readonly PlannedObject[]): HandEdit[] {
   return objects.flatMap(({ desired: { address, object }, preview }) => {
     const last = preview?.action === 'unchanged' ? undefined : shipped.get(keyOf(address));
@@ -225,15 +237,10 @@ export function planDeploy(
     const key = keyOf(file.address);
     const tried = dryRuns.get(key)?.desired;
     if (!tried || hasExpired(file, tried, inputs)) return [];
-    const last =
-      previewIn(dryRuns, file.address)?.action === 'unchanged' && !tried.isRepeat ? inputs.shipped.get(key) : undefined;
     const desired = {
       ...tried,
       ...(recorded.has(file) && { readers: configConsumersOf(readers.get(key)) }),
-      ...(last &&
-        !sameJson(last.object, file.object) && {
-          adoptsDrift: handEditsOf(last, inputs.live.get(key), release).length > 0,
-        }),
+      adoptsDrift: catchesUp(inputs.shipped.get(key), file, previewIn(dryRuns, file.address)),
     };
     return [
       sparingClaims({

@@ -1,6 +1,7 @@
 // Pods read their configuration when they start. This file alone says when a workload must roll for that.
 
 import type { Pod, PodTemplateSpec } from 'kubernetes-types/core/v1.js';
+import { sameJson } from '../../base/equality.js';
 import type { Json } from '../../base/json.js';
 import { valueAt, withValue } from '../../base/json.js';
 import { keyOf } from '../../kube/identity.js';
@@ -86,4 +87,10 @@ export function mustRoll(question: RollInputs): boolean {
 
 export function isRollingDeployment(workload: Workload): boolean {
   return workload.kind === 'Deployment' && !workload.spec?.paused;
+}
+
+export function withRollTokenOf(workload: Unstructured, other: Unstructured): Unstructured {
+  const same = withValue(workload, ROLL_TOKEN, valueAt(other, ...ROLL_TOKEN));
+  const annotations = ROLL_TOKEN.slice(0, -1);
+  return sameJson(valueAt(same, ...annotations), {}) ? withValue(same, annotations, undefined) : same;
 }

@@ -2,6 +2,7 @@ import { groupBy } from '../../base/collections.js';
 import { sameJson } from '../../base/equality.js';
 import { valueAt } from '../../base/json.js';
 import { enumerate } from '../../base/wording.js';
+import { valueAtPath } from '../../kube/field-paths.js';
 import { groupKind, keyOf, nameOf } from '../../kube/identity.js';
 import { REPLICAS } from '../../kube/managed-fields.js';
 import type { Unstructured } from '../../kube/objects.js';
@@ -20,6 +21,17 @@ function ofReplicas({ file, desired }: PlannedObject): string[] {
     ? [
         `${nameOf(file.address)} is steered by an autoscaler, so it keeps its live count of replicas, not that in the files`,
       ]
+    : [];
+}
+
+/** A HorizontalPodAutoscaler leaves a workload at zero, so nothing would end a maintenance. */
+function ofZeroReplicas({ file, preview }: PlannedObject): string[] {
+  const isLeftAtZero =
+    isWorkloadType(file.object) &&
+    valueAtPath(preview?.after, REPLICAS) === 0 &&
+    valueAtPath(file.object, REPLICAS) !== 0;
+  return isLeftAtZero
+    ? [`${nameOf(file.address)} has been scaled to zero, and this deploy leaves it so; kubectl scale starts it again`]
     : [];
 }
 
@@ -117,6 +129,7 @@ export function warningsOf(
   const secrets = changed.filter(({ address }) => isSecret(inputs.live.get(keyOf(address))));
   const messages = objects.flatMap((one) => [
     ...ofReplicas(one),
+    ...ofZeroReplicas(one),
     ...ofKeptClaims(one),
     ...ofPasswords(one, secrets),
     ...ofIrreversible(one),

@@ -46,8 +46,11 @@ function changesTo(state: State, { address, object, fieldManager, applied, maySc
   if (isWorkloadType(live) && !mayScaleToZero && isScaledAway(applied, live))
     return [`${nameOf(address)} was scaled to zero`];
   const isNew = (one: Difference) => !sameJson(valueAtPath(applied, one.path), one.live);
+  // A restore may hold back some of our own fields, such as the size of a claim.
   const edits = differences(withoutPlaceholders(object, object, live, fieldManager), live, fieldManager)
-    .filter((one) => !one.isOurs && !isReplicas(one) && !isByController(one, live) && isNew(one))
+    .filter(
+      (one) => !(one.isOurs && state.progress.restore) && !isReplicas(one) && !isByController(one, live) && isNew(one),
+    )
     .map((difference) => ({ address, difference }));
   return describeEdits(edits);
 }

@@ -41,6 +41,10 @@ test('--keep leaves an object out, also when a killed undo is finished without i
     'second-password',
   ]);
   await rollwright.ends('invalid', UNDO);
+  await rollwright.ends('complete', ship(files, shop({ password: 'second-password' })));
+  expect((await rollwright.ends('complete', 'history release/shop --diff')).diffs).toMatchObject([
+    { from: 1, to: 3, diff: expect.stringContaining('PASSWORD') },
+  ]);
 });
 
 test('an undo goes to the revision, and not to the maintenance before the deploy', async ({

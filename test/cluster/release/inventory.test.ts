@@ -58,7 +58,7 @@ test('diff shows what differs from files or from the release, and what people ha
     '-f',
     files.manifest(...shop({ password: 'second-password' })),
   ]);
-  expect(changesOf(other)).toEqual(['configured Deployment/web', 'configured Secret/db']);
+  expect(changesOf(other)).toEqual(['configured Secret/db']);
   expect(JSON.stringify(other)).not.toMatch(/-password|Zmlyc3Qt|c2Vjb25k/);
   await cluster.kubectl(['set', 'env', 'deploy/web', 'DEBUG=1']);
   const { stdout, code } = await rollwright.run('diff release/shop');
