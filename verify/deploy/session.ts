@@ -113,7 +113,7 @@ export class Session {
     if (isCreation && ((isWrite(request) && path === inFlight.path) || this.#isRestoring))
       this.state = { ...this.state, inFlight: undefined };
     // The search for other users of an object passes over the release's own, so a change then is one after the command.
-    const isSearch = isCollection(path) && !request.query?.fieldSelector;
+    const isSearch = isCollection(path) && !request.query?.fieldSelector && !path.endsWith('/replicasets');
     for (const act of isSearch ? [] : ACTS.filter(({ fault }) => this.#allows(fault))) {
       const words = () => `someone ${act.words}, before the ${wordsFor(request)}`;
       if (

@@ -36,7 +36,11 @@ export function afterWrite(state: State, request: Request): State {
   }
   if (point && point.state !== last?.state) {
     const stands = !isUnfinished(point) && point.state !== 'restored';
-    [next.result, next.shipped] = stands ? [after, state.desired] : [];
+    // A late write may close a deploy whose files are no longer the desired ones.
+    const written = Object.fromEntries(
+      Object.entries(after).filter(([, value]) => value !== 'theirs' && point.state === 'complete'),
+    );
+    [next.result, next.shipped] = stands ? [after, { ...state.desired, ...written }] : [];
   }
   return withoutRefusedWrite(next);
 }
