@@ -1,10 +1,12 @@
 import { checkConnectionOptions, checkVerbOptions } from './api/option-names.js';
 import type {
+  AbortOptions,
   ChangeOptions,
   DeployOptions,
   DiffOptions,
   HistoryOptions,
   PodsOptions,
+  PromoteOptions,
   ReleasesOptions,
   RemoveOptions,
   StatusOptions,
@@ -58,6 +60,8 @@ export interface Rollwright {
   pause(options: ChangeOptions): Promise<ChangeReport>;
   resume(options: ChangeOptions): Promise<ChangeReport>;
   deploy(options: DeployOptions): Promise<DeployReport>;
+  abort(options: AbortOptions): Promise<ChangeReport>;
+  promote(options: PromoteOptions): Promise<ChangeReport>;
   diff(options: DiffOptions): Promise<ChangeReport>;
   releases(options?: ReleasesOptions): Promise<ReleasesReport>;
   remove(options: RemoveOptions): Promise<DeployReport>;
@@ -98,6 +102,8 @@ export function connect(connection: ConnectionOptions | string = {}): Rollwright
     upgrade: verb('upgrade', async () => (await import('./api/upgrade.js')).upgrade),
     deploy: rejectingOnAbort(verb('deploy', async () => (await import('./api/deploy.js')).deploy)),
     remove: rejectingOnAbort(verb('remove', async () => (await import('./api/deploy.js')).remove)),
+    abort: verb('abort', async () => (await import('./api/steer.js')).abort),
+    promote: verb('promote', async () => (await import('./api/steer.js')).promote),
     diff: verb('diff', async () => (await import('./api/diff.js')).diff),
     releases: verb('releases', async () => (await import('./api/releases.js')).releases),
   };

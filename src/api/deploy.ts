@@ -1,8 +1,12 @@
 import { withChildSignal } from '../base/abort.js';
 import { SECOND, toMilliseconds } from '../base/duration.js';
 import { parseSteps } from '../deploy/canary/parse-steps.js';
+import { parseRoute } from '../deploy/canary/traffic/routers.js';
+import type { Check } from '../deploy/checks/check.js';
 import { commandCheck } from '../deploy/checks/command.js';
 import { httpCheck } from '../deploy/checks/http.js';
+import { metricCheck } from '../deploy/checks/metric.js';
+import { prometheusAt } from '../deploy/checks/prometheus.js';
 import { deployRelease } from '../deploy/deploy.js';
 import type { PlanOptions } from '../deploy/plan/types.js';
 import type { DeployRequest, DeployResult } from '../deploy/ship.js';
@@ -34,6 +38,22 @@ interface ReleaseSink {
 
 const LONGEST_CAUSE = 1000;
 
+function checksOf({ client }: Call, options: DeployOptions, repeatsCommands: boolean): Check[] {
+  const timeLimit = toMilliseconds('checkTimeout', options.checkTimeout) || 60 * SECOND;
+  const metrics = listOption('checkMetric', options.checkMetric);
+  if (metrics.length > 0 !== (options.prometheus !== undefined))
+    throw new InvalidError('--check-metric and --prometheus go together');
+  const prometheus = options.prometheus === undefined ? undefined : prometheusAt(options.prometheus, client.redactor);
+  return [
+    ...listOption('checkHttp', options.checkHttp).map((text) => httpCheck(text, timeLimit)),
+    ...(prometheus ? metrics.map((text) => metricCheck(text, prometheus, timeLimit)) : []),
+    ...listOption('check', options.check).map((command) => ({
+      ...commandCheck(command, timeLimit),
+      runsInHold: repeatsCommands,
+    })),
+  ];
+}
+
 export function planOptionsOf(call: Call, options: DeployOptions): PlanOptions {
   const isChart = options.chart !== undefined;
   const {
@@ -52,16 +72,17 @@ export function planOptionsOf(call: Call, options: DeployOptions): PlanOptions {
   if (!/^[\x20-\x7e]{1,128}$/.test(fieldManager))
     throw new InvalidError('--field-manager takes 1 to 128 printable characters');
   const steps = parseSteps(listOption('steps', options.steps));
-  const hold = toMilliseconds('hold', options.hold);
+  const hold = options.hold === 'manual' ? ('manual' as const) : toMilliseconds('hold', options.hold);
   if (hold !== undefined && steps.length === 0)
     call.emit(
       warning('--hold has no effect without --steps; --stable-for sets how long the pods must stay up at the end'),
     );
-  const timeLimit = toMilliseconds('checkTimeout', options.checkTimeout) || 60 * SECOND;
-  const checks = [
-    ...listOption('checkHttp', options.checkHttp).map((text) => httpCheck(text, timeLimit)),
-    ...listOption('check', options.check).map((command) => commandCheck(command, timeLimit)),
-  ];
+  if (options.route !== undefined && steps.length === 0)
+    throw new InvalidError('--route needs --steps, as in --steps 10%,50%');
+  const interval = toMilliseconds('checkInterval', options.checkInterval);
+  if (interval !== undefined && interval < SECOND) throw new InvalidError('--check-interval must be 1s or more');
+  const checks = checksOf(call, options, interval !== undefined);
+  const route = options.route === undefined ? undefined : parseRoute(options.route);
   return {
     fieldManager,
     prune,
@@ -69,6 +90,8 @@ export function planOptionsOf(call: Call, options: DeployOptions): PlanOptions {
     steps,
     hold: hold ?? 30 * SECOND,
     checks,
+    checkInterval: interval,
+    route,
     forceReplace,
     changeCause,
     failOnDrift: options.failOnDrift,

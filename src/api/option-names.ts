@@ -4,6 +4,7 @@ import type {
   DeployOptions,
   HistoryOptions,
   PodsOptions,
+  PromoteOptions,
   StatusOptions,
   UndoOptions,
   UpgradeOptions,
@@ -11,7 +12,14 @@ import type {
 
 type NamesOf<Options> = Options extends unknown ? keyof Options : never;
 type VerbOptions =
-  ChangeOptions | DeployOptions | HistoryOptions | PodsOptions | StatusOptions | UndoOptions | UpgradeOptions;
+  | PromoteOptions
+  | ChangeOptions
+  | DeployOptions
+  | HistoryOptions
+  | PodsOptions
+  | StatusOptions
+  | UndoOptions
+  | UpgradeOptions;
 
 // biome-ignore format: a table
 const CONNECTION_OPTIONS: Record<keyof ConnectionOptions, 1> = {
@@ -27,6 +35,7 @@ const VERB_OPTIONS: Record<NamesOf<VerbOptions>, 1> = {
   targets: 1, selector: 1, fieldSelector: 1, allNamespaces: 1, filenames: 1, recursive: 1, kustomize: 1, manifests: 1,
   watch: 1, revision: 1, diff: 1, toRevision: 1, dryRun: 1, wait: 1, fieldManager: 1,
   release: 1, rollback: 1, prune: 1, steps: 1, hold: 1, check: 1, checkHttp: 1, checkTimeout: 1,
+  checkMetric: 1, prometheus: 1, checkInterval: 1, route: 1, full: 1,
   forceReplace: 1, createNamespace: 1, changeCause: 1, ifRevision: 1, failOnDrift: 1, failFast: 1, keep: 1,
   chart: 1, chartVersion: 1, repo: 1, plainHttp: 1, values: 1, set: 1, setString: 1, setFile: 1, setJson: 1, reuseValues: 1,
   action: 1, name: 1, driver: 1, image: 1, patch: 1, authSecret: 1, authUser: 1, until: 1, syncSuspended: 1,
@@ -34,7 +43,16 @@ const VERB_OPTIONS: Record<NamesOf<VerbOptions>, 1> = {
 };
 
 /** These write, and would do so in spite of a `dryRun` that was meant for another verb. */
-const WITHOUT_DRY_RUN = ['restart', 'pause', 'resume', 'upgrade switch', 'upgrade rollback', 'upgrade commit'];
+const WITHOUT_DRY_RUN = [
+  'restart',
+  'pause',
+  'resume',
+  'abort',
+  'promote',
+  'upgrade switch',
+  'upgrade rollback',
+  'upgrade commit',
+];
 
 /** Were it ignored, a misspelt `context` or `dryRun` would change a cluster that the caller meant to leave alone. */
 function checkNames(

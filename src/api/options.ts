@@ -123,12 +123,20 @@ export interface DeployOptions extends WaitOptions, ManifestSources, ChartOption
   fieldManager?: string | undefined;
   /** How many pods of each workload get the new revision at each stop: `[1, '50%']`. */
   steps?: readonly (number | string)[] | undefined;
-  /** How long to stay at each step. Default: 30 s. */
+  /** How long to stay at each step, or `manual` to wait for `promote`. Default: 30 s. */
   hold?: Duration | undefined;
   /** Shell commands that must exit 0. `ROLLWRIGHT_PODS` holds the updated pods' names. */
   check?: readonly string[] | undefined;
   /** `PORT/PATH`s that must answer 2xx on each updated pod. */
   checkHttp?: readonly string[] | undefined;
+  /** PromQL queries, each with a limit: `sum(rate(errors{pod=~"$pods"}[1m])) < 0.01`. */
+  checkMetric?: readonly string[] | undefined;
+  /** Where to ask: a URL, or `NAMESPACE/SERVICE:PORT`. */
+  prometheus?: string | undefined;
+  /** How often checks run during a hold. Commands do so only if this is given. Default: 10 s. */
+  checkInterval?: Duration | undefined;
+  /** `httproute/NAME`. A step is then a share of its requests. */
+  route?: string | undefined;
   /** How long one check may take. Default: 60 s. */
   checkTimeout?: Duration | undefined;
 }
@@ -149,4 +157,14 @@ export interface RemoveOptions extends WaitOptions, Pick<DeployOptions, 'dryRun'
 
 export interface ReleasesOptions extends CallOptions {
   allNamespaces?: boolean | undefined;
+}
+
+export interface AbortOptions
+  extends WaitOptions,
+    Pick<RemoveOptions, 'targets'>,
+    Pick<UndoOptions, 'force' | 'keep'> {}
+
+export interface PromoteOptions extends CallOptions, Pick<RemoveOptions, 'targets'> {
+  /** Skip the remaining steps too. */
+  full?: boolean | undefined;
 }

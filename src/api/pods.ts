@@ -8,14 +8,16 @@ import { WORKLOAD_KINDS } from '../rollout/workloads.js';
 import { type Call, runVerb } from './call.js';
 import type { PodsOptions } from './options.js';
 import type { PodsReport } from './reports.js';
-import { hasFiles, resolveTargets } from './targets.js';
+import { hasFiles, releaseVerbsFor, resolveTargets } from './targets.js';
 
 /** With no target the selectors choose pods, as in `kubectl get pods`. With one they choose workloads. */
 async function listFor(call: Call, options: PodsOptions): Promise<PodList> {
   const { targets = [], selector: labelSelector, fieldSelector, allNamespaces, watch } = options;
   if (targets.length > 0 || hasFiles(options)) {
     const found = await resolveTargets(call, { name: 'pods', kinds: WORKLOAD_KINDS, trim: trimManagedFields }, options);
-    const list = new PodList(call, { workloads: found.map(({ workload }) => workload) });
+    const workloads = found.map(({ workload }) => workload);
+    const canaries = (await (await releaseVerbsFor(workloads))?.canariesOf(call.client, workloads)) ?? [];
+    const list = new PodList(call, { workloads: [...workloads, ...canaries] });
     await list.load();
     return list;
   }

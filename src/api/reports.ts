@@ -1,3 +1,4 @@
+import type { CanaryStep } from '../locks/steering.js';
 import type { ReleaseRow } from '../release/list.js';
 import type { RevisionRow } from '../rollout/history.js';
 import type { RevisionDiff } from '../rollout/reports.js';
@@ -14,6 +15,8 @@ export interface Report {
   warnings: string[];
   /** For a release: what was changed by hand. A deploy or an undo lists only what it takes back. */
   drift?: Drift[];
+  /** For the status of a release whose deploy is at a canary step. */
+  canary?: CanaryStep;
 }
 
 interface Dated {

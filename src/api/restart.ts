@@ -11,7 +11,7 @@ import type { Changes } from './edits.js';
 import { changesOf, reportEdits } from './edits.js';
 import type { ChangeOptions } from './options.js';
 import type { ChangeReport } from './reports.js';
-import { REVISIONED, releaseOf, resolveTargets, type Verb } from './targets.js';
+import { REVISIONED, releaseOf, releaseVerbsFor, resolveTargets, type Verb } from './targets.js';
 
 type Options = ChangeOptions & ObjectSink;
 type WorkloadEdit = (workload: Workload, fieldManager: string) => Promise<Edit>;
@@ -28,6 +28,7 @@ async function editAll(
   edit: WorkloadEdit,
   options: Options,
 ): Promise<VerbResult<Changes>> {
+  await (await releaseVerbsFor(workloads))?.refuseIfDeploying(call.client, workloads);
   const edits = workloads.map((workload) =>
     tryEdit(workload, () => edit(workload, options.fieldManager || UPDATE_MANAGER)),
   );
@@ -51,7 +52,12 @@ function pausing(
       const edit: WorkloadEdit = (workload, fieldManager) => setPaused(call, workload, isPaused, fieldManager);
       const release = releaseOf({ ...call, targets: [] }, options);
       if (!release) return editAll(call, workloads, edit, options);
-      await (await import('./release.js')).setReleasePaused(call, release, isPaused);
+      const running = await (await import('./release.js')).setReleasePaused(call, release, isPaused);
+      if (running)
+        return {
+          outcome: 'complete',
+          message: `release/${release.name} is ${isPaused ? `paused: ${running} stays at its canary step, if it has one to come, and no later deploy begins` : 'not paused'}`,
+        };
       const result =
         workloads.length > 0 ? await editAll(call, workloads, edit, options) : { outcome: 'complete' as const };
       const message = `release/${release.name} is ${isPaused ? 'paused: no deploy or undo changes it until resume' : 'not paused'}`;

@@ -9,7 +9,7 @@ import { summarize, worstVerdictsFirst } from '../verdict/summary.js';
 import { checkRevision, runVerb } from './call.js';
 import type { StatusOptions } from './options.js';
 import type { Report } from './reports.js';
-import { releaseOf, resolveTargets, wordsOf } from './targets.js';
+import { releaseOf, releaseVerbsFor, resolveTargets, wordsOf } from './targets.js';
 
 const NEEDS_ONE = '--revision needs exactly one Deployment, StatefulSet or DaemonSet';
 
@@ -39,11 +39,15 @@ export async function status(connection: ConnectionOptions, options: StatusOptio
       if (revision !== undefined && (targets.length > 1 || targets[0]?.workload.kind === 'ReplicaSet')) {
         throw new InvalidError(NEEDS_ONE);
       }
-      const verdicts = await follow(
+      const workloads = targets.map(({ workload }) => workload);
+      const verbs = await releaseVerbsFor(workloads);
+      const canaries = (await verbs?.canariesOf(deadlineClient(call), workloads)) ?? [];
+      const found = await follow(
         run,
-        targets.map(({ workload }) => ({ workload, revision })),
+        workloads.map((workload) => ({ workload, revision })),
         how,
       );
+      const verdicts = (await verbs?.withCanaries(run, workloads, canaries, found)) ?? found;
       return summarize(targets.every(({ named }) => named) ? verdicts : worstVerdictsFirst(verdicts));
     },
   );

@@ -113,3 +113,12 @@ export async function resolveTargets(given: Call, verb: Verb, options: TargetOpt
     return findSelected(client, verb.kinds, options, { bareOnly: true, trim: verb.trim });
   throw new InvalidError(`${verb.name} needs a target, such as deployment/web, or a selector (-l)`);
 }
+
+/** Only a workload that we have deployed can have a canary or a running deploy, so for all others that code stays unloaded. */
+export async function releaseVerbsFor(
+  workloads: readonly Workload[],
+): Promise<typeof import('./release.js') | undefined> {
+  return workloads.some(({ metadata }) => metadata?.annotations?.['rollwright.dev/release'])
+    ? import('./release.js')
+    : undefined;
+}

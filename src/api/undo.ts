@@ -19,7 +19,7 @@ import { type Call, checkCount, checkRevision, listOption, type ObjectSink, runV
 import { changesOf, reportEdits } from './edits.js';
 import type { DryRun, UndoOptions } from './options.js';
 import type { ChangeReport } from './reports.js';
-import { REVISIONED, releaseOf, resolveTargets } from './targets.js';
+import { REVISIONED, releaseOf, releaseVerbsFor, resolveTargets } from './targets.js';
 
 export function checkDryRun(dryRun: DryRun | undefined): 'client' | 'server' | undefined {
   if (dryRun === undefined || dryRun === false) return undefined;
@@ -73,10 +73,9 @@ export async function undo(
       call.client,
       targets.map(({ workload }) => addressOf(workload)),
     );
-    const workloads = await awaitObservedGeneration(
-      call,
-      targets.map(({ workload }) => workload),
-    );
+    const found = targets.map(({ workload }) => workload);
+    await (await releaseVerbsFor(found))?.refuseIfDeploying(call.client, found);
+    const workloads = await awaitObservedGeneration(call, found);
     const observations = await snapshot({ ...call, client: deadlineClient(call) }, workloads, { pods: true });
     const now = call.client.now();
     const plans = observations.map((observation) => ({

@@ -89,7 +89,7 @@ export const COMMANDS: readonly Command[] = [
     completes: { kinds: ['deployment', 'release'] },
     summary: 'Freeze a Deployment or a release',
     description:
-      'Holds back changes to the pod template of a Deployment until it is resumed. For release/NAME, it pauses every Deployment, and blocks each deploy and undo.',
+      'Holds back changes to the pod template of a Deployment until it is resumed. For release/NAME, it pauses every Deployment, and blocks each deploy and undo. During a deploy, it holds the canary step.',
     examples: [
       ['Pause before making several changes', 'pause deployment/web'],
       ['Keep pipelines away during an incident', 'pause release/web'],

@@ -1,6 +1,6 @@
 import type { Command } from './command.js';
 import { command } from './command.js';
-import { DEPLOY_FLAGS, DIFF_FLAGS, RELEASES_FLAGS, REMOVE_FLAGS } from './flags/verbs.js';
+import { ABORT_FLAGS, DEPLOY_FLAGS, DIFF_FLAGS, PROMOTE_FLAGS, RELEASES_FLAGS, REMOVE_FLAGS } from './flags/verbs.js';
 
 export const RELEASE_COMMANDS: readonly Command[] = [
   command({
@@ -17,6 +17,27 @@ export const RELEASE_COMMANDS: readonly Command[] = [
     ],
     flags: DEPLOY_FLAGS,
     run: async (invocation) => (await import('./commands/deploy.js')).run(invocation),
+  }),
+  command({
+    name: 'promote',
+    operands: 'release/NAME',
+    completes: { kinds: ['release'] },
+    summary: "End the hold of a running deploy's canary step",
+    description: 'Lets the deploy go on from the step that it is at, as soon as its checks pass. It returns at once.',
+    examples: [['Skip all remaining steps', 'promote release/web --full']],
+    flags: PROMOTE_FLAGS,
+    run: async (invocation) => (await import('./commands/steer.js')).runPromote(invocation),
+  }),
+  command({
+    name: 'abort',
+    operands: 'release/NAME',
+    completes: { kinds: ['release'] },
+    summary: 'Stop a running deploy, and go back',
+    description:
+      'Has the running deploy restore the release, and waits for that. If the deploy was killed, it restores the release itself. It never takes back a deploy that has completed.',
+    examples: [['Take a canary back', 'abort release/web']],
+    flags: ABORT_FLAGS,
+    run: async (invocation) => (await import('./commands/steer.js')).runAbort(invocation),
   }),
   command({
     name: 'diff',

@@ -1,7 +1,7 @@
 import { hasCode, InvalidError } from '../kube/errors.js';
 import { holderOf, LeaseLock } from '../kube/lease.js';
-import { abortRequestedBy } from '../locks/abort-request.js';
 import { DeployLock } from '../locks/deploy-lock.js';
+import { noteOn } from '../locks/steering.js';
 import { Journal } from '../release/journal/journal.js';
 import { leaseNameOf, type Release } from '../release/release.js';
 import { withinDeadline } from '../rollout/deadline.js';
@@ -50,7 +50,7 @@ export async function withLease<T>(
   let journal: Journal | undefined;
   const lease: LeaseLock = new LeaseLock(client, leaseNameOf(release), purpose, {
     onSeen(seen) {
-      const by = abortRequestedBy(seen);
+      const by = noteOn(seen, 'abort')?.by;
       if (by) abort.abort(new AbortRequest(by));
     },
     onDeleted: async () => ((await journal?.isOutdated()) ? undefined : objects.annotations),

@@ -14,7 +14,7 @@ export class UnmetPrecondition extends Error {
   }
 }
 
-export function checkPreconditions(stored: StoredRelease, ifRevision: number | undefined): void {
+export function checkPreconditions(stored: StoredRelease, ifRevision: number | undefined, despitePause = false): void {
   const { journal, release } = stored;
   const revision = liveRevision(stored);
   if (ifRevision !== undefined && ifRevision !== (revision ?? 0)) {
@@ -27,7 +27,7 @@ export function checkPreconditions(stored: StoredRelease, ifRevision: number | u
     );
   }
   const paused = pauseMessage(journal);
-  if (paused) throw new UnmetPrecondition('blocked', `nothing was changed: ${paused}`);
+  if (paused && !despitePause) throw new UnmetPrecondition('blocked', `nothing was changed: ${paused}`);
 }
 
 /** What became of the release while we waited for its Lease, if anything. */

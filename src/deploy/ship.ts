@@ -1,3 +1,4 @@
+import { allDone } from '../base/all-done.js';
 import { enumerate, plural } from '../base/wording.js';
 import type { Client } from '../kube/client.js';
 import { InvalidError } from '../kube/errors.js';
@@ -13,6 +14,7 @@ import type { Run } from '../rollout/run.js';
 import { note, warning } from '../rollout/run.js';
 import { summarize, worstVerdictsFirst } from '../verdict/summary.js';
 import type { AnyVerdict, Outcome, Verdict } from '../verdict/types.js';
+import { describeSteps } from './canary/stages.js';
 import { execute } from './execute/execute.js';
 import { DeployRecord } from './execute/store.js';
 import { missingPermissions, needsOfRelease } from './inputs/permissions.js';
@@ -87,6 +89,7 @@ export function storedFor(deploy: Deploy, journal: Journal): Promise<StoredRelea
 export async function planShipment(deploy: Deploy, stored: StoredRelease, shipment: Shipment): Promise<Planned> {
   const { client } = interruptibleRun(deploy);
   redactFiles(client, shipment.files);
+  await allDone(deploy.request.options.checks.map(async (check) => check.validate?.(interruptibleRun(deploy))));
   const inputs = await readInputs(client, stored, shipment, deploy.request.options);
   return { inputs, plan: await makePlan(client, inputs) };
 }
@@ -132,7 +135,7 @@ export async function rehearse(deploy: Deploy, planned: Planned): Promise<Deploy
   await refuseIfUpgrading(run.client, lockTargets(inputs, plan));
   const events = describePlan(plan, inputs.live);
   if (countByKind(events)) run.emit(note(`to apply: ${countByKind(events)}`));
-  for (const event of events) run.emit(event);
+  for (const event of [...events, ...describeSteps(plan).map(note)]) run.emit(event);
   for (const message of await missingPermissions(run.client, needsOfRelease(release, inputs.files)))
     run.emit(warning(message));
   const start = startProgress(plan.options.prune ? pruneStages(plan.dropped) : [], run.deadline);

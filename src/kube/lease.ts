@@ -24,10 +24,13 @@ export type LeaseName = Omit<Address, 'resource'>;
  * Who seems to hold the Lease now, by the time that it bears. That is good enough to report or to refuse on, but not to
  * take the Lease: the clocks may differ.
  */
+export function liveHolderOf(lease: Lease | undefined, now: number): string | undefined {
+  const { renewTime = '', leaseDurationSeconds = SECONDS, holderIdentity } = lease?.spec ?? {};
+  return (Date.parse(renewTime) || 0) + leaseDurationSeconds * 1000 > now ? holderIdentity || undefined : undefined;
+}
+
 export async function holderOf(client: Client, name: LeaseName): Promise<string | undefined> {
-  const { spec } = (await client.get<Lease>({ ...name, resource: KNOWN.Lease })) ?? {};
-  const expiry = (Date.parse(spec?.renewTime ?? '') || 0) + (spec?.leaseDurationSeconds ?? SECONDS) * 1000;
-  return expiry > client.now() ? spec?.holderIdentity || undefined : undefined;
+  return liveHolderOf(await client.get<Lease>({ ...name, resource: KNOWN.Lease }), client.now());
 }
 
 /** Who took the Lease last and has not given it up, alive or not. */
@@ -106,9 +109,9 @@ export class LeaseLock {
     while (!this.#isTrusted()) await this.#renew();
   }
 
-  /** As `confirm`, but it asks the API server however young the last renewal is. */
-  async confirmNow(): Promise<void> {
-    const lease = await this.client.get<Lease>(this.#address);
+  /** As `confirm`, but it goes by the Lease as it is now, however young the last renewal is. `known` has just been read. */
+  async confirmNow(known?: Lease): Promise<void> {
+    const lease = known ?? (await this.client.get<Lease>(this.#address));
     if (lease?.spec?.holderIdentity === this.identity) this.hooks.onSeen?.(lease);
     else await this.#renew();
     await this.confirm();

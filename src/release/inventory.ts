@@ -18,6 +18,7 @@ import { treatmentOf } from '../verdict/resources/kinds.js';
 import { warnsAs } from '../verdict/resources/types.js';
 import { warningsIn, worstVerdictsFirst } from '../verdict/summary.js';
 import type { AnyVerdict, Cause, WorkloadKind } from '../verdict/types.js';
+import { canariesOf } from './canary.js';
 import { isUnfinished } from './journal/journal.js';
 import type { Release } from './release.js';
 import type { StoredRelease } from './stored.js';
@@ -96,5 +97,13 @@ export async function judgeRelease(
       isMeantToRun: !isAppliedField(object, ['f:spec', 'f:suspend']),
     })),
   );
-  return worstVerdictsFirst([...unread, ...(await follow(run, targets, { ...options, isRelease: true }))]);
+  const { current } = stored.journal;
+  const canaries = current && isUnfinished(current) ? await canariesOf(run.client, workloads) : [];
+  return worstVerdictsFirst([
+    ...unread,
+    ...(await follow(run, [...targets, ...canaries.map((workload) => ({ workload }))], {
+      ...options,
+      isRelease: true,
+    })),
+  ]);
 }

@@ -3,7 +3,8 @@ import { uniqueBy } from '../base/collections.js';
 import { compareText } from '../base/wording.js';
 import type { Client } from '../kube/client.js';
 import { InvalidError } from '../kube/errors.js';
-import { holderOf } from '../kube/lease.js';
+import type { CanaryStep } from '../locks/steering.js';
+import { readRunning } from '../locks/steering.js';
 import type { Run } from '../rollout/run.js';
 import { warning } from '../rollout/run.js';
 import { chartOf, isHelmPending } from './helm/record.js';
@@ -23,13 +24,14 @@ export interface ReleaseRow extends Release {
   state: 'deployed' | 'deploying' | 'unfinished' | 'pending' | 'failed' | 'superseded' | 'paused' | 'removed';
   updated: string | null;
   chart: string | null;
+  /** While its deploy is at a canary step. */
+  canary?: CanaryStep;
 }
 
-async function stateOf(client: Client, stored: StoredRelease): Promise<ReleaseRow['state']> {
-  const { journal, release, latest } = stored;
+function stateOf(stored: StoredRelease, isRunning: boolean): ReleaseRow['state'] {
+  const { journal, latest } = stored;
   const point = currentPoint(stored);
-  if (point && isUnfinished(point))
-    return (await holderOf(client, leaseNameOf(release))) ? 'deploying' : point.failed ? 'failed' : 'unfinished';
+  if (point && isUnfinished(point)) return isRunning ? 'deploying' : point.failed ? 'failed' : 'unfinished';
   if (pauseMessage(journal)) return 'paused';
   if (point) return point.operation === 'remove' ? 'removed' : point.state === 'superseded' ? 'superseded' : 'deployed';
   if (!latest || !isChart(stored)) return journal.points.at(-1)?.failed ? 'failed' : 'removed';
@@ -47,6 +49,8 @@ async function rowOf(client: Client, release: Release): Promise<ReleaseRow[]> {
   const stored = await openRelease(client, release);
   if (!exists(stored)) return [];
   const point = currentPoint(stored);
+  const running = point && isUnfinished(point) ? await readRunning(client, leaseNameOf(release)) : undefined;
+  const step = running?.step;
   const record = isChart(stored) ? stored.latest : undefined;
   const updated =
     point?.created ?? (record ? stored.helm.at(-1)?.metadata.creationTimestamp : stored.journal.points.at(-1)?.created);
@@ -55,7 +59,8 @@ async function rowOf(client: Client, release: Release): Promise<ReleaseRow[]> {
     {
       ...release,
       revision: liveRevision(stored) ?? null,
-      state: await stateOf(client, stored),
+      state: stateOf(stored, Boolean(running)),
+      ...(step && { canary: step }),
       updated: updated ?? null,
       chart,
     },

@@ -36,3 +36,7 @@ export function undoCommand({ namespace, name }: Release): string {
 export function sameRelease(a: Release | undefined, b: Release): boolean {
   return a?.namespace === b.namespace && a.name === b.name;
 }
+
+export function abortCommand({ namespace, name }: Release): string {
+  return `rollwright abort release/${name} -n ${namespace}`;
+}

@@ -1,11 +1,13 @@
-import { awaitLeaseFree, holderOf } from '../kube/lease.js';
-import { withinDeadline } from '../rollout/deadline.js';
+import { SECOND } from '../base/duration.js';
+import type { CanaryStep } from '../locks/steering.js';
+import { readRunning } from '../locks/steering.js';
 import type { FollowOptions } from '../rollout/follow/follower.js';
 import type { CommandResult } from '../rollout/reports.js';
 import type { Run } from '../rollout/run.js';
-import { warning } from '../rollout/run.js';
+import { note, warning } from '../rollout/run.js';
 import { summarize } from '../verdict/summary.js';
 import type { Outcome } from '../verdict/types.js';
+import { describeStep, waitsForPerson } from './canary.js';
 import { reportDrift } from './drift/drift.js';
 import { isHelmPending } from './helm/record.js';
 import { judgeRelease } from './inventory.js';
@@ -17,6 +19,7 @@ import { leaseNameOf, undoCommand } from './release.js';
 import type { StoredRelease } from './stored.js';
 import { isChart, liveRevision, numberOf, openExisting, refuseUnknownRevisions, revisionNumbers } from './stored.js';
 
+type StatusResult = CommandResult & { canary?: CanaryStep };
 type Standing = { outcome: Outcome; words: string } | undefined;
 
 const wayOn = (release: Release) => `; deploy again, or go back with: ${undoCommand(release)}`;
@@ -61,27 +64,50 @@ function pointFor(stored: StoredRelease, revision: number | undefined): RestoreP
   return isUnrecorded ? journal.points.findLast(({ helm }) => helm?.revision === revision) : undefined;
 }
 
+type Running = NonNullable<Awaited<ReturnType<typeof readRunning>>>;
+
+function describeRunning({ name }: Release, { holder, step }: Running, now: number): string {
+  return `release/${name} is being changed by ${holder}${step ? `, at ${describeStep(step, now)}` : ''}`;
+}
+
+/** Waits for the command that holds the release. Resolves to it where it waits for a person, or the time runs out. */
+async function awaitRunning(run: Run, release: Release, waits: boolean): Promise<Running | undefined> {
+  const { client, deadline, emit } = run;
+  for (let told = ''; ; await client.clock.sleep(SECOND, client.signal)) {
+    const running = await readRunning(client, leaseNameOf(release));
+    if (!running || !waits || (running.step && waitsForPerson(running.step)) || client.clock.monotonic() >= deadline)
+      return running;
+    const stage = [running.holder, running.step?.step, running.step?.state].join();
+    if (stage !== told) emit(note(describeRunning(release, running, client.now())));
+    told = stage;
+  }
+}
+
+async function whileRunning(run: Run, stored: StoredRelease, running: Running): Promise<StatusResult> {
+  const { step } = running;
+  return {
+    outcome: step && waitsForPerson(step) ? 'blocked' : 'progressing',
+    message: describeRunning(stored.release, running, run.client.now()),
+    workloads: await judgeRelease(run, stored, { watch: false }),
+    ...(step && { canary: step }),
+  };
+}
+
 export async function releaseStatus(
   run: Run,
   release: Release,
   revision: number | undefined,
   { watch, failFast }: Pick<FollowOptions, 'watch' | 'failFast'>,
-): Promise<CommandResult> {
+): Promise<StatusResult> {
   const { name } = release;
   let stored = await openExisting(run, release);
   refuseUnknownRevisions(release, revisionNumbers(stored), [revision]);
   const followed = revision ?? liveRevision(stored);
   const { current } = stored.journal;
   // While a deploy is under way its workloads pass through states that are complete, and that are not its result.
-  const holder = current && isUnfinished(current) && (await holderOf(run.client, leaseNameOf(release)));
-  if (holder) {
-    const message = `release/${name} is being changed by ${holder}`;
-    if (watch !== false) run.emit({ type: 'note', message });
-    const isOver =
-      watch !== false &&
-      (await withinDeadline(run, async (client) => void (await awaitLeaseFree(client, leaseNameOf(release)))));
-    if (!isOver)
-      return { outcome: 'progressing', message, workloads: await judgeRelease(run, stored, { watch: false }) };
+  if (current && isUnfinished(current)) {
+    const running = await awaitRunning(run, release, watch !== false);
+    if (running) return whileRunning(run, stored, running);
     stored = await openExisting(run, release);
   }
   const paused = pauseMessage(stored.journal);

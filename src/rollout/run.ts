@@ -5,7 +5,16 @@ import type { PodStatus } from '../verdict/pods/status.js';
 import type { Limits, ResourceVerdict, Verdict } from '../verdict/types.js';
 
 export type Action =
-  'created' | 'configured' | 'replaced' | 'deleted' | 'restored' | 'undone' | 'restarted' | 'paused' | 'resumed';
+  | 'created'
+  | 'configured'
+  | 'replaced'
+  | 'deleted'
+  | 'restored'
+  | 'undone'
+  | 'restarted'
+  | 'paused'
+  | 'resumed'
+  | 'promoted';
 
 /** Something that was done to an object or, in a dry run, would be. */
 export interface Change {

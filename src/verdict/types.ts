@@ -40,6 +40,7 @@ export type CauseCode =
   | 'Deleted'
   | 'Aborted'
   | 'CheckFailed'
+  | 'CheckInconclusive'
   | 'ApplyRejected'
   | 'JobFailed'
   | 'NoEndpoints'

@@ -1,4 +1,5 @@
 import { releases } from '../../api/releases.js';
+import { describeStep } from '../../release/canary.js';
 import { latest } from '../../verdict/time.js';
 import type { Invocation, Result } from '../command.js';
 import type { RELEASES_FLAGS } from '../flags/verbs.js';
@@ -18,7 +19,7 @@ export async function run({
     one.namespace,
     `release/${one.name}`,
     String(one.revision ?? '-'),
-    one.state,
+    one.canary ? describeStep({ ...one.canary, checks: [] }, now) : one.state,
     age(one.updated, now),
     one.chart ?? '-',
   ]);

@@ -1,3 +1,4 @@
+import { parseDuration } from '../../base/duration.js';
 import { commaList, count, duration, type Flag, readBoolean, readCount, repeated, text, toggle } from './flag.js';
 import { CHART, dryRun, FIELD_MANAGER, FILES, OUTPUT, TARGETS, WAITING } from './groups.js';
 
@@ -11,6 +12,12 @@ const diff: Flag<boolean | { from: number | undefined; to: number | undefined }>
     // --diff=1 looks like a revision, so it must not pass for true.
     return /^\d/.test(given) ? undefined : readBoolean(given);
   },
+};
+
+const hold: Flag<number | string> = {
+  ...duration('How long to watch the pods at each of --steps, or manual to wait for promote (default: 30s)'),
+  expects: 'a duration such as 90s or 5m, or manual',
+  read: (given) => (given === 'manual' ? given : parseDuration(given)),
 };
 
 const ifRevision = count('Change nothing, and end as superseded, unless the release is at this revision');
@@ -76,7 +83,8 @@ export const DEPLOY_FLAGS = {
   changeCause: text('TEXT', 'Why this revision is made, as history shows it'),
   fieldManager: FIELD_MANAGER,
   steps: commaList('STEPS', 'Roll out in canary steps, each a number or percentage of pods, as in 1,50%'),
-  hold: duration('How long to watch the pods at each of --steps (default: 30s)'),
+  hold,
+  route: text('httproute/NAME', "Make each step a share of this Gateway API route's requests"),
   check: repeated(
     'COMMAND',
     'A shell command that must exit 0; ROLLWRIGHT_PODS names the updated pods; can be repeated',
@@ -84,6 +92,14 @@ export const DEPLOY_FLAGS = {
   checkHttp: repeated(
     'PORT/PATH',
     'A port and path at which each updated pod must answer 2xx, as in 8080/healthz; can be repeated',
+  ),
+  checkMetric: repeated(
+    "'QUERY < N'",
+    'A PromQL query and its limit; $pods, $stablePods and $namespace are filled in; can be repeated',
+  ),
+  prometheus: text('URL', 'Where to ask for metrics: a URL, or NAMESPACE/SERVICE:PORT'),
+  checkInterval: duration(
+    'How often checks run during a hold; --check commands do only if this is given (default: 10s)',
   ),
   checkTimeout: duration('How long one check may take (default: 60s)'),
   ...WAITING,
@@ -106,3 +122,7 @@ export const REMOVE_FLAGS = {
 };
 
 export const RELEASES_FLAGS = { allNamespaces: TARGETS.allNamespaces };
+
+export const ABORT_FLAGS = { force: UNDO_FLAGS.force, keep: UNDO_FLAGS.keep, ...WAITING };
+
+export const PROMOTE_FLAGS = { full: toggle('Skip the remaining steps too') };

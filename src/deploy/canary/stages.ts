@@ -1,26 +1,25 @@
 import { uniqueBy } from '../../base/collections.js';
 import { formatDuration } from '../../base/duration.js';
 import { valueAt, withValue } from '../../base/json.js';
+import { enumerate, plural } from '../../base/wording.js';
 import { keyOf, nameOf } from '../../kube/identity.js';
 import { changesTemplate, patchBetween } from '../../release/content.js';
+import { reads } from '../../rollout/pod-spec.js';
 import type { ProgressEvent } from '../../rollout/run.js';
 import { note, warning } from '../../rollout/run.js';
+import { isWorkloadType } from '../../rollout/workloads.js';
 import { addressesOf, applyStages } from '../plan/stages.js';
 import type { ObjectPatch, Plan, PlannedObject, Stage, StageOf } from '../plan/types.js';
 import { finishStage } from '../step/progress.js';
 import { toRead } from '../step/reads.js';
 import type { Decision, State } from '../step/types.js';
-import { stepText } from './parse-steps.js';
-import { desiredAtStep, PARTITION } from './steps.js';
+import { copyOf, readingCopies } from './configuration.js';
+import { showingStep, stepName } from './hold.js';
+import { desiredAtStep, PARTITION, podsAt } from './steps.js';
+import { isRouteEntry } from './traffic/routers.js';
+import { rejoiningStages } from './traffic/stages.js';
 
 const REPLICAS_PATH = ['spec', 'replicas'];
-
-function stepName({ options: { steps } }: Plan, index: number): string {
-  return `step ${index + 1} of ${steps.length} (${steps
-    .slice(index, index + 1)
-    .map(stepText)
-    .join()})`;
-}
 
 /** Where the files leave the count to others, it may have moved since the plan. */
 function isCountOpen({ desired, preview }: PlannedObject): boolean {
@@ -28,40 +27,123 @@ function isCountOpen({ desired, preview }: PlannedObject): boolean {
   return count(desired.object) === undefined && count(preview?.live) === count(preview?.after);
 }
 
-export function nextInCanaryStep(
-  { index, stepped, alongside }: StageOf<'canary-step'>,
-  { plan, progress, seen }: State,
-): Decision {
-  const read = toRead(seen, addressesOf(stepped.filter(isCountOpen)));
-  if (read) return { progress, action: read };
-  const { steps, hold, checks } = plan.options;
-  const objects = stepped.flatMap(({ desired, preview }) => {
-    if (!preview) return [];
-    const replicas = Number(valueAt(seen.objects.get(keyOf(desired.address)) ?? preview.after, ...REPLICAS_PATH));
-    return [{ desired: desiredAtStep(steps.slice(0, index + 1), desired, preview, replicas) }];
-  });
-  const addresses = addressesOf(objects);
-  const stages: Stage[] = [...applyStages(objects), { type: 'judge', addresses: [...addresses, ...alongside] }];
-  if (hold > 0) stages.push({ type: 'hold', index, addresses });
-  if (checks.length > 0)
-    stages.push({ type: 'check', addresses, isFinal: false, round: 1 }, { type: 'judge', addresses });
-  return { progress: finishStage(progress, ...stages), events: [note(stepName(plan, index))] };
+type CanaryStage = StageOf<'canary-step'>;
+
+/** How many pods of a workload get the new version. Behind a route a StatefulSet keeps one old pod. */
+function podsOf(one: PlannedObject, { index, routed }: CanaryStage, { options }: Plan, replicas: number): number {
+  const keepsOne = one.file.object.kind === 'StatefulSet' && routed.some(({ workload }) => workload === one);
+  return Math.min(podsAt(options.steps.slice(0, index + 1), replicas), keepsOne ? Math.max(replicas - 1, 1) : replicas);
 }
 
-export function nextInHold({ index, addresses }: StageOf<'hold'>, { plan, progress, seen }: State): Decision {
-  const { hold } = plan.options;
+/** A step that is a number of pods gets their share of the workload's. */
+function percentOf({ index, routed }: CanaryStage, { options }: Plan): number {
+  const replicas = Number(valueAt(routed[0]?.workload.preview?.after, ...REPLICAS_PATH));
+  const shares = options.steps
+    .slice(0, index + 1)
+    .map(({ amount, isPercent }) => (isPercent ? amount : Math.round((100 * amount) / replicas)));
+  return Math.min(Math.max(1, ...shares), 100);
+}
+
+/** For the dry run. */
+export function describeSteps(plan: Plan): string[] {
+  const { hold, route } = plan.options;
+  return plan.stages
+    .filter((stage) => stage.type === 'canary-step')
+    .map((stage) => {
+      const pods = stage.stepped.map(
+        (one) =>
+          `${plural(podsOf(one, stage, plan, Number(valueAt(one.preview?.after, ...REPLICAS_PATH))), 'pod')} of ${nameOf(one.file.address)}`,
+      );
+      const parts = [
+        enumerate(pods, 10),
+        ...(stage.configuration.length > 0
+          ? [`only they read the new ${enumerate(addressesOf(stage.configuration).map(nameOf))}`]
+          : []),
+        ...(route && stage.routed.length > 0 ? [`they get ${percentOf(stage, plan)}% of ${nameOf(route)}`] : []),
+        hold === 'manual' ? 'then it waits for promote' : `then it holds for ${formatDuration(hold)}`,
+      ];
+      return `${stepName(plan, stage.index)}: ${parts.join('; ')}`;
+    });
+}
+
+export function nextInCanaryStep(stage: CanaryStage, { plan, progress, seen }: State): Decision {
+  const { index, stepped, alongside, configuration, routed } = stage;
+  if (!seen.steering)
+    return { progress, action: showingStep(plan, { ...progress, checks: new Map() }, index, 'starting') };
+  if (index > 0 && seen.steering.promotion?.full && seen.steering.promotion.step <= index)
+    return { progress: finishStage(progress) };
+  const read = toRead(seen, addressesOf(stepped.filter(isCountOpen)));
+  if (read) return { progress, action: read };
+  const objects = stepped.flatMap((one) => {
+    const { desired, preview } = one;
+    if (!preview) return [];
+    const replicas = Number(valueAt(seen.objects.get(keyOf(desired.address)) ?? preview.after, ...REPLICAS_PATH));
+    return [
+      {
+        desired: desiredAtStep(
+          podsOf(one, stage, plan, replicas),
+          readingCopies(desired, addressesOf(configuration)),
+          preview,
+          replicas,
+        ),
+      },
+    ];
+  });
+  const addresses = addressesOf(objects);
+  const route =
+    plan.options.route && routed.length > 0 ? { ...plan.options.route, namespace: plan.release.namespace } : undefined;
+  const stages: Stage[] = [
+    ...(index === 0 ? applyStages(configuration.map(copyOf)) : []),
+    ...(index === 0 && route ? [{ type: 'divide-route', address: route, routed } as const] : []),
+    ...applyStages(objects),
+    { type: 'judge', addresses: [...addresses, ...alongside] },
+    ...(route ? [{ type: 'shift-traffic', address: route, routed, percent: percentOf(stage, plan) } as const] : []),
+    {
+      type: 'hold',
+      index,
+      addresses,
+      owners: addressesOf(stepped).filter(({ resource }) => resource.kind === 'Deployment'),
+    },
+  ];
   return {
-    progress: finishStage(progress, { type: 'judge', addresses, holdUntil: seen.now + hold }),
-    events: [note(`${stepName(plan, index)}: holding for ${formatDuration(hold)}`)],
+    progress: finishStage({ ...progress, checks: new Map() }, ...stages),
+    events: [note(stepName(plan, index))],
   };
 }
 
-export function nextInRemoveCanaries({ progress }: State): Decision {
-  const addresses = uniqueBy(
-    progress.stored.entries.filter(({ temporary }) => temporary).map(({ address }) => address),
-    keyOf,
+/** Takes away what the steps have made: the pods once no route leads to them, and then what those pods and the route needed. */
+export function nextInRemoveCanaries({ progress, seen }: State): Decision {
+  const temporary = uniqueBy(
+    progress.stored.entries.filter(({ temporary }) => temporary),
+    ({ address }) => keyOf(address),
   );
-  return { progress: finishStage(progress, { type: 'delete', purpose: 'canary', addresses }) };
+  const routes = temporary.filter(isRouteEntry);
+  const read = toRead(
+    seen,
+    routes.map(({ address }) => address),
+  );
+  if (read) return { progress, action: read };
+  const halves = routes.map((entry) => rejoiningStages(entry, seen.objects.get(keyOf(entry.address))));
+  // A StatefulSet's updated pods read the copies until it has its final template.
+  const readers = [...progress.known.values()].filter((object) => object?.kind === 'StatefulSet');
+  const made = temporary
+    .filter((entry) => !isRouteEntry(entry))
+    .map(({ address }) => address)
+    .filter((address) => !readers.some((object) => object && reads(object, address)));
+  const deleting = (arePods: boolean): Stage => ({
+    type: 'delete',
+    purpose: 'canary',
+    addresses: made.filter(({ resource }) => isWorkloadType(resource) === arePods),
+  });
+  return {
+    progress: finishStage(
+      progress,
+      ...halves.flatMap(([before]) => before),
+      deleting(true),
+      ...halves.flatMap(([, after]) => after),
+      deleting(false),
+    ),
+  };
 }
 
 /**

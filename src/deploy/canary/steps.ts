@@ -1,5 +1,7 @@
 import { valueAt, withValue } from '../../base/json.js';
-import type { KubeObject, Unstructured } from '../../kube/objects.js';
+import type { Unstructured } from '../../kube/objects.js';
+import type { Address } from '../../kube/resources.js';
+import { CANARY_LABEL, temporaryName } from '../../release/canary.js';
 import { changesTemplate } from '../../release/content.js';
 import { digest } from '../../release/journal/format.js';
 import { RELEASE_ANNOTATION } from '../../release/ownership.js';
@@ -8,10 +10,9 @@ import type { DesiredState, Preview } from '../plan/types.js';
 import type { Step } from './parse-steps.js';
 
 export const PARTITION = ['spec', 'updateStrategy', 'rollingUpdate', 'partition'];
-const CANARY_LABEL = 'rollwright.dev/canary';
 
 /** A share is rounded down, to one pod at least, and no step takes back a pod that an earlier one gave. */
-function podsAt(steps: readonly Step[], replicas: number): number {
+export function podsAt(steps: readonly Step[], replicas: number): number {
   const counts = steps.map(({ amount, isPercent }) => (isPercent ? Math.floor((amount * replicas) / 100) : amount));
   return Math.min(Math.max(1, ...counts), replicas);
 }
@@ -34,7 +35,7 @@ export function supportsCanary({ live, after }: Preview): boolean {
 /** A sibling with the new template. The label keeps its pods apart for its own selector, and Services select both. */
 function canaryOf(desired: DesiredState, { live, after }: Preview, replicas: number): DesiredState {
   const { name, namespace, labels, uid = '' } = live?.metadata ?? after.metadata;
-  const canaryName = `${name.slice(0, 40).replace(/[.-]+$/, '')}-canary-${digest(name).slice(0, 5)}`;
+  const canaryName = temporaryName(name, 'canary');
   const marker = digest(uid).slice(0, 10);
   const selector = withValue(valueAt(after, 'spec', 'selector'), ['matchLabels', CANARY_LABEL], marker);
   // The template goes as the files give it, since a webhook that adds to it would do so twice.
@@ -66,20 +67,26 @@ function canaryOf(desired: DesiredState, { live, after }: Preview, replicas: num
   };
 }
 
-/** What to apply for the last of some steps. `replicas` is what the workload is to have. */
-export function desiredAtStep(
-  steps: readonly Step[],
-  desired: DesiredState,
-  preview: Preview,
-  replicas: number,
-): DesiredState {
-  const pods = podsAt(steps, replicas);
+/** What to apply so that this many pods are updated. `replicas` is what the workload is to have. */
+export function desiredAtStep(pods: number, desired: DesiredState, preview: Preview, replicas: number): DesiredState {
   if (preview.after.kind === 'Deployment') return canaryOf(desired, preview, pods);
   const partition = Math.max(replicas - pods, numberAt(preview.after, PARTITION));
   return { ...desired, object: withValue(desired.object, PARTITION, partition) };
 }
 
-/** For a canary: the name of the Deployment that it stands for. */
-export function ownerOfCanary({ metadata }: KubeObject): string | undefined {
-  return metadata?.labels?.[CANARY_LABEL] === undefined ? undefined : metadata.ownerReferences?.[0]?.name;
+/** The workload that has a step's new pods. */
+export function steppedAddress(address: Address): Address {
+  return address.resource.kind === 'Deployment' ? { ...address, name: temporaryName(address.name, 'canary') } : address;
+}
+
+/** An object that is made for the steps of a workload. */
+export function temporaryObject(address: Address, content: object, { object, manifest }: DesiredState): DesiredState {
+  const {
+    resource: { apiVersion, kind },
+    namespace,
+    name,
+  } = address;
+  const annotations = { [RELEASE_ANNOTATION]: object.metadata.annotations?.[RELEASE_ANNOTATION] ?? '' };
+  const metadata = { name, namespace, labels: { [CANARY_LABEL]: 'true' }, annotations };
+  return { address, object: { ...content, apiVersion, kind, metadata }, manifest, keptFields: [], temporary: true };
 }

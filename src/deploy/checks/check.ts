@@ -11,6 +11,16 @@ import type { Cause, Workload } from '../../verdict/types.js';
 export interface Check {
   /** Says that it has begun. */
   note: string;
+  /** What other terminals call it. */
+  name: string;
+  /** Its text may hold a token, so they do not get its cause. */
+  runsCommand?: boolean;
+  /** Whether it is repeated throughout a hold, and does not only run at its end. */
+  runsInHold?: boolean;
+  /** A measurement has noise, so one result past its limit is not yet a failure. */
+  isNoisy?: boolean;
+  /** Throws `InvalidError` for what would never work, before anything is changed. */
+  validate?(run: Run): Promise<void>;
   /** Whether it would ask anything of a workload, given all those of the release. None for a check that needs no workload. */
   appliesTo?(workload: Workload, all: readonly Workload[]): boolean;
   /** What to say where it applies to no workload at all. */
@@ -29,10 +39,14 @@ export interface CheckScope {
   /** All that the files hold. */
   workloads: readonly Workload[];
   pods: readonly UpdatedPod[];
+  /** Those of the same workloads that still run the old version. */
+  stablePods: readonly Pod[];
 }
 
 export interface CheckFailure {
   cause: Cause;
+  /** It has neither passed nor failed. */
+  isInconclusive?: boolean;
   /** None where it is about all of them. */
   workload?: Workload;
 }

@@ -66,6 +66,8 @@ export function commandCheck(command: string, timeLimit: number): Check {
   if (command.trim() === '') throw new InvalidError('--check got an empty command, which would always pass');
   return {
     note: `checking: ${command}`,
+    name: '--check',
+    runsCommand: true,
     async run(run, { release, pods }) {
       const ours = {
         ROLLWRIGHT_PODS: pods.map(({ pod }) => identify(pod).name).join(' '),

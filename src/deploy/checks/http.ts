@@ -94,6 +94,8 @@ export function httpCheck(text: string, timeLimit: number): Check {
   return {
     idleMessage: `--check-http ${text}: no workload in the files has a port ${target.port}`,
     note: `checking ${text}`,
+    name: text,
+    runsInHold: true,
     appliesTo: (workload, all) => portOf(workload, all) !== undefined,
     async run(run, { pods, workloads }) {
       const ask = async ({ workload, pod }: UpdatedPod) => {

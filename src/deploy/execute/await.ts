@@ -1,7 +1,9 @@
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
+import type { EndpointSlice } from 'kubernetes-types/discovery/v1.js';
 import { allDone } from '../../base/all-done.js';
+import { SECOND } from '../../base/duration.js';
 import type { Client } from '../../kube/client.js';
-import type { KubeObject } from '../../kube/objects.js';
+import type { KubeObject, Unstructured } from '../../kube/objects.js';
 import type { Address } from '../../kube/resources.js';
 import { awaitObject } from '../../kube/watch/await-object.js';
 import { withinDeadline, withProgressDeadline } from '../../rollout/deadline.js';
@@ -11,6 +13,7 @@ import { addressOf } from '../../rollout/workloads.js';
 import { classifyPods } from '../../verdict/pods/classify.js';
 import { isReady } from '../../verdict/pods/pod.js';
 import { hasObservedGeneration } from '../../verdict/revisions.js';
+import { routerOf } from '../canary/traffic/routers.js';
 import type { Condition } from '../step/types.js';
 
 const FOR_EVER = Number.POSITIVE_INFINITY;
@@ -56,6 +59,26 @@ async function awaitReadyPods(
   }
 }
 
+const ENDPOINT_SLICES = {
+  apiVersion: 'discovery.k8s.io/v1',
+  kind: 'EndpointSlice',
+  plural: 'endpointslices',
+  namespaced: true,
+};
+
+async function awaitEndpoints(client: Client, { namespace, name }: Address): Promise<void> {
+  const slices = { resource: ENDPOINT_SLICES, namespace, labelSelector: `kubernetes.io/service-name=${name}` };
+  const hasReady = ({ endpoints }: EndpointSlice) => endpoints?.some(({ conditions }) => conditions?.ready !== false);
+  while (!(await client.list<EndpointSlice>(slices)).items.some(hasReady))
+    await client.clock.sleep(SECOND / 4, client.signal);
+}
+
+async function awaitAcceptance(client: Client, address: Address): Promise<void> {
+  await awaitObject<Unstructured>(client, address, (route) =>
+    !route || routerOf(address).isAccepted(route) ? 0 : FOR_EVER,
+  );
+}
+
 /** Waits up to the timeout or the progress deadline. Resolves to the objects that have not met the condition by then. */
 export async function awaitCondition(run: Run, condition: Condition): Promise<readonly Address[]> {
   const unless = async (address: Address, wait: (client: Client) => Promise<void>) =>
@@ -65,6 +88,18 @@ export async function awaitCondition(run: Run, condition: Condition): Promise<re
       return awaitDeletion(run, condition.addresses);
     case 'scaled-down':
       return unless(condition.address, (client) => awaitScaleDown(client, condition.address));
+    case 'endpoints':
+      return (
+        await allDone(
+          condition.addresses.map((address) => unless(address, (client) => awaitEndpoints(client, address))),
+        )
+      ).flat();
+    case 'route-accepted': {
+      const deadline = Math.min(run.deadline, run.client.clock.monotonic() + run.limits.grace);
+      return (await withinDeadline({ ...run, deadline }, (client) => awaitAcceptance(client, condition.address)))
+        ? []
+        : [condition.address];
+    }
     case 'ready-pods':
       return unless(addressOf(condition.workload), (client) => awaitReadyPods(client, condition));
   }

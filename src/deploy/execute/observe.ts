@@ -11,7 +11,9 @@ import type { Unstructured } from '../../kube/objects.js';
 import { readObjects } from '../../kube/read-objects.js';
 import type { Collection } from '../../kube/resources.js';
 import { KNOWN } from '../../kube/resources.js';
+import { noteOn, putNote } from '../../locks/steering.js';
 import { lockingUpgradeOf, refuseIfUpgrading } from '../../locks/upgrade-lock.js';
+import { leaseNameOf } from '../../release/release.js';
 import { observeRollouts } from '../../rollout/follow/follow.js';
 import { snapshot } from '../../rollout/follow/snapshot.js';
 import type { Run } from '../../rollout/run.js';
@@ -90,7 +92,16 @@ export async function observe(
       return { ...known, tracks: await observeRollouts(run, action.targets, action.options) };
     case 'check': {
       const scope = { release: plan.release, workloads: workloadsOf(plan.objects) };
-      return { ...known, check: { failure: await runChecks(run, action.checks, scope) } };
+      return { ...known, checks: await runChecks(run, action.checks, scope, action.isGate) };
+    }
+    case 'show-step': {
+      const step = client.redactor.deep(action.step, new Set(['state', 'result', 'holdUntil']));
+      const seen = lease && (await putNote(client, leaseNameOf(plan.release), lease.identity, 'step', step));
+      await lease?.confirmNow(seen);
+      return {
+        ...known,
+        steering: { isPaused: noteOn(seen, 'pause') !== undefined, promotion: noteOn(seen, 'promote') },
+      };
     }
     case 'await':
       return { ...known, unmet: await awaitCondition(run, action.condition) };

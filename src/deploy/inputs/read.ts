@@ -6,21 +6,23 @@ import type { Client } from '../../kube/client.js';
 import { keyOf, nameOf } from '../../kube/identity.js';
 import type { LiveObjects } from '../../kube/read-objects.js';
 import { readObjects } from '../../kube/read-objects.js';
+import type { Address } from '../../kube/resources.js';
 import { isPathSegment, KNOWN } from '../../kube/resources.js';
 import { differences } from '../../release/drift/differences.js';
 import type { Shipped } from '../../release/drift/shipped.js';
 import { readShipped, shippedBy } from '../../release/drift/shipped.js';
-import type { JournalBody } from '../../release/journal/format.js';
+import type { JournalBody, JournalEntry } from '../../release/journal/format.js';
 import { isUnfinished } from '../../release/journal/journal.js';
 import { belongsTo } from '../../release/ownership.js';
 import type { Release } from '../../release/release.js';
 import { encodedValuesOf, redactEntries } from '../../release/secrets.js';
 import type { StoredRelease } from '../../release/stored.js';
 import { bodyFromHelm, currentPoint } from '../../release/stored.js';
-import { configurationAddresses } from '../../rollout/pod-spec.js';
+import { configurationAddresses, isConfiguration } from '../../rollout/pod-spec.js';
 import { isWorkloadType, templateOf } from '../../rollout/workloads.js';
 import { dryRun } from '../apply/dry-run.js';
 import { isSettled } from '../apply/three-way.js';
+import { routerOf, withRoutesWhole } from '../canary/traffic/routers.js';
 import { listCollections } from '../execute/observe.js';
 import { isScalable } from '../plan/autoscalers.js';
 import { podCollections } from '../plan/config-consumers.js';
@@ -35,6 +37,7 @@ import type {
   LiveObject,
   PlanInputs,
   PlanOptions,
+  RouteInputs,
   Shipment,
 } from '../plan/types.js';
 import { listed, listKey } from '../step/reads.js';
@@ -99,6 +102,16 @@ async function readAutoscalers(client: Client, live: LiveObjects): Promise<PlanI
   );
 }
 
+async function readRoute(client: Client, address: Address, unfinished: readonly JournalEntry[]): Promise<RouteInputs> {
+  const live = withRoutesWhole(await readObjects(client, [address]), unfinished).get(keyOf(address));
+  const names = live ? routerOf(address).servicesOf(live).filter(isPathSegment) : [];
+  const services = await readObjects(
+    client,
+    names.map((name) => ({ resource: KNOWN.Service, namespace: address.namespace, name })),
+  );
+  return { address, live, services: [...services.values()].filter((service) => service !== undefined) };
+}
+
 export async function readInputs(
   client: Client,
   stored: StoredRelease,
@@ -108,7 +121,7 @@ export async function readInputs(
   const { release, journal } = stored;
   const { files } = shipment;
   const point = currentPoint(stored);
-  const [live, body, overtaken] = await Promise.all([
+  const [found, body, overtaken] = await Promise.all([
     readLive(client, files),
     point ? journal.read(point, isUnfinished(point) ? 'whole' : 'readable') : bodyFromHelm(client, stored),
     journal.entriesOf([journal.overtaken ?? []].flat(), 'readable'),
@@ -116,7 +129,10 @@ export async function readInputs(
   ]);
   const previous = point && { point, body };
   const isInFlux = point ? isUnfinished(point) : stored.latest?.info.status !== 'deployed';
-  const unfinished = point && isInFlux ? body.entries : overtaken.filter(({ temporary }) => temporary);
+  // A deploy that stopped at a step may have left the copies that a StatefulSet reads.
+  const copies = point?.state === 'complete' ? [] : body.entries.filter(({ address }) => isConfiguration(address));
+  const unfinished = point && isInFlux ? body.entries : [...overtaken, ...copies].filter(({ temporary }) => temporary);
+  const live = withRoutesWhole(found, unfinished);
   const lastOnly = shippedBy(isInFlux, body);
   // The earlier revisions are worth reading only where their writes can tell drift from the API server's own spelling.
   const isInDoubt = ({ address, object, fieldManager, applied }: Shipped) => {
@@ -134,17 +150,18 @@ export async function readInputs(
       : lastOnly;
   client.redactor.add(encodedValuesOf([...live.values(), ...[...shipped.values()].map(({ object }) => object)]));
   redactEntries(client.redactor, body.entries);
-  const [dropped, autoscalers, outdatedPods] = await Promise.all([
+  const [dropped, autoscalers, outdatedPods, route] = await Promise.all([
     readDropped(client, release, shipment, { inventory: body.inventory, unfinished }),
     readAutoscalers(client, live),
     readOutdatedPods(client, { files, live, shipped }),
+    options.route && readRoute(client, { ...options.route, namespace: release.namespace }, unfinished),
   ]);
   const lastFiles = new Map(
     body.files?.map(({ address, object, last = object }) => [keyOf(address), last ?? undefined]),
   );
   return {
     ...{ ...shipment, release, options, live, previous, unfinished, lastFiles, shipped, outdatedPods },
-    ...{ nextRevision: journal.nextRevision, dropped, autoscalers, nonce: newNonce() },
+    ...{ nextRevision: journal.nextRevision, dropped, autoscalers, route, nonce: newNonce() },
   };
 }
 

@@ -20,6 +20,7 @@ import { otherReleasesOf } from '../../release/ownership.js';
 import { isConfiguration, podSpecPath } from '../../rollout/pod-spec.js';
 import { isJobType, isWorkloadType } from '../../rollout/workloads.js';
 import { Refusal } from '../apply/refusal.js';
+import { refuseUnusableRoute, stepWarnings } from '../canary/warnings.js';
 import { refuseIdleChecks } from '../checks/check.js';
 import { reasonAlwaysKept } from '../restore/retention.js';
 import { autoscalingOf } from './autoscalers.js';
@@ -256,17 +257,20 @@ export function planDeploy(
   const filesDigest = digest(JSON.stringify(files.map(({ object }) => object)));
   const objects = withoutIdleHooks(all, inputs, filesDigest);
   refuseIdleChecks(options.checks, workloadsOf(objects));
+  const stages = deployStages({
+    ...{ release, options, objects, dropped, shared: inputs.dropped.filter(isShared), route: inputs.route },
+    // The hooks of a removal come before it and after it.
+    inTheWay: operation === 'remove' ? dropped : inTheWay,
+  });
+  refuseUnusableRoute(inputs, stages);
   return {
     ...{ release, options, nonce, operation, filesDigest, objects, dropped, helm },
-    stages: deployStages({
-      ...{ release, options, objects, dropped, shared: inputs.dropped.filter(isShared) },
-      // The hooks of a removal come before it and after it.
-      inTheWay: operation === 'remove' ? dropped : inTheWay,
-    }),
+    stages,
     drift: driftTakenBack(inputs, objects),
     skippedHooks: files.filter(({ timing }) => timing[operation].length === 0).map(({ address }) => address),
     warnings: [
       ...warningsOf(inputs, all, changed, inTheWay),
+      ...stepWarnings(inputs, objects, stages),
       ...[...growth.values()].flat().filter((one) => typeof one === 'string'),
     ],
     inventory: [

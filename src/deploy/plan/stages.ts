@@ -1,7 +1,7 @@
 import { valueAt, withValue } from '../../base/json.js';
 import { compareText } from '../../base/wording.js';
 import type { JsonPatch } from '../../kube/client.js';
-import { groupKind, keyOf } from '../../kube/identity.js';
+import { groupKind, keyOf, sameAddress } from '../../kube/identity.js';
 import { fieldSetAt, fieldsOf, UPDATE_MANAGER } from '../../kube/managed-fields.js';
 import type { Unstructured } from '../../kube/objects.js';
 import type { Address } from '../../kube/resources.js';
@@ -14,12 +14,24 @@ import { asWorkload, isJobType, isWorkloadType } from '../../rollout/workloads.j
 import { isBuiltIn, treatmentOf } from '../../verdict/resources/kinds.js';
 import type { Workload } from '../../verdict/types.js';
 import { alsoOwning, takeOver } from '../apply/takeover.js';
+import { changesConfiguration } from '../canary/configuration.js';
 import { supportsCanary } from '../canary/steps.js';
+import { routedOf } from '../canary/traffic/routed.js';
 import type { Phase } from './hooks.js';
 import { timingOf } from './hooks.js';
 import { byRank, groupByNumber, RANK, rankOf } from './order.js';
 import { ROLL_TOKEN } from './roll.js';
-import type { LiveObject, ObjectPatch, PendingApply, Plan, PlannedObject, PlanOptions, Stage } from './types.js';
+import type {
+  LiveObject,
+  ObjectPatch,
+  PendingApply,
+  Plan,
+  PlanInputs,
+  PlannedObject,
+  PlanOptions,
+  RouteInputs,
+  Stage,
+} from './types.js';
 
 export function workloadsOf(objects: readonly PlannedObject[]): Workload[] {
   return objects.flatMap(({ preview, file }) => asWorkload(preview?.after ?? file.object) ?? []);
@@ -92,16 +104,34 @@ function waitsForLastStep({ file: { object }, preview }: PlannedObject): boolean
   );
 }
 
-function rolloutStages(objects: readonly PlannedObject[], { steps, fieldManager }: PlanOptions): Stage[] {
+function rolloutStages(
+  objects: readonly PlannedObject[],
+  { steps, fieldManager }: PlanOptions,
+  route: RouteInputs | undefined,
+): Stage[] {
   const applying = (some: readonly PlannedObject[]) => applyStages(some.filter((one) => needsWrite(one, fieldManager)));
   const stepped = objects.filter(({ preview }) => preview && preview.action !== 'replaced' && supportsCanary(preview));
   if (steps.length === 0 || stepped.length === 0) return applying(objects);
-  const early = objects.filter((one) => !waitsForLastStep(one));
+  const isReadBy = (readers: readonly PlannedObject[], { file }: PlannedObject) =>
+    readers.some((one) => reads(one.file.object, file.address));
+  const held = objects.filter((one) => changesConfiguration(one) && isReadBy(objects.filter(waitsForLastStep), one));
+  const waits = (one: PlannedObject) =>
+    waitsForLastStep(one) ||
+    held.some((other) => other === one || isReadBy([one], other)) ||
+    (route !== undefined && sameAddress(one.file.address, route.address));
+  const early = objects.filter((one) => !waits(one));
+  const common = {
+    stepped,
+    alongside: addressesOf(early),
+    configuration: held.filter((one) => isReadBy(stepped, one)),
+    routed: routedOf(route, stepped),
+  };
   return [
     ...applying(early),
-    ...steps.map((_, index): Stage => ({ type: 'canary-step', index, stepped, alongside: addressesOf(early) })),
+    ...steps.map((_, index): Stage => ({ type: 'canary-step', index, ...common })),
+    { type: 'show-step' },
     { type: 'remove-canaries' },
-    ...applying(objects.filter(waitsForLastStep)),
+    ...applying(objects.filter(waits)),
   ];
 }
 
@@ -118,12 +148,12 @@ function byWave(objects: readonly PlannedObject[]): PlannedObject[][] {
 }
 
 /** The last wave is judged with the whole release, and so are the Services, whose pods may come in a later one. */
-function waveStages(objects: readonly PlannedObject[], options: PlanOptions): Stage[] {
+function waveStages(objects: readonly PlannedObject[], options: PlanOptions, route: RouteInputs | undefined): Stage[] {
   return byWave(objects).flatMap((wave, i, all): Stage[] => {
     const patches = wave.flatMap(({ claimGrowth = [] }) => claimGrowth);
     const addresses = addressesOf(wave).filter(({ resource }) => treatmentOf(resource) !== 'service');
     return [
-      ...rolloutStages(wave, options),
+      ...rolloutStages(wave, options, route),
       ...(patches.length > 0 ? [{ type: 'patch', patches } as const] : []),
       ...(i < all.length - 1 ? [{ type: 'judge', addresses, withResources: true } as const] : []),
     ];
@@ -171,6 +201,7 @@ function sharingRollToken({ desired: { address, object } }: PlannedObject): Obje
 /** The order of a deploy: what hooks need, the pre-hooks, the waves with their steps, the post-hooks, the checks and the prune. */
 export function deployStages(
   plan: Pick<Plan, 'release' | 'options' | 'objects' | 'dropped'> &
+    Pick<PlanInputs, 'route'> &
     Record<'shared' | 'inTheWay', readonly LiveObject[]>,
 ): Stage[] {
   const { release, options, objects, dropped, shared, inTheWay } = plan;
@@ -198,6 +229,7 @@ export function deployStages(
     ...waveStages(
       main.filter((one) => !isNeededByHooks(one, pre)),
       options,
+      plan.route,
     ),
     judging(main),
     { type: 'await-deletion' },

@@ -3,6 +3,7 @@ import type { JsonPatch } from '../../kube/client.js';
 import type { Unstructured } from '../../kube/objects.js';
 import type { LiveObjects } from '../../kube/read-objects.js';
 import type { Address } from '../../kube/resources.js';
+import type { CanaryStep } from '../../locks/steering.js';
 import type { Manifest } from '../../manifests/objects.js';
 import type { HandEdit } from '../../release/drift/drift.js';
 import type { Shipped, ShippedObjects } from '../../release/drift/shipped.js';
@@ -96,7 +97,9 @@ export interface PlanOptions {
   prune: boolean;
   rollback: boolean;
   steps: readonly Step[];
-  hold: number;
+  hold: number | 'manual';
+  checkInterval?: number | undefined;
+  route?: Omit<Address, 'namespace'> | undefined;
   checks: readonly Check[];
   forceReplace?: boolean | undefined;
   changeCause?: string | undefined;
@@ -127,6 +130,13 @@ export interface Shipment {
   keep?: readonly string[];
 }
 
+/** The route of `--route`, with the Services that it leads to. */
+export interface RouteInputs {
+  address: Address;
+  live: Unstructured | undefined;
+  services: readonly Unstructured[];
+}
+
 /** All that a deploy is planned from, but for the dry runs. */
 export interface PlanInputs extends Shipment {
   release: Release;
@@ -142,6 +152,7 @@ export interface PlanInputs extends Shipment {
   shipped: ShippedObjects;
   /** The pods that started before their configuration was edited by hand to what the files give. */
   outdatedPods: readonly Pod[];
+  route?: RouteInputs | undefined;
   nextRevision: number;
   /** The objects of that revision which the files no longer hold, where they are still there. */
   dropped: readonly LiveObject[];
@@ -169,6 +180,12 @@ export interface Serving extends LiveObject {
   uses: readonly LiveObject[];
 }
 
+/** A Service of the route, and the one workload behind it that takes the steps. */
+export interface Routed {
+  service: Unstructured;
+  workload: PlannedObject;
+}
+
 /** One part of a plan. The objects in one stage do not depend on each other. `step/next.ts` says what each does. */
 export type Stage =
   | { type: 'apply'; objects: readonly PendingApply[]; refusedSince?: number }
@@ -183,9 +200,29 @@ export type Stage =
       memory?: ReadonlyMap<string, ResourceMemory>;
       withResources?: boolean;
     }
-  | { type: 'check'; addresses: readonly Address[]; isFinal: boolean; round: number }
-  | { type: 'canary-step'; index: number; stepped: readonly PlannedObject[]; alongside: readonly Address[] }
-  | { type: 'hold'; index: number; addresses: readonly Address[] }
+  | { type: 'check'; addresses: readonly Address[]; isFinal: boolean; round: number; isInHold?: boolean; step?: number }
+  | {
+      type: 'canary-step';
+      index: number;
+      stepped: readonly PlannedObject[];
+      alongside: readonly Address[];
+      /** What only the new pods read until the last step has passed. */
+      configuration: readonly PlannedObject[];
+      routed: readonly Routed[];
+    }
+  | {
+      type: 'hold';
+      index: number;
+      addresses: readonly Address[];
+      /** The Deployments that the canaries stand for. */
+      owners: readonly Address[];
+      round?: { until: number; checkAt: number; isPaused: boolean };
+    }
+  | { type: 'show-step'; index?: number; state?: CanaryStep['state'] }
+  | { type: 'divide-route'; address: Address; routed: readonly Routed[] }
+  | { type: 'shift-traffic'; address: Address; routed: readonly Routed[]; percent: number }
+  | { type: 'await-endpoints'; addresses: readonly Address[] }
+  | { type: 'await-route'; address: Address }
   | { type: 'remove-canaries' }
   | { type: 'release-partitions' }
   | { type: 'last-look'; objects?: readonly Expected[] }

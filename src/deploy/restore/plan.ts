@@ -9,6 +9,7 @@ import { configurationAddresses, isConfiguration } from '../../rollout/pod-spec.
 import { note, warning } from '../../rollout/run.js';
 import { isWorkloadType } from '../../rollout/workloads.js';
 import { mayRestoreByReplacing } from '../apply/replace.js';
+import { isRouteEntry } from '../canary/traffic/routers.js';
 import { restoreDeletesClaims } from '../plan/claims.js';
 import { clashesWith } from '../plan/clashes.js';
 import { jobEffectWarning } from '../plan/jobs.js';
@@ -24,7 +25,7 @@ import { conflictProblem, planReversal } from './reversal.js';
 /** Puts a restore of some writes in place of the current stage. Each of its stages is safe to repeat after a kill. */
 export function beginRestore(progress: Progress, hasFailed: boolean): Progress {
   const { entries, unsent } = progress.stored;
-  const histories = historiesOf(entries);
+  const histories = historiesOf(entries.filter((entry) => !isRouteEntry(entry)));
   const restore: RestoreProgress = {
     histories: new Map(histories.map((history) => [keyOf(history.address), history])),
     intended: [...entries, ...unsent.values()],
@@ -36,6 +37,7 @@ export function beginRestore(progress: Progress, hasFailed: boolean): Progress {
     .map(({ address }) => address);
   return finishStage(
     withStored({ ...progress, restore }, { state: 'restoring' }),
+    ...(entries.some(isRouteEntry) ? [{ type: 'remove-canaries' } as const] : []),
     { type: 'await-deletion', addresses },
     { type: 'plan-restore' },
   );

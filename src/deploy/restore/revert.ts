@@ -97,7 +97,7 @@ function writeFor(state: State, { address, entries, live, reversal }: Reverting)
 }
 
 /** Gives the fields back to those who owned them, so that their next apply neither conflicts nor leaves them. */
-function returningFields({ address, entries }: ObjectHistory): ObjectPatch[] {
+export function returningFields({ address, entries }: ObjectHistory): ObjectPatch[] {
   const before = entries[0]?.before;
   const managers = entries.map(({ fieldManager }) => fieldManager);
   if (!before) return [];

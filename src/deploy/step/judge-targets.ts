@@ -5,6 +5,7 @@ import { groupKind, identityOf, keyOf, sameAddress } from '../../kube/identity.j
 import type { Unstructured } from '../../kube/objects.js';
 import type { Address } from '../../kube/resources.js';
 import { KNOWN } from '../../kube/resources.js';
+import { ownerOfCanary } from '../../release/canary.js';
 import { userContentOf } from '../../release/content.js';
 import type { JournalEntry } from '../../release/journal/format.js';
 import type { FollowTarget } from '../../rollout/follow/follower.js';
@@ -17,7 +18,6 @@ import { textAt } from '../../verdict/health/conditions.js';
 import { workloadsBehind } from '../../verdict/resources/service.js';
 import { sameTemplate } from '../../verdict/revisions.js';
 import type { Workload } from '../../verdict/types.js';
-import { ownerOfCanary } from '../canary/steps.js';
 import { isCustom } from '../plan/order.js';
 import { workloadsOf } from '../plan/stages.js';
 import type { StageOf } from '../plan/types.js';

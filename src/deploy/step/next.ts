@@ -1,4 +1,11 @@
-import { nextInCanaryStep, nextInHold, nextInReleasePartitions, nextInRemoveCanaries } from '../canary/stages.js';
+import { nextInHold, nextInShowStep } from '../canary/hold.js';
+import { nextInCanaryStep, nextInReleasePartitions, nextInRemoveCanaries } from '../canary/stages.js';
+import {
+  nextInAwaitEndpoints,
+  nextInAwaitRoute,
+  nextInDivideRoute,
+  nextInShiftTraffic,
+} from '../canary/traffic/stages.js';
 import type { Stage } from '../plan/types.js';
 import { nextInJudgeRestored } from '../restore/judge.js';
 import { nextInKeepServing } from '../restore/keep-serving.js';
@@ -57,6 +64,16 @@ export function next(stage: Stage, state: State): Decision {
       return nextInCanaryStep(stage, state);
     case 'hold':
       return nextInHold(stage, state);
+    case 'show-step':
+      return nextInShowStep(stage, state);
+    case 'divide-route':
+      return nextInDivideRoute(stage, state);
+    case 'shift-traffic':
+      return nextInShiftTraffic(stage, state);
+    case 'await-endpoints':
+      return nextInAwaitEndpoints(stage, state);
+    case 'await-route':
+      return nextInAwaitRoute(stage, state);
     case 'remove-canaries':
       return nextInRemoveCanaries(state);
     case 'release-partitions':

@@ -25,7 +25,14 @@ export function startProgress(
       ...stored,
     },
     ...{ stages, deadline, attempts: new Map(), known: new Map(), changedAt: undefined },
-    ...{ deleting: [], pruned: new Set(), verdicts: new Map(), restarts: new Map(), crashes: new Map() },
+    ...{
+      deleting: [],
+      pruned: new Set(),
+      verdicts: new Map(),
+      restarts: new Map(),
+      crashes: new Map(),
+      checks: new Map(),
+    },
   };
 }
 

@@ -4,6 +4,7 @@ import type { ApiError, UnreachableError } from '../../kube/errors.js';
 import type { KubeObject, Unstructured } from '../../kube/objects.js';
 import type { LiveObjects } from '../../kube/read-objects.js';
 import type { Address, Collection } from '../../kube/resources.js';
+import type { CanaryStep } from '../../locks/steering.js';
 import type { InventoryItem, JournalEntry, RestorePoint } from '../../release/journal/format.js';
 import type { ObjectHistory } from '../../release/journal/object-history.js';
 import type { FollowOptions, FollowTarget } from '../../rollout/follow/follower.js';
@@ -14,7 +15,7 @@ import type { CrashMemory } from '../../verdict/pods/restarts.js';
 import type { AnyVerdict, Limits, Observation, Outcome, Workload } from '../../verdict/types.js';
 import type { Refusal } from '../apply/refusal.js';
 import type { Check } from '../checks/check.js';
-import type { FailedCheck } from '../checks/run.js';
+import type { CheckOutcome } from '../checks/run.js';
 import type { DesiredState, Mode, Plan, Preview, Stage } from '../plan/types.js';
 
 /** One request that changes an object. All but a creation hold only for the version or the object in `live`. */
@@ -54,6 +55,8 @@ interface Attempt {
 export type Condition =
   | { type: 'deleted'; addresses: readonly Address[] }
   | { type: 'scaled-down'; address: Address }
+  | { type: 'endpoints'; addresses: readonly Address[] }
+  | { type: 'route-accepted'; address: Address }
   | { type: 'ready-pods'; workload: Workload; count: number; without: string | undefined };
 
 /** What the executor is to do next. Only `write` changes the cluster. */
@@ -64,7 +67,8 @@ export type Action =
   | { type: 'read-revisions'; workloads: readonly Workload[]; pods: boolean }
   | { type: 'dry-run'; objects: readonly { desired: DesiredState; live: Unstructured | undefined }[] }
   | { type: 'judge'; targets: readonly FollowTarget[]; options: FollowOptions }
-  | { type: 'check'; checks: readonly { check: Check; workloads: readonly Workload[] }[] }
+  | { type: 'check'; checks: readonly { check: Check; workloads: readonly Workload[] }[]; isGate: boolean }
+  | { type: 'show-step'; step: CanaryStep | null }
   | { type: 'await'; condition: Condition }
   | { type: 'sleep'; milliseconds: number }
   | { type: 'confirm-lease' }
@@ -79,7 +83,9 @@ export interface ReadResults {
   revisions: ReadonlyMap<string | undefined, Observation>;
   previews: ReadonlyMap<DesiredState, Preview | Refusal>;
   tracks?: readonly TrackedRollout[];
-  check?: { failure: FailedCheck | undefined };
+  checks?: readonly CheckOutcome[];
+  /** What other terminals have asked. */
+  steering?: { isPaused: boolean; promotion: { step: number; full: boolean } | undefined };
   /** The objects that did not meet the condition in time. */
   unmet?: readonly Address[];
   isLeaseHeld?: true;
@@ -159,6 +165,9 @@ export interface StoredProgress {
   serving?: string[] | undefined;
 }
 
+/** The last result of a check, with how many in a row have failed. */
+export type CheckRecord = CanaryStep['checks'][number] & { failures: number; inconclusiveSince?: number };
+
 export interface Progress {
   stored: StoredProgress;
   /** What is left to do. The first is under way. */
@@ -179,6 +188,7 @@ export interface Progress {
   restarts: ReadonlyMap<string | undefined, number>;
   /** By an object's key, what was seen of its pods' crashes. A later look must not take them for healthy. */
   crashes: ReadonlyMap<string, CrashMemory | undefined>;
+  checks: ReadonlyMap<Check, CheckRecord>;
   /** How the way forward has ended. */
   result?: { outcome: Outcome; reason?: Failure | undefined };
   restore?: RestoreProgress;

@@ -9,6 +9,7 @@ import { isChart } from '../../release/stored.js';
 import type { CommandResult } from '../../rollout/reports.js';
 import { warning } from '../../rollout/run.js';
 import { summarize } from '../../verdict/summary.js';
+import { isRouteEntry } from '../canary/traffic/routers.js';
 import { execute } from '../execute/execute.js';
 import { storeUndo } from '../execute/store.js';
 import { newNonce } from '../inputs/read.js';
@@ -70,7 +71,10 @@ export async function goBack(undo: Undo, route: UndoRoute, idleReason: string): 
   const { revision, undone, redone } = route;
   const { inputs, targets, drift, keep, kept, inventory } = await prepare(undo, route);
   const reverted = undone.flatMap(({ undo }) => undo?.reverted ?? []);
-  const entries = targets.flatMap((target) => entriesTowards(target, reverted.includes(keyOf(target.address))));
+  const entries = [
+    ...targets.flatMap((target) => entriesTowards(target, reverted.includes(keyOf(target.address)))),
+    ...inputs.entries.filter(isRouteEntry),
+  ];
   const addresses = entries.map(({ address }) => address);
   await (held ? held.objects.acquire(addresses) : refuseIfUpgrading(run.client, addresses));
   if (undone.length + redone.length === 0) {

@@ -17,6 +17,7 @@ import type { Release } from '../../release/release.js';
 import { encodedValuesOf, redactEntries } from '../../release/secrets.js';
 import { uses } from '../../rollout/pod-spec.js';
 import { REVISIONS_ANNOTATION } from '../../rollout/revision-marks.js';
+import { withRoutesWhole } from '../canary/traffic/routers.js';
 import type { UndoRoute } from './route.js';
 import { invertEntries } from './route.js';
 import type { UndoInputs, UndoTarget } from './targets.js';
@@ -55,7 +56,7 @@ export async function readUndoInputs(
   // While an undo is bringing a revision back, that counts as unfinished.
   const wanted = followsFiles ? await readShipped(client, journal, goal && { ...goal, state: 'complete' }) : undefined;
   const addresses = [...(wanted?.values() ?? []), ...entries].map(({ address }) => address);
-  const live = await readObjects(client, uniqueBy(addresses, keyOf));
+  const live = withRoutesWhole(await readObjects(client, uniqueBy(addresses, keyOf)), entries);
   client.redactor.add(encodedValuesOf([...live.values()]));
   return { release: journal.release, entries, current, goal: wanted, live };
 }

@@ -11,6 +11,8 @@ export interface UndoRequest {
   /** `KIND/NAME`s to leave out. */
   keep?: readonly string[];
   force?: boolean | undefined;
+  /** For `abort`, which takes back only a deploy that is running or was left unfinished. */
+  isAbort?: boolean;
   shipper?: Shipper | undefined;
   mode: Mode;
   timeout: number;

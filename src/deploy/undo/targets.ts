@@ -32,6 +32,7 @@ import type { Release } from '../../release/release.js';
 import { isConfiguration } from '../../rollout/pod-spec.js';
 import { isWorkloadType } from '../../rollout/workloads.js';
 import { exclusiveFields } from '../apply/exclusive-fields.js';
+import { isRouteEntry } from '../canary/traffic/routers.js';
 import { holdsData } from '../plan/claims.js';
 import type { Expected } from '../plan/types.js';
 import { liveForReversal } from '../restore/plan.js';
@@ -155,9 +156,10 @@ function targetOf(
 
 export function undoTargets(inputs: UndoInputs): UndoTarget[] {
   const unwritten = [...(inputs.goal?.values() ?? [])].map(({ address }) => ({ address, entries: [] }));
-  return uniqueBy([...unwritten, ...historiesOf(inputs.entries)], ({ address }) => keyOf(address)).map((history) =>
-    targetOf(history, inputs),
-  );
+  return uniqueBy(
+    [...unwritten, ...historiesOf(inputs.entries.filter((entry) => !isRouteEntry(entry)))],
+    ({ address }) => keyOf(address),
+  ).map((history) => targetOf(history, inputs));
 }
 
 export function changesObject({ live, content }: UndoTarget): boolean {

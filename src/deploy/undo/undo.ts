@@ -1,12 +1,13 @@
 import { formatTimestamp } from '../../base/duration.js';
 import { InvalidError } from '../../kube/errors.js';
 import { LeaseLostError, lastHolderOf } from '../../kube/lease.js';
-import { requestAbort } from '../../locks/abort-request.js';
+import { putNote } from '../../locks/steering.js';
 import { HELM_MANAGER } from '../../release/helm/marks.js';
 import { chartOf } from '../../release/helm/record.js';
 import { isUnfinished, type Journal } from '../../release/journal/journal.js';
 import type { Release } from '../../release/release.js';
 import { leaseNameOf, noSuchRelease, undoCommand } from '../../release/release.js';
+import type { StoredRelease } from '../../release/stored.js';
 import {
   currentPoint,
   exists,
@@ -84,14 +85,19 @@ async function undoChart(undo: Undo): Promise<CommandResult> {
 function undoWith(undo: Undo, wasKilled: boolean): Promise<CommandResult> {
   const {
     stored,
-    request: { toRevision },
+    request: { toRevision, isAbort },
   } = undo;
   const further = 'so nothing was changed; --to-revision goes further';
   if (wasKilled) return nothingToUndo(undo, `had its last deploy killed before that changed anything, ${further}`);
   if (!exists(stored)) throw noSuchRelease(stored.release);
   const point = currentPoint(stored);
   // Helm has no record of a deploy that did not finish, so that goes back by the journal.
-  const isRestore = toRevision === undefined && point && isUnfinished(point) && !point.helm?.rollbackTo;
+  const isRestore = toRevision === undefined && point && isUnfinished(point) && (isAbort || !point.helm?.rollbackTo);
+  if (isAbort && !isRestore)
+    return Promise.resolve({
+      outcome: 'complete',
+      message: `no deploy of release/${stored.release.name} is under way, so nothing was changed`,
+    });
   if (isChart(stored) && !isRestore) return undoChart(undo);
   const idleReason =
     toRevision === undefined ? `was already taken back, ${further}` : `is already on revision ${toRevision}`;
@@ -105,8 +111,13 @@ function refuseNewer({ current, release }: Journal, seen: Journal, asked: readon
   if (wasSeen && !asked.includes(current.holder ?? '')) return;
   throw new UnmetPrecondition(
     'superseded',
-    `nothing was changed: ${current.holder} has meanwhile completed revision ${numberOf(current)} of release/${release.name}; to take that back, run the undo again`,
+    `nothing was changed: ${current.holder} has meanwhile completed revision ${numberOf(current)} of release/${release.name}; to take that back, run: ${undoCommand(release)}`,
   );
+}
+
+/** A pause must not keep anyone from stopping a deploy. */
+function isStopping({ isAbort, toRevision }: UndoRequest, { journal }: StoredRelease, isRunning: boolean): boolean {
+  return isAbort || (toRevision === undefined && (isRunning || journal.points.some(({ state }) => state === 'open')));
 }
 
 async function undoUnderLease(run: Run, first: Journal, request: UndoRequest): Promise<CommandResult> {
@@ -117,7 +128,7 @@ async function undoUnderLease(run: Run, first: Journal, request: UndoRequest): P
   const onHeld = async (holder: string, identity: string) => {
     if (!holder.startsWith('a deploy ')) return;
     asked.push(holder);
-    await requestAbort(run.client, leaseNameOf(release), holder, identity);
+    await putNote(run.client, leaseNameOf(release), holder, 'abort', { by: identity });
     run.emit(note(`asking ${holder} to stop and go back`));
   };
   const onExpired = async (holder: string) => {
@@ -129,7 +140,7 @@ async function undoUnderLease(run: Run, first: Journal, request: UndoRequest): P
     const stopped = alive.join(' and ');
     const stored = await withHelmRecords(run.client, journal);
     refuseNewer(journal, first, alive);
-    checkPreconditions(stored, stopped ? undefined : request.ifRevision);
+    checkPreconditions(stored, stopped ? undefined : request.ifRevision, isStopping(request, stored, stopped !== ''));
     const undo = { run, request, stored, held };
     const isBack = stopped && isPlain && !journal.points.some(isUnfinished);
     const where = liveRevision(stored) ? `is on revision ${liveRevision(stored)}` : 'is as before its first deploy';
@@ -144,7 +155,7 @@ async function undoOrRehearse(run: Run, release: Release, request: UndoRequest):
   const stored = await openRelease(run.client, release);
   const { journal } = stored;
   if (!exists(stored) && !lastHolder) throw noSuchRelease(release);
-  checkPreconditions(stored, request.ifRevision);
+  checkPreconditions(stored, request.ifRevision, isStopping(request, stored, lastHolder !== undefined));
   if (request.mode !== 'dry-run') return undoUnderLease(run, journal, request);
   return undoWith(
     { run, request, stored },
