@@ -64,6 +64,14 @@ const RECIPES: Record<string, Recipe> = {
       return { command: ['sh', '-c', `httpd -p 8080 -h /data; ${IDLE}`] };
     },
   },
+  prometheus: {
+    usage: 'prometheus:2',
+    tags: /^2$/,
+    async build({ root, cache }) {
+      await addPrograms(root, await installFromConda(cache, ['prometheus=2'], {}), ['prometheus']);
+      return { command: ['prometheus', '--config.file=/etc/prometheus/prometheus.yml'] };
+    },
+  },
   rollwright: { usage: 'rollwright:TAG', tags: /^\w[\w.-]*$/, build: ({ root }) => buildOperator(root) },
   redis: keyValueServer('redis'),
   valkey: keyValueServer('valkey'),

@@ -37,15 +37,15 @@ async function check(script: string): Promise<Tally> {
   return tallyOf(await succeeds(script));
 }
 
-/** It needs one core for a minute, so it starts with the steps before it, and shows its output in its turn. */
+/** It needs the cores for minutes, so it starts with the steps before it, and shows its output in its turn. */
 async function inBackground(): Promise<Tally> {
   const { code, output } = await verifying;
   process.stdout.write(output);
   return tallyOf(code === 0);
 }
 
-async function quietly(script: string): Promise<{ code: number | null; output: string }> {
-  const child = spawn('npm', ['run', '--silent', script], { stdio: ['ignore', 'pipe', 'inherit'] });
+async function quietly(script: string, ...args: string[]): Promise<{ code: number | null; output: string }> {
+  const child = spawn('npm', ['run', '--silent', script, '--', ...args], { stdio: ['ignore', 'pipe', 'inherit'] });
   const [output, [code]] = await Promise.all([text(child.stdout), once(child, 'exit')]);
   return { code, output };
 }
@@ -74,7 +74,7 @@ if (process.argv.length > 2) {
   process.exit(2);
 }
 
-const verifying = quietly('verify');
+const verifying = quietly('verify', '--short');
 const total: Tally = { passed: 0, failed: 0 };
 const failedSteps: string[] = [];
 for (const { name, script, run } of STEPS) {

@@ -1,3 +1,4 @@
+import { parseArgs } from 'node:util';
 import { CHECKS } from './checks.js';
 import type { Check, Result, Violation } from './model.js';
 import { runInWorkers } from './workers.js';
@@ -25,8 +26,11 @@ function line(check: Check, result: Result): string {
   return `✗ not caught as "${check.mistake.breaks}": ${check.name} (${size})`;
 }
 
-const [filter] = process.argv.slice(2);
-const checks = CHECKS.filter(({ name }) => name.includes(filter ?? ''));
+const {
+  values,
+  positionals: [filter],
+} = parseArgs({ options: { short: { type: 'boolean' } }, allowPositionals: true });
+const checks = CHECKS.filter(({ name, isLong }) => name.includes(filter ?? '') && !(isLong && values.short));
 if (checks.length === 0) {
   console.error(`no check has "${filter}" in its name`);
   process.exit(2);

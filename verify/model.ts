@@ -52,5 +52,7 @@ export interface Check {
   name: string;
   bounds: string;
   mistake?: { breaks: string };
+  /** It takes minutes, so `npm test` leaves it to `npm run verify`. */
+  isLong?: boolean;
   run(): Result | Promise<Result>;
 }

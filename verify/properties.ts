@@ -33,7 +33,7 @@ export const REPLICA_SET: Properties<ReplicaSetFacts> = {
 };
 
 export interface DeployFacts {
-  /** The objects are as last asked for: as in the files after a deploy, as at the restore point after a failure or an undo. No canary is left. */
+  /** The objects are as last asked for: as in the files after a deploy, as at the restore point after a failure or an undo. No canary is left, and a route is whole. */
   isAsDesired: boolean;
   /** The workloads have their pods, in the sense of `hasItsPods`, and no others. */
   hasItsPods: boolean;
@@ -49,7 +49,9 @@ export interface DeployFacts {
   hasOverwritten: boolean;
   /** The journal names a restore point whose content is gone. */
   hasLostRestorePoint: boolean;
-  /** A workload has a template whose pre-hook or canary step fails. */
+  /** A route, or the gateway that has yet to follow it, leads to a Service or a canary that is not there. */
+  losesRequests: boolean;
+  /** A workload has a template, or its old pods have configuration, whose pre-hook or canary step fails. */
   hasPassedFailedGate: boolean;
 }
 
@@ -57,6 +59,7 @@ export const DEPLOY: Properties<DeployFacts> = {
   always: {
     "a restore never overwrites someone else's change": ({ hasOverwritten }) => !hasOverwritten,
     'a release gets no further than its failed hook or step': ({ hasPassedFailedGate }) => !hasPassedFailedGate,
+    'a route leads only to pods that are there': ({ losesRequests }) => !losesRequests,
     'no restore point is lost': ({ hasLostRestorePoint }) => !hasLostRestorePoint,
     'complete is reported only in a matching state': (facts) =>
       !facts.isReportedComplete || (facts.isAsDesired && facts.hasItsPods),

@@ -32,6 +32,13 @@ const SCENARIOS: Record<string, Scenario> = {
     later: ['good'],
   },
   'deploy and undo, after a hotfix': { kinds: ['hotfix'], faults: 1, first: ['good'], later: [] },
+  'deploy in steps through a route, and abort': {
+    kinds: ['crash', 'abort'],
+    faults: 1,
+    first: ['good', 'bad'],
+    later: ['good'],
+    flags: ['steps', 'a route'],
+  },
   'deploy in steps': { kinds: FAULTS, faults: 1, first: ['good', 'bad'], later: ['good', 'bad'], flags: ['steps'] },
   'deploy with a hook': { kinds: FAULTS, faults: 1, first: ['good', 'bad'], later: ['good', 'bad'], flags: ['a hook'] },
   'deploy with --prune': {

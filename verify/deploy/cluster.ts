@@ -3,8 +3,9 @@ import { sameJson } from '../../src/base/equality.js';
 import { valueAt, withValue } from '../../src/base/json.js';
 import type { Unstructured } from '../../src/kube/objects.js';
 import { KNOWN, pathOf } from '../../src/kube/resources.js';
-import { digest } from '../../src/release/journal/format.js';
+import { temporaryName } from '../../src/release/canary.js';
 import { put, type Store } from '../../test/fakes/api-server.js';
+import { READY_ENDPOINTS, withRouteAccepted } from './route.js';
 
 export const NOW = Date.parse('2030-01-01T12:00:00Z');
 export const RELEASE = { namespace: 'shop', name: 'web' };
@@ -16,7 +17,8 @@ export const PATHS = {
   settings: pathOf({ resource: KNOWN.ConfigMap, namespace, name: 'settings' }),
   extra: pathOf({ resource: KNOWN.ConfigMap, namespace, name: 'extra' }),
   web: pathOf({ resource: KNOWN.Deployment, namespace, name: 'web' }),
-  canary: pathOf({ resource: KNOWN.Deployment, namespace, name: `web-canary-${digest('web').slice(0, 5)}` }),
+  canary: pathOf({ resource: KNOWN.Deployment, namespace, name: temporaryName('web', 'canary') }),
+  copy: pathOf({ resource: KNOWN.ConfigMap, namespace, name: temporaryName('settings', 'canary') }),
   hook: pathOf({ resource: KNOWN.Job, namespace, name: 'migrate' }),
   journal: pathOf({ resource: KNOWN.Secret, namespace, name: 'rollwright.web' }),
   lease: pathOf({ resource: KNOWN.Lease, namespace, name: 'rollwright.web' }),
@@ -143,7 +145,10 @@ export function converged(cluster: Cluster): Cluster | undefined {
   const { store, pod } = cluster;
   const [web, template, { mode }] = [store.objects[PATHS.web], templateOf(store), fieldsIn(store)];
   if (!web || !template) return pod && { store, pod: undefined };
-  const next = put(withStatuses(store), PATHS.web, { ...web, status: { observedGeneration: web.metadata.generation } });
+  const next = put(withRouteAccepted(withStatuses(store)), PATHS.web, {
+    ...web,
+    status: { observedGeneration: web.metadata.generation },
+  });
   if (hasItsPod(cluster) && !(isCrashing(pod) && mode !== pod?.mode))
     return next === store ? undefined : { store: next, pod };
   return {
@@ -203,13 +208,14 @@ function replicaSetAndPod(owner: Unstructured, pod: Pod, isReady: boolean): Unst
 
 /** What a list of one collection gives. The canary's pod is there once its controller has seen it. */
 export function itemsAt({ store, pod }: Cluster, path: string, isReady = !isUnready(pod)): Unstructured[] {
+  if (path.endsWith('/endpointslices')) return [READY_ENDPOINTS];
   if (!/\/(pods|replicasets)$/.test(path))
     return Object.entries(store.objects).flatMap(([at, object]) => (at.startsWith(`${path}/`) ? [object] : []));
   const { [PATHS.web]: web, [PATHS.canary]: canary } = store.objects;
   const canaryPod = {
     id: 1,
     template: valueAt(canary, 'spec', 'template') as PodTemplateSpec,
-    mode: fieldsIn(store).mode,
+    mode: (valueAt(store.objects[PATHS.copy], 'data', 'mode') as string | undefined) ?? fieldsIn(store).mode,
   };
   return [
     ...(web && pod ? replicaSetAndPod(web, pod, isReady) : []),

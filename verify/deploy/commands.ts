@@ -8,6 +8,7 @@ import type { ProgressEvent, Run } from '../../src/rollout/run.js';
 import { isServerError } from '../../src/rollout/server-errors.js';
 import { resolveLimits } from '../../src/verdict/limits.js';
 import { FILES, type Files, fieldsIn, hookOf, objectsOf, PATHS, RELEASE } from './cluster.js';
+import { ROUTE } from './route.js';
 import { type Ending, Session } from './session.js';
 import type { Fault } from './state.js';
 import { pointsOf, type State } from './state.js';
@@ -47,6 +48,7 @@ async function deploy(run: Run, session: Session, files: Files): Promise<Report>
     options: {
       steps: parseSteps(flags.includes('steps') ? [1] : []),
       hold: HOLD,
+      route: flags.includes('a route') ? ROUTE : undefined,
       checks: [],
       rollback: true,
       fieldManager: 'rollwright',
@@ -91,13 +93,22 @@ function followsFiles(state: State): boolean {
 
 async function undo(given: Run, session: Session, force: boolean): Promise<Report> {
   const isExact = followsFiles(session.state);
+  const { result: standing } = session.state;
   let scale: string | undefined;
   const emit = (event: ProgressEvent) => {
     if (event.type === 'warning' && event.message.includes('keeps the 0 replicas')) scale = 'theirs';
   };
-  const request = { toRevision: undefined, mode: 'wait' as const, force, timeout: timeoutOf(session.state) };
+  const request = {
+    toRevision: undefined,
+    mode: 'wait' as const,
+    force,
+    isAbort: session.state.flags.includes('a route'),
+    timeout: timeoutOf(session.state),
+  };
   const result = await undoRelease({ ...given, emit }, RELEASE, request);
   const { state } = session;
+  if (result.message.includes('is under way'))
+    return { says: 'nothing to abort', next: 'nothing', desired: standing ?? state.origin };
   if (result.message.includes('so nothing was changed'))
     return { says: 'nothing to undo', next: 'nothing', desired: isExact ? state.revision : state.origin };
   if (result.outcome === 'superseded' && /Lease|nothing was changed/.test(result.message))

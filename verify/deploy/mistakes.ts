@@ -9,6 +9,7 @@ export interface Mistake extends Partial<Scenario>, Mutation {
 const OVERWRITES = "a restore never overwrites someone else's change";
 const MISREPORTS = 'complete is reported only in a matching state';
 const IGNORES_DRIFT = 'complete means that the objects are as the revision gives them';
+const LOSES_REQUESTS = 'a route leads only to pods that are there';
 const PASSES_GATE = 'a release gets no further than its failed hook or step';
 
 export const MISTAKES: readonly Mistake[] = [
@@ -113,6 +114,41 @@ export const MISTAKES: readonly Mistake[] = [
     file: 'src/deploy/canary/stages.ts',
     replace: '({ temporary }) => temporary',
     with: '() => false',
+  },
+  {
+    name: 'deploy gives the old pods new configuration before its steps',
+    breaks: PASSES_GATE,
+    flags: ['steps'],
+    file: 'src/deploy/plan/stages.ts',
+    replace: 'changesConfiguration(one) &&',
+    with: 'false &&',
+  },
+  {
+    name: 'deploy removes its canary while the route still leads to it',
+    breaks: LOSES_REQUESTS,
+    flags: ['steps', 'a route'],
+    first: ['good'],
+    file: 'src/deploy/canary/stages.ts',
+    replace: '...halves.flatMap(([before]) => before),',
+    with: '',
+  },
+  {
+    name: 'deploy does not wait for the gateway',
+    breaks: LOSES_REQUESTS,
+    flags: ['steps', 'a route'],
+    first: ['good'],
+    file: 'src/deploy/canary/traffic/stages.ts',
+    replace: "{ type: 'await-route', address },",
+    with: '',
+  },
+  {
+    name: 'deploy and abort, without making the route whole',
+    breaks: LOSES_REQUESTS,
+    flags: ['steps', 'a route'],
+    first: ['good'],
+    file: 'src/deploy/restore/plan.ts',
+    replace: 'entries.some(isRouteEntry)',
+    with: 'false',
   },
   {
     name: 'deploy does not wait for its hook',

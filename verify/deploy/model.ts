@@ -3,6 +3,7 @@ import type { Move, Result } from '../model.js';
 import { DEPLOY } from '../properties.js';
 import { converged, FILES, type Files, restarted, withOldTemplate } from './cluster.js';
 import { type Command, endingsOf, isUndo } from './commands.js';
+import { withRoute } from './route.js';
 import type { Fault, Flag } from './state.js';
 import { describe, factsOf, keyOf, listed, type State } from './state.js';
 import { afterWrite, withoutRefusedWrite } from './writes.js';
@@ -35,7 +36,14 @@ async function installed({ flags = [], faults }: Scenario): Promise<State> {
     ...{ next: 'deploys', isReportedComplete: false, hasYielded: false, hasOverwritten: false },
   };
   for await (const { to } of endingsOf(empty, flags.includes('prune') ? 'larger' : 'old', []))
-    return { ...to, flags, faults, touched: [], next: 'may deploy' };
+    return {
+      ...to,
+      store: flags.includes('a route') ? withRoute(to.store) : to.store,
+      flags,
+      faults,
+      touched: [],
+      next: 'may deploy',
+    };
   throw new Error('the first deploy did not end');
 }
 

@@ -52,3 +52,10 @@ export function afterAct(state: State, { request, field }: Act): State {
     result: result && { ...result, [field]: 'theirs' },
   };
 }
+
+/** What `abort` writes to the Lease. */
+export function abortOf(holder: string): Request {
+  return byHand(PATHS.lease, {
+    metadata: { annotations: { 'rollwright.dev/abort': JSON.stringify({ version: 1, holder, by: 'someone' }) } },
+  });
+}

@@ -1,5 +1,5 @@
 import { sameJson } from '../../src/base/equality.js';
-import { withValue } from '../../src/base/json.js';
+import { valueAt, withValue } from '../../src/base/json.js';
 import type { Client, WatchEvent } from '../../src/kube/client.js';
 import { UnreachableError } from '../../src/kube/errors.js';
 import type { Request, RequestOptions } from '../../src/kube/http/requester.js';
@@ -9,7 +9,8 @@ import type { FakeServer } from '../../test/fakes/client.js';
 import { fakeClient } from '../../test/fakes/client.js';
 import { FakeClock } from '../../test/fakes/clock.js';
 import { converged, FIELDS, fieldsIn, isCrashing, itemsAt, NOW, PATHS, RELEASE, templateOf } from './cluster.js';
-import { ACTS, afterAct } from './person.js';
+import { ACTS, abortOf, afterAct } from './person.js';
+import { ROUTE_PATHS } from './route.js';
 import type { Fault } from './state.js';
 import { pointsOf, type State } from './state.js';
 import { afterWrite, withoutRefusedWrite, wouldChange } from './writes.js';
@@ -20,7 +21,15 @@ export interface Ending {
   to: State;
 }
 
-const OBJECTS = [PATHS.settings, PATHS.extra, PATHS.web, PATHS.canary, PATHS.hook];
+const OBJECTS = [
+  PATHS.settings,
+  PATHS.extra,
+  PATHS.web,
+  PATHS.canary,
+  PATHS.copy,
+  PATHS.hook,
+  ...Object.values(ROUTE_PATHS),
+];
 const isCollection = (path: string) => /\/(nodes|namespaces\/\w+\/\w+)$/.test(path);
 const isWrite = ({ method, query }: Request) => method !== undefined && !query?.dryRun;
 
@@ -112,6 +121,15 @@ export class Session {
     const isCreation = inFlight && inFlight.path !== PATHS.journal && !this.state.store.objects[inFlight.path];
     if (isCreation && ((isWrite(request) && path === inFlight.path) || this.#isRestoring))
       this.state = { ...this.state, inFlight: undefined };
+    const holder = String(valueAt(this.state.store.objects[PATHS.lease], 'spec', 'holderIdentity'));
+    if (
+      path === PATHS.lease &&
+      request.method !== 'DELETE' &&
+      this.#holdsLease &&
+      holder.startsWith('a deploy') &&
+      this.#strikes('abort', () => `abort, before the ${wordsFor(request)}`)
+    )
+      this.state = afterWrite(this.state, abortOf(holder));
     // The search for other users of an object passes over the release's own, so a change then is one after the command.
     const isSearch = isCollection(path) && !request.query?.fieldSelector && !path.endsWith('/replicasets');
     for (const act of isSearch ? [] : ACTS.filter(({ fault }) => this.#allows(fault))) {
@@ -176,7 +194,7 @@ export class Session {
       const changed = FIELDS.filter((field) => was[field] !== is[field]);
       const rolls = !sameJson(templateOf(before.store), templateOf(this.state.store));
       const what = changed.map((field) => `${field}=${is[field] ?? '(none)'}`).concat(rolls ? 'a new template' : []);
-      if (path === PATHS.canary || path === PATHS.hook) what.push('as a whole');
+      if (![PATHS.settings, PATHS.extra, PATHS.web].includes(path)) what.push('as a whole');
       if (what.length > 0)
         this.story.push(reply ? `writes ${nameOf(request)}: ${what.join(', ')}` : `deletes ${nameOf(request)}`);
       this.state.touched = FIELDS.filter((field) => changed.includes(field) || before.touched.includes(field));

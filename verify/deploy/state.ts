@@ -1,9 +1,12 @@
 import { isMap, valueAt } from '../../src/base/json.js';
+import { HTTP_ROUTE } from '../../src/deploy/canary/traffic/gateway-api.js';
 import type { Request } from '../../src/kube/http/requester.js';
+import type { Unstructured } from '../../src/kube/objects.js';
 import type { Part, RestorePoint } from '../../src/release/journal/format.js';
 import { decodeParts } from '../../src/release/journal/format.js';
 import type { DeployFacts } from '../properties.js';
 import { type Cluster, FIELDS, FILES, type Fields, fieldsIn, hasItsPod, isUnready, PATHS } from './cluster.js';
+import { isRouteWhole, losesRequests, ROUTE_PATHS } from './route.js';
 
 export type Fault =
   | 'crash'
@@ -16,12 +19,13 @@ export type Fault =
   | 'deletion'
   | 'deleted Lease'
   | 'hotfix'
+  | 'abort'
   | 'race'
   | 'SIGINT'
   | 'restart'
   | 'rollout undo';
 
-export type Flag = 'steps' | 'a hook' | 'prune' | 'timeout' | 'progress deadline';
+export type Flag = 'steps' | 'a route' | 'a hook' | 'prune' | 'timeout' | 'progress deadline';
 
 /** The cluster between two commands. Nothing of a command outlives it but what it has sent. */
 export interface State extends Cluster {
@@ -70,12 +74,14 @@ const IN_FILES = ['mode', 'image', 'scale'] as const;
 
 export function factsOf(state: State): DeployFacts {
   const { desired, pod, isReportedComplete, hasYielded, hasOverwritten } = state;
+  const { objects } = state.store;
   const fields = fieldsIn(state.store);
   // Someone else's change is a later desired state. No pods are rolled for their configuration, nor on their template.
   const areFieldsAsDesired = FIELDS.every((field) => [desired[field], 'theirs'].includes(fields[field]));
   const isPodAsDesired =
     [fields.mode, fields.image, fields.scale].includes('theirs') || (pod?.mode === fields.mode && !isUnready(pod));
-  const isAsDesired = areFieldsAsDesired && isPodAsDesired && !state.store.objects[PATHS.canary];
+  const isAsDesired =
+    areFieldsAsDesired && isPodAsDesired && !objects[PATHS.canary] && !objects[PATHS.copy] && isRouteWhole(state.store);
   const isGated = state.flags.includes('steps') || state.flags.includes('a hook');
   const hasLostRestorePoint = pointsOf(state).some(({ parts }) =>
     parts.some((part) => !bytesOf([state.store.objects[PATHS.journal]], part)),
@@ -92,7 +98,8 @@ export function factsOf(state: State): DeployFacts {
     isReportedComplete,
     hasYielded,
     hasOverwritten,
-    hasPassedFailedGate: isGated && fields.image === FILES.bad.image,
+    hasPassedFailedGate: isGated && (fields.image === FILES.bad.image || fields.mode === FILES.bad.mode),
+    losesRequests: losesRequests(state.store, objects[PATHS.canary]?.status !== undefined),
   };
 }
 
@@ -121,7 +128,16 @@ export function keyOf({ store, inFlight, ...rest }: State): string {
     Object.entries(rest)
       .filter(([, value]) => value !== undefined)
       .sort(([a], [b]) => (a < b ? -1 : 1)),
-    [objects[PATHS.settings], objects[PATHS.extra], web, objects[PATHS.canary], objects[PATHS.hook]],
+    [
+      objects[PATHS.settings],
+      objects[PATHS.extra],
+      web,
+      objects[PATHS.canary],
+      objects[PATHS.copy],
+      objects[PATHS.hook],
+    ],
+    Object.values(ROUTE_PATHS).map((path) => objects[path]),
+    objects[ROUTE_PATHS.route] && HTTP_ROUTE.isAccepted(objects[ROUTE_PATHS.route] as Unstructured),
     valueAt(web, 'status', 'observedGeneration') === web?.metadata.generation,
     holder.replace(/ on .*/, ''),
     inFlight?.path === PATHS.journal ? 'journal' : inFlight,

@@ -49,6 +49,7 @@ function checksOf(order: string, engine: Engine): Check[] {
     return {
       name: `upgrade by the ${host}, ${order}`,
       bounds: boundsOf(scenario),
+      isLong: host === 'operator',
       run: () => exploreUpgrades(scenario, passes),
     };
   });
