@@ -12,22 +12,29 @@ import { KNOWN } from '../kube/resources.js';
 /** Each counts only for the holder that it names, since the next one takes the Lease with its annotations. */
 const envelope = { version: z.literal(1), holder: z.string() };
 
-const stepSchema = z.object({
+export interface CanaryStep {
   /** From 1, of `steps`. */
+  step: number;
+  steps: number;
+  /** As `--steps` gives it. */
+  amount: string;
+  /** `manual` and `paused` wait for a person. */
+  state: 'starting' | 'holding' | 'manual' | 'paused' | 'checking';
+  holdUntil: string | null;
+  /** The last result of each. */
+  checks: { name: string; result: 'passed' | 'failed' | 'inconclusive'; message: string }[];
+}
+
+const stepSchema = z.object({
   step: z.number(),
   steps: z.number(),
-  /** As `--steps` gives it. */
   amount: z.string(),
-  /** `manual` and `paused` wait for a person. */
   state: z.enum(['starting', 'holding', 'manual', 'paused', 'checking']),
   holdUntil: z.nullable(z.string()),
-  /** The last result of each. */
   checks: z.array(
     z.object({ name: z.string(), result: z.enum(['passed', 'failed', 'inconclusive']), message: z.string() }),
   ),
-});
-
-export type CanaryStep = z.infer<typeof stepSchema>;
+}) satisfies z.ZodMiniType<CanaryStep>;
 
 const NOTES = {
   abort: z.object({ ...envelope, by: z.string() }),
