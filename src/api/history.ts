@@ -66,7 +66,7 @@ export async function history(
     async (call) => {
       const release = releaseOf(call, options);
       if (release !== undefined) {
-        const findings = await (await import('./release.js')).releaseHistory(call, release, {
+        const findings = await (await import('./release/release.js')).releaseHistory(call, release, {
           revision,
           span,
           onObject: options.onObject,

@@ -52,7 +52,7 @@ function pausing(
       const edit: WorkloadEdit = (workload, fieldManager) => setPaused(call, workload, isPaused, fieldManager);
       const release = releaseOf({ ...call, targets: [] }, options);
       if (!release) return editAll(call, workloads, edit, options);
-      const running = await (await import('./release.js')).setReleasePaused(call, release, isPaused);
+      const running = await (await import('./release/release.js')).setReleasePaused(call, release, isPaused);
       if (running)
         return {
           outcome: 'complete',

@@ -22,7 +22,8 @@ export async function status(connection: ConnectionOptions, options: StatusOptio
     () => ({}),
     async (call) => {
       const release = releaseOf(call, options);
-      if (release !== undefined) return (await import('./release.js')).releaseStatus(call, release, revision, how);
+      if (release !== undefined)
+        return (await import('./release/release.js')).releaseStatus(call, release, revision, how);
 
       const run = options.watch === false ? { ...call, client: deadlineClient(call) } : call;
       const words = wordsOf(options);

@@ -73,7 +73,7 @@ export async function resolveTargets(given: Call, verb: Verb, options: TargetOpt
   const call = { ...given, client };
   const release = releaseOf(call, options);
   if (release) {
-    const { workloadsOfRelease } = await import('./release.js');
+    const { workloadsOfRelease } = await import('./release/release.js');
     const names = await workloadsOfRelease(call, release, verb.kinds);
     if (names.length === 0 && !verb.takesAnyLeft)
       throw new InvalidError(`release/${release.name} has no ${verb.kinds.join(' or ')}`);
@@ -117,8 +117,8 @@ export async function resolveTargets(given: Call, verb: Verb, options: TargetOpt
 /** Only a workload that we have deployed can have a canary or a running deploy, so for all others that code stays unloaded. */
 export async function releaseVerbsFor(
   workloads: readonly Workload[],
-): Promise<typeof import('./release.js') | undefined> {
+): Promise<typeof import('./release/release.js') | undefined> {
   return workloads.some(({ metadata }) => metadata?.annotations?.['rollwright.dev/release'])
-    ? import('./release.js')
+    ? import('./release/release.js')
     : undefined;
 }

@@ -62,7 +62,7 @@ export async function undo(
       timeout: call.timeout,
       confirm: options.confirm,
     };
-    if (release) return (await import('./release.js')).undoRelease(call, release, request);
+    if (release) return (await import('./release/release.js')).undoRelease(call, release, request);
 
     if (ifRevision !== undefined || keep.length > 0 || options.force)
       throw new InvalidError('--if-revision, --keep and --force are for undoing a release, as in: undo release/web');

@@ -17,7 +17,7 @@ import type { AnyVerdict, Outcome, Verdict } from '../verdict/types.js';
 import { describeSteps } from './canary/stages.js';
 import { execute } from './execute/execute.js';
 import { DeployRecord } from './execute/store.js';
-import { missingPermissions, needsOfRelease } from './inputs/permissions.js';
+import { missingPermissions, needsOfRelease, needsOfRoute } from './inputs/permissions.js';
 import { makePlan, readInputs, redactFiles } from './inputs/read.js';
 import type { HeldRelease } from './lock.js';
 import { countByKind, describePlan } from './plan/describe.js';
@@ -91,7 +91,11 @@ export async function planShipment(deploy: Deploy, stored: StoredRelease, shipme
   redactFiles(client, shipment.files);
   await allDone(deploy.request.options.checks.map(async (check) => check.validate?.(interruptibleRun(deploy))));
   const inputs = await readInputs(client, stored, shipment, deploy.request.options);
-  return { inputs, plan: await makePlan(client, inputs) };
+  const plan = await makePlan(client, inputs);
+  const divides = plan.stages.some((stage) => stage.type === 'canary-step' && stage.routed.length > 0);
+  const missing = divides && inputs.route ? await missingPermissions(client, needsOfRoute(inputs.route.address)) : [];
+  if (missing.length > 0) throw new InvalidError(`--route: ${missing.join('; ')}`);
+  return { inputs, plan };
 }
 
 /** Says what the user should know before anything changes, and throws where the deploy must not go on. */

@@ -101,9 +101,8 @@ export async function withCanaries(
   const revise = async (verdict: AnyVerdict, i: number): Promise<AnyVerdict> => {
     const workload = workloads[i];
     const hasCanary = workload?.kind === 'Deployment' && stepped.has(nameOfOwner(workload));
-    const isPartitioned =
-      workload?.kind === 'StatefulSet' && Boolean(workload.spec?.updateStrategy?.rollingUpdate?.partition);
-    const release = workload && (hasCanary || isPartitioned) && releaseOfWorkload(workload);
+    // A StatefulSet need not show its step: with all its pods updated, its partition is 0.
+    const release = workload && (hasCanary || workload.kind === 'StatefulSet') && releaseOfWorkload(workload);
     if (!release) return verdict;
     const lease = await client
       .get<Lease>({ ...leaseNameOf(release), resource: KNOWN.Lease })

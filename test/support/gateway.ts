@@ -2,7 +2,6 @@ import { join } from 'node:path';
 import { installFromConda } from '../../sandbox/packages.js';
 
 const GROUP = 'gateway.networking.k8s.io';
-const PORT = 18080;
 
 /** It takes any content, and fills in no defaults. */
 function definition(kind: string, plural = `${kind.toLowerCase()}s`, scope = 'Namespaced') {
@@ -46,12 +45,12 @@ export const ROUTE = object('HTTPRoute', 'web', {
 
 /** Asks for at most ten minutes, and prints each answer. */
 const CLIENT = `for (const end = Date.now() + 600_000; Date.now() < end; await new Promise((go) => setTimeout(go, Number(process.argv[1])))) {
-  const answer = await fetch('http://127.0.0.1:${PORT}', { signal: AbortSignal.timeout(10_000) }).catch(() => undefined);
+  const answer = await fetch('http://127.0.0.1:' + process.argv[2], { signal: AbortSignal.timeout(10_000) }).catch(() => undefined);
   console.log(answer?.ok ? (await answer.text()).trim() : 'failed');
 }`;
 
-/** Runs Traefik on the node, as the gateway of the test's namespace. */
-export async function startGateway({ cluster, sandbox, shell, signal }) {
+/** Runs Traefik on the node, as the gateway of the test's namespace. No two tests may have the same port. */
+export async function startGateway({ cluster, sandbox, shell, signal }, port: number) {
   const prefix = await installFromConda(sandbox.settings.cache, ['traefik=3'], { signal });
   await cluster.apply(
     definition('GatewayClass', 'gatewayclasses', 'Cluster'),
@@ -65,14 +64,14 @@ export async function startGateway({ cluster, sandbox, shell, signal }) {
     `crd/gatewayclasses.${GROUP}`,
     `crd/httproutes.${GROUP}`,
   ]);
-  const listeners = [{ name: 'web', port: PORT, protocol: 'HTTP', allowedRoutes: { namespaces: { from: 'Same' } } }];
+  const listeners = [{ name: 'web', port, protocol: 'HTTP', allowedRoutes: { namespaces: { from: 'Same' } } }];
   await cluster.apply(
     object('GatewayClass', 'traefik', { controllerName: 'traefik.io/gateway-controller' }),
     object('Gateway', 'edge', { gatewayClassName: 'traefik', listeners }),
   );
   const flags = [
     '--global.checknewversion=false',
-    `--entrypoints.web.address=127.0.0.1:${PORT}`,
+    `--entrypoints.web.address=127.0.0.1:${port}`,
     `--providers.kubernetesgateway.namespaces=${cluster.namespace}`,
   ];
   shell.start(sandbox.inside(join(prefix, 'bin/traefik'), ...flags));
@@ -81,7 +80,9 @@ export async function startGateway({ cluster, sandbox, shell, signal }) {
       (await cluster.request('GET', `/apis/${GROUP}/v1/namespaces/${cluster.namespace}/httproutes/web`)).spec.rules,
     /** A client that goes on asking, with this pause in milliseconds. */
     ask(pause: number) {
-      const client = shell.start(sandbox.inside(process.execPath, '--input-type=module', '-e', CLIENT, String(pause)));
+      const client = shell.start(
+        sandbox.inside(process.execPath, '--input-type=module', '-e', CLIENT, String(pause), String(port)),
+      );
       return { answers: () => client.output.stdout.split('\n').slice(0, -1), stop: () => client.kill('SIGKILL') };
     },
   };

@@ -1,5 +1,5 @@
-import { deploy, remove } from '../../api/deploy.js';
 import type { DeployOptions } from '../../api/options.js';
+import { deploy, remove } from '../../api/release/deploy.js';
 import type { DeployReport } from '../../api/reports.js';
 import type { Release } from '../../release/release.js';
 import type { ProgressEvent } from '../../rollout/run.js';

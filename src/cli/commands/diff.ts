@@ -1,4 +1,4 @@
-import { diff } from '../../api/diff.js';
+import { diff } from '../../api/release/diff.js';
 import type { ProgressEvent } from '../../rollout/run.js';
 import type { Invocation, Result } from '../command.js';
 import type { DIFF_FLAGS } from '../flags/verbs.js';

@@ -1,4 +1,4 @@
-import { install } from '../../api/install.js';
+import { install } from '../../api/upgrade/install.js';
 import { reference } from '../../base/wording.js';
 import type { ProgressEvent } from '../../rollout/run.js';
 import type { Invocation, Result } from '../command.js';

@@ -1,4 +1,4 @@
-import { operator } from '../../api/operator.js';
+import { operator } from '../../api/upgrade/operator.js';
 import type { Invocation, Result } from '../command.js';
 import type { OPERATOR_FLAGS } from '../flags/operator.js';
 import { escapeQuoted } from '../terminal/escape.js';

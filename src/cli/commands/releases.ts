@@ -1,4 +1,4 @@
-import { releases } from '../../api/releases.js';
+import { releases } from '../../api/release/releases.js';
 import { describeStep } from '../../release/canary.js';
 import { latest } from '../../verdict/time.js';
 import type { Invocation, Result } from '../command.js';

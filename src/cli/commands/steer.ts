@@ -1,4 +1,4 @@
-import { abort, promote } from '../../api/steer.js';
+import { abort, promote } from '../../api/release/steer.js';
 import type { Invocation, Result } from '../command.js';
 import type { ABORT_FLAGS, PROMOTE_FLAGS } from '../flags/verbs.js';
 import { editLines } from '../render/changes.js';

@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { buffer } from 'node:stream/consumers';
 import type { UpgradeOptions, UpgradeStartOptions } from '../../api/options.js';
-import { upgrade } from '../../api/upgrade.js';
+import { upgrade } from '../../api/upgrade/upgrade.js';
 import { InvalidError, messageOf } from '../../kube/errors.js';
 import { decodeText } from '../../manifests/parse.js';
 import type { Invocation, Result } from '../command.js';

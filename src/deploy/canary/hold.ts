@@ -74,7 +74,9 @@ export function nextInHold(stage: StageOf<'hold'>, state: State): Decision {
   const { index, addresses, owners, round } = stage;
   if (!round) return beginHold(stage, state);
   const shown = round.isPaused ? 'paused' : plan.options.hold === 'manual' ? 'manual' : 'holding';
-  if (!seen.steering) return { progress, action: showingStep(plan, progress, index, shown, round.until) };
+  if (!seen.steering)
+    return { progress, action: showingStep(plan, progress, index, round.hasPassed ? 'checking' : shown, round.until) };
+  if (round.hasPassed && !seen.steering.isPaused) return { progress: finishStage(progress) };
   const read = toRead(seen, owners);
   if (read) return { progress, action: read };
   // A route knows the old pods by their template's hash, so it would soon lead nowhere.
@@ -96,6 +98,8 @@ export function nextInHold(stage: StageOf<'hold'>, state: State): Decision {
       { type: 'show-step', index, state: 'checking' },
       { type: 'check', addresses, isFinal: false, round: 1, step: index },
       { type: 'judge', addresses },
+      // The checks can take minutes, in which someone may pause.
+      { ...stage, round: { ...round, isPaused, hasPassed: true } },
     ];
     return { progress: finishStage(progress, ...(plan.options.checks.length > 0 ? gate : [])), events };
   }

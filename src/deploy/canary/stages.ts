@@ -3,7 +3,9 @@ import { formatDuration } from '../../base/duration.js';
 import { valueAt, withValue } from '../../base/json.js';
 import { enumerate, plural } from '../../base/wording.js';
 import { keyOf, nameOf } from '../../kube/identity.js';
+import type { Address } from '../../kube/resources.js';
 import { changesTemplate, patchBetween } from '../../release/content.js';
+import type { JournalEntry } from '../../release/journal/format.js';
 import { reads } from '../../rollout/pod-spec.js';
 import type { ProgressEvent } from '../../rollout/run.js';
 import { note, warning } from '../../rollout/run.js';
@@ -12,11 +14,11 @@ import { addressesOf, applyStages } from '../plan/stages.js';
 import type { ObjectPatch, Plan, PlannedObject, Stage, StageOf } from '../plan/types.js';
 import { finishStage } from '../step/progress.js';
 import { toRead } from '../step/reads.js';
-import type { Decision, State } from '../step/types.js';
+import type { Decision, Progress, State } from '../step/types.js';
 import { copyOf, readingCopies } from './configuration.js';
 import { showingStep, stepName } from './hold.js';
 import { desiredAtStep, PARTITION, podsAt } from './steps.js';
-import { isRouteEntry } from './traffic/routers.js';
+import { isRouteEntry, routerOf } from './traffic/routers.js';
 import { rejoiningStages } from './traffic/stages.js';
 
 const REPLICAS_PATH = ['spec', 'replicas'];
@@ -66,6 +68,19 @@ export function describeSteps(plan: Plan): string[] {
     });
 }
 
+/** The fewer old pods a StatefulSet has, the less they can take. So while more are replaced, requests go by the pod. */
+function whileReplacing(stage: CanaryStage, plan: Plan, address: Address): Stage[] {
+  const earlier = { ...stage, index: stage.index - 1 };
+  const routed = stage.routed.filter(({ workload }) => {
+    const replicas = Number(valueAt(workload.preview?.after, ...REPLICAS_PATH));
+    const grows = podsOf(workload, stage, plan, replicas) > podsOf(workload, earlier, plan, replicas);
+    return workload.file.object.kind !== 'StatefulSet' || !grows;
+  });
+  return routed.length < stage.routed.length
+    ? [{ type: 'shift-traffic', address, routed, percent: percentOf(earlier, plan) }]
+    : [];
+}
+
 export function nextInCanaryStep(stage: CanaryStage, { plan, progress, seen }: State): Decision {
   const { index, stepped, alongside, configuration, routed } = stage;
   if (!seen.steering)
@@ -95,6 +110,7 @@ export function nextInCanaryStep(stage: CanaryStage, { plan, progress, seen }: S
   const stages: Stage[] = [
     ...(index === 0 ? applyStages(configuration.map(copyOf)) : []),
     ...(index === 0 && route ? [{ type: 'divide-route', address: route, routed } as const] : []),
+    ...(route && index > 0 ? whileReplacing(stage, plan, route) : []),
     ...applyStages(objects),
     { type: 'judge', addresses: [...addresses, ...alongside] },
     ...(route ? [{ type: 'shift-traffic', address: route, routed, percent: percentOf(stage, plan) } as const] : []),
@@ -111,39 +127,58 @@ export function nextInCanaryStep(stage: CanaryStage, { plan, progress, seen }: S
   };
 }
 
-/** Takes away what the steps have made: the pods once no route leads to them, and then what those pods and the route needed. */
-export function nextInRemoveCanaries({ progress, seen }: State): Decision {
-  const temporary = uniqueBy(
-    progress.stored.entries.filter(({ temporary }) => temporary),
+function temporaryEntries({ stored }: Progress): JournalEntry[] {
+  return uniqueBy(
+    stored.entries.filter(({ temporary }) => temporary),
     ({ address }) => keyOf(address),
   );
+}
+
+/** Takes away what the steps have made: the pods once no route leads to them, and then what those pods and the route needed. */
+export function nextInRemoveCanaries(
+  { isBeforeRestore = false }: StageOf<'remove-canaries'>,
+  { progress, seen }: State,
+): Decision {
+  const temporary = temporaryEntries(progress);
   const routes = temporary.filter(isRouteEntry);
   const read = toRead(
     seen,
     routes.map(({ address }) => address),
   );
   if (read) return { progress, action: read };
-  const halves = routes.map((entry) => rejoiningStages(entry, seen.objects.get(keyOf(entry.address))));
-  // A StatefulSet's updated pods read the copies until it has its final template.
-  const readers = [...progress.known.values()].filter((object) => object?.kind === 'StatefulSet');
-  const made = temporary
-    .filter((entry) => !isRouteEntry(entry))
-    .map(({ address }) => address)
-    .filter((address) => !readers.some((object) => object && reads(object, address)));
-  const deleting = (arePods: boolean): Stage => ({
-    type: 'delete',
-    purpose: 'canary',
-    addresses: made.filter(({ resource }) => isWorkloadType(resource) === arePods),
-  });
+  const halves = routes.map((entry) =>
+    rejoiningStages(entry, seen.objects.get(keyOf(entry.address)), progress.stored.entries, isBeforeRestore),
+  );
+  const addresses = temporary.map(({ address }) => address).filter(({ resource }) => isWorkloadType(resource));
   return {
     progress: finishStage(
       progress,
       ...halves.flatMap(([before]) => before),
-      deleting(true),
+      { type: 'delete', purpose: 'canary', addresses },
       ...halves.flatMap(([, after]) => after),
-      deleting(false),
+      ...(isBeforeRestore ? [] : [{ type: 'remove-unused-copies' } as const]),
     ),
   };
+}
+
+/** A temporary Service stays while the route names it, and a copy of configuration while a StatefulSet's template does. */
+export function nextInRemoveUnusedCopies({ plan, progress, seen }: State): Decision {
+  const made = temporaryEntries(progress)
+    .filter((entry) => !isRouteEntry(entry) && !isWorkloadType(entry.address.resource))
+    .map(({ address }) => address);
+  const users = progress.stored.entries
+    .filter((entry) => isRouteEntry(entry) || entry.address.resource.kind === 'StatefulSet')
+    .map(({ address }) => address)
+    .filter(() => made.length > 0 && plan.mode !== 'dry-run');
+  const read = toRead(seen, uniqueBy(users, keyOf));
+  if (read) return { progress, action: read };
+  const uses = (user: Address, address: Address) => {
+    const live = seen.objects.get(keyOf(user));
+    if (!live || live.kind === 'StatefulSet') return live !== undefined && reads(live, address);
+    return address.resource.kind === 'Service' && routerOf(user).servicesOf(live).includes(address.name);
+  };
+  const addresses = made.filter((address) => !users.some((user) => uses(user, address)));
+  return { progress: finishStage(progress, { type: 'delete', purpose: 'canary', addresses }) };
 }
 
 /**

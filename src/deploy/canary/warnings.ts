@@ -44,7 +44,7 @@ export function stepWarnings(
     ),
     ...(route && steps.every(({ routed }) => routed.length === 0)
       ? [
-          `no Service of ${nameOf(route.address)} leads to just one workload that takes the steps, so they divide pods and not its requests`,
+          `no Service of ${nameOf(route.address)} leads to a workload that takes the steps and to no other, so they divide pods and not its requests`,
         ]
       : []),
   ];

@@ -5,6 +5,7 @@ import { withinDeadline } from '../../rollout/deadline.js';
 import type { Run } from '../../rollout/run.js';
 import { warning } from '../../rollout/run.js';
 import { identify } from '../../verdict/judge.js';
+import { controllerOf } from '../../verdict/ownership.js';
 import type { CauseCode } from '../../verdict/types.js';
 import type { Check, CheckFailure, CheckScope } from './check.js';
 import type { Prometheus, Reading } from './prometheus.js';
@@ -20,7 +21,32 @@ const VARIABLE = /\$(?:(pods|stablePods|namespace)\b|\{(pods|stablePods|namespac
 
 /** A dot is the only character of a pod's name that means something in a pattern. In brackets it needs no escape in any of PromQL's quotes. */
 function patternOf(pods: readonly Pod[]): string {
-  return pods.map((pod) => identify(pod).name.replaceAll('.', '[.]')).join('|') || '[.]';
+  const names = pods.map((pod) => identify(pod).name.replaceAll('.', '[.]'));
+  return names.length > 1 ? `(?:${names.join('|')})` : (names[0] ?? '[.]');
+}
+
+const SECONDS: Readonly<Record<string, number>> = {
+  ms: 0.001,
+  s: 1,
+  m: 60,
+  h: 3600,
+  d: 86_400,
+  w: 604_800,
+  y: 31_536_000,
+};
+
+/** A StatefulSet's new pod has the name of the old one, so no range may reach back to before it was made. */
+export function withinLifeOf(pods: readonly Pod[], query: string, now: number): string {
+  const births = pods
+    .filter((pod) => controllerOf(pod)?.kind === 'StatefulSet')
+    .map(({ metadata }) => Date.parse(metadata?.creationTimestamp ?? ''));
+  const age = Math.max(Math.floor((now - Math.max(...births)) / 1000), 1);
+  return query.replace(/(?<=\[)(?:\d+(?:ms|[smhdwy]))+(?=[\]:])/g, (range) => {
+    const parts = [...range.matchAll(/(\d+)(\D+)/g)].map(
+      ([, count, unit = '']) => Number(count) * (SECONDS[unit] ?? 0),
+    );
+    return parts.reduce((sum, part) => sum + part) > age ? `${age}s` : range;
+  });
 }
 
 export function queryFor(template: string, { release, pods, stablePods }: Omit<CheckScope, 'workloads'>): string {
@@ -69,7 +95,8 @@ export function metricCheck(text: string, prometheus: Prometheus, timeLimit: num
         run.emit(warning(`the check ${text} is skipped where no old pod is left to compare with`));
         return undefined;
       }
-      const reading = await read(run, queryFor(template, scope));
+      const pods = named.has('pods') ? scope.pods.map(({ pod }) => pod) : [];
+      const reading = await read(run, queryFor(withinLifeOf(pods, template, run.client.now()), scope));
       const values = 'values' in reading ? reading.values : [];
       const past = values.find((value) => !Number.isNaN(value) && !isWithin(value, Number(number)));
       if (past !== undefined) return failure('CheckFailed', `read ${past}`, 'Look at that metric for the new pods.');

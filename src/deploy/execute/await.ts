@@ -14,6 +14,7 @@ import { classifyPods } from '../../verdict/pods/classify.js';
 import { isReady } from '../../verdict/pods/pod.js';
 import { hasObservedGeneration } from '../../verdict/revisions.js';
 import { routerOf } from '../canary/traffic/routers.js';
+import { ENDPOINT_SLICES } from '../inputs/permissions.js';
 import type { Condition } from '../step/types.js';
 
 const FOR_EVER = Number.POSITIVE_INFINITY;
@@ -58,13 +59,6 @@ async function awaitReadyPods(
     observer.cache.close();
   }
 }
-
-const ENDPOINT_SLICES = {
-  apiVersion: 'discovery.k8s.io/v1',
-  kind: 'EndpointSlice',
-  plural: 'endpointslices',
-  namespaced: true,
-};
 
 async function awaitEndpoints(client: Client, { namespace, name }: Address): Promise<void> {
   const slices = { resource: ENDPOINT_SLICES, namespace, labelSelector: `kubernetes.io/service-name=${name}` };

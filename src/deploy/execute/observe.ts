@@ -98,6 +98,9 @@ export async function observe(
       const step = client.redactor.deep(action.step, new Set(['state', 'result', 'holdUntil']));
       const seen = lease && (await putNote(client, leaseNameOf(plan.release), lease.identity, 'step', step));
       await lease?.confirmNow(seen);
+      // The next wave counts its steps from 1 again.
+      if (lease && !step && noteOn(seen, 'promote')?.full === false)
+        await putNote(client, leaseNameOf(plan.release), lease.identity, 'promote', null);
       return {
         ...known,
         steering: { isPaused: noteOn(seen, 'pause') !== undefined, promotion: noteOn(seen, 'promote') },

@@ -4,7 +4,7 @@ import { valueAt } from '../../base/json.js';
 import type { Client } from '../../kube/client.js';
 import { ApiError } from '../../kube/errors.js';
 import { UPDATE_MANAGER } from '../../kube/managed-fields.js';
-import type { Collection } from '../../kube/resources.js';
+import type { Address, Collection, Resource } from '../../kube/resources.js';
 import { groupOf, KNOWN } from '../../kube/resources.js';
 import type { Release } from '../../release/release.js';
 import { leaseNameOf } from '../../release/release.js';
@@ -32,6 +32,23 @@ export function needsOfRelease(release: Release, files: readonly FileObject[]): 
     { resource: KNOWN.Lease, namespace, name, verbs: ['get', 'create', 'patch'] },
     { resource: KNOWN.Secret, namespace, name, verbs: ['get', 'create', 'patch'] },
     ...watched,
+  ];
+}
+
+export const ENDPOINT_SLICES: Resource = {
+  apiVersion: 'discovery.k8s.io/v1',
+  kind: 'EndpointSlice',
+  plural: 'endpointslices',
+  namespaced: true,
+};
+
+/** For `--route`. A refusal halfway would leave the route divided. */
+export function needsOfRoute(route: Address): Need[] {
+  const { namespace } = route;
+  return [
+    { ...route, verbs: ['get', 'patch'] },
+    { resource: KNOWN.Service, namespace, verbs: ['get', 'create', 'patch', 'delete'] },
+    { resource: ENDPOINT_SLICES, namespace, verbs: ['list'] },
   ];
 }
 

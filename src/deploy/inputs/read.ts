@@ -109,7 +109,14 @@ async function readRoute(client: Client, address: Address, unfinished: readonly 
     client,
     names.map((name) => ({ resource: KNOWN.Service, namespace: address.namespace, name })),
   );
-  return { address, live, services: [...services.values()].filter((service) => service !== undefined) };
+  const { items: pods } = await client.list<Pod>(
+    { resource: KNOWN.Pod, namespace: address.namespace },
+    ({ metadata, status }) => ({
+      metadata: { labels: metadata?.labels },
+      status: { phase: status?.phase },
+    }),
+  );
+  return { address, live, pods, services: [...services.values()].filter((service) => service !== undefined) };
 }
 
 export async function readInputs(

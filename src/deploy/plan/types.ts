@@ -135,6 +135,8 @@ export interface RouteInputs {
   address: Address;
   live: Unstructured | undefined;
   services: readonly Unstructured[];
+  /** Of its namespace. */
+  pods: readonly Pod[];
 }
 
 /** All that a deploy is planned from, but for the dry runs. */
@@ -216,14 +218,15 @@ export type Stage =
       addresses: readonly Address[];
       /** The Deployments that the canaries stand for. */
       owners: readonly Address[];
-      round?: { until: number; checkAt: number; isPaused: boolean };
+      round?: { until: number; checkAt: number; isPaused: boolean; hasPassed?: boolean };
     }
   | { type: 'show-step'; index?: number; state?: CanaryStep['state'] }
   | { type: 'divide-route'; address: Address; routed: readonly Routed[] }
   | { type: 'shift-traffic'; address: Address; routed: readonly Routed[]; percent: number }
   | { type: 'await-endpoints'; addresses: readonly Address[] }
   | { type: 'await-route'; address: Address }
-  | { type: 'remove-canaries' }
+  | { type: 'remove-canaries'; isBeforeRestore?: boolean }
+  | { type: 'remove-unused-copies' }
   | { type: 'release-partitions' }
   | { type: 'last-look'; objects?: readonly Expected[] }
   | { type: 'succeed' }

@@ -37,7 +37,7 @@ export function beginRestore(progress: Progress, hasFailed: boolean): Progress {
     .map(({ address }) => address);
   return finishStage(
     withStored({ ...progress, restore }, { state: 'restoring' }),
-    ...(entries.some(isRouteEntry) ? [{ type: 'remove-canaries' } as const] : []),
+    ...(entries.some(isRouteEntry) ? [{ type: 'remove-canaries', isBeforeRestore: true } as const] : []),
     { type: 'await-deletion', addresses },
     { type: 'plan-restore' },
   );
@@ -113,7 +113,9 @@ function restoreStages(
   serving: readonly Serving[],
 ): Stage[] {
   const having = (...types: Reversal['type'][]) => planned.filter(({ reversal }) => types.includes(reversal.type));
-  const doomed = new Set(having('delete'));
+  // A StatefulSet's pods need these until they have gone back.
+  const isCopy = ({ address, entries }: Planned) => entries[0]?.temporary && !isWorkloadType(address.resource);
+  const doomed = new Set(having('delete').filter((object) => !isCopy(object)));
   const takeDoomed = (isDue: (object: Planned) => boolean) =>
     [...doomed].filter((object) => isDue(object) && doomed.delete(object));
   const readByOld = new Set(
@@ -162,6 +164,7 @@ function restoreStages(
     { type: 'judge-restored' },
     { type: 'replace-stale-pods', isSettled: true },
     ...deleting(takeDoomed(runsPods)),
+    ...(planned.some(isCopy) ? [{ type: 'remove-canaries' } as const] : []),
     { type: 'report-stale-pods' },
     ...returning
       .filter(({ entries }) => restoreDeletesClaims(entries))

@@ -1,5 +1,10 @@
 import { nextInHold, nextInShowStep } from '../canary/hold.js';
-import { nextInCanaryStep, nextInReleasePartitions, nextInRemoveCanaries } from '../canary/stages.js';
+import {
+  nextInCanaryStep,
+  nextInReleasePartitions,
+  nextInRemoveCanaries,
+  nextInRemoveUnusedCopies,
+} from '../canary/stages.js';
 import {
   nextInAwaitEndpoints,
   nextInAwaitRoute,
@@ -75,7 +80,9 @@ export function next(stage: Stage, state: State): Decision {
     case 'await-route':
       return nextInAwaitRoute(stage, state);
     case 'remove-canaries':
-      return nextInRemoveCanaries(state);
+      return nextInRemoveCanaries(stage, state);
+    case 'remove-unused-copies':
+      return nextInRemoveUnusedCopies(state);
     case 'release-partitions':
       return nextInReleasePartitions(state);
 

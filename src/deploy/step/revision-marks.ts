@@ -1,5 +1,6 @@
 import type { Unstructured } from '../../kube/objects.js';
 import { changesTemplate } from '../../release/content.js';
+import { reads } from '../../rollout/pod-spec.js';
 import { REVISIONS_ANNOTATION, readMarks, updateRevisionMarks, writeMarks } from '../../rollout/revision-marks.js';
 import { asWorkload, templateOf } from '../../rollout/workloads.js';
 import { assess } from '../../verdict/judge.js';
@@ -40,7 +41,9 @@ export function marksFor(
   const observation = state.seen.revisions.get(live.metadata.uid);
   if (!observation || !changesTemplate(live, next)) return live.metadata.annotations?.[REVISIONS_ANNOTATION];
   const backFrom = direction === 'forward' ? undefined : (revisionsOf(observation).at(-1)?.number ?? 0);
-  const failed = hasFailed(state, observation, direction);
+  // A step's copies of configuration are deleted, so a revision that reads them is none to go back to.
+  const readsCopy = state.progress.stored.entries.some(({ temporary, address }) => temporary && reads(live, address));
+  const failed = readsCopy || hasFailed(state, observation, direction);
   return writeMarks(
     updateRevisionMarks(readMarks(live), { from: templateOf(live), to: templateOf(next), failed, backFrom }),
   );

@@ -1,20 +1,17 @@
 import { expect } from 'vitest';
 import { test } from '../../support/fixture.js';
 import { ROUTE, startGateway } from '../../support/gateway.js';
-import { deployment, service } from '../../support/objects.js';
+import { deployment, service, statefulSet } from '../../support/objects.js';
 import { expireLease, namesOf, ship } from '../../support/releases.js';
 
 const container = { lifecycle: { preStop: { exec: { command: ['sleep', '5'] } } } };
-const release = (image: string) => [
-  service('web'),
-  ROUTE,
-  deployment('web', { image, container, pod: { terminationGracePeriodSeconds: 10 } }),
-];
+const pod = { terminationGracePeriodSeconds: 10 };
+const release = (image: string) => [service('web'), ROUTE, deployment('web', { image, container, pod })];
 
 test('a step gets its share of a route, and no request fails at a step, an abort after a kill or a promotion', {
   timeout: 300_000,
 }, async ({ cluster, files, rollwright, sandbox, shell, signal }) => {
-  const gateway = await startGateway({ cluster, sandbox, shell, signal });
+  const gateway = await startGateway({ cluster, sandbox, shell, signal }, 18_080);
   await rollwright.ends('complete', ship(files, release('web:1')));
   const client = gateway.ask(50);
   await cluster.until('the gateway', () => client.answers().at(-1) === 'v1');
@@ -63,4 +60,32 @@ test('a step gets its share of a route, and no request fails at a step, an abort
   expect((await rollwright.ends('complete', 'status release/shop --stable-for 0s')).drift).toEqual([]);
   expect([...new Set([...client.answers().slice(first), ...counter.answers()])].sort()).toEqual(['v1', 'v2']);
   await cluster.expectImages('web', ['web:2', 'web:2']);
+});
+
+test("after an abort a StatefulSet's new pod gets no request, and none fails through its steps", {
+  timeout: 300_000,
+}, async ({ cluster, files, rollwright, sandbox, shell, signal }) => {
+  const gateway = await startGateway({ cluster, sandbox, shell, signal }, 18_081);
+  const shipping = (image: string, ...flags: string[]) =>
+    ship(files, [service('web'), ROUTE, statefulSet('web', { image, replicas: 3, container, pod })], ...flags);
+  const steps = ['--route', 'httproute/web', '--steps', '10%,70%', '--json', '--hold'];
+  await rollwright.ends('complete', shipping('web:1'));
+  const client = gateway.ask(20);
+  await cluster.until('the gateway', () => client.answers().at(-1) === 'v1');
+  const first = client.answers().length;
+
+  const aborted = rollwright.start(shipping('web:2', ...steps, 'manual'));
+  await aborted.printed(/waiting for: rollwright promote/, 120);
+  const aborting = rollwright.ends('complete', 'abort release/shop --stable-for 0s');
+  await cluster.until(
+    'the restore',
+    async () => (await cluster.get('statefulsets', 'web')).spec.template.spec.containers[0].image === 'web:1',
+  );
+  const restoring = client.answers().length;
+  await aborting;
+  expect([...new Set(client.answers().slice(restoring))]).toEqual(['v1']);
+
+  await rollwright.ends('complete', shipping('web:3', ...steps, '0s'));
+  expect([await gateway.rules(), await namesOf(cluster, 'services')]).toEqual([ROUTE.spec.rules, ['web']]);
+  expect(client.answers().slice(first)).not.toContain('failed');
 });

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { specOf, upgradeName } from '../../../src/api/upgrade-spec.js';
+import { specOf, upgradeName } from '../../../src/api/upgrade/spec.js';
 
 const specWith = (options: object) =>
   specOf({ action: 'start', name: 'cache', driver: 'redis', image: 'new', ...options });

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { metricCheck, queryFor } from '../../../src/deploy/checks/metric.js';
+import { metricCheck, queryFor, withinLifeOf } from '../../../src/deploy/checks/metric.js';
 import { prometheusAt } from '../../../src/deploy/checks/prometheus.js';
 import { memoryCluster } from '../../fakes/memory-cluster.js';
 
@@ -16,8 +16,18 @@ const scope = {
 
 test('names go into a query as patterns that match only themselves', () => {
   expect(queryFor('up{pod=~"$pods",namespace="$namespace"} / up{pod=~"$stablePods"}', scope)).toBe(
-    'up{pod=~"web[.]a-1|web[.]a-2",namespace="shop"} / up{pod=~"old"}',
+    'up{pod=~"(?:web[.]a-1|web[.]a-2)",namespace="shop"} / up{pod=~"old"}',
   );
+});
+
+test("a range reaches back no further than a StatefulSet's youngest pod, whose name an old one had", () => {
+  const born = (kind: string, creationTimestamp: string) => ({
+    metadata: { creationTimestamp, ownerReferences: [{ kind, controller: true }] },
+  });
+  const [query, now] = ['rate(a[1h5m]) + rate(b[30s]) + max_over_time(c[5m:10s])', Date.parse('2030-01-01T00:02:00Z')];
+  const pods = (kind: string) => [born(kind, '2030-01-01T00:00:00Z'), born(kind, '2030-01-01T00:01:00Z')];
+  expect(withinLifeOf(pods('StatefulSet'), query, now)).toBe('rate(a[60s]) + rate(b[30s]) + max_over_time(c[60s:10s])');
+  expect(withinLifeOf(pods('ReplicaSet'), query, now)).toBe(query);
 });
 
 test.each([

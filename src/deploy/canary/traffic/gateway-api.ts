@@ -1,3 +1,4 @@
+import { sameJson } from '../../../base/equality.js';
 import type { Json, JsonMap } from '../../../base/json.js';
 import { valueAt, withValue } from '../../../base/json.js';
 import type { Unstructured } from '../../../kube/objects.js';
@@ -7,6 +8,8 @@ import type { Router, Split } from './router.js';
 const RULES = ['spec', 'rules'];
 const LARGEST_WEIGHT = 1_000_000;
 
+const weightOf = (backend: Json) => Number(valueAt(backend, 'weight') ?? 1);
+
 function serviceOf(backend: Json, route: Unstructured): string | undefined {
   const isService = !textAt(backend, 'group') && (textAt(backend, 'kind') || 'Service') === 'Service';
   const isNear = (textAt(backend, 'namespace') || route.metadata.namespace) === route.metadata.namespace;
@@ -15,7 +18,6 @@ function serviceOf(backend: Json, route: Unstructured): string | undefined {
 
 /** Weights are relative, so those of a rule's other backends grow with them. */
 function divided(backends: readonly Json[], route: Unstructured, splits: readonly Split[], percent: number): Json[] {
-  const weightOf = (backend: Json) => Number(valueAt(backend, 'weight') ?? 1);
   const scale = Math.min(1, LARGEST_WEIGHT / 100 / Math.max(...backends.map(weightOf)));
   return backends.flatMap((backend) => {
     const share = (part: number, name = textAt(backend, 'name')) => ({
@@ -27,6 +29,25 @@ function divided(backends: readonly Json[], route: Unstructured, splits: readonl
     if (!split) return [share(100)];
     return [share(100 - percent, split.stable), ...(percent > 0 ? [share(percent, split.canary)] : [])];
   });
+}
+
+function joinedBackends(rule: Json, route: Unstructured, splits: readonly Split[], original: Unstructured): Json[] {
+  const backends = listAt(rule, 'backendRefs');
+  const splitAt = (i: number, side: 'stable' | 'canary') =>
+    splits.find((split) => split[side] === serviceOf(backends[i] ?? null, route));
+  const merged = backends.flatMap((backend, i) => {
+    const split = splitAt(i, 'stable');
+    if (!split) return splitAt(i, 'canary') ? [] : [backend];
+    const canary = splitAt(i + 1, 'canary') ? weightOf(backends[i + 1] ?? null) : 0;
+    return [{ ...(backend as JsonMap), name: split.service, weight: weightOf(backend) + canary }];
+  });
+  if (sameJson(merged, backends)) return merged;
+  const unweighted = (some: readonly Json[]) => some.map((backend) => ({ ...(backend as JsonMap), weight: 0 }));
+  const alike = listAt(original, ...RULES).filter((one) =>
+    sameJson(unweighted(listAt(one, 'backendRefs')), unweighted(merged)),
+  );
+  const source = alike.find((one) => sameJson(valueAt(one, 'matches'), valueAt(rule, 'matches'))) ?? alike[0];
+  return source ? [...listAt(source, 'backendRefs')] : merged;
 }
 
 export const HTTP_ROUTE: Router = {
@@ -43,7 +64,14 @@ export const HTTP_ROUTE: Router = {
     });
     return withValue(route, RULES, rules);
   },
-  withBackendsOf: (route, original) => withValue(route, RULES, valueAt(original, ...RULES)),
+  joined(route, splits, original) {
+    const rules = listAt(route, ...RULES).map((rule) =>
+      valueAt(rule, 'backendRefs')
+        ? withValue(rule, ['backendRefs'], joinedBackends(rule, route, splits, original))
+        : rule,
+    );
+    return withValue(route, RULES, rules);
+  },
   isAccepted(route) {
     const parents = listAt(route, 'status', 'parents').map((parent) => listAt(parent, 'conditions'));
     const isCurrent = (condition: Json) =>

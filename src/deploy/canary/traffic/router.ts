@@ -15,8 +15,8 @@ export interface Router {
   servicesOf(route: Unstructured): string[];
   /** The route with this percentage of each split Service's requests on its canary side. At 0 it names no canary side. */
   withWeight(route: Unstructured, splits: readonly Split[], percent: number): Unstructured;
-  /** The route with the backends that `original` has. */
-  withBackendsOf(route: Unstructured, original: Unstructured): Unstructured;
+  /** The route with each split Service back in its place, and the weights that `original` has. Others' edits stay. */
+  joined(route: Unstructured, splits: readonly Split[], original: Unstructured): Unstructured;
   /** Whether its gateways have taken it as it now is. */
   isAccepted(route: Unstructured): boolean;
 }

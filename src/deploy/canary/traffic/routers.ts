@@ -45,14 +45,17 @@ export function splitsIn(live: Unstructured, { address, before }: JournalEntry):
   return (before ? router.servicesOf(before) : []).map(splitOf).filter(({ stable }) => present.includes(stable));
 }
 
+/** The live route without the step's own Services. */
+export function joinedRoute(live: Unstructured, entry: JournalEntry): Unstructured {
+  const splits = splitsIn(live, entry);
+  return entry.before && splits.length > 0 ? routerOf(entry.address).joined(live, splits, entry.before) : live;
+}
+
 /** The live objects as they will be once the routes that a killed deploy has divided are whole again. */
 export function withRoutesWhole(live: LiveObjects, entries: readonly JournalEntry[]): LiveObjects {
   const whole = entries.filter(isRouteEntry).flatMap((entry) => {
     const route = live.get(keyOf(entry.address));
-    const isDivided = route && entry.before && splitsIn(route, entry).length > 0;
-    return isDivided && entry.before
-      ? [[keyOf(entry.address), routerOf(entry.address).withBackendsOf(route, entry.before)] as const]
-      : [];
+    return route ? [[keyOf(entry.address), joinedRoute(route, entry)] as const] : [];
   });
   return whole.length > 0 ? withEntries(live, whole) : live;
 }

@@ -5,6 +5,7 @@ import type { Service } from 'kubernetes-types/core/v1.js';
 import { groupBy } from '../../../base/collections.js';
 import { SECOND } from '../../../base/duration.js';
 import { sameJson } from '../../../base/equality.js';
+import { valueAt } from '../../../base/json.js';
 import { keyOf, nameOf, sameAddress } from '../../../kube/identity.js';
 import { fieldsOf, UPDATE_MANAGER } from '../../../kube/managed-fields.js';
 import type { Unstructured } from '../../../kube/objects.js';
@@ -31,7 +32,7 @@ import { fail } from '../../step/stop.js';
 import type { Decision, State } from '../../step/types.js';
 import { steppedAddress, temporaryObject } from '../steps.js';
 import type { Split } from './router.js';
-import { isRouteEntry, routerOf, splitOf, splitsIn } from './routers.js';
+import { isRouteEntry, joinedRoute, routerOf, splitOf, splitsIn } from './routers.js';
 
 /** A gateway may report a route as accepted a moment before its proxies follow it. Traefik takes up to 2 s. */
 const GATEWAY_LAG = 3 * SECOND;
@@ -73,13 +74,23 @@ function shifting(address: Address, edit: (live: Unstructured) => Unstructured, 
   ];
 }
 
+/** The route with these splits alone, at this percentage. */
 function weighted(
   entry: JournalEntry,
   splits: readonly Split[],
   percent: number,
 ): (live: Unstructured) => Unstructured {
-  const router = routerOf(entry.address);
-  return (live) => router.withBackendsOf(live, router.withWeight(entry.before ?? live, splits, percent));
+  return (live) => routerOf(entry.address).withWeight(joinedRoute(live, entry), splits, percent);
+}
+
+/** What the journal has of a split's stable side. */
+function stableEntry({ stable }: Split, entries: readonly JournalEntry[]): JournalEntry | undefined {
+  return entries.findLast(({ address }) => address.resource.kind === 'Service' && address.name === stable);
+}
+
+/** Whether its new pods take the place of old ones, as a StatefulSet's do. A Deployment's run beside them. */
+function replacesPods(split: Split, entries: readonly JournalEntry[]): boolean {
+  return valueAt(stableEntry(split, entries)?.after, 'spec', 'selector', REVISION_HASH) !== undefined;
 }
 
 /** Before any new pod starts: all of the route's requests go to the old pods alone. */
@@ -127,28 +138,41 @@ export function nextInDivideRoute({ address, routed }: StageOf<'divide-route'>, 
   };
 }
 
-/** Once a step's pods are ready. */
+/** Once a step's pods are ready. Services that are not among `routed` get their requests undivided. */
 export function nextInShiftTraffic(
   { address, routed, percent }: StageOf<'shift-traffic'>,
   { progress, seen }: State,
 ): Decision {
-  const entry = progress.stored.entries.findLast((one) => isRouteEntry(one) && sameAddress(one.address, address));
+  const { entries } = progress.stored;
+  const entry = entries.findLast((one) => isRouteEntry(one) && sameAddress(one.address, address));
+  if (!entry) return { progress: finishStage(progress) };
   const read = toRead(seen, [address, ...routed.map(({ workload }) => steppedAddress(workload.desired.address))]);
   if (read) return { progress, action: read };
   const route = seen.objects.get(keyOf(address));
-  const splits = entry && route ? splitsIn(route, entry) : [];
-  if (!entry || splits.length === 0) return { progress: finishStage(progress) };
-  const services = routed
-    .filter(({ service }) => splits.some((split) => split.service === service.metadata.name))
-    .map((one) => canarySide(one, seen.objects.get(keyOf(steppedAddress(one.workload.desired.address)))));
+  const named = route ? routerOf(address).servicesOf(joinedRoute(route, entry)) : [];
+  const due = routed.filter(({ service }) => stableEntry(splitOf(service.metadata.name), entries));
+  const [divided, gone] = [true, false].map((isNamed) =>
+    due.filter(({ service }) => named.includes(service.metadata.name) === isNamed),
+  ) as [Routed[], Routed[]];
+  const services = divided.map((one) =>
+    canarySide(one, seen.objects.get(keyOf(steppedAddress(one.workload.desired.address)))),
+  );
+  const splits = divided.map(({ service }) => splitOf(service.metadata.name));
   return {
     progress: finishStage(
       progress,
       ...applyStages(services),
       { type: 'await-endpoints', addresses: addressesOf(services) },
-      ...shifting(address, weighted(entry, splits, percent)),
+      ...(route ? shifting(address, weighted(entry, splits, percent)) : []),
     ),
-    events: [note(`${nameOf(address)} sends ${percent}% of its requests to the new pods`)],
+    events: [
+      ...gone.map(({ service }) =>
+        warning(
+          `${nameOf(address)} no longer leads to service/${service.metadata.name}, so it cannot divide its requests`,
+        ),
+      ),
+      ...(divided.length > 0 ? [note(`${nameOf(address)} sends ${percent}% of its requests to the new pods`)] : []),
+    ],
   };
 }
 
@@ -173,10 +197,15 @@ export function nextInAwaitRoute({ address }: StageOf<'await-route'>, state: Sta
     : fail(state, { type: 'invalid', message });
 }
 
-/** What comes before the new pods go, and what comes after. Each half is safe to repeat. */
+/**
+ * What comes before a Deployment's new pods go, and what comes after. Each half is safe to repeat. A StatefulSet's new
+ * pods stay, and get their share through the user's Service, unless they are about to be restored.
+ */
 export function rejoiningStages(
   entry: JournalEntry,
   live: Unstructured | undefined,
+  entries: readonly JournalEntry[],
+  isBeforeRestore: boolean,
 ): [before: Stage[], after: Stage[]] {
   const { address, before } = entry;
   if (!live || !before) return [[], []];
@@ -185,6 +214,14 @@ export function rejoiningStages(
   const returning: Stage[] =
     splits.length > 0 || isOurs ? [{ type: 'patch', patches: returningFields({ address, entries: [entry] }) }] : [];
   if (splits.length === 0) return [[], returning];
-  const whole = shifting(address, (route) => routerOf(address).withBackendsOf(route, before));
-  return [shifting(address, weighted(entry, splits, 0)), [{ type: 'await-deletion' }, ...whole, ...returning]];
+  const beside = splits.filter((split) => !replacesPods(split, entries));
+  const staying = isBeforeRestore ? splits.filter((split) => !beside.includes(split)) : [];
+  return [
+    shifting(address, weighted(entry, [...beside, ...staying], 0)),
+    [
+      { type: 'await-deletion' },
+      ...(beside.length > 0 ? shifting(address, weighted(entry, staying, 0)) : []),
+      ...(staying.length > 0 ? [] : returning),
+    ],
+  ];
 }

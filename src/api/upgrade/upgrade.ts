@@ -1,16 +1,16 @@
-import { withChildSignal } from '../base/abort.js';
-import type { ConnectionOptions } from '../kube/connection/options.js';
-import type { UpgradeResult } from '../upgrade/commands/report.js';
-import { dryRunUpgrade, startUpgrade } from '../upgrade/commands/start.js';
-import { upgradeStatus } from '../upgrade/commands/status.js';
-import { updateUpgrade } from '../upgrade/commands/update.js';
-import type { UpgradeName } from '../upgrade/resource/upgrade.js';
-import type { Command } from '../upgrade/step/commands.js';
-import { type Call, runVerb } from './call.js';
-import type { UpgradeOptions } from './options.js';
-import type { Report, UpgradeReport } from './reports.js';
-import { checkDryRun } from './undo.js';
-import { limitsOf, specOf, upgradeName } from './upgrade-spec.js';
+import { withChildSignal } from '../../base/abort.js';
+import type { ConnectionOptions } from '../../kube/connection/options.js';
+import type { UpgradeResult } from '../../upgrade/commands/report.js';
+import { dryRunUpgrade, startUpgrade } from '../../upgrade/commands/start.js';
+import { upgradeStatus } from '../../upgrade/commands/status.js';
+import { updateUpgrade } from '../../upgrade/commands/update.js';
+import type { UpgradeName } from '../../upgrade/resource/upgrade.js';
+import type { Command } from '../../upgrade/step/commands.js';
+import { type Call, runVerb } from '../call.js';
+import type { UpgradeOptions } from '../options.js';
+import type { Report, UpgradeReport } from '../reports.js';
+import { checkDryRun } from '../undo.js';
+import { limitsOf, specOf, upgradeName } from './spec.js';
 
 type Own = Omit<UpgradeReport, keyof Report>;
 

@@ -1,14 +1,14 @@
-import { undoRelease } from '../deploy/undo/undo.js';
-import type { ConnectionOptions } from '../kube/connection/options.js';
-import { InvalidError } from '../kube/errors.js';
-import { promoteRelease } from '../release/canary.js';
-import type { Release } from '../release/release.js';
-import type { Call } from './call.js';
-import { listOption, runVerb } from './call.js';
-import { changesOf } from './edits.js';
-import type { AbortOptions, PromoteOptions, TargetOptions } from './options.js';
-import type { ChangeReport } from './reports.js';
-import { releaseOf } from './targets.js';
+import { undoRelease } from '../../deploy/undo/undo.js';
+import type { ConnectionOptions } from '../../kube/connection/options.js';
+import { InvalidError } from '../../kube/errors.js';
+import { promoteRelease } from '../../release/canary.js';
+import type { Release } from '../../release/release.js';
+import type { Call } from '../call.js';
+import { listOption, runVerb } from '../call.js';
+import { changesOf } from '../edits.js';
+import type { AbortOptions, PromoteOptions, TargetOptions } from '../options.js';
+import type { ChangeReport } from '../reports.js';
+import { releaseOf } from '../targets.js';
 
 function releaseFor(verb: string, call: Call, options: TargetOptions): Release {
   const release = releaseOf(call, options);

@@ -1,14 +1,14 @@
 import type * as z from 'zod/mini';
-import type { Duration } from '../base/duration.js';
-import { toMilliseconds } from '../base/duration.js';
-import type { JsonMap } from '../base/json.js';
-import { isMap } from '../base/json.js';
-import { InvalidError } from '../kube/errors.js';
-import { isPathSegment } from '../kube/resources.js';
-import { parseTargets } from '../rollout/targets/parse.js';
-import { DRIVER_NAMES } from '../upgrade/drivers/names.js';
-import { specSchema, type UpgradeSpec } from '../upgrade/resource/schema.js';
-import type { UpgradeStartOptions, WaitOptions } from './options.js';
+import type { Duration } from '../../base/duration.js';
+import { toMilliseconds } from '../../base/duration.js';
+import type { JsonMap } from '../../base/json.js';
+import { isMap } from '../../base/json.js';
+import { InvalidError } from '../../kube/errors.js';
+import { isPathSegment } from '../../kube/resources.js';
+import { parseTargets } from '../../rollout/targets/parse.js';
+import { DRIVER_NAMES } from '../../upgrade/drivers/names.js';
+import { specSchema, type UpgradeSpec } from '../../upgrade/resource/schema.js';
+import type { UpgradeStartOptions, WaitOptions } from '../options.js';
 
 /** From `cache`, `statefulset/cache` or `upgrade/cache`. */
 export function upgradeName(word: string): string {
@@ -23,7 +23,7 @@ export function upgradeName(word: string): string {
 }
 
 async function readPatch(text: string): Promise<Pick<UpgradeSpec, 'patch' | 'configMaps'>> {
-  const { parseValues } = await import('../manifests/parse.js');
+  const { parseValues } = await import('../../manifests/parse.js');
   const documents = [...parseValues(Buffer.from(text), (line) => `--patch:${line}`)];
   if (documents.length === 0 || !documents.every(isMap)) {
     throw new InvalidError(

@@ -1,13 +1,13 @@
 import { type DestinationStream, pino } from 'pino';
-import { toMilliseconds } from '../base/duration.js';
-import type { ConnectionOptions } from '../kube/connection/options.js';
-import { openTransport } from '../kube/connection/transport.js';
-import { InvalidError } from '../kube/errors.js';
-import type { ListenAddress } from '../operator/endpoints.js';
-import { runOperator } from '../operator/run.js';
-import { isServerError, serverErrorCause } from '../rollout/server-errors.js';
-import { checkNamespace } from './call.js';
-import type { Report } from './reports.js';
+import { toMilliseconds } from '../../base/duration.js';
+import type { ConnectionOptions } from '../../kube/connection/options.js';
+import { openTransport } from '../../kube/connection/transport.js';
+import { InvalidError } from '../../kube/errors.js';
+import type { ListenAddress } from '../../operator/endpoints.js';
+import { runOperator } from '../../operator/run.js';
+import { isServerError, serverErrorCause } from '../../rollout/server-errors.js';
+import { checkNamespace } from '../call.js';
+import type { Report } from '../reports.js';
 
 export interface OperatorOptions {
   listen?: ListenAddress | undefined;

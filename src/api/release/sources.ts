@@ -1,19 +1,19 @@
 // What `deploy` and `diff` are given to ship.
 
-import type { ChartSource } from '../deploy/sources/chart.js';
-import { chartSource } from '../deploy/sources/chart.js';
-import type { FilesRequest } from '../deploy/sources/files.js';
-import type { ConnectionOptions } from '../kube/connection/options.js';
-import { InvalidError } from '../kube/errors.js';
-import type { ChartOptions } from '../manifests/chart/values.js';
-import { readValuesFiles, secretValuesOf } from '../manifests/chart/values.js';
-import { readManifests } from '../manifests/read.js';
-import type { Release } from '../release/release.js';
-import { checkReleaseName } from '../release/release.js';
-import type { Call } from './call.js';
-import { listOption } from './call.js';
-import type { DeployOptions } from './options.js';
-import { hasFiles } from './targets.js';
+import type { ChartSource } from '../../deploy/sources/chart.js';
+import { chartSource } from '../../deploy/sources/chart.js';
+import type { FilesRequest } from '../../deploy/sources/files.js';
+import type { ConnectionOptions } from '../../kube/connection/options.js';
+import { InvalidError } from '../../kube/errors.js';
+import type { ChartOptions } from '../../manifests/chart/values.js';
+import { readValuesFiles, secretValuesOf } from '../../manifests/chart/values.js';
+import { readManifests } from '../../manifests/read.js';
+import type { Release } from '../../release/release.js';
+import { checkReleaseName } from '../../release/release.js';
+import type { Call } from '../call.js';
+import { listOption } from '../call.js';
+import type { DeployOptions } from '../options.js';
+import { hasFiles } from '../targets.js';
 
 const VALUES = ['values', 'set', 'setString', 'setFile', 'setJson'] as const;
 

@@ -1,16 +1,16 @@
-import type { Client } from '../kube/client.js';
-import type { ConnectionOptions } from '../kube/connection/options.js';
-import { hasCode, InvalidError } from '../kube/errors.js';
-import { UPDATE_MANAGER } from '../kube/managed-fields.js';
-import type { Unstructured } from '../kube/objects.js';
-import type { Address } from '../kube/resources.js';
-import { HOME_NAMESPACE, OPERATOR_NAME, operatorManifests } from '../operator/manifests.js';
-import { installTemplatePolicy, templatePolicy } from '../upgrade/locking/template-policy.js';
-import { customResourceDefinition } from '../upgrade/resource/crd.js';
-import { ensureCrd } from '../upgrade/resource/crd-install.js';
-import { type Call, checkNamespace, runVerb } from './call.js';
-import type { CallOptions } from './options.js';
-import type { ChangeReport } from './reports.js';
+import type { Client } from '../../kube/client.js';
+import type { ConnectionOptions } from '../../kube/connection/options.js';
+import { hasCode, InvalidError } from '../../kube/errors.js';
+import { UPDATE_MANAGER } from '../../kube/managed-fields.js';
+import type { Unstructured } from '../../kube/objects.js';
+import type { Address } from '../../kube/resources.js';
+import { HOME_NAMESPACE, OPERATOR_NAME, operatorManifests } from '../../operator/manifests.js';
+import { installTemplatePolicy, templatePolicy } from '../../upgrade/locking/template-policy.js';
+import { customResourceDefinition } from '../../upgrade/resource/crd.js';
+import { ensureCrd } from '../../upgrade/resource/crd-install.js';
+import { type Call, checkNamespace, runVerb } from '../call.js';
+import type { CallOptions } from '../options.js';
+import type { ChangeReport } from '../reports.js';
 
 export interface InstallOptions extends CallOptions {
   image: string;
