@@ -2,14 +2,18 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SandboxError } from './errors.js';
 import { createFolder } from './folder.js';
-import { loadImages } from './images.js';
+import { loadImages } from './images/load.js';
+import { PRELOADED_IMAGES } from './images/recipes.js';
 import { describeExit, release, runningPid, spawnNode } from './node-process.js';
 import { programFolders } from './programs.js';
-import { PRELOADED_IMAGES } from './recipes.js';
 import { run } from './run.js';
 import type { Progress, Settings } from './settings.js';
 
 const PATIENCE_SECONDS = 180;
+
+// The kubelet does not measure the host's disk, so it reports no such capacity, and leaves alone one that it is given.
+const STORAGE = { 'ephemeral-storage': '1Ti' };
+const OFFER_STORAGE = JSON.stringify({ status: { capacity: STORAGE, allocatable: STORAGE } });
 
 export interface StartOptions extends Progress {
   /** Ends the sandbox with this process, even if that is killed. */
@@ -45,6 +49,7 @@ export async function boot(settings: Settings, { signal, onProgress, temporary }
   await retry('the images', () => loadImages(settings, PRELOADED_IMAGES, signal));
   await retry('the storage class', () => kubectl('apply', '--filename', join(dir, 'storage-class.yaml')));
   await retry('the node', () => kubectl('wait', 'node/sandbox', '--for=condition=Ready', '--timeout=2s'));
+  await retry('the storage', () => kubectl('patch', 'node/sandbox', '--subresource=status', '--patch', OFFER_STORAGE));
   await retry('the controllers', () => kubectl('get', 'serviceaccount/default'));
   await release(child, temporary);
 }

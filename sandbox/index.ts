@@ -5,7 +5,7 @@ import { boot, type StartOptions } from './boot.js';
 import { type KeyPair, signClientCertificate } from './credentials.js';
 import { SandboxError } from './errors.js';
 import { recordedSettings, refuseForeignFolder, removeFolder } from './folder.js';
-import { loadImages } from './images.js';
+import { loadImages } from './images/load.js';
 import { withLock } from './lock.js';
 import { enter, killNode, runningPid } from './node-process.js';
 import { installPrograms, programFolders } from './programs.js';

@@ -44,13 +44,14 @@ start_client() { start "$1" after_api "$@"; }
 start_client kube-controller-manager --kubeconfig kubeconfig --leader-elect=false --secure-port 0 \
   --root-ca-file ca.crt --service-account-private-key-file server.key \
   --kube-api-qps 500 --kube-api-burst 1000 \
-  --enable-hostpath-provisioner --flex-volume-plugin-dir /var/lib/volume-plugins
+  --flex-volume-plugin-dir /var/lib/volume-plugins
 start_client kube-scheduler --kubeconfig kubeconfig --leader-elect=false --secure-port 0
 start_client kubelet --kubeconfig kubeconfig --config kubelet.yaml --node-ip "$node_ip"
 # The zeros keep kube-proxy from setting kernel parameters that belong to the host.
 start_client kube-proxy --kubeconfig kubeconfig --proxy-mode nftables --cluster-cidr 10.244.0.0/16 \
   --conntrack-max-per-core 0 --conntrack-tcp-timeout-established 0 --conntrack-tcp-timeout-close-wait 0
 start_client coredns -conf Corefile
+start provisioner after_api bash provisioner.sh
 
 # The starter sends a line if the cluster is to outlive it. If it ends without one, the input ends, and so does all of this.
 read -r _

@@ -40,6 +40,25 @@ test('workloads roll to a new image, and claims get volumes', async ({ cluster }
   expect((await cluster.get('persistentvolumeclaims', 'data-db-0')).status.phase).toBe('Bound');
 });
 
+test('a pod that asks for ephemeral storage runs, and fsGroup lets it write to its claim', async ({ cluster }) => {
+  const container = {
+    securityContext: { runAsUser: 1001, runAsGroup: 1002, readOnlyRootFilesystem: true },
+    resources: { requests: { 'ephemeral-storage': '50Mi' }, limits: { 'ephemeral-storage': '2Gi' } },
+    volumeMounts: [{ name: 'data', mountPath: '/claim' }],
+  };
+  const volumes = [{ name: 'data', persistentVolumeClaim: { claimName: 'data' } }];
+  await cluster.apply(
+    { apiVersion: 'v1', kind: 'PersistentVolumeClaim', ...claimTemplate('data') },
+    job('writer', 'touch /claim/file && stat -c %u:%g /claim/file', {
+      container,
+      pod: { securityContext: { fsGroup: 1001 }, volumes },
+    }),
+  );
+  const ended = async () => (await cluster.list('pods')).some(({ status }) => /Succeeded|Failed/.test(status.phase));
+  await cluster.until('the writer', ended);
+  expect(await cluster.kubectl(['logs', 'job/writer'])).toBe('1001:1001');
+});
+
 test('an unknown tag is not found, and an absent registry is a network error', async ({ cluster }) => {
   await cluster.apply(
     deployment('unknown', { image: 'web:404', replicas: 1 }),

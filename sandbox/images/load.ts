@@ -3,11 +3,11 @@ import { createReadStream } from 'node:fs';
 import { chmod, copyFile, mkdir, mkdtemp, rm, symlink, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { enter } from './node-process.js';
-import { debianProgram } from './programs.js';
+import { enter } from '../node-process.js';
+import { debianProgram } from '../programs.js';
+import { run } from '../run.js';
+import type { Settings } from '../settings.js';
 import { recipeFor } from './recipes.js';
-import { run } from './run.js';
-import type { Settings } from './settings.js';
 
 // With these the same files give the same digest, so loading an image again changes nothing.
 const REPRODUCIBLE = ['--sort=name', '--mtime=@0', '--owner=0', '--group=0', '--numeric-owner'];
@@ -32,7 +32,7 @@ async function buildArchive(settings: Settings, image: string, work: string): Pr
   const { recipe, tag } = recipeFor(image);
   const root = join(work, 'root');
   await writeBase(root, debianProgram(settings, 'busybox'));
-  const { command, entrypoint, user, env } = await recipe.build({ tag, root, cache: settings.cache });
+  const { command, entrypoint, user, env, workingDir } = await recipe.build({ tag, root, cache: settings.cache });
   await run(['tar', '--create', '--file=layer.tar', ...REPRODUCIBLE, '--directory=root', '.'], { cwd: work });
 
   const digest = createHash('sha256');
@@ -45,7 +45,7 @@ async function buildArchive(settings: Settings, image: string, work: string): Pr
       Cmd: command,
       User: user,
       Env: Object.entries({ PATH: '/bin', ...env }).map(([name, value]) => `${name}=${value}`),
-      WorkingDir: '/data',
+      WorkingDir: workingDir ?? '/data',
     },
     rootfs: { type: 'layers', diff_ids: [`sha256:${digest.digest('hex')}`] },
   };

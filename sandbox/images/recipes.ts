@@ -1,11 +1,12 @@
-import { copyFile, symlink, writeFile } from 'node:fs/promises';
+import { appendFile, copyFile, symlink, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { addLibraries, addPrograms } from './conda-programs.js';
-import { SandboxError } from './errors.js';
-import { buildInfinispan } from './infinispan-image.js';
-import { buildOperator } from './operator-image.js';
-import { installFromConda, installFromDebian } from './packages.js';
-import { buildPostgres } from './postgres-image.js';
+import { SandboxError } from '../errors.js';
+import { installFromConda, installFromDebian } from '../packages.js';
+import { buildBitnamiKeyValue, buildBitnamiPostgres } from './bitnami.js';
+import { addLibraries, addPrograms, debianLibraryFolder } from './conda-programs.js';
+import { buildInfinispan } from './infinispan.js';
+import { buildOperator } from './operator.js';
+import { buildPostgres } from './postgres.js';
 
 interface Workbench {
   tag: string;
@@ -22,6 +23,7 @@ interface Recipe {
     command: string[];
     entrypoint?: string[];
     user?: string;
+    workingDir?: string;
     env?: Record<string, string>;
   }>;
 }
@@ -53,6 +55,14 @@ function keyValueServer(name: 'redis' | 'valkey'): Recipe {
   };
 }
 
+function bitnamiKeyValueServer(name: 'redis' | 'valkey'): Recipe {
+  return {
+    usage: `bitnami/${name}:VERSION`,
+    tags: /^\d+\.\d+\.\d+$/,
+    build: ({ tag, root, cache }) => buildBitnamiKeyValue(root, cache, name, tag),
+  };
+}
+
 const RECIPES: Record<string, Recipe> = {
   pause: { usage: 'pause:1', tags: /^1$/, build: idle },
   busybox: { usage: 'busybox:1', tags: /^1$/, build: idle },
@@ -79,6 +89,26 @@ const RECIPES: Record<string, Recipe> = {
     usage: 'postgres:VERSION',
     tags: /^\d+\.\d+$/,
     build: ({ tag, root, cache }) => buildPostgres(root, cache, tag),
+  },
+  'bitnami/redis': bitnamiKeyValueServer('redis'),
+  'bitnami/valkey': bitnamiKeyValueServer('valkey'),
+  'bitnami/postgresql': {
+    usage: 'bitnami/postgresql:VERSION',
+    tags: /^\d+\.\d+$/,
+    build: ({ tag, root, cache }) => buildBitnamiPostgres(root, cache, tag),
+  },
+  pgbouncer: {
+    usage: 'pgbouncer:1',
+    tags: /^1$/,
+    async build({ root, cache }) {
+      const unpacked = await installFromDebian(cache, ['pgbouncer'], {});
+      const program = join(unpacked, 'usr/sbin/pgbouncer');
+      await copyFile(program, join(root, 'bin/pgbouncer'));
+      await addLibraries(root, unpacked, program, debianLibraryFolder(unpacked));
+      await appendFile(join(root, 'etc/passwd'), 'pgbouncer:x:70:70::/:/bin/sh\n');
+      // PgBouncer refuses to run as root.
+      return { command: ['pgbouncer', '/etc/pgbouncer/pgbouncer.ini'], user: '70' };
+    },
   },
   infinispan: {
     usage: 'infinispan:VERSION',

@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
 import { copyFile, cp, mkdir, symlink, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { installFromConda, installOnce } from '../packages.js';
+import { run } from '../run.js';
 import { addLibraries } from './conda-programs.js';
-import { installFromConda, installOnce } from './packages.js';
-import { run } from './run.js';
 
 /** The compiler lets a test run a Hot Rod client from its source. */
 const MODULES =
@@ -62,6 +62,6 @@ export async function buildInfinispan(root: string, cache: string, version: stri
   await cp(join(await fetchServer(cache, tools, version), 'lib'), join(home, 'lib'), { recursive: true });
   for (const folder of ['conf', 'data', 'lib', 'log']) await mkdir(join(home, 'server', folder), { recursive: true });
   await writeFile(join(home, 'server/conf/log4j2.xml'), LOGGING);
-  await copyFile(new URL('images/infinispan.sh', import.meta.url), join(home, 'launch.sh'));
+  await copyFile(new URL('infinispan.sh', import.meta.url), join(home, 'launch.sh'));
   return { entrypoint: ['sh', '/opt/infinispan/launch.sh'], command: [], env: { LANG: 'C.UTF-8' } };
 }

@@ -1,11 +1,11 @@
 import { mkdir, readFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { SandboxError } from '../errors.js';
+import { run } from '../run.js';
 import { addPrograms } from './conda-programs.js';
-import { SandboxError } from './errors.js';
-import { run } from './run.js';
 
-const PROJECT = fileURLToPath(new URL('..', import.meta.url));
+const PROJECT = fileURLToPath(new URL('../..', import.meta.url));
 
 /** What the Dockerfile builds, with this machine's Node. How it starts is read from there, so the two cannot drift. */
 export async function buildOperator(root: string) {

@@ -1,6 +1,7 @@
 import { copyFile, mkdir } from 'node:fs/promises';
+import { machine } from 'node:os';
 import { dirname, join, normalize } from 'node:path';
-import { run } from './run.js';
+import { run } from '../run.js';
 
 /**
  * Puts installed programs in an image's /bin with the libraries that they load, and nothing else of their package.
@@ -14,12 +15,18 @@ export async function addPrograms(root: string, prefix: string, names: string[])
   }
 }
 
-export async function addLibraries(root: string, prefix: string, file: string): Promise<void> {
-  for (const library of (await run(['ldd', file])).match(/\/\S+(?= \(0x)/g) ?? []) {
+export async function addLibraries(root: string, prefix: string, file: string, searchPath?: string): Promise<void> {
+  const env = searchPath ? { ...process.env, LD_LIBRARY_PATH: searchPath } : process.env;
+  for (const library of (await run(['ldd', file], { env })).match(/\/\S+(?= \(0x)/g) ?? []) {
     // A conda program looks for its libraries in ../lib.
     const path = normalize(library);
     const target = join(root, path.startsWith(`${prefix}/`) ? path.slice(prefix.length) : path);
     await mkdir(dirname(target), { recursive: true });
     await copyFile(library, target);
   }
+}
+
+/** Where the libraries of unpacked Debian packages are. */
+export function debianLibraryFolder(prefix: string): string {
+  return join(prefix, 'usr/lib', `${machine()}-linux-gnu`);
 }
