@@ -78,7 +78,9 @@ const RECIPES: Record<string, Recipe> = {
     usage: 'prometheus:2',
     tags: /^2$/,
     async build({ root, cache }) {
-      await addPrograms(root, await installFromConda(cache, ['prometheus=2'], {}), ['prometheus']);
+      // It loads no library.
+      const prefix = await installFromConda(cache, ['prometheus=2'], {});
+      await copyFile(join(prefix, 'bin/prometheus'), join(root, 'bin/prometheus'));
       return { command: ['prometheus', '--config.file=/etc/prometheus/prometheus.yml'] };
     },
   },
