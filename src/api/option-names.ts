@@ -39,7 +39,7 @@ const VERB_OPTIONS: Record<NamesOf<VerbOptions>, 1> = {
   forceReplace: 1, createNamespace: 1, changeCause: 1, ifRevision: 1, failOnDrift: 1, failFast: 1, keep: 1,
   chart: 1, chartVersion: 1, repo: 1, plainHttp: 1, values: 1, set: 1, setString: 1, setFile: 1, setJson: 1, reuseValues: 1,
   action: 1, name: 1, driver: 1, image: 1, patch: 1, authSecret: 1, authUser: 1, until: 1, syncSuspended: 1,
-  force: 1, keepName: 1, deleteVolumes: 1,
+  force: 1, keepName: 1, deleteVolumes: 1, allowRestart: 1, maxPause: 1,
 };
 
 /** These write, and would do so in spite of a `dryRun` that was meant for another verb. */

@@ -72,7 +72,7 @@ export interface ChangeOptions extends WaitOptions, TargetOptions {
 }
 
 /** What green is to be. */
-export interface UpgradeStartOptions extends WaitOptions {
+export interface UpgradeStartOptions extends WaitOptions, ManifestSources, ChartOptions {
   action: 'start';
   /** `statefulset/NAME`, or just the name. */
   name: string;
@@ -81,6 +81,12 @@ export interface UpgradeStartOptions extends WaitOptions {
   image?: readonly string[] | undefined;
   /** YAML or JSON: a strategic merge patch of the StatefulSet, and any ConfigMaps for green as further documents. */
   patch?: string | undefined;
+  /** With `chart`. Default: the Helm release that has the StatefulSet. */
+  release?: string | undefined;
+  /** Permits the one restart of blue that a setting needs. */
+  allowRestart?: boolean | undefined;
+  /** How long writes may stand still before a try is called off. Default: 1s. */
+  maxPause?: Duration | undefined;
   /** `NAME` or `NAME:KEY`. The key is `password` by default. */
   authSecret?: string | undefined;
   authUser?: string | undefined;
@@ -93,10 +99,10 @@ export interface UpgradeStartOptions extends WaitOptions {
 
 export type UpgradeOptions =
   | UpgradeStartOptions
-  | (WaitOptions & { name: string } & (
+  | (WaitOptions & { name: string; maxPause?: Duration | undefined } & (
         | { action: 'status'; watch?: boolean | undefined }
         | { action: 'switch' }
-        | { action: 'rollback'; force?: boolean | undefined }
+        | { action: 'rollback'; force?: boolean | undefined; deleteVolumes?: boolean | undefined }
         | { action: 'commit'; keepName?: boolean | undefined; deleteVolumes?: boolean | undefined }
       ));
 

@@ -1,7 +1,7 @@
 import { type Command, type CommandGroup, command } from './command.js';
 import { toggle } from './flags/flag.js';
 import { WAITING } from './flags/groups.js';
-import { START_FLAGS } from './flags/upgrade.js';
+import { maxPause, START_FLAGS } from './flags/upgrade.js';
 
 const verbs = () => import('./commands/upgrade.js');
 const group: CommandGroup = {
@@ -28,6 +28,10 @@ export const UPGRADE_COMMANDS: readonly Command[] = [
         'upgrade start statefulset/cache --driver redis --image redis:8.6.2 --dry-run',
       ],
       ['Copy the data, and switch', 'upgrade start statefulset/cache --driver redis --image redis:8.6.2'],
+      [
+        'Build green from a chart, as helm upgrade would render it',
+        'upgrade start statefulset/cache-redis-master --driver redis --chart bitnami/redis --reuse-values --set image.tag=8.6.2',
+      ],
       [
         'Prepare larger volumes, and switch later',
         'upgrade start statefulset/cache --driver redis --patch larger.yaml --until prepared',
@@ -58,7 +62,7 @@ export const UPGRADE_COMMANDS: readonly Command[] = [
     description:
       'Continues an upgrade that was started with --until prepared. It stops writes for a moment and moves the Services to the new StatefulSet (green). The old one (blue) stays, so that you can roll back.',
     examples: [['Switch an upgrade that is prepared', 'upgrade switch cache']],
-    flags: WAITING,
+    flags: { maxPause, ...WAITING },
     run: async (invocation) => (await verbs()).runUpgradeCommand('switch', invocation),
   }),
   command({
@@ -66,9 +70,14 @@ export const UPGRADE_COMMANDS: readonly Command[] = [
     name: 'upgrade rollback',
     summary: 'Go back to the old version (blue), with the writes made since',
     description:
-      'Moves the traffic back to the old StatefulSet (blue), and restores the selectors of the Services. It removes the new StatefulSet (green), but keeps its volumes. It refuses if writes would be lost.',
+      'Moves the traffic back to the old StatefulSet (blue), and restores the selectors of the Services. It removes the new StatefulSet (green), but keeps its volumes unless you pass --delete-volumes. It refuses if writes would be lost.',
     examples: [['Go back to the old version', 'upgrade rollback cache']],
-    flags: { force: toggle('Go back even if that loses writes'), ...WAITING },
+    flags: {
+      force: toggle('Go back even if that loses writes'),
+      deleteVolumes: toggle('Delete the volume claims of the new StatefulSet'),
+      maxPause,
+      ...WAITING,
+    },
     run: async (invocation) => (await verbs()).runUpgradeCommand('rollback', invocation),
   }),
   command({
@@ -87,6 +96,7 @@ export const UPGRADE_COMMANDS: readonly Command[] = [
     flags: {
       keepName: toggle('Move the data once more, to a StatefulSet with the original name; needs --delete-volumes'),
       deleteVolumes: toggle('Delete the volume claims of the old StatefulSet'),
+      maxPause,
       ...WAITING,
     },
     run: async (invocation) => (await verbs()).runUpgradeCommand('commit', invocation),

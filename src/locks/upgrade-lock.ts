@@ -29,11 +29,20 @@ interface UpgradeLock {
   services: string[] | undefined;
 }
 
+interface StoredSide {
+  name: string;
+  followers?: { name: string }[];
+}
+
+interface StoredRecord {
+  blue?: StoredSide;
+  green?: StoredSide;
+  services?: { name: string }[];
+  version2?: StoredRecord;
+}
+
 interface StoredUpgrade extends KubeObject {
-  status?: {
-    phase?: string;
-    record?: { blue?: { name: string }; green?: { name: string }; services?: { name: string }[] };
-  };
+  status?: { phase?: string; record?: StoredRecord };
 }
 
 function unlessForbidden<T>(request: Promise<T>): Promise<T | undefined> {
@@ -42,10 +51,11 @@ function unlessForbidden<T>(request: Promise<T>): Promise<T | undefined> {
 
 function lockInUpgrade({ metadata, status }: StoredUpgrade): UpgradeLock {
   const upgrade = metadata?.name ?? '';
-  const { blue, green, services = [] } = status?.record ?? {};
+  const { blue, green, services = [] } = status?.record?.version2 ?? status?.record ?? {};
+  const members = [blue, green].flatMap((side) => (side ? [side, ...(side.followers ?? [])] : []));
   return {
     upgrade,
-    statefulSets: [upgrade, blue?.name ?? [], green?.name ?? []].flat(),
+    statefulSets: [upgrade, ...members.map(({ name }) => name)],
     services: services.map(({ name }) => name),
   };
 }

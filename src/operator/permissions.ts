@@ -15,7 +15,7 @@ export const RULES = [
   rule('', ['pods'], 'get list'),
   rule('', ['pods/log'], 'get'),
   rule('', ['pods/portforward', 'pods/exec'], 'get create'),
-  rule('', ['secrets'], 'get'),
+  rule('', ['secrets'], 'get create patch'),
   rule('', ['events'], 'list create'),
   rule('', ['resourcequotas'], 'list'),
   rule('networking.k8s.io', ['networkpolicies'], 'list'),

@@ -60,3 +60,10 @@ export function* successorNames(blue: StatefulSet): Generator<string> {
     (blue.spec?.template.metadata?.labels?.[SIDE_LABEL] === name && /^(.+)-(\d+)$/.exec(name)) || [];
   for (let next = Number(number) + 1; ; next++) yield `${base}-${next}`;
 }
+
+/** A follower's name on the new side, which has the number of its primary's. */
+export function followerName({ metadata, spec }: StatefulSet, green: string): string {
+  const [name = '', side] = [metadata?.name, spec?.template.metadata?.labels?.[SIDE_LABEL]];
+  const former = /-\d+$/.exec(side ?? '')?.[0] ?? '';
+  return (former && name.endsWith(former) ? name.slice(0, -former.length) : name) + /-\d+$/.exec(green)?.[0];
+}

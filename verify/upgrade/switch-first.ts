@@ -14,7 +14,13 @@ import { NAMES, NOW, peerOf, type Slot, type State, sides, slotOf } from './stat
 
 const CACHES = ['linked', 'mirrored'];
 
-const sideAt = (slot: Slot): Side => ({ name: NAMES[slot], statefulSet: {}, pods: [], address: undefined });
+const sideAt = (slot: Slot): Side => ({
+  name: NAMES[slot],
+  statefulSet: {},
+  pods: [],
+  address: undefined,
+  followers: [],
+});
 const incarnationOf = ({ servers }: State, slot: Slot) => `${slot}.${servers[slot].life}`;
 
 function readingOf(state: State, memo: DriverState, slot: Slot): ClusterStatus | undefined {

@@ -22,12 +22,13 @@ import { shipperIn } from '../../release/shipper.js';
 import type { Change } from '../../rollout/run.js';
 import { warning } from '../../rollout/run.js';
 import { type Call, checkCount, listOption, runVerb, type VerbResult } from '../call.js';
+import { withHelmDefaults } from '../chart-options.js';
 import { changesOf } from '../edits.js';
 import type { DeployOptions, RemoveOptions } from '../options.js';
 import type { DeployReport, Report } from '../reports.js';
 import { releaseOf } from '../targets.js';
 import { checkDryRun } from '../undo.js';
-import { chartGiven, filesOf, withHelmDefaults } from './sources.js';
+import { chartGiven, filesOf } from './sources.js';
 
 type Own = Omit<DeployReport, keyof Report>;
 

@@ -4,12 +4,13 @@ import { withFiles } from '../../deploy/sources/files.js';
 import type { ConnectionOptions } from '../../kube/connection/options.js';
 import { InvalidError } from '../../kube/errors.js';
 import { runVerb } from '../call.js';
+import { withHelmDefaults } from '../chart-options.js';
 import { changesOf } from '../edits.js';
 import type { DiffOptions } from '../options.js';
 import type { ChangeReport } from '../reports.js';
 import { releaseOf } from '../targets.js';
 import { planOptionsOf } from './deploy.js';
-import { chartGiven, filesOf, withHelmDefaults } from './sources.js';
+import { chartGiven, filesOf } from './sources.js';
 
 export function diff(connection: ConnectionOptions, options: DiffOptions): Promise<ChangeReport> {
   return runVerb(withHelmDefaults(connection, options), options, changesOf(true), async (call) => {

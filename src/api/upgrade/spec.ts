@@ -1,6 +1,6 @@
 import type * as z from 'zod/mini';
 import type { Duration } from '../../base/duration.js';
-import { toMilliseconds } from '../../base/duration.js';
+import { formatDuration, toMilliseconds } from '../../base/duration.js';
 import type { JsonMap } from '../../base/json.js';
 import { isMap } from '../../base/json.js';
 import { InvalidError } from '../../kube/errors.js';
@@ -8,7 +8,10 @@ import { isPathSegment } from '../../kube/resources.js';
 import { parseTargets } from '../../rollout/targets/parse.js';
 import { DRIVER_NAMES } from '../../upgrade/drivers/names.js';
 import { specSchema, type UpgradeSpec } from '../../upgrade/resource/schema.js';
+import { LONGEST_PAUSE } from '../../upgrade/resource/upgrade.js';
+import { hasChart } from '../chart-options.js';
 import type { UpgradeStartOptions, WaitOptions } from '../options.js';
+import { hasFiles } from '../targets.js';
 
 /** From `cache`, `statefulset/cache` or `upgrade/cache`. */
 export function upgradeName(word: string): string {
@@ -60,6 +63,18 @@ export function limitsOf({ stableFor, maxRestarts, grace, progressDeadline }: Wa
   return { stableFor: text(stableFor), maxRestarts, grace: text(grace), progressDeadline: text(progressDeadline) };
 }
 
+export function pauseOf({ maxPause }: { maxPause?: Duration | undefined }): string | undefined {
+  const milliseconds = toMilliseconds('maxPause', maxPause);
+  if (milliseconds !== undefined && (milliseconds < 10 || milliseconds > LONGEST_PAUSE))
+    throw new InvalidError(`--max-pause takes from 10ms to ${formatDuration(LONGEST_PAUSE)}`);
+  return milliseconds === undefined ? undefined : `${Math.round(milliseconds)}ms`;
+}
+
+/** Whether green is built from files or a chart. */
+export function hasSource(options: UpgradeStartOptions): boolean {
+  return hasChart(options) || hasFiles(options);
+}
+
 export async function specOf(options: UpgradeStartOptions): Promise<UpgradeSpec> {
   const { driver, image = [], patch, authSecret, authUser, until = 'switched', syncSuspended } = options;
   if (!DRIVER_NAMES.includes(driver))
@@ -67,8 +82,11 @@ export async function specOf(options: UpgradeStartOptions): Promise<UpgradeSpec>
   if (until !== 'prepared' && until !== 'switched')
     throw new InvalidError(`--until takes prepared or switched, not "${until}"`);
   const words: readonly string[] = typeof image === 'string' ? [image] : image;
-  if (words.length === 0 && patch === undefined)
-    throw new InvalidError('say what green is to be, with --image or --patch');
+  const isPatched = words.length > 0 || patch !== undefined;
+  if (!isPatched && !hasSource(options))
+    throw new InvalidError('say what green is to be, with --image, --patch, -f, -k or --chart');
+  if (isPatched && hasSource(options))
+    throw new InvalidError('files or a chart say all that green is to be, so --image and --patch cannot go with them');
   const images = words.map((word) => {
     const split = word.indexOf('=');
     return split < 0 ? { image: word } : { container: word.slice(0, split), image: word.slice(split + 1) };
@@ -85,6 +103,8 @@ export async function specOf(options: UpgradeStartOptions): Promise<UpgradeSpec>
         ? undefined
         : { secretName: authSecret === undefined ? undefined : secretName, key, user: authUser },
     syncSuspended,
+    allowRestart: options.allowRestart || undefined,
+    maxPause: pauseOf(options),
     limits: limitsOf(options),
     state: until === 'prepared' ? 'Prepared' : 'Switched',
   });

@@ -1,6 +1,8 @@
 import { DRIVER_NAMES } from '../../upgrade/drivers/names.js';
-import { repeated, text, toggle } from './flag.js';
-import { dryRun, WAITING } from './groups.js';
+import { duration, repeated, text, toggle } from './flag.js';
+import { CHART, dryRun, FILES, WAITING } from './groups.js';
+
+export const maxPause = duration('How long writes may stand still before a try is called off (default: 1s)');
 
 export const START_FLAGS = {
   driver: text('ENGINE', `What the StatefulSet runs: ${DRIVER_NAMES.join(', ')}`, { completes: DRIVER_NAMES }),
@@ -12,6 +14,15 @@ export const START_FLAGS = {
       completes: 'files',
     },
   ),
+  ...FILES,
+  ...CHART,
+  chart: {
+    ...CHART.chart,
+    about: 'The Helm chart to build green from: a folder, a .tgz, REPO/NAME or an oci:// reference',
+  },
+  release: text('NAME', 'With --chart: the Helm release (default: the one that has the StatefulSet)'),
+  allowRestart: toggle("Permit the one restart of blue that a setting needs, such as PostgreSQL's wal_level"),
+  maxPause,
   authSecret: text(
     'NAME[:KEY]',
     'The Secret that holds the password, under KEY or "password" (default: look in the pod\'s own settings)',

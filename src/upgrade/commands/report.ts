@@ -4,7 +4,7 @@ import { warning } from '../../rollout/run.js';
 import { verdictOn } from '../../rollout/server-errors.js';
 import { describeVerdict } from '../../verdict/summary.js';
 import type { Cause, Verdict } from '../../verdict/types.js';
-import { conditionIn, isFinal, isIdle, type Upgrade } from '../resource/upgrade.js';
+import { conditionIn, isFinal, isIdle, recordOf, type Upgrade } from '../resource/upgrade.js';
 import { rollbackBlocker } from '../step/blockers.js';
 import type { Command } from '../step/commands.js';
 import { manifestsAfter } from './committed-manifests.js';
@@ -69,10 +69,10 @@ function outcomeOf(
   isGreenDown: boolean,
 ): CommandResult {
   const { phase, message, serving, name } = stateOf(upgrade);
-  const { refusal, record } = upgrade.status ?? {};
+  const [refusal, record] = [upgrade.status?.refusal, recordOf(upgrade)];
   const isOpen = !isFinal(upgrade.status?.phase);
   const standing = `upgrade ${name} is ${phase}: ${message}`;
-  if (phase === 'Refused') return { outcome: 'invalid', message: refusalOf(name, record?.obstacles ?? []) };
+  if (record.stage === 'Refused') return { outcome: 'invalid', message: refusalOf(name, record.errors) };
   if (!isIdle(upgrade) && isOpen) {
     return failed && phase === 'RollingBack'
       ? { outcome: 'rollback-incomplete', message: `${describeVerdict(failed)}; ${standing}` }
@@ -105,7 +105,7 @@ function failedGreen({ metadata: { namespace }, status }: Upgrade, seen: Verdict
   const causes = status.failure.map((failure) => ({ ...failure, fatal: true }) as Cause);
   return [
     verdictOn(
-      { kind: 'StatefulSet', metadata: { namespace, name: status.record.green?.name } },
+      { kind: 'StatefulSet', metadata: { namespace, name: recordOf({ status }).green?.name } },
       'failed',
       causes[0]?.message ?? 'failed',
       causes,
@@ -144,7 +144,7 @@ export async function reportOn(
     ...outcomeOf(action, upgrade, workloads[0], isGreenDown),
     workloads,
     upgrade: state,
-    next: nextCommands(state, status?.record.managedBy),
+    next: nextCommands(state, recordOf(upgrade).managedBy),
     ...(isRenamed && action === 'commit' && { manifests: await manifestsAfter(client, upgrade) }),
   };
 }

@@ -1,5 +1,6 @@
 import { InvalidError } from '../../kube/errors.js';
 import type { Run } from '../../rollout/run.js';
+import { requireCurrentCrd } from '../resource/crd-install.js';
 import { findUpgrade, updateSpec } from '../resource/requests.js';
 import type { UpgradeSpec } from '../resource/schema.js';
 import type { UpgradeName } from '../resource/upgrade.js';
@@ -15,7 +16,7 @@ import { reportOn } from './report.js';
 export async function updateUpgrade(
   run: Run,
   name: UpgradeName,
-  command: Command & { limits: UpgradeSpec['limits'] },
+  command: Command & Pick<UpgradeSpec, 'limits' | 'maxPause'>,
   interrupt: AbortSignal,
 ): Promise<UpgradeResult> {
   const { client } = run;
@@ -34,10 +35,12 @@ export async function updateUpgrade(
     const sides = needsObservation(command, upgrade) ? await observeSwitched(client, upgrade) : undefined;
     const decision = decideCommand(command, upgrade, sides);
     if (decision.type === 'refuse') throw new InvalidError(decision.message);
+    if (command.maxPause || (command.action === 'rollback' && command.deleteVolumes))
+      await requireCurrentCrd(client, name.namespace);
     interrupt.throwIfAborted();
     const updated =
       decision.type === 'update'
-        ? await updateSpec(client, upgrade, { ...decision.spec, limits: command.limits })
+        ? await updateSpec(client, upgrade, { ...decision.spec, limits: command.limits, maxPause: command.maxPause })
         : upgrade;
     return await conclude(await followUpgrade(run, updated, interrupt));
   } catch (error) {

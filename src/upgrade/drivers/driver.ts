@@ -46,6 +46,7 @@ export interface DriverContext {
   clock: Clock;
   namespace: string;
   auth: UpgradeSpec['auth'];
+  allowRestart?: boolean | undefined;
   dial: Dial;
   /**
    * Who holds the Lease. A Lease does not stop its former holder's commands, so each new connection first ends those of
@@ -56,14 +57,20 @@ export interface DriverContext {
   confirm(): Promise<void>;
 }
 
-/** One of the two StatefulSets. */
-export interface Side {
+/** One StatefulSet of a side. */
+export interface Member {
   name: string;
   statefulSet: StatefulSet;
   /** Its pods that are neither terminating nor finished, by ordinal. Some may be missing or not running. */
   pods: Pod[];
+}
+
+/** Blue or green: the StatefulSet that has the leader, and those whose pods all replicate from it. */
+export interface Side extends Member {
   /** The IP of a Service of ours that leads to its leader, on the engine's port. None before provisioning. */
   address: string | undefined;
+  /** In the same order on both sides. Green has none until its leader has the data. */
+  followers: Member[];
 }
 
 export type Sides = Record<'blue' | 'green', Side | undefined>;
@@ -75,6 +82,8 @@ export interface DriverState {
   leader: number;
   /** Whether green has taken over. It stays so through a rollback. */
   hasSwitched: boolean;
+  /** In milliseconds: how long writes may stand still for the fence and the drain. */
+  maxPause: number;
   /** Never secret. Key them by a side's name, since which side is `from` changes. */
   notes: Readonly<Record<string, string>>;
 }
@@ -108,12 +117,13 @@ export function findings(...parts: Partial<DriverFindings>[]): DriverFindings {
 export interface Inspection extends DriverFindings, Pick<DriverState, 'port' | 'leader'> {
   /** Whether the side that serves is harmed if the upgrade is dropped without `cleanUp`. */
   needsCleanup?: boolean;
+  /** Whether a replica copies, once and for good, whichever primary it finds when it first starts. */
+  clonesReplicas?: boolean;
+  /** Whether an older rollwright would get this upgrade wrong. */
+  needsVersion2?: boolean;
   /** Whether its pods join any others that they find, so that each side needs a discovery Service of its own. */
   isClustered?: boolean;
 }
-
-/** How long writes may stand still for the fence and the drain, before the side that served is opened again. */
-export const DRAIN_LIMIT = 1000;
 
 /** The most lag that counts as `close`. The sides are not read at the same instant, so a busy stream always shows some. */
 export const CLOSE_BYTES = 4 * 2 ** 20;
@@ -126,6 +136,11 @@ export interface SideView {
   acceptsWrites: boolean;
   /** Some or all of our fence is up. With `acceptsWrites`, sealing or opening it was cut short. */
   isSealed?: boolean;
+  /**
+   * For an engine whose fence turns logins away: whether they now wait instead. The Services then move before the fence,
+   * so that a client whose session it ends connects again at its first try.
+   */
+  logins?: 'refused' | 'held';
   /** Whether any write has succeeded on it since it started. Consulted only after a restart. */
   tookWrites: boolean;
   isEmpty: boolean;
@@ -181,7 +196,9 @@ export interface Driver {
   /** For an engine whose pods find each other by a Service: matches its name wherever a setting uses it for that. */
   discoveryBy?(service: string, namespace: string): RegExp;
   /** The preflight. It changes nothing, and lists all errors at once, an engine that cannot be reached included. */
-  inspect(blue: Side, plannedGreen: StatefulSet, patch?: UpgradeSpec['patch']): Promise<Inspection>;
+  inspect(blue: Side, plannedGreen: StatefulSet, spec: UpgradeSpec): Promise<Inspection>;
+  /** The addresses or host names of the replicas that blue's pods report. Nothing where they cannot be asked. */
+  replicaAddresses?(blue: Side): Promise<string[]>;
   /** On the path of every write stall: one round trip to both sides at once, where the connections are open. */
   observe(sides: Sides, state: DriverState): Promise<SideObservations>;
   /** What only a running `to` can tell. It changes nothing, and comes before anything else does. */
@@ -192,7 +209,9 @@ export interface Driver {
   rehearse(pair: Pair, isForced: boolean): Promise<DriverFindings>;
   /** In place of `rehearse`, before a rollback that loses writes: gives `to` the settings and users that it can take. */
   copyConfiguration?(pair: Pair): Promise<DriverFindings>;
-  /** Lets `to` catch up and then seals `from`. Where that takes over a second, it leaves `from` open. */
+  /** For a driver whose views have `logins`: has logins to `to` wait, until it is opened or the try is over. */
+  holdLogins?(pair: Pair): Promise<void>;
+  /** Lets `to` catch up and then seals `from`. Where that takes over `maxPause`, it leaves `from` open. */
   fence(pair: Pair): Promise<void>;
   /** The side acknowledges no more writes and follows no one, in a way that outlives this process. */
   seal(side: Side, state: DriverState): Promise<void>;

@@ -1,28 +1,30 @@
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
-import type { ConfigMap, Container, PodSpec, Service } from 'kubernetes-types/core/v1.js';
+import type { ConfigMap, Service } from 'kubernetes-types/core/v1.js';
+import { uniqueBy } from '../../base/collections.js';
 import { sameJson } from '../../base/equality.js';
-import { isMap, withValue } from '../../base/json.js';
+import { withValue } from '../../base/json.js';
 import type { Client } from '../../kube/client.js';
-import { InvalidError } from '../../kube/errors.js';
-import type { Unstructured } from '../../kube/objects.js';
-import { KNOWN } from '../../kube/resources.js';
 import { PART_LABEL, SIDE_LABEL } from '../../locks/upgrade-objects.js';
-import { contentOf } from '../../release/content.js';
-import { configurationOf } from '../../rollout/pod-spec.js';
-import type { Driver } from '../drivers/driver.js';
-import { copyName, peersName } from '../names.js';
+import type { Driver, Side } from '../drivers/driver.js';
+import { replicaCount } from '../drivers/replicas.js';
+import { copyName, followerName, peersName } from '../names.js';
 import type { UpgradeSpec } from '../resource/schema.js';
+import { servicesOf } from '../routing/selectors.js';
+import type { Group } from './desired.js';
+import { desiredConfigMaps, desiredStatefulSets, readConfigMaps } from './desired.js';
 import type { PeerService } from './discovery.js';
-import { strategicMerge } from './strategic-merge.js';
+import { discoveryOf } from './discovery.js';
+import type { Files } from './files.js';
+import type { Rename } from './renaming.js';
+import { hostRenamer, mapTexts, podRenamer, renamedPod } from './renaming.js';
 
 /** The objects that make up green. */
 export interface GreenManifests {
   statefulSet: StatefulSet;
+  followers: StatefulSet[];
   peers: Service;
   configMaps: ConfigMap[];
 }
-
-const MOST_REPLICAS = 1000;
 
 /** With these, another tool would take green for its own, and prune it. */
 const TRACKING =
@@ -32,121 +34,39 @@ function untracked(map: Record<string, string> | undefined): Record<string, stri
   return Object.fromEntries(Object.entries(map ?? {}).filter(([key]) => !TRACKING.test(key)));
 }
 
-function withImages(pod: PodSpec, images: NonNullable<UpgradeSpec['images']>, engine: string | undefined): PodSpec {
-  const names = [...pod.containers, ...(pod.initContainers ?? [])].map(({ name }) => name);
-  const chosen = new Map(
-    images.map(({ container = engine ?? (pod.containers.length === 1 ? names[0] : undefined), image }) => [
-      container,
-      image,
-    ]),
-  );
-  for (const container of chosen.keys()) {
-    if (container !== undefined && names.includes(container)) continue;
-    const problem =
-      container === undefined
-        ? 'it is not clear which container runs the engine'
-        : `there is no container ${container}`;
-    throw new InvalidError(`${problem}; give --image CONTAINER=IMAGE with one of ${names.join(', ')}`);
-  }
-  const set = (container: Container) => ({ ...container, image: chosen.get(container.name) ?? container.image });
-  return { ...pod, containers: pod.containers.map(set), initContainers: pod.initContainers?.map(set) };
+/** What green is made from. */
+export interface GreenInputs {
+  /** From `desiredStatefulSets`. */
+  wanted: Group;
+  /** The existing ConfigMaps that those read, and those that get other content. */
+  used: readonly ConfigMap[];
+  changed: readonly ConfigMap[];
+  discovery: readonly PeerService[];
+  /** The user's Services by which a replica may find its primary. */
+  primaryServices: readonly string[];
 }
 
-/** Patterns are built from these before the API server has seen them, in an operator that serves others too. */
-function checkPeerFields({ replicas = 1, ordinals, serviceName = '' }: NonNullable<StatefulSet['spec']>): void {
-  if (!Number.isInteger(replicas) || replicas > MOST_REPLICAS)
-    throw new InvalidError(`green's spec.replicas must be a whole number, at most ${MOST_REPLICAS}`);
-  if (!Number.isInteger(ordinals?.start ?? 0))
-    throw new InvalidError("green's spec.ordinals.start must be a whole number");
-  if (!/^[-.a-z0-9]*$/.test(serviceName))
-    throw new InvalidError("green's spec.serviceName is not the name of a Service");
+function renamerOf({ wanted, discovery, primaryServices }: GreenInputs, names: readonly string[]): Rename {
+  const [green = ''] = names;
+  const peers = peersName(green);
+  const renamers = [
+    ...wanted.map((one, i) => podRenamer(one, names[i] ?? '', peers)),
+    hostRenamer(primaryServices, `${green}-${wanted[0].spec?.ordinals?.start ?? 0}.${peers}`),
+    ...discovery.map(
+      ({ mention }): Rename =>
+        (text) =>
+          text.replace(mention, peers),
+    ),
+  ];
+  return (text) => renamers.reduce((renamed, rename) => rename(renamed), text);
 }
 
-/** Blue with the new images and the patch, under its own name: what the user's files are to say. */
-export function upgradedStatefulSet(
-  blue: StatefulSet,
-  { images = [], patch = {} }: UpgradeSpec,
-  driver: Pick<Driver, 'containerOf' | 'adapt'>,
-): StatefulSet {
-  const content = contentOf({ apiVersion: 'apps/v1', kind: 'StatefulSet', ...blue } as Unstructured);
-  const { spec, metadata } = strategicMerge(content, patch) as StatefulSet;
-  const pod = spec?.template?.spec;
-  if (!spec || !pod || !Array.isArray(pod.containers) || !pod.containers.every(isMap))
-    throw new InvalidError('the patch leaves the StatefulSet without containers');
-  checkPeerFields(spec);
-  const imaged = withImages(pod, images, driver.containerOf(pod));
-  const claimTemplates = spec.volumeClaimTemplates?.map(({ metadata, spec }) => ({
-    metadata: { ...metadata, creationTimestamp: undefined },
-    spec,
-  }));
-  return {
-    apiVersion: 'apps/v1',
-    kind: 'StatefulSet',
-    metadata: {
-      name: content.metadata.name,
-      namespace: content.metadata.namespace,
-      labels: metadata?.labels,
-      annotations: metadata?.annotations,
-    },
-    spec: {
-      ...spec,
-      template: { ...spec.template, spec: driver.adapt?.(imaged) ?? imaged },
-      volumeClaimTemplates: claimTemplates,
-    },
-  };
-}
-
-/** Turns the names of blue's pods in a script or setting into green's, or its replicas would follow blue. */
-function peerRenamer({ metadata, spec }: StatefulSet, green: string): (text: string) => string {
-  const literal = (name = '') => name.replaceAll('.', '\\.');
-  const [first, count] = [spec?.ordinals?.start ?? 0, spec?.replicas ?? 1];
-  const ordinals = Array.from({ length: count }, (_, i) => first + i).join('|');
-  const pod = `(?<![\\w./-])${literal(metadata?.name)}-(?:${ordinals})`;
-  const domain = new RegExp(
-    `(${pod}|(?:HOSTNAME|POD_NAME|hostname)[)}\`"]?)\\.${literal(spec?.serviceName)}(?![\\w-])`,
-    'g',
-  );
-  const name = new RegExp(`${pod}(?![\\w-])`, 'g');
-  return (text) =>
-    text
-      .replace(domain, `$1.${peersName(green)}`)
-      .replace(name, (found) => green + found.slice(metadata?.name?.length));
-}
-
-function mapTexts<T>(
-  value: T,
-  change: (text: string, path: readonly string[]) => string,
-  path: readonly string[] = [],
-): T {
-  if (typeof value === 'string') return change(value, path) as T;
-  if (Array.isArray(value)) return value.map((item) => mapTexts(item, change, path)) as T;
-  if (!isMap(value)) return value;
-  return Object.fromEntries(
-    Object.entries(value).map(([field, inner]) => [field, mapTexts(inner, change, [...path, field])]),
-  ) as T;
-}
-
-export async function readConfigMaps(client: Client, statefulSet: StatefulSet): Promise<ConfigMap[]> {
-  const namespace = statefulSet.metadata?.namespace;
-  const names = configurationOf(statefulSet as Unstructured, 'ConfigMap');
-  const found = await Promise.all(
-    names.map((name) => client.get<ConfigMap>({ resource: KNOWN.ConfigMap, namespace, name })),
-  );
-  return found.filter((configMap) => configMap !== undefined);
-}
-
-/** `wanted` is from `upgradedStatefulSet`, and `used` are the existing ConfigMaps that it reads. */
-export function greenManifestsOf(
-  wanted: StatefulSet,
-  used: readonly ConfigMap[],
-  given: UpgradeSpec['configMaps'] = [],
-  green: string,
-  discovery: readonly PeerService[] = [],
-): GreenManifests {
-  const { name: blue = '', namespace } = wanted.metadata ?? {};
-  const renamePods = peerRenamer(wanted, green);
-  const rename = (text: string) =>
-    discovery.reduce((renamed, { mention }) => renamed.replace(mention, peersName(green)), renamePods(text));
+/** `green` is the name of the primary's StatefulSet. All of the side's pods carry it as a label, and share one headless Service. */
+export function greenManifestsOf(inputs: GreenInputs, green: string): GreenManifests {
+  const { wanted, used, changed, discovery } = inputs;
+  const { name: blue = '', namespace } = wanted[0].metadata ?? {};
+  const names = [green, ...wanted.slice(1).map((follower) => followerName(follower, green))];
+  const rename = renamerOf(inputs, names);
   // A lookup of SRV records needs them.
   const ports = discovery[0]?.service.spec?.ports;
   const ours = (name: string, part: string) => ({
@@ -154,39 +74,43 @@ export function greenManifestsOf(
     namespace,
     labels: { [SIDE_LABEL]: green, [PART_LABEL]: part },
   });
-  const sources = [...new Set([...used.map(({ metadata }) => metadata?.name ?? ''), ...given.map(({ name }) => name)])];
+
   const copies = new Map(
-    sources.flatMap((name): [string, ConfigMap][] => {
+    uniqueBy([...changed, ...used], ({ metadata }) => metadata?.name).flatMap((content): [string, ConfigMap][] => {
+      const name = content.metadata?.name ?? '';
       const source = used.find(({ metadata }) => metadata?.name === name);
-      const data = mapTexts({ ...source?.data, ...given.find((one) => one.name === name)?.data }, rename);
-      if (source && sameJson(data, source.data ?? {})) return [];
+      const [data, binaryData] = [mapTexts(content.data ?? {}, rename), content.binaryData];
+      if (source && sameJson([data, binaryData ?? {}], [source.data ?? {}, source.binaryData ?? {}])) return [];
       const metadata = ours(source ? copyName(name, blue, green) : name, 'configuration');
-      return [[name, { apiVersion: 'v1', kind: 'ConfigMap', metadata, data, binaryData: source?.binaryData }]];
+      return [[name, { apiVersion: 'v1', kind: 'ConfigMap', metadata, data, binaryData }]];
     }),
   );
-
-  const template = mapTexts(wanted.spec?.template, (text, path) => {
-    const [parent = '', field = ''] = path.slice(-2);
-    if (parent.startsWith('configMap') && field === 'name') return copies.get(text)?.metadata?.name ?? text;
-    return field === 'command' || field === 'args' || (parent === 'env' && field === 'value') ? rename(text) : text;
-  });
-  const selector = withValue(wanted.spec?.selector, ['matchLabels', SIDE_LABEL], green) ?? {};
-  return {
-    statefulSet: {
-      ...wanted,
+  const copyOf = (original: StatefulSet, name: string | undefined): StatefulSet => {
+    const { metadata, spec: pod = { containers: [] } } = original.spec?.template ?? {};
+    const spec = mapTexts(renamedPod(pod, rename), (text, path) =>
+      path.at(-2)?.startsWith('configMap') && path.at(-1) === 'name'
+        ? (copies.get(text)?.metadata?.name ?? text)
+        : text,
+    );
+    return {
+      ...original,
       metadata: {
-        name: green,
+        name,
         namespace,
-        labels: { ...untracked(wanted.metadata?.labels), [SIDE_LABEL]: green },
-        annotations: untracked(wanted.metadata?.annotations),
+        labels: { ...untracked(original.metadata?.labels), [SIDE_LABEL]: green },
+        annotations: untracked(original.metadata?.annotations),
       },
       spec: {
-        ...wanted.spec,
+        ...original.spec,
         serviceName: peersName(green),
-        selector,
-        template: withValue(template, ['metadata', 'labels', SIDE_LABEL], green) ?? {},
+        selector: withValue(original.spec?.selector, ['matchLabels', SIDE_LABEL], green) ?? {},
+        template: { metadata: withValue(metadata ?? {}, ['labels', SIDE_LABEL], green), spec },
       },
-    },
+    };
+  };
+  return {
+    statefulSet: copyOf(wanted[0], green),
+    followers: wanted.slice(1).map((follower, i) => copyOf(follower, names[i + 1])),
     peers: {
       apiVersion: 'v1',
       kind: 'Service',
@@ -194,5 +118,36 @@ export function greenManifestsOf(
       spec: { clusterIP: 'None', publishNotReadyAddresses: true, selector: { [SIDE_LABEL]: green }, ports },
     },
     configMaps: [...copies.values()],
+  };
+}
+
+/** Reads what green is made from. `services` are all of the namespace. */
+export async function greenInputsOf(
+  client: Client,
+  blue: Side,
+  from: {
+    spec: UpgradeSpec;
+    files: Files | undefined;
+    services: readonly Service[];
+    isOurs(object: ConfigMap): boolean;
+  },
+  driver: Driver,
+): Promise<GreenInputs> {
+  const { spec, files, services, isOurs } = from;
+  const wanted = desiredStatefulSets(
+    [blue.statefulSet, ...blue.followers.map((one) => one.statefulSet)],
+    spec,
+    files,
+    driver,
+  );
+  // Those that an earlier try made under their given names are not blue's, to be copied.
+  const used = (await readConfigMaps(client, wanted)).filter((configMap) => !isOurs(configMap));
+  const leading = replicaCount(blue) > 0 ? servicesOf(services, blue.pods) : [];
+  return {
+    wanted,
+    used,
+    changed: desiredConfigMaps(wanted, used, spec, files),
+    discovery: discoveryOf(wanted[0], used, services, blue.pods, driver),
+    primaryServices: leading.map(({ metadata }) => metadata?.name ?? ''),
   };
 }

@@ -8,7 +8,7 @@ import { KNOWN } from '../../kube/resources.js';
 import type { ClusterState } from '../cluster-state.js';
 import { createLinkService } from '../green/provision.js';
 import type { UpgradePlan } from '../resource/record.js';
-import { pinsByRevision } from '../routing/selectors.js';
+import { membersOf } from '../resource/record.js';
 import { deployConflicts } from './deploy-conflicts.js';
 import { templateLockErrors } from './template-policy.js';
 
@@ -16,15 +16,15 @@ async function lockAndCheck(
   client: Client,
   cluster: ClusterState,
   plan: UpgradePlan,
-  generation: number | undefined,
+  generations: readonly (number | undefined)[],
 ): Promise<string[]> {
   const { namespace, name } = cluster.upgrade.metadata;
-  const { services: recorded } = plan;
+  const [recorded, members] = [plan.services, membersOf(plan.blue)];
   await createLinkService(client, cluster, plan, name);
 
   const read = async () => {
-    const [blue, { items }] = await Promise.all([
-      client.get<StatefulSet>({ resource: KNOWN.StatefulSet, namespace, name }),
+    const [found, { items }] = await Promise.all([
+      Promise.all(members.map(({ name }) => client.get<StatefulSet>({ resource: KNOWN.StatefulSet, namespace, name }))),
       client.list<Service>({ resource: KNOWN.Service, namespace }),
     ]);
     const services = recorded.flatMap(
@@ -32,8 +32,10 @@ async function lockAndCheck(
         items.find(({ metadata, spec }) => metadata?.name === moved.name && sameJson(spec?.selector, moved.selector)) ??
         [],
     );
-    const isSame = blue?.metadata?.uid === plan.blue.uid && blue?.metadata?.generation === generation;
-    if (blue && isSame && services.length === recorded.length) return { blue, services };
+    const blue = found.flatMap((one, i) =>
+      one && one.metadata?.uid === members[i]?.uid && one.metadata?.generation === generations[i] ? one : [],
+    );
+    if (blue.length === members.length && services.length === recorded.length) return { blue, services };
     throw new InvalidError(`statefulset/${name} or one of its Services changed during the preflight; start again`);
   };
   const { blue, services } = await read();
@@ -41,7 +43,7 @@ async function lockAndCheck(
   if (conflicts.length > 0) return conflicts;
   // A deploy may have ended since the first read.
   await read();
-  return recorded.some(({ selector }) => pinsByRevision(selector, blue)) ? templateLockErrors(client, blue, false) : [];
+  return templateLockErrors(client, blue, recorded, false);
 }
 
 /**
@@ -52,9 +54,9 @@ export function acquireLock(
   client: Client,
   cluster: ClusterState,
   plan: UpgradePlan,
-  generation: number | undefined,
+  generations: readonly (number | undefined)[],
 ): Promise<string[]> {
-  return lockAndCheck(client, cluster, plan, generation).catch((error: unknown) =>
+  return lockAndCheck(client, cluster, plan, generations).catch((error: unknown) =>
     error instanceof InvalidError || isRejection(error) ? [error.message] : Promise.reject(error),
   );
 }

@@ -10,8 +10,9 @@ import { labelOf } from '../../verdict/ownership.js';
 import { REVISION_HASH } from '../../verdict/revisions.js';
 import type { ClusterState } from '../cluster-state.js';
 import { EngineError } from '../drivers/driver.js';
+import { membersOf } from '../resource/record.js';
 import { WRITER } from '../resource/upgrade.js';
-import { pinsByRevision } from '../routing/selectors.js';
+import { needsTemplateLock } from '../routing/selectors.js';
 import { installTemplatePolicy, TEMPLATE_LOCKED } from './template-policy.js';
 
 interface LockedObject {
@@ -21,14 +22,20 @@ interface LockedObject {
 }
 
 function lockedObjects(cluster: ClusterState): LockedObject[] {
-  const { services = [] } = cluster.record;
+  const { services = [], blue, green } = cluster.record;
   return [
-    ...(['blue', 'green'] as const).flatMap((colour) => {
-      const object = cluster.statefulSet(colour);
-      if (!object) return [];
-      const needsTemplateLock = services.some(({ selector }) => pinsByRevision(selector, object));
-      return { resource: KNOWN.StatefulSet, object, needsTemplateLock };
-    }),
+    ...[blue, green].flatMap((side) =>
+      membersOf(side).flatMap((member, i) => {
+        const object = cluster.statefulSetOf(member);
+        if (!object) return [];
+        const follower = i === 0 ? undefined : i - 1;
+        return {
+          resource: KNOWN.StatefulSet,
+          object,
+          needsTemplateLock: needsTemplateLock(services, object, follower),
+        };
+      }),
+    ),
     ...services.flatMap(({ name }) => {
       const object = cluster.services.get(name);
       return object ? { resource: KNOWN.Service, object, needsTemplateLock: false } : [];

@@ -34,12 +34,12 @@ async function unfinishedDeploy(client: Client, release: Release, addresses: Add
 /** The preflight's errors for a deploy that is changing blue or its Services, or has left them half changed. */
 export async function deployConflicts(
   client: Client,
-  blue: StatefulSet,
+  blue: readonly StatefulSet[],
   services: readonly Service[],
 ): Promise<string[]> {
-  const { namespace = '', name = '' } = blue.metadata ?? {};
+  const namespace = blue[0]?.metadata?.namespace ?? '';
   const addresses: Address[] = [
-    { resource: KNOWN.StatefulSet, namespace, name },
+    ...blue.map(({ metadata }) => ({ resource: KNOWN.StatefulSet, namespace, name: metadata?.name ?? '' })),
     ...services.map(({ metadata }) => ({ resource: KNOWN.Service, namespace, name: metadata?.name ?? '' })),
   ];
   for (let tries = 1; ; tries++) {
@@ -49,7 +49,7 @@ export async function deployConflicts(
     await client.clock.sleep(BACK_OFF.milliseconds, client.signal);
   }
   const releases = new Map(
-    [blue, ...services]
+    [...blue, ...services]
       .flatMap((object) => releasesOf(object as Unstructured))
       .map((release) => [`${release.namespace}/${release.name}`, release]),
   );

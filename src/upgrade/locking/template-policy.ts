@@ -6,7 +6,9 @@ import { isRejection } from '../../kube/http/retry.js';
 import type { Unstructured } from '../../kube/objects.js';
 import { KNOWN, type Resource } from '../../kube/resources.js';
 import { SIDE_LABEL } from '../../locks/upgrade-objects.js';
+import type { MovedService } from '../resource/schema.js';
 import { WRITER } from '../resource/upgrade.js';
+import { needsTemplateLock } from '../routing/selectors.js';
 
 // A Service that selects by revision loses every pod that a new template replaces, and no rollwright may be running to
 // pin it again. Only the API server can refuse that change to every tool.
@@ -89,9 +91,15 @@ async function refusesNewTemplate(client: Client, { metadata }: StatefulSet): Pr
   );
 }
 
-/** The preflight's error where blue's template cannot be locked. It installs the policy if it may, unless `dryRun`. */
-export async function templateLockErrors(client: Client, blue: StatefulSet, dryRun: boolean): Promise<string[]> {
-  if (await refusesNewTemplate(client, blue)) return [];
+/** The preflight's error where a template of blue's must be locked and cannot. It installs the policy if it may, unless `dryRun`. */
+export async function templateLockErrors(
+  client: Client,
+  members: readonly StatefulSet[],
+  services: readonly MovedService[],
+  dryRun: boolean,
+): Promise<string[]> {
+  const blue = members.find((one, i) => needsTemplateLock(services, one, i === 0 ? undefined : i - 1));
+  if (!blue || (await refusesNewTemplate(client, blue))) return [];
   const created = await installTemplatePolicy(client, dryRun);
   if (dryRun && created !== 'forbidden' && created.length > 0) return [];
   for (const began = client.clock.monotonic(); client.clock.monotonic() - began < TAKES_EFFECT_WITHIN; ) {

@@ -7,6 +7,7 @@ import { judge } from '../../verdict/judge.js';
 import { controllerOf, isControlledBy, labelOf } from '../../verdict/ownership.js';
 import { isFinished } from '../../verdict/pods/pod.js';
 import { isText } from '../drivers/driver.js';
+import type { Group } from '../green/desired.js';
 import { selects } from '../routing/selectors.js';
 
 // What forbids an upgrade whatever the engine. Each sentence says how to cure it.
@@ -29,14 +30,18 @@ export function blueErrors(blue: StatefulSet, pods: readonly Pod[], syncSuspende
   ].filter(isText);
 }
 
-export function serviceErrors(blue: StatefulSet, services: readonly Service[], allPods: readonly Pod[]): string[] {
+export function serviceErrors(group: Group, services: readonly Service[], allPods: readonly Pod[]): string[] {
+  const [blue] = group;
+  const isBlues = ({ uid }: { uid: string }) => group.some(({ metadata }) => metadata?.uid === uid);
   if (services.length === 0)
     return [
       `no Service selects the pods of ${reference(blue)}, so its clients could not be moved; create one, and point them at it`,
     ];
   return services.flatMap((service) => {
     const name = reference({ ...service, kind: 'Service' });
-    const foreign = allPods.find((pod) => selects(service, pod) && !isControlledBy(pod, blue) && !isFinished(pod));
+    const foreign = allPods.find(
+      (pod) => selects(service, pod) && !group.some((one) => isControlledBy(pod, one)) && !isFinished(pod),
+    );
     const owner = controllerOf(service);
     return [
       ...(foreign
@@ -44,10 +49,10 @@ export function serviceErrors(blue: StatefulSet, services: readonly Service[], a
             `${name} also selects pod/${foreign.metadata?.name} of another workload, which would lose its traffic; give each its own Service`,
           ]
         : []),
-      ...(owner && owner.uid !== blue.metadata?.uid
+      ...(owner && !isBlues(owner)
         ? [`${name} belongs to ${reference(owner)}, whose controller would move it back`]
         : []),
-      ...(service.metadata?.ownerReferences?.some(({ uid }) => uid === blue.metadata?.uid)
+      ...(service.metadata?.ownerReferences?.some(isBlues)
         ? [`${name} would be deleted with its owner ${reference(blue)}; remove its ownerReferences`]
         : []),
     ];
@@ -96,11 +101,11 @@ export function greenErrors(blue: StatefulSet, wanted: StatefulSet): string[] {
     ),
     ...(sameJson(wanted.spec?.selector, blue.spec?.selector) && !relabelled.some(([key]) => selectorKeys.includes(key))
       ? []
-      : ["the patch changes the selector or its labels, by which both sides' pods are found; leave those as they are"]),
+      : [
+          "green would change the selector or its labels, by which both sides' pods are found; leave those as they are",
+        ]),
     ...(sameJson(wanted.spec?.ordinals?.start ?? 0, blue.spec?.ordinals?.start ?? 0) && wanted.spec?.replicas !== 0
       ? []
-      : [
-          "the patch leaves green without a pod in the place of blue's primary; keep ordinals.start, and at least one replica",
-        ]),
+      : ["green would be without a pod in the place of blue's primary; keep ordinals.start, and at least one replica"]),
   ];
 }

@@ -1,50 +1,50 @@
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
-import type { ConfigMap, Pod, Service } from 'kubernetes-types/core/v1.js';
+import type { Pod, Service } from 'kubernetes-types/core/v1.js';
+import { withValue } from '../../base/json.js';
 import type { Client } from '../../kube/client.js';
 import { InvalidError } from '../../kube/errors.js';
 import { isRejection } from '../../kube/http/retry.js';
-import type { KubeObject, Unstructured } from '../../kube/objects.js';
+import type { KubeObject } from '../../kube/objects.js';
 import { KNOWN, type Resource } from '../../kube/resources.js';
 import { coveringSelector } from '../../kube/selectors.js';
 import { upgradeConflict } from '../../locks/upgrade-lock.js';
-import { SIDE_LABEL } from '../../locks/upgrade-objects.js';
+import { PART_LABEL, SIDE_LABEL } from '../../locks/upgrade-objects.js';
 import { managerOf } from '../../release/managed-by.js';
-import { configurationOf } from '../../rollout/pod-spec.js';
 import { labelOf, ownedBy } from '../../verdict/ownership.js';
-import { sideOf } from '../cluster-state.js';
-import { type Driver, EngineError } from '../drivers/driver.js';
-import {
-  configMapsOnlyOf,
-  discoveryErrors,
-  discoveryOf,
-  discoveryWarnings,
-  type PeerService,
-} from '../green/discovery.js';
-import { type GreenManifests, greenManifestsOf, readConfigMaps, upgradedStatefulSet } from '../green/manifests.js';
+import { memberOf } from '../cluster-state.js';
+import type { Inspection, Side } from '../drivers/driver.js';
+import { type Driver, EngineError, isText } from '../drivers/driver.js';
+import { replicaCount } from '../drivers/replicas.js';
+import type { Group } from '../green/desired.js';
+import { configMapsOnlyOf, discoveryErrors, discoveryWarnings } from '../green/discovery.js';
+import type { Files } from '../green/files.js';
+import type { GreenInputs } from '../green/manifests.js';
+import { type GreenManifests, greenInputsOf, greenManifestsOf } from '../green/manifests.js';
 import { deployConflicts } from '../locking/deploy-conflicts.js';
 import { templateLockErrors } from '../locking/template-policy.js';
 import { claimTemplatesOf, isClaimOf, isLink, isPodOf, LONGEST_NAME, linkName, successorNames } from '../names.js';
 import type { UpgradePlan } from '../resource/record.js';
-import type { UpgradeSpec } from '../resource/schema.js';
+import type { MovedService, RecordedMember, RecordedSide, UpgradeSpec } from '../resource/schema.js';
 import { type UpgradeName, WRITER } from '../resource/upgrade.js';
-import { describeService, missingLabel, pinsByRevision, servicesOf } from '../routing/selectors.js';
+import { describeServiceOf, missingLabel, selectsMember } from '../routing/selectors.js';
 import { blueErrors, greenErrors, serviceErrors } from './errors.js';
-import { preflightWarnings } from './warnings.js';
+import { findFollowers } from './followers.js';
+import { preflightWarnings, sharedServiceWarnings } from './warnings.js';
 
 export interface Preflight {
   errors: string[];
   /** Only where there are no errors. */
   plan?: UpgradePlan | undefined;
   warnings: string[];
-  /** Of blue, as it was checked. */
-  generation?: number | undefined;
+  /** Of blue's StatefulSets, as they were checked. */
+  generations?: (number | undefined)[];
   manifests?: GreenManifests;
   /** Whether the data follows the traffic. */
   copiesAfter?: boolean;
 }
 
 interface NamespaceObjects {
-  statefulSets: KubeObject[];
+  statefulSets: StatefulSet[];
   services: Service[];
   pods: Pod[];
   claims: KubeObject[];
@@ -56,41 +56,49 @@ async function readNamespace(client: Client, namespace: string): Promise<Namespa
     (await client.list<KubeObject>({ resource, namespace }, ({ metadata }) => ({ metadata: { name: metadata?.name } })))
       .items;
   const [statefulSets, claims, configMaps, services, pods] = await Promise.all([
-    named(KNOWN.StatefulSet),
+    client.list<StatefulSet>({ resource: KNOWN.StatefulSet, namespace }),
     named(KNOWN.PersistentVolumeClaim),
     named(KNOWN.ConfigMap),
     client.list<Service>({ resource: KNOWN.Service, namespace }),
     client.list<Pod>({ resource: KNOWN.Pod, namespace }),
   ]);
-  return { statefulSets, claims, configMaps, services: services.items, pods: pods.items };
+  return {
+    statefulSets: statefulSets.items.map((one) => ({ ...one, apiVersion: 'apps/v1', kind: 'StatefulSet' })),
+    claims,
+    configMaps,
+    services: services.items,
+    pods: pods.items,
+  };
 }
 
 function has(objects: readonly KubeObject[], ...names: (string | undefined)[]): boolean {
   return objects.some(({ metadata }) => names.includes(metadata?.name));
 }
 
+function recordedMember(statefulSet: StatefulSet): RecordedMember {
+  const { name = '', uid } = statefulSet.metadata ?? {};
+  return { name, uid, claimTemplates: claimTemplatesOf(statefulSet) };
+}
+
+function recordedSide([primary, ...followers]: Group): RecordedSide {
+  return { ...recordedMember(primary), ...(followers.length > 0 && { followers: followers.map(recordedMember) }) };
+}
+
 /** Green under the next name that nothing in the namespace stands in the way of. */
-function underFirstFreeName(
-  blue: StatefulSet,
-  wanted: StatefulSet,
-  used: ConfigMap[],
-  spec: UpgradeSpec,
-  existing: NamespaceObjects,
-  discovery: readonly PeerService[],
-): GreenManifests {
-  const given = spec.configMaps ?? [];
-  const unused = given.find(({ name }) => !configurationOf(wanted as Unstructured, 'ConfigMap').includes(name));
-  if (unused)
-    throw new InvalidError(`the patch gives configmap/${unused.name}, which green's pods do not use; check its name`);
+function underFirstFreeName(blue: StatefulSet, inputs: GreenInputs, existing: NamespaceObjects): GreenManifests {
   for (const name of successorNames(blue)) {
-    if (name.length > LONGEST_NAME) break;
-    const manifests = greenManifestsOf(wanted, used, given, name, discovery);
+    const manifests = greenManifestsOf(inputs, name);
+    const members = [manifests.statefulSet, ...manifests.followers].map(recordedMember);
+    if (members.some((member) => member.name.length > LONGEST_NAME)) break;
     const isTaken =
-      has(existing.statefulSets, name) ||
       has(existing.services, name, linkName(name), manifests.peers.metadata?.name) ||
       has(existing.configMaps, linkName(name), ...manifests.configMaps.map(({ metadata }) => metadata?.name)) ||
-      existing.pods.some((pod) => isPodOf(pod, name) || labelOf(pod, SIDE_LABEL) === name) ||
-      existing.claims.some((claim) => isClaimOf(claim, { name, claimTemplates: claimTemplatesOf(wanted) }));
+      members.some(
+        (member) =>
+          has(existing.statefulSets, member.name) ||
+          existing.pods.some((pod) => isPodOf(pod, member.name) || labelOf(pod, SIDE_LABEL) === name) ||
+          existing.claims.some((claim) => isClaimOf(claim, member)),
+      );
     if (!isTaken) return manifests;
   }
   throw new InvalidError(
@@ -109,82 +117,122 @@ async function dryRunErrors(client: Client, green: StatefulSet): Promise<string[
   }
 }
 
-async function examine(client: Client, driver: Driver, blue: StatefulSet, spec: UpgradeSpec): Promise<Preflight> {
-  const { name = '', namespace = '', uid } = blue.metadata ?? {};
-  const wanted = upgradedStatefulSet(blue, spec, driver);
-  const [existing, used, held] = await Promise.all([
-    readNamespace(client, namespace),
-    readConfigMaps(client, wanted),
-    upgradeConflict(client, [{ resource: KNOWN.StatefulSet, namespace, name }], name),
-  ]);
-  const pods = ownedBy(blue, existing.pods);
-  const services = servicesOf(existing.services, pods.length > 0 ? pods : [blue.spec?.template ?? {}]);
-  const discovery = discoveryOf(wanted, used, existing.services, pods, driver);
-  const manifests = underFirstFreeName(blue, wanted, used, spec, existing, discovery);
-  const green = manifests.statefulSet;
-  const unsettled = blueErrors(blue, pods, spec.syncSuspended ?? false, client.now());
-  const side = sideOf(blue, pods, undefined);
-  const needsTemplateLock = services.some(({ spec }) => pinsByRevision(spec?.selector ?? {}, blue));
-  const [engine, refused, warnings, deploys, unlockable] = await Promise.all([
-    side.pods.length > 0 ? driver.inspect(side, green, spec.patch) : undefined,
-    dryRunErrors(client, green),
-    preflightWarnings(client, blue, green, services),
-    deployConflicts(client, blue, services),
-    needsTemplateLock ? templateLockErrors(client, blue, true) : [],
-  ]);
-  const missed = services.flatMap((service) => {
-    const label = missingLabel(service, wanted.spec?.template ?? {});
+function rolesOf(
+  blue: Side,
+  services: readonly Service[],
+  { discovery }: GreenInputs,
+  engine: Inspection | undefined,
+): MovedService[] {
+  const isHeadless = ({ metadata, spec }: Service) =>
+    spec?.clusterIP === 'None' && metadata?.name === blue.statefulSet.spec?.serviceName;
+  const hasOther = services.some((service) => !isHeadless(service) && selectsMember(service, blue));
+  // We cannot tell every replica where else to find its primary, and its probes may look there too.
+  const keepsName = hasOther && (blue.followers.length > 0 || (engine?.clonesReplicas && replicaCount(blue) > 0));
+  return services.map((service) => ({
+    ...describeServiceOf(service, blue),
+    ...(discovery.some((one) => one.service === service) && { takesClients: false, staysWith: blue.name }),
+    ...(keepsName && isHeadless(service) && { takesClients: false, staysWith: blue.name, namesPrimary: true }),
+  }));
+}
+
+function labelErrors(services: readonly Service[], roles: readonly MovedService[], wanted: Group): string[] {
+  return services.flatMap((service, i) => {
+    const label = missingLabel(service, wanted[(roles[i]?.follower ?? -1) + 1]?.spec?.template ?? {});
     const problem = `service/${service.metadata?.name} selects by the label ${label}, which green's pods would not have`;
     return label ? [`${problem}; put it in green's pod template with --patch, or take it out of the selector`] : [];
   });
+}
+
+async function examine(
+  client: Client,
+  driver: Driver,
+  statefulSet: StatefulSet,
+  spec: UpgradeSpec,
+  files: Files | undefined,
+): Promise<Preflight> {
+  const { name = '', namespace = '' } = statefulSet.metadata ?? {};
+  const existing = await readNamespace(client, namespace);
+  const alone = { ...memberOf(statefulSet, existing.pods), address: undefined, followers: [] };
+  const blue = { ...alone, followers: await findFollowers(client, driver, alone, existing) };
+  const group: Group = [statefulSet, ...blue.followers.map((one) => one.statefulSet)];
+  const inputs = await greenInputsOf(
+    client,
+    blue,
+    { spec, files, services: existing.services, isOurs: () => false },
+    driver,
+  );
+  const { wanted, used, discovery } = inputs;
+  const services = existing.services.filter(
+    (service) =>
+      labelOf(service, PART_LABEL) === undefined &&
+      [blue, ...blue.followers].some((one) => selectsMember(service, one)),
+  );
+  const manifests = underFirstFreeName(statefulSet, inputs, existing);
+  const green = manifests.statefulSet;
+  const unsettled = group.flatMap((one) =>
+    blueErrors(one, ownedBy(one, existing.pods), spec.syncSuspended ?? false, client.now()),
+  );
+  const targets = group.map(({ metadata }) => ({ resource: KNOWN.StatefulSet, namespace, name: metadata?.name ?? '' }));
+  const [engine, held, refused, warnings, deploys, unlockable] = await Promise.all([
+    blue.pods.length > 0 ? driver.inspect(blue, green, spec) : undefined,
+    upgradeConflict(client, targets, name),
+    Promise.all([green, ...manifests.followers].map((one) => dryRunErrors(client, one))),
+    preflightWarnings(client, statefulSet, green, services),
+    deployConflicts(client, group, services),
+    templateLockErrors(
+      client,
+      group,
+      services.map((service) => describeServiceOf(service, blue)),
+      true,
+    ),
+  ]);
+  const roles = rolesOf(blue, services, inputs, engine);
   const lacksLeader = engine && engine.leader >= (green.spec?.ordinals?.start ?? 0) + (green.spec?.replicas ?? 1);
-  const { [SIDE_LABEL]: _, ...matchLabels } = blue.spec?.selector.matchLabels ?? {};
+  const isLinkTaken = has(
+    existing.services.filter((service) => !isLink(service)),
+    linkName(name),
+  );
   const errors = [
-    ...(held ? [held] : []),
+    held,
     ...deploys,
     ...unlockable,
     ...unsettled,
-    ...(!engine && unsettled.length === 0 ? [`statefulset/${name} has no running pod; wait for it to come back`] : []),
-    ...serviceErrors(blue, services, existing.pods),
-    ...greenErrors(blue, wanted),
-    ...missed,
+    !engine && unsettled.length === 0 && `statefulset/${name} has no running pod; wait for it to come back`,
+    ...serviceErrors(group, services.some((service) => selectsMember(service, blue)) ? services : [], existing.pods),
+    ...group.flatMap((one, i) => greenErrors(one, wanted[i] ?? one)),
+    ...labelErrors(services, roles, wanted),
     ...(engine?.isClustered ? discoveryErrors(discovery, services) : []),
-    ...(lacksLeader
-      ? [`green needs a pod ${engine.leader} to take the place of blue's primary; give it more replicas`]
-      : []),
-    ...(has(
-      existing.services.filter((service) => !isLink(service)),
-      linkName(name),
-    )
-      ? [`service/${linkName(name)} exists, and the upgrade needs that name; remove or rename it`]
-      : []),
-    ...refused,
+    lacksLeader && `green needs a pod ${engine.leader} to take the place of blue's primary; give it more replicas`,
+    isLinkTaken && `service/${linkName(name)} exists, and the upgrade needs that name; remove or rename it`,
+    ...refused.flat(),
     ...(engine?.errors ?? []),
-  ];
+  ].filter(isText);
+  const needsVersion2 =
+    group.length > 1 || files || engine?.needsVersion2 || roles.some(({ namesPrimary }) => namesPrimary);
   const plan = engine && {
-    blue: {
-      name,
-      uid,
-      claimTemplates: claimTemplatesOf(blue),
-      configMaps: configMapsOnlyOf(blue, discovery, used, existing.pods),
-    },
-    green: { name: green.metadata?.name ?? '', claimTemplates: claimTemplatesOf(green) },
-    podSelector: coveringSelector([{ ...blue.spec?.selector, matchLabels }]),
+    ...(needsVersion2 && { version: 2 as const, clonesFollowers: engine.clonesReplicas }),
+    blue: { ...recordedSide(group), configMaps: configMapsOnlyOf(statefulSet, discovery, used, existing.pods) },
+    green: recordedSide([green, ...manifests.followers]),
+    podSelector: coveringSelector(
+      group.map(({ spec }) => withValue(spec?.selector, ['matchLabels', SIDE_LABEL], undefined)),
+    ),
     port: engine.port,
     leader: engine.leader,
     notes: engine.notes,
-    managedBy: managerOf(blue),
+    managedBy: managerOf(statefulSet),
     needsCleanup: engine.needsCleanup,
-    services: services.map((service) => ({
-      ...describeService(service),
-      ...(discovery.some((one) => one.service === service) && { takesClients: false, staysWith: name }),
-    })),
+    services: roles,
   };
   return {
-    errors,
+    errors: [...new Set(errors)],
     plan: errors.length === 0 ? plan : undefined,
-    warnings: [...warnings, ...discoveryWarnings(discovery, engine?.port), ...(engine?.warnings ?? [])],
-    generation: blue.metadata?.generation,
+    warnings: [
+      ...warnings,
+      ...discoveryWarnings(discovery, engine?.port),
+      ...sharedServiceWarnings(blue, services),
+      ...(engine?.warnings ?? []),
+    ],
+    generations: group.map(({ metadata }) => metadata?.generation),
     manifests,
     copiesAfter: driver.backfill !== undefined,
   };
@@ -196,15 +244,20 @@ export async function preflight(
   driver: Driver,
   { namespace, name }: UpgradeName,
   spec: UpgradeSpec,
+  loadFiles: () => Promise<Files | undefined>,
 ): Promise<Preflight> {
   const refusal = (error: string): Preflight => ({ errors: [error], warnings: [] });
   const blue = await client.get<StatefulSet>({ resource: KNOWN.StatefulSet, namespace, name });
   if (!blue) return refusal(`statefulset/${name} does not exist in namespace ${namespace}`);
-  return examine(client, driver, blue, spec).catch((error: unknown) => {
-    if (error instanceof InvalidError || error instanceof EngineError) return refusal(error.message);
-    // The patch is any JSON, and may put text where a list belongs.
-    if (error instanceof TypeError && spec.patch)
-      return refusal('the patch does not fit a StatefulSet; check its indentation and its lists');
-    throw error;
-  });
+  return loadFiles()
+    .then((files) => examine(client, driver, blue, spec, files))
+    .catch((error: unknown) => {
+      if (error instanceof InvalidError || error instanceof EngineError) return refusal(error.message);
+      // The patch is any JSON, and may put text where a list belongs.
+      if (error instanceof TypeError && (spec.patch || spec.files))
+        return refusal(
+          `the ${spec.files ? 'manifest' : 'patch'} does not fit a StatefulSet; check its indentation and its lists`,
+        );
+      throw error;
+    });
 }

@@ -6,7 +6,10 @@ import { reference } from '../../base/wording.js';
 import type { Client } from '../../kube/client.js';
 import { hasCode } from '../../kube/errors.js';
 import type { Unstructured } from '../../kube/objects.js';
-import { matches } from '../../verdict/ownership.js';
+import { SIDE_LABEL } from '../../locks/upgrade-objects.js';
+import { labelOf, matches } from '../../verdict/ownership.js';
+import type { Side } from '../drivers/driver.js';
+import { selectsMember } from '../routing/selectors.js';
 
 /** What may stand in green's way or surprise the user, and cannot be told for sure beforehand. */
 export async function preflightWarnings(
@@ -54,4 +57,18 @@ export async function preflightWarnings(
         ]
       : []),
   ];
+}
+
+/** No label is on all of blue's pods and on none of green's, so a Service of several StatefulSets is pinned to the first. */
+export function sharedServiceWarnings(blue: Side, services: readonly Service[]): string[] {
+  if (labelOf(blue.statefulSet.spec?.template ?? {}, SIDE_LABEL) !== undefined) return [];
+  return services.flatMap((service) => {
+    const [first, ...rest] = [blue, ...blue.followers].filter((member) => selectsMember(service, member));
+    const others = rest.map(({ name }) => `statefulset/${name}`).join(', ');
+    return first && rest.length > 0
+      ? [
+          `service/${service.metadata?.name} is pinned to statefulset/${first.name}, so it leaves out the pods of ${others} until the upgrade ends`,
+        ]
+      : [];
+  });
 }

@@ -7,14 +7,16 @@ import type { Unstructured } from '../../kube/objects.js';
 import { KNOWN } from '../../kube/resources.js';
 import type { ClusterState } from '../cluster-state.js';
 import { type Driver, EngineError, type Pair, reasonOf, type Side } from '../drivers/driver.js';
-import { provision, saveBlueManifest } from '../green/provision.js';
+import { readFiles } from '../green/files.js';
+import { recordInHelm } from '../green/helm-record.js';
+import { saveBlueManifest } from '../green/keep-name.js';
+import { provision, provisionFollowers } from '../green/provision.js';
 import { acquireLock } from '../locking/acquire.js';
 import { addLockAnnotations, removeLockAnnotations } from '../locking/annotations.js';
-import { isClaimOf } from '../names.js';
 import { preflight } from '../preflight/preflight.js';
 import { setFinalizer } from '../resource/finalizer.js';
 import type { Colour } from '../resource/record.js';
-import { other } from '../resource/record.js';
+import { isPreparing, other } from '../resource/record.js';
 import { bumpResourceVersion, restoreSelectorOwners, setSelector } from '../routing/patches.js';
 import type { Effect, EffectResult } from '../step/types.js';
 import { deleteLeftovers } from './leftovers.js';
@@ -41,7 +43,9 @@ export class Executor {
         await addLockAnnotations(client, cluster);
         return undefined;
       case 'provision':
-        return this.#provision();
+        return this.#provision(provision, cluster.record.stage === 'Provisioning');
+      case 'provisionFollowers':
+        return this.#provision(provisionFollowers, isPreparing(cluster.record));
       case 'compare':
         return driver.compare(this.#pair('green'));
       case 'rehearse': {
@@ -68,9 +72,10 @@ export class Executor {
       case 'route':
         await allDone(effect.services.map((name) => this.#route(name, effect.to)));
         return undefined;
+      case 'holdLogins':
       case 'fence':
       case 'promote':
-        await driver[effect.type](this.#pair(effect.to));
+        await driver[effect.type]?.(this.#pair(effect.to));
         return undefined;
       case 'seal':
       case 'open':
@@ -83,15 +88,15 @@ export class Executor {
         await allDone((cluster.record.services ?? []).map(({ name }) => this.#bumpResourceVersion(name)));
         return undefined;
       case 'saveBlueManifest':
-        await saveBlueManifest(client, cluster);
-        return undefined;
+        return this.#provision(saveBlueManifest, false);
       case 'deleteStatefulSet':
-        await this.#deleteStatefulSet(this.#side(effect.side));
+        await this.#deleteStatefulSets(effect.side);
         return undefined;
       case 'deleteClaims':
-        await this.#deleteClaims();
+        await this.#deleteClaims(effect.side);
         return undefined;
       case 'deleteLeftovers':
+        if (effect.staying === 'green' && cluster.record.isRenaming) await this.#provision(recordInHelm, false);
         await removeLockAnnotations(client, cluster);
         await deleteLeftovers(client, cluster, effect.staying);
         return undefined;
@@ -110,23 +115,25 @@ export class Executor {
 
   async #preflight(): Promise<EffectResult> {
     const { client, driver, cluster } = this;
-    const { plan, generation, errors, warnings } = await preflight(
-      client,
-      driver,
-      cluster.upgrade.metadata,
-      cluster.upgrade.spec,
+    const {
+      plan,
+      generations = [],
+      errors,
+      warnings,
+    } = await preflight(client, driver, cluster.upgrade.metadata, cluster.upgrade.spec, () =>
+      readFiles(client, cluster.upgrade),
     );
-    const conflicts = plan ? await acquireLock(client, cluster, plan, generation) : [];
+    const conflicts = plan ? await acquireLock(client, cluster, plan, generations) : [];
     return { plan: conflicts.length === 0 ? plan : undefined, errors: [...errors, ...conflicts], warnings };
   }
 
-  async #provision(): Promise<EffectResult | undefined> {
+  async #provision(make: typeof provision, mayGiveUp: boolean): Promise<EffectResult | undefined> {
     try {
-      await provision(this.client, this.cluster, this.driver);
+      await make(this.client, this.cluster, this.driver);
       return undefined;
     } catch (error) {
       if (!(error instanceof InvalidError) && !isRejection(error)) throw error;
-      if (this.cluster.record.stage !== 'Provisioning') throw new EngineError(error.message);
+      if (!mayGiveUp) throw new EngineError(error.message);
       return { errors: [`green could not be made: ${error.message}`] };
     }
   }
@@ -180,23 +187,26 @@ export class Executor {
     }
   }
 
-  async #deleteStatefulSet({ name, statefulSet }: Side): Promise<void> {
-    const address = { resource: KNOWN.StatefulSet, namespace: this.cluster.namespace, name };
-    await deleteObject(this.client, address, statefulSet as Unstructured);
+  async #deleteStatefulSets(side: Colour): Promise<void> {
+    for (const statefulSet of this.cluster.statefulSets(side).toReversed()) {
+      const { name = '', deletionTimestamp } = statefulSet.metadata ?? {};
+      const address = { resource: KNOWN.StatefulSet, namespace: this.cluster.namespace, name };
+      if (!deletionTimestamp) await deleteObject(this.client, address, statefulSet as Unstructured);
+    }
   }
 
-  async #deleteClaims(): Promise<void> {
-    const { namespace, claims, record } = this.cluster;
-    const blues = claims.filter(
-      (claim) => record.blue && isClaimOf(claim, record.blue) && !claim.metadata?.deletionTimestamp,
-    );
+  async #deleteClaims(side: Colour): Promise<void> {
+    const { namespace } = this.cluster;
+    const claims = this.cluster.claimsOf(side, side === 'green' ? 'made by it' : undefined);
     await allDone(
-      blues.map(({ metadata }) =>
-        this.client.delete(
-          { resource: KNOWN.PersistentVolumeClaim, namespace, name: metadata?.name ?? '' },
-          { uid: metadata?.uid },
+      claims
+        .filter(({ metadata }) => !metadata?.deletionTimestamp)
+        .map(({ metadata }) =>
+          this.client.delete(
+            { resource: KNOWN.PersistentVolumeClaim, namespace, name: metadata?.name ?? '' },
+            { uid: metadata?.uid },
+          ),
         ),
-      ),
     );
   }
 }

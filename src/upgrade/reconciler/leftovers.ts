@@ -1,11 +1,11 @@
 import { allDone } from '../../base/all-done.js';
 import type { Client } from '../../kube/client.js';
-import type { KubeObject, Unstructured } from '../../kube/objects.js';
+import type { KubeObject } from '../../kube/objects.js';
 import { KNOWN, type Resource } from '../../kube/resources.js';
 import { PART_LABEL, SIDE_LABEL } from '../../locks/upgrade-objects.js';
-import { configurationOf } from '../../rollout/pod-spec.js';
 import { labelOf } from '../../verdict/ownership.js';
 import type { ClusterState } from '../cluster-state.js';
+import { configMapNames } from '../green/desired.js';
 import type { Colour } from '../resource/record.js';
 import { other } from '../resource/record.js';
 
@@ -13,18 +13,20 @@ import { other } from '../resource/record.js';
 export async function deleteLeftovers(client: Client, cluster: ClusterState, staying: Colour): Promise<void> {
   const { namespace, record } = cluster;
   const gone = record[other(staying)]?.name;
-  const stays = cluster.statefulSet(staying);
-  const inUse = [stays?.spec?.serviceName, ...(stays ? configurationOf(stays as Unstructured, 'ConfigMap') : [])];
+  const stays = cluster.statefulSets(staying);
+  const inUse = [...stays.map(({ spec }) => spec?.serviceName), ...configMapNames(stays)];
   const isBlues = (resource: Resource, { metadata }: KubeObject) =>
     resource === KNOWN.Service
-      ? record.services?.some(({ name, staysWith }) => name === metadata?.name && staysWith === gone)
+      ? record.services?.some(
+          ({ name, staysWith, namesPrimary }) => name === metadata?.name && staysWith === gone && !namesPrimary,
+        )
       : record.blue?.configMaps?.includes(metadata?.name ?? '');
   const isLeftover = (resource: Resource, object: KubeObject) => {
     // Files that were applied again may have brought blue back.
     if (labelOf(object, PART_LABEL) === undefined)
       return (
         staying === 'green' &&
-        !cluster.named.blue &&
+        !cluster.named.get(record.blue?.name) &&
         isBlues(resource, object) &&
         !inUse.includes(object.metadata?.name)
       );

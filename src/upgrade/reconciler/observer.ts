@@ -1,3 +1,4 @@
+import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
 import type { Event, Service } from 'kubernetes-types/core/v1.js';
 import { sameJson } from '../../base/equality.js';
 import type { Client } from '../../kube/client.js';
@@ -9,16 +10,17 @@ import { PROGRESS_DEADLINE, resolveLimits } from '../../verdict/limits.js';
 import type { Cause, Verdict } from '../../verdict/types.js';
 import type { ClusterState } from '../cluster-state.js';
 import type { Driver, SideObservation } from '../drivers/driver.js';
+import { podsOf } from '../drivers/replicas.js';
 import { withoutLockAnnotation } from '../locking/annotations.js';
 import { isClaimOf, isPodOf } from '../names.js';
 import { sharedStorage } from '../preflight/errors.js';
 import { hasFinalizer } from '../resource/finalizer.js';
 import type { Colour } from '../resource/record.js';
-import { switchoverIn } from '../resource/record.js';
-import type { Failure, MovedService } from '../resource/schema.js';
-import { isFinal } from '../resource/upgrade.js';
+import { isPreparing, lacksFollowers, membersOf, switchoverIn } from '../resource/record.js';
+import type { Failure, MovedService, RecordedMember } from '../resource/schema.js';
+import { isFinal, maxPauseOf } from '../resource/upgrade.js';
 import { hasOriginalOwners } from '../routing/patches.js';
-import { describeService, selects, servicesOf } from '../routing/selectors.js';
+import { describeServiceOf, selects, servicesOf } from '../routing/selectors.js';
 import type { ServiceState, SideState, UpgradeObservation } from '../step/types.js';
 
 const NOT_RUNNING = { reason: 'it is not running' };
@@ -27,6 +29,12 @@ const NOT_RUNNING = { reason: 'it is not running' };
 function failureOf({ code, message, hint, pod, container, count, exitCode }: Cause): Failure {
   return { code, message, hint, pod, container, count, exitCode };
 }
+
+function deleted({ name }: RecordedMember): Failure {
+  return { code: 'Deleted', message: `statefulset/${name} was deleted`, hint: 'Start the upgrade again.' };
+}
+
+const WORST_FIRST: readonly SideState['health'][] = ['failed', 'starting', 'ready', 'complete'];
 
 function healthOf({ verdict, podClasses }: Assessment): SideState['health'] {
   if (verdict.outcome === 'failed') return 'failed';
@@ -74,12 +82,13 @@ export class Observer {
       : undefined;
     const now = this.client.now();
     const moved = record.services ?? [];
-    const sidePods = (['blue', 'green'] as const).flatMap((colour) => cluster.side(colour)?.pods ?? []);
-    const unknown = servicesOf([...cluster.services.values()], sidePods).filter(
+    const blue = cluster.side('blue');
+    // One that selects only green was made to try green out, and is the user's own affair.
+    const unknown = servicesOf([...cluster.services.values()], blue ? podsOf(blue) : []).filter(
       (service) => !moved.some(({ name }) => name === service.metadata?.name),
     );
     const foreignPods = cluster.pods.filter(
-      (pod) => ![record.blue, record.green].some((side) => side && isPodOf(pod, side.name)),
+      (pod) => ![record.blue, record.green].flatMap(membersOf).some(({ name }) => isPodOf(pod, name)),
     );
     return {
       now,
@@ -88,9 +97,11 @@ export class Observer {
         force: spec.force ?? false,
         keepName: spec.keepName ?? false,
         deleteVolumes: spec.deleteVolumes ?? false,
+        deleteGreenVolumes: spec.deleteGreenVolumes ?? false,
       },
       isDeleted: Boolean(metadata.deletionTimestamp),
       hasFinalizer: hasFinalizer(upgrade),
+      hasFailed: upgrade.status?.failure !== undefined,
       record,
       blue: await this.#side(cluster, 'blue', engines?.blue ?? NOT_RUNNING, now),
       green: await this.#side(cluster, 'green', engines?.green ?? NOT_RUNNING, now),
@@ -98,43 +109,63 @@ export class Observer {
         const live = cluster.services.get(service.name);
         return live ? [serviceState(cluster, service, live)] : [];
       }),
-      // One that selects only green was made to try green out, and is the user's own affair.
-      newServices: servicesOf(unknown, cluster.side('blue')?.pods ?? [])
-        .filter((service) => !foreignPods.some((pod) => selects(service, pod)))
-        .map(describeService),
+      newServices: unknown.flatMap((service) =>
+        blue && !foreignPods.some((pod) => selects(service, pod)) ? describeServiceOf(service, blue) : [],
+      ),
       hasLinks: Boolean(cluster.link('blue') && cluster.link('green')),
       lacksLockAnnotations: withoutLockAnnotation(cluster).length > 0,
-      limits: { grace, progressDeadline },
+      limits: { grace, progressDeadline, maxPause: maxPauseOf(spec) },
     };
   }
 
   async #side(cluster: ClusterState, colour: Colour, engine: SideObservation, now: number): Promise<SideState> {
-    const recorded = cluster.record[colour];
+    const { record } = cluster;
     const statefulSet = cluster.statefulSet(colour);
-    const absence = cluster.named[colour] ? 'foreign' : 'absent';
+    const members = membersOf(record[colour]);
+    const isForeign = (member: RecordedMember) => cluster.named.get(member.name) && !cluster.statefulSetOf(member);
+    const absence = members[0] && isForeign(members[0]) ? 'foreign' : 'absent';
     const presence = !statefulSet ? absence : statefulSet.metadata?.deletionTimestamp ? 'terminating' : 'present';
-    const assessment = await this.#assess(cluster, colour, now);
+    const missing = members.slice(1).filter((member) => !cluster.statefulSetOf(member));
+    const worst = await this.#worstOf(cluster, colour, now);
+    // A follower that someone has deleted matters until green serves. After that it must not stand in the way of either end.
+    const lost = colour === 'green' && isPreparing(record) && !lacksFollowers(record) ? missing[0] : undefined;
     return {
       presence,
-      hasPods: presence !== 'foreign' && cluster.pods.some((pod) => isPodOf(pod, recorded?.name ?? '')),
-      hasClaims: recorded !== undefined && cluster.claims.some((claim) => isClaimOf(claim, recorded)),
-      sharedStorage: statefulSet && sharedStorage(statefulSet)[0]?.place,
-      health: assessment ? healthOf(assessment) : 'starting',
-      summary: assessment?.verdict.message ?? 'it does not exist',
-      causes: assessment?.verdict.causes.map(failureOf) ?? [],
+      hasFollowers: cluster.statefulSets(colour).some((one) => one !== statefulSet && !one.metadata?.deletionTimestamp),
+      hasPods: members.some((member) => !isForeign(member) && cluster.pods.some((pod) => isPodOf(pod, member.name))),
+      hasClaims: cluster.claimsOf(colour).length > 0,
+      hasStrayClaims: missing.some((member) => cluster.claims.some((claim) => isClaimOf(claim, member))),
+      hasOwnClaims: cluster.claimsOf(colour, 'made by it').some(({ metadata }) => !metadata?.deletionTimestamp),
+      sharedStorage: cluster.statefulSets(colour).flatMap(sharedStorage)[0]?.place,
+      health: lost ? 'failed' : worst && statefulSet ? healthOf(worst) : 'starting',
+      summary: worst?.verdict.message ?? 'it does not exist',
+      causes: lost ? [deleted(lost)] : (worst?.verdict.causes.map(failureOf) ?? []),
       view: engine.view,
       viewError: engine.view ? undefined : engine.reason,
     };
   }
 
-  async #assess(cluster: ClusterState, colour: Colour, now: number): Promise<Assessment | undefined> {
+  /** The assessment of the side's StatefulSet that is least well. */
+  async #worstOf(cluster: ClusterState, colour: Colour, now: number): Promise<Assessment | undefined> {
+    const isJudged =
+      colour === 'green' && !switchoverIn(cluster.record) && !cluster.statefulSet(colour)?.metadata?.deletionTimestamp;
+    const all = await Promise.all(cluster.statefulSets(colour).map((one) => this.#assess(cluster, one, isJudged, now)));
+    const [worst] = all.toSorted((a, b) => WORST_FIRST.indexOf(healthOf(a)) - WORST_FIRST.indexOf(healthOf(b)));
+    const verdict = worst?.verdict;
+    if (isJudged && verdict && (verdict.outcome !== 'failed' || this.greenVerdict?.outcome !== 'failed'))
+      this.greenVerdict = verdict.outcome === 'failed' ? await withLogs(this.client, verdict, cluster.pods) : verdict;
+    if (!worst || worst === all[0]) return worst;
+    return {
+      ...worst,
+      verdict: { ...worst.verdict, message: `statefulset/${worst.verdict.name}: ${worst.verdict.message}` },
+    };
+  }
+
+  async #assess(cluster: ClusterState, workload: StatefulSet, isJudged: boolean, now: number): Promise<Assessment> {
     const { client } = this;
-    const workload = cluster.statefulSet(colour);
-    if (!workload) return undefined;
     const limits = resolveLimits(cluster.upgrade.spec.limits);
     const memory = this.#assessments.get(workload.metadata?.uid)?.memory;
     let assessment = assess({ workload, pods: cluster.pods }, limits, now, memory);
-    const isJudged = colour === 'green' && !switchoverIn(cluster.record) && !workload.metadata?.deletionTimestamp;
     if (isJudged && assessment.needs.events) {
       const { items: events } = await client
         .with({ retryTimeout: 0 })
@@ -147,9 +178,6 @@ export class Observer {
     // A server's own errors may quote its Secrets too, so they are learnt before any cause.
     await this.#secrets.learn(cluster.namespace, verdict.name, workload.spec?.template.spec);
     if (isJudged) await this.#secrets.learnFor(verdict, undefined);
-    if (isJudged && (verdict.outcome !== 'failed' || this.greenVerdict?.outcome !== 'failed')) {
-      this.greenVerdict = verdict.outcome === 'failed' ? await withLogs(client, verdict, cluster.pods) : verdict;
-    }
     return assessment;
   }
 }

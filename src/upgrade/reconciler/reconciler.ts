@@ -12,6 +12,7 @@ import {
   isFinal,
   isSwitching,
   readUpgrade,
+  recordOf,
   UPGRADES,
   type Upgrade,
   type UpgradeName,
@@ -74,7 +75,10 @@ export class Reconciler {
     try {
       for (;;) {
         if (signal.aborted) abortedAt = Math.min(abortedAt, clock.monotonic());
-        if (!isSwitching(this.#cluster?.upgrade) || clock.monotonic() - abortedAt > LONGEST_DEFERRAL)
+        if (
+          !isSwitching(this.#cluster?.upgrade) ||
+          clock.monotonic() - abortedAt > LONGEST_DEFERRAL + (this.#cluster?.driverState.maxPause ?? 0)
+        )
           signal.throwIfAborted();
         const pass = await this.pass();
         if (!pass) return { upgrade: undefined, isIdle: true, requeueAfter: NEVER };
@@ -90,7 +94,7 @@ export class Reconciler {
         if (isSwitching(upgrade) && (isBrief || signal.aborted)) await clock.sleep(Math.min(delay, 250), client.signal);
         else {
           const isIdle = action.type === 'wait' && action.isIdle && pass.delay === action.milliseconds;
-          return { upgrade, isIdle, requeueAfter: isIdle && isFinal(upgrade.status?.record.stage) ? NEVER : delay };
+          return { upgrade, isIdle, requeueAfter: isIdle && isFinal(recordOf(upgrade).stage) ? NEVER : delay };
         }
       }
     } finally {
@@ -134,6 +138,7 @@ export class Reconciler {
       clock: client.clock,
       namespace,
       auth: spec.auth,
+      allowRestart: spec.allowRestart,
       dial,
       holder: lease.identity,
       confirm: () => lease.confirm(),

@@ -75,3 +75,20 @@ export async function ensureCrd(client: Client): Promise<Installed | 'forbidden'
     );
   }
 }
+
+/** For an Upgrade that uses what only the newest definition has. An older one would drop those fields. */
+export async function requireCurrentCrd(client: Client, namespace: string): Promise<void> {
+  if ((await ensureCrd(client)) !== 'forbidden') return;
+  const { apiVersion, kind } = UPGRADES;
+  const probe = { apiVersion, kind, metadata: { generateName: 'probe-' }, spec: { driver: 'redis', maxPause: '1s' } };
+  await client
+    .create({ resource: UPGRADES, namespace }, probe, { ...WRITER, dryRun: true, strict: true })
+    .catch((error: unknown) => {
+      if (hasCode(error, 403)) return;
+      throw hasCode(error, 400)
+        ? new InvalidError(
+            `the cluster's ${DEFINITION_NAME} is too old for this, and you may not update it; ask an administrator to apply what "rollwright install --crd-only" prints`,
+          )
+        : error;
+    });
+}

@@ -13,12 +13,12 @@ export const CRD_RESOURCE: Resource = {
 };
 
 /** Goes up with each release that changes the definition. An older one would make the API server drop newer fields. */
-const REVISION = 1;
+const REVISION = 2;
 const REVISION_KEY = 'rollwright.dev/schema-revision';
 const DIGEST_KEY = 'rollwright.dev/schema-digest';
 const GROUP = groupOf(UPGRADES.apiVersion);
 export const DEFINITION_NAME = `${UPGRADES.plural}.${GROUP}`;
-const CHANGEABLE = ['state', 'force', 'keepName', 'deleteVolumes', 'limits'];
+const CHANGEABLE = ['state', 'force', 'keepName', 'deleteVolumes', 'deleteGreenVolumes', 'maxPause', 'limits'];
 
 function structural(schema: z.ZodMiniType): object {
   return z.toJSONSchema(schema, {
@@ -44,6 +44,10 @@ function specRules(): object[] {
       rule: '!has(self.keepName) || !self.keepName || (has(self.deleteVolumes) && self.deleteVolumes)',
       message: "keepName reuses blue's volume claims, so it needs deleteVolumes",
     },
+    {
+      rule: '!has(self.files) || ((!has(self.images) || size(self.images) == 0) && !has(self.configMaps))',
+      message: 'files take the place of images, patch and configMaps',
+    },
   ];
 }
 
@@ -53,6 +57,10 @@ function objectRules(): object[] {
     {
       rule: `size(self.metadata.name) <= ${LONGEST_NAME}`,
       message: `an Upgrade has the name of its StatefulSet, which has at most ${LONGEST_NAME} characters`,
+    },
+    {
+      rule: '!has(self.spec.files) || !has(self.status) || !has(self.status.record.blue)',
+      message: 'this rollwright is too old for spec.files; upgrade it',
     },
     {
       rule: `${isSame} || !(oldSelf.spec.state in ['Committed', 'RolledBack']) || (has(oldSelf.status) && has(oldSelf.status.refusal))`,

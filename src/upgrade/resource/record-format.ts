@@ -1,52 +1,67 @@
-// Between the record and its fields in `v1alpha1`, whose names are fixed.
-import { InvalidError } from '../../kube/errors.js';
-import { type Switchover, switchoverIn, type Task, type UpgradeRecord } from './record.js';
-import type { StoredRecord } from './schema.js';
+// Between the record and its two stored versions, whose names are fixed. docs/formats.md says when each is written.
 
-const STORED_TASKS = {
+import { InvalidError } from '../../kube/errors.js';
+import type { Switchover, Task, UpgradeRecord } from './record.js';
+import type { RecordFields, StoredRecord } from './schema.js';
+
+const VERSION_1_TASKS = {
   provision: 'provision',
   compare: 'compare',
   saveBlueManifest: 'saveHome',
   cleanUp: 'tidy',
-} as const satisfies Record<Task, string>;
+} as const satisfies Partial<Record<Task, string>>;
 
-const TASKS = Object.keys(STORED_TASKS) as Task[];
+const TASKS = Object.keys(VERSION_1_TASKS) as (keyof typeof VERSION_1_TASKS)[];
 
-function decodeSwitchover(stored: NonNullable<StoredRecord['handover']>): Switchover {
-  const { fromIncarnation, toIncarnation, isTouched, ...same } = stored;
-  return { ...same, fromRunId: fromIncarnation, toRunId: toIncarnation, hasBumpedServices: isTouched };
+function fromVersion1({ stage, version2: _, done, handover, ...stored }: StoredRecord): RecordFields {
+  if (stage === 'Version2') throw new InvalidError('status.record.version2 is missing');
+  const { isSecond, needsTidy, obstacles, hasStrays, promotedIncarnation, ...same } = stored;
+  const switchoverOf = ({ fromIncarnation, toIncarnation, isTouched, ...rest }: NonNullable<typeof handover>) => ({
+    ...rest,
+    ...{ fromRunId: fromIncarnation, toRunId: toIncarnation, hasBumpedServices: isTouched },
+  });
+  return {
+    ...same,
+    ...{ stage, isRenaming: isSecond, needsCleanup: needsTidy, errors: obstacles },
+    ...{ hasMisroutedClients: hasStrays, promotedRunId: promotedIncarnation },
+    done: TASKS.filter((task) => done?.includes(VERSION_1_TASKS[task])),
+    switchover: handover && switchoverOf(handover),
+  };
 }
 
-function encodeSwitchover({ fromRunId, toRunId, hasBumpedServices, ...same }: Switchover): StoredRecord['handover'] {
-  return { ...same, fromIncarnation: fromRunId, toIncarnation: toRunId, isTouched: hasBumpedServices };
+function toVersion1({ done, switchover, clonesFollowers: _, ...fields }: RecordFields): StoredRecord {
+  const { isRenaming, needsCleanup, errors, hasMisroutedClients, promotedRunId, ...same } = fields;
+  const handoverOf = ({ fromRunId, toRunId, hasBumpedServices, ...rest }: Switchover) => ({
+    ...rest,
+    ...{ fromIncarnation: fromRunId, toIncarnation: toRunId, isTouched: hasBumpedServices },
+  });
+  return {
+    ...same,
+    ...{ isSecond: isRenaming, needsTidy: needsCleanup, obstacles: errors },
+    ...{ hasStrays: hasMisroutedClients, promotedIncarnation: promotedRunId },
+    done: done && TASKS.filter((task) => done.includes(task)).map((task) => VERSION_1_TASKS[task]),
+    handover: switchover && handoverOf(switchover),
+  };
 }
 
 /** Throws an `InvalidError` for a record that lacks what its stage needs. */
 export function decodeRecord(stored: StoredRecord = { stage: 'Checking' }): UpgradeRecord {
-  const { stage, obstacles: errors = [], rehearsedAt, attempts, notBefore } = stored;
-  const required = <Field extends keyof StoredRecord>(field: Field): NonNullable<StoredRecord[Field]> => {
-    const value = stored[field];
-    if (value === undefined)
-      throw new InvalidError(`status.record.${field} is missing, which the stage ${stage} needs`);
+  const fields = stored.version2 ?? fromVersion1(stored);
+  const { stage, errors = [], rehearsedAt, attempts, notBefore, switchover, promotedRunId } = fields;
+  const required = <Field extends keyof RecordFields>(field: Field): NonNullable<RecordFields[Field]> => {
+    const value = fields[field];
+    if (value === undefined) throw new InvalidError(`status.record lacks ${field}, which the stage ${stage} needs`);
     return value;
   };
   const started = () => ({
-    blue: required('blue'),
-    green: required('green'),
-    port: required('port'),
-    leader: required('leader'),
-    services: required('services'),
-    podSelector: stored.podSelector,
-    managedBy: stored.managedBy,
-    needsCleanup: stored.needsTidy,
-    notes: stored.notes ?? {},
-    done: TASKS.filter((task) => stored.done?.includes(STORED_TASKS[task])),
-    hasMisroutedClients: stored.hasStrays,
-    isRenaming: stored.isSecond,
-    commit: stored.commit,
+    ...{ blue: required('blue'), green: required('green'), services: required('services') },
+    ...{ port: required('port'), leader: required('leader'), notes: fields.notes ?? {}, done: fields.done ?? [] },
+    ...{ podSelector: fields.podSelector, managedBy: fields.managedBy, needsCleanup: fields.needsCleanup },
+    ...{ hasMisroutedClients: fields.hasMisroutedClients, isRenaming: fields.isRenaming, commit: fields.commit },
+    ...(stored.version2 && { version: 2 as const, clonesFollowers: fields.clonesFollowers }),
   });
   const trying = () => ({ ...started(), rehearsedAt, attempts, notBefore });
-  const promoted = () => ({ promotedRunId: required('promotedIncarnation'), loss: stored.loss });
+  const promoted = () => ({ promotedRunId: required('promotedRunId'), loss: fields.loss });
   switch (stage) {
     case 'Checking':
     case 'Refused':
@@ -56,36 +71,20 @@ export function decodeRecord(stored: StoredRecord = { stage: 'Checking' }): Upgr
     case 'Prepared':
       return { stage, ...trying(), errors };
     case 'Switching':
-      return { stage, ...trying(), switchover: decodeSwitchover(required('handover')) };
+      return { stage, ...trying(), switchover: required('switchover') };
     case 'Switched':
       return { stage, ...trying(), ...promoted() };
     case 'Committing':
       return { stage, ...started(), ...promoted(), commit: required('commit') };
     case 'RollingBack':
-      return stored.handover
-        ? { stage, ...trying(), ...promoted(), switchover: decodeSwitchover(stored.handover) }
-        : { stage, ...started(), promotedRunId: stored.promotedIncarnation };
+      return switchover ? { stage, ...trying(), ...promoted(), switchover } : { stage, ...started(), promotedRunId };
     case 'Committed':
       return { stage, ...started() };
     case 'RolledBack':
-      return stored.port === undefined ? { stage } : { stage, ...started() };
+      return fields.port === undefined ? { stage } : { stage, ...started() };
   }
 }
 
-export function encodeRecord(record: UpgradeRecord): StoredRecord {
-  const { stage, blue, green, podSelector, port, leader, services, managedBy, notes, commit } = record;
-  const switchover = switchoverIn(record);
-  const tries: Pick<StoredRecord, 'stage' | 'rehearsedAt' | 'attempts' | 'notBefore' | 'loss'> = record;
-  const { rehearsedAt, attempts, notBefore, loss } = tries;
-  return {
-    ...{ stage, blue, green, podSelector, port, leader, services, managedBy, notes, commit },
-    ...{ rehearsedAt, attempts, notBefore, loss },
-    needsTidy: record.needsCleanup,
-    done: record.done?.map((task) => STORED_TASKS[task]),
-    hasStrays: record.hasMisroutedClients,
-    isSecond: record.isRenaming,
-    obstacles: 'errors' in record ? record.errors : undefined,
-    handover: switchover && encodeSwitchover(switchover),
-    promotedIncarnation: 'promotedRunId' in record ? record.promotedRunId : undefined,
-  };
+export function encodeRecord({ version, ...fields }: UpgradeRecord): StoredRecord {
+  return version === 2 ? { stage: 'Version2', version2: fields } : toVersion1(fields);
 }

@@ -1,10 +1,10 @@
 // All that the reconciler remembers, in `status.record`. Each intent stands here before it is acted on.
-import type { MovedService, RecordedSide } from './schema.js';
+import type { MovedService, RecordedMember, RecordedSide } from './schema.js';
 
 export type Colour = 'blue' | 'green';
 
 /** Work that cannot be seen to be done by looking at the cluster. */
-export type Task = 'provision' | 'compare' | 'saveBlueManifest' | 'cleanUp';
+export type Task = 'provision' | 'compare' | 'provisionFollowers' | 'saveBlueManifest' | 'cleanUp';
 
 export interface CommitOptions {
   keepName: boolean;
@@ -13,6 +13,8 @@ export interface CommitOptions {
 
 /** What a preflight that passes has found. */
 export interface UpgradePlan {
+  /** For an upgrade that a program which knows only version 1 of the record would get wrong. */
+  version?: 2 | undefined;
   blue: RecordedSide;
   green: RecordedSide;
   /** Matches the pods of both sides. */
@@ -25,6 +27,8 @@ export interface UpgradePlan {
   managedBy?: string | undefined;
   /** Whether the side that serves is harmed if the Upgrade goes without our settings being taken off it. */
   needsCleanup?: boolean | undefined;
+  /** Whether a follower copies, once and for good, whichever primary it finds when it first starts. */
+  clonesFollowers?: boolean | undefined;
   /** The driver's own, and never secret. */
   notes: Record<string, string>;
 }
@@ -107,4 +111,19 @@ export function isPreparing(record: UpgradeRecord): record is PreparingRecord {
 
 export function other(colour: Colour): Colour {
   return colour === 'blue' ? 'green' : 'blue';
+}
+
+/** The StatefulSets of a side, the primary's first. */
+export function membersOf(side: RecordedSide | undefined): RecordedMember[] {
+  return side ? [side, ...(side.followers ?? [])] : [];
+}
+
+/** Whether green is still to get the StatefulSets of its replicas. They come once its primary has the data. */
+export function lacksFollowers({ green, done }: UpgradeRecord): boolean {
+  return Boolean(green?.followers?.length) && !done?.includes('provisionFollowers');
+}
+
+/** Under the user's own names they find their primary by the user's Services, so they must not start before the switch. */
+export function makesFollowersLast({ isRenaming, clonesFollowers }: UpgradeRecord): boolean {
+  return Boolean(isRenaming && clonesFollowers);
 }

@@ -43,6 +43,14 @@ export const specSchema = z.object({
       'ConfigMaps for green. One that blue uses is copied with these keys changed; any other is created.',
     ),
   ),
+  files: optional(
+    described(
+      z.object({ secretName: name() }),
+      'In place of images and patch: a Secret of this namespace with the manifests as they will be, under "manifests".',
+    ),
+  ),
+  allowRestart: optional(described(z.boolean(), 'Permits the one restart of blue that a setting needs.')),
+  maxPause: optional(described(duration(), 'How long writes may stand still before a try is called off. Default: 1s.')),
   auth: optional(
     described(
       z.object({ secretName: optional(name()), key: optional(z.string()), user: optional(z.string()) }),
@@ -67,15 +75,18 @@ export const specSchema = z.object({
   force: optional(described(z.boolean(), 'Roll back even where that loses writes.')),
   keepName: optional(described(z.boolean(), "At commit, switch once more, to a StatefulSet with blue's name.")),
   deleteVolumes: optional(described(z.boolean(), "At commit, delete blue's volume claims.")),
+  deleteGreenVolumes: optional(described(z.boolean(), "At rollback, delete green's volume claims.")),
 });
 
-const sideSchema = z.object({
-  name: name(),
-  uid: optional(text),
-  claimTemplates: z.array(text),
+const memberSchema = z.object({ name: name(), uid: optional(text), claimTemplates: z.array(text) });
+
+const sideSchema = z.extend(memberSchema, {
   /** The user's ConfigMaps that name its discovery Service, and that no other pod reads. They go with it. */
   configMaps: optional(z.array(name())),
 });
+
+/** Each has the same place in both sides' lists. */
+const groupSchema = z.extend(sideSchema, { followers: optional(z.array(memberSchema)) });
 
 const serviceSchema = z.object({
   name: name(),
@@ -88,40 +99,70 @@ const serviceSchema = z.object({
   staysWith: optional(name()),
 });
 
-const switchoverSchema = z.object({
+const roleServiceSchema = z.extend(serviceSchema, {
+  /** For one that selects no pod of the primary's StatefulSet: the place of the follower that it selects. */
+  follower: optional(z.int()),
+  /** With `staysWith`: replicas find their primary by a name under it, and it outlasts that StatefulSet. */
+  namesPrimary: optional(z.boolean()),
+});
+
+const switchoverFields = {
   to: z.enum(['blue', 'green']),
   stage: z.enum(['Fencing', 'Promoting', 'Aborting']),
   since: z.number(),
-  fromIncarnation: text,
-  toIncarnation: text,
   wasRouted: optional(z.boolean()),
-  isTouched: optional(z.boolean()),
   isLossy: optional(z.boolean()),
-});
+};
 
-/** A CRD's schema cannot say which fields go with which stage. record.ts does, and says what each means. */
-const recordSchema = z.object({
-  stage: z.enum(PHASES),
-  isSecond: optional(z.boolean()),
-  blue: optional(sideSchema),
-  green: optional(sideSchema),
+const recordFields = {
   podSelector: optional(text),
   port: optional(z.number()),
   leader: optional(z.number()),
   managedBy: optional(text),
-  needsTidy: optional(z.boolean()),
-  services: optional(z.array(serviceSchema)),
   notes: optional(labels()),
-  obstacles: optional(z.array(text)),
-  done: optional(z.array(z.enum(['preflight', 'provision', 'compare', 'saveHome', 'tidy']))),
   rehearsedAt: optional(z.number()),
-  handover: optional(switchoverSchema),
-  hasStrays: optional(z.boolean()),
   attempts: optional(z.number()),
   notBefore: optional(z.number()),
-  promotedIncarnation: optional(text),
   loss: optional(text),
   commit: optional(z.object({ keepName: z.boolean(), deleteVolumes: z.boolean() })),
+};
+
+/** A CRD's schema cannot say which fields go with which stage. record.ts does, and says what each means. */
+const version2Schema = z.object({
+  ...recordFields,
+  stage: z.enum(PHASES),
+  blue: optional(groupSchema),
+  green: optional(groupSchema),
+  services: optional(z.array(roleServiceSchema)),
+  isRenaming: optional(z.boolean()),
+  needsCleanup: optional(z.boolean()),
+  clonesFollowers: optional(z.boolean()),
+  errors: optional(z.array(text)),
+  done: optional(z.array(z.enum(['provision', 'compare', 'provisionFollowers', 'saveBlueManifest', 'cleanUp']))),
+  switchover: optional(
+    z.object({ ...switchoverFields, fromRunId: text, toRunId: text, hasBumpedServices: optional(z.boolean()) }),
+  ),
+  hasMisroutedClients: optional(z.boolean()),
+  promotedRunId: optional(text),
+});
+
+/** Version 1 has its fields at the top. Version 2 has there only a stage that a program for version 1 cannot act on. */
+const recordSchema = z.object({
+  ...recordFields,
+  stage: z.enum([...PHASES, 'Version2']),
+  version2: optional(version2Schema),
+  blue: optional(sideSchema),
+  green: optional(sideSchema),
+  services: optional(z.array(serviceSchema)),
+  isSecond: optional(z.boolean()),
+  needsTidy: optional(z.boolean()),
+  obstacles: optional(z.array(text)),
+  done: optional(z.array(z.enum(['preflight', 'provision', 'compare', 'saveHome', 'tidy']))),
+  handover: optional(
+    z.object({ ...switchoverFields, fromIncarnation: text, toIncarnation: text, isTouched: optional(z.boolean()) }),
+  ),
+  hasStrays: optional(z.boolean()),
+  promotedIncarnation: optional(text),
 });
 
 const causeSchema = z.object({
@@ -163,8 +204,10 @@ export const statusSchema = z.object({
 export type UpgradeSpec = z.infer<typeof specSchema>;
 export type UpgradeStatus = z.infer<typeof statusSchema>;
 export type StoredRecord = z.infer<typeof recordSchema>;
-export type RecordedSide = z.infer<typeof sideSchema>;
-export type MovedService = z.infer<typeof serviceSchema>;
+export type RecordFields = z.infer<typeof version2Schema>;
+export type RecordedSide = z.infer<typeof groupSchema>;
+export type RecordedMember = z.infer<typeof memberSchema>;
+export type MovedService = z.infer<typeof roleServiceSchema>;
 export type Failure = z.infer<typeof causeSchema>;
 export type Phase = (typeof PHASES)[number];
 export type DesiredState = (typeof STATES)[number];

@@ -1,5 +1,6 @@
 import type { ObjectMeta } from 'kubernetes-types/meta/v1.js';
 import * as z from 'zod/mini';
+import { parseDuration } from '../../base/duration.js';
 import { sameJson } from '../../base/equality.js';
 import type { Client } from '../../kube/client.js';
 import { InvalidError, messageOf } from '../../kube/errors.js';
@@ -13,6 +14,8 @@ import { specSchema, statusSchema } from './schema.js';
 export { isFinal, UPGRADES };
 
 const storedSchema = z.object({ spec: specSchema, status: z.optional(statusSchema) });
+
+export const LONGEST_PAUSE = 300_000;
 
 export const WRITER = { fieldManager: 'rollwright-upgrade' };
 
@@ -65,7 +68,13 @@ export function recordOf({ status }: Pick<Upgrade, 'status'>): UpgradeRecord {
 
 /** Whether writes may be standing still. It also takes an Upgrade from a watch, which is not validated. */
 export function isSwitching(upgrade: Upgrade | undefined): boolean {
-  return upgrade?.status?.record.handover !== undefined;
+  const stored = upgrade?.status?.record;
+  return (stored?.version2?.switchover ?? stored?.handover) !== undefined;
+}
+
+/** In milliseconds. */
+export function maxPauseOf({ maxPause = '1s' }: Pick<UpgradeSpec, 'maxPause'>): number {
+  return Math.min(parseDuration(maxPause) ?? 0, LONGEST_PAUSE);
 }
 
 export function conditionIn({ status }: Upgrade, type: 'Ready' | 'Progressing'): string | undefined {

@@ -5,6 +5,7 @@ import { PART_LABEL, POD_NAME, SIDE_LABEL } from '../../locks/upgrade-objects.js
 import { labelOf, matches } from '../../verdict/ownership.js';
 import { REVISION_HASH } from '../../verdict/revisions.js';
 import type { Identified } from '../../verdict/types.js';
+import type { Member, Side } from '../drivers/driver.js';
 import type { MovedService } from '../resource/schema.js';
 
 export type Selector = Record<string, string>;
@@ -34,6 +35,17 @@ export function missingLabel({ spec }: Service, template: Identified): string | 
   )?.[0];
 }
 
+/** Whether it selects the pods of a StatefulSet, also while there are none. */
+export function selectsMember(service: Service, { statefulSet, pods }: Member): boolean {
+  return (pods.length > 0 ? pods : [statefulSet.spec?.template ?? {}]).some((pod) => selects(service, pod));
+}
+
+/** A Service with its role in a side. */
+export function describeServiceOf(service: Service, side: Side): MovedService {
+  const follower = selectsMember(service, side) ? -1 : side.followers.findIndex((one) => selectsMember(service, one));
+  return { ...describeService(service), ...(follower >= 0 && { follower }) };
+}
+
 export function describeService({ metadata, spec }: Service): MovedService {
   const owners = (metadata?.managedFields ?? []).filter((entry) => fieldSetAt(fieldsOf(entry), SELECTOR_FIELD));
   const ports = spec?.ports ?? [];
@@ -49,6 +61,15 @@ export function describeService({ metadata, spec }: Service): MovedService {
 export function pinsByRevision(original: Selector, { spec }: StatefulSet): boolean {
   const hasSideLabel = labelOf(spec?.template ?? {}, SIDE_LABEL) !== undefined;
   return !hasSideLabel && original[POD_NAME] === undefined && (spec?.replicas ?? 1) !== 1;
+}
+
+/** Whether any of the Services is pinned to the revision of a side's StatefulSet. `follower` is its place, if it is one. */
+export function needsTemplateLock(
+  services: readonly MovedService[],
+  statefulSet: StatefulSet,
+  follower?: number,
+): boolean {
+  return services.some((one) => one.follower === follower && pinsByRevision(one.selector, statefulSet));
 }
 
 /**

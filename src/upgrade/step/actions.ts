@@ -75,6 +75,14 @@ export function cleanUp({ record }: Observed<StartedRecord>, staying: Colour): A
   return { type: 'cleanUp', staying, next: withDone(record, 'cleanUp') };
 }
 
+export function createFollowers({ record }: Observed<StartedRecord>): Action {
+  return {
+    type: 'provisionFollowers',
+    next: withDone(record, 'provisionFollowers'),
+    message: "creating green's replicas",
+  };
+}
+
 /** Moves the Services that do not lead there, if there are any. A Service is recorded before it is changed. */
 export function routeTo(
   { record, services, newServices }: Observed<StartedRecord>,

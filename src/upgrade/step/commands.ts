@@ -5,12 +5,14 @@ import { isFinal } from '../../locks/upgrade-objects.js';
 import type { CommitOptions, SwitchedRecord } from '../resource/record.js';
 import type { UpgradeSpec } from '../resource/schema.js';
 import type { Upgrade } from '../resource/upgrade.js';
-import { isIdle } from '../resource/upgrade.js';
+import { isIdle, recordOf } from '../resource/upgrade.js';
 import { commitBlocker, permanentRollbackBlocker } from './blockers.js';
 import type { UpgradeObservation } from './types.js';
 
 export type Command =
-  { action: 'switch' } | { action: 'rollback'; force: boolean } | ({ action: 'commit' } & CommitOptions);
+  | { action: 'switch' }
+  | { action: 'rollback'; force: boolean; deleteVolumes: boolean }
+  | ({ action: 'commit' } & CommitOptions);
 
 export type CommandDecision =
   | { type: 'refuse'; message: string }
@@ -19,7 +21,7 @@ export type CommandDecision =
   | { type: 'follow' };
 
 /** What went with an earlier desired state must not apply to the next. */
-const NO_OPTIONS = { force: false, keepName: false, deleteVolumes: false };
+const NO_OPTIONS = { force: false, keepName: false, deleteVolumes: false, deleteGreenVolumes: false };
 
 const FOLLOW: CommandDecision = { type: 'follow' };
 const refuse = (message: string) => ({ type: 'refuse', message }) as const;
@@ -30,7 +32,13 @@ export function decideResume(
   { metadata: { name, namespace }, spec, status }: Upgrade,
   wanted: UpgradeSpec,
 ): Exclude<CommandDecision, { type: 'follow' }> {
-  const green = ({ images = [], patch, configMaps, auth }: UpgradeSpec) => ({ images, patch, configMaps, auth });
+  const green = ({ images = [], patch, configMaps, files, auth }: UpgradeSpec) => ({
+    images,
+    patch,
+    configMaps,
+    files,
+    auth,
+  });
   const isEnding = (spec.state === 'Committed' || spec.state === 'RolledBack') && !status?.refusal;
   if (!isEnding && sameJson(green(spec), green(wanted)))
     return update({ ...NO_OPTIONS, state: status?.phase === 'Switched' ? 'Switched' : wanted.state });
@@ -69,19 +77,22 @@ export function decideCommand(
         ? FOLLOW
         : update({ ...NO_OPTIONS, state: 'Switched' });
     case 'rollback': {
-      const { force } = command;
+      const { force, deleteVolumes: deleteGreenVolumes } = command;
       if (isCommitting)
         return refuse(`${standing}, so blue is gone or going; to go back, start an upgrade to the old image`);
-      if (isGoingBack) return force && !isFinal(phase) ? update({ force }) : FOLLOW;
+      if (isFinal(phase) && deleteGreenVolumes && !spec.deleteGreenVolumes)
+        return refuse(`${standing} already; delete any claims that green has left with kubectl`);
+      const asked = { ...(force && { force }), ...(deleteGreenVolumes && { deleteGreenVolumes }) };
+      if (isGoingBack) return Object.keys(asked).length > 0 && !isFinal(phase) ? update(asked) : FOLLOW;
       const blocker = switched && permanentRollbackBlocker(switched);
       const cure = switched?.blue.view?.isWiped ? '' : '. --force goes back all the same';
       return blocker
         ? refuse(`a rollback would lose writes: ${blocker}${cure}`)
-        : update({ state: 'RolledBack', force });
+        : update({ state: 'RolledBack', force, deleteGreenVolumes });
     }
     case 'commit': {
       const options = { keepName: command.keepName, deleteVolumes: command.deleteVolumes };
-      const begun = status?.record.commit;
+      const begun = recordOf({ ...(status && { status }) }).commit;
       const differs = begun && (options.keepName || options.deleteVolumes) && !sameJson(begun, options);
       if (isCommitting) return differs ? refuse(`${standing} already, with other flags`) : FOLLOW;
       if (!switched)

@@ -1,7 +1,10 @@
 import type { Colour, CommittingRecord, PreparingRecord, RollingBackRecord } from '../resource/record.js';
+import { lacksFollowers, makesFollowersLast, membersOf } from '../resource/record.js';
+import type { RecordedMember } from '../resource/schema.js';
 import {
   awaitView,
   cleanUp,
+  createFollowers,
   degraded,
   halt,
   isOverdue,
@@ -18,12 +21,12 @@ import type { Action, Observed, SideState } from './types.js';
 
 // Removing one side. A commit that has begun cannot become a rollback, nor the other way round.
 
-function isGone({ presence, hasPods }: SideState): boolean {
-  return presence !== 'present' && presence !== 'terminating' && !hasPods;
+function isGone({ presence, hasFollowers, hasPods }: SideState): boolean {
+  return presence !== 'present' && presence !== 'terminating' && !hasFollowers && !hasPods;
 }
 
 function deletion(observed: Observed<CommittingRecord | RollingBackRecord>, side: Colour): Action | undefined {
-  if (observed[side].presence === 'present') return { type: 'deleteStatefulSet', side };
+  if (observed[side].presence === 'present' || observed[side].hasFollowers) return { type: 'deleteStatefulSet', side };
   return isGone(observed[side]) ? undefined : wait(`waiting for ${nameOf(observed, side)} to go`);
 }
 
@@ -35,6 +38,10 @@ function conclude(observed: Observed<CommittingRecord | RollingBackRecord>, stay
     const message = `waiting for ${nameOf(observed, staying)}: ${summary}`;
     return health === 'failed' || isOverdue(observed) ? degraded(message) : wait(message);
   }
+  // A green that was given up never served. On request, one that did goes too, once blue serves again.
+  const isJunk = observed.hasFailed || observed.desired.deleteGreenVolumes;
+  if (staying === 'blue' && isJunk && observed.green.hasOwnClaims && isReady(observed.blue))
+    return { type: 'deleteClaims', side: 'green' };
   return {
     type: 'deleteLeftovers',
     staying,
@@ -45,12 +52,18 @@ function conclude(observed: Observed<CommittingRecord | RollingBackRecord>, stay
 /** The switchover of `--keep-name`: from green to a new StatefulSet with blue's name. */
 function renaming(record: CommittingRecord): PreparingRecord {
   const { blue, green, podSelector, port, leader, services, notes, commit, managedBy, needsCleanup } = record;
+  const named = (member: RecordedMember, i: number) => ({
+    name: membersOf(blue)[i]?.name ?? '',
+    claimTemplates: member.claimTemplates,
+  });
+  const followers = green.followers?.map((member, i) => named(member, i + 1));
   return {
     ...{ podSelector, port, leader, services, notes, commit, managedBy, needsCleanup },
+    ...{ version: record.version, clonesFollowers: record.clonesFollowers },
     stage: 'Provisioning',
     isRenaming: true,
     blue: green,
-    green: { name: blue.name, claimTemplates: green.claimTemplates },
+    green: { ...named(green, 0), ...(followers && { followers }) },
     done: [],
     errors: [],
   };
@@ -62,7 +75,12 @@ export function committing(observed: Observed<CommittingRecord>): Action {
   const mustRename = commit.keepName && !isRenaming;
   if (green.presence !== 'present')
     return halt(observed, `${nameOf(observed, 'green')} was deleted, so blue is kept as it is`);
-  const route = isRenaming && isGone(blue) ? routeTo(observed, 'original') : keepRouted(observed, 'green');
+  // Until followers that come last are ready, their Services lead to the primary.
+  const isWhole =
+    !makesFollowersLast(observed.record) ||
+    isReady(green) ||
+    observed.services.every(({ leadsTo }) => leadsTo.original);
+  const route = isRenaming && isGone(blue) && isWhole ? routeTo(observed, 'original') : keepRouted(observed, 'green');
   if (route) return route;
   if (mustRename && !observed.record.done.includes('saveBlueManifest'))
     return { type: 'saveBlueManifest', next: withDone(observed.record, 'saveBlueManifest') };
@@ -77,9 +95,10 @@ export function committing(observed: Observed<CommittingRecord>): Action {
   }
   if (lastingError(observed) && !isDeleted) return degraded(`the commit cannot go on: ${observed.lastError}`);
   if (!observed.record.done.includes('cleanUp')) return cleanUp(observed, 'green');
+  if (lacksFollowers(observed.record)) return createFollowers(observed);
   const deleting = deletion(observed, 'blue');
   if (deleting) return deleting;
-  if (deletesClaims) return { type: 'deleteClaims' };
+  if (deletesClaims) return { type: 'deleteClaims', side: 'blue' };
   if (mustRename && !isDeleted) return save(renaming(observed.record));
   return conclude(observed, 'green');
 }

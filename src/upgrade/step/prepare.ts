@@ -1,8 +1,10 @@
 import type { CheckingRecord, PreparingRecord, UpgradeRecord } from '../resource/record.js';
+import { lacksFollowers, makesFollowersLast } from '../resource/record.js';
 import type { Failure } from '../resource/schema.js';
 import {
   awaitView,
   backfill,
+  createFollowers,
   degraded,
   idle,
   isOverdue,
@@ -22,7 +24,7 @@ import type { Action, Observed } from './types.js';
 
 /** kube-proxy acts on a change at once only if it has had none for a second, and green's pods were one. */
 const QUIET_BEFORE_SWITCH = 1200;
-/** Each try stops the writes for up to a second. These span some six minutes. */
+/** Each try stops the writes for up to `maxPause`. These span some six minutes. */
 const MOST_SWITCHES = 10;
 
 function checkFailed(message: string): Failure {
@@ -31,6 +33,10 @@ function checkFailed(message: string): Failure {
     message,
     hint: 'Blue has served throughout. Remove the cause, and start the upgrade again.',
   };
+}
+
+function strayClaim(observed: Observed<PreparingRecord>): Failure {
+  return checkFailed(`a volume claim with a name for ${nameOf(observed, 'green')} has appeared, and may hold old data`);
 }
 
 function overdue(message: string): Failure[] {
@@ -89,11 +95,7 @@ export function provisioning(observed: Observed<PreparingRecord>): Action {
   if (!observed.record.done.includes('provision')) {
     if (observed.services.some(({ leadsTo }) => !leadsTo.blue))
       return wait(`waiting for a pod of ${nameOf(observed, 'blue')}`);
-    if (green.presence === 'absent' && green.hasClaims) {
-      return giveUp(observed, [
-        checkFailed(`a volume claim with a name for ${nameOf(observed, 'green')} has appeared, and may hold old data`),
-      ]);
-    }
+    if (green.presence === 'absent' && green.hasClaims) return giveUp(observed, [strayClaim(observed)]);
     return { type: 'provision', next: withDone(observed.record, 'provision') };
   }
   if (!blue.view || !green.view || green.health === 'starting') return awaitViews(observed);
@@ -121,11 +123,13 @@ function catchUp(observed: Observed<PreparingRecord>): Action | undefined {
   }
   if (stream === 'none' || replicas === 'detached' || needsReplicate) return { type: 'replicate', to: 'green' };
   if (backlog) return backfill('green', backlog);
-  if (awaits) return wait(`waiting for ${awaits}`);
+  if (awaits) return wait(`waiting for ${awaits}${streamError ? `; the last try failed: ${streamError}` : ''}`);
   if (stream !== 'close') {
     const doing = stream === 'connecting' ? `connecting ${to} to ${from}` : `copying from ${from} to ${to}`;
     return wait(streamError ? `${doing}; the last try failed: ${streamError}` : doing);
   }
+  if (lacksFollowers(observed.record) && !makesFollowersLast(observed.record))
+    return green.hasStrayClaims ? giveUp(observed, [strayClaim(observed)]) : createFollowers(observed);
   if (replicas !== 'inSync') return wait(`waiting for the replicas of ${to}`);
   return green.health === 'complete' ? undefined : wait(`waiting for ${to}: ${green.summary}`);
 }
@@ -150,6 +154,10 @@ export function prepared(observed: Observed<PreparingRecord>): Action {
   if (observed.desired.state === 'Prepared')
     return idle(`${nameOf(observed, 'green')} follows ${nameOf(observed, 'blue')}, which still serves`);
   if ((observed.record.attempts ?? 0) >= MOST_SWITCHES)
-    return giveUp(observed, [checkFailed(`the switch was called off ${MOST_SWITCHES} times`)]);
+    return giveUp(observed, [
+      checkFailed(
+        `the switch was called off ${MOST_SWITCHES} times; the warnings say why, and --max-pause allows more time`,
+      ),
+    ]);
   return beginSwitchover(observed);
 }

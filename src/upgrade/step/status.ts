@@ -1,7 +1,7 @@
 import { formatTimestamp } from '../../base/duration.js';
 import type { UpgradeRecord } from '../resource/record.js';
 import { switchoverIn } from '../resource/record.js';
-import { encodeRecord } from '../resource/record-format.js';
+import { decodeRecord, encodeRecord } from '../resource/record-format.js';
 import type { DesiredState, Failure, Phase, UpgradeStatus } from '../resource/schema.js';
 import type { Upgrade } from '../resource/upgrade.js';
 import { rollbackBlocker } from './blockers.js';
@@ -59,7 +59,7 @@ export function statusOf(
 ): UpgradeStatus {
   const { record, summary, failure = old?.failure } = update;
   const phase = phaseOf(record);
-  const isGoingOn = old?.record.stage === record.stage && old.refusal === undefined;
+  const isGoingOn = old !== undefined && decodeRecord(old.record).stage === record.stage && old.refusal === undefined;
   const opening = record.stage === 'Refused' ? record.errors.join('\n') : DOING[record.stage];
   const message = summary?.message ?? (isGoingOn ? old.message : (opening ?? phase));
   const blocker =

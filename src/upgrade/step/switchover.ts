@@ -1,5 +1,5 @@
+import { formatDuration } from '../../base/duration.js';
 import type { SideView } from '../drivers/driver.js';
-import { DRAIN_LIMIT } from '../drivers/driver.js';
 import type {
   PreparingRecord,
   SwitchedRecord,
@@ -90,15 +90,22 @@ function fencing(observed: Observed<SwitchoverRecord>, direction: Direction): Ac
   const { switchover, from, to, fromRestarted, toRestarted, routed } = direction;
   const side = other(switchover.to);
   const abort = enter(observed, switchover, 'Aborting');
-  const isLate = observed.now - switchover.since > DRAIN_LIMIT;
+  const giveUp = (why: string) =>
+    enter(
+      observed,
+      switchover,
+      'Aborting',
+      `${why} within ${formatDuration(observed.limits.maxPause)}${observed.lastError ? `: ${observed.lastError}` : ''}; --max-pause allows more time`,
+    );
+  const isLate = observed.now - switchover.since > observed.limits.maxPause;
   if (switchover.isLossy) {
     if (from?.acceptsWrites) return { type: 'seal', side };
     return routeTo(observed, switchover.to, 'clients') ?? enter(observed, switchover, 'Promoting');
   }
   if (routed !== 'none' && hasOwnWrites(direction)) return takeOverRestarted(observed, direction);
   if (toRestarted || (switchover.to === 'green' && routed === 'none' && wantsRollback(observed))) return abort;
-  // The Services move only after the drain. So `to` has all that `from` had, unless `from` has taken writes since.
-  if (routed === 'all' && to && (!from || fromRestarted)) {
+  // Unless logins can be held, the Services move only after the drain. So `to` has all that `from` had, if that took no writes since.
+  if (routed === 'all' && to && !to.logins && (!from || fromRestarted)) {
     if (from?.acceptsWrites) return { type: 'seal', side };
     if (!from)
       return isLate && observed[side].presence !== 'present'
@@ -108,8 +115,18 @@ function fencing(observed: Observed<SwitchoverRecord>, direction: Direction): Ac
   }
   if (!from || !to) return isLate ? abort : wait('waiting for both sides to answer', AT_ONCE);
   if (fromRestarted || to.dropped || to.acceptsWrites) return abort;
-  if (from.acceptsWrites) return isLate || routed !== 'none' ? abort : { type: 'fence', to: switchover.to };
-  if (!to.hasAll) return isLate ? abort : wait('draining', AT_ONCE);
+  if (from.acceptsWrites) {
+    // Holding the logins may itself take long, and no write stands still for that.
+    if (isLate && (to.logins !== 'held' || observed.lastError))
+      return giveUp(`${nameOf(observed, side)} could not be fenced and drained`);
+    if (to.logins === 'held')
+      return routeTo(observed, switchover.to, 'clients') ?? { type: 'fence', to: switchover.to };
+    return routed !== 'none' ? abort : { type: to.logins ? 'holdLogins' : 'fence', to: switchover.to };
+  }
+  if (!to.hasAll)
+    return isLate
+      ? giveUp(`${nameOf(observed, switchover.to)} did not get the last writes`)
+      : wait('draining', AT_ONCE);
   if (isLate && observed.lastError && routed !== 'all') return abort;
   return routeTo(observed, switchover.to, 'clients') ?? enter(observed, switchover, 'Promoting');
 }

@@ -5,9 +5,15 @@ import type { DesiredState, Failure, MovedService, UpgradeStatus } from '../reso
 export interface SideState {
   /** `foreign`: a StatefulSet has its name, but is not it. */
   presence: 'absent' | 'foreign' | 'present' | 'terminating';
-  /** Terminating ones too. */
+  /** Whether one of its followers' StatefulSets is there, and not being deleted. */
+  hasFollowers: boolean;
+  /** Of any of its StatefulSets, terminating ones too. */
   hasPods: boolean;
   hasClaims: boolean;
+  /** Whether one has the name for a follower that is not there. */
+  hasStrayClaims: boolean;
+  /** Whether it has claims that only its own pods can have written to. */
+  hasOwnClaims: boolean;
   /** Storage that its pods write to and that a copy of it would share, in words. */
   sharedStorage?: string | undefined;
   /** `ready`: all the pods desired, at least one, are there and ready. `complete`: and have stayed so. */
@@ -33,6 +39,7 @@ export interface ServiceState {
 interface Desired extends CommitOptions {
   state: DesiredState;
   force: boolean;
+  deleteGreenVolumes: boolean;
 }
 
 /** What can be had by looking at the cluster and the servers. */
@@ -42,6 +49,8 @@ export interface UpgradeObservation<Record extends UpgradeRecord = UpgradeRecord
   desired: Desired;
   isDeleted: boolean;
   hasFinalizer: boolean;
+  /** Whether green was given up. */
+  hasFailed: boolean;
   record: Record;
   blue: SideState;
   green: SideState;
@@ -52,7 +61,7 @@ export interface UpgradeObservation<Record extends UpgradeRecord = UpgradeRecord
   hasLinks: boolean;
   /** Whether one of the StatefulSets or Services does not show that the upgrade has locked it. */
   lacksLockAnnotations: boolean;
-  limits: { grace: number; progressDeadline: number };
+  limits: { grace: number; progressDeadline: number; maxPause: number };
 }
 
 /** All that `step` knows: an observation, and what only the process that runs the reconciler can tell. */
@@ -74,11 +83,14 @@ export type StatusSummary = Pick<UpgradeStatus, 'message' | 'refusal'> & {
 
 /** A change to the cluster or to a server. reconciler/executor.ts carries each out. */
 export type Effect =
-  | { type: 'preflight' | 'provision' | 'compare' | 'saveBlueManifest' | 'deleteClaims' }
+  | { type: 'preflight' | 'provision' | 'provisionFollowers' | 'compare' | 'saveBlueManifest' }
   | { type: 'annotateLock' | 'bumpServices' | 'addFinalizer' | 'removeFinalizer' }
   | { type: 'route'; to: Colour | 'original'; services: string[] }
-  | { type: 'rehearse' | 'copyConfiguration' | 'replicate' | 'backfill' | 'fence' | 'promote'; to: Colour }
-  | { type: 'evict' | 'seal' | 'open' | 'deleteStatefulSet'; side: Colour }
+  | {
+      type: 'rehearse' | 'copyConfiguration' | 'replicate' | 'backfill' | 'holdLogins' | 'fence' | 'promote';
+      to: Colour;
+    }
+  | { type: 'evict' | 'seal' | 'open' | 'deleteStatefulSet' | 'deleteClaims'; side: Colour }
   | { type: 'cleanUp' | 'deleteLeftovers'; staying: Colour };
 
 /** What an effect has found out. */

@@ -12,6 +12,9 @@ import { connectTo, dial, handshake, hostOf, type Path, portOf, type Route, type
 import { unreachable } from './failures.js';
 import { chooseProxy } from './proxy-rules.js';
 
+/** A proxy would cut a forwarded port on which a long query is silent. */
+const PING_INTERVAL = 5000;
+
 export interface Peer {
   url: URL;
   /** What messages call it. */
@@ -143,6 +146,8 @@ export class Channel {
       socket.on('open', () => {
         // Nothing may arrive before the caller listens.
         socket.pause();
+        const pings = setInterval(() => socket.ping(), PING_INTERVAL).unref();
+        socket.once('close', () => clearInterval(pings));
         resolve(socket);
       });
       socket.on('unexpected-response', (_, response) =>

@@ -1,9 +1,8 @@
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
-import type { PodSpec } from 'kubernetes-types/core/v1.js';
+import type { Pod, PodSpec } from 'kubernetes-types/core/v1.js';
 import { allDone } from '../../../base/all-done.js';
 import type { UpgradeSpec } from '../../resource/schema.js';
 import {
-  DRAIN_LIMIT,
   type Driver,
   type DriverContext,
   type DriverFindings,
@@ -17,37 +16,45 @@ import {
   type SideObservations,
   type Sides,
 } from '../driver.js';
+import { replicaCount, replicaPods } from '../replicas.js';
+import { delay } from '../timing.js';
 import { engineContainer } from './connection/container.js';
-import { type Server, Servers } from './connection/server.js';
+import type { Server } from './connection/server.js';
+import { Servers } from './connection/servers.js';
 import type { Session } from './connection/session.js';
 import { withDataOnVolume } from './data-directory.js';
-import { compare, inspect } from './preflight/inspect.js';
-import { databaseErrors, settingErrors } from './preflight/requirements.js';
-import { createPublication, installDdlGuard, removeDdlGuard } from './replication/ddl-guard.js';
+import { compare, inspect, replicaAddresses } from './preflight/inspect.js';
+import { noteSchema } from './replication/ddl-guard.js';
+import { WorkerErrors } from './replication/log.js';
 import { refreshMaterializedViews } from './replication/materialized-views.js';
+import { runPending } from './replication/pending.js';
 import { compareRowCounts } from './replication/row-counts.js';
 import { copySchema, ProgramError } from './replication/schema-copy.js';
+import type { SetUp } from './replication/set-up.js';
+import { prepareServers, publishBlue, removeReplication, restartNotice, startStreams } from './replication/set-up.js';
 import {
-  awaitWorkers,
   checkConnectivity,
   createSlot,
   dropSlots,
+  flushAndSkip,
   preparePublisher,
-  REPLICATION_ROLE,
-  subscribe,
   unsubscribe,
 } from './replication/subscriptions.js';
-import { hasLargeObjects, namesOf, readSharedStatus, type ServerStatus, StatusReader } from './status.js';
+import { pinStandbys, restoreStandbys, syncStandbys } from './standbys.js';
+import { namesOf, readSharedStatus, type ServerStatus, StatusReader } from './status.js';
 import { markDrained, replicateMarker } from './switchover/drain.js';
 import { lowerFence, raiseFence, terminateClients } from './switchover/fence.js';
 import { advanceSequencesPastRows, copySequences } from './switchover/sequences.js';
+import { copyUnreplicated } from './switchover/unreplicated.js';
 import { authFileProblem } from './sync/auth-files.js';
-import { MismatchError } from './sync/changes.js';
-import { copySettingsToGreen, restartServer } from './sync/server-settings.js';
+import { asMismatch, MismatchError } from './sync/changes.js';
+import { restartServer } from './sync/required-settings.js';
 import { type SyncOutcome, syncServer } from './sync/sync.js';
 import { isFenced, missingDataOf, replicatedDatabases, viewOf } from './view.js';
 
 const CATCH_UP_TIMEOUT = 5000;
+/** In milliseconds: the most that kube-proxy is waited for, and for how much longer than the pause logins may be held. */
+const [LONGEST_SETTLING, HOLD_MARGIN] = [2000, 5000];
 /** Shares of a server's free connections: at rest, in the moment before its fence, and behind it. */
 const [AT_REST, BEFORE_FENCE, BEHIND_FENCE] = [0.05, 0.5, 0.75];
 /** The note that tells the fence whether the rollback was forced. */
@@ -57,6 +64,7 @@ const FORCED = 'forced';
 export class PostgresDriver implements Driver {
   readonly #servers: Servers;
   readonly #statuses = new Map<string, ServerStatus>();
+  readonly #workerErrors: WorkerErrors;
   readonly #reader = new StatusReader();
   /** By the side that is synced to. One that restarts is another `Server`, and is compared in full. */
   readonly #syncedVersions = new WeakMap<Server, Map<string, string>>();
@@ -64,6 +72,7 @@ export class PostgresDriver implements Driver {
 
   constructor(private readonly context: DriverContext) {
     this.#servers = new Servers(context);
+    this.#workerErrors = new WorkerErrors(context);
   }
 
   containerOf(pod: PodSpec): string | undefined {
@@ -74,16 +83,20 @@ export class PostgresDriver implements Driver {
     return withDataOnVolume(pod);
   }
 
-  inspect(blue: Side, plannedGreen: StatefulSet, patch?: UpgradeSpec['patch']) {
-    return inspect(this.context, this.#servers, blue, plannedGreen, patch);
+  inspect(blue: Side, plannedGreen: StatefulSet, spec: UpgradeSpec) {
+    return inspect(this.context, this.#servers, blue, plannedGreen, spec);
   }
 
-  async observe(sides: Sides, { port, hasSwitched }: DriverState): Promise<SideObservations> {
+  replicaAddresses(blue: Side): Promise<string[]> {
+    return replicaAddresses(this.context, this.#servers, blue);
+  }
+
+  async observe(sides: Sides, state: DriverState): Promise<SideObservations> {
     this.#green = sides.green?.name;
     this.#statuses.clear();
     const readSide = async (side: Side | undefined) => {
       if (!side) return 'it does not exist';
-      const server = await this.#servers.connect(side, port);
+      const server = await this.#servers.connect(side, state);
       return { side, server, state: await readSharedStatus(server) };
     };
     const states = await Promise.all([sides.blue, sides.green].map((side) => readSide(side).catch(reasonOf)));
@@ -97,15 +110,27 @@ export class PostgresDriver implements Driver {
       return status;
     };
     const [blue = '', green = ''] = await Promise.all(states.map((one) => complete(one).catch(reasonOf)));
-    const observation = (
-      own: ServerStatus | string,
-      other: ServerStatus | string,
-      side: keyof Sides,
-    ): SideObservation =>
-      typeof own === 'string'
-        ? { reason: own }
-        : { view: viewOf(own, typeof other === 'string' ? undefined : other, side, hasSwitched) };
-    return { blue: observation(blue, green, 'blue'), green: observation(green, blue, 'green') };
+    const observation = async (own: typeof blue, other: typeof blue, colour: keyof Sides): Promise<SideObservation> => {
+      const side = sides[colour];
+      if (typeof own === 'string' || !side) return { reason: String(own) };
+      const view = viewOf(
+        own,
+        typeof other === 'string' ? undefined : other,
+        colour,
+        state.hasSwitched,
+        replicaCount(side),
+      );
+      const server = this.#servers.of(side);
+      const mayFail = age !== 'any' && !view.acceptsWrites && (view.stream === 'copying' || view.streamProblem);
+      const streamError = mayFail ? await this.#workerErrors.of(server) : undefined;
+      const streamProblem = streamError
+        ? view.streamProblem?.replace('its log says why', () => streamError)
+        : view.streamProblem;
+      return { view: { ...view, streamError, streamProblem, logins: server.control.isHolding ? 'held' : 'refused' } };
+    };
+    const attempt = (...words: Parameters<typeof observation>) =>
+      observation(...words).catch((error: unknown) => ({ reason: reasonOf(error) }));
+    return { blue: await attempt(blue, green, 'blue'), green: await attempt(green, blue, 'green') };
   }
 
   compare(pair: Pair): Promise<DriverFindings> {
@@ -125,7 +150,7 @@ export class PostgresDriver implements Driver {
     } else {
       return this.#setUpGreen(pair).catch(asFindings);
     }
-    await this.#subscribe(pair);
+    await startStreams(this.#setUp(pair));
     return findings();
   }
 
@@ -138,28 +163,48 @@ export class PostgresDriver implements Driver {
     return findings({ warnings: warningsOf(outcome) });
   }
 
-  /** All that `to` needs comes here, before the Services move, so that opening it is all that is left. */
+  async holdLogins(pair: Pair): Promise<void> {
+    const [from, to] = [this.#servers.of(pair.from), this.#servers.of(pair.to)];
+    const status = this.#status(pair.from);
+    const [databases, withStream] = [namesOf(status.databases), namesOf(replicatedDatabases(status))];
+    await allDone([from.preconnect(databases, BEFORE_FENCE), to.preconnect(databases, BEHIND_FENCE)]);
+    // The fence ends every session, so it is not raised for a stream that would not drain in time.
+    await from.inEachDatabaseWith(to, withStream, async (source, target) => {
+      if (!(await replicateMarker(source, target, pair.maxPause)))
+        throw new EngineError(`${target.where} is too far behind`);
+    });
+    // The slot for the way back waits for every open transaction, so it comes before ours.
+    if (!pair.hasSwitched) await to.inEachDatabase(withStream, createSlot);
+    await to.holdLogins(pair.maxPause + HOLD_MARGIN);
+  }
+
+  /** All that `to` needs comes here, so that opening it is all that is left. */
   async fence(pair: Pair): Promise<void> {
     const [from, to] = [this.#servers.of(pair.from), this.#servers.of(pair.to)];
     const status = this.#status(pair.from);
     const [databases, withStream] = [namesOf(status.databases), namesOf(replicatedDatabases(status))];
-    // A slot from an earlier try would hold what blue has sent since.
-    if (!pair.hasSwitched) await dropSlots(to);
-    await allDone([from.preconnect(databases, BEFORE_FENCE), to.preconnect(databases, BEHIND_FENCE)]);
+    const forgive = ignoreMismatchIf(pair.hasSwitched && pair.notes[FORCED] === 'yes');
+    // The Services have just moved. Open sessions go on writing until kube-proxy has followed.
+    await allDone([
+      from.preconnect(databases, BEFORE_FENCE),
+      delay(from.clock, Math.min(pair.maxPause / 2, LONGEST_SETTLING)),
+    ]);
     const token = await raiseFence(from);
     await from.preconnect(databases, BEHIND_FENCE);
     if ((await from.control.rows('select from pg_prepared_xacts')).length > 0)
       throw new EngineError(`${from.where} has a prepared transaction`);
-    const { pending } = await this.#sync(pair, true).catch(
-      ignoreMismatchIf(pair.hasSwitched && pair.notes[FORCED] === 'yes'),
-    );
+    const { pending } = await this.#sync(pair, true).catch(forgive);
     if (pending.length > 0 && !pair.hasSwitched) throw new EngineError(`${to.where} must restart first`);
     const drain = async (source: Session, target: Session, database: string) => {
       const hasStream = withStream.includes(database);
-      if (await hasLargeObjects(source)) throw new EngineError(`${source.where} has large objects`);
-      if (hasStream && !(await replicateMarker(source, target, DRAIN_LIMIT))) return false;
-      await allDone([copySequences(source, target), refreshMaterializedViews(target)]);
-      if (hasStream && !pair.hasSwitched) await createSlot(target, database);
+      const [hasArrived] = await allDone<unknown>([
+        hasStream ? replicateMarker(source, target, pair.maxPause) : Promise.resolve(true),
+        copySequences(source, target),
+      ]);
+      if (!hasArrived) return false;
+      await copyUnreplicated(source, target, pair.maxPause).catch(forgive);
+      await refreshMaterializedViews(target);
+      await flushAndSkip(target, hasStream && !pair.hasSwitched);
       return true;
     };
     if ((await from.inEachDatabaseWith(to, databases, drain)).every(Boolean)) await markDrained(to, token);
@@ -183,14 +228,21 @@ export class PostgresDriver implements Driver {
     await lowerFence(this.#servers.of(pair.to));
   }
 
-  evict(side: Side): Promise<number> {
-    return terminateClients(this.#servers.of(side));
+  /** A standby that cannot be asked has no clients either. */
+  async evict(side: Side, state: DriverState): Promise<number> {
+    const ofStandby = (pod: Pod) => this.#servers.connectTo(pod, state.port).then(terminateClients).catch(reasonOf);
+    const counts = await Promise.all([
+      terminateClients(this.#servers.of(side)),
+      ...replicaPods(side, state).map(ofStandby),
+    ]);
+    return counts.filter((count) => typeof count === 'number').reduce((sum, count) => sum + count);
   }
 
-  async cleanUp(staying: Side, leaving: Side | undefined): Promise<void> {
+  async cleanUp(staying: Side, leaving: Side | undefined, state: DriverState): Promise<void> {
     // The other side first, or it would keep coming back for a slot.
     if (leaving && this.#statuses.has(leaving.name)) await removeReplication(this.#servers.of(leaving)).catch(reasonOf);
     await removeReplication(this.#servers.of(staying));
+    await restoreStandbys(this.#servers, staying, state);
   }
 
   close(): void {
@@ -227,54 +279,53 @@ export class PostgresDriver implements Driver {
     }
   }
 
-  /** Gives green all but the rows, fences it, and starts the copy. Where it must restart first, the next call goes on. */
+  #setUp(pair: Pair): SetUp {
+    return { context: this.context, servers: this.#servers, reader: this.#reader, pair };
+  }
+
+  /** Gives green all but the rows, fences it, and starts the copy. Where a server must restart first, the next call goes on. */
   async #setUpGreen(pair: Pair): Promise<DriverFindings> {
     const [from, to] = [this.#servers.of(pair.from), this.#servers.of(pair.to)];
     const status = this.#status(pair.from);
-    const { pending, warnings } = await copySettingsToGreen(from, to);
-    if (pending.length > 0) {
-      await restartServer(to);
-      return findings({ warnings: [restartNotice(to, pending)] });
-    }
-    const badSettings = await settingErrors(to, replicatedDatabases(status).length, 'green');
-    if (badSettings.length > 0) return findings({ errors: badSettings });
-
+    const { stop, warnings } = await prepareServers(this.#setUp(pair), replicatedDatabases(status).length);
+    if (stop) return findings(stop);
     const databases = namesOf(status.databases);
-    await from.inEachDatabase(databases, installDdlGuard);
-    // A table with no replica identity takes no updates once it is published.
-    const errors = await databaseErrors(from, databases, false);
+    const errors = await publishBlue(this.#setUp(pair), databases);
     if (errors.length > 0) return findings({ errors });
-    await from.inEachDatabase(databases, createPublication);
-    // This also waits for any DDL that began before the guard.
-    await from.inEachDatabase(namesOf(replicatedDatabases(await this.#reader.read(from))), createSlot);
     await copySchema(this.context, from, to, await preparePublisher(from, pair.from.address), databases);
     // The record of which role is which must be there before one is renamed.
     await this.#syncWhileServing(pair);
     await raiseFence(to);
-    await this.#subscribe(pair);
+    await startStreams(this.#setUp(pair));
     return findings({ warnings });
   }
 
-  async #subscribe(pair: Pair): Promise<void> {
+  /** Does now what would else be left for the time behind the fence. */
+  #copyAhead(pair: Pair): Promise<unknown> {
     const [from, to] = [this.#servers.of(pair.from), this.#servers.of(pair.to)];
-    const databases = namesOf(replicatedDatabases(await this.#reader.read(from)));
-    const publisher = await preparePublisher(from, pair.from.address);
-    await to.inEachDatabase(databases, (session, database) =>
-      subscribe(session, database, publisher, !pair.hasSwitched),
-    );
-    if (pair.hasSwitched) await awaitWorkers(to);
+    return from.inEachDatabaseWith(to, namesOf(this.#status(pair.from).databases), async (source, target) => {
+      await copyUnreplicated(source, target, pair.maxPause);
+      await refreshMaterializedViews(target);
+    });
   }
 
   async #rehearseSwitch(pair: Pair): Promise<DriverFindings> {
     const [from, to] = [this.#servers.of(pair.from), this.#servers.of(pair.to)];
     const status = this.#status(pair.from);
     const databases = namesOf(replicatedDatabases(status));
+    await to.inEachDatabase(namesOf(status.databases), async (session) => {
+      await runPending(session, 'after the copy').catch((error: unknown) => asMismatch(error, 'an index or a check'));
+      await noteSchema(session);
+    });
+    const [standby] = await syncStandbys(this.#servers, pair);
+    if (standby) throw new EngineError(`${standby} restarts once, to take its settings`);
+    await pinStandbys(this.#servers, pair.from, pair);
     const { pending, warnings } = await this.#syncWhileServing(pair);
     if (pending.length > 0) {
       await restartServer(to);
       throw new EngineError(restartNotice(to, pending));
     }
-    await to.inEachDatabase(databases, refreshMaterializedViews);
+    await this.#copyAhead(pair);
     const checked = `checked.${pair.to.name}`;
     if (pair.notes[checked]) return findings({ warnings });
 
@@ -299,8 +350,11 @@ export class PostgresDriver implements Driver {
       if (!(await replicateMarker(source, target, CATCH_UP_TIMEOUT)))
         throw new EngineError(`${target.where} does not catch up; its log says why`);
     });
-    await to.inEachDatabase(databases, refreshMaterializedViews);
-    return findings({ warnings: warningsOf(outcome), notes: { [FORCED]: isForced ? 'yes' : 'no' } });
+    const skipped = await this.#copyAhead(pair).then(
+      () => [],
+      (error: unknown) => (isForced && error instanceof MismatchError ? [error.message] : Promise.reject(error)),
+    );
+    return findings({ warnings: [...warningsOf(outcome), ...skipped], notes: { [FORCED]: isForced ? 'yes' : 'no' } });
   }
 }
 
@@ -322,21 +376,8 @@ function warningsOf({ pending, warnings }: SyncOutcome): string[] {
   return [...warnings, `these settings take effect only when blue restarts: ${pending.join(', ')}`];
 }
 
-function restartNotice({ where }: Server, settings: readonly string[]): string {
-  return `${where} restarts once, to take these settings from blue: ${settings.join(', ')}`;
-}
-
 /** For a `catch`: what will not pass by itself gives green up. */
 function asFindings(error: unknown): DriverFindings {
   if (error instanceof ProgramError || error instanceof MismatchError) return findings({ errors: [error.message] });
   throw error;
-}
-
-/** Takes all that is ours off a server, but for the fence. */
-async function removeReplication(server: Server): Promise<void> {
-  const databases = await server.databases();
-  await server.inEachDatabase(databases, unsubscribe);
-  await server.control.rows(`drop role if exists ${REPLICATION_ROLE}`);
-  await dropSlots(server);
-  await server.inEachDatabase(databases, removeDdlGuard);
 }

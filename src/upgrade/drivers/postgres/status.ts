@@ -1,8 +1,8 @@
 import { allDone } from '../../../base/all-done.js';
 import { FREE_CONNECTIONS, type Server } from './connection/server.js';
-import type { Session } from './connection/session.js';
-import { USER_RELATIONS } from './replication/ddl-guard.js';
+import { FULL_NAME, IS_PUBLISHED, PARTITION_FILES, UNPUBLISHED, USER_RELATIONS } from './replication/relations.js';
 import { REPLICATION_ROLE } from './replication/subscriptions.js';
+import { CLOSE_STANDBYS } from './standbys.js';
 import { DRAINED_TOKEN } from './switchover/drain.js';
 import { CLIENT_SESSIONS, FENCE_TOKENS } from './switchover/fence.js';
 
@@ -16,7 +16,10 @@ interface Contents {
   /** Materialized views count, since the markers of their refreshes need a stream. */
   tables: number;
   bytes: number;
-  largeObjects: boolean;
+  /** The tables that no stream carries, once there is a publication. */
+  unpublished: string[] | null;
+  /** Whether a partition has been emptied in a way that its root's stream may not have carried. */
+  hasTruncatedPartition: boolean;
   subscribedTables: number;
   copiedTables: number;
 }
@@ -37,6 +40,9 @@ export interface SharedStatus {
   /** The fence of the other side for which it has everything. */
   drainedToken: string | null;
   freeConnections: number;
+  closeStandbys: number;
+  /** Of the tables that are being copied to it just now. */
+  rowsInFlight: number;
   databases: DatabaseSummary[];
   slots: { name: string; isLost: boolean; lag: number | null }[];
   longTransaction: { pid: number; user: string } | null;
@@ -58,6 +64,8 @@ const serverQuery = (major: number) => `select
   exists (select from pg_roles where rolname = '${REPLICATION_ROLE}') as "hasReplicationRole",
   (${DRAINED_TOKEN}) as "drainedToken",
   ${FREE_CONNECTIONS} as "freeConnections",
+  ${CLOSE_STANDBYS} as "closeStandbys",
+  (select coalesce(sum(tuples_processed), 0)::float8 from pg_stat_progress_copy where command = 'COPY FROM') as "rowsInFlight",
   (select coalesce(json_agg(databases), '[]') from (select *, (
       select json_build_object('oid', s.oid, 'isRunning', exists (select from pg_stat_subscription worker
         where subid = s.oid and relid is null and latest_end_lsn is not null ${major >= 15 ? HAS_SETTLED : ''}))
@@ -70,18 +78,13 @@ const serverQuery = (major: number) => `select
 
 const SUBSCRIBED =
   "pg_subscription_rel where srsubid in (select oid from pg_subscription where subname = 'rollwright')";
-const LARGE_OBJECTS = 'select from pg_largeobject_metadata limit 1';
-
 const CONTENTS = `select
   count(*)::int as tables, coalesce(sum(pg_relation_size(c.oid)), 0)::float8 as bytes,
-  exists (${LARGE_OBJECTS}) as "largeObjects",
+  case when ${IS_PUBLISHED} then array(select ${FULL_NAME} from ${UNPUBLISHED}) end as unpublished,
+  exists (select from pg_publication where pubname = 'rollwright_roots' and obj_description(oid, 'pg_publication') <> ${PARTITION_FILES}) as "hasTruncatedPartition",
   (select count(*)::int from ${SUBSCRIBED}) as "subscribedTables",
   (select count(*)::int from ${SUBSCRIBED} and srsubstate = 'r') as "copiedTables"
   from ${USER_RELATIONS} and c.relkind in ('r', 'm')`;
-
-export async function hasLargeObjects(session: Session): Promise<boolean> {
-  return (await session.rows(LARGE_OBJECTS)).length > 0;
-}
 
 export function readSharedStatus({ control, major }: Server): Promise<SharedStatus> {
   return control.row<SharedStatus>(serverQuery(major));

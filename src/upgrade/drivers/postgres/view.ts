@@ -12,28 +12,36 @@ export const replicatedDatabases = ({ databases }: ServerStatus) => databases.fi
 export const isFenced = ({ databases }: SharedStatus) =>
   databases.length > 0 && databases.every(({ token }) => token !== null);
 
-/** This passes once the database is dropped again, as after the test of a backup. */
-function newDatabaseOf(own: ServerStatus, source: ServerStatus): string | undefined {
+/** This passes once it is dropped again, as after the test of a backup. */
+function createdSince(own: ServerStatus, source: ServerStatus): string | undefined {
   const created = source.databases.find(({ name }) => !find(own, name));
-  return created && `lacks the database "${created.name}", which was created during the upgrade`;
+  if (created) return `lacks the database "${created.name}", which was created during the upgrade`;
+  // EXPLAIN ANALYZE CREATE TABLE AS fires no event trigger.
+  return source.databases.flatMap(({ name, unpublished }) => {
+    const table = unpublished?.find((one) => find(own, name)?.unpublished?.includes(one) === false);
+    return table
+      ? `lacks the table ${table} of the database "${name}", which was created during the upgrade; a superuser can run: SET rollwright.ours = on; DROP TABLE ${table}`
+      : [];
+  })[0];
 }
 
 /** What `source` holds that no stream will bring to a side which has been given its schema. */
 export function missingDataOf(own: ServerStatus, source: ServerStatus): string | undefined {
-  return newDatabaseOf(own, source) ?? permanentLossOf(own, source);
+  return createdSince(own, source) ?? permanentLossOf(source);
 }
 
-function permanentLossOf(own: ServerStatus, source: ServerStatus): string | undefined {
-  const withObjects = source.databases.find(({ name, largeObjects }) => largeObjects && find(own, name));
-  if (withObjects) return `lacks the large objects that were made in the database "${withObjects.name}"`;
+function permanentLossOf(source: ServerStatus): string | undefined {
+  const truncated = source.databases.find(({ hasTruncatedPartition }) => hasTruncatedPartition);
+  if (truncated)
+    return `may have missed a TRUNCATE of a partition that is hashed by an enum, in the database "${truncated.name}"`;
   const lost = replicatedDatabases(source).find((database) => slotFor(source, database)?.isLost);
   return lost && `fell so far behind in the database "${lost.name}" that max_slot_wal_keep_size ended its slot`;
 }
 
-type Stream = Pick<SideView, 'stream' | 'streamProblem' | 'awaits' | 'progress'>;
+type Stream = Pick<SideView, 'stream' | 'streamProblem' | 'awaits' | 'progress' | 'copyPosition'>;
 
 function streamOf(own: ServerStatus, source: ServerStatus, hasSwitched: boolean): Stream {
-  const created = newDatabaseOf(own, source);
+  const created = createdSince(own, source);
   if (created && hasSwitched) return { stream: 'connecting', streamProblem: created };
   const copies = replicatedDatabases(source).map(({ name }) => find(own, name));
   const { longTransaction: long } = source;
@@ -57,7 +65,14 @@ function streamOf(own: ServerStatus, source: ServerStatus, hasSwitched: boolean)
   if (lags.some(Number.isNaN)) return { stream: 'connecting' };
   if (left > 0) {
     const awaits = `the copy, with ${Math.max(tables - left, 0)} of ${tables} tables done`;
-    return { stream: 'copying', awaits, progress: { bytesCopied, bytesTotal: Math.max(bytes, bytesCopied) } };
+    // Live writes and a copy that starts over both add bytes.
+    const copyPosition = own.rowsInFlight - left * 2 ** 40;
+    return {
+      stream: 'copying',
+      awaits,
+      copyPosition,
+      progress: { bytesCopied, bytesTotal: Math.max(bytes, bytesCopied) },
+    };
   }
   const lagBytes = Math.max(0, ...lags);
   return {
@@ -72,9 +87,9 @@ export function viewOf(
   source: ServerStatus | undefined,
   side: 'blue' | 'green',
   hasSwitched: boolean,
+  standbys = 0,
 ): SideView {
   const isSubscriber = hasSwitched === (side === 'blue');
-  const missing = hasSwitched ? permanentLossOf : missingDataOf;
   return {
     runId: own.identity,
     acceptsWrites: !isFenced(own),
@@ -89,7 +104,12 @@ export function viewOf(
       replicatedDatabases(source).every((database) => slotFor(source, database) || !find(own, database.name)),
     hasAll:
       source !== undefined && isFenced(source) && source.databases.every(({ token }) => token === own.drainedToken),
-    dropped: source && isSubscriber && own.hasReplicationRole ? missing(own, source) : undefined,
-    replicas: 'inSync',
+    dropped:
+      source && isSubscriber && own.hasReplicationRole
+        ? hasSwitched
+          ? permanentLossOf(source)
+          : missingDataOf(own, source)
+        : undefined,
+    replicas: own.closeStandbys < standbys ? 'syncing' : 'inSync',
   };
 }

@@ -1,16 +1,17 @@
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
 import type { PodSpec } from 'kubernetes-types/core/v1.js';
 import type { Driver, DriverContext, DriverFindings, DriverState, Pair, Side, Sides } from '../driver.js';
+import { findings } from '../driver.js';
 import { copyConfiguration } from './configuration/copy.js';
 import { engineContainer } from './connection/container.js';
 import { infoOf, Servers } from './connection/server.js';
 import { initialStateOf } from './notes.js';
 import { observe } from './observe.js';
 import { compare } from './preflight/compare.js';
-import { inspect } from './preflight/inspect.js';
+import { inspect, replicaAddresses } from './preflight/inspect.js';
 import { FullSyncAttempts } from './replication/full-sync-attempts.js';
 import { REPLICATION_USER, restoreSettings } from './replication/overrides.js';
-import { attachReplicas, restoreReplicas } from './replication/replicas.js';
+import { attachReplicas, restoreReplicas, upstreamNotes } from './replication/replicas.js';
 import { protectOldPrimary, replicateFrom } from './replication/sync.js';
 import { evict } from './switchover/evict.js';
 import { fence, open, promote, seal } from './switchover/fence.js';
@@ -39,6 +40,10 @@ export class RedisDriver implements Driver {
     return inspect(this.context, blue, plannedGreen);
   }
 
+  replicaAddresses(blue: Side): Promise<string[]> {
+    return replicaAddresses(this.context, blue);
+  }
+
   async observe(sides: Sides, state: DriverState) {
     const mode = this.context.clock.monotonic() < this.#switchoverUntil ? 'switchover' : 'normal';
     if (mode === 'normal') await this.#protecting;
@@ -52,7 +57,11 @@ export class RedisDriver implements Driver {
   async replicate(pair: Pair): Promise<DriverFindings | undefined> {
     const { from, to } = this.#primaries(pair);
     // The limits and logins must be in place before the data is. Blue gets green's only if it is to serve again.
-    const copied = pair.hasSwitched ? undefined : await copyConfiguration(this.#servers, pair);
+    const copied = pair.hasSwitched
+      ? undefined
+      : findings(await copyConfiguration(this.#servers, pair), {
+          notes: await upstreamNotes(this.#servers, pair.to, pair),
+        });
     // What has been copied is recorded first, since an error below would lose it.
     const hasNewNotes = Object.entries(copied?.notes ?? {}).some(([name, note]) => pair.notes[name] !== note);
     if (hasNewNotes || copied?.errors.length) return copied;
@@ -73,8 +82,9 @@ export class RedisDriver implements Driver {
 
   async fence(pair: Pair): Promise<void> {
     const { from, to } = this.#primaries(pair);
-    this.#switchoverUntil = this.context.clock.monotonic() + SWITCHOVER_WINDOW;
-    await fence(from, to);
+    await fence(from, to, pair.maxPause).finally(() => {
+      this.#switchoverUntil = this.context.clock.monotonic() + SWITCHOVER_WINDOW;
+    });
   }
 
   async seal(side: Side, state: DriverState): Promise<void> {

@@ -6,10 +6,11 @@ import {
   type SideObservations,
   type Sides,
 } from '../driver.js';
+import { podsOf, primaryPod, replicaPods } from '../replicas.js';
 import { withTimeout } from '../timing.js';
 import { textsOf } from './connection/connection.js';
 import { Info } from './connection/info.js';
-import { infoOf, primaryPod, replicaPods, type Server, type Servers } from './connection/server.js';
+import { infoOf, type Server, type Servers } from './connection/server.js';
 import type { FullSyncAttempts } from './replication/full-sync-attempts.js';
 import { PAUSED_USER, REPLICATION_USER } from './replication/overrides.js';
 import { copyPositionOf, replicaSyncState, type ServerStatus, viewOf } from './view.js';
@@ -98,7 +99,7 @@ export async function observe(
   mode: keyof typeof TIMEOUTS,
   attemptsOf: Attempts,
 ): Promise<SideObservations> {
-  servers.keepOnly([...(sides.blue?.pods ?? []), ...(sides.green?.pods ?? [])]);
+  servers.keepOnly([sides.blue, sides.green].flatMap((side) => (side ? podsOf(side) : [])));
   const [blue, green] = await Promise.all([
     readSide(servers, sides.blue, state, mode),
     readSide(servers, sides.green, state, mode),

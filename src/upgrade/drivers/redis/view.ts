@@ -1,6 +1,7 @@
 import { plural } from '../../../base/wording.js';
 import type { DriverState, Side, SideView } from '../driver.js';
 import { CLOSE_BYTES } from '../driver.js';
+import { replicaCount } from '../replicas.js';
 import type { Info } from './connection/info.js';
 import type { CommandTable } from './connection/server.js';
 import { errorsSince, initialStateOf } from './notes.js';
@@ -184,7 +185,7 @@ export function replicaSyncState(
     replica.isLinkUp &&
     replica.replicationId === primary.replicationId &&
     primary.offset - replica.offset <= CLOSE_BYTES;
-  return replicas.filter(isCaughtUp).length >= (side.statefulSet.spec?.replicas ?? 1) - 1 ? 'inSync' : 'syncing';
+  return replicas.filter(isCaughtUp).length >= replicaCount(side) ? 'inSync' : 'syncing';
 }
 
 export function viewOf(

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
-import { greenManifestsOf, upgradedStatefulSet } from '../../../../src/upgrade/green/manifests.js';
+import { upgradedStatefulSet } from '../../../../src/upgrade/green/desired.js';
+import { greenManifestsOf } from '../../../../src/upgrade/green/manifests.js';
 import { configMap, statefulSet } from '../../../support/objects.js';
 
 const wantedOf = (options: object, spec = {}) =>

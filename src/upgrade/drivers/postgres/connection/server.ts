@@ -3,9 +3,8 @@ import pLimit from 'p-limit';
 import { allDone } from '../../../../base/all-done.js';
 import type { Clock } from '../../../../base/clock.js';
 import { shortHash } from '../../../names.js';
-import { type DriverContext, EngineError, podName, type Side, unanswered } from '../../driver.js';
+import { type DriverContext, EngineError, podName, unanswered } from '../../driver.js';
 import type { Login } from '../../login.js';
-import { ConnectionPool } from '../../pool.js';
 import { podConfigOf } from './container.js';
 import { loginFor } from './login.js';
 import { APPLICATION_NAME_PREFIX, literal, QueryError, Session } from './session.js';
@@ -20,6 +19,10 @@ const [NO_SUCH_DATABASE, NO_CONNECTIONS] = ['3D000', '55000'];
 export const FREE_CONNECTIONS = `current_setting('max_connections')::int - current_setting('superuser_reserved_connections')::int
   - coalesce(current_setting('reserved_connections', true)::int, 0)
   - (select count(*)::int from pg_stat_activity where backend_type = 'client backend' and application_name <> current_setting('application_name'))`;
+
+/** A server before 17 would refuse it among the options of a login. */
+const NO_TRANSACTION_TIMEOUT =
+  "case when current_setting('transaction_timeout', true) <> '0' then set_config('transaction_timeout', '0', false) end";
 
 const hasCode = (error: unknown, ...codes: string[]): error is QueryError =>
   error instanceof QueryError && codes.includes(error.code ?? '');
@@ -108,6 +111,7 @@ export class Server {
 
   /** From now on the sessions in the first `most` of these stay open, and no others. */
   keepSessions(databases: readonly string[], most: number): string[] {
+    if (this.control.isHolding) return [];
     const wanted = databases.filter((name) => name !== this.control.database).slice(0, Math.max(Math.floor(most), 0));
     for (const [name, session] of this.#keptSessions) {
       if (wanted.includes(name)) continue;
@@ -129,6 +133,19 @@ export class Server {
     );
   }
 
+  /**
+   * Every login reads this catalog, so it waits until `control.release()`, or until this process has been silent for some
+   * milliseconds. Work in a database must commit meanwhile, so the lock gets a new control session.
+   */
+  async holdLogins(milliseconds: number): Promise<void> {
+    const former = this.control;
+    await this.#setControlSession(await this.#connectAgain(former.database));
+    this.#keptSessions.set(former.database, former);
+    await this.control.hold(
+      `set local idle_in_transaction_session_timeout = ${milliseconds}; set local lock_timeout = 1000; lock pg_db_role_setting`,
+    );
+  }
+
   databases(): Promise<string[]> {
     return this.control.column(`${DATABASES} and datallowconn order by 1`);
   }
@@ -142,6 +159,7 @@ export class Server {
 
   /** Ends our session in a database, unless the server has no other to go to. */
   async disconnectFrom(database: string): Promise<void> {
+    await this.control.release();
     await this.#keptSessions.get(database)?.end();
     this.#keptSessions.delete(database);
     if (this.control.database !== database) return;
@@ -155,14 +173,14 @@ export class Server {
   }
 
   #openSession(database: string): Session | undefined {
-    const session = database === this.control.database ? this.control : this.#keptSessions.get(database);
-    return session?.isOpen ? session : undefined;
+    const shared = database === this.control.database && !this.control.isHolding ? this.control : undefined;
+    return [this.#keptSessions.get(database), shared].find((session) => session?.isOpen);
   }
 
   async #setControlSession(session: Session): Promise<void> {
     const { pid, major, free } = await session
       .row<Record<'pid' | 'major' | 'free', number>>(
-        `select pg_backend_pid() as pid, current_setting('server_version_num')::int / 10000 as major, ${FREE_CONNECTIONS} as free`,
+        `select pg_backend_pid() as pid, current_setting('server_version_num')::int / 10000 as major, ${FREE_CONNECTIONS} as free, ${NO_TRANSACTION_TIMEOUT}`,
       )
       .catch((error: unknown) => {
         session.close();
@@ -189,13 +207,16 @@ export class Server {
   async #connectAgain(database: string): Promise<Session> {
     const ended = () => new EngineError(`the connection to ${this.where} has ended`);
     if (!this.control.isOpen) throw ended();
+    await this.control.release();
     const session = await this.#connect(database).catch((error: unknown) => {
       // The password has been changed. The next observation starts afresh, and reads the Secret again.
       if (hasCode(error, WRONG_PASSWORD)) this.close();
       throw error;
     });
     try {
-      const control = await session.rows(`select from pg_stat_get_activity(${this.#controlPid})`);
+      const control = await session.rows(
+        `select ${NO_TRANSACTION_TIMEOUT} from pg_stat_get_activity(${this.#controlPid})`,
+      );
       if (control.length === 0 || !this.control.isOpen) throw ended();
       return session;
     } catch (error) {
@@ -222,35 +243,5 @@ export class Server {
         Promise.reject(second instanceof QueryError && second.code ? second : error),
       );
     }
-  }
-}
-
-/** Finds the one server of a side. */
-export class Servers {
-  readonly #pool = new ConnectionPool<Server>({
-    isOpen: ({ control }) => control.isOpen,
-    close: (server) => server.close(),
-  });
-
-  constructor(private readonly context: DriverContext) {}
-
-  /** For `inspect` and `observe` alone. */
-  connect({ name, pods: [pod] }: Side, port: number): Promise<Server> {
-    if (this.#pool.get(name)?.pod.metadata?.uid !== pod?.metadata?.uid) this.#pool.remove(name);
-    return this.#pool.acquire(name, async () => {
-      if (pod?.status?.phase !== 'Running') throw new EngineError('its pod is not running');
-      return Server.open(this.context, pod, port);
-    });
-  }
-
-  /** The server that was last observed. */
-  of({ name }: Side): Server {
-    const server = this.#pool.get(name);
-    if (server) return server;
-    throw new EngineError(`no connection to statefulset/${name}`);
-  }
-
-  close(): void {
-    this.#pool.close();
   }
 }

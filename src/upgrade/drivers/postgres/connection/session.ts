@@ -15,11 +15,11 @@ export const APPLICATION_NAME_PREFIX = 'rollwright ';
 const TIME_LIMIT = 20_000;
 const TERMINATE_TIMEOUT = 10;
 
-/** With these a session passes the fence and the guard, and no setting of a database or role changes what it does. */
+/** With these a session passes the fence and the guard, and no setting of a database or role changes what it does. Users' triggers stay silent. */
 export const BYPASS_OPTIONS =
-  '-c session_preload_libraries= -c rollwright.ours=on -c default_transaction_read_only=off';
-const SETTINGS = `${BYPASS_OPTIONS} -c search_path=pg_catalog -c TimeZone=UTC -c synchronous_commit=local -c idle_session_timeout=0
-  -c default_transaction_isolation=read\\ committed -c statement_timeout=${TIME_LIMIT} -c DateStyle=ISO
+  '-c session_preload_libraries= -c rollwright.ours=on -c default_transaction_read_only=off -c synchronous_commit=local -c session_replication_role=replica';
+const SETTINGS = `${BYPASS_OPTIONS} -c search_path=pg_catalog -c TimeZone=UTC -c idle_session_timeout=0 -c idle_in_transaction_session_timeout=0 -c lock_timeout=0
+  -c default_transaction_isolation=read\\ committed -c statement_timeout=${TIME_LIMIT} -c DateStyle=ISO -c IntervalStyle=postgres -c extra_float_digits=3
   -c standard_conforming_strings=on -c quote_all_identifiers=off -c role=none`;
 /** The classes of SQLSTATE for a broken connection, a conflict, a lack of resources, a lock, a timeout and a race. */
 const RETRIABLE = /^(08|40|53|55P03|55006|57|XX)/;
@@ -54,6 +54,8 @@ interface SessionOptions {
 /** One connection to one database. It never connects again, and never sends a statement twice. */
 export class Session {
   isOpen = true;
+  /** Whether it is in the transaction that `hold` began. */
+  isHolding = false;
   readonly #queue = pLimit(1);
 
   private constructor(
@@ -99,6 +101,7 @@ export class Session {
     try {
       return [await this.#queue(() => this.client.query<Row>(sql))].flat().at(-1)?.rows ?? [];
     } catch (error) {
+      await this.release().catch(() => this.close());
       throw this.#failure(error);
     } finally {
       cancelTimeout();
@@ -115,16 +118,29 @@ export class Session {
     return (await this.rows<Record<string, string>>(sql)).flatMap((row) => Object.values(row).slice(0, 1));
   }
 
+  /** Takes locks in a transaction that stays open, and has all later statements, until `release`. */
+  async hold(sql: string): Promise<void> {
+    this.isHolding = true;
+    await this.rows(`begin; ${sql}`);
+  }
+
+  async release(): Promise<void> {
+    if (!this.isHolding) return;
+    this.isHolding = false;
+    await this.rows('commit');
+  }
+
   /** For work that grows with the data. */
   withoutTimeout<Row extends object>(sql: string): Promise<Row[]> {
     return this.rows<Row>(`set local statement_timeout = 0; ${sql}`, Number.POSITIVE_INFINITY);
   }
 
-  /** For statements that hold a password or its hash, which must reach neither the log nor the statistics. */
-  async unlogged(sql: string): Promise<void> {
+  /** For statements that hold a password, its hash or data, which must reach neither the log nor the statistics. */
+  async unlogged(sql: string, limit?: number): Promise<void> {
+    await this.release();
     await this.rows(`set log_statement = none; set log_min_error_statement = panic; set log_min_duration_statement = -1;
       set track_activities = off; set pg_stat_statements.track_utility = off`);
-    await this.rows(sql);
+    await this.rows(sql, limit);
   }
 
   /**

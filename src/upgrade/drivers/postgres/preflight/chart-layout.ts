@@ -97,7 +97,7 @@ export async function chartError(
   if (rendered) {
     return placeOnVolume(rendered) === placeOnVolume(layoutOf(green))
       ? undefined
-      : `for ${image} the Helm chart looks for the data in ${rendered.pgdata}, where green would not keep it, ${harm}; give green that layout with ${patchFor(blue, rendered)}`;
+      : `for ${image} the Helm chart looks for the data in ${rendered.pgdata}, where green would not keep it, ${harm}; build green from the chart with --chart, or give it that layout with ${patchFor(blue, rendered)}`;
   }
   if (namesPgdata(patch, engineOf(green)?.name)) return undefined;
 
@@ -110,5 +110,5 @@ export async function chartError(
     if (chart && ignoresVersion(chart)) return undefined;
   }
   const example = patchFor(blue, { pgdata: 'FOLDER', mountPath: 'MOUNT' });
-  return `the Helm chart may look for the data of ${image} elsewhere than green would keep it, ${harm}; see with \`helm template\` which PGDATA and mount it renders for that image, and give them to green with ${example}. If the mount stays, leave out volumeMounts`;
+  return `the Helm chart may look for the data of ${image} elsewhere than green would keep it, ${harm}; build green from the chart with --chart. Or see with \`helm template\` which PGDATA and mount it renders for that image, and give them to green with ${example}. If the mount stays, leave out volumeMounts`;
 }

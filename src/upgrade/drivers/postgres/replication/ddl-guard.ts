@@ -1,31 +1,33 @@
 import type { Session } from '../connection/session.js';
+import { FINGERPRINT, FINGERPRINTED } from './fingerprint.js';
+import { runPending } from './pending.js';
+import { FULL_NAME, USER_RELATIONS } from './relations.js';
 
-// Logical replication carries no DDL, so none is let through until the upgrade ends.
+// Logical replication carries no DDL, so none that changes the schema is let through until the upgrade ends.
 // pg_dump leaves out the members of an extension, so all that we put into a database is made a member of plpgsql.
 // A backup then needs no right to our schema, and restores to a database without the guard.
 
-/** The user's own relations, as `c` and `n`. */
-export const USER_RELATIONS = `pg_class c join pg_namespace n on n.oid = c.relnamespace
-  where n.nspname not in ('rollwright', 'information_schema') and not starts_with(n.nspname, 'pg_')`;
-export const FULL_NAME = "format('%I.%I', n.nspname, c.relname)";
-export const USER_TABLES = `select ${FULL_NAME} as name from ${USER_RELATIONS} and c.relkind = 'r'`;
-
 const PLPGSQL = "(select oid from pg_extension where extname = 'plpgsql')";
+
+const UNPUBLISH = `
+delete from pg_depend where refclassid = 'pg_extension'::regclass and refobjid = ${PLPGSQL} and deptype = 'e'
+  and classid in ('pg_publication'::regclass, 'pg_publication_rel'::regclass);
+drop publication if exists rollwright, rollwright_roots`;
 
 const UNINSTALL = `
 delete from pg_depend where refclassid = 'pg_extension'::regclass and refobjid = ${PLPGSQL} and deptype = 'e'
   and (select schema = 'rollwright' or starts_with(name, 'rollwright') from pg_identify_object(classid, objid, 0));
-drop event trigger if exists rollwright_start, rollwright_ddl, rollwright_drop;
-drop publication if exists rollwright;
+drop event trigger if exists rollwright_start, rollwright_ddl, rollwright_drop, rollwright_rewrite;
 drop schema if exists rollwright cascade`;
 
 const MEMBERS = [
   'schema rollwright',
-  'table rollwright.marks',
+  ...['marks', 'pending', 'schema'].map((name) => `table rollwright.${name}`),
+  'function rollwright.fingerprint',
   'function rollwright.sequences',
   'function rollwright.guard',
   'procedure rollwright.uninstall',
-  ...['start', 'ddl', 'drop'].map((name) => `event trigger rollwright_${name}`),
+  ...['start', 'ddl', 'drop', 'rewrite'].map((name) => `event trigger rollwright_${name}`),
 ];
 
 // Markers are only ever inserted under new ids, so they can flow either way without a conflict. One with a `view` says
@@ -35,6 +37,9 @@ create schema rollwright;
 create table rollwright.marks (id text primary key default gen_random_uuid(), view text);
 insert into rollwright.marks (view) select ${FULL_NAME} from ${USER_RELATIONS} and c.relkind = 'm' and c.relispopulated;
 
+create table rollwright.pending (place int, due text, statement text);
+create table rollwright.schema (fingerprint text);
+create function rollwright.fingerprint() returns text language sql set search_path = pg_catalog set jit = off as $$ ${FINGERPRINT} $$;
 create function rollwright.sequences(out name text, out value text, out called boolean) returns setof record
 language plpgsql set search_path = pg_catalog as $$ begin
   for name in select ${FULL_NAME} from ${USER_RELATIONS} and c.relkind = 'S' loop
@@ -44,7 +49,11 @@ language plpgsql set search_path = pg_catalog as $$ begin
 end $$;
 
 create procedure rollwright.uninstall()
-language plpgsql set search_path = pg_catalog, pg_temp set rollwright.ours = 'on' as $$ begin ${UNINSTALL}; end $$;
+language plpgsql set search_path = pg_catalog, pg_temp set rollwright.ours = 'on' as $$ declare undo text; begin
+  ${UNPUBLISH};
+  foreach undo in array array(select statement from rollwright.pending order by place) loop execute undo; end loop;
+  ${UNINSTALL};
+end $$;
 
 create function rollwright.guard() returns event_trigger
 language plpgsql security definer set search_path = pg_catalog, pg_temp as $$ declare stack text; begin
@@ -62,8 +71,17 @@ language plpgsql security definer set search_path = pg_catalog, pg_temp as $$ de
     perform where current_query() ~* '[[:<:]]concurrently[[:>:]]' and strpos(stack, chr(10)) = 0;
   elsif tg_event = 'sql_drop' then
     perform from pg_event_trigger_dropped_objects() where original and not is_temporary;
+  elsif tg_event = 'table_rewrite' then
+    perform from pg_class where oid = pg_event_trigger_table_rewrite_oid() and relpersistence <> 't';
+  elsif tg_tag in ('GRANT', 'REVOKE') then
+    -- Privileges on these are copied at a switch.
+    perform from pg_event_trigger_ddl_commands() where object_type !~ '^(TABLE|SEQUENCE|FUNCTION|PROCEDURE|ROUTINE|SCHEMA|TYPE|DOMAIN|LARGE OBJECT)$';
   else
     perform from pg_event_trigger_ddl_commands() where schema_name is distinct from 'pg_temp';
+    if found then
+      perform where exists (select from pg_event_trigger_ddl_commands() where classid::regclass::text <> all('{${FINGERPRINTED}}'))
+        or rollwright.fingerprint() not in (select fingerprint from rollwright.schema);
+    end if;
   end if;
   if found then
     raise exception '% is not allowed while rollwright upgrades this server', tg_tag
@@ -75,6 +93,8 @@ create event trigger rollwright_start on ddl_command_start when tag in ('ALTER T
   execute function rollwright.guard();
 create event trigger rollwright_ddl on ddl_command_end execute function rollwright.guard();
 create event trigger rollwright_drop on sql_drop execute function rollwright.guard();
+create event trigger rollwright_rewrite on table_rewrite execute function rollwright.guard();
+alter event trigger rollwright_rewrite enable always;
 alter event trigger rollwright_start enable always;
 alter event trigger rollwright_ddl enable always;
 alter event trigger rollwright_drop enable always;
@@ -93,15 +113,15 @@ export function hideFromDumps(rows: string): string {
     select tableoid, oid, 0, 'pg_extension'::regclass, ${PLPGSQL}, 0, 'e' from ${rows}`;
 }
 
-export async function createPublication(session: Session): Promise<void> {
-  const publication = "pg_publication where pubname = 'rollwright'";
-  await session.rows(`do $$ begin
-    if exists (select from ${publication}) then return; end if;
-    create publication rollwright for all tables;
-    ${hideFromDumps(publication)};
-  end $$`);
+/** Notes the schema as we have left it. DDL passes if it is the same afterwards. */
+export async function noteSchema(session: Session): Promise<void> {
+  await session.rows(`do $$ begin if to_regclass('rollwright.schema') is null then return; end if;
+    delete from rollwright.schema; insert into rollwright.schema select rollwright.fingerprint(); end $$`);
 }
 
+/** A table that is published needs its replica identity, so that goes back only after the publications have gone. */
 export async function removeDdlGuard(session: Session): Promise<void> {
+  await session.rows(UNPUBLISH);
+  await runPending(session, 'at the end');
   await session.rows(UNINSTALL);
 }

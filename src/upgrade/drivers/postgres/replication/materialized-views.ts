@@ -1,5 +1,5 @@
 import type { Session } from '../connection/session.js';
-import { FULL_NAME, USER_RELATIONS } from './ddl-guard.js';
+import { FULL_NAME, USER_RELATIONS } from './relations.js';
 
 /** Refreshes the materialized views that the other side has since the last time. One is made after those that it reads. */
 export async function refreshMaterializedViews(session: Session): Promise<void> {

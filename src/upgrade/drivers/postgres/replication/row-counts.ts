@@ -3,7 +3,6 @@ import { type DriverFindings, EngineError } from '../../driver.js';
 import { delay } from '../../timing.js';
 import { literal, type Session } from '../connection/session.js';
 import { replicateMarker } from '../switchover/drain.js';
-import { USER_TABLES } from './ddl-guard.js';
 
 // Writes go on meanwhile. Green is counted between two counts of blue, and after it has got what the first one saw. So
 // its count lies between those, unless rows are both added and removed, which blue's statistics tell in a second or so.
@@ -11,6 +10,10 @@ import { USER_TABLES } from './ddl-guard.js';
 const TRIES = 3;
 const BETWEEN_TRIES = 1200;
 const MARKER_TIMEOUT = 15_000;
+
+/** The others get their rows behind the fence, or are partitions, over which green spreads the rows otherwise. */
+const STREAMED = `select format('%I.%I', schemaname, tablename) from pg_publication_tables
+  where pubname = 'rollwright' and schemaname <> 'rollwright'`;
 
 interface Count {
   rows: number;
@@ -33,7 +36,7 @@ export async function compareRowCounts(
   green: Session,
   clock: Clock,
 ): Promise<Pick<DriverFindings, 'errors' | 'warnings'>> {
-  let mismatches = (await blue.column(USER_TABLES)).map((table) => ({ table, rows: '', removed: new Set<number>() }));
+  let mismatches = (await blue.column(STREAMED)).map((table) => ({ table, rows: '', removed: new Set<number>() }));
   for (let tries = 0; tries < TRIES && mismatches.length > 0; tries++) {
     if (tries > 0) await delay(clock, BETWEEN_TRIES);
     const tables = mismatches.map(({ table }) => table);

@@ -1,5 +1,5 @@
 import type { Session } from '../connection/session.js';
-import { FULL_NAME, USER_RELATIONS } from './ddl-guard.js';
+import { FULL_NAME, USER_RELATIONS } from './relations.js';
 
 // From 16 on a subscription applies each change as the table's owner, and stops for good at one that the owner may not
 // make. Where that could happen, and before 16, a superuser applies them, so no code of an ordinary role may then run.
@@ -14,7 +14,7 @@ const RESTRICTED_TABLES = `select ${FULL_NAME} as name from ${USER_RELATIONS} an
     where not has_table_privilege(c.relowner, c.oid, privilege)))`;
 
 /** What is computed when a row is written. pg_depend leaves out built-in functions, so the expressions are searched. */
-const CALLS = `select place, owner, call[1]::oid as function from (
+export const CALLS = `select place, owner, call[1]::oid as function from (
     select format('the table %s', c.oid::regclass), c.relowner, tree from pg_class c join (
       select indrelid, concat(indexprs, indpred) from pg_index where indexprs is not null or indpred is not null
       union all select conrelid, conbin::text from pg_constraint where conbin is not null

@@ -4,9 +4,15 @@ import { KNOWN } from '../../../../kube/resources.js';
 import { type DriverContext, EngineError } from '../../driver.js';
 import { engineContainer } from '../connection/container.js';
 import { DATABASES, type Server, TEMPLATE1 } from '../connection/server.js';
+import type { Session } from '../connection/session.js';
 import { BYPASS_OPTIONS, identifier, withoutSecrets } from '../connection/session.js';
 import { syncAuthFiles } from '../sync/auth-files.js';
-import { createPublication, installDdlGuard, USER_TABLES } from './ddl-guard.js';
+import { installDdlGuard } from './ddl-guard.js';
+import { deferUntilCopied } from './deferred.js';
+import { pendingIn, storing } from './pending.js';
+import { publish } from './publications.js';
+import { USER_TABLES } from './relations.js';
+import { keepsPaths, pathlessFunctions, settingPath } from './search-paths.js';
 import { type Publisher, REPLICATION_ROLE } from './subscriptions.js';
 
 /** Variables come on stdin, up to an empty line, so that no password is among a process's arguments. */
@@ -64,6 +70,13 @@ async function emptyServer(green: Server): Promise<string[]> {
   return control.column(roles);
 }
 
+/** The dump has what we have changed on blue, so green must take that back too. */
+async function inheritChanges(blue: Session, green: Session, pathsStay: boolean): Promise<void> {
+  for (const { statement } of await pendingIn(blue, 'at the end'))
+    if (!pathsStay || !statement.startsWith('alter function')) await green.rows(storing('at the end', statement));
+  for (const one of pathsStay ? await pathlessFunctions(green) : []) await green.rows(settingPath(one).change);
+}
+
 /** Gives green blue's roles, databases and schemas, as green's own version dumps them, and no rows but template1's. */
 export async function copySchema(
   context: DriverContext,
@@ -101,9 +114,11 @@ export async function copySchema(
       await copy.rows('drop schema if exists public cascade');
     if (database === TEMPLATE1) return;
     await installDdlGuard(copy);
-    await createPublication(copy);
     // An extension fills its own tables, and blue's rows would then collide.
     const tables = await copy.column(`${USER_TABLES} and pg_relation_size(c.oid) > 0`);
     if (tables.length > 0) await copy.rows(`truncate ${tables.join(', ')} cascade`);
+    await inheritChanges(original, copy, keepsPaths(blue.major, green.major));
+    await publish(copy);
+    await deferUntilCopied(copy);
   });
 }

@@ -2,14 +2,15 @@ import { randomBytes } from 'node:crypto';
 import { shortHash } from '../../../names.js';
 import { scramKeys } from '../../scram.js';
 import type { Server } from '../connection/server.js';
-import { BYPASS_OPTIONS, literal, type Session } from '../connection/session.js';
+import { literal, type Session } from '../connection/session.js';
 import { hideFromDumps } from './ddl-guard.js';
+import { PUBLICATIONS } from './relations.js';
 import { needsRunAsOwner } from './run-as-owner.js';
 
 // One publication, slot and subscription for each database that has tables, and one role that they log in as.
 
 export const REPLICATION_ROLE = 'rollwright_link';
-/** Ours, and those that a subscription makes to copy a table. The preflight has seen that there are no others. */
+/** Ours, and those that a subscription makes to copy a table. The preflight has seen that any others are standbys'. */
 const OUR_SLOTS = "slot_name ~ '^(rollwright_|pg_\\d+_sync_)'";
 
 /** How one side reaches the other. */
@@ -30,20 +31,40 @@ function scramVerifier(password: string): string {
   return `SCRAM-SHA-256$${rounds}:${salt.toString('base64')}$${stored.toString('base64')}:${server.toString('base64')}`;
 }
 
+/** A role's settings count for more than a database's, and a subscription may drop the options of its connection. */
+export async function exemptReplicationRole({ control, major }: Server): Promise<void> {
+  const timeouts = [
+    'statement',
+    'lock',
+    'idle_in_transaction_session',
+    'idle_session',
+    ...(major >= 17 ? ['transaction'] : []),
+  ];
+  // An empty list does not survive a dump, so it names a library that is always there.
+  const settings = [
+    ...timeouts.map((name) => `${name}_timeout = 0`),
+    'session_preload_libraries = plpgsql',
+    'default_transaction_read_only = off',
+  ];
+  await control.rows(settings.map((setting) => `alter role ${REPLICATION_ROLE} set ${setting}`).join(';'));
+}
+
 /** Gives our role a new password, which is kept nowhere but in the subscriptions. Only a superuser passes the fence. */
-export async function preparePublisher({ control, port }: Server, host: string | undefined): Promise<Publisher> {
+export async function preparePublisher(server: Server, host: string | undefined): Promise<Publisher> {
+  const { control, port } = server;
   const password = randomBytes(24).toString('hex');
   const exists =
     (await control.column(`select rolname from pg_roles where rolname = '${REPLICATION_ROLE}'`)).length > 0;
   await control.rows(
     `${exists ? 'alter' : 'create'} role ${REPLICATION_ROLE} login superuser replication password ${literal(scramVerifier(password))}`,
   );
+  await exemptReplicationRole(server);
   return { host: host ?? '', port, password };
 }
 
 function conninfo({ host, port, password }: Publisher, database: string): string {
   const quoted = (value: string) => `'${value.replace(/['\\]/g, '\\$&')}'`;
-  const rest = `dbname=${quoted(database)} options=${quoted(`${BYPASS_OPTIONS} -c statement_timeout=0`)} connect_timeout=5`;
+  const rest = `dbname=${quoted(database)} connect_timeout=5`;
   return literal(`host=${host} port=${port} user=${REPLICATION_ROLE} password=${password} ${rest}`);
 }
 
@@ -52,6 +73,12 @@ export async function createSlot(session: Session, database: string): Promise<vo
   const name = literal(slotNameOf(database));
   await session.rows(`select pg_create_logical_replication_slot(${name}, 'pgoutput')
     where not exists (select from pg_replication_slots where slot_name = ${name})`);
+}
+
+/** Puts all that the server has applied on its disk, and may have the slot for the way back begin after that. */
+export async function flushAndSkip(session: Session, skips: boolean): Promise<void> {
+  const skip = `select pg_replication_slot_advance(${literal(slotNameOf(session.database))}, pg_current_wal_flush_lsn())`;
+  await session.rows(`select pg_logical_emit_message(true, 'rollwright', ''); commit; ${skips ? skip : ''}`);
 }
 
 export async function dropSlots({ control }: Server): Promise<void> {
@@ -67,18 +94,20 @@ async function isSubscribed(session: Session): Promise<boolean> {
 }
 
 export async function subscribe(
+  source: Session,
   session: Session,
-  database: string,
   publisher: Publisher,
   copiesData: boolean,
 ): Promise<void> {
+  const { database } = session;
   const connection = conninfo(publisher, database);
   if (await isSubscribed(session)) return session.unlogged(`alter subscription rollwright connection ${connection}`);
   // The option means the subscription's owner, who is a superuser.
   const asSuperuser = (await needsRunAsOwner(session)) ? ', run_as_owner = true' : '';
   const options = `create_slot = false, slot_name = ${slotNameOf(database)}, copy_data = ${copiesData}${asSuperuser}`;
   await session.unlogged(
-    `create subscription rollwright connection ${connection} publication rollwright with (${options});
+    `create subscription rollwright connection ${connection} publication ${(await source.column(PUBLICATIONS)).join()} with (${options});
+    alter subscription rollwright owner to ${REPLICATION_ROLE};
     ${hideFromDumps(SUBSCRIPTION)}`,
   );
 }

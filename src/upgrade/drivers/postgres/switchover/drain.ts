@@ -11,7 +11,6 @@ const DRAINED_SETTING = 'rollwright.level';
 export const DRAINED_TOKEN = `select split_part(setting, '=', 2) from pg_db_role_setting, unnest(setconfig) setting
   where setrole = to_regrole('${REPLICATION_ROLE}') and starts_with(setting, '${DRAINED_SETTING}=')`;
 
-/** This commit also puts all that was applied, in any database, on the disk. */
 export async function markDrained({ control }: Server, token: string): Promise<void> {
   await control.rows(`alter role ${REPLICATION_ROLE} set ${DRAINED_SETTING} = ${literal(token)}`);
 }
@@ -20,11 +19,11 @@ export async function markDrained({ control }: Server, token: string): Promise<v
 export async function replicateMarker(from: Session, to: Session, milliseconds: number): Promise<boolean> {
   const id = literal(randomUUID());
   const hasCome = `exists (select from rollwright.marks where id = ${id})`;
-  const [, { exists }] = await Promise.all([
+  const [, [answer]] = await Promise.all([
     from.rows(`insert into rollwright.marks values (${id})`),
-    to.row<{ exists: boolean }>(`do $$ begin
+    to.withoutTimeout<{ exists: boolean }>(`do $$ begin
       while not ${hasCome} and clock_timestamp() < now() + interval '${milliseconds} ms' loop perform pg_sleep(0.001); end loop;
     end $$; select ${hasCome}`),
   ]);
-  return exists;
+  return answer?.exists === true;
 }

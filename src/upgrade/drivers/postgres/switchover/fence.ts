@@ -42,6 +42,7 @@ end $$`;
 /** It is one message, so the server ends the sessions even if this process dies. Resolves to the token. */
 export async function raiseFence({ control }: Server): Promise<string> {
   const token = randomBytes(6).toString('hex');
+  await control.release();
   await control.rows(
     `${inEachDatabase(`set session_preload_libraries = '${FENCE_LIBRARY} ${token}'`)}; commit; ${END_SESSIONS}`,
   );
@@ -50,8 +51,11 @@ export async function raiseFence({ control }: Server): Promise<string> {
 
 export async function lowerFence({ control }: Server): Promise<void> {
   await control.rows(inEachDatabase('reset session_preload_libraries'));
+  // Logins that have waited go on, and find no fence.
+  await control.release();
 }
 
 export async function terminateClients({ control }: Server): Promise<number> {
+  await control.release();
   return (await control.rows(`select pg_terminate_backend(pid) from (${CLIENT_SESSIONS}) clients`)).length;
 }

@@ -17,9 +17,9 @@ export function asMismatch(error: unknown, subject: string): never {
   throw error;
 }
 
-/** Users' event triggers stay silent in it, since rows that they wrote would collide with the stream's. */
 export async function inTransaction<T>(session: Session, work: () => Promise<T>): Promise<T> {
-  await session.rows('begin; set local session_replication_role = replica');
+  await session.release();
+  await session.rows('begin');
   try {
     const result = await work();
     await session.rows('commit');

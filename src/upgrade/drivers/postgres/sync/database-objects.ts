@@ -2,7 +2,7 @@ import { identifier, type Session } from '../connection/session.js';
 import { converge, inTransaction, MismatchError } from './changes.js';
 import { privilegeChanges, reassignOrphans, remainingDifference, type Securable, securablesOf } from './privileges.js';
 
-// REASSIGN OWNED fires no event trigger, so the guard cannot keep the owners in a database from changing.
+// The owners and privileges in a database, which the guard lets change.
 
 interface Catalog {
   table: string;
@@ -70,11 +70,22 @@ const OBJECTS = [
     from ${usersIn('pg_policy')} where ${IS_PERMANENT}`,
 ].join(' union all ');
 
+const GRANTED = Object.entries({
+  pg_class: 'rel',
+  pg_attribute: 'att',
+  pg_proc: 'pro',
+  pg_type: 'typ',
+  pg_namespace: 'nsp',
+})
+  .map(([table, prefix]) => `select xmin from ${table} where ${prefix}acl is not null`)
+  .join(' union all ');
+
 const QUOTED = 'set local quote_all_identifiers = on; set local jit = off';
 
-/** Changes whenever an object of the database gets another owner or grantee, and costs far less than to list them. */
+/** Changes whenever an object of the database gets another owner or privilege, and costs far less than to list them. */
 export async function ownershipVersion(session: Session): Promise<string> {
-  const [version = ''] = await session.column(`select concat(count(*), ' ', sum(xmin::text::bigint)) from pg_shdepend
+  const [version = ''] = await session.column(`select concat(count(*), ' ', sum(xmin::text::bigint), ' ', (
+      select sum(version::text::bigint) from (${GRANTED}) granted (version))) from pg_shdepend
     where dbid = (select oid from pg_database where datname = current_database())
     and not (classid = 'pg_class'::regclass and objid in (select oid from pg_class where relpersistence = 't'))`);
   return version;

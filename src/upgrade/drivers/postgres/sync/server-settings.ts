@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { Server } from '../connection/server.js';
-import { identifier, literal, QueryError } from '../connection/session.js';
+import { identifier, literal } from '../connection/session.js';
 import { asMismatch, MismatchError } from './changes.js';
 import { reloadConfiguration } from './reload.js';
 import { itemsOf, valueClause } from './setting-values.js';
@@ -31,10 +31,13 @@ export interface SettingsSync {
   pending: string[];
 }
 
-/** Each side has its own. */
-const PATHS = ['data_directory', 'config_file', 'hba_file', 'ident_file', 'external_pid_file'];
+/** Each server has its own. */
+const NOT_COPIED = /^(data_directory|(config|hba|ident|external_pid)_file|primary_(conninfo|slot_name))$/;
 
-async function readSettings({ control }: Server): Promise<Settings> {
+/** Before a setting's name: what ALTER SYSTEM had for it before we raised it. */
+export const ORIGINAL = 'rollwright.original_';
+
+export async function readSettings({ control }: Server): Promise<Settings> {
   const { entries, running } = await control.row<{
     entries: (FileSetting & { name: string })[];
     running: object;
@@ -53,7 +56,10 @@ async function readSettings({ control }: Server): Promise<Settings> {
 }
 
 function ownEntries({ entries }: Settings): Map<string, FileSetting> {
-  return new Map([...entries].filter(([name, { place }]) => place !== 'elsewhere' && !PATHS.includes(name)));
+  const isOurs = (name: string) => name.startsWith(ORIGINAL) || entries.has(ORIGINAL + name);
+  return new Map(
+    [...entries].filter(([name, { place }]) => place !== 'elsewhere' && !NOT_COPIED.test(name) && !isOurs(name)),
+  );
 }
 
 /** Anyone can read the record, so a digest is too short to give a value away. */
@@ -91,7 +97,7 @@ async function checkFiles(to: Server, { running }: Settings, changes: Map<string
   }
 }
 
-async function alterSystem(
+export async function alterSystem(
   { control }: Server,
   name: string,
   value: string | undefined,
@@ -112,6 +118,7 @@ async function copySettings(to: Server, source: Settings, target: Settings, name
   const changes = new Map<string, string | undefined>();
   const unknown: string[] = [];
   for (const name of new Set(names)) {
+    if (source.entries.has(ORIGINAL + name) || target.entries.has(ORIGINAL + name)) continue;
     const [wanted, present] = [own.get(name)?.value, target.entries.get(name)];
     // ALTER SYSTEM cannot take an entry out of postgresql.conf.
     const value = wanted ?? (target.inDataConf.has(name) ? target.running.get(name)?.builtIn : undefined);
@@ -165,13 +172,4 @@ export async function copySettingsToBlue(
   const names = [...changed, ...Object.keys(copied)].filter((name) => !name.startsWith('archive_'));
   const { pending, warnings } = await copySettings(blue, source, target, names);
   return { pending, warnings, digests: Object.fromEntries(names.map((name) => [name, now[name] ?? ''])) };
-}
-
-/** Stops the server, for the kubelet to start it again. */
-export async function restartServer(server: Server): Promise<void> {
-  const stop = 'read -r pid <postmaster.pid; kill -INT "$pid"';
-  await server.control.rows(`copy (select where false) to program ${literal(stop)}`).catch((error: unknown) => {
-    if (!(error instanceof QueryError && error.isRetriable)) throw error;
-  });
-  server.close();
 }

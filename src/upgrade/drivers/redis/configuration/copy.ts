@@ -1,4 +1,5 @@
 import { type DriverFindings, findings, type Pair } from '../../driver.js';
+import { placeOf } from '../../replicas.js';
 import type { Servers } from '../connection/server.js';
 import { initialStateOf } from '../notes.js';
 import { baselineNote, readConfiguration } from './baseline.js';
@@ -24,7 +25,10 @@ export async function copyConfiguration(servers: Servers, pair: Pair): Promise<D
   const parts = await Promise.all(
     targets.map(async (to, i) => {
       const replica =
-        i === 0 ? undefined : (replicas.find(({ server }) => server.ordinal === to.server.ordinal) ?? replicas[0]);
+        i === 0
+          ? undefined
+          : (replicas.find(({ server }) => placeOf(pair.from, server.pod) === placeOf(pair.to, to.server.pod)) ??
+            replicas[0]);
       const from = replica ?? primary;
       const onlyAdds = hasLostRuntimeChanges || (isRollback && from.hasRestarted);
       // A user that was made on the primary alone may read from the replicas too.

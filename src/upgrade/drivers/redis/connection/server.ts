@@ -5,6 +5,7 @@ import { shortHash } from '../../../names.js';
 import { type DriverContext, type DriverState, EngineError, type Side } from '../../driver.js';
 import type { PodConfig } from '../../pod-config.js';
 import { ConnectionPool } from '../../pool.js';
+import { primaryPod, replicaPods } from '../../replicas.js';
 import { CLIENT_NAME_PREFIX, type Client, clientsOf, killClients } from './clients.js';
 import { connectAndLogIn } from './connect.js';
 import { type Connection, textsOf } from './connection.js';
@@ -19,24 +20,12 @@ export interface CommandTable {
 /** One run of one pod's server: the connection ends with it. */
 export interface Server {
   podName: string;
-  ordinal: number;
+  pod: Pod;
   config: PodConfig;
   container: Container;
   connection: Connection;
   commands: CommandTable;
   clock: Clock;
-}
-
-export function ordinalOf(pod: Pod): number {
-  return Number(pod.metadata?.name?.match(/\d+$/)?.[0]);
-}
-
-export function primaryPod(side: Side, { leader }: DriverState): Pod | undefined {
-  return side.pods.find((pod) => ordinalOf(pod) === leader);
-}
-
-export function replicaPods(side: Side, { leader }: DriverState): Pod[] {
-  return side.pods.filter((pod) => ordinalOf(pod) !== leader);
 }
 
 export async function infoOf({ connection }: Pick<Server, 'connection'>, ...sections: string[]): Promise<Info> {
@@ -106,7 +95,7 @@ export class Servers {
       const commands = { known: lowerCase(known), writes: lowerCase(writes) };
       return {
         podName: pod.metadata?.name ?? '',
-        ordinal: ordinalOf(pod),
+        pod,
         config,
         container: config.container,
         connection,

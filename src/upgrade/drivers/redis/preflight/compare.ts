@@ -1,4 +1,5 @@
 import { type DriverFindings, findings, isText, type Pair, type Side } from '../../driver.js';
+import { replicaCount } from '../../replicas.js';
 import { readConfiguration } from '../configuration/baseline.js';
 import { planSettings } from '../configuration/settings.js';
 import type { Settings } from '../connection/config.js';
@@ -8,7 +9,7 @@ import type { Info } from '../connection/info.js';
 import { infoOf, type Server, type Servers } from '../connection/server.js';
 import { type InitialState, initialStateNote } from '../notes.js';
 import { originalSettings, withCopiedSettings } from '../replication/overrides.js';
-import { upstreamAfterUpgrade, upstreamOf } from '../replication/replicas.js';
+import { replicasIn, upstreamAfterUpgrade, upstreamNotes, upstreamOf } from '../replication/replicas.js';
 import { canLoadRdb, oneWayWarning, versionError, versionOf } from '../versions.js';
 import { unknownWrites } from '../view.js';
 import { aclErrors } from './acl.js';
@@ -28,7 +29,7 @@ async function readComparedSide(servers: Servers, side: Side, pair: Pair): Promi
     infoOf(server, 'everything'),
     readSettings(server.connection, 'maxmemory', 'databases', 'min-replicas-to-write'),
     originalSettings(server.connection),
-    upstreamOf(servers.replicas(side, pair)),
+    upstreamOf(replicasIn(servers, side, pair)),
   ]);
   const errors = info.number('unexpected_error_replies');
   const initial = { settings: original, upstream, incarnation: info.text('run_id'), errors };
@@ -36,7 +37,7 @@ async function readComparedSide(servers: Servers, side: Side, pair: Pair): Promi
   return { ...server, name: `statefulset/${side.name}`, replicas, info, settings, initial };
 }
 
-function errorsBetween(from: ComparedSide, to: ComparedSide): (string | false | undefined)[] {
+function errorsBetween(from: ComparedSide, to: ComparedSide, inFollowers: number): (string | false | undefined)[] {
   const setting = ({ settings }: ComparedSide, name: string) => Number(settings[name]);
   const room = (side: ComparedSide) => Math.min(setting(side, 'maxmemory') || Infinity, memoryLimit(side.container));
   const used = from.info.number('used_memory');
@@ -50,7 +51,7 @@ function errorsBetween(from: ComparedSide, to: ComparedSide): (string | false | 
       `${to.name} has room for ${room(to)} bytes and ${from.name} uses ${used}; raise its maxmemory or memory limit`,
     modules.length > 0 && `${to.name} lacks the modules ${modules.join(', ')}; choose an image that loads them`,
     commands.length > 0 && `${to.name} does not know ${commands.join(', ')}, which clients write to ${from.name} with`,
-    setting(to, 'min-replicas-to-write') > to.replicas &&
+    setting(to, 'min-replicas-to-write') > to.replicas + inFollowers &&
       `${to.name} has fewer replicas than its min-replicas-to-write, so on its own it would refuse all writes`,
   ];
 }
@@ -86,8 +87,12 @@ export async function compare(servers: Servers, pair: Pair, user: string | undef
     );
   }
   return {
-    errors: errorsBetween(from, to).filter(isText),
+    errors: errorsBetween(from, to, replicaCount(pair.from) - from.replicas).filter(isText),
     warnings: warnings.filter(isText),
-    notes: { ...initialStateNote(pair.from, from.initial), ...initialStateNote(pair.to, { ...to.initial, upstream }) },
+    notes: {
+      ...(await upstreamNotes(servers, pair.from, pair)),
+      ...initialStateNote(pair.from, from.initial),
+      ...initialStateNote(pair.to, { ...to.initial, upstream }),
+    },
   };
 }

@@ -10,6 +10,7 @@ import {
   type Side,
 } from '../../driver.js';
 import { LoginError } from '../../login.js';
+import { isAt, ordinalOf, podsOf } from '../../replicas.js';
 import { clientsOf } from '../connection/clients.js';
 import type { Settings } from '../connection/config.js';
 import { readSettings } from '../connection/config.js';
@@ -19,7 +20,7 @@ import { engineContainer, imageName, podConfigOf } from '../connection/container
 import type { Endpoint } from '../connection/endpoints.js';
 import { candidateEndpoints } from '../connection/endpoints.js';
 import type { Info } from '../connection/info.js';
-import { infoOf, ordinalOf } from '../connection/server.js';
+import { infoOf } from '../connection/server.js';
 import { canLoadRdb, oneWayWarning, tooOldError, versionError, versionOf, versionOfImage } from '../versions.js';
 import { aclErrors } from './acl.js';
 
@@ -99,6 +100,10 @@ function topologyErrors(blue: Side, servers: InspectedServer[]): string[] {
       `statefulset/${blue.name} has several primaries (${names}); an upgrade needs one, with the other pods as its replicas`,
     ];
   }
+  if (!blue.pods.includes(primary.pod))
+    return [
+      `the primary is ${podName(primary.pod)}; upgrade its StatefulSet, and statefulset/${blue.name} goes with it`,
+    ];
   const replicas = servers.filter((server) => server !== primary);
   const outOfSync = replicas.filter(({ info }) => !info.isLinkUp || info.replicationId !== primary.info.replicationId);
   const errors = outOfSync.map(
@@ -106,8 +111,7 @@ function topologyErrors(blue: Side, servers: InspectedServer[]): string[] {
   );
   const attached = servers.reduce((sum, { info }) => sum + info.number('connected_slaves'), 0);
   if (attached > replicas.length) {
-    const isOwn = (address: string) =>
-      blue.pods.some(({ status, metadata }) => address === status?.podIP || address.startsWith(`${metadata?.name}.`));
+    const isOwn = (address: string) => podsOf(blue).some((pod) => isAt(address, pod));
     const external = servers.flatMap(({ info }) => info.replicaAddresses).filter((address) => !isOwn(address));
     errors.push(
       `a replica outside statefulset/${blue.name} follows it (${external.join(', ')}), and would be left behind; detach it, or delete it if an earlier upgrade left it`,
@@ -144,6 +148,17 @@ function checkImage({ info }: InspectedServer, green: StatefulSet, findings: Dri
   else if (!canLoadRdb(from, to)) findings.warnings.push(oneWayWarning(from.label));
 }
 
+export async function replicaAddresses(context: DriverContext, { pods }: Side): Promise<string[]> {
+  const ask = async (pod: Pod) => {
+    const connection = await connectAndLogIn(context, pod, await findEndpoint(context, pod));
+    return (await infoOf({ connection }, 'replication').finally(() => connection.close())).replicaAddresses;
+  };
+  // `inspect` says why a server does not answer.
+  return (await Promise.all(pods.map((pod) => ask(pod).catch(reasonOf))))
+    .filter((answer) => Array.isArray(answer))
+    .flat();
+}
+
 export async function inspect(context: DriverContext, blue: Side, green: StatefulSet): Promise<Inspection> {
   const findings = { errors: sidecarErrors(blue), warnings: [] as string[], notes: {}, port: 0, leader: 0 };
   const noted = (error: unknown): undefined => {
@@ -155,7 +170,7 @@ export async function inspect(context: DriverContext, blue: Side, green: Statefu
   if (!endpoint) return findings;
 
   const answers = await Promise.all(
-    blue.pods.map(async (pod) => {
+    podsOf(blue).map(async (pod) => {
       const connection = await connectAndLogIn(context, pod, endpoint).catch(noted);
       return (
         connection &&
@@ -167,7 +182,7 @@ export async function inspect(context: DriverContext, blue: Side, green: Statefu
   );
   const servers = answers.filter((answer) => answer !== undefined);
   findings.errors.push(...servers.flatMap(({ errors }) => errors));
-  if (servers.length === blue.pods.length) findings.errors.push(...topologyErrors(blue, servers));
+  if (servers.length === podsOf(blue).length) findings.errors.push(...topologyErrors(blue, servers));
   const primary = servers.find(({ info }) => info.isPrimary);
   if (!primary) return findings;
 

@@ -1,9 +1,11 @@
 import { isIP } from 'node:net';
 import { hasCondition } from '../../../../verdict/pods/pod.js';
+import type { Member } from '../../driver.js';
 import { type DriverState, EngineError, type Pair, type Side } from '../../driver.js';
+import { replicaPods } from '../../replicas.js';
 import type { Settings } from '../connection/config.js';
 import { applySettings, readSettings } from '../connection/config.js';
-import { infoOf, replicaPods, type Server, type Servers } from '../connection/server.js';
+import { infoOf, type Server, type Servers } from '../connection/server.js';
 import { type InitialState, initialStateOf, tlsReplication } from '../notes.js';
 import { addressOf } from './prepare.js';
 
@@ -11,6 +13,27 @@ import { addressOf } from './prepare.js';
 // upgrade they follow it through ours.
 
 type Upstream = NonNullable<InitialState['upstream']>;
+
+const runsIn = ({ pods }: Member, { pod }: Server) => pods.some(({ metadata }) => metadata?.uid === pod.metadata?.uid);
+
+/** The replicas in one StatefulSet of a side. */
+export function replicasIn(servers: Servers, side: Side, state: DriverState, member: Member = side): Server[] {
+  return servers.replicas(side, state).filter((replica) => runsIn(member, replica));
+}
+
+/** Where each follower finds its primary without us, unless we have moved it already. */
+export async function upstreamNotes(servers: Servers, side: Side, pair: Pair): Promise<Record<string, string>> {
+  const notes = await Promise.all(
+    side.followers.map(async (follower) => {
+      const found = await upstreamOf(replicasIn(servers, side, pair, follower));
+      if (!found || found.host === side.address) return [];
+      return [
+        [`upstream.${follower.name}`, JSON.stringify(side === pair.to ? upstreamAfterUpgrade(found, pair) : found)],
+      ];
+    }),
+  );
+  return Object.fromEntries(notes.flat());
+}
 
 export async function upstreamOf([replica]: Server[]): Promise<Upstream | undefined> {
   if (!replica) return undefined;
@@ -74,14 +97,21 @@ export async function repointServingReplicas(servers: Servers, side: Side, state
 
 /** One that has restarted, or that someone has moved, is no longer ours to move. */
 export async function restoreReplicas(servers: Servers, side: Side, state: DriverState): Promise<void> {
-  const upstream = initialStateOf(side, state)?.upstream;
-  if (!upstream) return;
+  const upstreamFor = (replica: Server): Upstream | undefined => {
+    const follower = side.followers.find((one) => runsIn(one, replica));
+    return follower
+      ? JSON.parse(state.notes[`upstream.${follower.name}`] ?? 'null')
+      : initialStateOf(side, state)?.upstream;
+  };
+  if (!initialStateOf(side, state)) return;
   if (
     servers.replicas(side, state).length < replicaPods(side, state).filter((pod) => hasCondition(pod, 'Ready')).length
   )
     throw new EngineError(
       `a replica of statefulset/${side.name} does not answer, and may still replicate through the upgrade's Service`,
     );
-  for (const { replica, isOurs } of await readReplicas(servers, side, state))
-    if (isOurs) await repoint(replica, upstream);
+  for (const { replica, isOurs } of await readReplicas(servers, side, state)) {
+    const upstream = upstreamFor(replica);
+    if (isOurs && upstream) await repoint(replica, upstream);
+  }
 }

@@ -1,4 +1,3 @@
-import { DRAIN_LIMIT } from '../../driver.js';
 import { delay, withTimeout } from '../../timing.js';
 import { configSet } from '../connection/config.js';
 import { Info } from '../connection/info.js';
@@ -8,8 +7,8 @@ import { canFollow, hasCaughtUp, isSealed, UNREACHABLE_PRIMARY } from '../view.j
 
 // Writes stand still from the pause to the promotion, so each round trip here counts.
 
-/** The pause must outlast the drain, and runs out by itself if this process dies. */
-const PAUSE = 2000;
+/** By how much the pause outlasts the drain. It runs out by itself if this process dies. */
+const PAUSE_MARGIN = 1000;
 
 export async function seal({ connection }: Server): Promise<void> {
   await connection.pipelineOrThrow([
@@ -26,14 +25,14 @@ export async function open({ connection }: Server): Promise<void> {
   ]);
 }
 
-async function pauseAndDrain(from: Server, to: Server): Promise<boolean> {
+async function pauseAndDrain(from: Server, to: Server, maxPause: number): Promise<boolean> {
   const { clock } = from;
-  const deadline = clock.monotonic() + DRAIN_LIMIT;
+  const deadline = clock.monotonic() + maxPause;
   const left = () => Math.ceil(deadline - clock.monotonic());
   const ask = () => withTimeout(clock, left(), infoOf(to, 'replication'), to.connection.where);
   const [[, reply], first] = await Promise.all([
     from.connection.pipelineOrThrow([
-      ['CLIENT', 'PAUSE', PAUSE, 'WRITE'],
+      ['CLIENT', 'PAUSE', maxPause + PAUSE_MARGIN, 'WRITE'],
       ['INFO', 'replication'],
     ]),
     ask(),
@@ -46,10 +45,10 @@ async function pauseAndDrain(from: Server, to: Server): Promise<boolean> {
   return true;
 }
 
-export async function fence(from: Server, to: Server): Promise<void> {
+export async function fence(from: Server, to: Server, maxPause: number): Promise<void> {
   let isDrained = false;
   try {
-    isDrained = await pauseAndDrain(from, to);
+    isDrained = await pauseAndDrain(from, to, maxPause);
   } finally {
     if (!isDrained) await from.connection.send('CLIENT', 'UNPAUSE');
   }

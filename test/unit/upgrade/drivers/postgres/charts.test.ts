@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { PostgresDriver } from '../../../../../src/upgrade/drivers/postgres/driver.js';
 import { chartError } from '../../../../../src/upgrade/drivers/postgres/preflight/chart-layout.js';
 import { ignoresVersion } from '../../../../../src/upgrade/drivers/postgres/preflight/chart-templates.js';
-import { upgradedStatefulSet } from '../../../../../src/upgrade/green/manifests.js';
+import { upgradedStatefulSet } from '../../../../../src/upgrade/green/desired.js';
 
 const OLD_MOUNT = '/var/lib/postgresql/data';
 const run = { name: 'run', mountPath: '/var/run/postgresql' };
