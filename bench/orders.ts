@@ -31,10 +31,7 @@ export interface DatabaseTally {
 export async function startOrders(kubectl: Kubectl, scale: number): Promise<void> {
   const local = (...command: string[]) => kubectl('exec', 'db-0', '--', ...command, '-U', 'postgres', 'shop');
   await local('psql', '-c', ORDERS);
-  if (scale > 0) {
-    await local('pgbench', '--initialize', '--quiet', `--scale=${scale}`);
-    await local('psql', '-c', 'alter table pgbench_history replica identity full');
-  }
+  if (scale > 0) await local('pgbench', '--initialize', '--quiet', `--scale=${scale}`);
   const variables = { PGHOST: 'db', PGUSER: 'postgres', PGDATABASE: 'shop', PGCONNECT_TIMEOUT: '2' };
   const env = [
     ...Object.entries(variables).map(([name, value]) => ({ name, value })),

@@ -84,7 +84,11 @@ export interface UpgradeFacts {
   }[];
   /** For each Service, how many sides' pods it selects. One that another tool has reset counts once we have set it again. */
   selected: number[];
-  /** A claim was deleted without `deleteVolumes`. */
+  /** Where there are replicas: their Service leads to one that is ready and follows its own side, or to a primary. */
+  servesReaders: boolean;
+  /** The upgrade has ended, and a claim is left of a green that was given up or was to go with its volumes. */
+  leavesJunk: boolean;
+  /** A claim was deleted without a request, other than one that a green which was given up had made. */
   hasDeletedUnasked: boolean;
   /** Nothing of the upgrade is left to do: the phase is the desired one, and what it removes is gone. */
   isDone: boolean;
@@ -109,6 +113,8 @@ export const UPGRADE: Properties<UpgradeFacts> = {
     'no acknowledged write is lost': ({ sides }) => sides.some((side) => side.hasEveryWrite),
     'no two sides accept writes independently': ({ sides }) =>
       !sides.every((side) => side.acceptsWrites && side.isReachable),
+    'readers always have a server': ({ servesReaders }) => servesReaders,
+    'a green that is given up leaves no claim': ({ leavesJunk }) => !leavesJunk,
     'no Service selects both sides': ({ selected }) => selected.every((count) => count < 2),
     'complete is reported only in a matching state': (facts) =>
       !facts.isReportedComplete || isServed({ ...facts, hasDeclined: false }),

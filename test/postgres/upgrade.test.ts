@@ -115,8 +115,10 @@ test('a long transaction delays the switch, and a write that blue cannot get end
   await shop.check(NEW_POSTGRES);
   expect(await shop.query('table slow')).toBe('1');
 
-  await shop.query('select lo_create(0)');
-  expect((await rollwright.ends('invalid', ROLLBACK)).message).toContain('lacks the large objects');
+  await shop.query('explain analyze create table slipped as select 1');
+  expect((await rollwright.ends('invalid', `${ROLLBACK} --grace 3s`)).message).toContain(
+    'lacks the table public.slipped',
+  );
   await rollwright.ends('complete', `${ROLLBACK} --force`);
   await shop.query('insert into orders default values');
   expect(await shop.query(REMAINS)).toBe('');
@@ -135,7 +137,8 @@ test('a green that lacks an extension or rows is given up, and nothing of ours s
   expect((await rollwright.ends('failed', START_DB)).message).toContain('lacks the extension adminpack');
 
   await shop.query('drop extension adminpack');
-  const green = psqlIn(cluster, 'db-2-0');
+  await cluster.until("green's claim to go", async () => (await cluster.list('persistentvolumeclaims')).length === 1);
+  const green = psqlIn(cluster, 'db-1-0');
   const copying = { write: true, where: ({ body }) => body.includes('bytesCopied') };
   const loseARow = () => cluster.until('the copy', () => green('delete from items where n = 1 returning n'));
   proxy.inject(copying, { before: loseARow }, 1);

@@ -3,6 +3,7 @@ import { importWithFault } from '../mutate.js';
 import { COPY_FIRST } from './copy-first.js';
 import { DURABLE } from './durable.js';
 import type { Engine } from './engine.js';
+import { GROUP_MISTAKES } from './group-mistakes.js';
 import { MISTAKES } from './mistakes.js';
 import type { Scenario } from './model.js';
 import { exploreUpgrades, passesFor } from './model.js';
@@ -36,6 +37,15 @@ const SCENARIOS: Record<string, Omit<Scenario, 'engine'>> = {
   },
 };
 
+const GROUP: Omit<Scenario, 'engine'> = {
+  kinds: ['crash', 'failed green', 'stranger'],
+  faults: 1,
+  restarts: 0,
+  edits: 1,
+  isOperator: true,
+  isGroup: true,
+};
+
 function boundsOf({ kinds, faults, restarts, edits }: Scenario): string {
   return `2 Services, any number of writes; faults: ${faults} of ${kinds.join(', ')}; restarts among them: ${restarts}; edits of the spec: ${edits}`;
 }
@@ -57,7 +67,12 @@ function checksOf(order: string, engine: Engine): Check[] {
 
 export const UPGRADE_CHECKS: readonly Check[] = [
   ...Object.entries(ENGINES).flatMap(([order, engine]) => checksOf(order, engine)),
-  ...MISTAKES.map(({ name, breaks, mutation, ...change }): Check => {
+  ...Object.entries(ENGINES).flatMap(([order, engine]): Check[] => {
+    const scenario = { ...GROUP, engine };
+    const name = `upgrade of a primary with its replicas, ${order}`;
+    return engine === SWITCH_FIRST ? [] : [{ name, bounds: boundsOf(scenario), run: () => exploreUpgrades(scenario) }];
+  }),
+  ...[...MISTAKES, ...GROUP_MISTAKES].map(({ name, breaks, mutation, ...change }): Check => {
     const scenario: Scenario = {
       engine: COPY_FIRST,
       kinds: [],

@@ -1,5 +1,16 @@
 import type { Engine, Transition } from './engine.js';
-import { invalidate, isRouted, NAMES, NO_SERVER, peerOf, type Request, SLOTS, type Slot, type State } from './state.js';
+import {
+  FOLLOWER_NAMES,
+  invalidate,
+  isRouted,
+  NAMES,
+  NO_SERVER,
+  peerOf,
+  type Request,
+  SLOTS,
+  type Slot,
+  type State,
+} from './state.js';
 
 // The API server, the StatefulSet controller and kube-proxy.
 
@@ -16,6 +27,8 @@ const ON_OBJECTS = [
   'delete link',
   'create',
   'delete',
+  'create follower',
+  'delete follower',
   'delete claims',
 ];
 
@@ -76,15 +89,27 @@ export function perform(request: Request, state: State, engine: Engine): Outcome
       break;
     case 'create':
       if (server.presence !== 'absent') return server.presence === 'present' ? 'done' : 'failed';
-      state.servers[slot] = { ...NO_SERVER, presence: 'present', claim: server.claim === 'none' ? 'own' : 'stale' };
+      state.servers[slot] = {
+        ...NO_SERVER,
+        follower: server.follower,
+        presence: 'present',
+        claim: server.claim === 'none' ? 'own' : 'stale',
+      };
       break;
     case 'delete':
       remove(state, slot, engine);
       break;
+    case 'create follower':
+      if (server.follower === 'absent') server.follower = 'starting';
+      break;
+    case 'delete follower':
+      if (server.follower !== 'absent') server.follower = 'terminating';
+      break;
     case 'delete claims':
+      state.hasDeletedUnasked ||=
+        server.claim === 'stale' || !(state.spec.deleteVolumes || (slot === 1 && state.hasFailed));
       server.claim = 'none';
       server.wasDeletedAsOnlyCopy ||= !engine.hasEveryWrite(state, peerOf(slot));
-      state.hasDeletedUnasked ||= !state.spec.deleteVolumes;
       invalidate(state, (other) => other.isGuarded === true && other.type === type);
       break;
     case 'evict':
@@ -94,6 +119,18 @@ export function perform(request: Request, state: State, engine: Engine): Outcome
       return server.isUp ? engine.perform({ ...request, slot }, state) : 'failed';
   }
   return 'done';
+}
+
+export function followersOf(state: State, engine: Engine): Transition[] {
+  return SLOTS.flatMap((slot): Transition[] => {
+    const { follower } = state.servers[slot];
+    // Under our names it is told of green's own primary.
+    const isMisled = engine.clonesReplicas && slot === 0 && (!isRouted(state, 0) || isRouted(state, 1));
+    const next = follower === 'terminating' ? 'absent' : isMisled ? 'cloned wrongly' : 'up';
+    return follower === 'terminating' || follower === 'starting'
+      ? [[`${FOLLOWER_NAMES[slot]} is ${next}`, ({ servers }) => Object.assign(servers[slot], { follower: next })]]
+      : [];
+  });
 }
 
 export function kubelet({ servers }: State): Transition[] {

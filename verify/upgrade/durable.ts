@@ -4,6 +4,7 @@ import { NAMES, peerOf, SLOTS, type Slot, type State, sides, slotOf } from './st
 // Copy, then switch, as PostgreSQL does it. Nothing is forgotten in a restart. The fence refuses new sessions,
 // and ends the open ones. A marker row proves the drain, and only then are the sequences copied
 // (`isLevel`) and the slot for the way back made (`sharesHistory`). `isMarked` is the row that says so, for this very fence.
+// The Services move before the fence, while the leader holds the logins (`mirror`).
 
 function stream(state: State, slot: Slot): Transition[] {
   const [own, peer] = sides(state, slot);
@@ -17,6 +18,7 @@ function stream(state: State, slot: Slot): Transition[] {
 export const DURABLE: Engine = {
   needsCleanup: true,
   isDurable: true,
+  clonesReplicas: true,
 
   view(state, record, slot) {
     const [own, peer] = sides(state, slot);
@@ -27,6 +29,7 @@ export const DURABLE: Engine = {
       runId: String(slot),
       acceptsWrites: own.role === 'open',
       isSealed: own.role !== 'open',
+      logins: state.mirror === 'none' ? 'refused' : 'held',
       tookWrites: false,
       isEmpty: false,
       stream: peer.isUp ? linked : 'connecting',
@@ -52,6 +55,7 @@ export const DURABLE: Engine = {
         ...(isGreen ? [request('make the slot')] : []),
         request('mark'),
       ],
+      holdLogins: [request('hold logins')],
       seal: fence(slot),
       open: [request('open')],
       promote: [request('open')],
@@ -68,7 +72,11 @@ export const DURABLE: Engine = {
         Object.assign(own, { role: 'sealed', hasClients: false });
         peer.isMarked = false;
         return 'done';
+      case 'hold logins':
+        state.mirror = 'close';
+        return 'done';
       case 'open':
+        state.mirror = 'none';
         own.role = 'open';
         peer.isMarked = false;
         return 'done';

@@ -17,6 +17,7 @@ export interface Engine {
   needsCleanup: boolean;
   /** Whether a server keeps its role through a restart. */
   isDurable?: boolean;
+  clonesReplicas?: boolean;
   /** Of a server that is up. */
   view(state: State, record: UpgradeRecord, slot: Slot): SideView;
   /** `slot` is the effect's side, or the one that it leads to. */

@@ -36,7 +36,8 @@ function loseLeader(state: State): void {
 export function specEdits(state: State, isFrozen: boolean, isSwitching: boolean): Transition[] {
   const { spec } = state;
   if (spec.isDeleted) return [];
-  const others = isFrozen ? [] : SPECS.filter((one) => one.state !== spec.state);
+  const more = state.isGroup ? [{ state: 'RolledBack', keepName: false, deleteVolumes: true } as const] : [];
+  const others = isFrozen ? [] : [...SPECS, ...more].filter((one) => one.state !== spec.state);
   return [...others.map((one) => ({ ...one, isDeleted: false })), { ...spec, isDeleted: true }].flatMap(
     (next): Transition[] => {
       const label = next.isDeleted

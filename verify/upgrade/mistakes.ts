@@ -14,7 +14,7 @@ import { SWITCH_FIRST } from './switch-first.js';
 
 // Faulty variants: the shipped code and the same model, each with one mistake put in. The checker must catch them all.
 
-interface Mistake extends Partial<Scenario> {
+export interface Mistake extends Partial<Scenario> {
   name: string;
   breaks: string;
   /** For a mistake in the reconciler or the executor. */
@@ -111,7 +111,7 @@ export const MISTAKES: readonly Mistake[] = [
     name: 'a step that half succeeded cannot be retried',
     breaks: 'nothing is given up without cause',
     kinds: ['crash'],
-    mutation: { file: 'src/upgrade/green/provision.ts', replace: 'if (cluster.isOurs(live)) return live;', with: '' },
+    mutation: { file: 'src/upgrade/green/create.ts', replace: 'if (cluster.isOurs(live)) return live;', with: '' },
   },
   {
     name: 'deleting the Upgrade takes green with it',
@@ -252,8 +252,8 @@ export const MISTAKES: readonly Mistake[] = [
     edits: 0,
     mutation: {
       file: 'src/upgrade/reconciler/observer.ts',
-      replace: 'newServices: servicesOf(unknown,',
-      with: 'newServices: servicesOf([],',
+      replace: 'newServices: unknown.',
+      with: 'newServices: [].',
     },
   },
   {
@@ -270,8 +270,8 @@ export const MISTAKES: readonly Mistake[] = [
     breaks: ONLY_COPY,
     mutation: {
       file: 'src/upgrade/reconciler/executor.ts',
-      replace: 'isClaimOf(claim, record.blue)',
-      with: 'isClaimOf(claim, record.green)',
+      replace: 'claimsOf(side,',
+      with: 'claimsOf(other(side),',
     },
   },
   {

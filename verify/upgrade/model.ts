@@ -5,13 +5,15 @@ import type { Action, Observed } from '../../src/upgrade/step/types.js';
 import { explore } from '../explore.js';
 import type { Model, Move, Result } from '../model.js';
 import { UPGRADE, type UpgradeFacts } from '../properties.js';
-import { changeUpgrade, connectClients, isForServer, kubelet, perform as realPerform } from './cluster.js';
+import { changeUpgrade, connectClients, followersOf, isForServer, kubelet, perform as realPerform } from './cluster.js';
 import type { Engine, Transition } from './engine.js';
 import { age, type Fault, faults, specEdits } from './faults.js';
 import type { FailureKind } from './pass.js';
 import { Passes } from './passes.js';
+import type { Slot } from './state.js';
 import {
   draft,
+  isForReaders,
   isGone,
   isRouted,
   keyOf,
@@ -22,6 +24,7 @@ import {
   SLOTS,
   type State,
   selects,
+  selectsFollower,
   slotOf,
 } from './state.js';
 
@@ -33,6 +36,8 @@ export interface Scenario {
   edits: number;
   /** Hosted by the operator, and not by the command. */
   isOperator: boolean;
+  /** Each side has a StatefulSet of replicas. */
+  isGroup?: boolean;
   /** These are for faulty variants. */
   step?: (observed: Observed) => Action;
   perform?: typeof realPerform;
@@ -76,12 +81,24 @@ class UpgradeModel implements Model<State, UpgradeFacts> {
     private readonly scenario: Scenario,
     passes = passesFor(scenario),
   ) {
-    const { faults, restarts, edits } = scenario;
+    const { faults, restarts, edits, isGroup = false } = scenario;
     this.#passes = passes;
     this.#records = passes.records;
     const holding = { isFull: true, isLevel: true, isEmpty: false, tookWrites: true, hasClients: true };
     this.initial = {
-      servers: [{ ...NO_SERVER, ...holding, presence: 'present', isUp: true, isNewer: false, claim: 'own' }, NO_SERVER],
+      isGroup,
+      servers: [
+        {
+          ...NO_SERVER,
+          ...holding,
+          follower: isGroup ? 'up' : 'absent',
+          presence: 'present',
+          isUp: true,
+          isNewer: false,
+          claim: 'own',
+        },
+        NO_SERVER,
+      ],
       services: ['original', 'original'],
       links: [false, false],
       hasLockAnnotations: false,
@@ -127,7 +144,7 @@ class UpgradeModel implements Model<State, UpgradeFacts> {
         moves.push({ actor, label, to });
       }
     };
-    const [pods, servers] = [kubelet(state), engine.progress(state)];
+    const [pods, servers] = [[...kubelet(state), ...followersOf(state, engine)], engine.progress(state)];
     add('leader', this.#lead(state));
     add('kubelet', pods);
     add('servers', servers);
@@ -166,9 +183,14 @@ class UpgradeModel implements Model<State, UpgradeFacts> {
     const isGreenDesired = spec.state === 'Prepared' ? phase === 'Switched' : spec.state !== 'RolledBack';
     const desiredSlot = spec.keepName || !isGreenDesired ? 0 : 1;
     const isOneLeft =
-      servers.filter(({ presence }) => presence === 'present' || presence === 'terminating').length === 1;
+      servers.filter(
+        ({ presence, follower }) => presence === 'present' || presence === 'terminating' || follower !== 'absent',
+      ).length === 1;
     const isLeftLocked = isFinal(phase) && (state.links.includes(true) || state.hasLockAnnotations);
     const keepsClaim = phase === 'Committed' && spec.deleteVolumes && !spec.keepName && servers[0].claim !== 'none';
+    const readers = state.isGroup ? services[1] : undefined;
+    const answers = (slot: Slot) =>
+      readers === 'primary' ? servers[slot].presence === 'present' : servers[slot].follower === 'up';
     return {
       sides: SLOTS.map((slot) => ({
         hasItsPods: servers[slot].isUp,
@@ -178,9 +200,20 @@ class UpgradeModel implements Model<State, UpgradeFacts> {
         isReachable: servers[slot].hasClients || isRouted(state, slot),
         isDesired: spec.isDeleted || state.hasFailed || slot === desiredSlot,
       })),
-      selected: services.map((route) =>
-        route === 'reset' ? 1 : SLOTS.filter((slot) => selects(route, slot, servers[slot])).length,
+      selected: services.map((route, i) =>
+        route === 'reset'
+          ? 1
+          : SLOTS.filter((slot) => (isForReaders(state, i) ? selectsFollower : selects)(route, slot, servers[slot]))
+              .length,
       ),
+      servesReaders:
+        readers === undefined || SLOTS.some((slot) => selectsFollower(readers, slot, servers[slot]) && answers(slot)),
+      leavesJunk:
+        state.isGroup &&
+        phase === 'RolledBack' &&
+        !spec.isDeleted &&
+        (state.hasFailed || spec.deleteVolumes) &&
+        servers[1].claim === 'own',
       isDone: spec.isDeleted ? isGone(state) : isFinished ? isOneLeft && !isLeftLocked && !keepsClaim : isMet,
       isReportedComplete: Boolean(isReady) && !spec.isDeleted,
       hasDeclined: state.hasFailed || (phase === 'Refused' && !isLeftLocked) || this.#isRefused(state),

@@ -11,7 +11,7 @@ import type { Selector } from '../../src/upgrade/routing/selectors.js';
 import { REVISION_HASH } from '../../src/verdict/revisions.js';
 import type { Store } from '../../test/fakes/api-server.js';
 import type { Route, Server, Slot, State } from './state.js';
-import { NAMES, NO_SERVER, NOW, SLOTS } from './state.js';
+import { FOLLOWER_NAMES, isForReaders, NAMES, NO_SERVER, NOW, SLOTS } from './state.js';
 
 export const NAMESPACE = 'shop';
 export const UPGRADE_NAME = { namespace: NAMESPACE, name: NAMES[0] };
@@ -20,12 +20,26 @@ const LONG_AGO = new Date(NOW - 3_600_000).toISOString();
 const APP = { app: 'cache' };
 
 /** What each route's selector is. The side with the user's own name has no label of ours, so it is pinned by its pod. */
-export const SELECTORS: Readonly<Record<Route, Selector>> = {
+const SELECTORS: Readonly<Record<Route, Selector>> = {
   0: { ...APP, [POD_NAME]: `${NAMES[0]}-0` },
   1: { ...APP, [SIDE_LABEL]: NAMES[1] },
   original: APP,
   reset: APP,
+  primary: { [POD_NAME]: `${NAMES[0]}-0` },
 };
+
+const READS = { app: 'reads' };
+const READER_SELECTORS: typeof SELECTORS = {
+  ...SELECTORS,
+  ...{
+    0: { ...READS, [POD_NAME]: `${FOLLOWER_NAMES[0]}-0` },
+    1: { ...READS, [SIDE_LABEL]: NAMES[1] },
+    original: READS,
+  },
+};
+
+export const selectorsOf = (state: State, service: number) =>
+  isForReaders(state, service) ? READER_SELECTORS : SELECTORS;
 
 export const serviceName = (service: number) => `clients-${service}`;
 
@@ -49,9 +63,9 @@ function podStatus({ isUp, isBroken }: Server): object {
   };
 }
 
-function statefulSetAt(slot: Slot, server: Server, annotations: object) {
-  const name = NAMES[slot];
-  const labels = slot === 0 ? APP : SELECTORS[1];
+function statefulSetAt(slot: Slot, server: Server, annotations: object, isFollower = false) {
+  const name = (isFollower ? FOLLOWER_NAMES : NAMES)[slot];
+  const labels = (isFollower ? READER_SELECTORS : SELECTORS)[slot === 0 ? 'original' : 1];
   const template = {
     metadata: { labels },
     spec: { containers: [{ name: 'server', image: server.isNewer ? 'new' : 'old' }] },
@@ -89,6 +103,13 @@ function statefulSetAt(slot: Slot, server: Server, annotations: object) {
   ];
 }
 
+function followerAt(slot: Slot, server: Server, annotations: object) {
+  const { follower, isNewer } = server;
+  const presence = follower === 'terminating' ? follower : 'present';
+  const isUp = follower === 'up' || follower === 'cloned wrongly';
+  return follower === 'absent' ? [] : statefulSetAt(slot, { ...NO_SERVER, isNewer, presence, isUp }, annotations, true);
+}
+
 function ofOurs(side: string, part: string): object {
   return { labels: { [SIDE_LABEL]: side, [PART_LABEL]: part }, annotations: { [MADE_BY_ANNOTATION]: UPGRADE_UID } };
 }
@@ -100,12 +121,18 @@ function upgradeIn(state: State, record: UpgradeRecord) {
     finalizers: state.hasFinalizer ? [FINALIZER] : [],
     ...(isDeleted && { deletionTimestamp: LONG_AGO }),
   };
-  const spec = { driver: 'redis', images: [{ image: 'new' }], ...desired };
+  const spec = {
+    driver: 'redis',
+    images: [{ image: 'new' }],
+    ...desired,
+    deleteGreenVolumes: desired.state === 'RolledBack' && desired.deleteVolumes,
+  };
   const status = {
     phase: record.stage,
     message: '',
     serving: '',
     rollbackAvailable: true,
+    ...(state.isGroup && state.hasFailed && { failure: [] }),
     record: encodeRecord(record),
   };
   return object('Upgrade', UPGRADE_NAME.name, metadata, { spec, status });
@@ -115,19 +142,22 @@ export function storeOf(state: State, record: UpgradeRecord): Store {
   const annotations = state.hasLockAnnotations ? { [LOCKED_BY_UPGRADE]: UPGRADE_NAME.name } : {};
   const sides = SLOTS.flatMap((slot) => {
     const [name, server] = [NAMES[slot], state.servers[slot]];
+    const labels = slot === 1 && server.claim === 'own' ? SELECTORS[1] : {};
     return [
       ...(server.presence === 'absent' ? [] : statefulSetAt(slot, server, annotations)),
-      ...(server.claim === 'none' ? [] : [object('PersistentVolumeClaim', `data-${name}-0`, {}, {})]),
+      ...followerAt(slot, server, annotations),
+      ...(server.claim === 'none' ? [] : [object('PersistentVolumeClaim', `data-${name}-0`, { labels }, {})]),
       ...(state.links[slot] ? [object('Service', linkName(name), ofOurs(name, 'link'), { spec: {} })] : []),
     ];
   });
   const services = state.services.map((route, i) =>
-    object('Service', serviceName(i), { annotations }, { spec: { selector: SELECTORS[route] } }),
+    object('Service', serviceName(i), { annotations }, { spec: { selector: selectorsOf(state, i)[route] } }),
   );
   const savedManifest = () => {
-    const [[, blue] = []] = statefulSetAt(0, { ...NO_SERVER, isNewer: false }, {});
+    const saved = (isFollower: boolean) =>
+      JSON.stringify(statefulSetAt(0, { ...NO_SERVER, isNewer: false }, {}, isFollower)[0]?.[1]);
     return object('ConfigMap', linkName(NAMES[1]), ofOurs(NAMES[1], 'home'), {
-      data: { 'statefulset.json': JSON.stringify(blue) },
+      data: { 'statefulset.json': saved(false), 'follower-0.json': saved(true) },
     });
   };
   const isSaved = record.isRenaming || record.done?.includes('saveBlueManifest');

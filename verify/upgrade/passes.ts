@@ -56,9 +56,9 @@ export class Passes {
   #observationKey(state: State): string {
     const { engine, records } = this.setup;
     const record = records.get(state.record);
-    const servers = state.servers.map(({ presence, isUp, isBroken, isNewer, claim, life }) => ({
+    const servers = state.servers.map(({ presence, follower, isUp, isBroken, isNewer, claim, life }) => ({
       ...NO_SERVER,
-      ...{ presence, isUp, isBroken, isNewer, claim, life },
+      ...{ presence, follower, isUp, isBroken, isNewer, claim, life },
     })) as State['servers'];
     const views = SLOTS.map((slot) => servers[slot].isUp && record.blue && engine.view(state, record, slot));
     return visibleKey({ ...state, servers, sharesHistory: false }) + JSON.stringify(views);

@@ -8,9 +8,9 @@ import { LOCKED_BY_UPGRADE } from '../../src/locks/upgrade-objects.js';
 import { linkName } from '../../src/upgrade/names.js';
 import type { UpgradeStatus } from '../../src/upgrade/resource/schema.js';
 import { targetOf } from '../../test/fakes/api-server.js';
-import { SELECTORS, serviceName } from './objects.js';
+import { selectorsOf, serviceName } from './objects.js';
 import type { Records, Request, Slot, State } from './state.js';
-import { NAMES, SLOTS } from './state.js';
+import { FOLLOWER_NAMES, NAMES, SLOTS } from './state.js';
 
 /** Undefined for a write to what the model does not hold, such as field managers or green's headless Service. */
 export function requestFor(sent: ApiRequest, state: State, records: Records): Request | undefined {
@@ -41,6 +41,9 @@ export function requestFor(sent: ApiRequest, state: State, records: Records): Re
     );
   if (sent.method !== 'PATCH') {
     const isCreation = sent.method === 'POST';
+    const follower = SLOTS.find((slot) => FOLLOWER_NAMES[slot] === name);
+    if (plural === 'statefulsets' && follower !== undefined)
+      return at(isCreation ? 'create follower' : 'delete follower', follower);
     if (plural === 'statefulsets') return at(isCreation ? 'create' : 'delete', slotNamed(String));
     return plural === 'services' ? at(isCreation ? 'create link' : 'delete link', slotNamed(linkName)) : undefined;
   }
@@ -50,7 +53,9 @@ export function requestFor(sent: ApiRequest, state: State, records: Records): Re
   const selector = setAt('/spec/selector');
   if (selector === undefined)
     return metadata('annotations') && isGuarded ? { type: 'bump', service, isGuarded } : undefined;
-  const route = ([0, 1, 'original'] as const).find((one) => sameJson(SELECTORS[one], selector));
+  const route = ([0, 1, 'original', 'primary'] as const).find((one) =>
+    sameJson(selectorsOf(state, service)[one], selector),
+  );
   if (route === undefined) throw new Error(`the model has no route for the selector ${JSON.stringify(selector)}`);
   return { type: 'route', service, route, isGuarded };
 }

@@ -3,6 +3,7 @@ import { decodeRecord, encodeRecord } from '../../src/upgrade/resource/record-fo
 import type { DesiredState, StoredRecord } from '../../src/upgrade/resource/schema.js';
 
 export const NAMES = ['cache', 'cache-1'] as const;
+export const FOLLOWER_NAMES = ['reads', 'reads-1'] as const;
 /** The place of a StatefulSet's name. With `--keep-name` the colours change places. */
 export type Slot = 0 | 1;
 export const SLOTS: readonly Slot[] = [0, 1];
@@ -16,6 +17,8 @@ export interface Server {
   isUp: boolean;
   /** Its pod crashes, and always will. */
   isBroken: boolean;
+  /** The StatefulSet of its replicas. `cloned wrongly`: it first started while the user's Service led to the other side. */
+  follower: 'absent' | 'starting' | 'up' | 'cloned wrongly' | 'terminating';
   life: number;
   isNewer: boolean;
   /** `stale`: one that was there before, with someone's old data. */
@@ -53,8 +56,8 @@ export interface Request {
   isVoid?: boolean;
 }
 
-/** `reset`: the user's own selector, on a new Service or put back by another tool. */
-export type Route = Slot | 'original' | 'reset';
+/** `reset`: the user's own selector, on a new Service or put back by another tool. `primary`: readers go to that of slot 0. */
+export type Route = Slot | 'original' | 'reset' | 'primary';
 
 export interface Spec {
   state: DesiredState;
@@ -64,6 +67,8 @@ export interface Spec {
 }
 
 export interface State {
+  /** Whether a side has a follower. Service 1 is then its readers'. */
+  isGroup: boolean;
   servers: [Server, Server];
   services: Route[];
   /** Whether each side's link Service is there. */
@@ -131,6 +136,7 @@ export const NO_SERVER: Server = {
   presence: 'absent',
   isUp: false,
   isBroken: false,
+  follower: 'absent',
   life: 0,
   isNewer: true,
   claim: 'none',
@@ -160,8 +166,15 @@ export function selects(route: Route, slot: Slot, { presence }: Server): boolean
   return (presence === 'present' || presence === 'terminating') && (route === slot || typeof route === 'string');
 }
 
-export function isRouted({ services, servers }: State, slot: Slot): boolean {
-  return services.some((route) => selects(route, slot, servers[slot]));
+export const isForReaders = ({ isGroup }: State, service: number) => isGroup && service === 1;
+
+export function selectsFollower(route: Route, slot: Slot, { follower }: Server): boolean {
+  return route === 'primary' ? slot === 0 : follower !== 'absent' && (route === slot || typeof route === 'string');
+}
+
+/** Whether writers are led to it. */
+export function isRouted(state: State, slot: Slot): boolean {
+  return state.services.some((route, i) => !isForReaders(state, i) && selects(route, slot, state.servers[slot]));
 }
 
 /** Makes the requests in flight fail that depend on something which has just changed. */
@@ -177,7 +190,7 @@ export function invalidate(state: State, dependsOnIt: (request: Request) => bool
 const bits = (...flags: boolean[]) => flags.reduce((sum, flag) => 2 * sum + Number(flag), 0);
 
 const serverKey = (one: Server) =>
-  `${one.presence[0]}${one.claim[0]}${one.role[0]}${one.link[0]}${one.life},${bits(one.isUp, one.isBroken, one.isNewer, one.isFull, one.isLevel, one.isMarked, one.isEmpty, one.tookWrites, one.hasClients, one.wasDeletedAsOnlyCopy)}`;
+  `${one.presence[0]}${one.follower[0]}${one.claim[0]}${one.role[0]}${one.link[0]}${one.life},${bits(one.isUp, one.isBroken, one.isNewer, one.isFull, one.isLevel, one.isMarked, one.isEmpty, one.tookWrites, one.hasClients, one.wasDeletedAsOnlyCopy)}`;
 const specKey = (spec: Spec | undefined) =>
   spec ? `${spec.state[0]}${bits(spec.keepName, spec.deleteVolumes, spec.isDeleted)}` : '';
 const requestKey = ({ type, slot, service, route, record, isFailure, isGuarded, isVoid, clearsError }: Request) =>
@@ -195,6 +208,8 @@ export function visibleKey(state: State): string {
     state.hasLockAnnotations,
     state.sharesHistory,
     state.hasFinalizer,
+    state.isGroup,
+    state.isGroup && state.hasFailed,
     state.isStalled,
     error !== 'none',
   );

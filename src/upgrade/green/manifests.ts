@@ -76,7 +76,7 @@ export function greenManifestsOf(inputs: GreenInputs, green: string): GreenManif
   });
 
   const copies = new Map(
-    uniqueBy([...changed, ...used], ({ metadata }) => metadata?.name).flatMap((content): [string, ConfigMap][] => {
+    uniqueBy([...used, ...changed], ({ metadata }) => metadata?.name).flatMap((content): [string, ConfigMap][] => {
       const name = content.metadata?.name ?? '';
       const source = used.find(({ metadata }) => metadata?.name === name);
       const [data, binaryData] = [mapTexts(content.data ?? {}, rename), content.binaryData];

@@ -48,6 +48,7 @@ function serviceState(cluster: ClusterState, moved: MovedService, live: Service)
   return {
     name: moved.name,
     takesClients: moved.takesClients,
+    isOfFollower: moved.follower !== undefined,
     leadsTo: {
       blue: leads('blue'),
       green: leads('green'),

@@ -3,7 +3,7 @@
 import type { SideView } from '../drivers/driver.js';
 import type { Colour, StartedRecord, Task, UpgradeRecord } from '../resource/record.js';
 import { other } from '../resource/record.js';
-import type { Action, Observed, SideState } from './types.js';
+import type { Action, Observed, ServiceState, SideState } from './types.js';
 
 const SOON = 250;
 const IDLE_INTERVAL = 2000;
@@ -83,15 +83,20 @@ export function createFollowers({ record }: Observed<StartedRecord>): Action {
   };
 }
 
+export function takesWriters({ takesClients, isOfFollower }: ServiceState): boolean {
+  return takesClients && !isOfFollower;
+}
+
 /** Moves the Services that do not lead there, if there are any. A Service is recorded before it is changed. */
 export function routeTo(
   { record, services, newServices }: Observed<StartedRecord>,
   to: Colour | 'original',
-  only?: 'clients',
+  only?: 'clients' | 'writers',
 ): Action | undefined {
   if (newServices.length > 0) return save({ ...record, services: [...record.services, ...newServices] });
   const misrouted = services.filter(
-    ({ leadsTo, canLeadTo, takesClients }) => !leadsTo[to] && canLeadTo[to] && (takesClients || !only),
+    (one) =>
+      !one.leadsTo[to] && one.canLeadTo[to] && (!only || (only === 'writers' ? takesWriters(one) : one.takesClients)),
   );
   return misrouted.length > 0 ? { type: 'route', to, services: misrouted.map(({ name }) => name) } : undefined;
 }

@@ -5,7 +5,7 @@ import { isFinal } from '../../locks/upgrade-objects.js';
 import type { CommitOptions, SwitchedRecord } from '../resource/record.js';
 import type { UpgradeSpec } from '../resource/schema.js';
 import type { Upgrade } from '../resource/upgrade.js';
-import { isIdle, recordOf } from '../resource/upgrade.js';
+import { isIdle } from '../resource/upgrade.js';
 import { commitBlocker, permanentRollbackBlocker } from './blockers.js';
 import type { UpgradeObservation } from './types.js';
 
@@ -92,7 +92,7 @@ export function decideCommand(
     }
     case 'commit': {
       const options = { keepName: command.keepName, deleteVolumes: command.deleteVolumes };
-      const begun = recordOf({ ...(status && { status }) }).commit;
+      const begun = (status?.record.version2 ?? status?.record)?.commit;
       const differs = begun && (options.keepName || options.deleteVolumes) && !sameJson(begun, options);
       if (isCommitting) return differs ? refuse(`${standing} already, with other flags`) : FOLLOW;
       if (!switched)

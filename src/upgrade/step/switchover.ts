@@ -8,7 +8,7 @@ import type {
   UpgradeRecord,
 } from '../resource/record.js';
 import { other } from '../resource/record.js';
-import { awaitView, isWritable, nameOf, routeTo, save, wait, wantsRollback } from './actions.js';
+import { awaitView, isWritable, nameOf, routeTo, save, takesWriters, wait, wantsRollback } from './actions.js';
 import type { Action, Observed } from './types.js';
 
 // Fence, drain, route, promote and evict, in either direction. Writes stand still from the fence to the promotion.
@@ -24,13 +24,13 @@ interface Direction {
   to: SideView | undefined;
   fromRestarted: boolean;
   toRestarted: boolean;
-  /** Of the Services that take clients, how many lead to `to`. */
+  /** Of the Services that take writers, how many lead to `to`. */
   routed: 'none' | 'some' | 'all';
 }
 
 function directionOf(observed: Observed<SwitchoverRecord>, switchover: Switchover): Direction {
   const [from, to] = [observed[other(switchover.to)].view, observed[switchover.to].view];
-  const services = observed.services.filter(({ takesClients }) => takesClients);
+  const services = observed.services.filter(takesWriters);
   const moved = services.filter(({ leadsTo }) => leadsTo[switchover.to]).length;
   return {
     switchover,
@@ -100,7 +100,7 @@ function fencing(observed: Observed<SwitchoverRecord>, direction: Direction): Ac
   const isLate = observed.now - switchover.since > observed.limits.maxPause;
   if (switchover.isLossy) {
     if (from?.acceptsWrites) return { type: 'seal', side };
-    return routeTo(observed, switchover.to, 'clients') ?? enter(observed, switchover, 'Promoting');
+    return routeTo(observed, switchover.to, 'writers') ?? enter(observed, switchover, 'Promoting');
   }
   if (routed !== 'none' && hasOwnWrites(direction)) return takeOverRestarted(observed, direction);
   if (toRestarted || (switchover.to === 'green' && routed === 'none' && wantsRollback(observed))) return abort;
@@ -120,7 +120,7 @@ function fencing(observed: Observed<SwitchoverRecord>, direction: Direction): Ac
     if (isLate && (to.logins !== 'held' || observed.lastError))
       return giveUp(`${nameOf(observed, side)} could not be fenced and drained`);
     if (to.logins === 'held')
-      return routeTo(observed, switchover.to, 'clients') ?? { type: 'fence', to: switchover.to };
+      return routeTo(observed, switchover.to, 'writers') ?? { type: 'fence', to: switchover.to };
     return routed !== 'none' ? abort : { type: to.logins ? 'holdLogins' : 'fence', to: switchover.to };
   }
   if (!to.hasAll)
@@ -128,7 +128,7 @@ function fencing(observed: Observed<SwitchoverRecord>, direction: Direction): Ac
       ? giveUp(`${nameOf(observed, switchover.to)} did not get the last writes`)
       : wait('draining', AT_ONCE);
   if (isLate && observed.lastError && routed !== 'all') return abort;
-  return routeTo(observed, switchover.to, 'clients') ?? enter(observed, switchover, 'Promoting');
+  return routeTo(observed, switchover.to, 'writers') ?? enter(observed, switchover, 'Promoting');
 }
 
 function afterPromotion({ switchover, attempts: _, notBefore: __, ...record }: SwitchoverRecord): UpgradeRecord {
@@ -151,13 +151,16 @@ function promoting(observed: Observed<SwitchoverRecord>, direction: Direction): 
   const isBlank = toRestarted && to?.isEmpty && !to.tookWrites && from && !from.isEmpty && !fromRestarted;
   if (isBlank && !switchover.isLossy) return enter(observed, switchover, 'Aborting');
   if (from?.acceptsWrites || (toRestarted && from?.isAttached)) return { type: 'seal', side };
-  const route = routeTo(observed, switchover.to, 'clients');
+  const route = routeTo(observed, switchover.to, 'writers');
   if (route) return route;
   if (!to) return awaitView(observed, switchover.to);
   if (!isWritable(to))
     return from && !toRestarted && !switchover.isLossy
       ? { type: 'promote', to: switchover.to }
       : { type: 'open', side: switchover.to };
+  // kube-proxy acts on one change at once and on the next a second later, so readers must not come before writers.
+  const readers = routeTo(observed, switchover.to, 'clients');
+  if (readers) return readers;
   const next = afterPromotion(observed.record);
   return from ? { type: 'evict', side, next } : save(next);
 }

@@ -29,6 +29,8 @@ export interface SideState {
 export interface ServiceState {
   name: string;
   takesClients: boolean;
+  /** It leads to a follower, and so only to readers. */
+  isOfFollower?: boolean;
   /** Whether its selector is exactly the one for that side, or the user's own. */
   leadsTo: Record<Colour | 'original', boolean>;
   /** False while there is no label to pin that side by. */

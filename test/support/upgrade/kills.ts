@@ -1,4 +1,5 @@
 import { expect } from 'vitest';
+import { isSwitching } from '../../../src/upgrade/resource/upgrade.js';
 import type { Recorded } from '../fault-proxy.js';
 import { upgradeIn } from './scenes.js';
 
@@ -13,11 +14,12 @@ const MOMENTS = {
   checked: says('"phase":"Provisioning"'),
   pinned: does('POST', 'statefulsets'),
   provisioned: says('"phase":"Replicating"'),
+  replicasMade: says('provisionFollowers'),
   replicated: says('"phase":"Prepared"'),
   prepared: says('"stage":"Fencing"'),
   fenced: does('PATCH', 'services'),
   routed: says('"stage":"Promoting"'),
-  promoted: (request: Recorded) => says('"phase"')(request) && !request.body.includes('"handover"'),
+  promoted: (request: Recorded) => says('"phase"')(request) && !/"(handover|switchover)"/.test(request.body),
   copying: (request: Recorded) => says('"phase":"Switched"')(request) && request.body.includes('entries'),
   tidied: does('DELETE', 'statefulsets'),
   retired: does('DELETE', 'persistentvolumeclaims'),
@@ -32,7 +34,7 @@ export const IN_HANDOVER: Moment[] = ['fenced', 'routed', 'promoted'];
 export function killsIn({ cluster, rollwright, proxy }, name = 'cache') {
   /** Starts the command, and holds back the write of that moment: for good, or until `meanwhile` has ended. */
   async function runTo(moment: Moment, words: string, meanwhile?: (running) => Promise<unknown>) {
-    let isHandingOver = Boolean((await upgradeIn(cluster, name))?.status?.record.handover);
+    let isHandingOver = isSwitching(await upgradeIn(cluster, name));
     const where = (request: Recorded) => {
       isHandingOver ||= MOMENTS.prepared(request);
       return (isHandingOver || !IN_HANDOVER.includes(moment)) && MOMENTS[moment](request);

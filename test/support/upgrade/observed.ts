@@ -43,7 +43,11 @@ export function desired(state: string, options = {}) {
 export function beforeSwitch(record: object, changes = {}) {
   return {
     ...{ now: NOW, desired: desired('Switched'), hasFinalizer: true, isOperator: true, hasLinks: true, stalledFor: 0 },
-    ...{ services: servicesTo('blue', 'blue'), newServices: [], limits: { grace: 60_000, progressDeadline: 600_000 } },
+    ...{
+      services: servicesTo('blue', 'blue'),
+      newServices: [],
+      limits: { grace: 60_000, progressDeadline: 600_000, maxPause: 1000 },
+    },
     record: { ...PLAN, errors: [], ...record },
     blue: serving('blue'),
     green: following('green'),

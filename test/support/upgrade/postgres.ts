@@ -33,7 +33,7 @@ export function psqlIn({ kubectl }: Cluster, pod: string, database = 'shop') {
 
 /** What of ours is on a server, as seen from one of its databases. */
 export const REMAINS = `select slot_name::text from pg_replication_slots union all select pubname from pg_publication
-  union all select subname from pg_subscription union all select evtname from pg_event_trigger
+  union all select subname from pg_subscription union all select evtname from pg_event_trigger where evtname ~ 'rollwright'
   union all select roname from pg_replication_origin
   union all select classid::regclass::text from pg_depend where deptype = 'e' and refobjid < 16384 and objid >= 16384
   union all select rolname from pg_roles where rolname ~ 'rollwright' union all select nspname from pg_namespace where nspname ~ 'rollwright'
@@ -71,3 +71,13 @@ export const RIGHTS = `select rolname, rolcanlogin, rolpassword from pg_authid w
   select proname, proowner::regrole from pg_proc where pronamespace = 'public'::regnamespace order by 1;
   select policyname, roles from pg_policies order by 1;
   select parname, paracl from pg_parameter_acl order by 1`;
+
+/** For each table, a hash of its rows, whichever partition they are in; and the same of the large objects. */
+export const CHECKSUMS = `set statement_timeout = 0; select format('select %L, count(*), sum(hashtext(t::text)) from %s t', oid::regclass, oid::regclass) from pg_class
+  where relkind in ('r', 'p', 'm') and not relispartition and relnamespace::regnamespace::text !~ '^(pg_|information_schema|rollwright)' and relname <> 'orders' order by 1 \\gexec
+  select oid, lomowner::regrole, lomacl, md5(lo_get(oid)) from pg_largeobject_metadata order by 1`;
+
+export async function schemaIn({ kubectl }: Cluster, pod: string): Promise<string> {
+  const dump = await kubectl(['exec', pod, '--', 'pg_dump', '-U', 'postgres', '--schema-only', 'shop']);
+  return dump.replace(/^\\(un)?restrict .*$/gm, '');
+}

@@ -19,7 +19,7 @@ test('flags become a spec', async () => {
 
 test.each([
   [{ driver: 'mongo' }, '--driver'],
-  [{ image: [] }, '--image or --patch'],
+  [{ image: [] }, '--image, --patch, -f, -k or --chart'],
   [{ image: ['a', 'b'] }, 'twice'],
   [{ until: 'committed' }, '--until'],
   [{ authSecret: 'other/auth' }, '--auth-secret'],

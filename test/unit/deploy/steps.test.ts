@@ -1,14 +1,15 @@
 import assert from 'node:assert/strict';
 import { test } from 'vitest';
 import { parseSteps } from '../../../src/deploy/canary/parse-steps.js';
-import { desiredAtStep } from '../../../src/deploy/canary/steps.js';
+import { desiredAtStep, podsAt } from '../../../src/deploy/canary/steps.js';
 import { partitioned, statefulSet } from '../../support/objects.js';
 
 function partitionAt(steps: string, replicas: number, options = {}) {
   const object = statefulSet('db', options);
   const planned = { live: object, after: object };
-  return JSON.parse(JSON.stringify(desiredAtStep(parseSteps(steps.split(',')), { object }, planned, replicas))).object
-    .spec.updateStrategy.rollingUpdate.partition;
+  return JSON.parse(
+    JSON.stringify(desiredAtStep(podsAt(parseSteps(steps.split(',')), replicas), { object }, planned, replicas)),
+  ).object.spec.updateStrategy.rollingUpdate.partition;
 }
 
 test('a share is rounded down to one pod at least, and no step takes a pod back', () => {

@@ -20,7 +20,7 @@ test.each([
 test('a Service that would be deleted with blue is refused', () => {
   const owned = { ...service('cache'), metadata: { name: 'cache', ownerReferences: [{ uid: 'blue' }] } };
   const blue = statefulSet('cache', { metadata: { uid: 'blue' } });
-  expect(serviceErrors(blue, [owned], [])).toEqual([expect.stringContaining('would be deleted with its owner')]);
+  expect(serviceErrors([blue], [owned], [])).toEqual([expect.stringContaining('would be deleted with its owner')]);
 });
 
 test('a Helm release that Flux syncs counts as synced', () => {

@@ -73,8 +73,8 @@ test('every field of the example is in the schema', () => {
 
 test.each([
   [{ stage: 'Verifying' }, 'status.record.stage has a value that this rollwright does not know'],
-  [{ stage: 'Switching' }, 'status.record.handover is missing, which the stage Switching needs'],
-  [{ green: undefined }, 'status.record.green is missing'],
+  [{ stage: 'Switching' }, 'status.record lacks switchover, which the stage Switching needs'],
+  [{ green: undefined }, 'status.record lacks green'],
   [{ standbys: ['cache-read'] }, 'status.record has fields that this rollwright does not know'],
 ])('a record with %o is refused, with the cure', (change, problem) => {
   const upgrade = { ...stored, status: { ...stored.status, record: { ...stored.status.record, ...change } } };
@@ -98,4 +98,14 @@ test('every field of a record in mid-rollback is stored under the name that it w
     ...{ isSecond: true, loss: 'c', managedBy: 'Helm', rehearsedAt: 2, attempts: 3, notBefore: 4 },
   };
   expect(encodeRecord(decodeRecord(record))).toEqual(record);
+});
+
+test('a stored group loses no field, and shows a program for version 1 nothing that it could act on', () => {
+  const group = JSON.parse(readFileSync('test/fixtures/formats/upgrade-record-v2.json', 'utf8'));
+  for (const part of ['spec', 'status']) expect(pruned(group[part], properties[part])).toEqual(group[part]);
+  const record = recordOf(validated(group));
+  expect([record.stage, record.green.followers.map(({ name }) => name)]).toEqual(['Switched', ['reads-1']]);
+  const { version2, ...rest } = encodeRecord(record);
+  expect(rest).toEqual({ stage: 'Version2' });
+  expect(group.status.record.version2).toMatchObject(JSON.parse(JSON.stringify(version2)));
 });

@@ -141,6 +141,9 @@ export class Server {
     const former = this.control;
     await this.#setControlSession(await this.#connectAgain(former.database));
     this.#keptSessions.set(former.database, former);
+    // A parallel worker logs in too.
+    const sessions = [...this.#keptSessions.values(), this.control].filter((session) => session?.isOpen);
+    await allDone(sessions.map(async (session) => session?.rows('set max_parallel_workers = 0')));
     await this.control.hold(
       `set local idle_in_transaction_session_timeout = ${milliseconds}; set local lock_timeout = 1000; lock pg_db_role_setting`,
     );

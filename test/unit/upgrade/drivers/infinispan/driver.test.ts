@@ -86,7 +86,7 @@ test("green names its own discovery Service where blue names one, and keeps the 
     inShop,
   );
   const discovery = discoveryOf(blue, used, services, [blue.spec.template], new InfinispanDriver({}));
-  const green = greenManifestsOf(blue, used, [], 'cache-1', discovery);
+  const green = greenManifestsOf({ wanted: [blue], used, changed: [], discovery, primaryServices: [] }, 'cache-1');
 
   expect(green.statefulSet.spec.template.spec.containers[0].args).toEqual([
     '--cluster-name=cache',

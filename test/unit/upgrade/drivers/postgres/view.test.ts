@@ -20,7 +20,8 @@ const database = (name: string, changes: Partial<DatabaseStatus> = {}): Database
   subscription: null,
   tables: 2,
   bytes: 100,
-  largeObjects: false,
+  unpublished: [],
+  hasTruncatedPartition: false,
   subscribedTables: 0,
   copiedTables: 0,
   ...changes,
@@ -38,6 +39,8 @@ function server({ each, shop, slot, extra, ...changes }: Changes, usual: Partial
     hasReplicationRole: true,
     drainedToken: null,
     freeConnections: 90,
+    closeStandbys: 0,
+    rowsInFlight: 0,
     longTransaction: null,
     databases: [
       database('postgres', { ...usual, tables: 0, bytes: 0, subscription: null, ...each }),
@@ -191,11 +194,7 @@ describe('a side can subscribe', () => {
 
 describe('the subscriber lacks data for good', () => {
   test.each([
-    [
-      'a large object was made',
-      { shop: { largeObjects: true } },
-      'large objects that were made in the database "shop"',
-    ],
+    ['a partition was emptied behind its root', { shop: { hasTruncatedPartition: true } }, 'TRUNCATE of a partition'],
     ['its slot was lost', { slot: { isLost: true } }, 'in the database "shop" that max_slot_wal_keep_size'],
   ])('once %s, before the switch and after it', (_, publisher, text) => {
     for (const view of [green({}, publisher), blue({}, publisher)])
@@ -210,7 +209,7 @@ describe('the subscriber lacks data for good', () => {
   });
 
   test('but not by a database created after the switch, which can be dropped again', () => {
-    expect(blue({}, { extra: { largeObjects: true } })).toMatchObject({
+    expect(blue({}, { extra: { tables: 1 } })).toMatchObject({
       stream: 'connecting',
       streamProblem: expect.stringContaining('lacks the database "extra"'),
       dropped: undefined,
@@ -222,7 +221,7 @@ describe('the subscriber lacks data for good', () => {
   });
 
   test('and the side that serves never does', () => {
-    const other = subscriber({ shop: { largeObjects: true } });
+    const other = subscriber({ shop: { hasTruncatedPartition: true } });
     expect(viewOf(server({}), other, 'blue', false).dropped).toBeUndefined();
     expect(viewOf(server({}), other, 'green', true).dropped).toBeUndefined();
   });
