@@ -4,9 +4,9 @@ import { measureCommands } from './commands.js';
 import { measureDeploy } from './deploy.js';
 import type { Figure } from './figure.js';
 import { measureFleet } from './fleet.js';
-import { measurePostgres } from './postgres.js';
+import { measureCopy, measurePooler, measurePostgres } from './postgres.js';
 import { measureRecovery } from './recovery.js';
-import { measureRedis } from './redis.js';
+import { measureGroup, measureRedis } from './redis.js';
 
 // The fleet comes last, as the cluster is busy deleting it for minutes.
 const PARTS = {
@@ -14,6 +14,9 @@ const PARTS = {
   deploy: measureDeploy,
   recovery: measureRecovery,
   postgres: measurePostgres,
+  pooler: measurePooler,
+  copy: measureCopy,
+  group: measureGroup,
   redis: measureRedis,
   fleet: measureFleet,
 };

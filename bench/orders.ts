@@ -27,12 +27,12 @@ export interface DatabaseTally {
   longestStall: number;
 }
 
-/** Clients of the Service `db`, as the superuser of examples/postgres.yaml. With a scale, pgbench is among them. */
-export async function startOrders(kubectl: Kubectl, scale: number): Promise<void> {
+/** Clients of a Service, as the superuser of examples/postgres.yaml. With a scale, pgbench is among them. */
+export async function startOrders(kubectl: Kubectl, scale: number, host = 'db'): Promise<void> {
   const local = (...command: string[]) => kubectl('exec', 'db-0', '--', ...command, '-U', 'postgres', 'shop');
   await local('psql', '-c', ORDERS);
   if (scale > 0) await local('pgbench', '--initialize', '--quiet', `--scale=${scale}`);
-  const variables = { PGHOST: 'db', PGUSER: 'postgres', PGDATABASE: 'shop', PGCONNECT_TIMEOUT: '2' };
+  const variables = { PGHOST: host, PGUSER: 'postgres', PGDATABASE: 'shop', PGCONNECT_TIMEOUT: '2' };
   const env = [
     ...Object.entries(variables).map(([name, value]) => ({ name, value })),
     { name: 'PGPASSWORD', valueFrom: { secretKeyRef: { name: 'db', key: 'password' } } },

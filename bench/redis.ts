@@ -7,11 +7,11 @@ import { measureRounds } from './rounds.js';
 
 const OPERATOR_IMAGE = 'rollwright:bench';
 
-function measure(stage: Stage, host: string, median: number): Promise<Figure[]> {
+function measure(stage: Stage, host: string, median: number, engine = 'Redis'): Promise<Figure[]> {
   const flags = ['--driver', 'redis', '--image', NEW_IMAGE];
   const tally = (since: number) => tallyWrites(stage, since);
   return measureRounds(stage, {
-    engine: 'Redis',
+    engine,
     host,
     name: 'cache',
     flags,
@@ -19,6 +19,12 @@ function measure(stage: Stage, host: string, median: number): Promise<Figure[]> 
     targets: { median, worst: 1000 },
     tally,
   });
+}
+
+export async function measureGroup(stage: Stage, report: Report): Promise<void> {
+  await startCache(stage, 'examples/redis-replicas.yaml');
+  report(...(await measure(stage, 'command', 150, 'Redis with replicas')));
+  await stage.kubectl('delete', 'statefulsets,pods,services,persistentvolumeclaims', '--all');
 }
 
 export async function measureRedis(stage: Stage, report: Report): Promise<void> {

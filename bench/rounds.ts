@@ -21,7 +21,7 @@ export async function measureRounds(
 ): Promise<Figure[]> {
   const verbs = {
     switch: ['start', `statefulset/${name}`, ...flags, '--stable-for', '2s'],
-    rollback: ['rollback', name],
+    rollback: ['rollback', name, '--delete-volumes'],
   };
   const figures = Object.entries(verbs).map(([verb, words]) => ({
     work: `longest write stall, ${engine} ${verb}, from the ${host}`,

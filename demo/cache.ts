@@ -20,10 +20,10 @@ function redis(stage: Stage, ...words: string[]): Promise<string> {
 }
 
 /** A Redis with data, and clients in the cluster that keep writing to it. */
-export async function startCache(stage: Stage): Promise<void> {
+export async function startCache(stage: Stage, manifests = 'demo/cache.yaml'): Promise<void> {
   await stage.sandbox.load(OLD_IMAGE, NEW_IMAGE);
-  await stage.kubectl('apply', '-f', 'demo/cache.yaml');
-  await stage.kubectl('rollout', 'status', 'statefulset/cache', '--timeout=120s');
+  await stage.kubectl('apply', '-f', manifests);
+  await stage.kubectl('rollout', 'status', 'statefulsets', '--timeout=120s');
   const containers = WRITERS.map((name) => ({ name, image: NEW_IMAGE, command: ['sh', '-c', WRITE, name] }));
   const spec = { containers, restartPolicy: 'Never', terminationGracePeriodSeconds: 0, activeDeadlineSeconds: 1200 };
   await stage.kubectl('run', 'writers', `--image=${NEW_IMAGE}`, `--overrides=${JSON.stringify({ spec })}`);

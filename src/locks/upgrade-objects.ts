@@ -11,7 +11,7 @@ export const UPGRADES: Resource = {
 
 /** On green's pods, and on what serves only one side. Its value is that side's name. */
 export const SIDE_LABEL = 'rollwright.dev/side';
-/** On the Services and ConfigMaps that we make: `link`, `peers`, `configuration` or `home`. */
+/** On the objects that we make: `link`, `peers`, `configuration`, `home` or `files`. */
 export const PART_LABEL = 'rollwright.dev/part';
 export const POD_NAME = 'statefulset.kubernetes.io/pod-name';
 /** On the StatefulSets and Services of an open upgrade. Its value is the Upgrade's name. */

@@ -112,6 +112,11 @@ export class ClusterState {
     return (uid === undefined ? this.isOurs(found) : found?.metadata?.uid === uid) ? found : undefined;
   }
 
+  /** Whether someone else's StatefulSet has its name. */
+  isForeign(member: RecordedMember): boolean {
+    return this.named.get(member.name) !== undefined && !this.statefulSetOf(member);
+  }
+
   statefulSet(colour: Colour): StatefulSet | undefined {
     return this.statefulSetOf(this.record[colour]);
   }
@@ -126,7 +131,7 @@ export class ClusterState {
     const side = this.record[colour];
     return this.claims.filter(
       (claim) =>
-        membersOf(side).some((member) => isClaimOf(claim, member)) &&
+        membersOf(side).some((member) => isClaimOf(claim, member) && !this.isForeign(member)) &&
         (!only || labelOf(claim, SIDE_LABEL) === side?.name),
     );
   }

@@ -146,6 +146,7 @@ export const MISTAKES: readonly Mistake[] = [
     breaks: LOSES_REQUESTS,
     flags: ['steps', 'a route'],
     first: ['good'],
+    faults: 2,
     file: 'src/deploy/restore/plan.ts',
     replace: 'entries.some(isRouteEntry)',
     with: 'false',

@@ -49,7 +49,7 @@ const FAULTS: readonly Mistake[] = [
     name: 'a green that is given up keeps its claims',
     breaks: 'a green that is given up leaves no claim',
     kinds: ['failed green'],
-    mutation: { file: 'src/upgrade/step/finish.ts', replace: 'observed.hasFailed ||', with: '' },
+    mutation: { file: 'src/upgrade/step/finish.ts', replace: 'observed.hasFailed &&', with: 'false &&' },
   },
   {
     name: "a stranger's claim with green's name is deleted with green's own",

@@ -99,6 +99,10 @@ export interface State {
 
 export const NOW = Date.parse('2030-01-01T12:00:00Z');
 
+function withFields(stored: StoredRecord, fields: object): StoredRecord {
+  return stored.version2 ? { ...stored, version2: { ...stored.version2, ...fields } } : { ...stored, ...fields };
+}
+
 /** Numbers the records. Time stands still at NOW, so a moment in one is just now, long ago, or yet to come. */
 export class Records {
   readonly #all: UpgradeRecord[] = [];
@@ -110,7 +114,8 @@ export class Records {
   }
 
   numberOf(stored: StoredRecord): number {
-    const record = decodeRecord({ ...stored, notBefore: (stored.notBefore ?? 0) > NOW ? NOW + 1000 : undefined });
+    const { notBefore = 0 } = stored.version2 ?? stored;
+    const record = decodeRecord(withFields(stored, { notBefore: notBefore > NOW ? NOW + 1000 : undefined }));
     const key = JSON.stringify(record);
     const number = this.#numbers.get(key) ?? this.#all.push(record) - 1;
     this.#numbers.set(key, number);
@@ -119,8 +124,13 @@ export class Records {
 
   aged(number: number): number {
     const older = () => {
-      const { handover, rehearsedAt, ...rest } = encodeRecord(this.get(number));
-      return { ...rest, handover: handover && { ...handover, since: 0 }, rehearsedAt: rehearsedAt && 0, notBefore: 0 };
+      const stored = encodeRecord(this.get(number));
+      const { handover, version2: { switchover, rehearsedAt } = { ...stored, switchover: undefined } } = stored;
+      const since = {
+        ...(handover && { handover: { ...handover, since: 0 } }),
+        ...(switchover && { switchover: { ...switchover, since: 0 } }),
+      };
+      return withFields(stored, { ...since, rehearsedAt: rehearsedAt && 0, notBefore: 0 });
     };
     const aged = this.#aged.get(number) ?? this.numberOf(older());
     this.#aged.set(number, aged);

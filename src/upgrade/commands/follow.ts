@@ -43,7 +43,9 @@ class ProgressReporter {
   onGreen(verdict: Verdict): void {
     if (this.green?.outcome === 'failed' || sameJson(verdict, this.green)) return;
     this.green = verdict;
-    if (verdict.causes.length > 0) this.run.emit({ type: 'workload', workload: verdict });
+    // A driver stops a server cleanly to have it take a setting, and has said so.
+    if (verdict.causes.some(({ code, exitCode, fatal }) => fatal || code !== 'CrashLoop' || exitCode !== 0))
+      this.run.emit({ type: 'workload', workload: verdict });
   }
 }
 

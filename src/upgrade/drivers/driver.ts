@@ -199,12 +199,16 @@ export interface Driver {
   inspect(blue: Side, plannedGreen: StatefulSet, spec: UpgradeSpec): Promise<Inspection>;
   /** The addresses or host names of the replicas that blue's pods report. Nothing where they cannot be asked. */
   replicaAddresses?(blue: Side): Promise<string[]>;
+  /** Whether the pod runs a server that is a replica of any other. */
+  isReplica?(pod: Pod): Promise<boolean>;
   /** On the path of every write stall: one round trip to both sides at once, where the connections are open. */
   observe(sides: Sides, state: DriverState): Promise<SideObservations>;
   /** What only a running `to` can tell. It changes nothing, and comes before anything else does. */
   compare(pair: Pair): Promise<DriverFindings>;
   /** Starts the stream, and brings the other pods of `to` behind its leader. `to` then refuses clients' writes. */
   replicate(pair: Pair): Promise<DriverFindings | undefined>;
+  /** Before the side's followers are created. */
+  expectFollowers?(side: Side): Promise<void>;
   /** Proves that `from` can reach `to`, and readies the reverse stream, so that little is left for the stall. */
   rehearse(pair: Pair, isForced: boolean): Promise<DriverFindings>;
   /** In place of `rehearse`, before a rollback that loses writes: gives `to` the settings and users that it can take. */

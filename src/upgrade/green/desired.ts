@@ -83,17 +83,19 @@ export function upgradedStatefulSet(
   };
 }
 
-function withEngineImage(
+/** `engine` is the primary's new image, if it has one. */
+function imagesFor(
   follower: StatefulSet,
-  from: string | undefined,
   { images = [] }: UpgradeSpec,
-  to: string | undefined,
+  engine: string | undefined,
+  driver: Pick<Driver, 'containerOf'>,
 ): UpgradeSpec['images'] {
-  const { containers = [], initContainers = [] } = follower.spec?.template.spec ?? {};
-  return [...containers, ...initContainers].flatMap(({ name, image }) => {
-    const chosen = images.find(({ container }) => container === name)?.image;
-    const next = chosen ?? (image === from && containers.some((one) => one.name === name) ? to : undefined);
-    return next ? [{ container: name, image: next }] : [];
+  const pod = follower.spec?.template.spec ?? { containers: [] };
+  return [...pod.containers, ...(pod.initContainers ?? [])].flatMap(({ name }) => {
+    const image =
+      images.find(({ container }) => container === name)?.image ??
+      (name === driver.containerOf(pod) ? engine : undefined);
+    return image ? [{ container: name, image }] : [];
   });
 }
 
@@ -136,7 +138,7 @@ export function desiredStatefulSets(
     ...followers.map((one) =>
       upgradedStatefulSet(
         one,
-        { driver: spec.driver, state: spec.state, images: withEngineImage(one, from, spec, to) },
+        { driver: spec.driver, state: spec.state, images: imagesFor(one, spec, to === from ? undefined : to, driver) },
         driver,
       ),
     ),

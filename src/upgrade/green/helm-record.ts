@@ -1,5 +1,6 @@
 import type { Secret } from 'kubernetes-types/core/v1.js';
 import type { Client } from '../../kube/client.js';
+import { InvalidError } from '../../kube/errors.js';
 import type { Unstructured } from '../../kube/objects.js';
 import { decodeRecord, recordAddress, recordSecret } from '../../release/helm/record.js';
 import type { ClusterState } from '../cluster-state.js';
@@ -9,7 +10,11 @@ import { readFiles } from './files.js';
 
 /** Makes the chart's record Helm's latest, unless an earlier try has. Someone may have run Helm since it was rendered. */
 export async function recordInHelm(client: Client, cluster: ClusterState): Promise<void> {
-  const stored = (await readFiles(client, cluster.upgrade))?.helmRecord;
+  // The Secret may have gone with an Upgrade that is being deleted, which must be able to end.
+  const files = await readFiles(client, cluster.upgrade).catch((error: unknown) =>
+    error instanceof InvalidError && cluster.upgrade.metadata.deletionTimestamp ? undefined : Promise.reject(error),
+  );
+  const stored = files?.helmRecord;
   if (!stored) return;
   const given = decodeRecord({
     apiVersion: 'v1',

@@ -51,7 +51,11 @@ function renamerOf({ wanted, discovery, primaryServices }: GreenInputs, names: r
   const peers = peersName(green);
   const renamers = [
     ...wanted.map((one, i) => podRenamer(one, names[i] ?? '', peers)),
-    hostRenamer(primaryServices, `${green}-${wanted[0].spec?.ordinals?.start ?? 0}.${peers}`),
+    hostRenamer(
+      primaryServices,
+      wanted[0].metadata?.namespace,
+      `${green}-${wanted[0].spec?.ordinals?.start ?? 0}.${peers}`,
+    ),
     ...discovery.map(
       ({ mention }): Rename =>
         (text) =>
@@ -142,7 +146,7 @@ export async function greenInputsOf(
   );
   // Those that an earlier try made under their given names are not blue's, to be copied.
   const used = (await readConfigMaps(client, wanted)).filter((configMap) => !isOurs(configMap));
-  const leading = replicaCount(blue) > 0 ? servicesOf(services, blue.pods) : [];
+  const leading = replicaCount(blue) > 0 && driver.isReplica ? servicesOf(services, blue.pods) : [];
   return {
     wanted,
     used,

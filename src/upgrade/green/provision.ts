@@ -54,6 +54,8 @@ export async function provision(client: Client, cluster: ClusterState, driver: D
 }
 
 export async function provisionFollowers(client: Client, cluster: ClusterState, driver: Driver): Promise<void> {
+  const green = cluster.side('green');
+  if (green) await driver.expectFollowers?.(green);
   if (cluster.record.isRenaming) return createUnderOriginalNames(client, cluster, driver, 'followers');
   const { followers } = await greenOf(client, cluster, driver);
   await allDone(followers.map((follower) => createOnce(client, cluster, follower)));

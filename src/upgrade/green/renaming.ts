@@ -1,7 +1,11 @@
 // Scripts and settings name blue's pods and Services. Green's must name its own, or its replicas would follow blue.
+
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
-import type { Container, PodSpec } from 'kubernetes-types/core/v1.js';
+import type { ConfigMap, Container, PodSpec } from 'kubernetes-types/core/v1.js';
+import { sameJson } from '../../base/equality.js';
 import { isMap } from '../../base/json.js';
+import type { Unstructured } from '../../kube/objects.js';
+import { configurationOf } from '../../rollout/pod-spec.js';
 
 export type Rename = (text: string) => string;
 
@@ -25,8 +29,9 @@ export function podRenamer({ metadata, spec }: StatefulSet, green: string, peers
 const BEFORE_HOST = String.raw`(?<=(?:host\w*=|(?:primary|master)(?:_\w*(?:name|service|addr\w*))?=|(?:-h|--host|replicaof|slaveof) +)["']?)`;
 
 /** For the Services that lead to the primary. */
-export function hostRenamer(services: readonly string[], host: string): Rename {
-  const mention = new RegExp(`${BEFORE_HOST}(?:${services.map(literal).join('|')})(?![\\w-])`, 'gi');
+export function hostRenamer(services: readonly string[], namespace: string | undefined, host: string): Rename {
+  const domain = String.raw`(?=(?:\.${literal(namespace)}(?:\.svc[\w.-]*)?)?(?![\w.-]))`;
+  const mention = new RegExp(`${BEFORE_HOST}(?:${services.map(literal).join('|')})${domain}`, 'gi');
   return (text) => (services.length > 0 ? text.replace(mention, host) : text);
 }
 
@@ -58,4 +63,14 @@ export function mapTexts<T>(
   return Object.fromEntries(
     Object.entries(value).map(([field, inner]) => [field, mapTexts(inner, change, [...path, field])]),
   ) as T;
+}
+
+/** Whether a StatefulSet's pod, or one of these ConfigMaps that it reads, has a text that would be renamed. */
+export function mentions(statefulSet: StatefulSet, configMaps: readonly ConfigMap[], rename: Rename): boolean {
+  const pod = statefulSet.spec?.template.spec ?? { containers: [] };
+  const read = configurationOf(statefulSet as Unstructured, 'ConfigMap');
+  const texts = configMaps.flatMap(({ metadata, data }) =>
+    read.includes(metadata?.name ?? '') ? Object.values(data ?? {}) : [],
+  );
+  return !sameJson(renamedPod(pod, rename), renamedPod(pod, String)) || texts.some((text) => rename(text) !== text);
 }

@@ -2,18 +2,18 @@
 
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
 import type { ConfigMap, Pod, Service } from 'kubernetes-types/core/v1.js';
-import { sameJson } from '../../base/equality.js';
 import type { Client } from '../../kube/client.js';
 import { SIDE_LABEL } from '../../locks/upgrade-objects.js';
 import { labelOf } from '../../verdict/ownership.js';
+import { isReady } from '../../verdict/pods/pod.js';
 import { memberOf } from '../cluster-state.js';
 import type { Driver, Member, Side } from '../drivers/driver.js';
 import { isAt } from '../drivers/replicas.js';
 import { engineImageOf, readConfigMaps } from '../green/desired.js';
-import { hostRenamer, podRenamer, renamedPod } from '../green/renaming.js';
+import { hostRenamer, mentions, podRenamer } from '../green/renaming.js';
 import { servicesOf } from '../routing/selectors.js';
 
-const repositoryOf = (image = '') => image.replace(/@.*|:[^:/]*$/g, '');
+const repositoryOf = (image = '') => image.replace(/@.*/, '').replace(/^.*\/|:[^:/]*$/g, '');
 
 /** A replica that is down or cut off is unknown to its primary. It still runs the same server, and is told to follow it. */
 function looksLikeFollower(
@@ -23,18 +23,17 @@ function looksLikeFollower(
   used: readonly ConfigMap[],
   driver: Driver,
 ): boolean {
-  const pod = candidate.spec?.template.spec;
   const names = servicesOf(services, primary.pods).map(({ metadata }) => metadata?.name ?? '');
-  const [pods, hosts] = [podRenamer(primary.statefulSet, '?', '?'), hostRenamer(names, '?')];
-  const rename = (text: string) => hosts(pods(text));
-  const texts = used.flatMap(({ data }) => Object.values(data ?? {}));
-  const isServer =
-    candidate.spec?.volumeClaimTemplates?.length || servicesOf(services, [candidate.spec?.template ?? {}]).length > 0;
-  return Boolean(
-    pod &&
-      isServer &&
-      repositoryOf(engineImageOf(candidate, driver)) === repositoryOf(engineImageOf(primary.statefulSet, driver)) &&
-      (!sameJson(renamedPod(pod, rename), renamedPod(pod, String)) || texts.some((text) => rename(text) !== text)),
+  const renamers = [podRenamer(primary.statefulSet, '?', '?'), hostRenamer(names, candidate.metadata?.namespace, '?')];
+  const [own, theirs] = [primary.statefulSet, candidate].map((one) => repositoryOf(engineImageOf(one, driver)));
+  return own === theirs && renamers.some((rename) => mentions(candidate, used, rename));
+}
+
+/** One that is ready and no replica is a client, such as a backup that uses the server's image. */
+async function isDownOrReplica({ statefulSet, pods }: Member, driver: Driver): Promise<boolean> {
+  const [pod] = pods;
+  return (
+    !pod || pods.filter(isReady).length < (statefulSet.spec?.replicas ?? 1) || (await driver.isReplica?.(pod)) === true
   );
 }
 
@@ -56,8 +55,9 @@ export async function findFollowers(
     others.map(async (statefulSet) => {
       const member = memberOf(statefulSet, pods);
       const isReported = member.pods.some((pod) => addresses.some((address) => isAt(address, pod)));
-      return isReported ||
-        looksLikeFollower(statefulSet, primary, services, await readConfigMaps(client, [statefulSet]), driver)
+      if (isReported) return [member];
+      const used = await readConfigMaps(client, [statefulSet]);
+      return looksLikeFollower(statefulSet, primary, services, used, driver) && (await isDownOrReplica(member, driver))
         ? [member]
         : [];
     }),

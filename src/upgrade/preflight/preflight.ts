@@ -20,13 +20,14 @@ import { configMapsOnlyOf, discoveryErrors, discoveryWarnings } from '../green/d
 import type { Files } from '../green/files.js';
 import type { GreenInputs } from '../green/manifests.js';
 import { type GreenManifests, greenInputsOf, greenManifestsOf } from '../green/manifests.js';
+import { mentions, podRenamer } from '../green/renaming.js';
 import { deployConflicts } from '../locking/deploy-conflicts.js';
 import { templateLockErrors } from '../locking/template-policy.js';
 import { claimTemplatesOf, isClaimOf, isLink, isPodOf, LONGEST_NAME, linkName, successorNames } from '../names.js';
 import type { UpgradePlan } from '../resource/record.js';
 import type { MovedService, RecordedMember, RecordedSide, UpgradeSpec } from '../resource/schema.js';
 import { type UpgradeName, WRITER } from '../resource/upgrade.js';
-import { describeServiceOf, missingLabel, selectsMember } from '../routing/selectors.js';
+import { describeService, describeServiceOf, missingLabel, selectsMember } from '../routing/selectors.js';
 import { blueErrors, greenErrors, serviceErrors } from './errors.js';
 import { findFollowers } from './followers.js';
 import { preflightWarnings, sharedServiceWarnings } from './warnings.js';
@@ -120,14 +121,17 @@ async function dryRunErrors(client: Client, green: StatefulSet): Promise<string[
 function rolesOf(
   blue: Side,
   services: readonly Service[],
-  { discovery }: GreenInputs,
+  { discovery, wanted, used }: GreenInputs,
   engine: Inspection | undefined,
 ): MovedService[] {
   const isHeadless = ({ metadata, spec }: Service) =>
     spec?.clusterIP === 'None' && metadata?.name === blue.statefulSet.spec?.serviceName;
-  const hasOther = services.some((service) => !isHeadless(service) && selectsMember(service, blue));
+  const hasOther = services.some(
+    (service) => !isHeadless(service) && describeService(service).takesClients && selectsMember(service, blue),
+  );
   // We cannot tell every replica where else to find its primary, and its probes may look there too.
-  const keepsName = hasOther && (blue.followers.length > 0 || (engine?.clonesReplicas && replicaCount(blue) > 0));
+  const replicas = engine?.clonesReplicas && replicaCount(blue) > 0 ? wanted : wanted.slice(1);
+  const keepsName = hasOther && replicas.some((one) => mentions(one, used, podRenamer(wanted[0], '?', '?')));
   return services.map((service) => ({
     ...describeServiceOf(service, blue),
     ...(discovery.some((one) => one.service === service) && { takesClients: false, staysWith: blue.name }),
@@ -219,7 +223,7 @@ async function examine(
     port: engine.port,
     leader: engine.leader,
     notes: engine.notes,
-    managedBy: managerOf(statefulSet),
+    managedBy: group.map(managerOf).find(Boolean),
     needsCleanup: engine.needsCleanup,
     services: roles,
   };
@@ -229,7 +233,7 @@ async function examine(
     warnings: [
       ...warnings,
       ...discoveryWarnings(discovery, engine?.port),
-      ...sharedServiceWarnings(blue, services),
+      ...sharedServiceWarnings(blue, services, roles),
       ...(engine?.warnings ?? []),
     ],
     generations: group.map(({ metadata }) => metadata?.generation),

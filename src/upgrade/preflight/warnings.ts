@@ -9,6 +9,7 @@ import type { Unstructured } from '../../kube/objects.js';
 import { SIDE_LABEL } from '../../locks/upgrade-objects.js';
 import { labelOf, matches } from '../../verdict/ownership.js';
 import type { Side } from '../drivers/driver.js';
+import type { MovedService } from '../resource/schema.js';
 import { selectsMember } from '../routing/selectors.js';
 
 /** What may stand in green's way or surprise the user, and cannot be told for sure beforehand. */
@@ -60,7 +61,7 @@ export async function preflightWarnings(
 }
 
 /** No label is on all of blue's pods and on none of green's, so a Service of several StatefulSets is pinned to the first. */
-export function sharedServiceWarnings(blue: Side, services: readonly Service[]): string[] {
+function pinWarnings(blue: Side, services: readonly Service[]): string[] {
   if (labelOf(blue.statefulSet.spec?.template ?? {}, SIDE_LABEL) !== undefined) return [];
   return services.flatMap((service) => {
     const [first, ...rest] = [blue, ...blue.followers].filter((member) => selectsMember(service, member));
@@ -71,4 +72,18 @@ export function sharedServiceWarnings(blue: Side, services: readonly Service[]):
         ]
       : [];
   });
+}
+
+export function sharedServiceWarnings(
+  blue: Side,
+  services: readonly Service[],
+  roles: readonly MovedService[],
+): string[] {
+  const staying = roles
+    .filter(({ namesPrimary }) => namesPrimary)
+    .map(
+      ({ name }) =>
+        `service/${name} stays with blue, whose replicas find their primary by it, so no client may write through it`,
+    );
+  return [...staying, ...pinWarnings(blue, services)];
 }

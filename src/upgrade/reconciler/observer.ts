@@ -123,17 +123,19 @@ export class Observer {
     const { record } = cluster;
     const statefulSet = cluster.statefulSet(colour);
     const members = membersOf(record[colour]);
-    const isForeign = (member: RecordedMember) => cluster.named.get(member.name) && !cluster.statefulSetOf(member);
-    const absence = members[0] && isForeign(members[0]) ? 'foreign' : 'absent';
+    const absence = members[0] && cluster.isForeign(members[0]) ? 'foreign' : 'absent';
     const presence = !statefulSet ? absence : statefulSet.metadata?.deletionTimestamp ? 'terminating' : 'present';
     const missing = members.slice(1).filter((member) => !cluster.statefulSetOf(member));
     const worst = await this.#worstOf(cluster, colour, now);
-    // A follower that someone has deleted matters until green serves. After that it must not stand in the way of either end.
+    // Once green serves, a follower that someone has deleted must not stand in the way of a rollback.
     const lost = colour === 'green' && isPreparing(record) && !lacksFollowers(record) ? missing[0] : undefined;
     return {
       presence,
+      missingFollower: colour === 'green' && lacksFollowers(record) ? undefined : missing[0]?.name,
       hasFollowers: cluster.statefulSets(colour).some((one) => one !== statefulSet && !one.metadata?.deletionTimestamp),
-      hasPods: members.some((member) => !isForeign(member) && cluster.pods.some((pod) => isPodOf(pod, member.name))),
+      hasPods: members.some(
+        (member) => !cluster.isForeign(member) && cluster.pods.some((pod) => isPodOf(pod, member.name)),
+      ),
       hasClaims: cluster.claimsOf(colour).length > 0,
       hasStrayClaims: missing.some((member) => cluster.claims.some((claim) => isClaimOf(claim, member))),
       hasOwnClaims: cluster.claimsOf(colour, 'made by it').some(({ metadata }) => !metadata?.deletionTimestamp),
@@ -149,7 +151,9 @@ export class Observer {
   /** The assessment of the side's StatefulSet that is least well. */
   async #worstOf(cluster: ClusterState, colour: Colour, now: number): Promise<Assessment | undefined> {
     const isJudged =
-      colour === 'green' && !switchoverIn(cluster.record) && !cluster.statefulSet(colour)?.metadata?.deletionTimestamp;
+      colour === 'green' &&
+      !switchoverIn(cluster.record) &&
+      cluster.statefulSets(colour).every(({ metadata }) => !metadata?.deletionTimestamp);
     const all = await Promise.all(cluster.statefulSets(colour).map((one) => this.#assess(cluster, one, isJudged, now)));
     const [worst] = all.toSorted((a, b) => WORST_FIRST.indexOf(healthOf(a)) - WORST_FIRST.indexOf(healthOf(b)));
     const verdict = worst?.verdict;

@@ -6,6 +6,9 @@ export type Colour = 'blue' | 'green';
 /** Work that cannot be seen to be done by looking at the cluster. */
 export type Task = 'provision' | 'compare' | 'provisionFollowers' | 'saveBlueManifest' | 'cleanUp';
 
+/** The note of blue's run id from before green got any data. */
+export const BLUE_RUN_ID = 'blueRunId';
+
 export interface CommitOptions {
   keepName: boolean;
   deleteVolumes: boolean;
@@ -29,7 +32,7 @@ export interface UpgradePlan {
   needsCleanup?: boolean | undefined;
   /** Whether a follower copies, once and for good, whichever primary it finds when it first starts. */
   clonesFollowers?: boolean | undefined;
-  /** The driver's own, and never secret. */
+  /** The driver's own, but for `BLUE_RUN_ID`, and never secret. */
   notes: Record<string, string>;
 }
 

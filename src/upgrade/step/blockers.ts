@@ -54,6 +54,9 @@ export function commitBlocker(observed: Sides & Pick<Observed, 'desired'>): stri
     return `keeping the name takes a copy of ${nameOf(observed, 'green')}, and both would write to its ${green.sharedStorage}`;
   if (managedBy && !desired.keepName && !isRenaming)
     return `${managedBy} manages the StatefulSet and would bring blue back; commit with --keep-name --delete-volumes`;
+  const lacking = desired.keepName ? blue.missingFollower : green.missingFollower;
+  if (lacking && !isRenaming)
+    return `statefulset/${lacking} was deleted, so ${desired.keepName ? 'it cannot be made again under its name; roll back, or commit without --keep-name' : 'its readers would have no server; roll back, or commit with --keep-name'}`;
   if (!green.view?.acceptsWrites || !isReady(green)) {
     return `${nameOf(observed, 'green')} is not serving (${green.viewError ?? green.summary}), so blue is not removed`;
   }

@@ -1,5 +1,5 @@
 import type { Colour, CommittingRecord, PreparingRecord, RollingBackRecord } from '../resource/record.js';
-import { lacksFollowers, makesFollowersLast, membersOf } from '../resource/record.js';
+import { BLUE_RUN_ID, lacksFollowers, makesFollowersLast, membersOf } from '../resource/record.js';
 import type { RecordedMember } from '../resource/schema.js';
 import {
   awaitView,
@@ -38,8 +38,10 @@ function conclude(observed: Observed<CommittingRecord | RollingBackRecord>, stay
     const message = `waiting for ${nameOf(observed, staying)}: ${summary}`;
     return health === 'failed' || isOverdue(observed) ? degraded(message) : wait(message);
   }
-  // A green that was given up never served. On request, one that did goes too, once blue serves again.
-  const isJunk = observed.hasFailed || observed.desired.deleteGreenVolumes;
+  // A green that was given up never served, but it may hold the only copy if blue has started afresh since.
+  const isBlueIntact =
+    !record.done.includes('compare') || observed.blue.view?.runId === (record.notes[BLUE_RUN_ID] ?? '');
+  const isJunk = (observed.hasFailed && isBlueIntact) || observed.desired.deleteGreenVolumes;
   if (staying === 'blue' && isJunk && observed.green.hasOwnClaims && isReady(observed.blue))
     return { type: 'deleteClaims', side: 'green' };
   return {

@@ -1,5 +1,5 @@
 import type { CheckingRecord, PreparingRecord, UpgradeRecord } from '../resource/record.js';
-import { lacksFollowers, makesFollowersLast } from '../resource/record.js';
+import { BLUE_RUN_ID, lacksFollowers, makesFollowersLast } from '../resource/record.js';
 import type { Failure } from '../resource/schema.js';
 import {
   awaitView,
@@ -99,7 +99,9 @@ export function provisioning(observed: Observed<PreparingRecord>): Action {
     return { type: 'provision', next: withDone(observed.record, 'provision') };
   }
   if (!blue.view || !green.view || green.health === 'starting') return awaitViews(observed);
-  if (!observed.record.done.includes('compare')) return { type: 'compare', next: withDone(observed.record, 'compare') };
+  const notes = { ...observed.record.notes, [BLUE_RUN_ID]: blue.view.runId };
+  if (!observed.record.done.includes('compare'))
+    return { type: 'compare', next: withDone({ ...observed.record, notes }, 'compare') };
   return save({ ...observed.record, stage: 'Replicating' });
 }
 

@@ -7,6 +7,8 @@ export interface SideState {
   presence: 'absent' | 'foreign' | 'present' | 'terminating';
   /** Whether one of its followers' StatefulSets is there, and not being deleted. */
   hasFollowers: boolean;
+  /** The name of one that should be there, and is not. */
+  missingFollower?: string | undefined;
   /** Of any of its StatefulSets, terminating ones too. */
   hasPods: boolean;
   hasClaims: boolean;

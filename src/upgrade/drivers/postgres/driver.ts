@@ -18,7 +18,7 @@ import {
 } from '../driver.js';
 import { replicaCount, replicaPods } from '../replicas.js';
 import { delay } from '../timing.js';
-import { engineContainer } from './connection/container.js';
+import { engineContainer, podConfigOf, portOf } from './connection/container.js';
 import type { Server } from './connection/server.js';
 import { Servers } from './connection/servers.js';
 import type { Session } from './connection/session.js';
@@ -40,7 +40,7 @@ import {
   preparePublisher,
   unsubscribe,
 } from './replication/subscriptions.js';
-import { pinStandbys, restoreStandbys, syncStandbys } from './standbys.js';
+import { isStandby, pinStandbys, restoreStandbys, syncStandbys } from './standbys.js';
 import { namesOf, readSharedStatus, type ServerStatus, StatusReader } from './status.js';
 import { markDrained, replicateMarker } from './switchover/drain.js';
 import { lowerFence, raiseFence, terminateClients } from './switchover/fence.js';
@@ -89,6 +89,16 @@ export class PostgresDriver implements Driver {
 
   replicaAddresses(blue: Side): Promise<string[]> {
     return replicaAddresses(this.context, this.#servers, blue);
+  }
+
+  async isReplica(pod: Pod): Promise<boolean> {
+    const ask = async () => isStandby(await this.#servers.connectTo(pod, await portOf(podConfigOf(this.context, pod))));
+    return (await ask().catch(reasonOf)) === true;
+  }
+
+  /** pg_basebackup begins with a slow checkpoint, which after a copy can outlast a standby's liveness probe. */
+  async expectFollowers(side: Side): Promise<void> {
+    await this.#servers.of(side).control.withoutTimeout('checkpoint');
   }
 
   async observe(sides: Sides, state: DriverState): Promise<SideObservations> {

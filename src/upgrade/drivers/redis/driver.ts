@@ -1,5 +1,5 @@
 import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
-import type { PodSpec } from 'kubernetes-types/core/v1.js';
+import type { Pod, PodSpec } from 'kubernetes-types/core/v1.js';
 import type { Driver, DriverContext, DriverFindings, DriverState, Pair, Side, Sides } from '../driver.js';
 import { findings } from '../driver.js';
 import { copyConfiguration } from './configuration/copy.js';
@@ -8,7 +8,7 @@ import { infoOf, Servers } from './connection/server.js';
 import { initialStateOf } from './notes.js';
 import { observe } from './observe.js';
 import { compare } from './preflight/compare.js';
-import { inspect, replicaAddresses } from './preflight/inspect.js';
+import { inspect, replicationOf } from './preflight/inspect.js';
 import { FullSyncAttempts } from './replication/full-sync-attempts.js';
 import { REPLICATION_USER, restoreSettings } from './replication/overrides.js';
 import { attachReplicas, restoreReplicas, upstreamNotes } from './replication/replicas.js';
@@ -40,8 +40,13 @@ export class RedisDriver implements Driver {
     return inspect(this.context, blue, plannedGreen);
   }
 
-  replicaAddresses(blue: Side): Promise<string[]> {
-    return replicaAddresses(this.context, blue);
+  async replicaAddresses({ pods }: Side): Promise<string[]> {
+    const answers = await Promise.all(pods.map((pod) => replicationOf(this.context, pod)));
+    return answers.flatMap((info) => info?.replicaAddresses ?? []);
+  }
+
+  async isReplica(pod: Pod): Promise<boolean> {
+    return (await replicationOf(this.context, pod))?.isPrimary === false;
   }
 
   async observe(sides: Sides, state: DriverState) {

@@ -18,13 +18,15 @@ test("a follower finds green's primary by a pod's or a Service's name, and a wor
     MASTER_HOST: 'cache.shop.svc',
     UPSTREAM: 'cache-0.cache',
     POSTGRES_DB: 'cache',
-    PGHOST: 'cache-other',
+    PGHOST: 'cache.example.com',
   });
   const container = {
     args: ['--replicaof', 'cache', '--name', 'cache', 'pg_basebackup -h cache'],
     env: env.map(([name, value]) => ({ name, value })),
   };
-  const { followers } = greenOf([wantedOf({}), statefulSet('reads', { container })], { primaryServices: ['cache'] });
+  const { followers } = greenOf([wantedOf({ metadata: { namespace: 'shop' } }), statefulSet('reads', { container })], {
+    primaryServices: ['cache'],
+  });
   const [{ metadata, spec }] = followers;
   const own = 'cache-1-0.cache-1-peers';
   expect([metadata.name, spec.serviceName, spec.template.metadata.labels['rollwright.dev/side']]).toEqual([
@@ -43,7 +45,7 @@ test("a follower finds green's primary by a pod's or a Service's name, and a wor
     `${own}.shop.svc`,
     own,
     'cache',
-    'cache-other',
+    'cache.example.com',
   ]);
   expect(greenOf([wantedOf({}), followers[0]], {}, 'cache-2').followers[0].metadata.name).toBe('reads-2');
 });

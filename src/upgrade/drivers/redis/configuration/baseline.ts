@@ -32,7 +32,7 @@ export interface Configuration {
 
 /** What names a pod's own addresses and files or its place in replication, and whatever may be a secret. */
 const NOT_COPIED =
-  /^(bind|(port|dir|replicaof|availability-zone)$|tls-|rdma-|cluster-|unixsocket|syslog|master|primary|replica-announce-)|file|cpulist|pass|auth|secret|token|credential/;
+  /^(bind|(port|dir|replicaof|slaveof|availability-zone)$|tls-|rdma-|cluster-|unixsocket|syslog|master|primary|replica-announce-)|file|cpulist|pass|auth|secret|token|credential/;
 
 function baselineOf({ podName }: Server, { notes }: DriverState): Baseline | undefined {
   const note = notes[`configuration.${podName}`];

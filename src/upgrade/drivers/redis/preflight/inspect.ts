@@ -148,15 +148,13 @@ function checkImage({ info }: InspectedServer, green: StatefulSet, findings: Dri
   else if (!canLoadRdb(from, to)) findings.warnings.push(oneWayWarning(from.label));
 }
 
-export async function replicaAddresses(context: DriverContext, { pods }: Side): Promise<string[]> {
-  const ask = async (pod: Pod) => {
+/** Nothing where no server answers. `inspect` says why. */
+export async function replicationOf(context: DriverContext, pod: Pod): Promise<Info | undefined> {
+  const ask = async () => {
     const connection = await connectAndLogIn(context, pod, await findEndpoint(context, pod));
-    return (await infoOf({ connection }, 'replication').finally(() => connection.close())).replicaAddresses;
+    return infoOf({ connection }, 'replication').finally(() => connection.close());
   };
-  // `inspect` says why a server does not answer.
-  return (await Promise.all(pods.map((pod) => ask(pod).catch(reasonOf))))
-    .filter((answer) => Array.isArray(answer))
-    .flat();
+  return ask().catch((error: unknown) => void reasonOf(error));
 }
 
 export async function inspect(context: DriverContext, blue: Side, green: StatefulSet): Promise<Inspection> {

@@ -99,9 +99,16 @@ export async function repointServingReplicas(servers: Servers, side: Side, state
 export async function restoreReplicas(servers: Servers, side: Side, state: DriverState): Promise<void> {
   const upstreamFor = (replica: Server): Upstream | undefined => {
     const follower = side.followers.find((one) => runsIn(one, replica));
-    return follower
-      ? JSON.parse(state.notes[`upstream.${follower.name}`] ?? 'null')
-      : initialStateOf(side, state)?.upstream;
+    if (!follower) return initialStateOf(side, state)?.upstream;
+    // There is no note of one that was down until we moved it.
+    const host = `${side.name}-${state.leader}.${side.statefulSet.spec?.serviceName}`;
+    return (
+      JSON.parse(state.notes[`upstream.${follower.name}`] ?? 'null') ?? {
+        host,
+        port: state.port,
+        settings: tlsReplication(state),
+      }
+    );
   };
   if (!initialStateOf(side, state)) return;
   if (
