@@ -42,7 +42,7 @@ export async function lastHolderOf(client: Client, name: LeaseName): Promise<str
  * Waits until the Lease is given up or runs out, and resolves to it as it then is. As in client-go, it has run out once
  * it has not changed for its duration, by our own clock.
  */
-export function awaitLeaseFree(client: Client, name: LeaseName): Promise<Lease | undefined> {
+function awaitLeaseFree(client: Client, name: LeaseName): Promise<Lease | undefined> {
   let seen: { spec: string; at: number } | undefined;
   return awaitObject<Lease>(client, { ...name, resource: KNOWN.Lease }, (lease) => {
     if (!lease?.spec?.holderIdentity) return 0;

@@ -54,8 +54,13 @@ test('an ordinary schema on a default server goes to 18 and back, through kills,
     'alter table pages add note text',
     'alter table stock alter n type int using n + 1',
     "comment on table tags is 'new'",
+    'revoke execute on function pg_sleep from public',
   ])
     await expect(blue(change)).rejects.toThrow('not allowed');
+  // The guard reads the catalogs as a superuser, so it must not find a user's view in their place.
+  await blue(
+    'set role app; create temp view pg_enum as select 1 / 0 as trap; alter table pages add column if not exists title text',
+  );
   const before = await blue(CHECKSUMS);
   await killAt(start, 'routed');
   await rollwright.ends('complete', start);

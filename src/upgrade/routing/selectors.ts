@@ -58,7 +58,7 @@ export function describeService({ metadata, spec }: Service): MovedService {
 }
 
 /** Whether the pods' revision is the only label that tells this side from the other. */
-export function pinsByRevision(original: Selector, { spec }: StatefulSet): boolean {
+function pinsByRevision(original: Selector, { spec }: StatefulSet): boolean {
   const hasSideLabel = labelOf(spec?.template ?? {}, SIDE_LABEL) !== undefined;
   return !hasSideLabel && original[POD_NAME] === undefined && (spec?.replicas ?? 1) !== 1;
 }

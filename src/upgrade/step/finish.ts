@@ -36,7 +36,10 @@ function conclude(observed: Observed<CommittingRecord | RollingBackRecord>, stay
   const { presence, health, summary } = observed[staying];
   if (presence === 'present' && !isReady(observed[staying]) && !isDeleted) {
     const message = `waiting for ${nameOf(observed, staying)}: ${summary}`;
-    return health === 'failed' || isOverdue(observed) ? degraded(message) : wait(message);
+    // Followers that come last have a deadline of their own.
+    return health === 'failed' || (isOverdue(observed) && !makesFollowersLast(record))
+      ? degraded(message)
+      : wait(message);
   }
   // A green that was given up never served, but it may hold the only copy if blue has started afresh since.
   const isBlueIntact =

@@ -16,11 +16,7 @@ import { alterSystem, copySettingsToGreen } from './sync/server-settings.js';
 export const CLOSE_STANDBYS = `(select count(*)::int from pg_stat_replication where state = 'streaming' and usename <> '${REPLICATION_ROLE}'
   and pg_current_wal_lsn() - replay_lsn <= ${CLOSE_BYTES})`;
 
-export function standbysOf(
-  servers: Servers,
-  side: Side,
-  state: Pick<DriverState, 'port' | 'leader'>,
-): Promise<Server[]> {
+function standbysOf(servers: Servers, side: Side, state: Pick<DriverState, 'port' | 'leader'>): Promise<Server[]> {
   return allDone(replicaPods(side, state).map((pod) => servers.connectTo(pod, state.port)));
 }
 

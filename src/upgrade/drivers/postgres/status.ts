@@ -1,6 +1,12 @@
 import { allDone } from '../../../base/all-done.js';
 import { FREE_CONNECTIONS, type Server } from './connection/server.js';
-import { FULL_NAME, IS_PUBLISHED, PARTITION_FILES, UNPUBLISHED, USER_RELATIONS } from './replication/relations.js';
+import {
+  FULL_NAME,
+  HAS_TRUNCATED_PARTITION,
+  IS_PUBLISHED,
+  UNPUBLISHED,
+  USER_RELATIONS,
+} from './replication/relations.js';
 import { REPLICATION_ROLE } from './replication/subscriptions.js';
 import { CLOSE_STANDBYS } from './standbys.js';
 import { DRAINED_TOKEN } from './switchover/drain.js';
@@ -81,7 +87,7 @@ const SUBSCRIBED =
 const CONTENTS = `select
   count(*)::int as tables, coalesce(sum(pg_relation_size(c.oid)), 0)::float8 as bytes,
   case when ${IS_PUBLISHED} then array(select ${FULL_NAME} from ${UNPUBLISHED}) end as unpublished,
-  exists (select from pg_publication where pubname = 'rollwright_roots' and obj_description(oid, 'pg_publication') <> ${PARTITION_FILES}) as "hasTruncatedPartition",
+  ${HAS_TRUNCATED_PARTITION} as "hasTruncatedPartition",
   (select count(*)::int from ${SUBSCRIBED}) as "subscribedTables",
   (select count(*)::int from ${SUBSCRIBED} and srsubstate = 'r') as "copiedTables"
   from ${USER_RELATIONS} and c.relkind in ('r', 'm')`;

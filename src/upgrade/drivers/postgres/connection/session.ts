@@ -18,7 +18,7 @@ const TERMINATE_TIMEOUT = 10;
 /** With these a session passes the fence and the guard, and no setting of a database or role changes what it does. Users' triggers stay silent. */
 export const BYPASS_OPTIONS =
   '-c session_preload_libraries= -c rollwright.ours=on -c default_transaction_read_only=off -c synchronous_commit=local -c session_replication_role=replica';
-const SETTINGS = `${BYPASS_OPTIONS} -c search_path=pg_catalog -c TimeZone=UTC -c idle_session_timeout=0 -c idle_in_transaction_session_timeout=0 -c lock_timeout=0
+const SETTINGS = `${BYPASS_OPTIONS} -c search_path=pg_catalog,pg_temp -c TimeZone=UTC -c idle_session_timeout=0 -c idle_in_transaction_session_timeout=0 -c lock_timeout=0
   -c default_transaction_isolation=read\\ committed -c statement_timeout=${TIME_LIMIT} -c DateStyle=ISO -c IntervalStyle=postgres -c extra_float_digits=3
   -c standard_conforming_strings=on -c quote_all_identifiers=off -c role=none`;
 /** The classes of SQLSTATE for a broken connection, a conflict, a lack of resources, a lock, a timeout and a race. */

@@ -26,7 +26,7 @@ import { shortfallErrors, shortfallsOf } from '../sync/required-settings.js';
 import { replicatedDatabases } from '../view.js';
 import { chartError } from './chart-layout.js';
 import { readChart } from './chart-templates.js';
-import { databaseErrors, serverErrors, sizeErrors } from './requirements.js';
+import { databaseErrors, serverErrors, tableErrors } from './requirements.js';
 
 const OLDEST = 14;
 const engineOf = ({ spec }: StatefulSet) => engineContainer(spec?.template.spec);
@@ -102,7 +102,7 @@ async function serverFindings(
     restartBlocker(server, spec.allowRestart),
     serverErrors(server),
     databaseErrors(server, databases, true),
-    sizeErrors(server, databases, maxPauseOf(spec)),
+    tableErrors(server, databases, maxPauseOf(spec)),
     pathWarnings(server, databases, green),
     authFileProblem(server),
     archiveError(server, blue.statefulSet, green),

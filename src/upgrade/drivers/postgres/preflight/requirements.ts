@@ -55,12 +55,18 @@ export function serverErrors({ control }: Server): Promise<string[]> {
   return control.column(union(ON_THE_SERVER));
 }
 
-/** For what is copied behind the fence, and does not fit there. */
-export async function sizeErrors(server: Server, databases: readonly string[], maxPause: number): Promise<string[]> {
+/** For what no stream can carry, and does not fit behind the fence either. */
+export async function tableErrors(server: Server, databases: readonly string[], maxPause: number): Promise<string[]> {
+  const errors: string[] = [];
   const found = await server.inEachDatabase(databases, async (session, database) => {
     const { bytes } = await session.row<{ bytes: number }>(`select ${LARGE_OBJECT_BYTES} as bytes`);
     const objects = { name: 'the large objects', bytes, cure: 'move the large objects to bytea columns' };
-    return [...(await planTables(session)).behindFence, objects].map((one) => ({ ...one, database }));
+    const { behindFence, keylessRoots } = await planTables(session);
+    for (const root of keylessRoots)
+      errors.push(
+        `in the database "${database}", ${root} is partitioned by the hash of an enum; give it a primary key, and logged partitions`,
+      );
+    return [...behindFence, objects].map((one) => ({ ...one, database }));
   });
   const all = found.flat().sort((a, b) => b.bytes - a.bytes);
   const problem = pauseProblem(
@@ -68,7 +74,9 @@ export async function sizeErrors(server: Server, databases: readonly string[], m
     maxPause,
   );
   const [largest] = all;
-  return problem && largest
-    ? [`no stream can carry ${largest.name} in the database "${largest.database}", so ${problem}. Or ${largest.cure}`]
-    : [];
+  if (problem && largest)
+    errors.push(
+      `no stream can carry ${largest.name} in the database "${largest.database}", so ${problem}. Or ${largest.cure}`,
+    );
+  return errors;
 }

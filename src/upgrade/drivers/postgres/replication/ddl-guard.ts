@@ -39,9 +39,9 @@ insert into rollwright.marks (view) select ${FULL_NAME} from ${USER_RELATIONS} a
 
 create table rollwright.pending (place int, due text, statement text);
 create table rollwright.schema (fingerprint text);
-create function rollwright.fingerprint() returns text language sql set search_path = pg_catalog set jit = off as $$ ${FINGERPRINT} $$;
+create function rollwright.fingerprint() returns text language sql set search_path = pg_catalog, pg_temp set jit = off as $$ ${FINGERPRINT} $$;
 create function rollwright.sequences(out name text, out value text, out called boolean) returns setof record
-language plpgsql set search_path = pg_catalog as $$ begin
+language plpgsql set search_path = pg_catalog, pg_temp as $$ begin
   for name in select ${FULL_NAME} from ${USER_RELATIONS} and c.relkind = 'S' loop
     execute 'select last_value::text, is_called from ' || name into value, called;
     return next;
@@ -75,7 +75,8 @@ language plpgsql security definer set search_path = pg_catalog, pg_temp as $$ de
     perform from pg_class where oid = pg_event_trigger_table_rewrite_oid() and relpersistence <> 't';
   elsif tg_tag in ('GRANT', 'REVOKE') then
     -- Privileges on these are copied at a switch.
-    perform from pg_event_trigger_ddl_commands() where object_type !~ '^(TABLE|SEQUENCE|FUNCTION|PROCEDURE|ROUTINE|SCHEMA|TYPE|DOMAIN|LARGE OBJECT)$';
+    perform from pg_event_trigger_ddl_commands() where object_type !~ '^(TABLE|SEQUENCE|FUNCTION|PROCEDURE|ROUTINE|SCHEMA|TYPE|DOMAIN|LARGE OBJECT)$'
+      or rollwright.fingerprint() not in (select fingerprint from rollwright.schema);
   else
     perform from pg_event_trigger_ddl_commands() where schema_name is distinct from 'pg_temp';
     if found then

@@ -20,7 +20,7 @@ const CATALOGS: Readonly<Record<string, [where: string, ignored?: string]>> = {
   pg_trigger: [`tgrelid in ${RELATIONS}`],
   pg_policy: [`polrelid in ${RELATIONS}`],
   pg_foreign_table: ['true'],
-  pg_constraint: [`connamespace in ${SCHEMAS}`],
+  pg_constraint: [`connamespace in ${SCHEMAS}`, 'oid'],
   pg_proc: [`pronamespace in ${SCHEMAS}`, 'proowner,proacl'],
   pg_aggregate: ['aggfnoid::oid >= 16384'],
   pg_type: [`typnamespace in ${SCHEMAS}`, 'typowner,typacl'],
@@ -38,12 +38,21 @@ const CATALOGS: Readonly<Record<string, [where: string, ignored?: string]>> = {
 
 export const FINGERPRINTED = Object.keys(CATALOGS).join();
 
-/** A stored expression says where in its statement each part stood. */
-export const FINGERPRINT = `select sum(hashtextextended(regexp_replace(entry, ':(location|stmt_location|stmt_len) -?[0-9]+', '', 'g'), 0))::text from (${Object.entries(
-  CATALOGS,
-)
-  .map(
+/** A switch does not copy the privileges on what is built in or belongs to an extension. */
+const isForeign = (id: string) =>
+  `(${id} < 16384 and ${id} <> 2200 or ${id} in (select objid from pg_depend where deptype = 'e'))`;
+
+const ENTRIES = [
+  ...Object.entries(CATALOGS).map(
     ([table, [where, ignored = '']]) =>
       `select (to_jsonb(o) - '{${ignored}}'::text[])::text from ${table} o where ${where}`,
-  )
-  .join(' union all ')}) entries (entry)`;
+  ),
+  ...Object.entries({ pg_class: 'relacl', pg_proc: 'proacl', pg_type: 'typacl', pg_namespace: 'nspacl' }).map(
+    ([table, acl]) => `select concat(oid, ${acl}) from ${table} where ${acl} is not null and ${isForeign('oid')}`,
+  ),
+  `select concat(attrelid, attname, attacl) from pg_attribute where attacl is not null and ${isForeign('attrelid')}`,
+];
+
+/** A stored expression says where in its statement each part stood. */
+export const FINGERPRINT = `select sum(hashtextextended(regexp_replace(entry, ':(location|stmt_location|stmt_len) -?[0-9]+', '', 'g'), 0))::text
+  from (${ENTRIES.join(' union all ')}) entries (entry)`;

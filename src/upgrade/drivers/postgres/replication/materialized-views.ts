@@ -9,7 +9,7 @@ export async function refreshMaterializedViews(session: Session): Promise<void> 
       select array_agg('refresh materialized view ' || ${FULL_NAME} order by c.oid) into statements
       from ${USER_RELATIONS} and c.relkind = 'm' and ${FULL_NAME} in (select view from done);
     if statements is null then return; end if;
-    set local search_path = pg_catalog, public;
+    set local search_path = pg_catalog, public, pg_temp;
     foreach statement in array statements loop execute statement; end loop;
   end $$`);
 }

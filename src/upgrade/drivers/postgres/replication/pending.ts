@@ -19,14 +19,19 @@ export function storing(due: Due, statement: string): string {
   return `insert into rollwright.pending select coalesce(min(place), 0) - 1, '${due}', ${literal(statement)} from rollwright.pending`;
 }
 
+/** An upgrade that 0.1.0 began has no place for them, and needs none. */
+export async function keepsPending(session: Session): Promise<boolean> {
+  return (await session.rows("select where to_regclass('rollwright.pending') is not null")).length > 0;
+}
+
 export async function changeUntil(session: Session, due: Due, changes: readonly TemporaryChange[]): Promise<void> {
+  if (changes.length === 0 || !(await keepsPending(session))) return;
   for (const { change, undo } of changes)
     await session.rows(`set local lock_timeout = ${LOCK_TIMEOUT}; ${change}; ${storing(due, undo)}`);
 }
 
 export async function pendingIn(session: Session, due: Due): Promise<{ place: number; statement: string }[]> {
-  // An upgrade that 0.1.0 began has no such table.
-  if ((await session.rows("select where to_regclass('rollwright.pending') is null")).length > 0) return [];
+  if (!(await keepsPending(session))) return [];
   return session.rows(`select place, statement from rollwright.pending where due = '${due}' order by place`);
 }
 

@@ -52,6 +52,8 @@ export interface TablePlan {
   streamed: string[];
   /** Partitioned tables that are published as one. */
   roots: string[];
+  /** Such tables that cannot be. */
+  keylessRoots: string[];
   identities: TemporaryChange[];
   behindFence: { name: string; bytes: number; cure: string }[];
 }
@@ -66,7 +68,7 @@ function isComparable(session: Session, table: string): Promise<boolean> {
 }
 
 export async function planTables(session: Session): Promise<TablePlan> {
-  const plan: TablePlan = { streamed: [], roots: [], identities: [], behindFence: [] };
+  const plan: TablePlan = { streamed: [], roots: [], keylessRoots: [], identities: [], behindFence: [] };
   const tables = await session.rows<Table>(TABLES);
   for (const table of tables) {
     const { name, bytes, index, root, identity } = table;
@@ -75,17 +77,17 @@ export async function planTables(session: Session): Promise<TablePlan> {
       plan.streamed.push(name);
       if (by !== identity) plan.identities.push({ change: `${alter} ${by}`, undo: `${alter} ${identity}` });
     };
-    const needsKey = { name, bytes, cure: `give ${root ?? name} a primary key` };
-    if (root && table.rootHasKey && tables.every((one) => one.root !== root || (one.hasKey && !one.isUnlogged))) {
-      if (!plan.roots.includes(root)) plan.roots.push(root);
+    if (root) {
+      const hasKey = table.rootHasKey && tables.every((one) => one.root !== root || (one.hasKey && !one.isUnlogged));
+      const roots = hasKey ? plan.roots : plan.keylessRoots;
+      if (!roots.includes(root)) roots.push(root);
     } else if (table.isUnlogged) plan.behindFence.push({ name, bytes, cure: `run: ALTER TABLE ${name} SET LOGGED` });
-    else if (root) plan.behindFence.push(needsKey);
     else if (table.hasKey) identify(identity);
     else {
       const takesFull = !table.hasGenerated && (await isComparable(session, name));
       if (takesFull && (identity === 'full' || !index)) identify('full');
       else if (index) identify(`using index ${index}`);
-      else plan.behindFence.push(needsKey);
+      else plan.behindFence.push({ name, bytes, cure: `give ${name} a primary key` });
     }
   }
   return plan;

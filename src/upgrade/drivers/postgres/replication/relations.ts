@@ -21,3 +21,6 @@ export const PUBLICATIONS = `select pubname from pg_publication where ${OURS}`;
 /** TRUNCATE gives a table a new file, and is not published for one partition of a root that is. */
 export const PARTITION_FILES = `(select md5(string_agg(pg_relation_filenode(relid)::text, ' ' order by relid))
   from pg_publication_rel join pg_publication p on p.oid = prpubid, pg_partition_tree(prrelid) where pubname = 'rollwright_roots')`;
+
+export const HAS_TRUNCATED_PARTITION = `exists (select from pg_publication
+  where pubname = 'rollwright_roots' and obj_description(oid, 'pg_publication') <> ${PARTITION_FILES})`;

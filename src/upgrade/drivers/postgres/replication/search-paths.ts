@@ -47,7 +47,7 @@ export function pathlessFunctions(session: Session): Promise<PathlessFunction[]>
 
 export function settingPath({ name, path }: PathlessFunction): TemporaryChange {
   return {
-    change: `select set_config('search_path', ${literal(path)}, true); alter function ${name} set search_path from current; set local search_path = pg_catalog`,
+    change: `select set_config('search_path', ${literal(path)}, true); alter function ${name} set search_path from current; reset search_path`,
     undo: `alter function ${name} reset search_path`,
   };
 }

@@ -1,13 +1,15 @@
 // From a green that has just started to one that follows blue.
-import type { DriverContext, DriverFindings, Pair } from '../../driver.js';
+
+import type { DriverFindings, Pair } from '../../driver.js';
+import { findings } from '../../driver.js';
 import { replicaCount } from '../../replicas.js';
 import type { Server } from '../connection/server.js';
-import type { Servers } from '../connection/servers.js';
+import type { ObservedServers } from '../observed-servers.js';
 import { restartBlocker } from '../preflight/inspect.js';
 import { databaseErrors } from '../preflight/requirements.js';
 import { syncStandbys } from '../standbys.js';
-import type { StatusReader } from '../status.js';
 import { namesOf } from '../status.js';
+import { raiseFence } from '../switchover/fence.js';
 import type { Shortfall } from '../sync/required-settings.js';
 import {
   lowerSettings,
@@ -21,6 +23,7 @@ import { replicatedDatabases } from '../view.js';
 import { installDdlGuard, noteSchema, removeDdlGuard } from './ddl-guard.js';
 import { changeUntil } from './pending.js';
 import { publish } from './publications.js';
+import { copySchema } from './schema-copy.js';
 import { pathlessFunctions, settingPath } from './search-paths.js';
 import {
   awaitWorkers,
@@ -33,13 +36,6 @@ import {
   unsubscribe,
 } from './subscriptions.js';
 
-export interface SetUp {
-  context: DriverContext;
-  servers: Servers;
-  reader: StatusReader;
-  pair: Pair;
-}
-
 export function restartNotice({ where }: Server, settings: readonly string[]): string {
   return `${where} restarts once, to take these settings: ${settings.join(', ')}`;
 }
@@ -49,7 +45,8 @@ const lowNow = (shortfalls: readonly Shortfall[]) =>
 
 /** A note of when it started comes first, so that a server which forgets the setting is not restarted again and again. */
 async function prepareBlue(
-  { context, servers, pair }: SetUp,
+  { context, servers }: ObservedServers,
+  pair: Pair,
   streams: number,
 ): Promise<Partial<DriverFindings> | undefined> {
   const blue = servers.of(pair.from);
@@ -70,27 +67,32 @@ async function prepareBlue(
 }
 
 /** Gives both sides their settings, green first. Where it resolves to findings, a server restarts or cannot be used. */
-export async function prepareServers(
-  setUp: SetUp,
+async function prepareServers(
+  sides: ObservedServers,
+  pair: Pair,
   streams: number,
 ): Promise<{ stop?: Partial<DriverFindings> | undefined; warnings: string[] }> {
-  const { servers, pair } = setUp;
+  const { servers } = sides;
   const [blue, green] = [servers.of(pair.from), servers.of(pair.to)];
   // A standby must have more connections before its primary does.
   await syncStandbys(servers, pair);
   const { pending, warnings } = await copySettingsToGreen(blue, green);
-  const shortfalls = await shortfallsOf(green, streams, replicaCount(pair.from));
+  const shortfalls = await shortfallsOf(green, streams, replicaCount(pair.from), 2 * streams);
   const errors = shortfallErrors(green, shortfalls, replicaCount(pair.to) > 0 && pending.length === 0);
   if (errors.length > 0) return { stop: { errors }, warnings };
   await raiseSettings(green, shortfalls);
   const due = [...new Set([...pending, ...lowNow(shortfalls)])];
-  if (due.length === 0) return { stop: await prepareBlue(setUp, streams), warnings };
+  if (due.length === 0) return { stop: await prepareBlue(sides, pair, streams), warnings };
   await restartServer(green);
   return { stop: { warnings: [restartNotice(green, due)] }, warnings };
 }
 
 /** Resolves to why blue cannot be published. */
-export async function publishBlue({ servers, reader, pair }: SetUp, databases: readonly string[]): Promise<string[]> {
+async function publishBlue(
+  { servers, reader }: ObservedServers,
+  pair: Pair,
+  databases: readonly string[],
+): Promise<string[]> {
   const blue = servers.of(pair.from);
   await blue.inEachDatabase(databases, installDdlGuard);
   const errors = await databaseErrors(blue, databases, false);
@@ -102,11 +104,11 @@ export async function publishBlue({ servers, reader, pair }: SetUp, databases: r
     await noteSchema(session);
   });
   // This also waits for any DDL that began before the guard.
-  await blue.inEachDatabase(namesOf(replicatedDatabases(await reader.read(blue))), createSlot);
+  await blue.inEachDatabase(namesOf(replicatedDatabases(await reader.read(blue))), (session) => createSlot(session));
   return [];
 }
 
-export async function startStreams({ servers, reader, pair }: SetUp): Promise<void> {
+export async function startStreams({ servers, reader }: ObservedServers, pair: Pair): Promise<void> {
   const [from, to] = [servers.of(pair.from), servers.of(pair.to)];
   const databases = namesOf(replicatedDatabases(await reader.read(from)));
   const [publisher] = await Promise.all([preparePublisher(from, pair.from.address), exemptReplicationRole(to)]);
@@ -116,6 +118,23 @@ export async function startStreams({ servers, reader, pair }: SetUp): Promise<vo
   if (pair.hasSwitched) await awaitWorkers(to);
 }
 
+/** Gives green all but the rows, fences it, and starts the copy. Where a server must restart first, the next call goes on. */
+export async function setUpGreen(sides: ObservedServers, pair: Pair): Promise<DriverFindings> {
+  const [from, to] = [sides.servers.of(pair.from), sides.servers.of(pair.to)];
+  const status = sides.status(pair.from);
+  const { stop, warnings } = await prepareServers(sides, pair, replicatedDatabases(status).length);
+  if (stop) return findings(stop);
+  const databases = namesOf(status.databases);
+  const errors = await publishBlue(sides, pair, databases);
+  if (errors.length > 0) return findings({ errors });
+  await copySchema(sides.context, from, to, await preparePublisher(from, pair.from.address), databases);
+  // The record of which role is which must be there before one is renamed.
+  await sides.syncWhileServing(pair);
+  await raiseFence(to);
+  await startStreams(sides, pair);
+  return findings({ warnings });
+}
+
 /** Takes all that is ours off a server, but for the fence. */
 export async function removeReplication(server: Server): Promise<void> {
   const databases = await server.databases();
@@ -123,6 +142,5 @@ export async function removeReplication(server: Server): Promise<void> {
   await server.control.rows(`drop role if exists ${REPLICATION_ROLE}`);
   await dropSlots(server);
   await server.inEachDatabase(databases, removeDdlGuard);
-  // A server with a logical slot would not start without them.
   await lowerSettings(server);
 }

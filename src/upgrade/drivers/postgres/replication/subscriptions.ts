@@ -69,16 +69,24 @@ function conninfo({ host, port, password }: Publisher, database: string): string
 }
 
 /** It waits for the transactions that are writing, in any database. */
-export async function createSlot(session: Session, database: string): Promise<void> {
-  const name = literal(slotNameOf(database));
+export async function createSlot(session: Session, slot = slotNameOf(session.database)): Promise<void> {
+  const name = literal(slot);
   await session.rows(`select pg_create_logical_replication_slot(${name}, 'pgoutput')
     where not exists (select from pg_replication_slots where slot_name = ${name})`);
 }
 
-/** Puts all that the server has applied on its disk, and may have the slot for the way back begin after that. */
-export async function flushAndSkip(session: Session, skips: boolean): Promise<void> {
-  const skip = `select pg_replication_slot_advance(${literal(slotNameOf(session.database))}, pg_current_wal_flush_lsn())`;
-  await session.rows(`select pg_logical_emit_message(true, 'rollwright', ''); commit; ${skips ? skip : ''}`);
+/** The slot for the way back is made under this name before the fence, when it may still wait for transactions. */
+export const earlySlotOf = (database: string) => `${slotNameOf(database)}_early`;
+
+/**
+ * Puts all that the server has applied on its disk, and may have the slot for the way back begin after that. A slot that
+ * has only been advanced would fall back in a crash, and send the other side its own writes. A copy is on disk at once.
+ */
+export async function flushApplied(session: Session, startsSlot: boolean): Promise<void> {
+  const [early, slot] = [earlySlotOf, slotNameOf].map((nameOf) => literal(nameOf(session.database)));
+  const start = `select pg_replication_slot_advance(${early}, pg_current_wal_flush_lsn());
+    select pg_copy_logical_replication_slot(${early}, ${slot}); select pg_drop_replication_slot(${early})`;
+  await session.rows(`select pg_logical_emit_message(true, 'rollwright', ''); commit; ${startsSlot ? start : ''}`);
 }
 
 export async function dropSlots({ control }: Server): Promise<void> {

@@ -3,7 +3,9 @@
 
 import type { Session } from '../connection/session.js';
 import { literal } from '../connection/session.js';
-import { FULL_NAME, UNPUBLISHED } from '../replication/relations.js';
+import { uncheckedOf } from '../replication/deferred.js';
+import type { TemporaryChange } from '../replication/pending.js';
+import { FULL_NAME, HAS_TRUNCATED_PARTITION, UNPUBLISHED } from '../replication/relations.js';
 import { asMismatch, MismatchError, without } from '../sync/changes.js';
 
 /** How many bytes can be compared and copied in a millisecond, on a slow connection. */
@@ -34,10 +36,12 @@ interface Table {
 interface Inventory {
   tables: Table[];
   hasLargeObjects: boolean;
+  hasTruncatedPartition: boolean;
   bytes: number;
 }
 
 const INVENTORY = `select coalesce(json_agg(tables order by name), '[]') as tables, exists (select from pg_largeobject_metadata) as "hasLargeObjects",
+    ${HAS_TRUNCATED_PARTITION} as "hasTruncatedPartition",
     coalesce(sum(bytes), 0)::float8 + ${LARGE_OBJECT_BYTES} as bytes
   from (select ${FULL_NAME} as name, c.relowner::regrole::text as owner, pg_table_size(c.oid) as bytes,
       (select string_agg(quote_ident(attname), ', ' order by attname) from pg_attribute
@@ -65,17 +69,18 @@ const PROPERTIES = `concat(format('alter large object %s owner to %s;', m.oid, l
 
 const OBJECT_DIGESTS = `select m.oid::text as key, md5(lo_get(m.oid)) || md5(${PROPERTIES}) as digest from pg_largeobject_metadata m`;
 
-/** The table's checks and indexes may call its owner's functions, which must not run as a superuser. */
+/** The table's checks and indexes may call its owner's functions, which must neither run as a superuser nor leave anything in its session. */
 async function copyTable(from: Session, to: Session, { name, owner, columns }: Table): Promise<void> {
   const [{ rows = '{}' } = {}] = await from.withoutTimeout<{ rows: string }>(
     `select coalesce(array_agg(row(${columns}))::text, '{}') as rows from only ${name}`,
   );
+  const checks = await to.rows<TemporaryChange>(uncheckedOf(name));
   const fill = `delete from only ${name}; insert into ${name} (${columns}) overriding system value select * from unnest($1::pg_temp.shape[])`;
   await to.unlogged(
     `set local statement_timeout = 0; create temp table shape as select ${columns} from only ${name} with no data;
     create function pg_temp.fill(text) returns void language sql security definer set row_security = off as ${literal(fill)};
-    alter function pg_temp.fill owner to ${owner}; select pg_temp.fill(${literal(rows)});
-    drop function pg_temp.fill; drop table pg_temp.shape`,
+    alter function pg_temp.fill owner to ${owner}; ${checks.map(({ change }) => `${change};`).join('')}
+    select pg_temp.fill(${literal(rows)}); close all; discard temp; reset search_path; ${checks.map(({ undo }) => undo).join(';')}`,
     Number.POSITIVE_INFINITY,
   );
 }
@@ -101,6 +106,7 @@ export async function copyUnreplicated(from: Session, to: Session, maxPause: num
   const [source, target] = await Promise.all([from.row<Inventory>(INVENTORY), to.row<Inventory>(INVENTORY)]);
   const [created] = without(source.tables, target.tables, ({ name }) => name);
   if (created) throw new MismatchError(`${to.where} lacks the table ${created.name}`);
+  if (source.hasTruncatedPartition) throw new MismatchError(`${to.where} may have missed a TRUNCATE of a partition`);
   const problem = pauseProblem(source.bytes, maxPause);
   if (problem) throw new MismatchError(`in ${from.where}, ${problem}`);
   if (source.tables.length > 0) {

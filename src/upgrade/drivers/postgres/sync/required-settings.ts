@@ -13,8 +13,8 @@ export interface Shortfall {
   isArgument: boolean;
 }
 
-/** Each side both publishes and subscribes, with one stream for each database that has tables, and one to copy with. */
-export async function shortfallsOf(server: Server, streams: number, standbys: number): Promise<Shortfall[]> {
+/** Each side both publishes and subscribes, with one stream for each database that has tables, and one to copy with. `slots` are those of a switch. */
+export async function shortfallsOf(server: Server, streams: number, standbys: number, slots = 0): Promise<Shortfall[]> {
   const { running, entries } = await readSettings(server);
   const number = (name: string) => Number(running.get(name)?.value);
   const copiers = Math.max(number('max_sync_workers_per_subscription'), 1);
@@ -24,7 +24,7 @@ export async function shortfallsOf(server: Server, streams: number, standbys: nu
     max_logical_replication_workers: streams + 1,
     max_worker_processes: streams + 2,
     max_sync_workers_per_subscription: 1,
-    max_replication_slots: workers + standbys,
+    max_replication_slots: Math.max(workers, slots) + standbys,
     max_wal_senders: workers + standbys,
     max_active_replication_origins: workers,
   };
@@ -73,11 +73,13 @@ export async function raiseSettings(server: Server, shortfalls: readonly Shortfa
   }
 }
 
-/** They stay in effect until the server's next start. */
+/** They stay in effect until the server's next start. With a logical slot that someone has made meanwhile, it would not start without them. */
 export async function lowerSettings(server: Server): Promise<void> {
+  const hasSlot =
+    (await server.control.rows("select from pg_replication_slots where slot_type = 'logical'")).length > 0;
   const noted = [...(await readSettings(server)).entries].filter(([name]) => name.startsWith(ORIGINAL));
-  for (const [name, { value }] of noted) {
-    await alterSystem(server, name.slice(ORIGINAL.length), value === 'unset' ? undefined : value, true);
+  for (const [name, { value }] of noted.toReversed()) {
+    if (!hasSlot) await alterSystem(server, name.slice(ORIGINAL.length), value === 'unset' ? undefined : value, true);
     await alterSystem(server, name, undefined, false);
   }
 }
