@@ -41,6 +41,7 @@ export async function addPostgres(root: string, cache: string, version: string):
 /** The official image's user, variables and data directories. */
 export async function buildPostgres(root: string, cache: string, version: string) {
   await addPostgres(root, cache, version);
+  await addPrograms(root, '/', ['bash']);
   await appendFile(join(root, 'etc/passwd'), 'postgres:x:999:999::/var/lib/postgresql:/bin/sh\n');
   await mkdir(join(root, 'var/lib/postgresql'), { recursive: true });
   await chmod(join(root, 'var/lib/postgresql'), 0o1777);

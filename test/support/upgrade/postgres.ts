@@ -64,7 +64,7 @@ export const RIGHTS = `select rolname, rolcanlogin, rolpassword from pg_authid w
   select roleid::regrole::text, member::regrole::text, grantor::regrole::text, admin_option, inherit_option, set_option
     from pg_auth_members where member::regrole::text !~ '^pg_' order by 1, 2, 3;
   select setrole::regrole::text, (select datname from pg_database where oid = setdatabase), setting
-    from pg_db_role_setting, unnest(setconfig) setting where setting !~ 'rollwright' order by 1, 2, 3;
+    from pg_db_role_setting, unnest(setconfig) setting where concat(setrole::regrole, setting) !~ 'rollwright' order by 1, 2, 3;
   select datname, datdba::regrole, datconnlimit, array(select unnest(datacl)::text order by 1) from pg_database order by 1;
   select relname, relowner::regrole, array(select replace(unnest(relacl)::text, 'Dxtm', 'Dxt') order by 1)
     from pg_class where relnamespace = 'public'::regnamespace order by 1;

@@ -117,6 +117,12 @@ export class StatusReader {
       seen.set(key, { contents, at: server.clock.monotonic() });
       return { ...database, ...contents };
     };
-    return { ...state, databases: await allDone(state.databases.map(add)) };
+    // One may be dropped between the two reads, as after the test of a backup.
+    const unlessDropped = async (error: unknown, { name }: DatabaseSummary) =>
+      (await server.databases()).includes(name) ? Promise.reject(error) : [];
+    const found = await allDone(
+      state.databases.map((one) => add(one).catch((error: unknown) => unlessDropped(error, one))),
+    );
+    return { ...state, databases: found.flat() };
   }
 }

@@ -12,6 +12,7 @@ import { namesOf } from '../status.js';
 import { raiseFence } from '../switchover/fence.js';
 import type { Shortfall } from '../sync/required-settings.js';
 import {
+  hastenCopy,
   lowerSettings,
   raiseSettings,
   restartServer,
@@ -130,6 +131,7 @@ export async function setUpGreen(sides: ObservedServers, pair: Pair): Promise<Dr
   await copySchema(sides.context, from, to, await preparePublisher(from, pair.from.address), databases);
   // The record of which role is which must be there before one is renamed.
   await sides.syncWhileServing(pair);
+  await hastenCopy(to, replicatedDatabases(status).length);
   await raiseFence(to);
   await startStreams(sides, pair);
   return findings({ warnings });

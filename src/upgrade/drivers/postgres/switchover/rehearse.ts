@@ -12,7 +12,7 @@ import { checkConnectivity, preparePublisher } from '../replication/subscription
 import { pinStandbys, syncStandbys } from '../standbys.js';
 import { namesOf } from '../status.js';
 import { asMismatch, MismatchError } from '../sync/changes.js';
-import { restartServer } from '../sync/required-settings.js';
+import { lowerSettings, RETRY_INTERVAL, restartServer } from '../sync/required-settings.js';
 import type { SyncOutcome } from '../sync/sync.js';
 import { replicatedDatabases } from '../view.js';
 import { replicateMarker } from './drain.js';
@@ -35,6 +35,7 @@ export async function rehearseSwitch(sides: ObservedServers, pair: Pair): Promis
   const [from, to] = [sides.servers.of(pair.from), sides.servers.of(pair.to)];
   const status = sides.status(pair.from);
   const databases = namesOf(replicatedDatabases(status));
+  await lowerSettings(to, RETRY_INTERVAL);
   await to.inEachDatabase(namesOf(status.databases), async (session) => {
     await runPending(session, 'after the copy').catch((error: unknown) => asMismatch(error, 'an index or a check'));
     await noteSchema(session);

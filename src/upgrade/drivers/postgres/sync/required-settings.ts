@@ -1,7 +1,9 @@
 // The settings that replication needs. ALTER SYSTEM works with every image, where arguments would replace the start script
 // of some, and no chart knows of it.
+
 import type { Server } from '../connection/server.js';
 import { literal, QueryError } from '../connection/session.js';
+import { reloadConfiguration } from './reload.js';
 import { alterSystem, ORIGINAL, readSettings } from './server-settings.js';
 
 export interface Shortfall {
@@ -62,7 +64,10 @@ export function shortfallErrors(
 }
 
 /** The original is noted first, in the same file, so that it can be put back after a kill. */
-export async function raiseSettings(server: Server, shortfalls: readonly Shortfall[]): Promise<void> {
+export async function raiseSettings(
+  server: Server,
+  shortfalls: readonly Pick<Shortfall, 'name' | 'wanted'>[],
+): Promise<void> {
   if (shortfalls.length === 0) return;
   const { entries } = await readSettings(server);
   for (const { name, wanted } of shortfalls) {
@@ -74,14 +79,26 @@ export async function raiseSettings(server: Server, shortfalls: readonly Shortfa
 }
 
 /** They stay in effect until the server's next start. With a logical slot that someone has made meanwhile, it would not start without them. */
-export async function lowerSettings(server: Server): Promise<void> {
+export async function lowerSettings(server: Server, only = ''): Promise<void> {
   const hasSlot =
     (await server.control.rows("select from pg_replication_slots where slot_type = 'logical'")).length > 0;
-  const noted = [...(await readSettings(server)).entries].filter(([name]) => name.startsWith(ORIGINAL));
+  const noted = [...(await readSettings(server)).entries].filter(([name]) => name.startsWith(ORIGINAL + only));
+  if (noted.length === 0) return;
   for (const [name, { value }] of noted.toReversed()) {
-    if (!hasSlot) await alterSystem(server, name.slice(ORIGINAL.length), value === 'unset' ? undefined : value, true);
+    if (!hasSlot || only)
+      await alterSystem(server, name.slice(ORIGINAL.length), value === 'unset' ? undefined : value, true);
     await alterSystem(server, name, undefined, false);
   }
+  await reloadConfiguration(server);
+}
+
+export const RETRY_INTERVAL = 'wal_retrieve_retry_interval';
+
+/** With several databases the copy's workers run short, and each table that finds none would wait 5 s for its next try. */
+export async function hastenCopy(green: Server, streams: number): Promise<void> {
+  if (streams < 2) return;
+  await raiseSettings(green, [{ name: RETRY_INTERVAL, wanted: '200ms' }]);
+  await reloadConfiguration(green);
 }
 
 /** Stops the server, for the kubelet to start it again. */
