@@ -43,7 +43,7 @@ export const UPGRADE_COMMANDS: readonly Command[] = [
   command({
     ...common,
     name: 'upgrade status',
-    summary: 'Show how far an upgrade is, and whether a rollback is safe',
+    summary: 'Show how far an upgrade is and whether a rollback is safe, and go on with it',
     description:
       'Shows the phase, how much data has been copied, how far the copy is behind, and whether a rollback would keep every write. If the upgrade was interrupted and no operator is running, this command also resumes it, unless you pass --watch=false.',
     examples: [['See how far it is, and what you can do next', 'upgrade status cache']],

@@ -44,7 +44,7 @@ class ProgressReporter {
     if (this.green?.outcome === 'failed' || sameJson(verdict, this.green)) return;
     this.green = verdict;
     // A driver stops a server cleanly to have it take a setting, and has said so.
-    if (verdict.causes.some(({ code, exitCode, fatal }) => fatal || code !== 'CrashLoop' || exitCode !== 0))
+    if (verdict.causes.some(({ code, exitCode = 0, fatal }) => fatal || code !== 'CrashLoop' || exitCode !== 0))
       this.run.emit({ type: 'workload', workload: verdict });
   }
 }

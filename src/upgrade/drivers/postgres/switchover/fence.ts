@@ -44,7 +44,7 @@ export async function raiseFence({ control }: Server): Promise<string> {
   const token = randomBytes(6).toString('hex');
   await control.release();
   await control.rows(
-    `${inEachDatabase(`set session_preload_libraries = '${FENCE_LIBRARY} ${token}'`)}; commit; ${END_SESSIONS}`,
+    `begin; ${inEachDatabase(`set session_preload_libraries = '${FENCE_LIBRARY} ${token}'`)}; commit; ${END_SESSIONS}`,
   );
   return token;
 }
