@@ -102,10 +102,10 @@ function imagesFor(
 /** As the files give it. What others have put on it stays, as it would in an apply. */
 function fromFiles(blue: StatefulSet, { objects }: Files): StatefulSet {
   const { name, namespace, labels, annotations } = blue.metadata ?? {};
-  const given = objects.find(({ kind, metadata }) => kind === 'StatefulSet' && metadata.name === name) as
-    | StatefulSet
-    | undefined;
-  if (!given) throw new InvalidError(`the files have no statefulset/${name} in namespace ${namespace}`);
+  const found = objects.find(({ kind, metadata }) => kind === 'StatefulSet' && metadata.name === name);
+  if (!found) throw new InvalidError(`the files have no statefulset/${name} in namespace ${namespace}`);
+  // A chart renders an empty block as null, which the API server takes for a missing field.
+  const given = JSON.parse(JSON.stringify(found, (_key, value: unknown) => value ?? undefined)) as StatefulSet;
   if (!Array.isArray(given.spec?.template?.spec?.containers))
     throw new InvalidError(`statefulset/${name} has no containers in the files`);
   const spec = { ...given.spec, replicas: given.spec.replicas ?? blue.spec?.replicas ?? 1 };
@@ -159,9 +159,13 @@ export function desiredConfigMaps(
 ): ConfigMap[] {
   const read = configMapNames(wanted);
   if (files)
-    return files.objects.filter(
-      ({ kind, metadata }) => kind === 'ConfigMap' && read.includes(metadata.name),
-    ) as ConfigMap[];
+    return (files.objects as readonly ConfigMap[])
+      .filter(({ kind, metadata }) => kind === 'ConfigMap' && read.includes(metadata?.name ?? ''))
+      .map((one) => {
+        // Here a null is stored as an empty text.
+        const data = one.data && Object.fromEntries(Object.entries(one.data).map(([key, text]) => [key, text ?? '']));
+        return { ...one, data };
+      });
   return (spec.configMaps ?? []).map(({ name, data }) => {
     if (!read.includes(name))
       throw new InvalidError(`the patch gives configmap/${name}, which green's pods do not use; check its name`);

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { upgradedStatefulSet } from '../../../../src/upgrade/green/desired.js';
+import { desiredConfigMaps, desiredStatefulSets, upgradedStatefulSet } from '../../../../src/upgrade/green/desired.js';
 import { greenManifestsOf } from '../../../../src/upgrade/green/manifests.js';
 import { configMap, statefulSet } from '../../../support/objects.js';
 
@@ -73,4 +73,13 @@ test('an image needs its container where that is not clear', () => {
   const pod = { containers: [{ name: 'one' }, { name: 'two' }] };
   expect(() => wantedOf({ pod }, { images: [{ image: 'new' }] })).toThrow('one of one, two');
   expect(() => wantedOf({}, { images: [{ container: 'typo', image: 'new' }] })).toThrow('no container typo');
+});
+
+test('the nulls that a chart renders for empty blocks are read as the API server reads them', () => {
+  const container = { env: null, resources: { limits: null }, envFrom: [{ configMapRef: { name: 'settings' } }] };
+  const objects = [statefulSet('cache', { container }), configMap('settings', { extra: null, port: '1' })];
+  const wanted = desiredStatefulSets([statefulSet('cache')], {}, { objects }, {});
+  expect(JSON.stringify(wanted)).not.toContain('null');
+  expect(greenOf(wanted).statefulSet.spec.template.spec.containers[0].resources).toEqual({});
+  expect(desiredConfigMaps(wanted, [], {}, { objects })[0].data).toEqual({ extra: '', port: '1' });
 });

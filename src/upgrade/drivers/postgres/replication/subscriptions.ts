@@ -86,7 +86,9 @@ export async function flushApplied(session: Session, startsSlot: boolean): Promi
   const [early, slot] = [earlySlotOf, slotNameOf].map((nameOf) => literal(nameOf(session.database)));
   const start = `select pg_replication_slot_advance(${early}, pg_current_wal_flush_lsn());
     select pg_copy_logical_replication_slot(${early}, ${slot}); select pg_drop_replication_slot(${early})`;
-  await session.rows(`begin; select pg_logical_emit_message(true, 'rollwright', ''); commit; ${startsSlot ? start : ''}`);
+  await session.rows(
+    `begin; select pg_logical_emit_message(true, 'rollwright', ''); commit; ${startsSlot ? start : ''}`,
+  );
 }
 
 export async function dropSlots({ control }: Server): Promise<void> {
