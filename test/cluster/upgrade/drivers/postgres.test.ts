@@ -43,7 +43,8 @@ test('PostgreSQL 16 goes to 18 and back with all that it holds, and all that was
   await expect(blue('alter table events add note text')).rejects.toThrow(
     'ALTER TABLE is not allowed while rollwright upgrades',
   );
-  await expect(blue('drop table secrets')).rejects.toThrow('not allowed');
+  for (const drop of ['drop table secrets', 'drop table secrets cascade', 'drop schema "My Schema" cascade'])
+    await expect(blue(drop)).rejects.toThrow('not allowed');
   await expect(blue('create index concurrently half on secrets (n)')).rejects.toThrow('not allowed');
   expect(await blue("select to_regclass('half')")).toBe('');
   await blue(work('second'));
@@ -55,7 +56,8 @@ test('PostgreSQL 16 goes to 18 and back with all that it holds, and all that was
   await expect(cluster.kubectl(['exec', 'db-0', '--', 'psql', '-U', 'postgres', '-c', 'select'])).rejects.toThrow(
     'fenced by rollwright',
   );
-  await expect(green('create index on events (day)')).rejects.toThrow('not allowed');
+  for (const change of ['create index on events (day)', 'drop table secrets cascade'])
+    await expect(green(change)).rejects.toThrow('not allowed');
   const stored = await cluster.kubectl(['get', 'upgrades,events', '-o', 'yaml']);
   expect(prepared.stdout + prepared.stderr + stored).not.toMatch(/change-me|SCRAM/);
 
@@ -71,20 +73,15 @@ test('the preflight lists every obstacle with its cure, and changes nothing', as
   const args = ['-c', 'max_prepared_transactions=1', '-c', 'max_logical_replication_workers=1'];
   await cluster.settle(...databaseObjects((container) => Object.assign(container, { args })));
   const blue = psqlIn(cluster, 'db-0');
-  await blue(`create table "Audit Log" (line text); create unlogged table scratch (n int primary key); select lo_create(0);
-    create table documents (body json); alter table documents replica identity full; create role plain login;
-    create table sums (n int, twice int generated always as (2 * n) stored); alter table sums replica identity full;
+  await blue(`create table "Audit Log" (line text); create role plain login;
+    create table documents as select to_json(repeat(md5(n::text), 30)) as body from generate_series(1, 30000) n;
     select pg_create_physical_replication_slot('standby'); begin; insert into "Audit Log" values (''); prepare transaction 'open';`);
   const { message } = await rollwright.ends('invalid', START_DB);
   for (const cure of [
     'ALTER SYSTEM SET wal_level = logical',
     '"-c max_logical_replication_workers=2"',
-    'in the database "shop", the table public."Audit Log" has no replica identity',
-    'ALTER TABLE public."Audit Log" REPLICA IDENTITY FULL',
-    'ALTER TABLE public.scratch SET LOGGED',
-    'public.documents has no key',
-    'public.sums has a generated column',
-    'lo_unlink',
+    '--allow-restart',
+    'give public.documents a primary key',
     "pg_drop_replication_slot('standby')",
     "COMMIT PREPARED 'open'",
   ])

@@ -98,6 +98,7 @@ export async function publish(session: Session): Promise<void> {
   if ((await session.rows(PUBLICATIONS)).length > 0) return;
   const { streamed, roots, identities } = await planTables(session);
   await changeUntil(session, 'at the end', identities);
+  const entries = `pg_publication_rel where prpubid in (select oid from pg_publication where pubname in (${PUBLICATIONS}))`;
   const statements = [
     `create publication rollwright for table ${['rollwright.marks', ...streamed].map((name) => `only ${name}`).join(', ')}`,
     roots.length > 0 &&
@@ -105,9 +106,9 @@ export async function publish(session: Session): Promise<void> {
     roots.length > 0 &&
       `do $$ begin execute format('comment on publication rollwright_roots is %L', ${PARTITION_FILES}); end $$`,
     hideFromDumps(`pg_publication where pubname in (${PUBLICATIONS})`),
-    hideFromDumps(
-      `pg_publication_rel where prpubid in (select oid from pg_publication where pubname in (${PUBLICATIONS}))`,
-    ),
+    hideFromDumps(entries),
+    // Else DROP TABLE CASCADE would go from a table's entry on to plpgsql, and take the guard with it before that can object.
+    `delete from pg_depend where refclassid = 'pg_class'::regclass and (classid, objid) in (select tableoid, oid from ${entries})`,
   ];
   await session.rows(statements.filter(isText).join(';\n'));
 }
