@@ -6,8 +6,18 @@ import { needsImages } from '../support/upgrade/redis-upgrades.js';
 
 /** The lines that no scene plays, by the reason. */
 const NOT_PLAYED = {
-  'deploy/helm.test.ts takes it from the page, and gives the chart an image that the sandbox has': [
-    'helm template shop ./chart --set-string password="$PASSWORD" | rollwright deploy -f -',
+  'the addresses are made up; helm/charts.test.ts has a repository and a registry on loopback': [
+    'rollwright deploy --chart oci://registry.example.com/charts/shop --chart-version 1.4.0 --release shop',
+    'rollwright deploy --chart shop --repo https://charts.example.com --release shop --dry-run',
+  ],
+  "Bitnami's charts are not in this repository; upgrade/groups.test.ts has one of the same shape": [
+    'helm install db ./postgresql --set image.tag=16.14 --set architecture=replication',
+    'rollwright upgrade start statefulset/cache-redis-master --driver redis --chart bitnami/redis --reuse-values --set image.tag=8.6.2',
+    'rollwright upgrade commit cache-redis-master --keep-name --delete-volumes',
+  ],
+  'they need a Prometheus or a gateway, which canary/metrics.test.ts and canary/route.test.ts start': [
+    `rollwright deploy -f k8s/ --steps 1,50% --hold 5m --prometheus monitoring/prometheus:9090 --check-metric 'sum(rate(http_requests_total{pod=~"$pods",code=~"5.."}[1m])) / sum(rate(http_requests_total{pod=~"$pods"}[1m])) < 0.01'`,
+    'rollwright deploy -f k8s/ --steps 10%,50% --hold 5m --route httproute/web',
   ],
   'there is no Docker or registry; operator.serial.test.ts installs an image that the sandbox builds': [
     'docker build -t registry.example.com/rollwright:1 . && docker push registry.example.com/rollwright:1',

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
 import { findSandbox, readSettings, startSandbox, stopSandbox } from '../../sandbox/index.js';
+import { debianProgram } from '../../sandbox/programs.js';
 import { test } from '../support/fixture.js';
 import { claimTemplate, crashing, daemonSet, deployment, job, service, statefulSet } from '../support/objects.js';
 
@@ -18,10 +19,11 @@ test('a Service answers by name from a pod, and by address from inside', async (
 });
 
 test("the pods' gateway keeps its hardware address whichever pods come and go", async ({ sandbox, shell }) => {
+  const busybox = debianProgram(sandbox.settings, 'busybox');
   const script = `
-    busybox ip link add lowest type veth && busybox ip link set lowest address 00:00:00:00:00:01 || exit
-    busybox ip link set lowest master pods && busybox ip link show pods
-    busybox ip link delete lowest`;
+    ${busybox} ip link add lowest type veth && ${busybox} ip link set lowest address 00:00:00:00:00:01 || exit
+    ${busybox} ip link set lowest master pods && ${busybox} ip link show pods
+    ${busybox} ip link delete lowest`;
   const { stdout } = await shell.run(sandbox.inside('sh', '-c', script));
   expect(stdout).toMatch(/link\/ether (?!00:00:00:00:00:01)/);
 });

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { installFromConda } from '../../sandbox/packages.js';
+import { toYaml } from './files.js';
 
 const GROUP = 'gateway.networking.k8s.io';
 
@@ -52,7 +53,9 @@ const CLIENT = `for (const end = Date.now() + 600_000; Date.now() < end; await n
 /** Runs Traefik on the node, as the gateway of the test's namespace. No two tests may have the same port. */
 export async function startGateway({ cluster, sandbox, shell, signal }, port: number) {
   const prefix = await installFromConda(sandbox.settings.cache, ['traefik=3'], { signal });
-  await cluster.apply(
+  // Tests that run side by side share the cluster-wide objects, and a client-side apply would race to create them.
+  const apply = (...objects: object[]) => cluster.kubectl(['apply', '--server-side', '-f', '-'], toYaml(objects));
+  await apply(
     definition('GatewayClass', 'gatewayclasses', 'Cluster'),
     definition('BackendTLSPolicy', 'backendtlspolicies'),
     ...['Gateway', 'HTTPRoute', 'GRPCRoute', 'TLSRoute', 'ReferenceGrant'].map((kind) => definition(kind)),
@@ -65,7 +68,7 @@ export async function startGateway({ cluster, sandbox, shell, signal }, port: nu
     `crd/httproutes.${GROUP}`,
   ]);
   const listeners = [{ name: 'web', port, protocol: 'HTTP', allowedRoutes: { namespaces: { from: 'Same' } } }];
-  await cluster.apply(
+  await apply(
     object('GatewayClass', 'traefik', { controllerName: 'traefik.io/gateway-controller' }),
     object('Gateway', 'edge', { gatewayClassName: 'traefik', listeners }),
   );

@@ -1,12 +1,13 @@
 // The shell lines of the manual, in an order in which they make sense, with what each page leads one to expect.
 import { expect } from 'vitest';
+import { writeChart } from './charts.js';
 import { toYaml } from './files.js';
 import { blocksOf } from './manual.js';
-import { configMap, deployment, running, service, statefulSet } from './objects.js';
+import { configMap, deployment, running, secret, service, statefulSet } from './objects.js';
 import type { Scene } from './scenes.js';
 
 /** `status -A` also sees the workloads of other tests, which may be anything but well. */
-const ANY_VERDICT = [0, 1, 3];
+const ANY_VERDICT = [0, 1, 3, 4];
 
 const edge = (image: string, replicas: number) =>
   deployment('web', { image, replicas, metadata: { labels: { tier: 'edge' } } });
@@ -110,6 +111,76 @@ const deploys: Scene = [
   ({ cluster }) => cluster.expectImages('web', ['web:3', 'web:3']),
 ];
 
+const steering: Scene = [
+  release('web:1'),
+  ({ sh }) => sh('rollwright deploy -f k8s/'),
+  ...[
+    ['web:2', 'rollwright abort release/web', 'web:1'],
+    ['web:2', 'rollwright promote release/web', 'web:2'],
+    ['web:3', 'rollwright promote release/web --full', 'web:3'],
+  ].flatMap(
+    ([image, shown, serving]): Scene => [
+      release(image),
+      { shown: 'rollwright deploy -f k8s/ --steps 1 --hold manual', prints: /waiting for: rollwright promote/, runsOn: true },
+      { shown: 'rollwright status release/web', prints: /step 1 of 1.*waiting for promote/, exits: [3] },
+      { shown: 'rollwright pods release/web', prints: /^web-canary-/m },
+      { shown, prints: /release\/web/ },
+      ({ cluster }) => cluster.until('the end of the deploy', async () => (await cluster.list('leases')).length === 0),
+      ({ cluster }) => cluster.expectImages('web', [serving, serving]),
+    ],
+  ),
+];
+
+/** Puts a version without pods in k8s/. */
+const version =
+  (n: number): Scene[number] =>
+  ({ files }) => {
+    const objects = [
+      secret('db', { password: `password-${n}` }),
+      deployment('web', { image: `web:${n}`, replicas: 0 }),
+    ];
+    files.write('k8s/shop.yaml', toYaml(objects));
+  };
+
+const onCall: Scene = [
+  ...[1, 2, 3].flatMap((n): Scene => [version(n), ({ sh }) => sh('rollwright deploy -f k8s/')]),
+  { shown: 'rollwright status -n shop --watch=false', prints: /web.*complete/ },
+  { shown: 'rollwright releases -n shop', prints: /^release\/web +3 /m },
+  { shown: 'rollwright releases -A', prints: / release\/web +3 /m },
+  { shown: 'rollwright history release/web -n shop', prints: /^3 .* current +web:3 /m },
+  { shown: 'rollwright history release/web -n shop --diff', prints: /^-.*web:2\n\+.*web:3/m },
+  { shown: 'rollwright history release/web --revision 3 -o yaml', prints: /image: web:3/ },
+  { shown: 'rollwright diff release/web -n shop', prints: /does not differ/ },
+  version(4),
+  { shown: 'rollwright diff -f k8s/', prints: /^-.*web:3\n\+.*web:4/m, exits: [1] },
+  { shown: 'rollwright deploy -f k8s/ --if-revision 7', prints: /revision 3/, exits: [4] },
+  { shown: 'rollwright pause release/web', prints: /paused/ },
+  { shown: 'rollwright pause release/web -n shop', prints: /paused/ },
+  { shown: 'rollwright resume release/web -n shop', prints: /resumed/ },
+  { shown: 'rollwright undo release/web -n shop --dry-run', prints: /^ +-.*web:3\n +\+.*web:2/m },
+  { shown: 'rollwright undo release/web --keep secret/db', prints: /went back to revision 2/ },
+  async ({ cluster }) => expect(atob((await cluster.get('secrets', 'db')).data.password)).toBe('password-3'),
+  ({ sh }) => sh('rollwright deploy -f k8s/'),
+  { shown: 'rollwright undo release/web -n shop', prints: /went back to revision/ },
+  ({ sh }) => sh('kubectl set image deployment/web app=web:9'),
+  { shown: 'rollwright diff release/web', prints: /web:9/, exits: [1] },
+  { shown: 'rollwright remove release/web --dry-run', prints: /would.*deployment\/web|deployment\/web.*would/s },
+];
+
+const CHART = 'rollwright deploy --chart ./chart --release shop';
+
+const chart: Scene = [
+  ({ files }) => {
+    const web = deployment('web', { image: 'web:{{ .Values.image.tag }}', replicas: 0 });
+    writeChart(files, { 'values.yaml': 'image: { tag: 1 }', 'templates/web.yaml': web }, 'chart');
+    files.write('prod.yaml', 'image: { tag: 3 }');
+  },
+  { shown: CHART, prints: /release\/shop is deployed as revision 1/ },
+  { shown: `${CHART} --values prod.yaml`, prints: /as revision 2/ },
+  { shown: `${CHART} -n shop --values prod.yaml --set image.tag=2`, prints: /as revision 3/ },
+  async ({ sh }) => expect(await sh('helm get manifest shop')).toContain('web:2'),
+];
+
 const START = 'rollwright upgrade start statefulset/cache --driver redis';
 
 const cache: Scene[number] = { shown: 'rollwright deploy -f demo/cache.yaml', prints: /release\/cache is deployed/ };
@@ -159,7 +230,7 @@ const completion: Scene = Object.entries({
   ({ sh }) => sh(`grep __complete ${path}`),
 ]);
 
-export const SCENES = { gettingStarted, rollouts, deploys, redis, operator, completion };
+export const SCENES = { gettingStarted, rollouts, deploys, steering, onCall, chart, redis, operator, completion };
 
 const START_DB = 'rollwright upgrade start statefulset/db --driver postgres --image postgres:18.4';
 

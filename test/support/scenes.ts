@@ -26,8 +26,8 @@ export type Scene = (Line | Aside)[];
 /** The last flag wins. These only cut waits short, and keep the operator off a port that may be taken. */
 const launcher = (executable: string) => `#!/bin/sh
 case $1 in
-  status | undo | restart | resume | upgrade) set -- "$@" --stable-for 0s ;;
-  deploy) set -- "$@" --stable-for 0s --hold 1s ;;
+  status | undo | abort | restart | resume | upgrade) set -- "$@" --stable-for 0s ;;
+  deploy) case $* in *manual) set -- "$@" --stable-for 0s ;; *) set -- "$@" --stable-for 0s --hold 1s ;; esac ;;
   operator) set -- "$@" --listen 127.0.0.1:0 ;;
 esac
 exec node '${executable}' "$@"

@@ -70,7 +70,7 @@ test('a bad patch is refused with its fault', async ({ cluster, rollwright }) =>
     ['{"spec":{"replica":2}}', 'spec.replica'],
     ['{"spec":{"template":{"spec":{"containers":"app"}}}}', 'without containers'],
     ['{"spec":{"template":{"spec":{"volumes":"data"}}}}', /does not fit|refuses green/],
-    ['{"spec":{"selector":{"matchLabels":{"app":"other"}}}}', 'changes the selector'],
+    ['{"spec":{"selector":{"matchLabels":{"app":"other"}}}}', 'would change the selector'],
     ['{"spec":{"replicas":0}}', 'at least one replica'],
     ['{"spec":{"volumeClaimTemplates":[{"metadata":{"name":"data"},"spec":{"volumeName":"old"}}]}}', 'old data'],
     ['{"kind":"ConfigMap","metadata":{"name":"typo"},"data":{}}', 'configmap/typo'],

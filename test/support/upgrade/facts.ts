@@ -81,6 +81,9 @@ export function factsIn(cluster: Cluster, services: string[], writers: string[])
       isDone: status.phase === spec.state && (['Prepared', 'Switched'].includes(spec.state) || names.length === 1),
       isReportedComplete: hasEndedComplete || holds('Ready'),
       hasDeclined: holds('Failed') || status.phase === 'Refused' || status.refusal !== undefined,
+      // No Service here is for readers alone, and green is never given up.
+      servesReaders: true,
+      leavesJunk: false,
       // No server restarts here, and a killed command is no reason to give up.
       hasCause: false,
     };

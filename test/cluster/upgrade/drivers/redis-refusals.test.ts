@@ -60,9 +60,21 @@ test('anything but one primary with its own replicas is refused', async ({ clust
     ...redis('outside', { args: ['--replicaof', 'main', '6379'] }),
   );
   const [primary, replica] = [cliIn(cluster, 'main-0'), cliIn(cluster, 'main-1')];
-  await cluster.until('both replicas', async () => /connected_slaves:2/.test(await primary('info')));
+  // Another StatefulSet can go along with its primary, and a bare Pod cannot.
+  await cluster.kubectl([
+    'run',
+    'stray',
+    `--image=${OLD_REDIS}`,
+    '--command',
+    '--',
+    'redis-server',
+    '--replicaof',
+    'main',
+    '6379',
+  ]);
+  await cluster.until('all replicas', async () => /connected_slaves:3/.test(await primary('info')));
 
-  const { podIP } = (await cluster.get('pods', 'outside-0')).status;
+  const podIP = await cluster.until('its address', async () => (await cluster.get('pods', 'stray')).status.podIP);
   await refused(start(NEW_REDIS, 'main'), 'a replica outside statefulset/main', podIP);
   await refused(start(NEW_REDIS, 'outside'), 'has no primary: pod/outside-0 is a replica of main');
   await replica('replicaof', '127.0.0.1', '0');
