@@ -4,6 +4,7 @@ import { measureCommands } from './commands.js';
 import { measureDeploy } from './deploy.js';
 import type { Figure } from './figure.js';
 import { measureFleet } from './fleet.js';
+import { measureInfinispan } from './infinispan.js';
 import { measureCopy, measurePooler, measurePostgres } from './postgres.js';
 import { measureRecovery } from './recovery.js';
 import { measureGroup, measureRedis } from './redis.js';
@@ -17,6 +18,7 @@ const PARTS = {
   pooler: measurePooler,
   copy: measureCopy,
   group: measureGroup,
+  infinispan: measureInfinispan,
   redis: measureRedis,
   fleet: measureFleet,
 };

@@ -134,7 +134,7 @@ spec:
             httpGet: { path: rest/v2/container/health/status, port: 11222 }
             periodSeconds: 1
             timeoutSeconds: 80
-            failureThreshold: 5
+            failureThreshold: 8
           livenessProbe: *probe
           volumeMounts:
             - { name: config, mountPath: /etc/config }

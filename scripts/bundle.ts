@@ -14,6 +14,7 @@ const CORE = ['src/index.ts', 'src/cli/main.ts', 'src/cli/commands/status.ts'];
 const APART: Record<string, string> = {
   ioredis: 'ioredis',
   'json-p3': 'json-p3',
+  'node-forge': 'node-forge',
   pg: 'pg',
   pino: 'pino',
   'prom-client': 'prom-client',

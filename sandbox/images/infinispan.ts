@@ -3,7 +3,7 @@ import { copyFile, cp, mkdir, symlink, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { installFromConda, installOnce } from '../packages.js';
 import { run } from '../run.js';
-import { addLibraries } from './conda-programs.js';
+import { addLibraries, addPrograms } from './conda-programs.js';
 
 /** The compiler lets a test run a Hot Rod client from its source. */
 const MODULES =
@@ -57,6 +57,8 @@ export async function buildInfinispan(root: string, cache: string, version: stri
   for (const file of ['bin/java', 'lib/server/libjvm.so', 'lib/libnet.so', 'lib/libnio.so', 'lib/libzip.so'])
     await addLibraries(root, tools, join(tools, 'lib/jvm', file));
   await symlink('/lib/jvm/bin/java', join(root, 'bin/java'));
+
+  await addPrograms(root, '/', ['bash']);
 
   const home = join(root, 'opt/infinispan');
   await cp(join(await fetchServer(cache, tools, version), 'lib'), join(home, 'lib'), { recursive: true });

@@ -112,6 +112,17 @@ const RECIPES: Record<string, Recipe> = {
       return { command: ['pgbouncer', '/etc/pgbouncer/pgbouncer.ini'], user: '70' };
     },
   },
+  'registry.k8s.io/build-image/distroless-iptables': {
+    usage: 'registry.k8s.io/build-image/distroless-iptables:VERSION',
+    tags: /^v[\d.]+$/,
+    async build({ root, cache }) {
+      const unpacked = await installFromDebian(cache, ['nftables'], {});
+      const program = join(unpacked, 'usr/sbin/nft');
+      await copyFile(program, join(root, 'bin/nft'));
+      await addLibraries(root, unpacked, program, debianLibraryFolder(unpacked));
+      return idle();
+    },
+  },
   infinispan: {
     usage: 'infinispan:VERSION',
     tags: /^\d+\.\d+\.\d+(\.Final)?$/,

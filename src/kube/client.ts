@@ -13,8 +13,7 @@ import { type Address, type Collection, KNOWN, pathOf } from './resources.js';
 
 export type JsonPatch = { op: 'add' | 'replace' | 'remove'; path: string; value?: unknown }[];
 
-export type Patch =
-  { type: 'json'; body: JsonPatch } | { type: 'merge'; body: object } | { type: 'apply'; body: object };
+export type Patch = { type: 'json'; body: JsonPatch } | { type: 'merge' | 'strategic' | 'apply'; body: object };
 
 export interface WriteOptions {
   fieldManager: string;
@@ -37,6 +36,7 @@ export interface WatchEvent<T> {
 const CONTENT_TYPES = {
   json: 'application/json-patch+json',
   merge: 'application/merge-patch+json',
+  strategic: 'application/strategic-merge-patch+json',
   apply: 'application/apply-patch+yaml',
 };
 export const LOG_BYTES = 64 * 1024;

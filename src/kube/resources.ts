@@ -19,7 +19,7 @@ export interface Address {
   resource: Resource;
   namespace?: string | undefined;
   name: string;
-  subresource?: 'status';
+  subresource?: 'status' | 'ephemeralcontainers';
 }
 
 function resource(apiVersion: string, kind: string, namespaced = true): Resource {
@@ -43,6 +43,7 @@ export const KNOWN = {
   PersistentVolumeClaim: resource('v1', 'PersistentVolumeClaim'),
   Node: resource('v1', 'Node', false),
   Namespace: resource('v1', 'Namespace', false),
+  NetworkPolicy: { ...resource('networking.k8s.io/v1', 'NetworkPolicy'), plural: 'networkpolicies' },
   Lease: resource('coordination.k8s.io/v1', 'Lease'),
   HorizontalPodAutoscaler: resource('autoscaling/v2', 'HorizontalPodAutoscaler'),
 } as const;

@@ -14,10 +14,11 @@ export const RULES = [
   rule('', ['persistentvolumeclaims'], 'get list patch delete'),
   rule('', ['pods'], 'get list'),
   rule('', ['pods/log'], 'get'),
+  rule('', ['pods/ephemeralcontainers'], 'patch'),
   rule('', ['pods/portforward', 'pods/exec'], 'get create'),
   rule('', ['secrets'], 'get create patch'),
   rule('', ['events'], 'list create'),
   rule('', ['resourcequotas'], 'list'),
-  rule('networking.k8s.io', ['networkpolicies'], 'list'),
+  rule('networking.k8s.io', ['networkpolicies'], 'list create patch delete'),
   rule('policy', ['poddisruptionbudgets'], 'list'),
 ];

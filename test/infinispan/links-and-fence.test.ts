@@ -2,19 +2,19 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
 import { test } from '../support/fixture.js';
 import {
+  GRID_IMAGES,
   gridObjects,
-  NEW_GRID,
-  OLD_GRID,
   PASSWORD,
   restIn,
   START_GRID,
+  singlePodGrid,
   startNodeWriter,
 } from '../support/upgrade/infinispan.js';
 import { killsIn } from '../support/upgrade/kills.js';
 import { needsImages } from '../support/upgrade/redis-upgrades.js';
 import { refusalOf, upgradeIn } from '../support/upgrade/scenes.js';
 
-needsImages(OLD_GRID, NEW_GRID);
+needsImages(...GRID_IMAGES);
 
 const JSON_BODY = ['-H', 'content-type: application/json', '-d'];
 const PUT = ['-X', 'PUT', '-H', 'content-type: text/plain', '-d'];
@@ -22,13 +22,6 @@ const AS_TEXT = ['-H', 'accept: text/plain'];
 const linkOf = (cache: string) => `/caches/${cache}/rolling-upgrade/source-connection`;
 const textCache = (more = {}) =>
   JSON.stringify({ 'distributed-cache': { encoding: { 'media-type': 'text/plain' }, ...more } });
-
-/** A fence does not depend on the number of pods. */
-function singlePod() {
-  const objects = gridObjects();
-  objects.at(-1).spec.replicas = 1;
-  return objects;
-}
 
 test('a link that failed is made again, and one that is found dead after the switch costs no entry', async ({
   cluster,
@@ -92,7 +85,7 @@ test('a way past the fence is refused, and the writes of a client on a node surv
 }) => {
   const parts = { cluster, rollwright };
   const rest = restIn(cluster, sandbox, shell);
-  await cluster.settle(...singlePod());
+  await cluster.settle(...singlePodGrid());
   await rest('grid-0', '/caches/raw', ...JSON_BODY, '{"distributed-cache":{}}');
   const { clusterIP } = (await cluster.get('services', 'grid')).spec;
   await rest('grid-0', '/caches/text', ...JSON_BODY, textCache());
@@ -156,7 +149,7 @@ test('with its probes on the metrics port, it keeps every write through a node p
   proxy,
 }) => {
   const rest = restIn(cluster, sandbox, shell);
-  const objects = singlePod();
+  const objects = singlePodGrid();
   const [container] = objects.at(-1).spec.template.spec.containers;
   for (const probe of ['startupProbe', 'readinessProbe', 'livenessProbe'])
     container[probe].httpGet.port = 'infinispan-met';

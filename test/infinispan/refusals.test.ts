@@ -1,19 +1,27 @@
 import { expect } from 'vitest';
 import { test } from '../support/fixture.js';
 import { secret } from '../support/objects.js';
-import { gridObjects, NEW_GRID, OLD_GRID, restIn, START_GRID, startClients } from '../support/upgrade/infinispan.js';
+import {
+  GRID_IMAGES,
+  gridObjects,
+  OLD_GRID,
+  PASSWORD,
+  restIn,
+  START_GRID,
+  singlePodGrid,
+  startClients,
+} from '../support/upgrade/infinispan.js';
 import { killsIn } from '../support/upgrade/kills.js';
 import { needsImages } from '../support/upgrade/redis-upgrades.js';
-import { userObjects } from '../support/upgrade/scenes.js';
+import { refusalOf, userObjects } from '../support/upgrade/scenes.js';
 
-needsImages(OLD_GRID, NEW_GRID);
+needsImages(...GRID_IMAGES);
 
 const JSON_BODY = ['-H', 'content-type: application/json', '-d'];
 
 test('every obstacle is listed at once, and nothing is changed', async ({ cluster, rollwright, sandbox, shell }) => {
   const rest = restIn(cluster, sandbox, shell);
   await cluster.settle(...gridObjects(), secret('wrong', { password: 'not-the-password' }));
-  await startClients(cluster, 300, 'HASH_DISTRIBUTION_AWARE');
   await rest('grid-0', '/caches/mine', ...JSON_BODY, '{"local-cache":{}}');
   await rest(
     'grid-0',
@@ -42,7 +50,6 @@ test('every obstacle is listed at once, and nothing is changed', async ({ cluste
     'has an IP filter',
     '"mine" has other entries on each pod',
     '"objects" holds Java objects',
-    'client_intelligence=BASIC',
   ])
     expect(message).toContain(obstacle);
 
@@ -54,6 +61,36 @@ test('every obstacle is listed at once, and nothing is changed', async ({ cluste
   expect(refused.stdout + refused.stderr).not.toContain('not-the-password');
   expect((await rollwright.ends('invalid', `${START_GRID} --auth-user monitor`)).message).toContain('--auth-user');
   expect(await userObjects(cluster)).toEqual(before);
+});
+
+test('a server that is used over RESP or Memcached is refused', async ({ cluster, rollwright, sandbox, shell }) => {
+  await cluster.settle(
+    ...singlePodGrid((server) => {
+      server.endpoints[0].connectors.resp = { respConnector: null };
+      server.endpoints[0].connectors.memcached = { memcachedConnector: null };
+    }),
+  );
+  const { podIP } = (await cluster.get('pods', 'grid-0')).status;
+  const hello = ['*5', '$5', 'HELLO', '$1', '3', '$4', 'AUTH', '$9', 'developer', '$9', PASSWORD, ''].join('\\r\\n');
+  const client = shell.start([
+    'kubectl',
+    'run',
+    'resp',
+    '--image=busybox:1',
+    '--attach',
+    '--',
+    'sh',
+    '-c',
+    `(sleep 2; printf '${hello}'; sleep 60) | nc ${podIP} 11222`,
+  ]);
+  await client.printed(/proto/);
+  const rest = restIn(cluster, sandbox, shell);
+  for (const cache of ['respCache', 'memcachedCache'])
+    await rest('grid-0', `/caches/${cache}/k`, '-X', 'PUT', '-H', 'content-type: application/octet-stream', '-d', 'v');
+
+  const message = await refusalOf({ cluster, rollwright }, START_GRID);
+  for (const obstacle of ['speak RESP', '"respCache" serves RESP', '"memcachedCache" serves Memcached'])
+    expect(message).toContain(obstacle);
 });
 
 test('a green that restarts before the switch is given up, and blue has every write', async ({

@@ -1,7 +1,9 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
 import { test } from '../support/fixture.js';
 import { namesOf } from '../support/releases.js';
 import {
+  GRID_IMAGES,
   gridObjects,
   NEW_GRID,
   OLD_GRID,
@@ -16,7 +18,7 @@ import { lifeOf } from '../support/upgrade/redis.js';
 import { needsImages } from '../support/upgrade/redis-upgrades.js';
 import { expectHarmless, selectorOf } from '../support/upgrade/scenes.js';
 
-needsImages(OLD_GRID, NEW_GRID, OPERATOR_IMAGE);
+needsImages(...GRID_IMAGES, OPERATOR_IMAGE);
 
 const ROLLBACK = 'upgrade rollback grid';
 const LINK = '/caches/text/rolling-upgrade/source-connection';
@@ -36,7 +38,7 @@ test('100,000 entries and all writes survive a switch, a rollback, a second upgr
       .cluster_members.map((node) => node.replace(/-\d+$/, ''))
       .sort();
   await cluster.settle(...gridObjects());
-  const clients = await startClients(cluster, 100_000);
+  const clients = await startClients(cluster, 60_000, { idleEntries: 40_000 });
   const lives = () => Promise.all(['grid-0', 'grid-1'].map((pod) => lifeOf(cluster, pod)));
   const before = await lives();
 
@@ -67,7 +69,15 @@ test('100,000 entries and all writes survive a switch, a rollback, a second upgr
     '{"replicated-cache":{"encoding":{"media-type":"text/plain"}}}',
   );
   await rest('grid-1-0', '/caches/late/k', ...PUT, 'made on green');
-  await rollwright.ends('complete', ROLLBACK);
+  // Reads keep this one alive on green, while it expires on blue.
+  await rest('grid-1-0', '/caches/text/session', '-H', 'maxIdleTimeSeconds: 20', ...PUT, 'alive');
+  for (let reads = 0; reads < 11; reads++) await Promise.all([rest('grid-1-0', '/caches/text/session'), sleep(2000)]);
+  let session: string | undefined;
+  const rollingBack = await killsIn({ cluster, rollwright, proxy }, 'grid').runTo('promoted', ROLLBACK, async () => {
+    session = await rest('grid-0', '/caches/text/session');
+  });
+  expect([(await rollingBack.finished).report.outcome, session]).toEqual(['complete', 'alive']);
+  expect(await rest('grid-0', '/caches/catalogue?action=config')).not.toMatch(/"statistics":\s*true/);
   console.log('rollback', await clients.check(OLD_GRID));
   expect([await rest('grid-0', '/caches/late/k'), await rest('grid-0', '/schemas/late.proto')]).toEqual([
     'made on green',
@@ -75,8 +85,8 @@ test('100,000 entries and all writes survive a switch, a rollback, a second upgr
   ]);
   expect(await lives()).toEqual(before);
 
-  // The last pass must see a write that comes just before the fence.
-  const order = '/caches/raw/last';
+  // The last pass must see a write that comes just before the fence, also in a cache that was idle until then.
+  const order = '/caches/catalogue/last';
   await rest('grid-0', order, ...PUT, 'early');
   const again = await killsIn({ cluster, rollwright, proxy }, 'grid').runTo('prepared', START_GRID, () =>
     rest('grid-0', order, ...PUT, 'late'),
@@ -109,7 +119,7 @@ test('a command that is killed at each step is carried on, up to a commit under 
     return objects;
   };
   await cluster.settle(...objectsOf(OLD_GRID));
-  const clients = await startClients(cluster, 30_000);
+  const clients = await startClients(cluster, 30_000, { image: NEW_GRID });
   const { killAt } = killsIn({ cluster, rollwright, proxy }, 'grid');
 
   await killAt(

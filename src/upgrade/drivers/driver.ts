@@ -203,7 +203,7 @@ export interface Driver {
   isReplica?(pod: Pod): Promise<boolean>;
   /** On the path of every write stall: one round trip to both sides at once, where the connections are open. */
   observe(sides: Sides, state: DriverState): Promise<SideObservations>;
-  /** What only a running `to` can tell. It changes nothing, and comes before anything else does. */
+  /** What only a running `to` can tell. It changes nothing on `from`, and comes before anything else does. */
   compare(pair: Pair): Promise<DriverFindings>;
   /** Starts the stream, and brings the other pods of `to` behind its leader. `to` then refuses clients' writes. */
   replicate(pair: Pair): Promise<DriverFindings | undefined>;

@@ -6,7 +6,7 @@ import { KNOWN } from '../../kube/resources.js';
 import { EngineError } from './driver.js';
 
 type Kind = 'Secret' | 'ConfigMap';
-type Entries = ReadonlyMap<string, string>;
+type Entries<Value = string> = ReadonlyMap<string, Value>;
 
 interface FileSource {
   kind: Kind;
@@ -24,8 +24,12 @@ function sourcesOf({ secret, configMap, projected }: Volume): FileSource[] {
   });
 }
 
-function decoded(data: Record<string, string> = {}): [string, string][] {
-  return Object.entries(data).map(([key, value]) => [key, Buffer.from(value, 'base64').toString()]);
+function decoded(data: Record<string, string> = {}, encoding: BufferEncoding = 'base64'): [string, Buffer][] {
+  return Object.entries(data).map(([key, value]) => [key, Buffer.from(value, encoding)]);
+}
+
+function asText(entries: Entries<Buffer>): Entries {
+  return new Map([...entries].map(([key, bytes]) => [key, bytes.toString()]));
 }
 
 /**
@@ -33,7 +37,7 @@ function decoded(data: Record<string, string> = {}): [string, string][] {
  * read once, and only when needed. What the image or a script adds cannot be seen.
  */
 export class PodConfig {
-  readonly #objects = new Map<string, Promise<Entries>>();
+  readonly #objects = new Map<string, Promise<Entries<Buffer>>>();
 
   constructor(
     private readonly client: Client,
@@ -54,17 +58,21 @@ export class PodConfig {
 
   /** The text of each file that comes from a Secret or ConfigMap, by its path in the container. */
   async files(): Promise<Entries> {
-    const files = new Map<string, string>();
+    return asText(await this.binaryFiles());
+  }
+
+  async binaryFiles(): Promise<Entries<Buffer>> {
+    const files = new Map<string, Buffer>();
     // A mount further down covers what is above it.
     const mounts = (this.container.volumeMounts ?? []).toSorted((a, b) => a.mountPath.length - b.mountPath.length);
     for (const { name, mountPath, subPath, subPathExpr = '' } of mounts) {
       const volume = this.pod.spec?.volumes?.find((candidate) => candidate.name === name);
       for (const source of volume ? sourcesOf(volume) : []) {
         const part = subPath ?? (await this.#expand(subPathExpr, this.container.env ?? []));
-        const entries = await this.entries(source.kind, source.name);
+        const entries = await this.#bytesOf(source.kind, source.name);
         for (const { key, path } of source.items ?? [...entries.keys()].map((key) => ({ key, path: key }))) {
-          const [text, below] = [entries.get(key), posix.relative(`/${part}`, `/${path}`)];
-          if (text !== undefined && below.split('/')[0] !== '..') files.set(posix.resolve('/', mountPath, below), text);
+          const [bytes, below] = [entries.get(key), posix.relative(`/${part}`, `/${path}`)];
+          if (bytes && below.split('/')[0] !== '..') files.set(posix.resolve('/', mountPath, below), bytes);
         }
       }
     }
@@ -81,19 +89,23 @@ export class PodConfig {
   }
 
   /** Empty for an object that does not exist, as an optional one may not. */
-  entries(kind: Kind, name = ''): Promise<Entries> {
+  async entries(kind: Kind, name: string | undefined): Promise<Entries> {
+    return asText(await this.#bytesOf(kind, name));
+  }
+
+  #bytesOf(kind: Kind, name = ''): Promise<Entries<Buffer>> {
     const key = `${kind}/${name}`;
     const entries = this.#objects.get(key) ?? this.#read(kind, name);
     this.#objects.set(key, entries);
     return entries;
   }
 
-  async #read(kind: Kind, name: string): Promise<Entries> {
+  async #read(kind: Kind, name: string): Promise<Entries<Buffer>> {
     const address = { resource: KNOWN[kind], namespace: this.namespace, name };
     try {
       if (kind === 'Secret') return new Map(decoded((await this.client.get<Secret>(address))?.data));
       const found = await this.client.get<ConfigMap>(address);
-      return new Map([...Object.entries(found?.data ?? {}), ...decoded(found?.binaryData)]);
+      return new Map([...decoded(found?.data, 'utf8'), ...decoded(found?.binaryData)]);
     } catch (error) {
       if (hasCode(error, 403)) throw new EngineError(`cannot read ${kind.toLowerCase()}/${name}: ${error.message}`);
       throw error;

@@ -2,40 +2,60 @@ import assert from 'node:assert/strict';
 import { randomUUID } from 'node:crypto';
 import { chmodSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { parse, stringify } from 'yaml';
+import {
+  AUDIT,
+  type ClientOptions,
+  clientObjects,
+  FIREWALL_IMAGE,
+  NEW_GRID,
+  OLD_GRID,
+} from '../../../bench/grid-clients.js';
 import type { Cluster } from '../cluster.js';
-import { configMap } from '../objects.js';
-import { fromSecret } from './redis.js';
 import { exampleObjects } from './scenes.js';
 
 // Infinispan as its Helm chart runs it, with real Hot Rod clients inside the cluster.
 
-export const OLD_GRID = 'infinispan:15.2.6.Final';
-export const NEW_GRID = 'infinispan:16.0.7';
+export { NEW_GRID, OLD_GRID };
+export const GRID_IMAGES = [OLD_GRID, NEW_GRID, FIREWALL_IMAGE];
+export const KEYSTORE_PASSWORD = 'opens-the-keystore';
 export const PASSWORD = 'change-me';
 export const START_GRID = `upgrade start statefulset/grid --driver infinispan --image ${NEW_GRID} --stable-for 1s`;
 
 /** The objects of the example. Its StatefulSet is last. */
 export const gridObjects = () => exampleObjects('infinispan');
 
-function clientObjects(entries: number, intelligence = 'BASIC') {
-  const java = 'java -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -cp "/opt/infinispan/lib/*"';
-  const container = {
-    name: 'app',
-    image: OLD_GRID,
-    command: [
-      'sh',
-      '-c',
-      `exec ${java} /source/Clients.java ${entries} ${Math.ceil(entries / 15) * 3} ${intelligence}`,
-    ],
-    env: [fromSecret('PASSWORD', 'grid-identities')],
-    volumeMounts: [{ name: 'source', mountPath: '/source' }],
-  };
-  const volumes = [{ name: 'source', configMap: { name: 'clients' } }];
-  const spec = { containers: [container], volumes, restartPolicy: 'Never', terminationGracePeriodSeconds: 0 };
-  return [
-    configMap('clients', { 'Clients.java': readFileSync('test/fixtures/infinispan/Clients.java', 'utf8') }),
-    { apiVersion: 'v1', kind: 'Pod', metadata: { name: 'clients' }, spec },
-  ];
+/** The same with one pod, and with a change to the `server` part of its configuration. */
+export function singlePodGrid(change = (_server) => {}) {
+  const objects = gridObjects();
+  objects.at(-1).spec.replicas = 1;
+  const configuration = parse(objects[1].data['infinispan.yml']);
+  change(configuration.infinispan.server);
+  objects[1].data['infinispan.yml'] = stringify(configuration);
+  return objects;
+}
+
+/** One pod whose endpoint speaks TLS, set up as the chart does it. Its Secret `grid-tls` comes first. */
+export async function tlsGrid(type: 'pem' | 'pkcs12', shell, files) {
+  const [key, certificate, store] = ['tls.key', 'tls.crt', 'keystore.p12'].map((name) => join(files.dir, name));
+  for (const words of [
+    `req -x509 -newkey rsa:2048 -nodes -subj /CN=grid -addext subjectAltName=DNS:grid -keyout ${key} -out ${certificate}`,
+    `pkcs12 -export -name server -inkey ${key} -in ${certificate} -passout pass:${KEYSTORE_PASSWORD} -out ${store}`,
+  ])
+    assert.equal((await shell.run(['openssl', ...words.split(' ')])).code, 0);
+  const encoded = (...paths: string[]) => Buffer.concat(paths.map((path) => readFileSync(path))).toString('base64');
+  const data = { 'tls.crt': encoded(certificate), pem: encoded(key, certificate), pkcs12: encoded(store) };
+
+  const objects = singlePodGrid((server) => {
+    const keystore = { path: '/etc/encrypt/endpoint/keystore', password: KEYSTORE_PASSWORD };
+    server.security.securityRealms[0].serverIdentities = { ssl: { keystore } };
+  });
+  const pod = objects.at(-1).spec.template.spec;
+  pod.volumes.push({ name: 'tls', secret: { secretName: 'grid-tls', items: [{ key: type, path: 'keystore' }] } });
+  pod.containers[0].volumeMounts.push({ name: 'tls', mountPath: '/etc/encrypt/endpoint' });
+  for (const probe of ['startupProbe', 'readinessProbe', 'livenessProbe'])
+    pod.containers[0][probe].httpGet.scheme = 'HTTPS';
+  return [{ apiVersion: 'v1', kind: 'Secret', metadata: { name: 'grid-tls' }, data }, ...objects];
 }
 
 /** One REST request from inside a pod, by curl on the pods' network. Resolves to the body, or to nothing on an error. */
@@ -66,11 +86,14 @@ export async function startNodeWriter(sandbox, shell, files, url: string) {
 }
 
 /** Resolves once the caches are filled, and the clients write. */
-export async function startClients(cluster: Cluster, entries: number, intelligence?: string) {
-  await cluster.apply(...clientObjects(entries, intelligence));
+export async function startClients(cluster: Cluster, entries: number, options: Partial<ClientOptions> = {}) {
+  await cluster.apply(...clientObjects({ entries, ...options }));
   await cluster.until(
     'the clients to write',
-    async () => /^writing$/m.test(await cluster.kubectl(['logs', 'clients'])),
+    async () => {
+      const log = await cluster.kubectl(['logs', 'clients']);
+      return /^writing$/m.test(log) || assert.fail(log.slice(-2000));
+    },
     300,
   );
   let before = { puts: 0, removes: 0 };
@@ -84,11 +107,8 @@ export async function startClients(cluster: Cluster, entries: number, intelligen
           .map((pair) => pair.join('='))
           .join(),
       );
-      assert.deepEqual(
-        pods.map(({ spec }) => spec.containers[0].image),
-        [image, image],
-      );
-      const audit = JSON.parse(await cluster.kubectl(['exec', 'clients', '--', 'nc', '127.0.0.1', '7000']));
+      assert.deepEqual([...new Set(pods.map(({ spec }) => spec.containers[0].image))], [image]);
+      const audit = JSON.parse(await cluster.kubectl(AUDIT));
       assert.deepEqual(audit.faults, [], `${audit.faultCount} faults`);
       assert.ok(audit.puts > before.puts && audit.removes > before.removes, 'the clients have stopped');
       before = audit;

@@ -18,11 +18,13 @@ import {
 import { delay } from '../timing.js';
 import { engineContainer } from './connection/container.js';
 import { type Cluster, Servers } from './connection/server.js';
-import { nodeAddressErrors } from './fence/bypass.js';
-import { topologyAwareClientErrors } from './fence/clients.js';
-import { evictNodeClients, lowerFence, raiseFence } from './fence/ip-filter.js';
+import { advertisesPods } from './connection/topology.js';
+import { loopbackClientErrors, nodeAddressErrors } from './fence/bypass.js';
+import { otherProtocolErrors, topologyAwareClientErrors } from './fence/clients.js';
+import { Fence, type FenceTarget } from './fence/fence.js';
 import { probeSources } from './fence/probes.js';
-import { Backfill, SLICE_DURATION } from './migration/backfill.js';
+import { Firewalls } from './firewall/choice.js';
+import { Backfill, refreshIdleEntries, SLICE_DURATION } from './migration/backfill.js';
 import {
   cachesOn,
   copyCounters,
@@ -32,9 +34,18 @@ import {
   createMissingCaches,
 } from './migration/definitions.js';
 import { Mirror } from './migration/mirror.js';
-import { disconnectSource, ensureRemoteStore, remoteStoresOf } from './migration/remote-store.js';
-import { podsWithBrokenRemoteStore } from './migration/remote-store-check.js';
-import { fenceSetupOf, hasRestarted, runIdOf, sideNotesOf, updatedSideNotes } from './notes.js';
+import { disconnectSource, ensureRemoteStore, findBrokenRemoteStores } from './migration/remote-store.js';
+import { cachesToCount, setStatistics } from './migration/statistics.js';
+import {
+  cachesToCountOf,
+  fenceSetupOf,
+  firewallNote,
+  firewallOptionsOf,
+  hasRestarted,
+  runIdOf,
+  sideNotesOf,
+  updatedSideNotes,
+} from './notes.js';
 import { checkCaches } from './preflight/caches.js';
 import { inspect } from './preflight/inspect.js';
 import { type ClusterStatus, clusterViewOf, readStatus, readThrough } from './status.js';
@@ -64,13 +75,15 @@ export class InfinispanDriver implements Driver {
   readonly #clock: Clock;
   readonly #servers: Servers;
   readonly #backfill: Backfill;
+  readonly #firewalls: Firewalls;
+  readonly #fence: Fence;
   /** The API server's time. Entries expire by the cluster's clocks, and this machine's may be off. */
   readonly #now: () => number;
   /** As last observed. A fence has to admit the other side. */
   #sides: Sides = { blue: undefined, green: undefined };
   #green: ClusterStatus | undefined;
   #mirror: MirrorState | undefined;
-  /** Of the switch just made, where REST clients on nodes could pass its fence. */
+  /** Of the switch just made. Its fence admits loopback, and may admit REST clients on nodes. */
   #bypassed: { mirroring: MirrorState; from: Cluster; to: Cluster } | undefined;
   #switchoverUntil = 0;
 
@@ -79,6 +92,8 @@ export class InfinispanDriver implements Driver {
     this.#client = context.client;
     this.#clock = context.clock;
     this.#servers = new Servers(context);
+    this.#firewalls = new Firewalls(context);
+    this.#fence = new Fence(this.#firewalls, this.#clock);
     this.#backfill = new Backfill(this.#clock, this.#now);
   }
 
@@ -94,7 +109,7 @@ export class InfinispanDriver implements Driver {
   }
 
   inspect(blue: Side, plannedGreen: StatefulSet) {
-    return inspect(this.#client, this.#servers, blue, plannedGreen);
+    return inspect(this.#client, this.#servers, this.#firewalls, blue, plannedGreen);
   }
 
   async observe(sides: Sides, state: DriverState): Promise<SideObservations> {
@@ -137,8 +152,14 @@ export class InfinispanDriver implements Driver {
     const { from, to } = await this.#clusters(pair);
     const [blue, green] = await Promise.all([clusterViewOf(from), clusterViewOf(to)]);
     const isMixed = blue.members.length > from.length || green.members.length > to.length;
+    if (isMixed)
+      return findings({ errors: ["green's pods have joined another cluster; they must find each other by DNS alone"] });
+    const allowed = firewallOptionsOf(pair, 'allowed');
+    if (!allowed || !((await advertisesPods(from)) || (await advertisesPods(to)))) return findings();
+    const proven = await this.#firewalls.provenOn(pair, allowed, probeSources(pair.to, fenceSetupOf(pair)));
     return findings({
-      errors: isMixed ? ["green's pods have joined another cluster; they must find each other by DNS alone"] : [],
+      errors: await topologyAwareClientErrors(from, pair.from, pair.to, proven),
+      notes: firewallNote('proven', proven),
     });
   }
 
@@ -160,18 +181,18 @@ export class InfinispanDriver implements Driver {
     if (errors.length > 0) return findings({ errors });
     const caches = linked.caches ?? readThroughCaches;
     for (const cache of caches) await ensureRemoteStore(from, to, cache, pair.from.address ?? '', pair.port);
-    return findings({
-      notes: updatedSideNotes(pair.to, pair, {
-        linked: { incarnation, at: linked.at ?? this.#now(), caches },
-        deadLinks: [],
-      }),
-    });
+    const mirrored = (await cachesOn(from[0])).filter((cache) => !caches.includes(cache));
+    const at = linked.at ?? this.#now();
+    return findings(
+      { notes: updatedSideNotes(pair.to, pair, { linked: { incarnation, at, caches }, deadLinks: [] }) },
+      { notes: { cachesToCount: JSON.stringify(cachesToCountOf(pair) ?? (await cachesToCount(from, mirrored))) } },
+    );
   }
 
   async rehearse(pair: Pair): Promise<DriverFindings> {
     const { from, to } = await this.#clusters(pair);
     if (!this.#isGreen(pair.to) && !sideNotesOf(pair.from, pair).deadLinks) {
-      const proof = await this.#findBrokenRemoteStores(to, from, pair.from, pair);
+      const proof = await findBrokenRemoteStores(to, from, pair.from, pair);
       if (proof.warnings.length > 0) return proof;
     }
     const errors = [
@@ -181,15 +202,25 @@ export class InfinispanDriver implements Driver {
     ];
     if (this.#isGreen(pair.to)) {
       errors.push(...(await nodeAddressErrors(this.#client, pair.from, fenceSetupOf(pair))));
-      errors.push(...(await topologyAwareClientErrors(from, pair.from, pair.to)));
+      errors.push(...(await topologyAwareClientErrors(from, pair.from, pair.to, firewallOptionsOf(pair, 'proven'))));
+      errors.push(...(await otherProtocolErrors(from)));
+      // Someone may only be looking at the console, so this is tried again.
+      const [tunnelled] = await loopbackClientErrors(from, fenceSetupOf(pair));
+      if (tunnelled) throw new EngineError(tunnelled);
       const present = await cachesOn(from[0]);
       const dropped = this.#readThroughCaches(pair).find((cache) => !present.includes(cache));
       if (dropped)
         return findings({ errors: [`the cache "${dropped}" was deleted after green got a remote store for it`] });
       await readThrough(to, this.#readThroughCaches(pair), WARM_UP);
     }
+    await this.#fence.prepare(await this.#fenceOf(pair.to, pair));
+    const preparing = this.#fence.prepare(await this.#fenceOf(pair.from, pair));
+    await (this.#isGreen(pair.from) ? preparing.catch(reasonOf) : preparing);
     const { mirror } = await this.#mirrorFor(pair);
-    await mirror.catchUp();
+    const counted = cachesToCountOf(pair)?.filter((cache) => mirror.largeCaches.includes(cache));
+    await setStatistics(from, counted ?? [], true);
+    if (!this.#isGreen(pair.to)) await refreshIdleEntries(from, this.#readThroughCaches(pair), this.#now);
+    await mirror.catchUp('rehearsal');
     this.#switchoverUntil = this.#clock.monotonic() + SWITCHOVER_WINDOW;
     const [fromNotes, toNotes] = [pair.from, pair.to].map((side) =>
       updatedSideNotes(side, pair, { rehearsed: runIdOf(side) }),
@@ -202,10 +233,10 @@ export class InfinispanDriver implements Driver {
     // Another process began this switch. Copying everything now would stop the writes for all that time.
     if (!mirroring) throw new EngineError('the copy has to be made again');
     const { from, to } = await this.#clusters(pair);
-    await this.seal(pair.from, pair);
-    await this.evict(pair.from, pair);
+    this.#bypassed = undefined;
+    await this.#fence.raiseForSwitch(await this.#fenceOf(pair.from, pair));
     // This comes first, since it fails where the target has been opened meanwhile.
-    await mirroring.mirror.catchUp();
+    await mirroring.mirror.catchUp('last');
     const green = this.#isGreen(pair.to) ? to : from;
     const counters = copyCounters(from[0], to[0]);
     await allDone<unknown>([counters, readThrough(green, this.#readThroughCaches(pair))]);
@@ -215,21 +246,21 @@ export class InfinispanDriver implements Driver {
 
   async seal(side: Side, state: DriverState): Promise<void> {
     this.#bypassed = undefined;
-    await raiseFence(await this.#cluster(side, state), side, this.#otherThan(side), fenceSetupOf(state));
+    await this.#fence.raise(await this.#fenceOf(side, state));
   }
 
   async open(side: Side, state: DriverState): Promise<void> {
-    await lowerFence(await this.#cluster(side, state), fenceSetupOf(state));
+    await this.#fence.lower(await this.#fenceOf(side, state));
   }
 
   async promote(pair: Pair): Promise<void> {
-    if (probeSources(pair.from, fenceSetupOf(pair)).length > 0) {
-      this.#bypassed = this.#mirror && { mirroring: this.#mirror, ...(await this.#clusters(pair)) };
-      // A late write to a linked cache cannot be found afterwards. It is safe until green is opened or disconnected.
-      if (this.#readThroughCaches(pair).length > 0) {
-        await delay(this.#clock, PROXY_LAG);
-        await this.evict(pair.from, pair).catch(reasonOf);
-      }
+    this.#bypassed = this.#mirror && { mirroring: this.#mirror, ...(await this.#clusters(pair)) };
+    const admitsNodes =
+      probeSources(pair.from, fenceSetupOf(pair)).length > 0 && this.#fence.probePauseLeft < PROXY_LAG;
+    // A late write to a linked cache cannot be found afterwards. It is safe until green is opened or disconnected.
+    if (admitsNodes && this.#readThroughCaches(pair).length > 0) {
+      await delay(this.#clock, PROXY_LAG);
+      await this.evict(pair.from, pair).catch(reasonOf);
     }
     // An entry that expired on green would otherwise take blue's newer one with it.
     if (this.#isGreen(pair.from)) await disconnectSource(await this.#cluster(pair.from, pair)).catch(reasonOf);
@@ -237,13 +268,7 @@ export class InfinispanDriver implements Driver {
   }
 
   async evict(side: Side, state: DriverState): Promise<number> {
-    return evictNodeClients(
-      await this.#cluster(side, state),
-      side,
-      this.#otherThan(side),
-      state.port,
-      fenceSetupOf(state),
-    );
+    return this.#fence.evict(await this.#fenceOf(side, state));
   }
 
   async copyLateWrites(): Promise<void> {
@@ -261,7 +286,7 @@ export class InfinispanDriver implements Driver {
     }
     const { from, to } = await this.#clusters(pair);
     const { deadLinks, copy: previous } = sideNotesOf(pair.to, pair);
-    if (!deadLinks) return this.#findBrokenRemoteStores(from, to, pair.to, pair);
+    if (!deadLinks) return findBrokenRemoteStores(from, to, pair.to, pair);
     const copy = await this.#backfill.slice(
       from,
       to,
@@ -283,32 +308,12 @@ export class InfinispanDriver implements Driver {
     const disconnectSide = async (side: Side) => disconnectSource(await this.#cluster(side, state));
     if (this.#isGreen(staying)) await disconnectSide(staying);
     else if (leaving) await disconnectSide(leaving).catch(reasonOf);
+    await setStatistics(await this.#cluster(staying, state), cachesToCountOf(state) ?? [], false);
+    await this.#fence.remove(staying, state);
   }
 
   close(): void {
     this.#servers.close();
-  }
-
-  /** For a green that serves with untested remote stores. It is too late to repair one, so its copy starts over. */
-  async #findBrokenRemoteStores(
-    blue: Cluster,
-    green: Cluster,
-    side: Side,
-    state: DriverState,
-  ): Promise<DriverFindings> {
-    const present = await cachesOn(blue[0]);
-    const deadLinks: string[] = [];
-    for (const [cache, pods] of await remoteStoresOf(green, this.#readThroughCaches(state))) {
-      const isReportedByAll = present.includes(cache) && pods.length === green.length;
-      if (isReportedByAll && (await podsWithBrokenRemoteStore(blue, green, cache)).length > 0) deadLinks.push(cache);
-    }
-    return findings({
-      warnings: deadLinks.map(
-        (cache) =>
-          `the remote store of the cache "${cache}" has never worked, so its entries are copied from blue now; one that was removed since the switch comes back`,
-      ),
-      notes: updatedSideNotes(side, state, { deadLinks, ...(deadLinks.length > 0 && { copy: undefined }) }),
-    });
   }
 
   #readThroughCaches(state: DriverState): string[] {
@@ -330,8 +335,10 @@ export class InfinispanDriver implements Driver {
     return name === this.#sides.green?.name;
   }
 
-  #otherThan(side: Side): Side | undefined {
-    return this.#isGreen(side) ? this.#sides.blue : this.#sides.green;
+  async #fenceOf(side: Side, state: DriverState): Promise<FenceTarget> {
+    const isGreen = this.#isGreen(side);
+    const other = isGreen ? this.#sides.blue : this.#sides.green;
+    return { cluster: await this.#cluster(side, state), side, other, isGreen, state };
   }
 
   #cluster(side: Side, { port }: DriverState): Promise<Cluster> {

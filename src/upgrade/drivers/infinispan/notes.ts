@@ -1,6 +1,7 @@
 import { shortHash } from '../../names.js';
 import type { DriverState, Side } from '../driver.js';
 import { podRunId } from './connection/server.js';
+import type { FirewallOptions } from './firewall/firewall.js';
 
 /** What the Upgrade's status keeps of one side. The keys are stored, and there an `incarnation` is a run id. */
 export interface SideNotes {
@@ -52,4 +53,18 @@ export function updatedSideNotes(side: Side, state: DriverState, change: SideNot
 
 export function fenceSetupOf({ notes }: DriverState): FenceSetup {
   return { connectors: [], probeSources: [], unfencedPorts: [], ...JSON.parse(notes.setup ?? '{}') };
+}
+
+/** `allowed` comes from the preflight, and `proven` from a try on green. None where clients need no firewall. */
+export function firewallOptionsOf({ notes }: DriverState, which: 'allowed' | 'proven'): FirewallOptions | undefined {
+  return JSON.parse(notes[`firewall.${which}`] ?? 'null') ?? undefined;
+}
+
+export function firewallNote(which: 'allowed' | 'proven', options: FirewallOptions): Record<string, string> {
+  return { [`firewall.${which}`]: JSON.stringify(options) };
+}
+
+/** The caches whose statistics were off, and may be turned on until the upgrade ends. None before that is known. */
+export function cachesToCountOf({ notes }: DriverState): string[] | undefined {
+  return JSON.parse(notes.cachesToCount ?? 'null') ?? undefined;
 }

@@ -1,4 +1,6 @@
-import type { Container, PodSpec } from 'kubernetes-types/core/v1.js';
+import type { Container, Pod, PodSpec } from 'kubernetes-types/core/v1.js';
+import { type DriverContext, EngineError, podName } from '../../driver.js';
+import { PodConfig } from '../../pod-config.js';
 
 const DEFAULT_PORT = 11222;
 
@@ -10,4 +12,10 @@ export function engineContainer({ containers }: PodSpec = { containers: [] }): C
 
 export function portOf({ ports = [] }: Container): number {
   return ports.find(({ name }) => name === 'infinispan' || name === 'hotrod')?.containerPort ?? DEFAULT_PORT;
+}
+
+export function engineConfig({ client, namespace }: DriverContext, pod: Pod): PodConfig {
+  const container = engineContainer(pod.spec);
+  if (!container) throw new EngineError(`it is not clear which container of ${podName(pod)} runs Infinispan`);
+  return new PodConfig(client, namespace, pod, container);
 }

@@ -6,10 +6,25 @@ import type { Login } from '../../login.js';
 import { scramLogIn } from '../../scram.js';
 import { array, INCOMPLETE, Reader, vint } from './hotrod-wire.js';
 
-const [REQUEST, RESPONSE, VERSION, BASIC_CLIENT, ERROR] = [0xa0, 0xa1, 40, 1, 0x50];
+const [REQUEST, RESPONSE, VERSION, ERROR] = [0xa0, 0xa1, 40, 0x50];
+const [BASIC, HASH_DISTRIBUTION_AWARE] = [1, 3];
 const [MECHANISMS, AUTHENTICATE] = [0x21, 0x23];
 const NO_MEDIA_TYPES = Buffer.of(0, 0);
 const RESPONSE_TIMEOUT = 30_000;
+
+/** What a server tells a client with default settings about one cache. */
+export interface Topology {
+  hosts: string[];
+  /** For each segment, the index of its primary owner's host. */
+  primaries: number[];
+}
+
+function readTopology(reader: Reader): Topology {
+  const [_id, count] = [reader.vint(), reader.vint()];
+  const hosts = reader.list(count, () => String([reader.array(), reader.bytes(2)][0]));
+  const [_hashFunction, segments] = [reader.byte(), reader.vint()];
+  return { hosts, primaries: reader.list(segments, () => reader.list(reader.byte(), () => reader.vint())[0] ?? 0) };
+}
 
 export interface Request<T> {
   opcode: number;
@@ -18,7 +33,8 @@ export interface Request<T> {
   mediaTypes?: Buffer;
   flags?: number;
   body?: Buffer[];
-  read(reader: Reader, status: number): T;
+  wantsTopology?: boolean;
+  read(reader: Reader, status: number, topology: Topology | undefined): T;
 }
 
 interface PendingRequest {
@@ -73,7 +89,8 @@ export class HotRodConnection {
     return this.#failure === undefined;
   }
 
-  send<T>({ opcode, cache = '', mediaTypes = NO_MEDIA_TYPES, flags = 0, body = [], read }: Request<T>): Promise<T> {
+  send<T>(request: Request<T>): Promise<T> {
+    const { opcode, cache = '', mediaTypes = NO_MEDIA_TYPES, flags = 0, body = [], wantsTopology, read } = request;
     if (this.#failure) return Promise.reject(this.#failure);
     if (this.#waiting.size === 0) this.#restartTimeout();
     if (this.#unsent.length === 0) setImmediate(() => this.socket.write(Buffer.concat(this.#unsent.splice(0))));
@@ -82,7 +99,7 @@ export class HotRodConnection {
     const header = [Buffer.of(REQUEST), vint(id), Buffer.of(VERSION, opcode), array(cache)];
     this.#unsent.push(
       ...header,
-      Buffer.of(flags, BASIC_CLIENT, topology),
+      Buffer.of(flags, wantsTopology ? HASH_DISTRIBUTION_AWARE : BASIC, topology),
       mediaTypes,
       Buffer.of(otherParameters),
       ...body,
@@ -118,11 +135,12 @@ export class HotRodConnection {
   #settleOne(reader: Reader): number {
     if (reader.byte() !== RESPONSE) throw new Error('what it sent is not Hot Rod');
     const id = reader.vint();
-    const [opcode, status = 0] = reader.bytes(3);
+    const [opcode, status = 0, hasTopology] = reader.bytes(3);
+    const topology = hasTopology ? readTopology(reader) : undefined;
     const waiting = this.#waiting.get(id);
     const refusal = opcode === ERROR ? String(reader.array()).split('\n')[0] : undefined;
     if (!waiting) throw new Error(refusal ?? 'it answered what was not asked');
-    if (refusal === undefined) waiting.resolve(waiting.read(reader, status) as never);
+    if (refusal === undefined) waiting.resolve(waiting.read(reader, status, topology) as never);
     else waiting.reject(new EngineError(`${this.where} refused a Hot Rod request: ${refusal}`));
     this.#waiting.delete(id);
     return reader.offset;

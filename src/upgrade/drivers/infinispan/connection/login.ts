@@ -1,17 +1,26 @@
-import type { Pod } from 'kubernetes-types/core/v1.js';
-import { type DriverContext, EngineError, podName } from '../../driver.js';
+import type { DriverContext } from '../../driver.js';
 import { type Login, passwordFromSecret } from '../../login.js';
-import { PodConfig } from '../../pod-config.js';
-import { engineContainer } from './container.js';
+import type { PodConfig } from '../../pod-config.js';
 
-/** The users that a file of CLI commands makes in the default realm. */
-export function usersInBatch(batch: string): (Login & { groups: string[] })[] {
-  return batch.split(/\r?\n/).flatMap((line) => {
+interface CliCommand {
+  words: string[];
+  option(...names: string[]): string | undefined;
+}
+
+/** The lines of a file for Infinispan's CLI. */
+export function commandsInBatch(batch: string): CliCommand[] {
+  return batch.split(/\r?\n/).map((line) => {
     const words = [...line.matchAll(/(?:"[^"]*"|'[^']*'|\S)+/g)].flatMap(([word]) => {
       const bare = word.replace(/"([^"]*)"|'([^']*)'/g, '$1$2');
       return /^(--[\w-]+)=(.*)$/s.exec(bare)?.slice(1) ?? bare;
     });
-    const option = (...names: string[]) => words.find((_, i) => names.includes(words[i - 1] ?? ''));
+    return { words, option: (...names) => words.find((_, i) => names.includes(words[i - 1] ?? '')) };
+  });
+}
+
+/** The users that a file of CLI commands makes in the default realm. */
+export function usersInBatch(batch: string): (Login & { groups: string[] })[] {
+  return commandsInBatch(batch).flatMap(({ words, option }) => {
     const [noun, verb, user = '', password] = [...words.slice(0, 3), option('-p', '--password')];
     if (noun !== 'user' || verb !== 'create' || password === undefined || option('-f', '--users-file')) return [];
     return [{ user, password, groups: option('-g', '--groups')?.split(',') ?? [] }];
@@ -19,10 +28,7 @@ export function usersInBatch(batch: string): (Login & { groups: string[] })[] {
 }
 
 /** None where the pod shows no users, as with a server that asks for none. */
-export async function loginFor({ client, namespace, auth }: DriverContext, pod: Pod): Promise<Login | undefined> {
-  const container = engineContainer(pod.spec);
-  if (!container) throw new EngineError(`it is not clear which container of ${podName(pod)} runs Infinispan`);
-  const config = new PodConfig(client, namespace, pod, container);
+export async function loginFor(config: PodConfig, auth: DriverContext['auth']): Promise<Login | undefined> {
   const [user, password, path] = await Promise.all(
     ['USER', 'PASS', 'IDENTITIES_BATCH'].map((name) => config.variable(name)),
   );

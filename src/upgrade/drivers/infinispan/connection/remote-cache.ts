@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { EngineError } from '../../driver.js';
-import type { HotRodConnection, Request } from './hotrod.js';
+import type { HotRodConnection, Request, Topology } from './hotrod.js';
 import { array, type Reader, vint } from './hotrod-wire.js';
 
 const OPCODES = {
@@ -66,28 +66,36 @@ function expiry({ expiresAt, maxIdleSeconds }: Entry, now: number): Buffer[] {
   return [Buffer.of((life << 4) | idle), ...spans.flatMap((span) => (span === undefined ? [] : [vint(span)]))];
 }
 
+function bitSet(numbers: readonly number[]): Buffer {
+  const bytes = Buffer.alloc((Math.max(0, ...numbers) >> 3) + 1);
+  for (const number of numbers) bytes.writeUInt8(bytes.readUInt8(number >> 3) | (1 << (number & 7)), number >> 3);
+  return Buffer.concat([vint(2 * bytes.length), bytes]);
+}
+
 /** A cache as one pod serves it. Keys and values are bytes in the cache's own encoding, so none is converted. */
 export class RemoteCache {
   private constructor(
     private readonly connection: HotRodConnection,
     private readonly cache: string,
     private readonly mediaTypes: Buffer,
+    /** None for a cache that is not clustered. */
+    readonly topology: Topology | undefined,
     private readonly flags = 0,
   ) {}
 
   static async open(connection: HotRodConnection, cache: string): Promise<RemoteCache> {
-    const read = (reader: Reader) => {
+    const read = (reader: Reader, _status: number, topology: Topology | undefined) => {
       const types = Buffer.concat([reader.mediaType(), reader.mediaType()]);
       const [_version, opcodes] = [reader.byte(), reader.vint()];
       reader.bytes(2 * opcodes);
-      return types;
+      return new RemoteCache(connection, cache, types, topology);
     };
-    return new RemoteCache(connection, cache, await connection.send({ opcode: OPCODES.ping, cache, read }));
+    return connection.send({ opcode: OPCODES.ping, cache, wantsTopology: true, read });
   }
 
   /** The same cache, whose listeners are not told of these writes. */
   withoutEvents(): RemoteCache {
-    return new RemoteCache(this.connection, this.cache, this.mediaTypes, SKIP_LISTENERS);
+    return new RemoteCache(this.connection, this.cache, this.mediaTypes, this.topology, SKIP_LISTENERS);
   }
 
   get(key: Buffer): Promise<Entry | undefined> {
@@ -122,10 +130,10 @@ export class RemoteCache {
   }
 
   /** With `keys`, the values are left empty. */
-  async *scan(batch: number, only?: 'keys'): AsyncGenerator<KeyedEntry[], void> {
+  async *scan(batch: number, only?: 'keys', segments?: readonly number[]): AsyncGenerator<KeyedEntry[], void> {
     const [noParameters, withMetadata] = [Buffer.of(0), Buffer.of(1)];
     const filter = only ? [vint(2 * KEYS_ONLY.length), Buffer.from(KEYS_ONLY), noParameters] : [vint(ABSENT)];
-    const start = [vint(ABSENT), ...filter, vint(batch), withMetadata];
+    const start = [segments ? bitSet(segments) : vint(ABSENT), ...filter, vint(batch), withMetadata];
     const id = array(await this.#send('start', start, (reader) => reader.array()));
     const read = (reader: Reader, status: number) => {
       const [_finishedSegments, count] = [reader.array(), reader.vint()];

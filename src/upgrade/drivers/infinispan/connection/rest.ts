@@ -3,6 +3,7 @@ import { type IncomingMessage, request } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import pLimit from 'p-limit';
+import { MASK } from '../../../../base/redaction.js';
 import { EngineError, unanswered } from '../../driver.js';
 import type { Login } from '../../login.js';
 import { type Signer, signerFor } from './http-auth.js';
@@ -25,6 +26,8 @@ interface Options {
   timeLimit?: number;
   /** Statuses of 300 and more that are answers, and no errors. */
   tolerate?: number[];
+  /** Passwords in the body. The server's errors quote what it was sent. */
+  secrets?: string[];
 }
 
 /** The server knows who has logged in on a connection, and each has its own count of Digest requests. */
@@ -70,12 +73,11 @@ export class RestClient {
     const cure = 'name a user with the admin role by --auth-user, and its Secret by --auth-secret';
     if (reply.status === 401) throw new EngineError(`${this.where} does not let us in with ${who}; ${cure}`);
     if (reply.status === 403) throw new EngineError(`${this.where} forbids ${method} ${target} to ${who}; ${cure}`);
-    // The server quotes what it was sent, which may be the remote store's password.
-    const quote = this.login
-      ? reply.body
-          .replaceAll(JSON.stringify(this.login.password).slice(1, -1), '***')
-          .replaceAll(this.login.password, '***')
-      : reply.body;
+    const quote = (options.secrets ?? [])
+      .filter(Boolean)
+      .flatMap((secret) => [JSON.stringify(secret).slice(1, -1), secret])
+      .toSorted((a, b) => b.length - a.length)
+      .reduce((body, secret) => body.replaceAll(secret, MASK), reply.body);
     throw new EngineError(
       `${this.where} answered ${method} ${target} with ${reply.status}: ${quote.slice(0, LONGEST_QUOTE)}`,
     );

@@ -1,9 +1,11 @@
-import type { Duplex } from 'node:stream';
 import type { Pod } from 'kubernetes-types/core/v1.js';
 import type { Clock } from '../../../../base/clock.js';
 import { type DriverContext, EngineError, podName, type Side, unanswered } from '../../driver.js';
 import type { Login } from '../../login.js';
+import type { PodConfig } from '../../pod-config.js';
 import { ConnectionPool } from '../../pool.js';
+import { engineConfig } from './container.js';
+import { Endpoint } from './endpoint.js';
 import { HotRodConnection } from './hotrod.js';
 import { loginFor } from './login.js';
 import { RestClient } from './rest.js';
@@ -13,40 +15,40 @@ export class Server {
   readonly where: string;
   readonly rest: RestClient;
   readonly clock: Clock;
-  readonly #dial: () => Promise<Duplex>;
-  #hotRod: Promise<HotRodConnection> | undefined;
+  readonly endpoint: Endpoint;
+  /** What its container is given, read anew. */
+  readonly config: () => PodConfig;
+  readonly #hotRod = new ConnectionPool<HotRodConnection>({
+    isOpen: ({ isOpen }) => isOpen,
+    close: (connection) => connection.close(),
+  });
 
   constructor(
-    { dial, confirm, clock }: DriverContext,
-    pod: Pod,
+    context: DriverContext,
+    readonly pod: Pod,
     port: number,
     readonly login: Login | undefined,
   ) {
     this.where = podName(pod);
-    this.clock = clock;
+    this.clock = context.clock;
+    this.config = () => engineConfig(context, pod);
     // The fence admits loopback. It could not know the address of the operator's next pod.
-    this.#dial = () => dial(pod, port, 'loopback');
-    this.rest = new RestClient(this.where, this.#dial, login, confirm);
+    this.endpoint = new Endpoint(this.where, () => context.dial(pod, port, 'loopback'), this.config, this.clock);
+    this.rest = new RestClient(this.where, () => this.endpoint.connect(), login, context.confirm);
   }
 
   /** After a failure, the next call connects anew. */
-  async hotRod(): Promise<HotRodConnection> {
-    const open = await this.#hotRod?.catch(() => undefined);
-    if (open?.isOpen) return open;
-    this.#hotRod = this.#connect();
-    return this.#hotRod;
+  hotRod(): Promise<HotRodConnection> {
+    return this.#hotRod.acquire(this.where, () => this.#connect());
   }
 
   close(): void {
     this.rest.close();
-    this.#hotRod?.then(
-      (connection) => connection.close(),
-      () => {},
-    );
+    this.#hotRod.close();
   }
 
   async #connect(): Promise<HotRodConnection> {
-    const socket = await this.#dial().catch((error: unknown) => {
+    const socket = await this.endpoint.connect().catch((error: unknown) => {
       throw unanswered(this.where, error);
     });
     const connection = new HotRodConnection(this.where, socket, this.clock);
@@ -91,9 +93,9 @@ export class Servers {
   }
 
   #server(pod: Pod, port: number): Promise<Server> {
-    return this.#pool.acquire(
-      podRunId(pod),
-      async () => new Server(this.context, pod, port, await loginFor(this.context, pod)),
-    );
+    return this.#pool.acquire(podRunId(pod), async () => {
+      const login = await loginFor(engineConfig(this.context, pod), this.context.auth);
+      return new Server(this.context, pod, port, login);
+    });
   }
 }

@@ -6,8 +6,9 @@ import { servicesOf } from '../../../routing/selectors.js';
 import { isText, type Side } from '../../driver.js';
 import { delay } from '../../timing.js';
 import type { Cluster } from '../connection/server.js';
+import { isLoopback } from '../connection/topology.js';
 import type { FenceSetup } from '../notes.js';
-import { connectionsTo, isLoopback } from './clients.js';
+import { connectionsTo } from './clients.js';
 import { containerPortOf, probeSources } from './probes.js';
 
 // The fence goes by address, and has to admit the kubelet's probes and our port-forward. A client with one of those
@@ -49,7 +50,7 @@ export async function nodeAddressErrors(client: Client, side: Side, setup: Fence
   );
 }
 
-/** For the preflight, when no other rollwright is connected. Ours name no library, and one to each pod is Hot Rod. */
+/** No other rollwright may be connected. Ours name no library, and one to each pod is Hot Rod. */
 export async function loopbackClientErrors(cluster: Cluster, setup: FenceSetup): Promise<string[]> {
   await Promise.all(cluster.map((server) => server.hotRod()));
   const findPods = () =>
@@ -58,7 +59,7 @@ export async function loopbackClientErrors(cluster: Cluster, setup: FenceSetup):
         const local = (await connectionsTo(server)).filter(
           ({ host, port, isProbe }) => isLoopback(host) && !isProbe && !setup.unfencedPorts.includes(port),
         );
-        const hotRod = local.filter(({ isHotRod }) => isHotRod);
+        const hotRod = local.filter(({ protocol }) => protocol === 'Hot Rod');
         return local.some(({ library }) => library) || hotRod.length > 1 ? [server.where] : [];
       }),
     );

@@ -3,6 +3,9 @@ import type { Side } from '../../driver.js';
 import { delay } from '../../timing.js';
 import type { Cluster, Server } from '../connection/server.js';
 
+import { isLoopback } from '../connection/topology.js';
+import type { FirewallOptions } from '../firewall/firewall.js';
+
 const CLIENTS_FOLLOW = 'rollwright.dev/clients-follow';
 /** Milliseconds. A REST connection looks like Hot Rod until its first request, and a client that reconnects has two. */
 const RECHECK_DELAY = 1000;
@@ -20,7 +23,7 @@ export interface Client {
   address: string;
   host: string;
   port: number;
-  isHotRod: boolean;
+  protocol: 'Hot Rod' | 'REST' | 'RESP' | 'Memcached';
   /** Or anything else that cannot have written, since it has not logged in or has sent nothing. */
   isProbe: boolean;
   /** A REST client's User-Agent. */
@@ -30,7 +33,17 @@ export interface Client {
 export const addressesOf = (side: Side | undefined) =>
   side?.pods.flatMap(({ status }) => status?.podIPs?.flatMap(({ ip }) => ip ?? []) ?? []) ?? [];
 
-export const isLoopback = (host: string) => host === '127.0.0.1' || host === '0:0:0:0:0:0:0:1';
+/** Hot Rod shows its version only on a connection that has sent a ping. */
+function protocolOf(version: string): Client['protocol'] {
+  if (version.startsWith('HTTP')) return 'REST';
+  if (version.startsWith('RESP')) return 'RESP';
+  return version.startsWith('MC') ? 'Memcached' : 'Hot Rod';
+}
+
+/** The user's word that no client keeps the addresses of pods. */
+export function doClientsFollow({ statefulSet }: Side): boolean {
+  return statefulSet.metadata?.annotations?.[CLIENTS_FOLLOW] === 'true';
+}
 
 export async function connectionsTo({ rest }: Server): Promise<Client[]> {
   const connections = await rest.json<Connection[]>('/server/connections');
@@ -43,8 +56,7 @@ export async function connectionsTo({ rest }: Server): Promise<Client[]> {
       address: one['remote-address'],
       host: one['remote-address'].replace(/^.*\/\[?|\]?:\d+$/g, ''),
       port: Number(one['local-address'].split(':').at(-1)),
-      // Hot Rod shows its version only on a connection that has sent a ping.
-      isHotRod: !/^HTTP/.test(version),
+      protocol: protocolOf(version),
       isProbe: needsLogin ? !one.principal : version === '' || /^kube-probe/.test(library ?? ''),
       library,
     };
@@ -62,18 +74,29 @@ function hostsOnAll([first = [], ...others]: readonly Client[][]): string[] {
   return [...hosts].filter((host) => others.every((clients) => clients.some((client) => client.host === host)));
 }
 
-/**
- * The Java client goes back to its Service only when it cannot connect to any pod that it has learned of, and a fenced
- * pod still accepts a connection before it ends it. Such a client gives itself away by staying connected to every pod.
- */
+/** What they store has types and flags that Hot Rod cannot carry. */
+export async function otherProtocolErrors(cluster: Cluster): Promise<string[]> {
+  const clients = (await Promise.all(cluster.map(connectionsTo))).flat();
+  return ['RESP', 'Memcached'].flatMap((protocol) => {
+    const hosts = new Set(clients.filter((client) => client.protocol === protocol).map(({ host }) => host));
+    return hosts.size === 0
+      ? []
+      : `the clients at ${enumerate([...hosts], 5)} speak ${protocol}, whose entries cannot be copied; change the image in place`;
+  });
+}
+
+/** For where no firewall works. A Java client with default settings gives itself away by staying connected to every pod. */
 export async function topologyAwareClientErrors(
   cluster: Cluster,
   blue: Side,
   green: Side | undefined,
+  firewalls: FirewallOptions | undefined,
 ): Promise<string[]> {
-  if (cluster.length < 2 || blue.statefulSet.metadata?.annotations?.[CLIENTS_FOLLOW] === 'true') return [];
+  if (!firewalls || firewalls.kinds.length > 0 || doClientsFollow(blue)) return [];
   const listHotRodClients = () =>
-    Promise.all(cluster.map(async (server) => (await clientsOf(server, green)).filter(({ isHotRod }) => isHotRod)));
+    Promise.all(
+      cluster.map(async (server) => (await clientsOf(server, green)).filter(({ protocol }) => protocol === 'Hot Rod')),
+    );
   const before = await listHotRodClients();
   if (hostsOnAll(before).length === 0) return [];
   await delay(cluster[0].clock, RECHECK_DELAY);
@@ -83,6 +106,6 @@ export async function topologyAwareClientErrors(
   );
   if (hosts.length === 0) return [];
   return [
-    `the Hot Rod clients at ${enumerate(hosts, 5)} seem to address pods, and would never leave blue; give them client_intelligence=BASIC, or annotate statefulset/${blue.name} with ${CLIENTS_FOLLOW}=true if they have that`,
+    `the Hot Rod clients at ${enumerate(hosts, 5)} may address pods, and then leave blue only if a firewall refuses them, but none can be used (${firewalls.reasons.join('; ')}). Allow one, or set the Hot Rod connector's external-host to the Service. If they have client_intelligence=BASIC, annotate statefulset/${blue.name} with ${CLIENTS_FOLLOW}=true`,
   ];
 }

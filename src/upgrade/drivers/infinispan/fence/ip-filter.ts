@@ -25,6 +25,9 @@ export const ALL_BUT_LOOPBACK: readonly string[] = [
   ...['8000::/1', '4000::/2', '2000::/3'],
 ];
 
+/** It rejects an address that is reserved for documentation, so it keeps no one out. */
+const MARK: Rule = { type: 'REJECT', cidr: '192.0.2.255/32' };
+
 const isRest = (connector: string) => connector.startsWith('REST-');
 const filterOf = (connector: string) => restPath`/server/connectors/${connector}/ip-filter`;
 
@@ -47,7 +50,17 @@ const isOurs = ({ type, cidr }: Rule) => type === 'REJECT' && (cidr === ALL_BUT_
 export async function fenceStateOf(cluster: Cluster, { connectors }: FenceSetup): Promise<'up' | 'down' | 'partly'> {
   const filters = await Promise.all(cluster.flatMap((server) => connectors.map((name) => rulesOf(server, name))));
   const raised = filters.filter((rules) => rules.some(isOurs)).length;
-  return raised === 0 ? 'down' : raised === filters.length ? 'up' : 'partly';
+  if (raised > 0) return raised === filters.length ? 'up' : 'partly';
+  return filters.flat().some(({ cidr }) => cidr === MARK.cidr) ? 'partly' : 'down';
+}
+
+/** Makes the fence count as partly up. */
+export async function markFence([{ rest }]: Cluster, { connectors }: FenceSetup): Promise<void> {
+  await Promise.all(connectors.filter(isRest).map((name) => rest.send('POST', filterOf(name), { body: [MARK] })));
+}
+
+export async function removeMark([{ rest }]: Cluster, { connectors }: FenceSetup): Promise<void> {
+  await Promise.all(connectors.filter(isRest).map((name) => rest.send('DELETE', filterOf(name))));
 }
 
 /** On a shared port every new connection must pass the filter of REST too, so the other side's pods are in both. */
@@ -65,13 +78,21 @@ export async function raiseFence(
 }
 
 /** It first ends all Hot Rod connections, since a former holder of the Lease may still be copying over one. */
-export async function lowerFence([{ rest }]: Cluster, { connectors }: FenceSetup): Promise<void> {
+export async function lowerFence(
+  cluster: Cluster,
+  setup: FenceSetup,
+  how: 'wholly' | 'but for the mark',
+): Promise<void> {
+  const [{ rest }] = cluster;
   const body: Rule[] = ['0.0.0.0/0', '::/0'].map((cidr) => ({ type: 'REJECT', cidr }));
   const lower = async (connector: string) => {
-    if (!isRest(connector)) await rest.send('POST', filterOf(connector), { body });
+    await rest.send('POST', filterOf(connector), { body });
     await rest.send('DELETE', filterOf(connector));
   };
-  await Promise.all(connectors.map(lower));
+  await Promise.all([
+    ...setup.connectors.filter((name) => !isRest(name)).map(lower),
+    (how === 'wholly' ? removeMark : markFence)(cluster, setup),
+  ]);
 }
 
 /**

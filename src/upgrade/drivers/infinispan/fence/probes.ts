@@ -7,6 +7,8 @@ import { addressesOf } from './clients.js';
 
 type Spec = Pick<Side, 'statefulSet'>;
 
+const LONGEST_PROBE_PAUSE = 10;
+
 export const cidrOf = (ip: string) => `${ip}/${isIPv4(ip) ? 32 : 128}`;
 
 /** The number of a port that may be given by its name. */
@@ -34,4 +36,12 @@ export function probeSources(side: Side, setup: FenceSetup): string[] {
     .filter(isIPv4)
     .map((ip) => ip.replace(/\d+$/, '1'));
   return [...new Set([...nodes, ...gateways].map(cidrOf)), ...setup.probeSources];
+}
+
+/** In seconds: for how long the probes can be refused, with one failure to spare before the kubelet acts. */
+export function probePauseOf(side: Spec, setup: FenceSetup): number {
+  const spans = fencedProbes(side, setup, 'periodic').map(
+    ({ periodSeconds = 10, failureThreshold = 3 }) => periodSeconds * (failureThreshold - 2),
+  );
+  return Math.max(Math.min(LONGEST_PROBE_PAUSE, ...spans), 0);
 }

@@ -1,6 +1,7 @@
 import type { Clock } from '../../../../base/clock.js';
 import { fingerprint, type KeyedEntry, RemoteCache } from '../connection/remote-cache.js';
 import type { Cluster } from '../connection/server.js';
+import { primaryOwnerOf } from '../connection/topology.js';
 import type { CopyState } from '../notes.js';
 import { cachesOn, createMissingCaches, sizeOf } from './definitions.js';
 import { remoteStoresOf } from './remote-store.js';
@@ -13,10 +14,16 @@ const BATCH = 500;
 /** In milliseconds. In between, the reconciler can change its mind. */
 export const SLICE_DURATION = 2000;
 
+interface Batch {
+  keys: KeyedEntry[];
+  /** The pod of green that is their primary owner, where that is known. */
+  owner: RemoteCache | undefined;
+}
+
 /** The copy of one cache, which lasts over many slices. */
 interface Pass {
   cache: string;
-  keys: AsyncGenerator<KeyedEntry[], void>;
+  batches: AsyncGenerator<Batch, void>;
   source: RemoteCache;
   targets: RemoteCache[];
   isLinked: boolean;
@@ -53,6 +60,32 @@ async function merge({ source, targets }: Pass, key: Buffer, now: () => number):
   if (entry) await targets[0]?.putIfAbsent(key, entry, now());
 }
 
+/**
+ * A backup owner that reads a key through just as a client removes it keeps the old value. So each key goes to its
+ * primary owner, as it would from the Java client.
+ */
+async function* batchesOf(
+  cache: string,
+  source: RemoteCache,
+  targets: RemoteCache[],
+  green: Cluster,
+): AsyncGenerator<Batch, void> {
+  const primaries = targets[0]?.topology?.primaries ?? [];
+  if (green.length < 2 || primaries.length === 0 || primaries.length !== source.topology?.primaries.length) {
+    for await (const keys of source.scan(BATCH, 'keys')) yield { keys, owner: undefined };
+    return;
+  }
+  for (const member of new Set(primaries)) {
+    const segments = primaries.flatMap((primary, segment) => (primary === member ? segment : []));
+    let owner: RemoteCache | undefined;
+    for await (const keys of source.scan(BATCH, 'keys', segments)) {
+      // The topology does not tell the pods apart, so the server is asked about a key. The first may have just been removed.
+      for (const { key } of keys.slice(0, 3)) owner ??= targets[await primaryOwnerOf(green, cache, key)];
+      yield { keys, owner };
+    }
+  }
+}
+
 async function begin([blue]: Cluster, green: Cluster, cache: string, hasBrokenStore: boolean): Promise<Pass> {
   await createMissingCaches(blue, green[0]);
   const source = await RemoteCache.open(await blue.hotRod(), cache);
@@ -60,13 +93,28 @@ async function begin([blue]: Cluster, green: Cluster, cache: string, hasBrokenSt
   const isLinked = !hasBrokenStore && (await remoteStoresOf(green, [cache])).get(cache)?.length === green.length;
   return {
     cache,
-    keys: source.scan(BATCH, 'keys'),
+    batches: batchesOf(cache, source, targets, green),
     source,
     targets,
     isLinked,
     copied: 0,
     total: await sizeOf(blue, cache),
   };
+}
+
+/** Reads keep an entry with a max-idle of its own alive on green alone, so before a rollback blue is given it again. */
+export async function refreshIdleEntries(
+  [green]: Cluster,
+  linked: readonly string[],
+  now: () => number,
+): Promise<void> {
+  for (const name of (await cachesOn(green)).filter((cache) => linked.includes(cache))) {
+    const cache = await RemoteCache.open(await green.hotRod(), name);
+    for await (const entries of cache.scan(BATCH, 'keys')) {
+      const idle = entries.filter(({ maxIdleSeconds }) => maxIdleSeconds !== undefined);
+      await Promise.all(idle.map(({ key }) => rewriteEntry(cache, key, now)));
+    }
+  }
 }
 
 /** Copies blue's entries into green's read-through caches. One that was half done is begun again, which does no harm. */
@@ -108,11 +156,12 @@ export class Backfill {
   async #advance(pass: Pass, deadline: number): Promise<boolean> {
     const { targets, isLinked } = pass;
     do {
-      const { value: keys } = await pass.keys.next();
-      if (!keys) return true;
+      const { value: batch } = await pass.batches.next();
+      if (!batch) return true;
+      const { keys, owner } = batch;
       await Promise.all(
         keys.map(({ key }, i) =>
-          isLinked ? rewriteEntry(targets[i % targets.length], key, this.now) : merge(pass, key, this.now),
+          isLinked ? rewriteEntry(owner ?? targets[i % targets.length], key, this.now) : merge(pass, key, this.now),
         ),
       );
       pass.copied += keys.length;

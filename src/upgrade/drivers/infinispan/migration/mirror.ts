@@ -8,12 +8,13 @@ import { restPath } from '../connection/rest.js';
 import type { Cluster } from '../connection/server.js';
 import { fenceStateOf } from '../fence/ip-filter.js';
 import type { FenceSetup } from '../notes.js';
-import { cacheErrors, flattenConfiguration } from '../preflight/caches.js';
+import { cacheErrors, flattenConfiguration, protocolCacheErrors } from '../preflight/caches.js';
 import { cachesOn, configurationOf, copySchemas, createMissingCaches, sizeOf } from './definitions.js';
+import { LARGE_CACHE, provenWriteCounts, writeCountsOf } from './statistics.js';
 
 // A remote store fails every put to a Protobuf cache, so a cache that cannot be linked is copied before the switch, to a
-// side that is fenced. What has changed is found by reading it all again. A client listener would find it sooner, but the
-// server makes its clients' writes wait for one that has stopped reading.
+// side that is fenced. What has changed is found by reading it all again, unless its statistics show no write. A client
+// listener would find it sooner, but the server makes its clients' writes wait for one that has stopped reading.
 
 const BATCH = 1000;
 const DIGEST_BYTES = 16;
@@ -32,13 +33,22 @@ const stateOf = (entry: Entry) => writtenStateOf(entry) + (entry.lastUsed ?? '')
 /** Such an entry may be gone from the source although no one removed it. */
 const canExpire = (state: string) => state.slice(DIGEST_BYTES) !== ',;';
 
+/** How a large cache stood when its last pass began. */
+interface Checkpoint {
+  writeCounts: string[];
+  /** A key that is gone if the cache has been cleared. */
+  key: Buffer;
+}
+
 /** Makes one side's unlinked caches the same as the other's, in passes. One over a fenced source is exact. */
 export class Mirror {
   /** What it is at, in words. None once a pass has ended. */
   backlog: string | undefined = 'the caches';
   bytes = 0;
   readonly #targetEntries = new Map<string, TargetEntries>();
+  readonly #checkpoints = new Map<string, Checkpoint>();
   #pass: AsyncGenerator<string, void> | undefined;
+  #isLast = false;
 
   constructor(
     private readonly from: Cluster,
@@ -63,8 +73,13 @@ export class Mirror {
     this.backlog = undefined;
   }
 
+  get largeCaches(): string[] {
+    return [...this.#targetEntries].flatMap(([cache, { size }]) => (size >= LARGE_CACHE ? cache : []));
+  }
+
   /** A whole pass, from its start. */
-  async catchUp(): Promise<void> {
+  async catchUp(which: 'last' | 'rehearsal'): Promise<void> {
+    this.#isLast = which === 'last';
     this.#pass = undefined;
     await this.advance(Number.POSITIVE_INFINITY);
   }
@@ -74,6 +89,7 @@ export class Mirror {
     const [from, to] = await Promise.all([this.from[0].hotRod(), this.to[0].hotRod()]);
     for (const [cache, targetEntries] of this.#targetEntries) {
       const [source, target] = await Promise.all([RemoteCache.open(from, cache), RemoteCache.open(to, cache)]);
+      if (await this.#isUnchanged(cache, source)) continue;
       const copyEntry = async (key: Buffer, entry: Entry | undefined) => {
         const given = targetEntries.get(key.toString('latin1'));
         if (entry && given?.startsWith(writtenStateOf(entry))) return;
@@ -102,6 +118,8 @@ export class Mirror {
     await copySchemas(from, to);
     await createMissingCaches(from, to);
     const [wanted, present] = await Promise.all([cachesOn(from), cachesOn(to)]);
+    const [refusal] = await protocolCacheErrors(this.from, wanted);
+    if (refusal) throw new EngineError(refusal);
     const caches = present.filter((cache) => !this.linked.includes(cache));
     for (const [index, cache] of caches.entries()) {
       if (wanted.includes(cache)) {
@@ -111,14 +129,24 @@ export class Mirror {
       } else if (cacheErrors(flattenConfiguration(await configurationOf(to, cache)), 1).length === 0) {
         // The source has dropped it. One that only the target declares may have a store that is not ours to clear.
         this.#targetEntries.delete(cache);
+        this.#checkpoints.delete(cache);
         await to.rest.send('POST', restPath`/caches/${cache}?action=clear`);
       }
     }
   }
 
+  async #isUnchanged(cache: string, source: RemoteCache): Promise<boolean> {
+    const checkpoint = this.#checkpoints.get(cache);
+    if (!checkpoint) return false;
+    const [counts, entry] = await Promise.all([writeCountsOf(this.from, cache), source.get(checkpoint.key)]);
+    return entry !== undefined && counts.join(' ') === checkpoint.writeCounts.join(' ');
+  }
+
   /** Yields the number of entries done. */
   async *#syncCache(cache: string, from: HotRodConnection, to: HotRodConnection): AsyncGenerator<number, void> {
     const [source, target] = await Promise.all([RemoteCache.open(from, cache), RemoteCache.open(to, cache)]);
+    if (await this.#isUnchanged(cache, source)) return;
+    this.#checkpoints.delete(cache);
     const targetEntries: TargetEntries = this.#targetEntries.get(cache) ?? new Map();
     if (!this.#targetEntries.has(cache)) {
       for await (const entries of target.scan(BATCH)) {
@@ -137,10 +165,17 @@ export class Mirror {
       this.bytes += key.length + (entry?.value.length ?? 0);
     };
 
+    // Asking would lengthen the pause, and no pass comes after the one in it.
+    const mayCheckpoint = !this.#isLast && targetEntries.size >= LARGE_CACHE;
+    const writeCounts = mayCheckpoint ? await provenWriteCounts(this.from, cache) : undefined;
     const unseen = new Set(targetEntries.keys());
     let count = 0;
+    let lastKey: Buffer | undefined;
+    let hasMaxIdle = false;
     for await (const entries of source.scan(BATCH)) {
       for (const { key } of entries) unseen.delete(key.toString('latin1'));
+      lastKey = entries.at(-1)?.key;
+      hasMaxIdle ||= entries.some(({ maxIdleSeconds }) => maxIdleSeconds !== undefined);
       await allDone(entries.map((entry) => copyEntry(entry.key, entry)));
       count += entries.length;
       yield count;
@@ -151,5 +186,6 @@ export class Mirror {
       await allDone(keys.slice(first, first + BATCH).map(async (key) => copyEntry(key, await source.get(key))));
       yield count;
     }
+    if (writeCounts && lastKey && !hasMaxIdle) this.#checkpoints.set(cache, { writeCounts, key: lastKey });
   }
 }

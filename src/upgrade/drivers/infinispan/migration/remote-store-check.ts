@@ -4,7 +4,7 @@ import { EngineError } from '../../driver.js';
 import { type Entry, RemoteCache } from '../connection/remote-cache.js';
 import type { Cluster, Server } from '../connection/server.js';
 
-// A failed request for a remote store leaves one that every pod reports, and that neither reads nor writes. ClusterStatus
+// A failed request for a remote store leaves one that every pod reports, and that neither reads nor writes. Reading
 // one of the user's keys would show that, but green would keep the value and miss blue's next write to it. So the proof
 // reads keys of our own, which no listener is told of.
 

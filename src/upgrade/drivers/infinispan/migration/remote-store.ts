@@ -1,6 +1,9 @@
-import { EngineError } from '../../driver.js';
+import { type DriverFindings, type DriverState, EngineError, findings, type Side } from '../../driver.js';
+import { findKeystore } from '../connection/keystores.js';
 import { restPath } from '../connection/rest.js';
 import type { Cluster, Server } from '../connection/server.js';
+import { advertisesPods } from '../connection/topology.js';
+import { sideNotesOf, updatedSideNotes } from '../notes.js';
 import { cachesOn } from './definitions.js';
 import { podsWithBrokenRemoteStore } from './remote-store-check.js';
 
@@ -23,25 +26,54 @@ export async function remoteStoresOf(cluster: Cluster, caches: readonly string[]
   return new Map(await Promise.all(caches.map(linked)));
 }
 
-async function connect(from: Server, to: Server, cache: string, host: string, port: number): Promise<void> {
-  const { login } = from;
+type ClientSettings = Record<string, string | undefined>;
+
+/** The link trusts blue's certificate through a file that green has mounted. */
+async function tlsSettings({ endpoint: { certificate }, where }: Server, to: Server): Promise<ClientSettings> {
+  if (!certificate) return {};
+  const keystore = await findKeystore(
+    to.config(),
+    (known) => known.fingerprint256 === certificate.fingerprint256 || certificate.verify(known.publicKey),
+  );
+  if (!keystore)
+    throw new EngineError(`${to.where} mounts neither the TLS certificate of ${where} nor its issuer's; mount one`);
+  const [, name] =
+    /\bDNS:([^,]+)/.exec(certificate.subjectAltName ?? '') ?? /^CN=(.+)/m.exec(certificate.subject) ?? [];
+  const host = name?.replace('*', 'blue');
+  return {
+    use_ssl: 'true',
+    trust_store_file_name: keystore.path,
+    trust_store_type: keystore.type,
+    trust_store_password: keystore.password,
+    // A certificate may name no host at all.
+    ...(host && /^[\w.-]+$/.test(host) ? { sni_host_name: host } : { ssl_hostname_validation: 'false' }),
+  };
+}
+
+async function connect(blue: Cluster, [to]: Cluster, cache: string, host: string, port: number): Promise<void> {
+  const [from] = blue;
   const { mechanism } = await from.hotRod();
-  const client = (name: string) => `infinispan.client.hotrod.${name}`;
   const { version } = await to.rest.json<{ version: string }>('/container');
   const isNew = Number.parseInt(version, 10) >= 16;
+  const settings: ClientSettings = {
+    ...(mechanism && {
+      sasl_mechanism: mechanism,
+      auth_username: from.login?.user,
+      auth_password: from.login?.password,
+    }),
+    ...(await tlsSettings(from, to)),
+    // It would learn the clients' Service, which leads to green itself after the switch.
+    ...(!(await advertisesPods(blue)) && { client_intelligence: 'BASIC' }),
+  };
   const properties = {
     ...(isNew && { migration: 'true' }),
-    ...(login &&
-      mechanism && {
-        [client('sasl_mechanism')]: mechanism,
-        [client('auth_username')]: login.user,
-        [client('auth_password')]: login.password,
-      }),
+    ...Object.fromEntries(Object.entries(settings).map(([name, value]) => [`infinispan.client.hotrod.${name}`, value])),
   };
   const store = { cache, shared: true, segmented: false, ...(!isNew && { 'raw-values': true }), properties };
   await to.rest.send('POST', sourceConnectionPath(cache), {
     body: { 'remote-store': { ...store, 'remote-server': [{ host, port }] } },
     tolerate: [304],
+    secrets: [settings.auth_password ?? '', settings.trust_store_password ?? ''],
   });
 }
 
@@ -61,10 +93,32 @@ export async function ensureRemoteStore(
   const isLinked = (await remoteStoresOf(green, [cache])).get(cache)?.length === green.length;
   if (isLinked && (await podsWithBrokenRemoteStore(blue, green, cache)).length === 0) return;
   await removeRemoteStore(green, cache);
-  await connect(blue[0], green[0], cache, host, port);
+  await connect(blue, green, cache, host, port);
   const [dead] = await podsWithBrokenRemoteStore(blue, green, cache);
   if (dead)
     throw new EngineError(`${dead.where} does not read the cache "${cache}" from blue through its remote store`);
+}
+
+/** For a green that serves with untested remote stores. It is too late to repair one, so its copy starts over. */
+export async function findBrokenRemoteStores(
+  blue: Cluster,
+  green: Cluster,
+  side: Side,
+  state: DriverState,
+): Promise<DriverFindings> {
+  const present = await cachesOn(blue[0]);
+  const deadLinks: string[] = [];
+  for (const [cache, pods] of await remoteStoresOf(green, sideNotesOf(side, state).linked?.caches ?? [])) {
+    const isReportedByAll = present.includes(cache) && pods.length === green.length;
+    if (isReportedByAll && (await podsWithBrokenRemoteStore(blue, green, cache)).length > 0) deadLinks.push(cache);
+  }
+  return findings({
+    warnings: deadLinks.map(
+      (cache) =>
+        `the remote store of the cache "${cache}" has never worked, so its entries are copied from blue now; one that was removed since the switch comes back`,
+    ),
+    notes: updatedSideNotes(side, state, { deadLinks, ...(deadLinks.length > 0 && { copy: undefined }) }),
+  });
 }
 
 /** Why the remote stores cannot be removed: the server does that only where every pod has one. */

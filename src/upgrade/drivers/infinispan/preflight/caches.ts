@@ -27,6 +27,12 @@ const UNSUPPORTED: readonly [RegExp, string][] = [
 const NO_REMOTE_STORE =
   /\.passivation=true|\.max-idle=[1-9]|\.simple-cache=true|\.indexing\.|\.encoding\..*=application\/x-protostream/;
 
+/** The caches of other protocols, whose types and flags Hot Rod cannot carry. */
+const PROTOCOL_CACHES: ReadonlyMap<string, string> = new Map([
+  ['respCache', 'RESP'],
+  ['memcachedCache', 'Memcached'],
+]);
+
 const has = (settings: readonly string[], pattern: RegExp) => settings.some((setting) => pattern.test(setting));
 
 /** Of keys and of values. Servers differ in what they take an unnamed one to be. */
@@ -51,6 +57,14 @@ export function cacheErrors(settings: readonly string[], pods: number): string[]
   ];
 }
 
+export async function protocolCacheErrors([server]: Cluster, caches: readonly string[]): Promise<string[]> {
+  const check = async ([cache, protocol]: [string, string]) =>
+    caches.includes(cache) && (await hasEntries(server, cache))
+      ? `the cache "${cache}" serves ${protocol}, whose entries cannot be copied; empty it first`
+      : [];
+  return (await Promise.all([...PROTOCOL_CACHES].map(check))).flat();
+}
+
 export interface CacheCheck {
   errors: string[];
   readThroughCaches: string[];
@@ -64,19 +78,21 @@ export async function checkCaches(blue: Cluster, green?: Cluster): Promise<Cache
     const copy = green ? await read(green) : settings;
     const [old, fresh] = [encodingIn(settings), encodingIn(copy)];
     const isRecoded = old.some((type, i) => type && fresh[i] && type !== fresh[i]);
-    const isResp = cache === 'respCache' && (await hasEntries(blue[0], cache));
     const about = (text: string) => `the cache "${cache}" ${text}`;
     return {
       errors: [
         ...new Set([...cacheErrors(settings, blue.length), ...cacheErrors(copy, (green ?? blue).length)]),
         ...(isRecoded ? ['has another encoding on green; keep it as it is'] : []),
-        ...(isResp ? ['serves RESP, whose types Hot Rod cannot carry; empty it first'] : []),
       ].map(about),
       readThroughCaches:
-        cache !== 'respCache' && supportsRemoteStore(settings) && supportsRemoteStore(copy) ? [cache] : [],
+        !PROTOCOL_CACHES.has(cache) && supportsRemoteStore(settings) && supportsRemoteStore(copy) ? [cache] : [],
     };
   };
-  const found = await Promise.all((await cachesOn(blue[0])).map(check));
+  const caches = await cachesOn(blue[0]);
+  const found = await Promise.all(caches.map(check));
   const all = (part: keyof CacheCheck) => found.flatMap((one) => one[part]);
-  return { errors: all('errors'), readThroughCaches: all('readThroughCaches') };
+  return {
+    errors: [...all('errors'), ...(await protocolCacheErrors(blue, caches))],
+    readThroughCaches: all('readThroughCaches'),
+  };
 }

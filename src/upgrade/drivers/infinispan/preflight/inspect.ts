@@ -5,18 +5,25 @@ import { type EngineError, findings, type Inspection, isText, reasonOf, type Sid
 import { engineContainer, portOf } from '../connection/container.js';
 import { restPath } from '../connection/rest.js';
 import type { Cluster, Server, Servers } from '../connection/server.js';
+import { advertisesPods } from '../connection/topology.js';
 import { loopbackClientErrors, nodeAddressErrors } from '../fence/bypass.js';
-import { topologyAwareClientErrors } from '../fence/clients.js';
+import { doClientsFollow, otherProtocolErrors, topologyAwareClientErrors } from '../fence/clients.js';
 import { rulesOf } from '../fence/ip-filter.js';
 import { fencedProbes } from '../fence/probes.js';
+import type { Firewalls } from '../firewall/choice.js';
+import type { FirewallKind } from '../firewall/firewall.js';
 import { countersOn } from '../migration/definitions.js';
-import type { FenceSetup } from '../notes.js';
+import { type FenceSetup, firewallNote } from '../notes.js';
 import { clusterViewOf } from '../status.js';
 import { checkCaches } from './caches.js';
 
 const PROBE_SOURCES = 'rollwright.dev/probe-sources';
 const CIDR = /^[\da-f.:]+\/\d{1,3}$/i;
 const OLDEST = 15;
+const FIREWALL_WARNINGS: Readonly<Record<FirewallKind, string>> = {
+  'ephemeral-container': 'to move Hot Rod clients, each pod gets an ephemeral container with NET_ADMIN',
+  'network-policy': 'to move Hot Rod clients, a NetworkPolicy closes the side that does not serve',
+};
 
 /** An endpoint's filter would apply to all its connectors alike. The Helm chart's second one only serves metrics. */
 async function connectorsOn({ rest }: Server): Promise<Pick<FenceSetup, 'connectors' | 'unfencedPorts'>> {
@@ -35,7 +42,6 @@ async function connectorsOn({ rest }: Server): Promise<Pick<FenceSetup, 'connect
 function specErrors(blue: Side, green: StatefulSet, setup: FenceSetup): string[] {
   const probes = fencedProbes(blue, setup, 'periodic');
   return [
-    probes.some(({ httpGet }) => httpGet?.scheme === 'HTTPS') && 'its endpoint speaks TLS, which this driver does not',
     probes.length > 0 &&
       fencedProbes({ statefulSet: green }, setup, 'periodic').length === 0 &&
       "the patch takes green's HTTP probes away, and they are what shows that blue's would pass the fence; keep one",
@@ -49,7 +55,8 @@ async function inspectCluster(
   cluster: Cluster,
   blue: Side,
   setup: FenceSetup,
-): Promise<Pick<Inspection, 'errors' | 'warnings' | 'isClustered'>> {
+  firewalls: Firewalls,
+): Promise<Omit<Inspection, 'port' | 'leader'>> {
   const [server] = cluster;
   const [{ version }, view, caches, counters, filters, hotRod] = await Promise.all([
     server.rest.json<{ version: string }>('/container'),
@@ -62,6 +69,9 @@ async function inspectCluster(
       (error: EngineError) => `Hot Rod is needed for the copy, but ${error.message}`,
     ),
   ]);
+  const allowed = doClientsFollow(blue) || hotRod ? undefined : await firewalls.allowedFor(blue);
+  const needed = allowed && (await advertisesPods(cluster)) ? allowed : undefined;
+  const [firewall] = needed?.kinds ?? [];
   const errors = [
     Number.parseInt(version, 10) < OLDEST &&
       `${server.where} runs Infinispan ${version}, and this driver needs ${OLDEST} or later`,
@@ -70,13 +80,14 @@ async function inspectCluster(
     filters.flat().length > 0 && 'a connector has an IP filter, which the fence would replace; move it to the endpoint',
     hotRod,
     ...caches.errors,
-    ...(await topologyAwareClientErrors(cluster, blue, undefined)),
+    ...(await topologyAwareClientErrors(cluster, blue, undefined, needed)),
+    ...(await otherProtocolErrors(cluster)),
     ...(await nodeAddressErrors(client, blue, setup)),
     ...(hotRod ? [] : await loopbackClientErrors(cluster, setup)),
   ];
   const linked = caches.readThroughCaches.map((name) => `"${name}"`);
   const warnings = [
-    'a Java Hot Rod client follows the switch only with client_intelligence=BASIC',
+    firewall && FIREWALL_WARNINGS[firewall],
     linked.length > 0 &&
       `from the switch to the commit, writes to ${enumerate(linked, 5)} go through to blue, and fail while that is down`,
     counters.length > 0 &&
@@ -85,11 +96,20 @@ async function inspectCluster(
   return {
     errors: errors.filter(isText),
     warnings: warnings.filter(isText),
+    notes: allowed ? firewallNote('allowed', allowed) : {},
     isClustered: view.members.length > 0,
+    // An older one would open a side and leave its firewall up.
+    needsVersion2: allowed !== undefined,
   };
 }
 
-export async function inspect(client: Client, servers: Servers, blue: Side, green: StatefulSet): Promise<Inspection> {
+export async function inspect(
+  client: Client,
+  servers: Servers,
+  firewalls: Firewalls,
+  blue: Side,
+  green: StatefulSet,
+): Promise<Inspection> {
   const { spec, metadata } = blue.statefulSet;
   const container = engineContainer(spec?.template.spec);
   const place = { port: container ? portOf(container) : 0, leader: spec?.ordinals?.start ?? 0, needsCleanup: true };
@@ -98,7 +118,7 @@ export async function inspect(client: Client, servers: Servers, blue: Side, gree
   try {
     const cluster = await servers.of(blue, place.port);
     setup = { ...setup, ...(await connectorsOn(cluster[0])) };
-    const found = await inspectCluster(client, cluster, blue, setup);
+    const found = await inspectCluster(client, cluster, blue, setup, firewalls);
     const errors = specErrors(blue, green, setup);
     return {
       ...place,

@@ -205,5 +205,7 @@ test.each([
   const answering = (...lists) => ({ rest: { json: async () => lists.shift() }, clock: new FakeClock(0) });
   const hotRod = [connection(1, 'HOTROD/4.0')];
   const pods = [answering(hotRod, hotRod), answering([connection(2)], later)];
-  expect(await topologyAwareClientErrors(pods, { name: 'grid', statefulSet: {} }, undefined)).toHaveLength(errors);
+  expect(
+    await topologyAwareClientErrors(pods, { name: 'grid', statefulSet: {} }, undefined, { kinds: [], reasons: [] }),
+  ).toHaveLength(errors);
 });

@@ -1,0 +1,155 @@
+import type { ContainerStatus, EphemeralContainer, Pod } from 'kubernetes-types/core/v1.js';
+import { allDone } from '../../../../base/all-done.js';
+import { WRITER } from '../../../resource/upgrade.js';
+import { type DriverContext, EngineError, podName, type Side } from '../../driver.js';
+import { delay } from '../../timing.js';
+import { addressesOf } from '../fence/clients.js';
+import type { Admission, Firewall } from './firewall.js';
+import { asEngineError, podAddress, runIn } from './pod-command.js';
+
+const IMAGE_ANNOTATION = 'rollwright.dev/firewall-image';
+/** The base of kube-proxy's image. It has `sh`, `sleep` and `nft`. */
+const DEFAULT_IMAGE = 'registry.k8s.io/build-image/distroless-iptables:v0.8.8';
+const NAME = 'rollwright-firewall';
+const START_TIMEOUT = 120_000;
+const POLL = 200;
+const FAILED_START = /^(Err|Invalid|ImagePullBackOff|CreateContainer)/;
+/** Declaring it first makes the deletion succeed where there is none. */
+const DELETE_TABLE = 'table inet rollwright\ndelete table inet rollwright';
+
+const isOurs = ({ name }: { name: string }) => name.startsWith(NAME);
+
+/** For `nft`, which applies all of it or nothing. */
+export function rulesFor({ port, peer, probeSources, probePause }: Admission): string {
+  const accept = (source: string) => `${source.includes(':') ? 'ip6' : 'ip'} saddr ${source} accept`;
+  const reject = 'tcp flags & (syn | ack) == syn reject with tcp reset';
+  const paused = probePause > 0 ? `elements = { ${port} timeout ${probePause}s };` : '';
+  return [
+    DELETE_TABLE,
+    'table inet rollwright {',
+    `set paused { type inet_service; flags timeout; ${paused} }`,
+    'chain input { type filter hook input priority 0;',
+    'iifname "lo" accept',
+    ...addressesOf(peer).map(accept),
+    `tcp dport @paused ${reject}`,
+    ...probeSources.map(accept),
+    `tcp dport ${port} ${reject}`,
+    '}',
+    '}\n',
+  ].join('\n');
+}
+
+/** One that has ended cannot be started again or removed, so the next needs a new name. */
+function containerFor({ statefulSet }: Side, { spec }: Pod): EphemeralContainer {
+  const count = spec?.ephemeralContainers?.filter(isOurs).length ?? 0;
+  return {
+    name: count === 0 ? NAME : `${NAME}-${count + 1}`,
+    image: statefulSet.metadata?.annotations?.[IMAGE_ANNOTATION] ?? DEFAULT_IMAGE,
+    command: ['sh', '-c', 'trap exit TERM; until [ -e /done ]; do sleep 1; done'],
+    securityContext: {
+      runAsUser: 0,
+      runAsNonRoot: false,
+      allowPrivilegeEscalation: false,
+      capabilities: { drop: ['ALL'], add: ['NET_ADMIN'] },
+    },
+  };
+}
+
+function lastContainerIn({ spec, status }: Pod = {}): Pick<ContainerStatus, 'name' | 'state'> | undefined {
+  const last = spec?.ephemeralContainers?.findLast(isOurs);
+  return last && (status?.ephemeralContainerStatuses?.find(({ name }) => name === last.name) ?? { name: last.name });
+}
+
+function startFailureOf(pod: Pod | undefined): string | undefined {
+  const { waiting, terminated } = lastContainerIn(pod)?.state ?? {};
+  const failed = terminated ?? (FAILED_START.test(waiting?.reason ?? '') ? waiting : undefined);
+  return failed && (failed.message ?? failed.reason ?? 'it ended');
+}
+
+/** Rules in each pod's own network namespace, which answer with a reset. They outlast the container that sets them. */
+export class EphemeralContainerFirewall implements Firewall {
+  readonly canPauseProbes = true;
+  /** For each pod's uid, the container that was last seen running. */
+  readonly #running = new Map<string | undefined, string>();
+
+  constructor(private readonly context: DriverContext) {}
+
+  async check(side: Side): Promise<void> {
+    if (side.statefulSet.spec?.template.spec?.hostNetwork) throw new EngineError("its rules would be the node's");
+    await allDone(side.pods.slice(0, 1).map((pod) => this.#add(side, pod, true)));
+  }
+
+  async prepare(side: Side): Promise<void> {
+    await allDone(side.pods.map((pod) => this.#run(side, pod, ['nft', 'list', 'tables'])));
+  }
+
+  async block(side: Side, admission: Admission): Promise<void> {
+    await allDone(side.pods.map((pod) => this.#run(side, pod, ['nft', rulesFor(admission)])));
+  }
+
+  async unblock(side: Side): Promise<void> {
+    await allDone(side.pods.map((pod) => this.#unblock(side, pod)));
+  }
+
+  /** The side is open by now, so only the containers are left. */
+  async remove(side: Side): Promise<void> {
+    const end = async (pod: Pod) => {
+      const container = lastContainerIn(await this.#read(pod));
+      if (container?.state?.running) await runIn(this.context, pod, container.name, ['sh', '-c', ': > /done']);
+      this.#running.delete(pod.metadata?.uid);
+    };
+    await allDone(side.pods.map(end));
+  }
+
+  async #unblock(side: Side, pod: Pod): Promise<void> {
+    if (!this.#running.has(pod.metadata?.uid)) {
+      const statuses = (await this.#read(pod))?.status?.ephemeralContainerStatuses ?? [];
+      if (statuses.filter(isOurs).every(({ state }) => state?.waiting)) return;
+    }
+    await this.#run(side, pod, ['nft', DELETE_TABLE]);
+  }
+
+  async #run(side: Side, pod: Pod, command: string[]): Promise<void> {
+    const uid = pod.metadata?.uid;
+    const container = this.#running.get(uid) ?? (await this.#start(side, pod));
+    this.#running.delete(uid);
+    const { hasSucceeded, stderr } = await runIn(this.context, pod, container, command);
+    if (!hasSucceeded) throw new EngineError(`nft failed in ${podName(pod)}: ${stderr.split('\n')[0]}`);
+    this.#running.set(uid, container);
+  }
+
+  async #start(side: Side, seen: Pod): Promise<string> {
+    const { clock } = this.context;
+    const deadline = clock.monotonic() + START_TIMEOUT;
+    let pod = await this.#read(seen);
+    if (!pod) throw new EngineError(`${podName(seen)} is gone`);
+    const last = lastContainerIn(pod);
+    if (!last || last.state?.terminated) pod = await this.#add(side, pod, false);
+    const name = lastContainerIn(pod)?.name ?? NAME;
+    while (pod && !lastContainerIn(pod)?.state?.running) {
+      const failure = clock.monotonic() > deadline ? 'it is still waiting' : startFailureOf(pod);
+      if (failure)
+        throw new EngineError(
+          `${name} does not start in ${podName(seen)}: ${failure}; the annotation ${IMAGE_ANNOTATION} names another image`,
+        );
+      await delay(clock, POLL);
+      pod = await this.#read(seen);
+    }
+    return name;
+  }
+
+  #read(pod: Pod): Promise<Pod | undefined> {
+    return this.context.client.get<Pod>(podAddress(pod));
+  }
+
+  #add(side: Side, pod: Pod, dryRun: boolean): Promise<Pod> {
+    const body = { spec: { ephemeralContainers: [containerFor(side, pod)] } };
+    return this.context.client
+      .patch<Pod>(
+        { ...podAddress(pod), subresource: 'ephemeralcontainers' },
+        { type: 'strategic', body },
+        { ...WRITER, dryRun },
+      )
+      .catch(asEngineError);
+  }
+}

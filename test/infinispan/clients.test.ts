@@ -1,0 +1,63 @@
+import { expect } from 'vitest';
+import { test } from '../support/fixture.js';
+import { withNetworkPolicies } from '../support/network-policies.js';
+import {
+  GRID_IMAGES,
+  NEW_GRID,
+  OLD_GRID,
+  START_GRID,
+  singlePodGrid,
+  startClients,
+} from '../support/upgrade/infinispan.js';
+import { needsImages } from '../support/upgrade/redis-upgrades.js';
+import { refusalOf } from '../support/upgrade/scenes.js';
+
+needsImages(...GRID_IMAGES);
+
+const ROLLBACK = 'upgrade rollback grid';
+
+const forbidPrivileges = ({ kubectl, namespace }) =>
+  kubectl(['label', `namespace/${namespace}`, 'pod-security.kubernetes.io/enforce=baseline']);
+
+test('where pods may not have NET_ADMIN, a NetworkPolicy moves the client, but only once it is seen to be enforced', async ({
+  cluster,
+  rollwright,
+  sandbox,
+  shell,
+}) => {
+  await forbidPrivileges(cluster);
+  await cluster.settle(...singlePodGrid());
+  const clients = await startClients(cluster, 300);
+
+  const spec = { podSelector: {}, ingress: [{}] };
+  await cluster.apply({ apiVersion: 'networking.k8s.io/v1', kind: 'NetworkPolicy', metadata: { name: 'open' }, spec });
+  expect(await refusalOf({ cluster, rollwright }, START_GRID)).toMatch(
+    /violates PodSecurity.*networkpolicy\/open would override it.*external-host/s,
+  );
+  await cluster.kubectl(['delete', 'networkpolicy/open']);
+
+  expect((await rollwright.ends('failed', START_GRID)).message).toContain('it is not enforced');
+  await clients.check(OLD_GRID);
+
+  await withNetworkPolicies(cluster, sandbox, shell, async () => {
+    await rollwright.ends('complete', START_GRID);
+    console.log('switch', await clients.check(NEW_GRID));
+    await rollwright.ends('complete', ROLLBACK);
+    await clients.check(OLD_GRID);
+  });
+  expect(await cluster.kubectl(['get', 'networkpolicies', '-o', 'name'])).toBe('');
+});
+
+test('a server that names its Service to clients needs no firewall', async ({ cluster, rollwright }) => {
+  await forbidPrivileges(cluster);
+  await cluster.settle(
+    ...singlePodGrid((server) => {
+      server.endpoints[0].connectors.hotrod.hotrodConnector = { externalHost: 'grid', externalPort: 11222 };
+    }),
+  );
+  const clients = await startClients(cluster, 300, { image: NEW_GRID });
+  await rollwright.ends('complete', START_GRID);
+  await clients.check(NEW_GRID);
+  await rollwright.ends('complete', ROLLBACK);
+  await clients.check(OLD_GRID);
+});
