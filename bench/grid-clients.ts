@@ -19,7 +19,7 @@ export interface Audit {
 export interface ClientOptions {
   /** Of the largest cache that is written to. */
   entries: number;
-  /** Of a Protobuf cache that is not written to. */
+  /** Of a Protobuf cache with statistics that is not written to. */
   idleEntries?: number;
   /** It has the Java client of its own version. */
   image?: string;

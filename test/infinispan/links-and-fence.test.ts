@@ -157,6 +157,8 @@ test('with its probes on the metrics port, it keeps every write through a node p
   await cluster.settle(...objects);
   await rest('grid-0', '/caches/raw', ...JSON_BODY, '{"distributed-cache":{}}');
   await rest('grid-0', '/caches/sessions', ...JSON_BODY, '{"distributed-cache":{"expiration":{"max-idle":"15000"}}}');
+  await rest('grid-0', '/caches/carts', ...JSON_BODY, textCache());
+  await rest('grid-0', '/caches/carts/k', '-H', 'maxIdleTimeSeconds: 3600', ...PUT, 'full');
   const [{ status }, { spec }] = await Promise.all([cluster.get('pods', 'grid-0'), cluster.get('services', 'grid')]);
   const url = `http://${status.hostIP}:${spec.ports[0].nodePort}/rest/v2/caches/raw`;
   const writer = await startNodeWriter(sandbox, shell, files, url);
@@ -176,6 +178,11 @@ test('with its probes on the metrics port, it keeps every write through a node p
   });
   expect((await switching.finished).report.outcome).toBe('complete');
   expect(await rest('grid-1-0', '/caches/sessions/k', ...AS_TEXT)).toBe('alive');
+  // With a remote store, an entry with a max-idle of its own could expire on blue while green serves it.
+  expect([await rest('grid-1-0', linkOf('carts')), await rest('grid-1-0', '/caches/carts/k', ...AS_TEXT)]).toEqual([
+    undefined,
+    'full',
+  ]);
   const beforeRollback = await acknowledged();
   expect(await keysOn('grid-1-0')).toEqual(expect.arrayContaining(beforeRollback));
 

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
 import { test } from '../support/fixture.js';
 import { namesOf } from '../support/releases.js';
@@ -69,15 +68,7 @@ test('100,000 entries and all writes survive a switch, a rollback, a second upgr
     '{"replicated-cache":{"encoding":{"media-type":"text/plain"}}}',
   );
   await rest('grid-1-0', '/caches/late/k', ...PUT, 'made on green');
-  // Reads keep this one alive on green, while it expires on blue.
-  await rest('grid-1-0', '/caches/text/session', '-H', 'maxIdleTimeSeconds: 20', ...PUT, 'alive');
-  for (let reads = 0; reads < 11; reads++) await Promise.all([rest('grid-1-0', '/caches/text/session'), sleep(2000)]);
-  let session: string | undefined;
-  const rollingBack = await killsIn({ cluster, rollwright, proxy }, 'grid').runTo('promoted', ROLLBACK, async () => {
-    session = await rest('grid-0', '/caches/text/session');
-  });
-  expect([(await rollingBack.finished).report.outcome, session]).toEqual(['complete', 'alive']);
-  expect(await rest('grid-0', '/caches/catalogue?action=config')).not.toMatch(/"statistics":\s*true/);
+  await rollwright.ends('complete', ROLLBACK);
   console.log('rollback', await clients.check(OLD_GRID));
   expect([await rest('grid-0', '/caches/late/k'), await rest('grid-0', '/schemas/late.proto')]).toEqual([
     'made on green',

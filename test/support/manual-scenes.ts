@@ -121,7 +121,11 @@ const steering: Scene = [
   ].flatMap(
     ([image, shown, serving]): Scene => [
       release(image),
-      { shown: 'rollwright deploy -f k8s/ --steps 1 --hold manual', prints: /waiting for: rollwright promote/, runsOn: true },
+      {
+        shown: 'rollwright deploy -f k8s/ --steps 1 --hold manual',
+        prints: /waiting for: rollwright promote/,
+        runsOn: true,
+      },
       { shown: 'rollwright status release/web', prints: /step 1 of 1.*waiting for promote/, exits: [3] },
       { shown: 'rollwright pods release/web', prints: /^web-canary-/m },
       { shown, prints: /release\/web/ },

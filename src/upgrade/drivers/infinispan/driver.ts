@@ -24,7 +24,7 @@ import { otherProtocolErrors, topologyAwareClientErrors } from './fence/clients.
 import { Fence, type FenceTarget } from './fence/fence.js';
 import { probeSources } from './fence/probes.js';
 import { Firewalls } from './firewall/choice.js';
-import { Backfill, refreshIdleEntries, SLICE_DURATION } from './migration/backfill.js';
+import { Backfill, SLICE_DURATION } from './migration/backfill.js';
 import {
   cachesOn,
   copyCounters,
@@ -34,10 +34,13 @@ import {
   createMissingCaches,
 } from './migration/definitions.js';
 import { Mirror } from './migration/mirror.js';
-import { disconnectSource, ensureRemoteStore, findBrokenRemoteStores } from './migration/remote-store.js';
-import { cachesToCount, setStatistics } from './migration/statistics.js';
 import {
-  cachesToCountOf,
+  disconnectSource,
+  ensureRemoteStore,
+  findBrokenRemoteStores,
+  withoutIdleEntries,
+} from './migration/remote-store.js';
+import {
   fenceSetupOf,
   firewallNote,
   firewallOptionsOf,
@@ -179,14 +182,10 @@ export class InfinispanDriver implements Driver {
     await createMissingCaches(from[0], to[0]);
     const { errors, readThroughCaches } = await checkCaches(from, to);
     if (errors.length > 0) return findings({ errors });
-    const caches = linked.caches ?? readThroughCaches;
+    const caches = linked.caches ?? (await withoutIdleEntries(from[0], readThroughCaches));
     for (const cache of caches) await ensureRemoteStore(from, to, cache, pair.from.address ?? '', pair.port);
-    const mirrored = (await cachesOn(from[0])).filter((cache) => !caches.includes(cache));
     const at = linked.at ?? this.#now();
-    return findings(
-      { notes: updatedSideNotes(pair.to, pair, { linked: { incarnation, at, caches }, deadLinks: [] }) },
-      { notes: { cachesToCount: JSON.stringify(cachesToCountOf(pair) ?? (await cachesToCount(from, mirrored))) } },
-    );
+    return findings({ notes: updatedSideNotes(pair.to, pair, { linked: { incarnation, at, caches }, deadLinks: [] }) });
   }
 
   async rehearse(pair: Pair): Promise<DriverFindings> {
@@ -217,9 +216,6 @@ export class InfinispanDriver implements Driver {
     const preparing = this.#fence.prepare(await this.#fenceOf(pair.from, pair));
     await (this.#isGreen(pair.from) ? preparing.catch(reasonOf) : preparing);
     const { mirror } = await this.#mirrorFor(pair);
-    const counted = cachesToCountOf(pair)?.filter((cache) => mirror.largeCaches.includes(cache));
-    await setStatistics(from, counted ?? [], true);
-    if (!this.#isGreen(pair.to)) await refreshIdleEntries(from, this.#readThroughCaches(pair), this.#now);
     await mirror.catchUp('rehearsal');
     this.#switchoverUntil = this.#clock.monotonic() + SWITCHOVER_WINDOW;
     const [fromNotes, toNotes] = [pair.from, pair.to].map((side) =>
@@ -308,7 +304,6 @@ export class InfinispanDriver implements Driver {
     const disconnectSide = async (side: Side) => disconnectSource(await this.#cluster(side, state));
     if (this.#isGreen(staying)) await disconnectSide(staying);
     else if (leaving) await disconnectSide(leaving).catch(reasonOf);
-    await setStatistics(await this.#cluster(staying, state), cachesToCountOf(state) ?? [], false);
     await this.#fence.remove(staying, state);
   }
 

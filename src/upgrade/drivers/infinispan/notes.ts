@@ -63,8 +63,3 @@ export function firewallOptionsOf({ notes }: DriverState, which: 'allowed' | 'pr
 export function firewallNote(which: 'allowed' | 'proven', options: FirewallOptions): Record<string, string> {
   return { [`firewall.${which}`]: JSON.stringify(options) };
 }
-
-/** The caches whose statistics were off, and may be turned on until the upgrade ends. None before that is known. */
-export function cachesToCountOf({ notes }: DriverState): string[] | undefined {
-  return JSON.parse(notes.cachesToCount ?? 'null') ?? undefined;
-}

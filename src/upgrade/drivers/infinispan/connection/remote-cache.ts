@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { EngineError } from '../../driver.js';
+import { EngineError, reasonOf } from '../../driver.js';
 import type { HotRodConnection, Request, Topology } from './hotrod.js';
 import { array, type Reader, vint } from './hotrod-wire.js';
 
@@ -145,13 +145,16 @@ export class RemoteCache {
       });
       return status === NO_SUCH_ITERATION ? undefined : keys;
     };
-    for (;;) {
-      const keys = await this.#send('next', [id], read);
-      if (!keys) throw new EngineError(`${this.connection.where} lost its place in the cache "${this.cache}"`);
-      if (keys.length === 0) break;
-      yield keys;
+    try {
+      for (;;) {
+        const keys = await this.#send('next', [id], read);
+        if (!keys) throw new EngineError(`${this.connection.where} lost its place in the cache "${this.cache}"`);
+        if (keys.length === 0) return;
+        yield keys;
+      }
+    } finally {
+      await this.#send('end', [id], () => {}).catch(reasonOf);
     }
-    await this.#send('end', [id], () => {});
   }
 
   #send<T>(name: keyof typeof OPCODES, body: Buffer[], read: Request<T>['read'], flags = 0): Promise<T> {

@@ -102,21 +102,6 @@ async function begin([blue]: Cluster, green: Cluster, cache: string, hasBrokenSt
   };
 }
 
-/** Reads keep an entry with a max-idle of its own alive on green alone, so before a rollback blue is given it again. */
-export async function refreshIdleEntries(
-  [green]: Cluster,
-  linked: readonly string[],
-  now: () => number,
-): Promise<void> {
-  for (const name of (await cachesOn(green)).filter((cache) => linked.includes(cache))) {
-    const cache = await RemoteCache.open(await green.hotRod(), name);
-    for await (const entries of cache.scan(BATCH, 'keys')) {
-      const idle = entries.filter(({ maxIdleSeconds }) => maxIdleSeconds !== undefined);
-      await Promise.all(idle.map(({ key }) => rewriteEntry(cache, key, now)));
-    }
-  }
-}
-
 /** Copies blue's entries into green's read-through caches. One that was half done is begun again, which does no harm. */
 export class Backfill {
   #pass: (Pass & { incarnation: string }) | undefined;

@@ -73,10 +73,6 @@ export class Mirror {
     this.backlog = undefined;
   }
 
-  get largeCaches(): string[] {
-    return [...this.#targetEntries].flatMap(([cache, { size }]) => (size >= LARGE_CACHE ? cache : []));
-  }
-
   /** A whole pass, from its start. */
   async catchUp(which: 'last' | 'rehearsal'): Promise<void> {
     this.#isLast = which === 'last';

@@ -1,27 +1,22 @@
 import { randomUUID } from 'node:crypto';
 import { reasonOf } from '../../driver.js';
-import { delay } from '../../timing.js';
 import { RemoteCache } from '../connection/remote-cache.js';
 import { restPath } from '../connection/rest.js';
 import type { Cluster, Server } from '../connection/server.js';
-import { flattenConfiguration } from '../preflight/caches.js';
-import { cachesOn, configurationOf } from './definitions.js';
+import { countsWrites, flattenConfiguration } from '../preflight/caches.js';
+import { configurationOf } from './definitions.js';
 
 // A cache's statistics count a write before it is acknowledged, so they can show that the cache need not be read again.
+// Turning them on at run time has no effect until the server restarts.
 
 /** A smaller cache is read in about the time that it takes to ask. */
 export const LARGE_CACHE = 2000;
-/** A write that began before the statistics were enabled is not counted. */
-const WRITES_IN_FLIGHT = 1000;
 
 interface Statistics {
   stores: number;
   remove_hits: number;
   remove_misses: number;
 }
-
-const settingsOf = async (server: Server, cache: string) => flattenConfiguration(await configurationOf(server, cache));
-const isEnabledIn = (settings: string[]) => settings.some((one) => /^\.[\w-]+\.statistics=true$/.test(one));
 
 /** For each pod, a text that changes with every write through it, except a `clear`. */
 export function writeCountsOf(cluster: Cluster, cache: string): Promise<string[]> {
@@ -33,10 +28,9 @@ export function writeCountsOf(cluster: Cluster, cache: string): Promise<string[]
   );
 }
 
-/** The counts, if each pod is seen to count a removal of ours. A transaction counts its writes before it makes them. */
+/** The counts, if each pod is seen to count a removal of ours. */
 export async function provenWriteCounts(cluster: Cluster, cache: string): Promise<string[] | undefined> {
-  const settings = await settingsOf(cluster[0], cache);
-  if (!isEnabledIn(settings) || settings.some((one) => /\.transaction\.mode=(?!NONE)/.test(one))) return undefined;
+  if (!countsWrites(flattenConfiguration(await configurationOf(cluster[0], cache)))) return undefined;
   const before = await writeCountsOf(cluster, cache);
   const removeNothing = async (server: Server) =>
     (await RemoteCache.open(await server.hotRod(), cache)).withoutEvents().remove(absentKey());
@@ -49,31 +43,4 @@ export async function provenWriteCounts(cluster: Cluster, cache: string): Promis
 function absentKey(): Buffer {
   const text = Buffer.from(`rollwright-${randomUUID()}`);
   return Buffer.concat([Buffer.of(0x4a, text.length), text]);
-}
-
-/**
- * Those of the caches whose statistics are off, and safe to turn on. The server would store its own copy of a cache that
- * a configuration file declares, and refuse to start once that file has changed.
- */
-export async function cachesToCount([server]: Cluster, caches: readonly string[]): Promise<string[]> {
-  const config = server.config();
-  const [files, commandLine] = await Promise.all([config.files(), config.commandLine()]);
-  const named = [...commandLine.join(' ').matchAll(/(?:^| )(?:-c|--server-config)[ =](\S+)/g)];
-  const isMounted = (name = '') => [...files.keys()].some((path) => path === name || path.endsWith(`/${name}`));
-  if (!named.every(([, name]) => isMounted(name))) return [];
-  const declaring = [...files.values()].filter((text) => /(distributed|replicated|local)-?cache|caches/i.test(text));
-  const unmentioned = caches.filter((cache) => !declaring.some((text) => text.includes(cache)));
-  const areEnabled = await Promise.all(unmentioned.map(async (cache) => isEnabledIn(await settingsOf(server, cache))));
-  return unmentioned.filter((_, i) => !areEnabled[i]);
-}
-
-export async function setStatistics([server]: Cluster, caches: readonly string[], isEnabled: boolean): Promise<void> {
-  const change = `attribute-name=statistics&attribute-value=${isEnabled}`;
-  let hasChanged = false;
-  for (const cache of (await cachesOn(server)).filter((name) => caches.includes(name))) {
-    if (isEnabledIn(await settingsOf(server, cache)) === isEnabled) continue;
-    await server.rest.send('POST', `${restPath`/caches/${cache}`}?action=set-mutable-attribute&${change}`);
-    hasChanged = true;
-  }
-  if (hasChanged && isEnabled) await delay(server.clock, WRITES_IN_FLIGHT);
 }

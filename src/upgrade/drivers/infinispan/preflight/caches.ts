@@ -48,6 +48,11 @@ export function supportsRemoteStore(settings: readonly string[]): boolean {
   return encodingIn(settings).every(Boolean) && !has(settings, NO_REMOTE_STORE);
 }
 
+/** Whether its statistics can show that it has not changed. A transaction counts its writes before it makes them. */
+export function countsWrites(settings: readonly string[]): boolean {
+  return has(settings, /^\.[\w-]+\.statistics=true$/) && !has(settings, /\.transaction\.mode=(?!NONE)/);
+}
+
 export function cacheErrors(settings: readonly string[], pods: number): string[] {
   return [
     ...UNSUPPORTED.flatMap(([pattern, problem]) => (has(settings, pattern) ? problem : [])),
@@ -68,6 +73,8 @@ export async function protocolCacheErrors([server]: Cluster, caches: readonly st
 export interface CacheCheck {
   errors: string[];
   readThroughCaches: string[];
+  /** The mirrored ones that are read whole in the pause, even if no one writes to them. */
+  uncountedCaches: string[];
 }
 
 /** Of blue's caches. Where green has them already, its configurations count too. */
@@ -78,14 +85,15 @@ export async function checkCaches(blue: Cluster, green?: Cluster): Promise<Cache
     const copy = green ? await read(green) : settings;
     const [old, fresh] = [encodingIn(settings), encodingIn(copy)];
     const isRecoded = old.some((type, i) => type && fresh[i] && type !== fresh[i]);
+    const isLinked = !PROTOCOL_CACHES.has(cache) && supportsRemoteStore(settings) && supportsRemoteStore(copy);
     const about = (text: string) => `the cache "${cache}" ${text}`;
     return {
       errors: [
         ...new Set([...cacheErrors(settings, blue.length), ...cacheErrors(copy, (green ?? blue).length)]),
         ...(isRecoded ? ['has another encoding on green; keep it as it is'] : []),
       ].map(about),
-      readThroughCaches:
-        !PROTOCOL_CACHES.has(cache) && supportsRemoteStore(settings) && supportsRemoteStore(copy) ? [cache] : [],
+      readThroughCaches: isLinked ? [cache] : [],
+      uncountedCaches: isLinked || PROTOCOL_CACHES.has(cache) || countsWrites(settings) ? [] : [cache],
     };
   };
   const caches = await cachesOn(blue[0]);
@@ -94,5 +102,6 @@ export async function checkCaches(blue: Cluster, green?: Cluster): Promise<Cache
   return {
     errors: [...all('errors'), ...(await protocolCacheErrors(blue, caches))],
     readThroughCaches: all('readThroughCaches'),
+    uncountedCaches: all('uncountedCaches'),
   };
 }

@@ -85,11 +85,14 @@ async function inspectCluster(
     ...(await nodeAddressErrors(client, blue, setup)),
     ...(hotRod ? [] : await loopbackClientErrors(cluster, setup)),
   ];
-  const linked = caches.readThroughCaches.map((name) => `"${name}"`);
+  const quoted = (name: string) => `"${name}"`;
+  const [linked, uncounted] = [caches.readThroughCaches.map(quoted), caches.uncountedCaches.map(quoted)];
   const warnings = [
     firewall && FIREWALL_WARNINGS[firewall],
     linked.length > 0 &&
       `from the switch to the commit, writes to ${enumerate(linked, 5)} go through to blue, and fail while that is down`,
+    uncounted.length > 0 &&
+      `without statistics, all entries of ${enumerate(uncounted, 5)} are read while writes are paused`,
     counters.length > 0 &&
       `counters are copied while writes are paused, so each of its ${counters.length} lengthens that`,
   ];
