@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { expect } from 'vitest';
 import { test } from '../support/fixture.js';
 import { secret } from '../support/objects.js';
@@ -63,12 +64,22 @@ test('every obstacle is listed at once, and nothing is changed', async ({ cluste
   expect(await userObjects(cluster)).toEqual(before);
 });
 
-test('a server that is used over RESP or Memcached is refused', async ({ cluster, rollwright, sandbox, shell }) => {
+test('a server that is used over RESP or Memcached, or for a multimap, is refused', async ({
+  cluster,
+  rollwright,
+  sandbox,
+  shell,
+}) => {
   await cluster.settle(
     ...singlePodGrid((server) => {
       server.endpoints[0].connectors.resp = { respConnector: null };
       server.endpoints[0].connectors.memcached = { memcachedConnector: null };
     }),
+  );
+  const java = `cat > /tmp/Multimap.java && java -cp '/opt/infinispan/lib/*' /tmp/Multimap.java ${PASSWORD}`;
+  await cluster.kubectl(
+    ['exec', '-i', 'grid-0', '--', 'sh', '-c', java],
+    readFileSync('test/fixtures/infinispan/Multimap.java', 'utf8'),
   );
   const { podIP } = (await cluster.get('pods', 'grid-0')).status;
   const hello = ['*5', '$5', 'HELLO', '$1', '3', '$4', 'AUTH', '$9', 'developer', '$9', PASSWORD, ''].join('\\r\\n');
@@ -89,7 +100,12 @@ test('a server that is used over RESP or Memcached is refused', async ({ cluster
     await rest('grid-0', `/caches/${cache}/k`, '-X', 'PUT', '-H', 'content-type: application/octet-stream', '-d', 'v');
 
   const message = await refusalOf({ cluster, rollwright }, START_GRID);
-  for (const obstacle of ['speak RESP', '"respCache" serves RESP', '"memcachedCache" serves Memcached'])
+  for (const obstacle of [
+    '"tags" is used as a multimap',
+    'speak RESP',
+    '"respCache" serves RESP',
+    '"memcachedCache" serves Memcached',
+  ])
     expect(message).toContain(obstacle);
 });
 

@@ -49,7 +49,7 @@ import {
   sideNotesOf,
   updatedSideNotes,
 } from './notes.js';
-import { checkCaches } from './preflight/caches.js';
+import { checkCaches, multimapErrors } from './preflight/caches.js';
 import { inspect } from './preflight/inspect.js';
 import { type ClusterStatus, clusterViewOf, readStatus, readThrough } from './status.js';
 import { blueView, greenView } from './view.js';
@@ -202,7 +202,7 @@ export class InfinispanDriver implements Driver {
     if (this.#isGreen(pair.to)) {
       errors.push(...(await nodeAddressErrors(this.#client, pair.from, fenceSetupOf(pair))));
       errors.push(...(await topologyAwareClientErrors(from, pair.from, pair.to, firewallOptionsOf(pair, 'proven'))));
-      errors.push(...(await otherProtocolErrors(from)));
+      errors.push(...(await otherProtocolErrors(from)), ...(await multimapErrors(from)));
       // Someone may only be looking at the console, so this is tried again.
       const [tunnelled] = await loopbackClientErrors(from, fenceSetupOf(pair));
       if (tunnelled) throw new EngineError(tunnelled);
@@ -210,6 +210,7 @@ export class InfinispanDriver implements Driver {
       const dropped = this.#readThroughCaches(pair).find((cache) => !present.includes(cache));
       if (dropped)
         return findings({ errors: [`the cache "${dropped}" was deleted after green got a remote store for it`] });
+      if (errors.length > 0) return findings({ errors });
       await readThrough(to, this.#readThroughCaches(pair), WARM_UP);
     }
     await this.#fence.prepare(await this.#fenceOf(pair.to, pair));

@@ -1,4 +1,6 @@
 import { isMap } from '../../../../base/json.js';
+import { reasonOf } from '../../driver.js';
+import { RemoteCache } from '../connection/remote-cache.js';
 import type { Cluster } from '../connection/server.js';
 import { cachesOn, configurationOf, hasEntries } from '../migration/definitions.js';
 
@@ -32,6 +34,8 @@ const PROTOCOL_CACHES: ReadonlyMap<string, string> = new Map([
   ['respCache', 'RESP'],
   ['memcachedCache', 'Memcached'],
 ]);
+
+const SAMPLED_ENTRIES = 50;
 
 const has = (settings: readonly string[], pattern: RegExp) => settings.some((setting) => pattern.test(setting));
 
@@ -68,6 +72,19 @@ export async function protocolCacheErrors([server]: Cluster, caches: readonly st
       ? `the cache "${cache}" serves ${protocol}, whose entries cannot be copied; empty it first`
       : [];
   return (await Promise.all([...PROTOCOL_CACHES].map(check))).flat();
+}
+
+/** Nothing in its configuration marks a multimap, but the server cannot give its values out as bytes. */
+export async function multimapErrors([server]: Cluster): Promise<string[]> {
+  const readFirst = async (cache: string) => {
+    for await (const _ of (await RemoteCache.open(await server.hotRod(), cache)).scan(SAMPLED_ENTRIES)) break;
+    return '';
+  };
+  const check = async (cache: string) =>
+    (await readFirst(cache).catch(reasonOf)).includes('org.infinispan.multimap') && !PROTOCOL_CACHES.has(cache)
+      ? `the cache "${cache}" is used as a multimap, whose entries cannot be copied; change the image in place`
+      : [];
+  return (await Promise.all((await cachesOn(server)).map(check))).flat();
 }
 
 export interface CacheCheck {

@@ -15,7 +15,7 @@ import type { FirewallKind } from '../firewall/firewall.js';
 import { countersOn } from '../migration/definitions.js';
 import { type FenceSetup, firewallNote } from '../notes.js';
 import { clusterViewOf } from '../status.js';
-import { checkCaches } from './caches.js';
+import { checkCaches, multimapErrors } from './caches.js';
 
 const PROBE_SOURCES = 'rollwright.dev/probe-sources';
 const CIDR = /^[\da-f.:]+\/\d{1,3}$/i;
@@ -80,6 +80,7 @@ async function inspectCluster(
     filters.flat().length > 0 && 'a connector has an IP filter, which the fence would replace; move it to the endpoint',
     hotRod,
     ...caches.errors,
+    ...(hotRod ? [] : await multimapErrors(cluster)),
     ...(await topologyAwareClientErrors(cluster, blue, undefined, needed)),
     ...(await otherProtocolErrors(cluster)),
     ...(await nodeAddressErrors(client, blue, setup)),
