@@ -39,11 +39,13 @@ export function rulesFor({ port, peer, probeSources, probePause }: Admission): s
   ].join('\n');
 }
 
-/** One that has ended cannot be started again or removed, so the next needs a new name. */
-function containerFor({ statefulSet }: Side, { spec }: Pod): EphemeralContainer {
-  const count = spec?.ephemeralContainers?.filter(isOurs).length ?? 0;
+/** One that has ended cannot be started again or removed, so they are numbered. A pod lists them in any order. */
+const nameOf = (number: number) => (number === 1 ? NAME : `${NAME}-${number}`);
+const countIn = ({ spec }: Pod) => spec?.ephemeralContainers?.filter(isOurs).length ?? 0;
+
+function containerFor({ statefulSet }: Side, pod: Pod): EphemeralContainer {
   return {
-    name: count === 0 ? NAME : `${NAME}-${count + 1}`,
+    name: nameOf(countIn(pod) + 1),
     image: statefulSet.metadata?.annotations?.[IMAGE_ANNOTATION] ?? DEFAULT_IMAGE,
     command: ['sh', '-c', 'trap exit TERM; until [ -e /done ]; do sleep 1; done'],
     securityContext: {
@@ -55,9 +57,10 @@ function containerFor({ statefulSet }: Side, { spec }: Pod): EphemeralContainer 
   };
 }
 
-function lastContainerIn({ spec, status }: Pod = {}): Pick<ContainerStatus, 'name' | 'state'> | undefined {
-  const last = spec?.ephemeralContainers?.findLast(isOurs);
-  return last && (status?.ephemeralContainerStatuses?.find(({ name }) => name === last.name) ?? { name: last.name });
+function lastContainerIn(pod: Pod = {}): Pick<ContainerStatus, 'name' | 'state'> | undefined {
+  if (countIn(pod) === 0) return undefined;
+  const name = nameOf(countIn(pod));
+  return pod.status?.ephemeralContainerStatuses?.find((status) => status.name === name) ?? { name };
 }
 
 function startFailureOf(pod: Pod | undefined): string | undefined {
