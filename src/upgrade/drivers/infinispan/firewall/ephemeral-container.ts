@@ -20,7 +20,7 @@ const DELETE_TABLE = 'table inet rollwright\ndelete table inet rollwright';
 const isOurs = ({ name }: { name: string }) => name.startsWith(NAME);
 
 /** For `nft`, which applies all of it or nothing. */
-export function rulesFor({ port, peer, probeSources, probePause }: Admission): string {
+function rulesFor({ port, peer, probeSources, probePause }: Admission): string {
   const accept = (source: string) => `${source.includes(':') ? 'ip6' : 'ip'} saddr ${source} accept`;
   const reject = 'tcp flags & (syn | ack) == syn reject with tcp reset';
   const paused = probePause > 0 ? `elements = { ${port} timeout ${probePause}s };` : '';
