@@ -1,4 +1,6 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
+import { isReady } from '../support/cluster.js';
 import { test } from '../support/fixture.js';
 import { withNetworkPolicies } from '../support/network-policies.js';
 import {
@@ -9,6 +11,7 @@ import {
   singlePodGrid,
   startClients,
 } from '../support/upgrade/infinispan.js';
+import { killsIn } from '../support/upgrade/kills.js';
 import { needsImages } from '../support/upgrade/redis-upgrades.js';
 import { refusalOf } from '../support/upgrade/scenes.js';
 
@@ -60,4 +63,34 @@ test('a server that names its Service to clients needs no firewall', async ({ cl
   await clients.check(NEW_GRID);
   await rollwright.ends('complete', ROLLBACK);
   await clients.check(OLD_GRID);
+});
+
+test('with TCP probes, a blue that restarts behind its firewall is opened again, and is not restarted after the switch', async ({
+  cluster,
+  rollwright,
+  proxy,
+}) => {
+  const objects = singlePodGrid();
+  const probe = { tcpSocket: { port: 11222 }, periodSeconds: 1, failureThreshold: 5 };
+  Object.assign(objects.at(-1).spec.template.spec.containers[0], {
+    startupProbe: { ...probe, failureThreshold: 200 },
+    readinessProbe: probe,
+    livenessProbe: probe,
+  });
+  await cluster.settle(...objects);
+  const restarts = async () => (await cluster.get('pods', 'grid-0')).status.containerStatuses[0].restartCount;
+  await killsIn({ cluster, rollwright, proxy }, 'grid').killAt(START_GRID, 'fenced');
+  await cluster.kubectl(['exec', 'grid-0', '-c', 'infinispan', '--', 'kill', '1']);
+  await cluster.until(
+    'the restart',
+    async () => (await restarts()) === 1 && isReady(await cluster.get('pods', 'grid-0')),
+    120,
+  );
+
+  await rollwright.ends('complete', ROLLBACK);
+  const clients = await startClients(cluster, 300);
+  await rollwright.ends('complete', START_GRID);
+  await sleep(12_000);
+  await clients.check(NEW_GRID);
+  expect(await restarts()).toBe(1);
 });

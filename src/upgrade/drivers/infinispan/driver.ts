@@ -41,6 +41,8 @@ import {
   withoutIdleEntries,
 } from './migration/remote-store.js';
 import {
+  certificatesNote,
+  certificatesOf,
   fenceSetupOf,
   firewallNote,
   firewallOptionsOf,
@@ -71,6 +73,8 @@ const SWITCHOVER_WINDOW = 5000;
 const WARM_UP = 15_000;
 /** kube-proxy may put a change off for a second. */
 const PROXY_LAG = 1500;
+
+const UNTESTED = { kinds: [], reasons: ['none was tested when this upgrade began'] };
 
 /** Infinispan, by Hot Rod rolling upgrade: a cache that can be linked gets its data after the traffic. */
 export class InfinispanDriver implements Driver {
@@ -120,17 +124,13 @@ export class InfinispanDriver implements Driver {
     this.#servers.keepOnly([...(sides.blue?.pods ?? []), ...(sides.green?.pods ?? [])]);
     const earlier = this.#clock.monotonic() < this.#switchoverUntil ? this.#green : undefined;
     const hasAnyRestarted = [sides.blue, sides.green].some((side) => side && hasRestarted(side, state));
-    const readSide = async (side: Side | undefined, isGreen: boolean) =>
-      side
-        ? readStatus(
-            await this.#cluster(side, state),
-            side,
-            isGreen,
-            state,
-            hasAnyRestarted,
-            isGreen ? earlier : undefined,
-          )
-        : 'it does not exist';
+    const readSide = async (side: Side | undefined, isGreen: boolean): Promise<ClusterStatus | string> => {
+      if (!side) return 'it does not exist';
+      const cluster = await this.#cluster(side, state);
+      const status = await readStatus(cluster, side, isGreen, state, hasAnyRestarted, isGreen ? earlier : undefined);
+      const isLeftBlocked = status.fence === 'down' && (await this.#fence.isLeftBlocked(side, state));
+      return isLeftBlocked ? { ...status, fence: 'partly' } : status;
+    };
     const results = await Promise.all([
       readSide(sides.blue, false).catch(reasonOf),
       readSide(sides.green, true).catch(reasonOf),
@@ -159,7 +159,7 @@ export class InfinispanDriver implements Driver {
       return findings({ errors: ["green's pods have joined another cluster; they must find each other by DNS alone"] });
     const allowed = firewallOptionsOf(pair, 'allowed');
     if (!allowed || !((await advertisesPods(from)) || (await advertisesPods(to)))) return findings();
-    const proven = await this.#firewalls.provenOn(pair, allowed, probeSources(pair.to, fenceSetupOf(pair)));
+    const proven = await this.#firewalls.provenOn(pair, allowed, probeSources(pair.to, fenceSetupOf(pair), 'firewall'));
     return findings({
       errors: await topologyAwareClientErrors(from, pair.from, pair.to, proven),
       notes: firewallNote('proven', proven),
@@ -201,7 +201,8 @@ export class InfinispanDriver implements Driver {
     ];
     if (this.#isGreen(pair.to)) {
       errors.push(...(await nodeAddressErrors(this.#client, pair.from, fenceSetupOf(pair))));
-      errors.push(...(await topologyAwareClientErrors(from, pair.from, pair.to, firewallOptionsOf(pair, 'proven'))));
+      const firewalls = firewallOptionsOf(pair, 'proven') ?? ((await advertisesPods(from)) ? UNTESTED : undefined);
+      errors.push(...(await topologyAwareClientErrors(from, pair.from, pair.to, firewalls)));
       errors.push(...(await otherProtocolErrors(from)), ...(await multimapErrors(from)));
       // Someone may only be looking at the console, so this is tried again.
       const [tunnelled] = await loopbackClientErrors(from, fenceSetupOf(pair));
@@ -213,8 +214,8 @@ export class InfinispanDriver implements Driver {
       if (errors.length > 0) return findings({ errors });
       await readThrough(to, this.#readThroughCaches(pair), WARM_UP);
     }
-    await this.#fence.prepare(await this.#fenceOf(pair.to, pair));
-    const preparing = this.#fence.prepare(await this.#fenceOf(pair.from, pair));
+    await this.#fence.prepare(pair.to, 'unblock', pair);
+    const preparing = this.#fence.prepare(pair.from, 'block', pair);
     await (this.#isGreen(pair.from) ? preparing.catch(reasonOf) : preparing);
     const { mirror } = await this.#mirrorFor(pair);
     await mirror.catchUp('rehearsal');
@@ -222,7 +223,7 @@ export class InfinispanDriver implements Driver {
     const [fromNotes, toNotes] = [pair.from, pair.to].map((side) =>
       updatedSideNotes(side, pair, { rehearsed: runIdOf(side) }),
     );
-    return findings({ errors, notes: { ...fromNotes, ...toNotes } });
+    return findings({ errors, notes: { ...fromNotes, ...toNotes, ...certificatesNote(this.#servers.certificates) } });
   }
 
   async fence(pair: Pair): Promise<void> {
@@ -337,8 +338,9 @@ export class InfinispanDriver implements Driver {
     return { cluster: await this.#cluster(side, state), side, other, isGreen, state };
   }
 
-  #cluster(side: Side, { port }: DriverState): Promise<Cluster> {
-    return this.#servers.of(side, port);
+  #cluster(side: Side, state: DriverState): Promise<Cluster> {
+    for (const fingerprint of certificatesOf(state)) this.#servers.certificates.add(fingerprint);
+    return this.#servers.of(side, state.port);
   }
 
   async #clusters(pair: Pair): Promise<Record<'from' | 'to', Cluster>> {

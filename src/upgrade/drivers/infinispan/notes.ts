@@ -63,3 +63,12 @@ export function firewallOptionsOf({ notes }: DriverState, which: 'allowed' | 'pr
 export function firewallNote(which: 'allowed' | 'proven', options: FirewallOptions): Record<string, string> {
   return { [`firewall.${which}`]: JSON.stringify(options) };
 }
+
+/** The fingerprints of the TLS certificates that have been checked. */
+export function certificatesOf({ notes }: DriverState): string[] {
+  return notes.certificates?.split(' ') ?? [];
+}
+
+export function certificatesNote(fingerprints: ReadonlySet<string>): Record<string, string> {
+  return fingerprints.size > 0 ? { certificates: [...fingerprints].join(' ') } : {};
+}

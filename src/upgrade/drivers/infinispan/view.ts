@@ -1,6 +1,6 @@
 import type { DriverState, SideView } from '../driver.js';
 import { fencedProbes } from './fence/probes.js';
-import { fenceSetupOf, sideNotesOf } from './notes.js';
+import { fenceSetupOf, firewallOptionsOf, sideNotesOf } from './notes.js';
 import type { ClusterStatus } from './status.js';
 
 // Nothing streams between the sides. Green is "close" once it is linked, and so is blue for as long as that lasts.
@@ -25,7 +25,8 @@ function sharedFields(own: ClusterStatus): Omit<SideView, 'stream' | 'hasAll'> {
 
 /** For how long green must stay ready behind its fence to show that probes pass it. Otherwise blue's would fail. */
 function probeWindow({ side }: Pick<ClusterStatus, 'side'>, state: DriverState): number {
-  const spans = fencedProbes(side, fenceSetupOf(state), 'periodic').map(
+  const barrier = firewallOptionsOf(state, 'proven')?.kinds.length ? 'firewall' : 'filter';
+  const spans = fencedProbes(side, fenceSetupOf(state), 'periodic', barrier).map(
     ({ periodSeconds = 10, failureThreshold = 3 }) => periodSeconds * failureThreshold,
   );
   return spans.length > 0 ? 1000 * Math.min(...spans) + MARGIN : 0;

@@ -33,6 +33,8 @@ export class Endpoint {
     private readonly where: string,
     private readonly dial: () => Promise<Duplex>,
     private readonly readConfig: () => PodConfig,
+    /** Fingerprints. A renewed Secret reaches the server only after a while, so one that has passed stays good. */
+    private readonly checked: Set<string>,
     private readonly clock: Clock,
   ) {}
 
@@ -63,13 +65,12 @@ export class Endpoint {
 
   async #check(shown: X509Certificate | undefined): Promise<void> {
     const isShown = ({ fingerprint256 }: X509Certificate) => fingerprint256 === shown?.fingerprint256;
-    // A renewed Secret reaches the server only after a while.
-    if (this.certificate && isShown(this.certificate)) return;
-    if (!(await findKeystore(this.readConfig(), isShown))) {
+    if (!shown || !(this.checked.has(shown.fingerprint256) || (await findKeystore(this.readConfig(), isShown)))) {
       throw new EngineError(
         `${this.where} shows a TLS certificate that is in none of the PEM or PKCS#12 files that it mounts from a Secret or ConfigMap, as far as they can be opened; mount that certificate as a PEM file`,
       );
     }
+    this.checked.add(shown.fingerprint256);
     this.certificate = shown;
   }
 }

@@ -28,12 +28,19 @@ export class Server {
     readonly pod: Pod,
     port: number,
     readonly login: Login | undefined,
+    certificates: Set<string>,
   ) {
     this.where = podName(pod);
     this.clock = context.clock;
     this.config = () => engineConfig(context, pod);
     // The fence admits loopback. It could not know the address of the operator's next pod.
-    this.endpoint = new Endpoint(this.where, () => context.dial(pod, port, 'loopback'), this.config, this.clock);
+    this.endpoint = new Endpoint(
+      this.where,
+      () => context.dial(pod, port, 'loopback'),
+      this.config,
+      certificates,
+      this.clock,
+    );
     this.rest = new RestClient(this.where, () => this.endpoint.connect(), login, context.confirm);
   }
 
@@ -70,6 +77,8 @@ export function podRunId({ metadata, status }: Pod): string {
 
 /** Finds the servers of a side's pods. */
 export class Servers {
+  /** The fingerprints of those that have passed the check. */
+  readonly certificates = new Set<string>();
   // A server connects when it is used, and again after a failure.
   readonly #pool = new ConnectionPool<Server>({ isOpen: () => true, close: (server) => server.close() });
 
@@ -95,7 +104,7 @@ export class Servers {
   #server(pod: Pod, port: number): Promise<Server> {
     return this.#pool.acquire(podRunId(pod), async () => {
       const login = await loginFor(engineConfig(this.context, pod), this.context.auth);
-      return new Server(this.context, pod, port, login);
+      return new Server(this.context, pod, port, login, this.certificates);
     });
   }
 }

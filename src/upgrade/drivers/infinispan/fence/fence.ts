@@ -16,12 +16,14 @@ export interface FenceTarget {
 }
 
 /**
- * The IP filter, with the firewall in front of it. Only the filter is observed, so some of it is always up while the
- * firewall is: whoever carries on after a crash then opens both.
+ * The IP filter, with the firewall in front of it. The firewall is slow to ask, so some of the filter is up for as long as
+ * it is: whoever carries on after a crash then opens both.
  */
 export class Fence {
   /** The run ids of the sides that this process has blocked. */
   readonly #blocked = new Set<string>();
+  /** And of those that it knows to have no firewall up. */
+  readonly #unblocked = new Set<string>();
   #probesPausedUntil = 0;
 
   constructor(
@@ -34,8 +36,17 @@ export class Fence {
     return this.#probesPausedUntil - this.clock.monotonic();
   }
 
-  async prepare({ side, state }: FenceTarget): Promise<void> {
-    await this.#firewallOf(state)?.prepare(side);
+  async prepare(side: Side, action: 'block' | 'unblock', state: DriverState): Promise<void> {
+    await this.#firewallOf(state)?.prepare(side, action);
+  }
+
+  /** For a side without a filter. A restart takes the filter away and leaves the firewall, so each run is asked once. */
+  async isLeftBlocked(side: Side, state: DriverState): Promise<boolean> {
+    const firewall = this.#firewallOf(state);
+    if (!firewall || this.#unblocked.has(runIdOf(side))) return false;
+    const isUp = await firewall.isUp(side).catch(reasonOf);
+    if (isUp === false) this.#unblocked.add(runIdOf(side));
+    return isUp === true;
   }
 
   /** For a side that serves. The firewall comes first, since a Java client whose connection ends in mid-login may hang. */
@@ -69,6 +80,7 @@ export class Fence {
     await lowerFence(cluster, setup, firewall ? 'but for the mark' : 'wholly');
     if (!firewall) return;
     await firewall.unblock(side);
+    this.#unblocked.add(runIdOf(side));
     await removeMark(cluster, setup);
   }
 
@@ -87,10 +99,11 @@ export class Fence {
 
   async #block({ side, other, isGreen, state }: FenceTarget, probePause: number): Promise<void> {
     this.#blocked.add(runIdOf(side));
+    this.#unblocked.delete(runIdOf(side));
     await this.#firewallOf(state)?.block(side, {
       port: state.port,
       peer: isGreen ? undefined : other,
-      probeSources: probeSources(side, fenceSetupOf(state)),
+      probeSources: probeSources(side, fenceSetupOf(state), 'firewall'),
       probePause,
     });
   }

@@ -18,17 +18,26 @@ export function containerPortOf({ statefulSet }: Spec, port: number | string): n
   return ports?.find(({ name }) => name === port)?.containerPort ?? 0;
 }
 
-/** The probes that go through the filter. Only the liveness and readiness probes run all the time. */
-export function fencedProbes(side: Spec, setup: Pick<FenceSetup, 'unfencedPorts'>, which: 'all' | 'periodic'): Probe[] {
+/** The IP filter ends a connection once it is made, so only a firewall fails a `tcpSocket` probe. */
+type Barrier = 'filter' | 'firewall';
+
+/** The probes that must pass it. Only the liveness and readiness probes run all the time. */
+export function fencedProbes(
+  side: Spec,
+  setup: Pick<FenceSetup, 'unfencedPorts'>,
+  which: 'all' | 'periodic',
+  barrier: Barrier = 'filter',
+): Probe[] {
   const { livenessProbe, readinessProbe, startupProbe } = engineContainer(side.statefulSet.spec?.template.spec) ?? {};
-  return [livenessProbe, readinessProbe, which === 'all' ? startupProbe : undefined].flatMap((probe) =>
-    probe?.httpGet && !setup.unfencedPorts.includes(containerPortOf(side, probe.httpGet.port)) ? [probe] : [],
-  );
+  return [livenessProbe, readinessProbe, which === 'all' ? startupProbe : undefined].flatMap((probe) => {
+    const action = probe?.httpGet ?? (barrier === 'firewall' ? probe?.tcpSocket : undefined);
+    return probe && action && !setup.unfencedPorts.includes(containerPortOf(side, action.port)) ? [probe] : [];
+  });
 }
 
 /** A probe comes from the node's own address, or from its address in the pods' network, which is usually the first. */
-export function probeSources(side: Side, setup: FenceSetup): string[] {
-  if (fencedProbes(side, setup, 'all').length === 0) return [];
+export function probeSources(side: Side, setup: FenceSetup, barrier: Barrier = 'filter'): string[] {
+  if (fencedProbes(side, setup, 'all', barrier).length === 0) return [];
   const nodes = side.pods.flatMap(
     ({ status }) => status?.hostIPs?.flatMap(({ ip }) => ip ?? []) ?? status?.hostIP ?? [],
   );
@@ -40,7 +49,7 @@ export function probeSources(side: Side, setup: FenceSetup): string[] {
 
 /** In seconds: for how long the probes can be refused, with one failure to spare before the kubelet acts. */
 export function probePauseOf(side: Spec, setup: FenceSetup): number {
-  const spans = fencedProbes(side, setup, 'periodic').map(
+  const spans = fencedProbes(side, setup, 'periodic', 'firewall').map(
     ({ periodSeconds = 10, failureThreshold = 3 }) => periodSeconds * (failureThreshold - 2),
   );
   return Math.max(Math.min(LONGEST_PROBE_PAUSE, ...spans), 0);

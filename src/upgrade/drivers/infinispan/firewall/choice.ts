@@ -44,7 +44,6 @@ export class Firewalls {
       const failure = await this.#failureOf(kind, this.#prove(this.get(kind), pair, probeSources));
       if (!failure) return { kinds: [kind], reasons: [] };
       failures.push(failure);
-      await this.get(kind).unblock(pair.to).catch(reasonOf);
       await this.get(kind).remove(pair.to).catch(reasonOf);
     }
     return { kinds: [], reasons: failures };
@@ -68,7 +67,7 @@ export class Firewalls {
         await delay(this.context.clock, POLL);
       }
     };
-    await firewall.prepare(to);
+    await firewall.prepare(to, 'block');
     await firewall.unblock(to);
     await until(true, 'cannot connect to green with bash and timeout, so it cannot be tested');
     await firewall.block(to, { port, peer: undefined, probeSources, probePause: 0 });

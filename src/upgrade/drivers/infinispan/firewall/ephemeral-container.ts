@@ -47,7 +47,7 @@ function containerFor({ statefulSet }: Side, pod: Pod): EphemeralContainer {
   return {
     name: nameOf(countIn(pod) + 1),
     image: statefulSet.metadata?.annotations?.[IMAGE_ANNOTATION] ?? DEFAULT_IMAGE,
-    command: ['sh', '-c', 'trap exit TERM; until [ -e /done ]; do sleep 1; done'],
+    command: ['sh', '-c', 'trap "exit 1" TERM; until [ -e /done ]; do sleep 1; done'],
     securityContext: {
       runAsUser: 0,
       runAsNonRoot: false,
@@ -61,6 +61,16 @@ function lastContainerIn(pod: Pod = {}): Pick<ContainerStatus, 'name' | 'state'>
   if (countIn(pod) === 0) return undefined;
   const name = nameOf(countIn(pod));
   return pod.status?.ephemeralContainerStatuses?.find((status) => status.name === name) ?? { name };
+}
+
+/** A container ends with 0 only once the rules are gone. One that has never started has set none. */
+function mayHaveRules(pod: Pod = {}): boolean {
+  for (let number = countIn(pod); number > 0; number--) {
+    const { state } = pod.status?.ephemeralContainerStatuses?.find(({ name }) => name === nameOf(number)) ?? {};
+    if (state?.running) return true;
+    if (state?.terminated && state.terminated.reason !== 'StartError') return state.terminated.exitCode !== 0;
+  }
+  return false;
 }
 
 function startFailureOf(pod: Pod | undefined): string | undefined {
@@ -83,42 +93,55 @@ export class EphemeralContainerFirewall implements Firewall {
   }
 
   async prepare(side: Side): Promise<void> {
-    await allDone(side.pods.map((pod) => this.#run(side, pod, ['nft', 'list', 'tables'])));
+    await allDone(side.pods.map((pod) => this.#nft(pod, 'list tables', () => this.#start(side, pod))));
   }
 
-  async block(side: Side, admission: Admission): Promise<void> {
-    await allDone(side.pods.map((pod) => this.#run(side, pod, ['nft', rulesFor(admission)])));
+  async isUp({ pods }: Side): Promise<boolean> {
+    const isUp = async (pod: Pod) => {
+      const seen = await this.#read(pod);
+      if (!mayHaveRules(seen)) return false;
+      const { name = '', state } = lastContainerIn(seen) ?? {};
+      return !state?.running || /\brollwright\b/.test(await this.#nft(pod, 'list tables', async () => name));
+    };
+    return (await allDone(pods.map(isUp))).includes(true);
+  }
+
+  async block({ pods }: Side, admission: Admission): Promise<void> {
+    const runningIn = async (pod: Pod) => {
+      const container = lastContainerIn(await this.#read(pod));
+      if (container?.state?.running) return container.name;
+      throw new EngineError(`${NAME} does not run in ${podName(pod)}`);
+    };
+    await allDone(pods.map((pod) => this.#nft(pod, rulesFor(admission), () => runningIn(pod))));
   }
 
   async unblock(side: Side): Promise<void> {
-    await allDone(side.pods.map((pod) => this.#unblock(side, pod)));
+    const unblock = async (pod: Pod) => {
+      if (this.#running.has(pod.metadata?.uid) || mayHaveRules(await this.#read(pod)))
+        await this.#nft(pod, DELETE_TABLE, () => this.#start(side, pod));
+    };
+    await allDone(side.pods.map(unblock));
   }
 
-  /** The side is open by now, so only the containers are left. */
   async remove(side: Side): Promise<void> {
+    await this.unblock(side);
     const end = async (pod: Pod) => {
-      const container = lastContainerIn(await this.#read(pod));
-      if (container?.state?.running) await runIn(this.context, pod, container.name, ['sh', '-c', ': > /done']);
+      const container = this.#running.get(pod.metadata?.uid);
       this.#running.delete(pod.metadata?.uid);
+      if (container) await runIn(this.context, pod, container, ['sh', '-c', ': > /done']);
     };
     await allDone(side.pods.map(end));
   }
 
-  async #unblock(side: Side, pod: Pod): Promise<void> {
-    if (!this.#running.has(pod.metadata?.uid)) {
-      const statuses = (await this.#read(pod))?.status?.ephemeralContainerStatuses ?? [];
-      if (statuses.filter(isOurs).every(({ state }) => state?.waiting)) return;
-    }
-    await this.#run(side, pod, ['nft', DELETE_TABLE]);
-  }
-
-  async #run(side: Side, pod: Pod, command: string[]): Promise<void> {
+  /** `find` gives the container, unless one has worked before. Resolves to the output. */
+  async #nft(pod: Pod, script: string, find: () => Promise<string>): Promise<string> {
     const uid = pod.metadata?.uid;
-    const container = this.#running.get(uid) ?? (await this.#start(side, pod));
+    const container = this.#running.get(uid) ?? (await find());
     this.#running.delete(uid);
-    const { hasSucceeded, stderr } = await runIn(this.context, pod, container, command);
+    const { hasSucceeded, stdout, stderr } = await runIn(this.context, pod, container, ['nft', script]);
     if (!hasSucceeded) throw new EngineError(`nft failed in ${podName(pod)}: ${stderr.split('\n')[0]}`);
     this.#running.set(uid, container);
+    return String(stdout);
   }
 
   async #start(side: Side, seen: Pod): Promise<string> {

@@ -30,9 +30,11 @@ export interface Firewall {
   readonly canPauseProbes: boolean;
   /** Rejects with the reason if the cluster will not allow it. It changes nothing. */
   check(side: Side): Promise<void>;
-  /** Does the slow part, so that it does not lengthen the pause. */
-  prepare(side: Side): Promise<void>;
-  /** Refuses new connections. Those that are open stay. */
+  /** Does the slow part of an action, so that it does not lengthen the pause. */
+  prepare(side: Side, action: 'block' | 'unblock'): Promise<void>;
+  /** Whether any of its pods may be blocked. */
+  isUp(side: Side): Promise<boolean>;
+  /** Refuses new connections. Those that are open stay. It fails at once where `prepare` is needed first. */
   block(side: Side, admission: Admission): Promise<void>;
   unblock(side: Side): Promise<void>;
   /** Unblocks the side for good. */

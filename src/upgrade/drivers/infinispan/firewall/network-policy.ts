@@ -53,9 +53,7 @@ export class NetworkPolicyFirewall implements Firewall {
 
   /** Policies add up, so beside another this one would block nothing, and open what that one closes. */
   async check(side: Side): Promise<void> {
-    const { items } = await this.context.client
-      .list<NetworkPolicy>({ resource: KNOWN.NetworkPolicy, namespace: this.context.namespace })
-      .catch(asEngineError);
+    const { items } = await this.#list();
     const others = items
       .filter(({ metadata }) => metadata?.name !== nameFor(side))
       .filter(({ spec }) => spec?.policyTypes?.includes('Ingress'))
@@ -65,8 +63,13 @@ export class NetworkPolicyFirewall implements Firewall {
     await this.#apply(side, { port: 2, peer: undefined }, true);
   }
 
-  prepare(side: Side): Promise<void> {
-    return this.check(side);
+  async prepare(side: Side, action: 'block' | 'unblock'): Promise<void> {
+    if (action === 'block') await this.check(side);
+  }
+
+  async isUp(side: Side): Promise<boolean> {
+    const { items } = await this.#list(`metadata.name=${nameFor(side)}`);
+    return items.length > 0;
   }
 
   block(side: Side, admission: Admission): Promise<void> {
@@ -79,6 +82,11 @@ export class NetworkPolicyFirewall implements Firewall {
 
   remove(side: Side): Promise<void> {
     return this.unblock(side);
+  }
+
+  #list(fieldSelector?: string): Promise<{ items: NetworkPolicy[] }> {
+    const { client, namespace } = this.context;
+    return client.list<NetworkPolicy>({ resource: KNOWN.NetworkPolicy, namespace, fieldSelector }).catch(asEngineError);
   }
 
   #addressFor(side: Side): Address {

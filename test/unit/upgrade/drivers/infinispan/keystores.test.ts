@@ -58,16 +58,19 @@ test.for([
   expect(await findKeystore(mounting({ store: pkcs12(...flags), config: 'password: wrong' }), isOurs)).toBeUndefined();
 });
 
-async function endpointOf(server, files: Record<string, string | Buffer>) {
+async function endpointOf(server, files: Record<string, string | Buffer>, checked = new Set<string>()) {
   await once(server.listen(0, '127.0.0.1'), 'listening');
   onTestFinished(() => server.close());
   const dial = async () => connect(server.address().port, '127.0.0.1');
-  return new Endpoint('pod/grid-0', dial, () => mounting({ config: 'keystore:', ...files }), SYSTEM_CLOCK);
+  return new Endpoint('pod/grid-0', dial, () => mounting({ config: 'keystore:', ...files }), checked, SYSTEM_CLOCK);
 }
 
 test('a server is spoken to only if it shows the certificate that its pod mounts', async () => {
   const serving = () => createTlsServer(RSA, (socket) => socket.on('error', () => {}).end('hello'));
-  const socket = await (await endpointOf(serving(), { 'tls.crt': RSA.cert })).connect();
+  const checked = new Set<string>();
+  await (await endpointOf(serving(), { 'tls.crt': RSA.cert }, checked)).connect().then((first) => first.resume());
+  // The Secret has been renewed since.
+  const socket = await (await endpointOf(serving(), { 'tls.crt': EC.cert }, checked)).connect();
   expect(String(await once(socket, 'data'))).toBe('hello');
   await expect((await endpointOf(serving(), { 'tls.crt': EC.cert })).connect()).rejects.toThrow(
     'shows a TLS certificate',
