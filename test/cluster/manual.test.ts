@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { PAGES, shellLinesOf } from '../support/manual.js';
-import { POSTGRES_SCENE, SCENES } from '../support/manual-scenes.js';
-import { linesOf, play } from '../support/scenes.js';
+import { PAGES, shellLinesOf } from '../support/manual/pages.js';
+import { linesOf, play } from '../support/manual/play.js';
+import { POSTGRES_SCENE, SCENES } from '../support/manual/scenes.js';
 import { needsImages } from '../support/upgrade/redis-upgrades.js';
 
 /** The lines that no scene plays, by the reason. */

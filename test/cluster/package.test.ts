@@ -4,7 +4,7 @@ import { join, posix } from 'node:path';
 import { publint } from 'publint';
 import { formatMessage } from 'publint/utils';
 import { test } from '../support/fixture.js';
-import { blocksOf } from '../support/manual.js';
+import { blocksOf } from '../support/manual/pages.js';
 import { deployment } from '../support/objects.js';
 import { MANIFEST, packagingIn } from '../support/package.js';
 

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
 import { isReady } from '../support/cluster.js';
 import { test } from '../support/fixture.js';
-import { withNetworkPolicies } from '../support/network-policies.js';
+import { withNetworkPolicies } from '../support/servers/network-policies.js';
 import {
   GRID_IMAGES,
   NEW_GRID,

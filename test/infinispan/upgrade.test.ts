@@ -1,6 +1,6 @@
 import { expect } from 'vitest';
+import { namesOf } from '../support/deploy/releases.js';
 import { test } from '../support/fixture.js';
-import { namesOf } from '../support/releases.js';
 import {
   GRID_IMAGES,
   gridObjects,

@@ -1,5 +1,5 @@
-import { POSTGRES_SCENE } from '../support/manual-scenes.js';
-import { play } from '../support/scenes.js';
+import { play } from '../support/manual/play.js';
+import { POSTGRES_SCENE } from '../support/manual/scenes.js';
 import { NEW_POSTGRES, OLD_POSTGRES } from '../support/upgrade/postgres.js';
 import { needsImages } from '../support/upgrade/redis-upgrades.js';
 

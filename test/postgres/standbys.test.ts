@@ -1,7 +1,7 @@
 import { expect } from 'vitest';
+import { namesOf } from '../support/deploy/releases.js';
 import { test } from '../support/fixture.js';
 import { configMap, service } from '../support/objects.js';
-import { namesOf } from '../support/releases.js';
 import {
   databaseObjects,
   NEW_POSTGRES,

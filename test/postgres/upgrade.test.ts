@@ -1,7 +1,7 @@
 import { expect } from 'vitest';
+import { namesOf } from '../support/deploy/releases.js';
 import { test } from '../support/fixture.js';
 import { configMap } from '../support/objects.js';
-import { namesOf } from '../support/releases.js';
 import { IN_HANDOVER, killsIn } from '../support/upgrade/kills.js';
 import { OPERATOR_IMAGE, withOperator } from '../support/upgrade/operator.js';
 import {

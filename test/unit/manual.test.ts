@@ -3,7 +3,15 @@ import { dirname, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { COMMANDS } from '../../src/cli/commands.js';
 import { flagsOf, interpret, split } from '../../src/cli/parse.js';
-import { codeSpansOf, invocationsIn, PAGES, proseOf, shellLinesOf, textOf, YAML_EXAMPLES } from '../support/manual.js';
+import {
+  codeSpansOf,
+  invocationsIn,
+  PAGES,
+  proseOf,
+  shellLinesOf,
+  textOf,
+  YAML_EXAMPLES,
+} from '../support/manual/pages.js';
 
 const program = { name: 'rollwright', version: '1.0.0', commands: COMMANDS };
 

@@ -1,9 +1,9 @@
 import { expect } from 'vitest';
+import { ship } from '../../support/deploy/releases.js';
 import { test } from '../../support/fixture.js';
-import { textOf } from '../../support/manual.js';
+import { textOf } from '../../support/manual/pages.js';
 import { deployment } from '../../support/objects.js';
-import { failing, prometheusIn } from '../../support/prometheus.js';
-import { ship } from '../../support/releases.js';
+import { failing, prometheusIn } from '../../support/servers/prometheus.js';
 
 test("the guide's query promotes a canary without errors, and takes one with errors back", async ({
   cluster,

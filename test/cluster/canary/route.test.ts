@@ -1,8 +1,8 @@
 import { expect } from 'vitest';
+import { expireLease, namesOf, ship } from '../../support/deploy/releases.js';
 import { test } from '../../support/fixture.js';
-import { ROUTE, startGateway } from '../../support/gateway.js';
 import { deployment, service, statefulSet } from '../../support/objects.js';
-import { expireLease, namesOf, ship } from '../../support/releases.js';
+import { ROUTE, startGateway } from '../../support/servers/gateway.js';
 
 const container = { lifecycle: { preStop: { exec: { command: ['sleep', '5'] } } } };
 const pod = { terminationGracePeriodSeconds: 10 };

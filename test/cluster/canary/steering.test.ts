@@ -1,8 +1,8 @@
 import { expect } from 'vitest';
-import { gate } from '../../support/deploys.js';
+import { gate } from '../../support/deploy/deploys.js';
+import { configured, killAfter, modeOf, modesOf, namesOf, ship, writeTo } from '../../support/deploy/releases.js';
 import { test } from '../../support/fixture.js';
 import { configMap, deployment, statefulSet } from '../../support/objects.js';
-import { configured, killAfter, modeOf, modesOf, namesOf, ship, writeTo } from '../../support/releases.js';
 
 const web = (image: string) => deployment('web', { image, replicas: 1 });
 

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
+import { namesOf } from '../../support/deploy/releases.js';
 import { test } from '../../support/fixture.js';
 import {
   daemonSet,
@@ -10,7 +11,6 @@ import {
   service,
   statefulSet,
 } from '../../support/objects.js';
-import { namesOf } from '../../support/releases.js';
 
 const FAST = ['--stable-for', '0s', '--hold', '0s'];
 const DIES_ON_DEMAND = running(

@@ -1,6 +1,6 @@
 import { chmodSync, mkdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
-import { idleDeployment } from '../../support/deploys.js';
+import { idleDeployment } from '../../support/deploy/deploys.js';
 import { test } from '../../support/fixture.js';
 import { configMap, crashing, deployment } from '../../support/objects.js';
 

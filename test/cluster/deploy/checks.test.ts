@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { expireLease, modeOf, settings, ship } from '../../support/deploy/releases.js';
 import { test } from '../../support/fixture.js';
 import { configMap, deployment, running } from '../../support/objects.js';
-import { expireLease, modeOf, settings, ship } from '../../support/releases.js';
 
 const CGI = `mkdir /data/cgi-bin; cd /data/cgi-bin; echo ok > '/data/a b'
 printf '#!/bin/sh\\nsleep 60' > hang

@@ -1,9 +1,7 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { connect } from '../../../src/index.js';
-import { gate } from '../../support/deploys.js';
-import { test } from '../../support/fixture.js';
-import { configMap, deployment, neverReady, statefulSet } from '../../support/objects.js';
+import { gate } from '../../support/deploy/deploys.js';
 import {
   configured,
   configuredWeb,
@@ -16,7 +14,9 @@ import {
   ship,
   UNDO,
   WRITES,
-} from '../../support/releases.js';
+} from '../../support/deploy/releases.js';
+import { test } from '../../support/fixture.js';
+import { configMap, deployment, neverReady, statefulSet } from '../../support/objects.js';
 
 /** A release without pods, for tests that are about its writes. */
 const podless = (MODE: string) => [

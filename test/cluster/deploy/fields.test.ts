@@ -7,7 +7,7 @@ import {
   idleDeployment,
   idleStatefulSet,
   uidsOf,
-} from '../../support/deploys.js';
+} from '../../support/deploy/deploys.js';
 import { test } from '../../support/fixture.js';
 import { claimTemplate, configMap, deployment, secret, service } from '../../support/objects.js';
 

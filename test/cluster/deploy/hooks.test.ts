@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { annotated, changesOf, deploy, FAILING, idleDeployment } from '../../support/deploys.js';
+import { annotated, changesOf, deploy, FAILING, idleDeployment } from '../../support/deploy/deploys.js';
 import { test } from '../../support/fixture.js';
 import { configMap, job, running } from '../../support/objects.js';
 import { causeOf } from '../../support/verdicts.js';

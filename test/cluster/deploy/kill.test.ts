@@ -1,6 +1,4 @@
 import assert from 'node:assert/strict';
-import { test } from '../../support/fixture.js';
-import { configMap, deployment, slowToStop, statefulSet } from '../../support/objects.js';
 import {
   configured,
   configuredWeb,
@@ -12,8 +10,10 @@ import {
   ship,
   UNDO,
   writeTo,
-} from '../../support/releases.js';
-import { IS_FULL } from '../../support/sweeps.js';
+} from '../../support/deploy/releases.js';
+import { IS_FULL } from '../../support/deploy/sweeps.js';
+import { test } from '../../support/fixture.js';
+import { configMap, deployment, slowToStop, statefulSet } from '../../support/objects.js';
 
 // `npm run test:chaos` sweeps over a release with pods and steps. Otherwise the sweep goes over one without pods, and
 // the tests after it kill at the writes that matter most to pods.

@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { deploy } from '../../support/deploys.js';
+import { deploy } from '../../support/deploy/deploys.js';
 import { test } from '../../support/fixture.js';
 import { configMap, secret, service } from '../../support/objects.js';
 

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect } from 'vitest';
-import { changesOf, deploy, FAILING, idleDeployment, idleStatefulSet } from '../../support/deploys.js';
+import { changesOf, deploy, FAILING, idleDeployment, idleStatefulSet } from '../../support/deploy/deploys.js';
 import { toYaml } from '../../support/files.js';
 import { test } from '../../support/fixture.js';
 import { claimTemplate, configMap, daemonSet, deployment, job, secret, service } from '../../support/objects.js';

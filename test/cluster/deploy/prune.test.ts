@@ -1,5 +1,13 @@
 import { expect } from 'vitest';
-import { annotated, changesOf, contentsOf, deploy, FAILING, idleDeployment, uidsOf } from '../../support/deploys.js';
+import {
+  annotated,
+  changesOf,
+  contentsOf,
+  deploy,
+  FAILING,
+  idleDeployment,
+  uidsOf,
+} from '../../support/deploy/deploys.js';
 import { test } from '../../support/fixture.js';
 import { claimTemplate, configMap, secret, service, statefulSet } from '../../support/objects.js';
 

@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { changesOf, deploy, FAILING, idleDeployment, uidsOf } from '../../support/deploys.js';
+import { changesOf, deploy, FAILING, idleDeployment, uidsOf } from '../../support/deploy/deploys.js';
 import { test } from '../../support/fixture.js';
 import { claimTemplate, configMap, service, statefulSet } from '../../support/objects.js';
 

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { expect } from 'vitest';
-import { deploy, idleDeployment, idleStatefulSet } from '../../support/deploys.js';
+import { deploy, idleDeployment, idleStatefulSet } from '../../support/deploy/deploys.js';
 import { test } from '../../support/fixture.js';
 import { claimTemplate, deployment, job, running, secret } from '../../support/objects.js';
 import { causeOf } from '../../support/verdicts.js';

@@ -1,8 +1,17 @@
 import assert from 'node:assert/strict';
-import { uidsOf } from '../../support/deploys.js';
+import { uidsOf } from '../../support/deploy/deploys.js';
+import {
+  configured,
+  expireLease,
+  killAfter,
+  modesOf,
+  settings,
+  ship,
+  UNDO,
+  writeTo,
+} from '../../support/deploy/releases.js';
 import { test } from '../../support/fixture.js';
 import { deployment, partitioned, statefulSet } from '../../support/objects.js';
-import { configured, expireLease, killAfter, modesOf, settings, ship, UNDO, writeTo } from '../../support/releases.js';
 
 test('a restore replaces the old pods that started in mid-rollout and no others, though it is killed twice', async ({
   cluster,

@@ -1,7 +1,16 @@
 import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
+import {
+  configuredWeb,
+  killAfter,
+  modeOf,
+  modesOf,
+  settings,
+  ship,
+  UNDO,
+  writeTo,
+} from '../../support/deploy/releases.js';
 import { test } from '../../support/fixture.js';
-import { configuredWeb, killAfter, modeOf, modesOf, settings, ship, UNDO, writeTo } from '../../support/releases.js';
 
 test('an undo that is killed as it takes over from a deploy that changed nothing does not lead the next too far back', async ({
   cluster,

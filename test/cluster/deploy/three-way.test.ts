@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { changesOf, deploy, idleDeployment } from '../../support/deploys.js';
+import { changesOf, deploy, idleDeployment } from '../../support/deploy/deploys.js';
 import { test } from '../../support/fixture.js';
 import { configMap, secret, service } from '../../support/objects.js';
 

@@ -4,11 +4,11 @@ import { createServer } from 'node:http';
 import { basename, join } from 'node:path';
 import { expect } from 'vitest';
 import { decodeRecord, recordSecret } from '../../../src/release/helm/record.js';
-import { helmIn, installHelm3, shipChart, shopChart, writeChart } from '../../support/charts.js';
+import { helmIn, installHelm3, shipChart, shopChart, writeChart } from '../../support/deploy/charts.js';
+import { imageOf } from '../../support/deploy/incidents.js';
+import { modeOf } from '../../support/deploy/releases.js';
 import { test } from '../../support/fixture.js';
-import { imageOf } from '../../support/incidents.js';
 import { configMap } from '../../support/objects.js';
-import { modeOf } from '../../support/releases.js';
 
 test('a chart comes from an archive, a repository or an OCI registry', async ({
   cluster,

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { expect } from 'vitest';
-import { changesOf, contentsOf, deploy, FAILING } from '../../support/deploys.js';
+import { changesOf, contentsOf, deploy, FAILING } from '../../support/deploy/deploys.js';
 import { test } from '../../support/fixture.js';
 
 const EXAMPLE = fileURLToPath(new URL('../../../examples/helm', import.meta.url));

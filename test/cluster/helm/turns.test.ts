@@ -1,10 +1,10 @@
 import { expect } from 'vitest';
-import { helmIn, installHelm3, shipChart, shopChart } from '../../support/charts.js';
-import { annotated, FAILING } from '../../support/deploys.js';
+import { helmIn, installHelm3, shipChart, shopChart } from '../../support/deploy/charts.js';
+import { annotated, FAILING } from '../../support/deploy/deploys.js';
+import { driftOf, hotfix, IMAGE_DRIFT, imageOf, passwordOf } from '../../support/deploy/incidents.js';
+import { killAfter, modeOf, namesOf, UNDO, writeTo } from '../../support/deploy/releases.js';
 import { test } from '../../support/fixture.js';
-import { driftOf, hotfix, IMAGE_DRIFT, imageOf, passwordOf } from '../../support/incidents.js';
 import { configMap } from '../../support/objects.js';
-import { killAfter, modeOf, namesOf, UNDO, writeTo } from '../../support/releases.js';
 
 for (const version of [3, 4]) {
   test(`Helm ${version} and rollwright take turns`, async ({ cluster, files, rollwright, sandbox, shell, signal }) => {

@@ -1,9 +1,9 @@
 import { expect } from 'vitest';
-import { FAILING } from '../../support/deploys.js';
+import { FAILING } from '../../support/deploy/deploys.js';
+import { driftOf, hotfix, IMAGE_DRIFT, imageOf, passwordOf, rotate, shop } from '../../support/deploy/incidents.js';
+import { modeOf, settings, ship, UNDO } from '../../support/deploy/releases.js';
 import { test } from '../../support/fixture.js';
-import { driftOf, hotfix, IMAGE_DRIFT, imageOf, passwordOf, rotate, shop } from '../../support/incidents.js';
 import { service } from '../../support/objects.js';
-import { modeOf, settings, ship, UNDO } from '../../support/releases.js';
 
 test('status, history, the dry run and the deploy name drift, and never a Secret value', async ({
   cluster,

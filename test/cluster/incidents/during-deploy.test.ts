@@ -1,9 +1,9 @@
 import { expect } from 'vitest';
-import { gate } from '../../support/deploys.js';
+import { gate } from '../../support/deploy/deploys.js';
+import { scale } from '../../support/deploy/incidents.js';
+import { modeOf, settings, ship, UNDO } from '../../support/deploy/releases.js';
 import { test } from '../../support/fixture.js';
-import { scale } from '../../support/incidents.js';
 import { deployment, neverReady } from '../../support/objects.js';
-import { modeOf, settings, ship, UNDO } from '../../support/releases.js';
 
 const BY_HAND = {
   'delete configmap/settings': /configmap\/settings was deleted/,

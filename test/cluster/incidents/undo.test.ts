@@ -1,9 +1,18 @@
 import { expect } from 'vitest';
-import { changesOf, FAILING, idleDeployment } from '../../support/deploys.js';
+import { changesOf, FAILING, idleDeployment } from '../../support/deploy/deploys.js';
+import {
+  driftOf,
+  hotfix,
+  IMAGE_DRIFT,
+  imageOf,
+  passwordOf,
+  replicasOf,
+  scale,
+  shop,
+} from '../../support/deploy/incidents.js';
+import { killAfter, modeOf, namesOf, settings, ship, UNDO, writeTo } from '../../support/deploy/releases.js';
 import { test } from '../../support/fixture.js';
-import { driftOf, hotfix, IMAGE_DRIFT, imageOf, passwordOf, replicasOf, scale, shop } from '../../support/incidents.js';
 import { claimTemplate, configMap, running, secret, statefulSet } from '../../support/objects.js';
-import { killAfter, modeOf, namesOf, settings, ship, UNDO, writeTo } from '../../support/releases.js';
 
 test('an undo overwrites drift only with --force, and else changes nothing', async ({ cluster, files, rollwright }) => {
   await rollwright.ends('complete', ship(files, shop()));

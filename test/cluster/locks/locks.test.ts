@@ -1,7 +1,7 @@
 import { expect } from 'vitest';
+import { namesOf } from '../../support/deploy/releases.js';
 import { test } from '../../support/fixture.js';
 import { configMap, deployment, service } from '../../support/objects.js';
-import { namesOf } from '../../support/releases.js';
 import { documentedRules, userWith } from '../../support/roles.js';
 import { INSTALL_CRD, upgradesIn } from '../../support/upgrade/operator.js';
 import { cliIn, NEW_REDIS, OLD_REDIS, redisObjects } from '../../support/upgrade/redis.js';

@@ -1,9 +1,9 @@
 import { resolve } from 'node:path';
 import { describe, expect } from 'vitest';
 import { clusterIn } from '../../support/cluster.js';
+import { namesOf } from '../../support/deploy/releases.js';
 import { test as base } from '../../support/fixture.js';
 import { configMap } from '../../support/objects.js';
-import { namesOf } from '../../support/releases.js';
 import {
   INSTALL_CRD,
   installOperator,

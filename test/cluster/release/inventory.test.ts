@@ -1,8 +1,8 @@
 import { expect } from 'vitest';
-import { changesOf } from '../../support/deploys.js';
+import { changesOf } from '../../support/deploy/deploys.js';
+import { imageOf, passwordOf, shop } from '../../support/deploy/incidents.js';
+import { namesOf, ship, UNDO } from '../../support/deploy/releases.js';
 import { test } from '../../support/fixture.js';
-import { imageOf, passwordOf, shop } from '../../support/incidents.js';
-import { namesOf, ship, UNDO } from '../../support/releases.js';
 
 test('a release is listed, removed and brought back, and its history says who shipped what', async ({
   cluster,

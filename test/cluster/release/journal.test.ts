@@ -3,10 +3,10 @@ import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { brotliDecompressSync } from 'node:zlib';
 import { clusterIn } from '../../support/cluster.js';
-import { idleDeployment } from '../../support/deploys.js';
+import { idleDeployment } from '../../support/deploy/deploys.js';
+import { configured, inNamespace, modeOf, namesOf, settings, ship } from '../../support/deploy/releases.js';
 import { test } from '../../support/fixture.js';
 import { configMap, deployment, secret } from '../../support/objects.js';
-import { configured, inNamespace, modeOf, namesOf, settings, ship } from '../../support/releases.js';
 
 const INDEX = 'rollwright.shop';
 const encoded = (text: string) => Buffer.from(text).toString('base64');

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
+import { killAfter, modeOf, settings, ship, UNDO, writeTo } from '../../support/deploy/releases.js';
 import { test } from '../../support/fixture.js';
 import { deployment, secret } from '../../support/objects.js';
-import { killAfter, modeOf, settings, ship, UNDO, writeTo } from '../../support/releases.js';
 
 const release = (n: number, replicas = 0) => [
   settings(`mode-${n}`),

@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { UPGRADE } from '../../../verify/properties.js';
+import { IS_FULL } from '../../support/deploy/sweeps.js';
 import { test } from '../../support/fixture.js';
 import { service } from '../../support/objects.js';
-import { IS_FULL } from '../../support/sweeps.js';
 import { factsIn } from '../../support/upgrade/facts.js';
 import { NEW_REDIS, OLD_REDIS, redisObjects, startWriters } from '../../support/upgrade/redis.js';
 import { needsImages } from '../../support/upgrade/redis-upgrades.js';

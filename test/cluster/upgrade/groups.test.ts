@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { expect } from 'vitest';
-import { helmIn } from '../../support/charts.js';
+import { helmIn } from '../../support/deploy/charts.js';
+import { namesOf } from '../../support/deploy/releases.js';
 import { test } from '../../support/fixture.js';
-import { namesOf } from '../../support/releases.js';
 import { killsIn } from '../../support/upgrade/kills.js';
 import { NEW_REDIS, OLD_REDIS, startWriters } from '../../support/upgrade/redis.js';
 import { needsImages } from '../../support/upgrade/redis-upgrades.js';

@@ -1,7 +1,7 @@
 import { expect } from 'vitest';
+import { namesOf } from '../../support/deploy/releases.js';
+import { IS_FULL } from '../../support/deploy/sweeps.js';
 import { test } from '../../support/fixture.js';
-import { namesOf } from '../../support/releases.js';
-import { IS_FULL } from '../../support/sweeps.js';
 import { IN_HANDOVER, killsIn, type Moment } from '../../support/upgrade/kills.js';
 import { lifeOf, NEW_REDIS, OLD_REDIS, redisObjects, startWriters } from '../../support/upgrade/redis.js';
 import { needsImages } from '../../support/upgrade/redis-upgrades.js';

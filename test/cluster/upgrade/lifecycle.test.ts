@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { expect } from 'vitest';
 import { connect } from '../../../src/index.js';
+import { namesOf } from '../../support/deploy/releases.js';
 import { test } from '../../support/fixture.js';
-import { namesOf } from '../../support/releases.js';
 import { cliIn, NEW_REDIS, OLD_REDIS, redisObjects, startWriters } from '../../support/upgrade/redis.js';
 import { needsImages } from '../../support/upgrade/redis-upgrades.js';
 import { START, selectorOf, upgradeIn, userObjects } from '../../support/upgrade/scenes.js';

@@ -1,7 +1,7 @@
 import { expect } from 'vitest';
+import { namesOf } from '../../support/deploy/releases.js';
 import { test } from '../../support/fixture.js';
 import { configMap, secret } from '../../support/objects.js';
-import { namesOf } from '../../support/releases.js';
 import { cliIn, NEW_REDIS, OLD_REDIS, redisObjects } from '../../support/upgrade/redis.js';
 import { needsImages } from '../../support/upgrade/redis-upgrades.js';
 import { claim, expectHarmless, KEEP_NAME, START, userObjects } from '../../support/upgrade/scenes.js';

@@ -1,7 +1,7 @@
 import { expect } from 'vitest';
+import { namesOf } from '../../support/deploy/releases.js';
 import { test } from '../../support/fixture.js';
 import { configMap, deployment, service, statefulSet } from '../../support/objects.js';
-import { namesOf } from '../../support/releases.js';
 import { NEW_REDIS, OLD_REDIS, redisObjects } from '../../support/upgrade/redis.js';
 import { needsImages } from '../../support/upgrade/redis-upgrades.js';
 import { claim, refusalOf, START, upgradeIn, userObjects } from '../../support/upgrade/scenes.js';

@@ -1,7 +1,7 @@
 import { expect } from 'vitest';
+import { namesOf } from '../../support/deploy/releases.js';
 import { test } from '../../support/fixture.js';
 import { service } from '../../support/objects.js';
-import { namesOf } from '../../support/releases.js';
 import { cliIn, lifeOf, NEW_REDIS, OLD_REDIS, redisObjects, startWriters } from '../../support/upgrade/redis.js';
 import { needsImages } from '../../support/upgrade/redis-upgrades.js';
 import { expectHarmless, KEEP_NAME, START, selectorOf, userObjects } from '../../support/upgrade/scenes.js';

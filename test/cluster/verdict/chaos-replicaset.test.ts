@@ -2,10 +2,10 @@ import assert from 'node:assert/strict';
 import fc from 'fast-check';
 import { hasItsPods, REPLICA_SET } from '../../../verify/properties.js';
 import { type Cluster, isReady } from '../../support/cluster.js';
+import { IS_FULL } from '../../support/deploy/sweeps.js';
 import { test } from '../../support/fixture.js';
 import { configMap, replicaSet, slowToStop } from '../../support/objects.js';
 import type { Shell } from '../../support/shell.js';
-import { IS_FULL } from '../../support/sweeps.js';
 
 // `npm run test:chaos` tries more seeds, for more rounds.
 const SEEDS = IS_FULL ? [1, 2, 3, 4, 5, 6, 7, 8] : [1];

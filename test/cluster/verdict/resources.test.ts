@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { annotated, deploy, idleDeployment } from '../../support/deploys.js';
+import { annotated, deploy, idleDeployment } from '../../support/deploy/deploys.js';
 import { test } from '../../support/fixture.js';
 import {
   claimTemplate,

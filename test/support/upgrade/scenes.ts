@@ -2,8 +2,8 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { parseAllDocuments } from 'yaml';
 import type { Cluster } from '../cluster.js';
+import { namesOf } from '../deploy/releases.js';
 import { claimTemplate } from '../objects.js';
-import { namesOf } from '../releases.js';
 import { NEW_REDIS } from './redis.js';
 
 export const START = `upgrade start statefulset/cache --driver redis --image ${NEW_REDIS} --stable-for 0s`;

@@ -1,9 +1,9 @@
 import { join } from 'node:path';
 import { expect } from 'vitest';
-import { installFromConda } from '../../sandbox/packages.js';
+import { installFromConda } from '../../../sandbox/packages.js';
+import { toYaml } from '../files.js';
+import { configMap } from '../objects.js';
 import { idleDeployment } from './deploys.js';
-import { toYaml } from './files.js';
-import { configMap } from './objects.js';
 
 /** Writes a chart from its files' text or objects, and gives its folder. */
 export function writeChart(files, contents: Record<string, string | object>, name = 'shop') {

@@ -1,5 +1,5 @@
-import { toYaml } from './files.js';
-import { configMap, deployment, service } from './objects.js';
+import { toYaml } from '../files.js';
+import { configMap, deployment, service } from '../objects.js';
 
 const core = (kind: string, fields: object) => ({
   apiVersion: 'rbac.authorization.k8s.io/v1',

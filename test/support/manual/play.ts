@@ -2,9 +2,9 @@
 import assert from 'node:assert/strict';
 import { symlinkSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import type { Cluster } from './cluster.js';
-import type { Files } from './files.js';
-import { test } from './fixture.js';
+import type { Cluster } from '../cluster.js';
+import type { Files } from '../files.js';
+import { test } from '../fixture.js';
 
 interface Line {
   /** As the manual has it. Only the namespace `shop` is replaced, by the test's own. */

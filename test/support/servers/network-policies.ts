@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { debianLibraryFolder } from '../../sandbox/images/conda-programs.js';
-import { programFolders } from '../../sandbox/programs.js';
-import { matches } from '../../src/verdict/ownership.js';
-import type { Cluster } from './cluster.js';
+import { debianLibraryFolder } from '../../../sandbox/images/conda-programs.js';
+import { programFolders } from '../../../sandbox/programs.js';
+import { matches } from '../../../src/verdict/ownership.js';
+import type { Cluster } from '../cluster.js';
 
 // The sandbox's network has no plugin that enforces NetworkPolicies. This stands in for one, for ingress from pods.
 

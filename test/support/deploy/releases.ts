@@ -2,13 +2,13 @@ import assert from 'node:assert/strict';
 import { mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { inject } from 'vitest';
-import { type Cluster, clusterIn } from './cluster.js';
+import { type Cluster, clusterIn } from '../cluster.js';
+import { type Match, startFaultProxy } from '../fault-proxy.js';
+import { filesIn } from '../files.js';
+import { configMap, deployment } from '../objects.js';
+import { rollwrightIn } from '../rollwright.js';
+import { shellIn } from '../shell.js';
 import { deploy } from './deploys.js';
-import { type Match, startFaultProxy } from './fault-proxy.js';
-import { filesIn } from './files.js';
-import { configMap, deployment } from './objects.js';
-import { rollwrightIn } from './rollwright.js';
-import { shellIn } from './shell.js';
 
 /** The words of a deploy of these objects as release/shop. */
 export const ship = (files, objects: object[], ...flags: string[]) =>

@@ -1,10 +1,10 @@
 // The shell lines of the manual, in an order in which they make sense, with what each page leads one to expect.
 import { expect } from 'vitest';
-import { writeChart } from './charts.js';
-import { toYaml } from './files.js';
-import { blocksOf } from './manual.js';
-import { configMap, deployment, running, secret, service, statefulSet } from './objects.js';
-import type { Scene } from './scenes.js';
+import { writeChart } from '../deploy/charts.js';
+import { toYaml } from '../files.js';
+import { configMap, deployment, running, secret, service, statefulSet } from '../objects.js';
+import { blocksOf } from './pages.js';
+import type { Scene } from './play.js';
 
 /** `status -A` also sees the workloads of other tests, which may be anything but well. */
 const ANY_VERDICT = [0, 1, 3, 4];

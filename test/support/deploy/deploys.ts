@@ -1,6 +1,6 @@
 import { join } from 'node:path';
-import type { Cluster } from './cluster.js';
-import { deployment, statefulSet } from './objects.js';
+import type { Cluster } from '../cluster.js';
+import { deployment, statefulSet } from '../objects.js';
 
 /** The words of a deploy that does not wait for pods to prove stable. */
 export const deploy = (file: string, ...flags: string[]) => ['deploy', '-f', file, '--stable-for', '0s', ...flags];

@@ -1,5 +1,5 @@
+import { deployment, secret } from '../objects.js';
 import { idleDeployment } from './deploys.js';
-import { deployment, secret } from './objects.js';
 import { settings } from './releases.js';
 
 const container = { envFrom: [{ secretRef: { name: 'db' } }] };

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
-import { installFromConda } from '../../sandbox/packages.js';
-import { toYaml } from './files.js';
+import { installFromConda } from '../../../sandbox/packages.js';
+import { toYaml } from '../files.js';
 
 const GROUP = 'gateway.networking.k8s.io';
 
