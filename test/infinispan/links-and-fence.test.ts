@@ -23,6 +23,10 @@ const linkOf = (cache: string) => `/caches/${cache}/rolling-upgrade/source-conne
 const textCache = (more = {}) =>
   JSON.stringify({ 'distributed-cache': { encoding: { 'media-type': 'text/plain' }, ...more } });
 
+/** With this the IP filter stands alone, and the record is as version 0.1.0 wrote it. */
+const withoutFirewall = ({ kubectl }) =>
+  kubectl(['annotate', 'statefulset/grid', 'rollwright.dev/clients-follow=true']);
+
 test('a link that failed is made again, and one that is found dead after the switch costs no entry', async ({
   cluster,
   rollwright,
@@ -33,6 +37,7 @@ test('a link that failed is made again, and one that is found dead after the swi
   const rest = restIn(cluster, sandbox, shell);
   const valueOn = (pod: string, cache: string) => rest(pod, `/caches/${cache}/k`, ...AS_TEXT);
   await cluster.settle(...gridObjects());
+  await withoutFirewall(cluster);
   // The server answers 500 to a link for a cache with a max-idle.
   const caches = { early: { owners: 1 }, idle: { expiration: { 'max-idle': '3600000' } }, late: {} };
   for (const [cache, settings] of Object.entries(caches)) {
@@ -86,6 +91,7 @@ test('a way past the fence is refused, and the writes of a client on a node surv
   const parts = { cluster, rollwright };
   const rest = restIn(cluster, sandbox, shell);
   await cluster.settle(...singlePodGrid());
+  await withoutFirewall(cluster);
   await rest('grid-0', '/caches/raw', ...JSON_BODY, '{"distributed-cache":{}}');
   const { clusterIP } = (await cluster.get('services', 'grid')).spec;
   await rest('grid-0', '/caches/text', ...JSON_BODY, textCache());
@@ -138,6 +144,26 @@ test('a way past the fence is refused, and the writes of a client on a node surv
     const kept = JSON.parse(await rest('grid-0', `/caches/${cache}?action=keys&limit=-1`));
     expect(keys.filter((key) => !kept.includes(key))).toEqual([]);
   }
+});
+
+test('the firewall refuses a client on a node during the switch, so that a kill loses none of its writes', async ({
+  cluster,
+  rollwright,
+  sandbox,
+  shell,
+  files,
+  proxy,
+}) => {
+  const rest = restIn(cluster, sandbox, shell);
+  await cluster.settle(...singlePodGrid());
+  await rest('grid-0', '/caches/raw', ...JSON_BODY, '{"distributed-cache":{}}');
+  const { clusterIP } = (await cluster.get('services', 'grid')).spec;
+  const writer = await startNodeWriter(sandbox, shell, files, `http://${clusterIP}:11222/rest/v2/caches/raw`);
+  await killsIn({ cluster, rollwright, proxy }, 'grid').killAt(START_GRID, 'fenced', 'promoted');
+  await rollwright.ends('complete', 'upgrade status grid');
+  const keys = await writer.stop();
+  const kept = JSON.parse(await rest('grid-1-0', '/caches/raw?action=keys&limit=-1'));
+  expect(keys.filter((key) => !kept.includes(key))).toEqual([]);
 });
 
 test('with its probes on the metrics port, it keeps every write through a node port, and entries that are only read', async ({

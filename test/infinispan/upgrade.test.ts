@@ -37,7 +37,7 @@ test('100,000 entries and all writes survive a switch, a rollback, a second upgr
       .cluster_members.map((node) => node.replace(/-\d+$/, ''))
       .sort();
   await cluster.settle(...gridObjects());
-  const clients = await startClients(cluster, 60_000, { idleEntries: 40_000 });
+  const clients = await startClients(cluster, 100_000, { idleEntries: 20_000 });
   const lives = () => Promise.all(['grid-0', 'grid-1'].map((pod) => lifeOf(cluster, pod)));
   const before = await lives();
 
@@ -86,11 +86,11 @@ test('100,000 entries and all writes survive a switch, a rollback, a second upgr
   const { stdout, code } = await rollwright.run('upgrade commit grid');
   expect(code).toBe(0);
   console.log('commit', await clients.check(NEW_GRID));
-  expect([await rest('grid-2-0', order), await rest('grid-2-0', LINK), await rest('grid-2-1', LINK)]).toEqual([
-    'late',
-    undefined,
-    undefined,
-  ]);
+  expect([
+    await rest('grid-2-0', order, '-H', 'accept: text/plain'),
+    await rest('grid-2-0', LINK),
+    await rest('grid-2-1', LINK),
+  ]).toEqual(['late', undefined, undefined]);
   expect(await namesOf(cluster, 'services')).toEqual(['grid', 'grid-2-peers', 'grid-metrics']);
   await expectHarmless(cluster, files.write('new.yaml', stdout), 'server');
 });
@@ -167,10 +167,11 @@ test('a green pod that restarts in mid-copy ends the rollback, and loses no entr
   await killAt('upgrade status grid', 'copying');
   await killPod('grid-1-1');
   await cluster.until('a healthy green', isHealthy);
-  expect((await rollwright.ends('invalid', ROLLBACK)).message).toContain('has restarted');
-  expect((await rollwright.ends('complete', 'upgrade status grid')).warnings.join()).toContain(
-    'restarted before the copy ended',
-  );
+  const refused = await rollwright.ends('invalid', ROLLBACK);
+  expect(refused.message).toContain('has restarted');
+  // A warning goes to the command that carries the copy on, and that may be the rollback.
+  const { warnings } = await rollwright.ends('complete', 'upgrade status grid');
+  expect([...refused.warnings, ...warnings].join()).toContain('restarted before the copy ended');
   expect((await rollwright.ends('invalid', 'upgrade commit grid')).message).toContain(
     'Delete pod/grid-1-0, one at a time',
   );
