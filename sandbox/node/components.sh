@@ -45,7 +45,9 @@ start_client kube-controller-manager --kubeconfig kubeconfig --leader-elect=fals
   --root-ca-file ca.crt --service-account-private-key-file server.key \
   --kube-api-qps 500 --kube-api-burst 1000 \
   --flex-volume-plugin-dir /var/lib/volume-plugins
-start_client kube-scheduler --kubeconfig kubeconfig --leader-elect=false --secure-port 0
+# The scheduler can miss that a pod's claim has been bound, and by default then looks again only after five minutes.
+start_client kube-scheduler --kubeconfig kubeconfig --leader-elect=false --secure-port 0 \
+  --pod-max-in-unschedulable-pods-duration 1s
 start_client kubelet --kubeconfig kubeconfig --config kubelet.yaml --node-ip "$node_ip"
 # The zeros keep kube-proxy from setting kernel parameters that belong to the host.
 start_client kube-proxy --kubeconfig kubeconfig --proxy-mode nftables --cluster-cidr 10.244.0.0/16 \

@@ -102,9 +102,9 @@ export const MISTAKES: readonly Mistake[] = [
     name: 'deploy goes on from a step without its verdict',
     breaks: PASSES_GATE,
     flags: ['steps'],
-    file: 'src/deploy/step/judge.ts',
-    replace: "return overall(verdicts) === 'complete'",
-    with: "return overall(verdicts) === 'complete' || seen.tracks[0]?.target.standsFor",
+    file: 'src/deploy/canary/stages.ts',
+    replace: 'checks: new Map() }, ...stages)',
+    with: "checks: new Map() }, ...stages.filter(({ type }) => type !== 'judge' && type !== 'hold'))",
   },
   {
     name: 'deploy leaves the canary of a step behind',
