@@ -68,6 +68,7 @@ async function compareWithLive(
   manifest: Manifest,
 ): Promise<{ address: Address; isSame: boolean; exists: boolean }[]> {
   const object = isSecret(manifest.object) ? withDataOnly(manifest) : manifest.object;
+  client.redactor.allow([object.metadata.name]);
   client.redactor.add(encodedValuesOf([object]));
   const resource = await new Discovery(client).find(object.apiVersion, object.kind);
   if (!resource) return [];
