@@ -62,7 +62,7 @@ export function measureCopy(stage: Stage, report: Report): Promise<void> {
   const psql = (pod: string, sql: string) =>
     stage.kubectl('exec', pod, '--', 'psql', '-U', 'postgres', 'shop', '-Atc', sql);
   return withDatabase(stage, async () => {
-    for (const sql of [...FILL, 'vacuum', 'checkpoint']) await psql('db-0', sql);
+    for (const sql of [...FILL, 'vacuum (parallel 0)', 'checkpoint']) await psql('db-0', sql);
     const size = (await psql('db-0', "select pg_size_pretty(pg_database_size('shop'))")).trim();
     const ours = await timed(() =>
       stage.quietly(
