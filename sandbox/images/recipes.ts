@@ -32,6 +32,14 @@ interface Recipe {
 const IDLE = 'trap exit TERM; while :; do sleep 3600 & wait; done';
 const idle = async () => ({ command: ['sh', '-c', IDLE] });
 
+/** Puts a program from the /usr/sbin of a Debian package in the image's /bin, with its libraries. */
+async function addDebianProgram(root: string, cache: string, debianPackage: string, name: string): Promise<void> {
+  const unpacked = await installFromDebian(cache, [debianPackage], {});
+  const program = join(unpacked, 'usr/sbin', name);
+  await copyFile(program, join(root, 'bin', name));
+  await addLibraries(root, unpacked, program, debianLibraryFolder(unpacked));
+}
+
 function keyValueServer(name: 'redis' | 'valkey'): Recipe {
   return {
     usage: `${name}:VERSION`,
@@ -103,10 +111,7 @@ const RECIPES: Record<string, Recipe> = {
     usage: 'pgbouncer:1',
     tags: /^1$/,
     async build({ root, cache }) {
-      const unpacked = await installFromDebian(cache, ['pgbouncer'], {});
-      const program = join(unpacked, 'usr/sbin/pgbouncer');
-      await copyFile(program, join(root, 'bin/pgbouncer'));
-      await addLibraries(root, unpacked, program, debianLibraryFolder(unpacked));
+      await addDebianProgram(root, cache, 'pgbouncer', 'pgbouncer');
       await appendFile(join(root, 'etc/passwd'), 'pgbouncer:x:70:70::/:/bin/sh\n');
       // PgBouncer refuses to run as root.
       return { command: ['pgbouncer', '/etc/pgbouncer/pgbouncer.ini'], user: '70' };
@@ -116,10 +121,7 @@ const RECIPES: Record<string, Recipe> = {
     usage: 'registry.k8s.io/build-image/distroless-iptables:VERSION',
     tags: /^v[\d.]+$/,
     async build({ root, cache }) {
-      const unpacked = await installFromDebian(cache, ['nftables'], {});
-      const program = join(unpacked, 'usr/sbin/nft');
-      await copyFile(program, join(root, 'bin/nft'));
-      await addLibraries(root, unpacked, program, debianLibraryFolder(unpacked));
+      await addDebianProgram(root, cache, 'nftables', 'nft');
       return idle();
     },
   },

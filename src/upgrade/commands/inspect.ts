@@ -1,9 +1,8 @@
 import type { Client } from '../../kube/client.js';
 import { forwardPort } from '../../kube/port-forward.js';
-import { KNOWN } from '../../kube/resources.js';
 import type { Verdict } from '../../verdict/types.js';
 import { ClusterState } from '../cluster-state.js';
-import type { Dial, Driver } from '../drivers/driver.js';
+import { type Dial, type Driver, podAddress } from '../drivers/driver.js';
 import { openDriver } from '../drivers/registry.js';
 import { Observer } from '../reconciler/observer.js';
 import type { SwitchedRecord } from '../resource/record.js';
@@ -13,8 +12,7 @@ import { recordOf } from '../resource/upgrade.js';
 import type { UpgradeObservation } from '../step/types.js';
 
 export function dialThrough(client: Client): Dial {
-  return ({ metadata }, port) =>
-    forwardPort(client, { resource: KNOWN.Pod, namespace: metadata?.namespace, name: metadata?.name ?? '' }, port);
+  return (pod, port) => forwardPort(client, podAddress(pod), port);
 }
 
 /** Runs some work with a driver that only reads, and so needs no Lease. */

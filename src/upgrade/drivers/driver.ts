@@ -4,6 +4,7 @@ import type { Pod, PodSpec } from 'kubernetes-types/core/v1.js';
 import type { Clock } from '../../base/clock.js';
 import type { Client } from '../../kube/client.js';
 import { messageOf } from '../../kube/errors.js';
+import { type Address, KNOWN } from '../../kube/resources.js';
 import type { UpgradeSpec } from '../resource/schema.js';
 
 /** The engine could not be reached, or did not do as asked. The message holds no secret. Looking again may help. */
@@ -30,6 +31,10 @@ export function reasonOf(error: unknown): string {
 
 export function podName({ metadata }: Pod): string {
   return `pod/${metadata?.name}`;
+}
+
+export function podAddress({ metadata }: Pod): Address {
+  return { resource: KNOWN.Pod, namespace: metadata?.namespace, name: metadata?.name ?? '' };
 }
 
 /** Whatever went wrong on the way to a server, as an `EngineError`. */

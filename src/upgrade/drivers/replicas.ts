@@ -31,7 +31,7 @@ export function placeOf(side: Side, pod: Pod): string {
   return `${member}/${ordinalOf(pod)}`;
 }
 
-/** Whether a server that reports a replica at this address or host name means this pod. */
+/** Whether a server that reports a peer at this address or host name means this pod. */
 export function isAt(address: string, { status, metadata }: Pod): boolean {
   return (
     (status?.podIPs ?? [{ ip: status?.podIP }]).some(({ ip }) => ip === address) ||

@@ -1,11 +1,11 @@
 import type { ContainerStatus, EphemeralContainer, Pod } from 'kubernetes-types/core/v1.js';
 import { allDone } from '../../../../base/all-done.js';
 import { WRITER } from '../../../resource/upgrade.js';
-import { type DriverContext, EngineError, podName, type Side } from '../../driver.js';
+import { type DriverContext, EngineError, podAddress, podName, type Side } from '../../driver.js';
 import { delay } from '../../timing.js';
 import { addressesOf } from '../fence/clients.js';
 import type { Admission, Firewall } from './firewall.js';
-import { asEngineError, podAddress, runIn } from './pod-command.js';
+import { asEngineError, runIn } from './pod-command.js';
 
 const IMAGE_ANNOTATION = 'rollwright.dev/firewall-image';
 /** The base of kube-proxy's image. It has `sh`, `sleep` and `nft`. */
@@ -57,16 +57,21 @@ function containerFor({ statefulSet }: Side, pod: Pod): EphemeralContainer {
   };
 }
 
-function lastContainerIn(pod: Pod = {}): Pick<ContainerStatus, 'name' | 'state'> | undefined {
-  if (countIn(pod) === 0) return undefined;
-  const name = nameOf(countIn(pod));
-  return pod.status?.ephemeralContainerStatuses?.find((status) => status.name === name) ?? { name };
+type NamedState = Pick<ContainerStatus, 'name' | 'state'>;
+
+function containerIn({ status }: Pod, number: number): NamedState {
+  const name = nameOf(number);
+  return status?.ephemeralContainerStatuses?.find((one) => one.name === name) ?? { name };
+}
+
+function lastContainerIn(pod: Pod = {}): NamedState | undefined {
+  return countIn(pod) === 0 ? undefined : containerIn(pod, countIn(pod));
 }
 
 /** A container ends with 0 only once the rules are gone. One that has never started has set none. */
 function mayHaveRules(pod: Pod = {}): boolean {
   for (let number = countIn(pod); number > 0; number--) {
-    const { state } = pod.status?.ephemeralContainerStatuses?.find(({ name }) => name === nameOf(number)) ?? {};
+    const { state } = containerIn(pod, number);
     if (state?.running) return true;
     if (state?.terminated && state.terminated.reason !== 'StartError') return state.terminated.exitCode !== 0;
   }

@@ -1,15 +1,10 @@
 import type { Pod } from 'kubernetes-types/core/v1.js';
 import { ApiError, messageOf } from '../../../../kube/errors.js';
 import { type Execution, exec } from '../../../../kube/exec.js';
-import { type Address, KNOWN } from '../../../../kube/resources.js';
-import { type DriverContext, EngineError, podName } from '../../driver.js';
+import { type DriverContext, EngineError, podAddress, podName } from '../../driver.js';
 import { withTimeout } from '../../timing.js';
 
 const TIME_LIMIT = 10_000;
-
-export function podAddress({ metadata }: Pod): Address {
-  return { resource: KNOWN.Pod, namespace: metadata?.namespace, name: metadata?.name ?? '' };
-}
 
 /** For a `catch`: what the API server refuses is a fault of the firewall, and not of the whole upgrade. */
 export function asEngineError(error: unknown): never {
