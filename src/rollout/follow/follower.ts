@@ -110,7 +110,9 @@ export class Follower {
     await this.look(client);
     for (;;) {
       const hasNews = this.#open.some(hasEnded);
-      const isOver = this.#isOver(this.#freshAsOf ?? client.now());
+      // Read once: a hold that ended between two readings would be neither over nor waited for.
+      const judgedAt = this.#freshAsOf ?? client.now();
+      const isOver = this.#isOver(judgedAt);
       if (isOver && this.#freshAsOf !== undefined) return;
       if (isOver || (hasNews && client.now() >= this.#nextEarlyRefresh)) {
         await this.look(client);
@@ -118,7 +120,7 @@ export class Follower {
       }
       this.tell(this.tracks.filter((track) => track.isFinal || !hasEnded(track)));
       const { holdUntil = 0 } = this.options;
-      const ownTimes = [hasNews && this.#nextEarlyRefresh, holdUntil > (this.#freshAsOf ?? client.now()) && holdUntil];
+      const ownTimes = [hasNews && this.#nextEarlyRefresh, holdUntil > judgedAt && holdUntil];
       const wakeAt = [...this.tracks.map(({ dueAt }) => dueAt), ...ownTimes].reduce(
         (first: number, time) => (time === false ? first : Math.min(first, time)),
         Number.POSITIVE_INFINITY,
