@@ -56,13 +56,20 @@ const withFixtures = base.extend<Fixtures>({
     rmSync(dir, { recursive: true, force: true });
   },
 
-  async shell({ sandbox, files }, use) {
+  async shell({ sandbox, files, task }, use) {
     const shell = shellIn(files.dir, {
       HOME: files.dir,
       KUBECONFIG: join(files.dir, 'kubeconfig'),
       PATH: [sandbox.bin, dirname(process.execPath), '/usr/bin', '/bin'].join(':'),
     });
     await use(shell);
+    // A timeout alone does not say what the test was waiting for.
+    const [error] = task.result?.errors ?? [];
+    if (error)
+      error.message += shell
+        .unfinished()
+        .map((text) => `\n\nStill running: ${text.slice(-3000)}`)
+        .join('');
     await shell.close();
   },
 

@@ -15,6 +15,7 @@ export type Finished = Awaited<ReturnType<Shell['run']>>;
 /** Runs programs that inherit nothing from the developer's environment. */
 export function shellIn(home: string, cleanEnv: NodeJS.ProcessEnv) {
   const started: { kill(signal: NodeJS.Signals): void; finished: Promise<unknown> }[] = [];
+  const transcripts = new Set<() => string>();
 
   function start([file, ...args]: string[], { env, stdin, cwd = home }: RunOptions = {}) {
     const child = spawn(file, args, { cwd, env: { ...cleanEnv, ...env } });
@@ -24,6 +25,9 @@ export function shellIn(home: string, cleanEnv: NodeJS.ProcessEnv) {
         output[name] += chunk;
       });
     }
+    const transcript = () => `${[file, ...args].join(' ')}\n${output.stderr}${output.stdout}`;
+    transcripts.add(transcript);
+    child.once('close', () => transcripts.delete(transcript));
     // A program may exit without reading its input.
     child.stdin.on('error', () => {}).end(stdin);
     const running = {
@@ -59,6 +63,8 @@ export function shellIn(home: string, cleanEnv: NodeJS.ProcessEnv) {
     env: cleanEnv,
     start,
     run: (command: string[], options?: RunOptions) => start(command, options).finished,
+    /** Each program that still runs, with what it has printed. */
+    unfinished: () => [...transcripts].map((transcript) => transcript()),
     async close() {
       for (const program of started) program.kill('SIGKILL');
       await Promise.allSettled(started.map((program) => program.finished));
