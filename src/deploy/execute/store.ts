@@ -57,12 +57,23 @@ export class DeployRecord {
     return helm?.point.revision ?? this.#resumed?.revision ?? this.inputs.nextRevision;
   }
 
+  /** A deploy that is superseded may not have come to every object, and those are still as the last files gave them. */
+  #filesAt(stored: StoredProgress): StoredFile[] {
+    if (isUnfinished(stored)) return this.#files;
+    const due = stored.state === 'superseded' ? this.plan.objects : [];
+    const left = new Set(
+      due.filter(({ preview }) => preview?.action !== 'unchanged').map(({ file }) => keyOf(file.address)),
+    );
+    for (const { address, confirmed } of stored.entries) if (confirmed) left.delete(keyOf(address));
+    return this.#files.map((file) => (left.has(keyOf(file.address)) ? file : { ...file, last: undefined }));
+  }
+
   async store(stored: StoredProgress): Promise<void> {
     const { journal, plan, holder } = this;
     const { previous, nextRevision } = this.inputs;
     const { state, created, exposedPods, serving } = stored;
     const { filesDigest } = plan;
-    const files = isUnfinished(stored) ? this.#files : this.#files.map(({ last: _, ...file }) => file);
+    const files = this.#filesAt(stored);
     const body = { entries: [...stored.entries, ...stored.unsent.values()], inventory: [...stored.inventory], files };
     this.#isBegun ||= body.entries.length > 0 || ((!previous || Boolean(plan.helm?.isNews)) && state !== 'open');
     if (!this.#isBegun) {

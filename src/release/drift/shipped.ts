@@ -67,7 +67,7 @@ export function shippedBy(
     const { address, last = file.object, fieldManager = 'rollwright', autoscaled: isAutoscaled } = file;
     const key = keyOf(address);
     const applied = writes.get(key)?.after ?? undefined;
-    const object = isInFlux && !written.has(key) ? last : file.object;
+    const object = written.has(key) ? file.object : last;
     if (!object || !isLasting(object) || !held.has(key)) return [];
     return [[key, { address, object, fieldManager, isAutoscaled, applied, isInFlux }]];
   });

@@ -61,7 +61,7 @@ export interface StoredFile {
   fieldManager?: string | undefined;
   /** An autoscaler steers it, so its `replicas` was not applied. */
   autoscaled?: boolean | undefined;
-  /** Until the deploy has finished: what the files gave before it, where that differs. */
+  /** Until the deploy has finished, or if it was superseded before it wrote this object: what the files gave before it, where that differs. */
   last?: Unstructured | null | undefined;
 }
 

@@ -38,10 +38,12 @@ test('a failing deploy that is scaled to zero, or whose canary is deleted, is su
   });
 
   const rolling = rollwright.start(stuck);
-  await rolling.printed(/deployment\/web: /);
+  await rolling.printed(/deployment\/web configured/);
   await scale(cluster, 0);
   expect((await rolling.finished).report).toMatchObject({
     outcome: 'superseded',
+    // The first deploy never came to the Deployment, so no one has changed it by hand.
+    drift: [],
     message: expect.stringMatching(/scaled to zero/),
   });
 });
