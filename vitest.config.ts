@@ -23,13 +23,13 @@ export default defineConfig({
           sequence: { groupOrder: 1 },
         },
       },
-      // The long runs of a driver, one test at a time.
-      ...['infinispan', 'postgres'].map((name, i) => ({
+      // The long runs of a driver, with the number of files at a time.
+      ...Object.entries({ infinispan: 2, postgres: 1 }).map(([name, maxWorkers], i) => ({
         test: {
           ...onCluster,
           name,
           include: [`test/${name}/*.test.ts`],
-          maxWorkers: 1,
+          maxWorkers,
           testTimeout: 600_000,
           sequence: { groupOrder: 3 + i },
         },

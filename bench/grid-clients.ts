@@ -21,6 +21,8 @@ export interface ClientOptions {
   entries: number;
   /** Of a Protobuf cache with statistics that is not written to. */
   idleEntries?: number;
+  /** Whether a third of the puts go by REST. They do unless this is false. */
+  usesRest?: boolean;
   /** It has the Java client of its own version. */
   image?: string;
   /** With the certificate of an endpoint that speaks TLS. */
@@ -28,7 +30,8 @@ export interface ClientOptions {
 }
 
 /** A pod of Hot Rod and REST clients for examples/infinispan.yaml. It logs "writing" once the caches are filled. */
-export function clientObjects({ entries, idleEntries = 0, image = OLD_GRID, tlsSecret }: ClientOptions): object[] {
+export function clientObjects(options: ClientOptions): object[] {
+  const { entries, idleEntries = 0, usesRest = true, image = OLD_GRID, tlsSecret } = options;
   const java = 'java -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -cp "/opt/infinispan/lib/*"';
   const volumes = [
     { name: 'source', configMap: { name: 'clients' } },
@@ -40,6 +43,7 @@ export function clientObjects({ entries, idleEntries = 0, image = OLD_GRID, tlsS
     command: ['sh', '-c', `exec ${java} /source/Clients.java ${entries} ${idleEntries}`],
     env: [
       { name: 'PASSWORD', valueFrom: { secretKeyRef: { name: 'grid-identities', key: 'password' } } },
+      { name: 'USES_REST', value: String(usesRest) },
       ...(tlsSecret ? [{ name: 'TRUST_STORE', value: '/tls/tls.crt' }] : []),
     ],
     volumeMounts: volumes.map(({ name }) => ({ name, mountPath: `/${name}` })),

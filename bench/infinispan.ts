@@ -10,7 +10,7 @@ const IDLE_ENTRIES = [3000, 150_000];
 
 async function startClients(stage: Stage, idleEntries: number): Promise<void> {
   const file = join(stage.folder, 'clients.json');
-  const items = clientObjects({ entries: 9000, idleEntries });
+  const items = clientObjects({ entries: 30_000, idleEntries, usesRest: false });
   await writeFile(file, JSON.stringify({ apiVersion: 'v1', kind: 'List', items }));
   await stage.kubectl('apply', '-f', file);
   await stage.kubectl('wait', 'pod/clients', '--for=condition=Ready', '--timeout=120s');

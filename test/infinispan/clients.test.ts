@@ -5,8 +5,10 @@ import { test } from '../support/fixture.js';
 import { withNetworkPolicies } from '../support/servers/network-policies.js';
 import {
   GRID_IMAGES,
+  LARGE,
   NEW_GRID,
   OLD_GRID,
+  READ_THROUGH_WARNING,
   START_GRID,
   singlePodGrid,
   startClients,
@@ -58,8 +60,8 @@ test('a server that names its Service to clients needs no firewall', async ({ cl
       server.endpoints[0].connectors.hotrod.hotrodConnector = { externalHost: 'grid', externalPort: 11222 };
     }),
   );
-  const clients = await startClients(cluster, 300, { image: NEW_GRID });
-  await rollwright.ends('complete', START_GRID);
+  const clients = await startClients(cluster, LARGE, { usesRest: false, image: NEW_GRID });
+  expect((await rollwright.ends('complete', START_GRID)).warnings.join()).toMatch(READ_THROUGH_WARNING);
   await clients.check(NEW_GRID);
   await rollwright.ends('complete', ROLLBACK);
   await clients.check(OLD_GRID);

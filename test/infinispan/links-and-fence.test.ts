@@ -2,6 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
 import { test } from '../support/fixture.js';
 import {
+  allowStaleEntries,
+  enlarge,
   GRID_IMAGES,
   gridObjects,
   PASSWORD,
@@ -32,6 +34,7 @@ test('a link that failed is made again, and one that is found dead after the swi
   rollwright,
   sandbox,
   shell,
+  files,
   proxy,
 }) => {
   const rest = restIn(cluster, sandbox, shell);
@@ -44,6 +47,9 @@ test('a link that failed is made again, and one that is found dead after the swi
     await rest('grid-0', `/caches/${cache}`, ...JSON_BODY, textCache(settings));
     await rest('grid-0', `/caches/${cache}/k`, ...PUT, cache);
   }
+  for (const cache of ['early', 'late']) await enlarge(rest, files, cache);
+  expect(await refusalOf({ cluster, rollwright }, START_GRID)).toContain('do not go to the pod that owns a key');
+  await allowStaleEntries(cluster);
 
   const leadLinkTo = (pod: string) =>
     cluster.patch('services', 'grid-rollwright', { spec: { selector: { 'statefulset.kubernetes.io/pod-name': pod } } });
@@ -53,11 +59,16 @@ test('a link that failed is made again, and one that is found dead after the swi
   await leadLinkTo('grid-0');
   expect((await running.finished).report).toMatchObject({ outcome: 'complete', upgrade: { rollbackAvailable: true } });
   for (const cache of Object.keys(caches)) expect(await valueOn('grid-1-1', cache)).toBe(cache);
-  expect(await rest('grid-0', '/caches/early?action=size')).toBe('1');
+  expect(await rest('grid-0', '/caches/early?action=size')).toBe('3');
+
+  await rest('grid-1-0', '/caches/early/idle', '-H', 'maxIdleTimeSeconds: 3600', ...PUT, 'v');
+  expect((await rollwright.ends('invalid', 'upgrade rollback grid')).message).toContain(
+    'max-idle in the cache "early"',
+  );
 
   // So version 0.1.0 leaves an upgrade that it switched on a dead link.
   await rest('grid-1-0', linkOf('late'), '-X', 'DELETE');
-  await rest('grid-1-0', '/caches/late/k', '-X', 'DELETE');
+  await rest('grid-1-0', '/caches/late?action=clear', '-X', 'POST');
   const store = { cache: 'late', shared: true, segmented: false, 'remote-server': [{ host: '127.0.0.1', port: 1 }] };
   await rest('grid-1-0', linkOf('late'), ...JSON_BODY, JSON.stringify({ 'remote-store': store }));
   expect([await rest('grid-1-0', linkOf('late')), await valueOn('grid-1-0', 'late')]).toEqual([
@@ -95,6 +106,8 @@ test('a way past the fence is refused, and the writes of a client on a node surv
   await rest('grid-0', '/caches/raw', ...JSON_BODY, '{"distributed-cache":{}}');
   const { clusterIP } = (await cluster.get('services', 'grid')).spec;
   await rest('grid-0', '/caches/text', ...JSON_BODY, textCache());
+  await enlarge(rest, files, 'text');
+  await allowStaleEntries(cluster);
 
   for (const [spec, exposure] of [
     [{ type: 'NodePort' }, 'is a NodePort Service'],
@@ -185,6 +198,7 @@ test('with its probes on the metrics port, it keeps every write through a node p
   await rest('grid-0', '/caches/sessions', ...JSON_BODY, '{"distributed-cache":{"expiration":{"max-idle":"15000"}}}');
   await rest('grid-0', '/caches/carts', ...JSON_BODY, textCache());
   await rest('grid-0', '/caches/carts/k', '-H', 'maxIdleTimeSeconds: 3600', ...PUT, 'full');
+  await enlarge(rest, files, 'carts');
   const [{ status }, { spec }] = await Promise.all([cluster.get('pods', 'grid-0'), cluster.get('services', 'grid')]);
   const url = `http://${status.hostIP}:${spec.ports[0].nodePort}/rest/v2/caches/raw`;
   const writer = await startNodeWriter(sandbox, shell, files, url);

@@ -5,6 +5,7 @@ import { secret } from '../support/objects.js';
 import {
   GRID_IMAGES,
   gridObjects,
+  LARGE,
   OLD_GRID,
   PASSWORD,
   restIn,
@@ -115,7 +116,7 @@ test('a green that restarts before the switch is given up, and blue has every wr
   proxy,
 }) => {
   await cluster.settle(...gridObjects());
-  const clients = await startClients(cluster, 3000);
+  const clients = await startClients(cluster, LARGE, { usesRest: false });
   await rollwright.ends('complete', `${START_GRID} --until prepared`);
   await killsIn({ cluster, rollwright, proxy }, 'grid').killPod('grid-1-1');
   const report = await rollwright.ends('failed', 'upgrade switch grid');

@@ -3,9 +3,11 @@ import { test } from '../support/fixture.js';
 import {
   GRID_IMAGES,
   KEYSTORE_PASSWORD,
+  LARGE,
   NEW_GRID,
   OLD_GRID,
   PASSWORD,
+  READ_THROUGH_WARNING,
   START_GRID,
   startClients,
   tlsGrid,
@@ -22,9 +24,10 @@ test('an endpoint with a PKCS#12 keystore is switched and rolled back, and no pa
   files,
 }) => {
   await cluster.settle(...(await tlsGrid('pkcs12', shell, files)));
-  const clients = await startClients(cluster, 300, { tlsSecret: 'grid-tls' });
+  const clients = await startClients(cluster, LARGE, { usesRest: false, tlsSecret: 'grid-tls' });
   const { report, stdout, stderr } = await rollwright.json(`${START_GRID} -v 9`);
   expect(report.outcome, stdout).toBe('complete');
+  expect(report.warnings.join()).toMatch(READ_THROUGH_WARNING);
   const shown = stdout + stderr + (await cluster.kubectl(['get', 'upgrades,events', '-o', 'yaml']));
   for (const password of [PASSWORD, KEYSTORE_PASSWORD]) expect(shown).not.toContain(password);
   await clients.check(NEW_GRID);
@@ -45,8 +48,8 @@ test('an endpoint with a PEM file is switched and committed, but not while it sh
   expect(await refusalOf({ cluster, rollwright }, START_GRID)).toContain('shows a TLS certificate that is in none of');
   await cluster.apply(secret);
 
-  const clients = await startClients(cluster, 300, { image: NEW_GRID, tlsSecret: 'grid-tls' });
-  await rollwright.ends('complete', START_GRID);
+  const clients = await startClients(cluster, LARGE, { usesRest: false, image: NEW_GRID, tlsSecret: 'grid-tls' });
+  expect((await rollwright.ends('complete', START_GRID)).warnings.join()).toMatch(READ_THROUGH_WARNING);
   await rollwright.ends('complete', 'upgrade commit grid');
   await clients.check(NEW_GRID);
 });

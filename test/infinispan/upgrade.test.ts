@@ -2,8 +2,10 @@ import { expect } from 'vitest';
 import { namesOf } from '../support/deploy/releases.js';
 import { test } from '../support/fixture.js';
 import {
+  allowStaleEntries,
   GRID_IMAGES,
   gridObjects,
+  LARGE,
   NEW_GRID,
   OLD_GRID,
   PASSWORD,
@@ -15,7 +17,7 @@ import { killsIn } from '../support/upgrade/kills.js';
 import { OPERATOR_IMAGE, withOperator } from '../support/upgrade/operator.js';
 import { lifeOf } from '../support/upgrade/redis.js';
 import { needsImages } from '../support/upgrade/redis-upgrades.js';
-import { expectHarmless, selectorOf } from '../support/upgrade/scenes.js';
+import { expectHarmless, refusalOf, selectorOf } from '../support/upgrade/scenes.js';
 
 needsImages(...GRID_IMAGES, OPERATOR_IMAGE);
 
@@ -41,6 +43,10 @@ test('100,000 entries and all writes survive a switch, a rollback, a second upgr
   const lives = () => Promise.all(['grid-0', 'grid-1'].map((pod) => lifeOf(cluster, pod)));
   const before = await lives();
 
+  const refusal = await refusalOf({ cluster, rollwright }, START_GRID);
+  expect(refusal).toMatch(/"text" cannot be copied in a pause of 1s.*use REST; allow/);
+  const [longerPause] = /--max-pause \w+/.exec(refusal);
+  await allowStaleEntries(cluster);
   const started = await rollwright.json(`${START_GRID} -v 9`);
   expect(started.report.outcome, started.stdout).toBe('complete');
   expect(started.stderr).toMatch(/copying cache "text" \(2 of 2\), \d+ of \d+ entries/);
@@ -79,18 +85,18 @@ test('100,000 entries and all writes survive a switch, a rollback, a second upgr
   // The last pass must see a write that comes just before the fence, also in a cache that was idle until then.
   const order = '/caches/catalogue/last';
   await rest('grid-0', order, ...PUT, 'early');
-  const again = await killsIn({ cluster, rollwright, proxy }, 'grid').runTo('prepared', START_GRID, () =>
-    rest('grid-0', order, ...PUT, 'late'),
+  await allowStaleEntries(cluster, false);
+  const again = await killsIn({ cluster, rollwright, proxy }, 'grid').runTo(
+    'prepared',
+    `${START_GRID} ${longerPause}`,
+    () => rest('grid-0', order, ...PUT, 'late'),
   );
   expect((await again.finished).report.outcome).toBe('complete');
+  expect(await rest('grid-2-0', LINK)).toBeUndefined();
   const { stdout, code } = await rollwright.run('upgrade commit grid');
   expect(code).toBe(0);
   console.log('commit', await clients.check(NEW_GRID));
-  expect([
-    await rest('grid-2-0', order, '-H', 'accept: text/plain'),
-    await rest('grid-2-0', LINK),
-    await rest('grid-2-1', LINK),
-  ]).toEqual(['late', undefined, undefined]);
+  expect(await rest('grid-2-0', order, '-H', 'accept: text/plain')).toBe('late');
   expect(await namesOf(cluster, 'services')).toEqual(['grid', 'grid-2-peers', 'grid-metrics']);
   await expectHarmless(cluster, files.write('new.yaml', stdout), 'server');
 });
@@ -110,6 +116,7 @@ test('a command that is killed at each step is carried on, up to a commit under 
     return objects;
   };
   await cluster.settle(...objectsOf(OLD_GRID));
+  await allowStaleEntries(cluster);
   const clients = await startClients(cluster, 30_000, { image: NEW_GRID });
   const { killAt } = killsIn({ cluster, rollwright, proxy }, 'grid');
 
@@ -141,10 +148,11 @@ test('a command that is killed at each step is carried on, up to a commit under 
   expect(await namesOf(cluster, 'services')).toEqual(['grid', 'grid-metrics', 'grid-ping']);
   expect(await namesOf(cluster, 'configmaps')).toEqual(['clients', 'grid-configuration']);
   expect(await selectorOf(cluster, 'grid-ping')).toEqual({ app: 'grid' });
+  await cluster.kubectl(['annotate', 'statefulset/grid', 'rollwright.dev/allow-stale-entries-']);
   await expectHarmless(cluster, files.manifest(...objectsOf(NEW_GRID)), 'client');
 }, 900_000);
 
-test('a green pod that restarts in mid-copy ends the rollback, and loses no entry', async ({
+test('a green pod that restarts in mid-copy stops the copy before a removed entry comes back, and no entry is lost', async ({
   cluster,
   rollwright,
   proxy,
@@ -154,7 +162,7 @@ test('a green pod that restarts in mid-copy ends the rollback, and loses no entr
   const rest = restIn(cluster, sandbox, shell);
   const isHealthy = async () => (await rest('grid-1-0', '/container/health/status')) === 'HEALTHY';
   await cluster.settle(...gridObjects());
-  await startClients(cluster, 30_000);
+  await startClients(cluster, 30_000, { usesRest: false });
   await cluster.delete('pods', 'clients');
   const { killAt, killPod } = killsIn({ cluster, rollwright, proxy }, 'grid');
   const entriesOn = async (pod: string) =>
@@ -167,11 +175,13 @@ test('a green pod that restarts in mid-copy ends the rollback, and loses no entr
   await killAt('upgrade status grid', 'copying');
   await killPod('grid-1-1');
   await cluster.until('a healthy green', isHealthy);
-  const refused = await rollwright.ends('invalid', ROLLBACK);
-  expect(refused.message).toContain('has restarted');
-  // A warning goes to the command that carries the copy on, and that may be the rollback.
+  expect((await rollwright.ends('invalid', ROLLBACK)).message).toContain('has restarted');
+  expect((await rollwright.ends('failed', 'upgrade status grid')).message).toMatch(
+    /could bring back an entry.*allow-stale-entries=true/,
+  );
+  await allowStaleEntries(cluster);
   const { warnings } = await rollwright.ends('complete', 'upgrade status grid');
-  expect([...refused.warnings, ...warnings].join()).toContain('restarted before the copy ended');
+  expect(warnings.join()).toContain('restarted before the copy ended');
   expect((await rollwright.ends('invalid', 'upgrade commit grid')).message).toContain(
     'Delete pod/grid-1-0, one at a time',
   );
@@ -179,6 +189,7 @@ test('a green pod that restarts in mid-copy ends the rollback, and loses no entr
   await killPod('grid-1-0');
   await cluster.until('a healthy green', isHealthy);
   await rollwright.ends('complete', 'upgrade commit grid');
+  expect([await rest('grid-1-0', LINK), await rest('grid-1-1', LINK)]).toEqual([undefined, undefined]);
   expect(await entriesOn('grid-1-0')).toEqual(entries);
 });
 
@@ -190,7 +201,7 @@ test('the operator upgrades it with its own role, and a deleted Upgrade leaves g
   shell,
 }) => {
   await cluster.settle(...gridObjects());
-  const clients = await startClients(cluster, 3000);
+  const clients = await startClients(cluster, LARGE, { usesRest: false });
   const spec = { driver: 'infinispan', images: [{ image: NEW_GRID }], auth: { secretName: 'grid-identities' } };
   await withOperator({ cluster, rollwright, files }, 'grid', spec);
   await cluster.kubectl(['delete', 'statefulset/grid', '--cascade=foreground']);

@@ -22,6 +22,27 @@ export const KEYSTORE_PASSWORD = 'opens-the-keystore';
 export const PASSWORD = 'change-me';
 export const START_GRID = `upgrade start statefulset/grid --driver infinispan --image ${NEW_GRID} --stable-for 1s`;
 
+/** So many are too many to mirror in the default pause. */
+export const LARGE = 25_000;
+export const READ_THROUGH_WARNING = /writes to "text" go through to blue/;
+
+export const allowStaleEntries = ({ kubectl }: Cluster, isAllowed = true) =>
+  kubectl(['annotate', '--overwrite', 'statefulset/grid', `rollwright.dev/allow-stale-entries=${isAllowed}`]);
+
+/** Makes a text cache too large to mirror, with two entries. */
+export async function enlarge(rest, files, cache: string) {
+  chmodSync(files.dir, 0o711);
+  const body = [
+    '-X',
+    'PUT',
+    '-H',
+    'content-type: text/plain',
+    '-d',
+    `@${files.write('large', 'x'.repeat(5_500_000), 0o644)}`,
+  ];
+  for (const key of ['large-1', 'large-2']) assert.equal(await rest('grid-0', `/caches/${cache}/${key}`, ...body), '');
+}
+
 /** The objects of the example. Its StatefulSet is last. */
 export const gridObjects = () => exampleObjects('infinispan');
 

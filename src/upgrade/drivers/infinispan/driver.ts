@@ -2,6 +2,8 @@ import type { StatefulSet } from 'kubernetes-types/apps/v1.js';
 import type { PodSpec } from 'kubernetes-types/core/v1.js';
 import { allDone } from '../../../base/all-done.js';
 import type { Clock } from '../../../base/clock.js';
+import type { UpgradeSpec } from '../../resource/schema.js';
+import { maxPauseOf } from '../../resource/upgrade.js';
 import {
   type Driver,
   type DriverContext,
@@ -19,14 +21,12 @@ import { delay } from '../timing.js';
 import { engineContainer } from './connection/container.js';
 import { type Cluster, Servers } from './connection/server.js';
 import { advertisesPods } from './connection/topology.js';
-import { loopbackClientErrors, nodeAddressErrors } from './fence/bypass.js';
-import { otherProtocolErrors, topologyAwareClientErrors } from './fence/clients.js';
+import { topologyAwareClientErrors } from './fence/clients.js';
 import { Fence, type FenceTarget } from './fence/fence.js';
 import { probeSources } from './fence/probes.js';
 import { Firewalls } from './firewall/choice.js';
 import { Backfill, SLICE_DURATION } from './migration/backfill.js';
 import {
-  cachesOn,
   copyCounters,
   copyLateIncrements,
   copySchemas,
@@ -34,12 +34,8 @@ import {
   createMissingCaches,
 } from './migration/definitions.js';
 import { Mirror } from './migration/mirror.js';
-import {
-  disconnectSource,
-  ensureRemoteStore,
-  findBrokenRemoteStores,
-  withoutIdleEntries,
-} from './migration/remote-store.js';
+import { chooseReadThrough } from './migration/read-through.js';
+import { disconnectSource, ensureRemoteStore, findBrokenRemoteStores } from './migration/remote-store.js';
 import {
   certificatesNote,
   certificatesOf,
@@ -51,8 +47,9 @@ import {
   sideNotesOf,
   updatedSideNotes,
 } from './notes.js';
-import { checkCaches, multimapErrors } from './preflight/caches.js';
+import { checkCaches } from './preflight/caches.js';
 import { inspect } from './preflight/inspect.js';
+import { checkRollback, switchErrors } from './preflight/rehearsal.js';
 import { type ClusterStatus, clusterViewOf, readStatus, readThrough } from './status.js';
 import { blueView, greenView } from './view.js';
 
@@ -74,9 +71,7 @@ const WARM_UP = 15_000;
 /** kube-proxy may put a change off for a second. */
 const PROXY_LAG = 1500;
 
-const UNTESTED = { kinds: [], reasons: ['none was tested when this upgrade began'] };
-
-/** Infinispan, by Hot Rod rolling upgrade: a cache that can be linked gets its data after the traffic. */
+/** Infinispan, by Hot Rod rolling upgrade: a cache that is too large to mirror gets its data after the traffic. */
 export class InfinispanDriver implements Driver {
   readonly #client: DriverContext['client'];
   readonly #clock: Clock;
@@ -115,8 +110,8 @@ export class InfinispanDriver implements Driver {
     );
   }
 
-  inspect(blue: Side, plannedGreen: StatefulSet) {
-    return inspect(this.#client, this.#servers, this.#firewalls, blue, plannedGreen);
+  inspect(blue: Side, plannedGreen: StatefulSet, spec: UpgradeSpec) {
+    return inspect(this.#client, this.#servers, this.#firewalls, blue, plannedGreen, maxPauseOf(spec));
   }
 
   async observe(sides: Sides, state: DriverState): Promise<SideObservations> {
@@ -172,23 +167,22 @@ export class InfinispanDriver implements Driver {
     const { linked = { incarnation, at: undefined, caches: undefined } } = sideNotesOf(pair.to, pair);
     if (linked.incarnation !== incarnation) {
       const probes = 'If its probes failed, name their addresses in the annotation rollwright.dev/probe-sources';
-      return findings({
-        errors: [`a pod of green has restarted and lost its remote store, which cannot be added again. ${probes}`],
-      });
+      const loss = linked.caches?.length ? ' and lost its remote store, which cannot be added again' : '';
+      return findings({ errors: [`a pod of green has restarted${loss}. ${probes}`] });
     }
     await this.seal(pair.to, pair);
     const rejected = [...(await copySchemas(from[0], to[0])), ...(await copyScripts(from[0], to[0]))];
     if (rejected.length > 0) return findings({ errors: rejected });
     await createMissingCaches(from[0], to[0]);
-    const { errors, readThroughCaches } = await checkCaches(from, to);
+    const { errors, linkableCaches } = await checkCaches(from, to);
     if (errors.length > 0) return findings({ errors });
-    const caches = linked.caches ?? (await withoutIdleEntries(from[0], readThroughCaches));
+    const caches = linked.caches ?? (await chooseReadThrough(from[0], linkableCaches, pair.maxPause));
     for (const cache of caches) await ensureRemoteStore(from, to, cache, pair.from.address ?? '', pair.port);
     const at = linked.at ?? this.#now();
     return findings({ notes: updatedSideNotes(pair.to, pair, { linked: { incarnation, at, caches }, deadLinks: [] }) });
   }
 
-  async rehearse(pair: Pair): Promise<DriverFindings> {
+  async rehearse(pair: Pair, isForced: boolean): Promise<DriverFindings> {
     const { from, to } = await this.#clusters(pair);
     if (!this.#isGreen(pair.to) && !sideNotesOf(pair.from, pair).deadLinks) {
       const proof = await findBrokenRemoteStores(to, from, pair.from, pair);
@@ -200,19 +194,11 @@ export class InfinispanDriver implements Driver {
       ...(await checkCaches(from)).errors,
     ];
     if (this.#isGreen(pair.to)) {
-      errors.push(...(await nodeAddressErrors(this.#client, pair.from, fenceSetupOf(pair))));
-      const firewalls = firewallOptionsOf(pair, 'proven') ?? ((await advertisesPods(from)) ? UNTESTED : undefined);
-      errors.push(...(await topologyAwareClientErrors(from, pair.from, pair.to, firewalls)));
-      errors.push(...(await otherProtocolErrors(from)), ...(await multimapErrors(from)));
-      // Someone may only be looking at the console, so this is tried again.
-      const [tunnelled] = await loopbackClientErrors(from, fenceSetupOf(pair));
-      if (tunnelled) throw new EngineError(tunnelled);
-      const present = await cachesOn(from[0]);
-      const dropped = this.#readThroughCaches(pair).find((cache) => !present.includes(cache));
-      if (dropped)
-        return findings({ errors: [`the cache "${dropped}" was deleted after green got a remote store for it`] });
+      errors.push(...(await switchErrors(this.#client, from, pair, this.#readThroughCaches(pair))));
       if (errors.length > 0) return findings({ errors });
       await readThrough(to, this.#readThroughCaches(pair), WARM_UP);
+    } else if (!isForced) {
+      await checkRollback(to, this.#readThroughCaches(pair));
     }
     await this.#fence.prepare(pair.to, 'unblock', pair);
     const preparing = this.#fence.prepare(pair.from, 'block', pair);
@@ -223,7 +209,11 @@ export class InfinispanDriver implements Driver {
     const [fromNotes, toNotes] = [pair.from, pair.to].map((side) =>
       updatedSideNotes(side, pair, { rehearsed: runIdOf(side) }),
     );
-    return findings({ errors, notes: { ...fromNotes, ...toNotes, ...certificatesNote(this.#servers.certificates) } });
+    // What blue will not take does not stand in the way back.
+    return findings({
+      warnings: errors,
+      notes: { ...fromNotes, ...toNotes, ...certificatesNote(this.#servers.certificates) },
+    });
   }
 
   async fence(pair: Pair): Promise<void> {
@@ -283,18 +273,12 @@ export class InfinispanDriver implements Driver {
       return findings();
     }
     const { from, to } = await this.#clusters(pair);
-    const { deadLinks, copy: previous } = sideNotesOf(pair.to, pair);
-    if (!deadLinks) return findBrokenRemoteStores(from, to, pair.to, pair);
-    const copy = await this.#backfill.slice(
-      from,
-      to,
-      this.#readThroughCaches(pair),
-      deadLinks,
-      runIdOf(pair.to),
-      previous,
-    );
+    if (!sideNotesOf(pair.to, pair).deadLinks) return findBrokenRemoteStores(from, to, pair.to, pair);
+    const copy = await this.#backfill.slice(from, to, pair);
     const ifRestarted = (side: Side, risk: string) =>
-      hasRestarted(side, pair) ? `a pod of statefulset/${side.name} restarted before the copy ended, so ${risk}` : [];
+      hasRestarted(side, pair) && this.#readThroughCaches(pair).length > 0
+        ? `a pod of statefulset/${side.name} restarted before the copy ended, so ${risk}`
+        : [];
     const warnings = [
       ifRestarted(pair.from, 'entries that only it held are missing'),
       ifRestarted(pair.to, 'an entry that was removed since may come back'),

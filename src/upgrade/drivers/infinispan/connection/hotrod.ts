@@ -51,6 +51,8 @@ export class HotRodConnection {
   readonly #waiting = new Map<number, PendingRequest>();
   #cancelTimeout = () => {};
   #unread: Buffer = Buffer.alloc(0);
+  /** How much of it has arrived. It doubles when it is full, since a reply may come in thousands of chunks. */
+  #filled = 0;
   #unsent: Buffer[] = [];
   #lastId = 0;
   #failure: EngineError | undefined;
@@ -121,9 +123,16 @@ export class HotRodConnection {
   }
 
   #receive(chunk: Buffer): void {
-    this.#unread = Buffer.concat([this.#unread, chunk]);
+    const needed = this.#filled + chunk.length;
+    if (needed > this.#unread.length)
+      this.#unread = Buffer.concat([this.#unread.subarray(0, this.#filled)], 2 * needed);
+    this.#filled += chunk.copy(this.#unread, this.#filled);
     try {
-      while (this.#unread.length > 0) this.#unread = this.#unread.subarray(this.#settleOne(new Reader(this.#unread)));
+      while (this.#filled > 0) {
+        const length = this.#settleOne(new Reader(this.#unread.subarray(0, this.#filled)));
+        this.#unread = this.#unread.subarray(length);
+        this.#filled -= length;
+      }
     } catch (error) {
       if (error !== INCOMPLETE) this.close(messageOf(error));
     }

@@ -14,6 +14,7 @@ const NAME = 'rollwright-firewall';
 const START_TIMEOUT = 120_000;
 const POLL = 200;
 const FAILED_START = /^(Err|Invalid|ImagePullBackOff|CreateContainer)/;
+const LIST_TABLES = 'list tables';
 /** Declaring it first makes the deletion succeed where there is none. */
 const DELETE_TABLE = 'table inet rollwright\ndelete table inet rollwright';
 
@@ -98,7 +99,7 @@ export class EphemeralContainerFirewall implements Firewall {
   }
 
   async prepare(side: Side): Promise<void> {
-    await allDone(side.pods.map((pod) => this.#nft(pod, 'list tables', () => this.#start(side, pod))));
+    await allDone(side.pods.map((pod) => this.#nft(pod, LIST_TABLES, () => this.#start(side, pod))));
   }
 
   async isUp({ pods }: Side): Promise<boolean> {
@@ -106,7 +107,7 @@ export class EphemeralContainerFirewall implements Firewall {
       const seen = await this.#read(pod);
       if (!mayHaveRules(seen)) return false;
       const { name = '', state } = lastContainerIn(seen) ?? {};
-      return !state?.running || /\brollwright\b/.test(await this.#nft(pod, 'list tables', async () => name));
+      return !state?.running || /\brollwright\b/.test(await this.#nft(pod, LIST_TABLES, async () => name));
     };
     return (await allDone(pods.map(isUp))).includes(true);
   }
@@ -142,6 +143,7 @@ export class EphemeralContainerFirewall implements Firewall {
   async #nft(pod: Pod, script: string, find: () => Promise<string>): Promise<string> {
     const uid = pod.metadata?.uid;
     const container = this.#running.get(uid) ?? (await find());
+    if (script !== LIST_TABLES) await this.context.confirm();
     this.#running.delete(uid);
     const { hasSucceeded, stdout, stderr } = await runIn(this.context, pod, container, ['nft', script]);
     if (!hasSucceeded) throw new EngineError(`nft failed in ${podName(pod)}: ${stderr.split('\n')[0]}`);

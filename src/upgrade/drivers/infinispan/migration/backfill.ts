@@ -1,9 +1,11 @@
 import type { Clock } from '../../../../base/clock.js';
+import { type Pair, PermanentError } from '../../driver.js';
 import { fingerprint, type KeyedEntry, RemoteCache } from '../connection/remote-cache.js';
 import type { Cluster } from '../connection/server.js';
 import { primaryOwnerOf } from '../connection/topology.js';
-import type { CopyState } from '../notes.js';
-import { cachesOn, createMissingCaches, sizeOf } from './definitions.js';
+import { type CopyState, runIdOf, sideNotesOf } from '../notes.js';
+import { cachesOn, createMissingCaches, entriesDone, sizeOf } from './definitions.js';
+import { ALLOW_STALE_ENTRIES, allowsStaleEntries } from './read-through.js';
 import { remoteStoresOf } from './remote-store.js';
 
 // The server's own `sync-data` writes what it read a while before. That brings back a key which was removed meanwhile,
@@ -28,7 +30,7 @@ interface Pass {
   targets: RemoteCache[];
   isLinked: boolean;
   copied: number;
-  total: string;
+  total: number | undefined;
 }
 
 /**
@@ -80,17 +82,24 @@ async function* batchesOf(
     let owner: RemoteCache | undefined;
     for await (const keys of source.scan(BATCH, 'keys', segments)) {
       // The topology does not tell the pods apart, so the server is asked about a key. The first may have just been removed.
-      for (const { key } of keys.slice(0, 3)) owner ??= targets[await primaryOwnerOf(green, cache, key)];
+      for (const { key } of keys.slice(0, 10)) owner ??= targets[await primaryOwnerOf(green, cache, key)];
       yield { keys, owner };
     }
   }
 }
 
-async function begin([blue]: Cluster, green: Cluster, cache: string, hasBrokenStore: boolean): Promise<Pass> {
+async function begin([blue]: Cluster, green: Cluster, cache: string, pair: Pair): Promise<Pass> {
   await createMissingCaches(blue, green[0]);
+  const isLinked =
+    !sideNotesOf(pair.to, pair).deadLinks?.includes(cache) &&
+    (await remoteStoresOf(green, [cache])).get(cache)?.length === green.length;
+  // Blue has not heard of every removal, and a key that was removed looks like one that was never copied.
+  if (!isLinked && !allowsStaleEntries(pair.from))
+    throw new PermanentError(
+      `green has lost its remote store for the cache "${cache}", so copying the rest could bring back an entry that was removed since. To copy it all the same, annotate statefulset/${pair.from.name} with ${ALLOW_STALE_ENTRIES}=true`,
+    );
   const source = await RemoteCache.open(await blue.hotRod(), cache);
   const targets = await Promise.all(green.map(async (server) => RemoteCache.open(await server.hotRod(), cache)));
-  const isLinked = !hasBrokenStore && (await remoteStoresOf(green, [cache])).get(cache)?.length === green.length;
   return {
     cache,
     batches: batchesOf(cache, source, targets, green),
@@ -111,27 +120,22 @@ export class Backfill {
     private readonly now: () => number,
   ) {}
 
-  /** `incarnation` is green's run id. After a restart it may have lost what it was given, so the copy starts over. */
-  async slice(
-    blue: Cluster,
-    green: Cluster,
-    linked: readonly string[],
-    deadLinks: readonly string[],
-    incarnation: string,
-    state: CopyState | undefined,
-  ): Promise<CopyState> {
+  /** After a restart green may have lost what it was given, so the copy starts over. */
+  async slice(blue: Cluster, green: Cluster, pair: Pair): Promise<CopyState> {
+    const { linked, copy: state } = sideNotesOf(pair.to, pair);
+    const incarnation = runIdOf(pair.to);
     const deadline = this.clock.monotonic() + SLICE_DURATION;
-    const caches = (await cachesOn(blue[0])).filter((cache) => linked.includes(cache));
+    const caches = (await cachesOn(blue[0])).filter((cache) => linked?.caches.includes(cache));
     const first = state?.incarnation === incarnation ? (state.cache ?? '') : '';
     for (const [index, cache] of caches.entries()) {
       if (cache < first) continue;
       const open = this.#pass?.cache === cache && this.#pass.incarnation === incarnation ? this.#pass : undefined;
       // One that fails has skipped a batch, so it is not kept.
       this.#pass = undefined;
-      const pass = open ?? (await begin(blue, green, cache, deadLinks.includes(cache)));
+      const pass = open ?? (await begin(blue, green, cache, pair));
       if (await this.#advance(pass, deadline)) continue;
       this.#pass = { ...pass, incarnation };
-      const progress = `cache "${cache}" (${index + 1} of ${caches.length}), ${pass.copied}${pass.total} entries`;
+      const progress = `cache "${cache}" (${index + 1} of ${caches.length}), ${entriesDone(pass.copied, pass.total)}`;
       return { incarnation, cache, progress };
     }
     return { incarnation, progress: 'all caches' };

@@ -20,12 +20,16 @@ export async function configurationOf({ rest }: Server, cache: string): Promise<
   return named[cache] ?? named;
 }
 
-/** For a message on progress, so an answer that takes too long is left out. */
-export function sizeOf({ rest }: Server, cache: string): Promise<string> {
+/** Nothing where counting takes too long. */
+export function sizeOf({ rest }: Server, cache: string): Promise<number | undefined> {
   return rest.send('GET', restPath`/caches/${cache}?action=size`, { timeLimit: 3000 }).then(
-    ({ body }) => ` of ${body}`,
-    () => '',
+    ({ body }) => Number(body),
+    () => undefined,
   );
+}
+
+export function entriesDone(count: number, total: number | undefined): string {
+  return `${count}${total === undefined ? '' : ` of ${total}`} entries`;
 }
 
 export async function hasEntries({ rest }: Server, cache: string): Promise<boolean> {

@@ -9,12 +9,12 @@ import type { Cluster } from '../connection/server.js';
 import { fenceStateOf } from '../fence/ip-filter.js';
 import type { FenceSetup } from '../notes.js';
 import { cacheErrors, flattenConfiguration, protocolCacheErrors } from '../preflight/caches.js';
-import { cachesOn, configurationOf, copySchemas, createMissingCaches, sizeOf } from './definitions.js';
+import { cachesOn, configurationOf, copySchemas, createMissingCaches, entriesDone, sizeOf } from './definitions.js';
 import { LARGE_CACHE, provenWriteCounts, writeCountsOf } from './statistics.js';
 
-// A remote store fails every put to a Protobuf cache, so a cache that cannot be linked is copied before the switch, to a
-// side that is fenced. What has changed is found by reading it all again, unless its statistics show no write. A client
-// listener would find it sooner, but the server makes its clients' writes wait for one that has stopped reading.
+// A cache without a remote store is copied before the switch, to a side that is fenced. What has changed is found by
+// reading it all again, unless its statistics show no write. A client listener would find it sooner, but the server makes
+// its clients' writes wait for one that has stopped reading.
 
 const BATCH = 1000;
 const DIGEST_BYTES = 16;
@@ -119,9 +119,9 @@ export class Mirror {
     const caches = present.filter((cache) => !this.linked.includes(cache));
     for (const [index, cache] of caches.entries()) {
       if (wanted.includes(cache)) {
-        const total = this.#targetEntries.has(cache) ? '' : await sizeOf(from, cache);
+        const total = this.#targetEntries.has(cache) ? undefined : await sizeOf(from, cache);
         for await (const count of this.#syncCache(cache, ...connections))
-          yield `cache "${cache}" (${index + 1} of ${caches.length}), ${count}${total} entries`;
+          yield `cache "${cache}" (${index + 1} of ${caches.length}), ${entriesDone(count, total)}`;
       } else if (cacheErrors(flattenConfiguration(await configurationOf(to, cache)), 1).length === 0) {
         // The source has dropped it. One that only the target declares may have a store that is not ours to clear.
         this.#targetEntries.delete(cache);

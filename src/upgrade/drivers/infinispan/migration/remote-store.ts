@@ -1,6 +1,5 @@
 import { type DriverFindings, type DriverState, EngineError, findings, type Side } from '../../driver.js';
 import { findKeystore } from '../connection/keystores.js';
-import { RemoteCache } from '../connection/remote-cache.js';
 import { restPath } from '../connection/rest.js';
 import type { Cluster, Server } from '../connection/server.js';
 import { advertisesPods } from '../connection/topology.js';
@@ -13,8 +12,6 @@ import { podsWithBrokenRemoteStore } from './remote-store-check.js';
 
 /** For each of green's caches, the pods on which it is linked. */
 export type RemoteStores = ReadonlyMap<string, readonly Server[]>;
-
-const SAMPLED_ENTRIES = 100_000;
 
 const sourceConnectionPath = (cache: string) => restPath`/caches/${cache}/rolling-upgrade/source-connection`;
 
@@ -80,24 +77,6 @@ async function connect(blue: Cluster, [to]: Cluster, cache: string, host: string
   });
 }
 
-/**
- * The caches in whose first entries no client has set a max-idle. Such an entry would expire on blue while reads keep it
- * alive on green, and be missing after a rollback.
- */
-export async function withoutIdleEntries(blue: Server, caches: readonly string[]): Promise<string[]> {
-  const hasIdleEntries = async (name: string) => {
-    let count = 0;
-    for await (const entries of (await RemoteCache.open(await blue.hotRod(), name)).scan(1000, 'keys')) {
-      if (entries.some(({ maxIdleSeconds }) => maxIdleSeconds !== undefined)) return true;
-      count += entries.length;
-      if (count >= SAMPLED_ENTRIES) break;
-    }
-    return false;
-  };
-  const areIdle = await Promise.all(caches.map(hasIdleEntries));
-  return caches.filter((_, i) => !areIdle[i]);
-}
-
 /** It does nothing where only some pods have the remote store. */
 async function removeRemoteStore([{ rest }]: Cluster, cache: string): Promise<void> {
   await rest.send('DELETE', sourceConnectionPath(cache), { tolerate: [304] });
@@ -136,7 +115,7 @@ export async function findBrokenRemoteStores(
   return findings({
     warnings: deadLinks.map(
       (cache) =>
-        `the remote store of the cache "${cache}" has never worked, so its entries are copied from blue now; one that was removed since the switch comes back`,
+        `the remote store of the cache "${cache}" has never worked, so green lacks its entries, and blue the writes since the switch`,
     ),
     notes: updatedSideNotes(side, state, { deadLinks, ...(deadLinks.length > 0 && { copy: undefined }) }),
   });

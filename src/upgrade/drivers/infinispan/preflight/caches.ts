@@ -23,8 +23,8 @@ const UNSUPPORTED: readonly [RegExp, string][] = [
   ],
 ];
 /**
- * With passivation a store is written to only on eviction. A simple cache takes none, nor does one with a max-idle, and
- * an index wraps its values.
+ * With passivation a store is written to only on eviction. A simple cache takes none, nor does one with a max-idle. An
+ * index wraps its values, and a remote store fails every put to a Protobuf cache.
  */
 const NO_REMOTE_STORE =
   /\.passivation=true|\.max-idle=[1-9]|\.simple-cache=true|\.indexing\.|\.encoding\..*=application\/x-protostream/;
@@ -89,8 +89,9 @@ export async function multimapErrors([server]: Cluster): Promise<string[]> {
 
 export interface CacheCheck {
   errors: string[];
-  readThroughCaches: string[];
-  /** The mirrored ones that are read whole in the pause, even if no one writes to them. */
+  /** Those that can have a remote store. */
+  linkableCaches: string[];
+  /** Of the others, those that are read whole in the pause, even if no one writes to them. */
   uncountedCaches: string[];
 }
 
@@ -102,15 +103,15 @@ export async function checkCaches(blue: Cluster, green?: Cluster): Promise<Cache
     const copy = green ? await read(green) : settings;
     const [old, fresh] = [encodingIn(settings), encodingIn(copy)];
     const isRecoded = old.some((type, i) => type && fresh[i] && type !== fresh[i]);
-    const isLinked = !PROTOCOL_CACHES.has(cache) && supportsRemoteStore(settings) && supportsRemoteStore(copy);
+    const isLinkable = !PROTOCOL_CACHES.has(cache) && supportsRemoteStore(settings) && supportsRemoteStore(copy);
     const about = (text: string) => `the cache "${cache}" ${text}`;
     return {
       errors: [
         ...new Set([...cacheErrors(settings, blue.length), ...cacheErrors(copy, (green ?? blue).length)]),
         ...(isRecoded ? ['has another encoding on green; keep it as it is'] : []),
       ].map(about),
-      readThroughCaches: isLinked ? [cache] : [],
-      uncountedCaches: isLinked || PROTOCOL_CACHES.has(cache) || countsWrites(settings) ? [] : [cache],
+      linkableCaches: isLinkable ? [cache] : [],
+      uncountedCaches: isLinkable || PROTOCOL_CACHES.has(cache) || countsWrites(settings) ? [] : [cache],
     };
   };
   const caches = await cachesOn(blue[0]);
@@ -118,7 +119,7 @@ export async function checkCaches(blue: Cluster, green?: Cluster): Promise<Cache
   const all = (part: keyof CacheCheck) => found.flatMap((one) => one[part]);
   return {
     errors: [...all('errors'), ...(await protocolCacheErrors(blue, caches))],
-    readThroughCaches: all('readThroughCaches'),
+    linkableCaches: all('linkableCaches'),
     uncountedCaches: all('uncountedCaches'),
   };
 }

@@ -13,6 +13,7 @@ import { fencedProbes } from '../fence/probes.js';
 import type { Firewalls } from '../firewall/choice.js';
 import type { FirewallKind } from '../firewall/firewall.js';
 import { countersOn } from '../migration/definitions.js';
+import { chooseReadThrough, readThroughErrors } from '../migration/read-through.js';
 import { type FenceSetup, firewallNote } from '../notes.js';
 import { clusterViewOf } from '../status.js';
 import { checkCaches, multimapErrors } from './caches.js';
@@ -56,6 +57,7 @@ async function inspectCluster(
   blue: Side,
   setup: FenceSetup,
   firewalls: Firewalls,
+  maxPause: number,
 ): Promise<Omit<Inspection, 'port' | 'leader'>> {
   const [server] = cluster;
   const [{ version }, view, caches, counters, filters, hotRod] = await Promise.all([
@@ -72,6 +74,9 @@ async function inspectCluster(
   const allowed = doClientsFollow(blue) || hotRod ? undefined : await firewalls.allowedFor(blue);
   const needed = allowed && (await advertisesPods(cluster)) ? allowed : undefined;
   const [firewall] = needed?.kinds ?? [];
+  const multimaps = hotRod ? [] : await multimapErrors(cluster);
+  const canRead = !hotRod && multimaps.length === 0;
+  const readThrough = canRead ? await chooseReadThrough(server, caches.linkableCaches, maxPause) : [];
   const errors = [
     Number.parseInt(version, 10) < OLDEST &&
       `${server.where} runs Infinispan ${version}, and this driver needs ${OLDEST} or later`,
@@ -80,14 +85,15 @@ async function inspectCluster(
     filters.flat().length > 0 && 'a connector has an IP filter, which the fence would replace; move it to the endpoint',
     hotRod,
     ...caches.errors,
-    ...(hotRod ? [] : await multimapErrors(cluster)),
+    ...multimaps,
+    ...(await readThroughErrors(cluster, { blue, green: undefined }, readThrough, { setup, maxPause })),
     ...(await topologyAwareClientErrors(cluster, blue, undefined, needed)),
     ...(await otherProtocolErrors(cluster)),
     ...(await nodeAddressErrors(client, blue, setup)),
     ...(hotRod ? [] : await loopbackClientErrors(cluster, setup)),
   ];
   const quoted = (name: string) => `"${name}"`;
-  const [linked, uncounted] = [caches.readThroughCaches.map(quoted), caches.uncountedCaches.map(quoted)];
+  const [linked, uncounted] = [readThrough.map(quoted), caches.uncountedCaches.map(quoted)];
   const warnings = [
     firewall && FIREWALL_WARNINGS[firewall],
     linked.length > 0 &&
@@ -113,6 +119,7 @@ export async function inspect(
   firewalls: Firewalls,
   blue: Side,
   green: StatefulSet,
+  maxPause: number,
 ): Promise<Inspection> {
   const { spec, metadata } = blue.statefulSet;
   const container = engineContainer(spec?.template.spec);
@@ -122,7 +129,7 @@ export async function inspect(
   try {
     const cluster = await servers.of(blue, place.port);
     setup = { ...setup, ...(await connectorsOn(cluster[0])) };
-    const found = await inspectCluster(client, cluster, blue, setup, firewalls);
+    const found = await inspectCluster(client, cluster, blue, setup, firewalls, maxPause);
     const errors = specErrors(blue, green, setup);
     return {
       ...place,

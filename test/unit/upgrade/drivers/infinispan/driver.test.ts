@@ -12,6 +12,7 @@ import { externalExposures } from '../../../../../src/upgrade/drivers/infinispan
 import { topologyAwareClientErrors } from '../../../../../src/upgrade/drivers/infinispan/fence/clients.js';
 import { ALL_BUT_LOOPBACK } from '../../../../../src/upgrade/drivers/infinispan/fence/ip-filter.js';
 import { rewriteEntry } from '../../../../../src/upgrade/drivers/infinispan/migration/backfill.js';
+import { tooLargeToMirror } from '../../../../../src/upgrade/drivers/infinispan/migration/read-through.js';
 import { fenceSetupOf } from '../../../../../src/upgrade/drivers/infinispan/notes.js';
 import {
   cacheErrors,
@@ -54,6 +55,15 @@ test.for([
   [{ mode: 'SYNC' }, false],
 ])('a cache with %j is linked: %s', ([cache, expected]) => {
   expect(supportsRemoteStore(flattenConfiguration({ 'distributed-cache': cache }))).toBe(expected);
+});
+
+test('the smallest caches are mirrored while they fit in the pause together', () => {
+  const times = new Map(Object.entries({ uncounted: Number.POSITIVE_INFINITY, big: 700, empty: 0, middling: 400 }));
+  expect([399, 1000, 1100].map((pause) => tooLargeToMirror(times, pause))).toEqual([
+    ['big', 'middling', 'uncounted'],
+    ['big', 'uncounted'],
+    ['uncounted'],
+  ]);
 });
 
 test('a host port and the host network lead past the fence, and a node port for metrics alone does not', () => {
@@ -102,7 +112,7 @@ test("green names its own discovery Service where blue names one, and keeps the 
 test('an upgrade must be cleaned up, since green keeps its links to blue', async () => {
   const grid = statefulSet('grid');
   const driver = new InfinispanDriver({ client: {}, clock: SYSTEM_CLOCK });
-  expect(await driver.inspect({ name: 'grid', statefulSet: grid, pods: [] }, grid)).toMatchObject({
+  expect(await driver.inspect({ name: 'grid', statefulSet: grid, pods: [] }, grid, {})).toMatchObject({
     needsCleanup: true,
     errors: [expect.stringContaining('pods of statefulset/grid are running')],
   });

@@ -1,0 +1,137 @@
+import { formatDuration, SECOND } from '../../../../base/duration.js';
+import { enumerate } from '../../../../base/wording.js';
+import { LONGEST_PAUSE } from '../../../resource/upgrade.js';
+import { isText, type Side } from '../../driver.js';
+import { type KeyedEntry, RemoteCache } from '../connection/remote-cache.js';
+import type { Cluster, Server } from '../connection/server.js';
+import { advertisesPods, primaryOwnerOf } from '../connection/topology.js';
+import { clientsOf, doClientsFollow } from '../fence/clients.js';
+import type { FenceSetup } from '../notes.js';
+import { sizeOf } from './definitions.js';
+
+// Which caches get a remote store. Mirroring is exact with any client, but takes time in the pause. A remote store takes
+// none, but is exact only with Hot Rod clients that go to a key's primary owner.
+
+export const ALLOW_STALE_ENTRIES = 'rollwright.dev/allow-stale-entries';
+
+/** What a pass reads in a millisecond, with room to spare. */
+const RATE = { entries: 20, bytes: 10_000 };
+const SAMPLED_FOR_SIZE = 100;
+const SAMPLED_FOR_MAX_IDLE = 100_000;
+/** A cache may grow between a refusal and the next try. */
+const GROWTH = 1.2;
+
+export function allowsStaleEntries({ statefulSet }: Side): boolean {
+  return statefulSet.metadata?.annotations?.[ALLOW_STALE_ENTRIES] === 'true';
+}
+
+async function firstEntries(server: Server, cache: string): Promise<KeyedEntry[]> {
+  for await (const entries of (await RemoteCache.open(await server.hotRod(), cache)).scan(SAMPLED_FOR_SIZE))
+    return entries;
+  return [];
+}
+
+/** In milliseconds, what mirroring it would add to the pause. */
+async function passTimeOf(server: Server, cache: string): Promise<number> {
+  const [entries, size = Number.POSITIVE_INFINITY] = await Promise.all([
+    firstEntries(server, cache),
+    sizeOf(server, cache),
+  ]);
+  if (entries.length === 0) return 0;
+  const bytes = entries.reduce((sum, { key, value }) => sum + key.length + value.length, 0);
+  return size * Math.max(1 / RATE.entries, bytes / entries.length / RATE.bytes);
+}
+
+/** Of the caches that can have a remote store, the smallest are mirrored for as long as they fit in the pause. */
+export function tooLargeToMirror(passTimes: ReadonlyMap<string, number>, maxPause: number): string[] {
+  let pause = 0;
+  const smallestFirst = [...passTimes].sort(([, a], [, b]) => a - b);
+  return smallestFirst
+    .flatMap(([cache, time]) => {
+      pause += time;
+      return pause > maxPause ? cache : [];
+    })
+    .sort();
+}
+
+/** An entry with a max-idle expires on blue while reads keep it alive on green, and is then missing after a rollback. */
+export async function cachesWithMaxIdle(blue: Server, caches: readonly string[]): Promise<string[]> {
+  const hasMaxIdle = async (name: string) => {
+    let count = 0;
+    for await (const entries of (await RemoteCache.open(await blue.hotRod(), name)).scan(1000, 'keys')) {
+      if (entries.some(({ maxIdleSeconds }) => maxIdleSeconds !== undefined)) return true;
+      count += entries.length;
+      if (count >= SAMPLED_FOR_MAX_IDLE) break;
+    }
+    return false;
+  };
+  const found = await Promise.all(caches.map(hasMaxIdle));
+  return caches.filter((_, i) => found[i]);
+}
+
+export async function chooseReadThrough(
+  blue: Server,
+  linkable: readonly string[],
+  maxPause: number,
+): Promise<string[]> {
+  const passTimes = await Promise.all(linkable.map(async (cache) => [cache, await passTimeOf(blue, cache)] as const));
+  const large = tooLargeToMirror(new Map(passTimes), maxPause);
+  const idling = await cachesWithMaxIdle(blue, large);
+  return large.filter((cache) => !idling.includes(cache));
+}
+
+async function namesOwners(cluster: Cluster, cache: string): Promise<boolean> {
+  const entries = await firstEntries(cluster[0], cache);
+  for (const { key } of entries.slice(0, 10)) if ((await primaryOwnerOf(cluster, cache, key)) >= 0) return true;
+  return entries.length === 0;
+}
+
+/**
+ * A backup owner that reads a key through just as a client removes it keeps the old value. And a put by REST keeps the
+ * entry's version, so the copy can overwrite it.
+ */
+async function hazardsOf(
+  cluster: Cluster,
+  { blue, green }: { blue: Side; green: Side | undefined },
+  caches: readonly string[],
+  setup: FenceSetup,
+): Promise<string[]> {
+  const clients = (await Promise.all(cluster.map((server) => clientsOf(server, green)))).flat();
+  const hosts = clients
+    .filter(({ protocol, isProbe, port }) => protocol === 'REST' && !isProbe && !setup.unfencedPorts.includes(port))
+    .map(({ host }) => host);
+  const hasBackups = cluster.length > 1;
+  const isRouted = async () => (await Promise.all(caches.map((cache) => namesOwners(cluster, cache)))).every(Boolean);
+  return [
+    hosts.length > 0 && `the clients at ${enumerate([...new Set(hosts)], 5)} use REST`,
+    hasBackups &&
+      (doClientsFollow(blue) || !(await advertisesPods(cluster))) &&
+      'Hot Rod clients do not go to the pod that owns a key',
+    hasBackups && !(await isRouted()) && 'the server names the owner of a key only if that is plain text',
+  ].filter(isText);
+}
+
+/** Why these caches must not be read through. */
+export async function readThroughErrors(
+  cluster: Cluster,
+  sides: { blue: Side; green: Side | undefined },
+  caches: readonly string[],
+  { setup, maxPause }: { setup: FenceSetup; maxPause: number },
+): Promise<string[]> {
+  if (caches.length === 0 || allowsStaleEntries(sides.blue)) return [];
+  const hazards = await hazardsOf(cluster, sides, caches, setup);
+  if (hazards.length === 0) return [];
+  const times = await Promise.all(caches.map((cache) => passTimeOf(cluster[0], cache)));
+  const needed = SECOND * Math.ceil(times.reduce((sum, time) => sum + GROWTH * time, maxPause) / SECOND);
+  const cures = [
+    needed <= LONGEST_PAUSE && `allow the pause with --max-pause ${needed / SECOND}s`,
+    `accept that with the annotation ${ALLOW_STALE_ENTRIES}=true on statefulset/${sides.blue.name}`,
+  ].filter(isText);
+  const names = enumerate(
+    caches.map((cache) => `"${cache}"`),
+    5,
+  );
+  return [
+    `the entries of ${names} cannot be copied in a pause of ${formatDuration(maxPause)}, and a copy after the switch could bring an old value back, since ${hazards.join(', and ')}; ${cures.join(', or ')}`,
+  ];
+}
