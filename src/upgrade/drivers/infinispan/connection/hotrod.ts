@@ -1,4 +1,5 @@
 import type { Duplex } from 'node:stream';
+import pLimit from 'p-limit';
 import type { Clock } from '../../../../base/clock.js';
 import { messageOf } from '../../../../kube/errors.js';
 import { EngineError } from '../../driver.js';
@@ -11,6 +12,7 @@ const [BASIC, HASH_DISTRIBUTION_AWARE] = [1, 3];
 const [MECHANISMS, AUTHENTICATE] = [0x21, 0x23];
 const NO_MEDIA_TYPES = Buffer.of(0, 0);
 const RESPONSE_TIMEOUT = 30_000;
+const LARGE_VALUE = 500_000;
 
 /** What a server tells a client with default settings about one cache. */
 export interface Topology {
@@ -49,6 +51,7 @@ interface PendingRequest {
  */
 export class HotRodConnection {
   readonly #waiting = new Map<number, PendingRequest>();
+  readonly #oneAtATime = pLimit(1);
   #cancelTimeout = () => {};
   #unread: Buffer = Buffer.alloc(0);
   /** How much of it has arrived. It doubles when it is full, since a reply may come in thousands of chunks. */
@@ -70,10 +73,7 @@ export class HotRodConnection {
   }
 
   async logIn(login: Login | undefined): Promise<void> {
-    const offered = await this.send({
-      opcode: MECHANISMS,
-      read: (reader) => reader.list(reader.vint(), () => String(reader.array())),
-    });
+    const offered = await this.#mechanisms();
     if (offered.length === 0 || !login) return;
     const mechanism = ['SCRAM-SHA-256', 'PLAIN'].find((name) => offered.includes(name));
     if (!mechanism) throw new EngineError(`${this.where} offers Hot Rod neither SCRAM-SHA-256 nor PLAIN; enable one`);
@@ -91,7 +91,20 @@ export class HotRodConnection {
     return this.#failure === undefined;
   }
 
+  /** Infinispan 16.0 counts a value towards the size limit of the next request too, so a small one follows each large one. */
   send<T>(request: Request<T>): Promise<T> {
+    if (!request.body?.some(({ length }) => length > LARGE_VALUE)) return this.#send(request);
+    return this.#oneAtATime(() => this.#send(request).finally(() => this.#mechanisms()));
+  }
+
+  #mechanisms(): Promise<string[]> {
+    return this.#send({
+      opcode: MECHANISMS,
+      read: (reader) => reader.list(reader.vint(), () => String(reader.array())),
+    });
+  }
+
+  #send<T>(request: Request<T>): Promise<T> {
     const { opcode, cache = '', mediaTypes = NO_MEDIA_TYPES, flags = 0, body = [], wantsTopology, read } = request;
     if (this.#failure) return Promise.reject(this.#failure);
     if (this.#waiting.size === 0) this.#restartTimeout();

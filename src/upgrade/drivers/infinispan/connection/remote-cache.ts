@@ -21,7 +21,6 @@ const [SECONDS, FOREVER] = [0, 8];
 const KEYS_ONLY = 'org.infinispan.server.hotrod.HotRodServer$ToEmptyBytesKeyValueFilterConverter';
 /** -1, as the signed number that stands for an absent field. */
 const ABSENT = 1;
-const LARGE_VALUE = 100_000;
 
 export interface Entry {
   value: Buffer;
@@ -159,7 +158,7 @@ export class RemoteCache {
   }
 
   #send<T>(name: keyof typeof OPCODES, body: Buffer[], read: Request<T>['read'], flags = 0): Promise<T> {
-    const reply = this.connection.send({
+    return this.connection.send({
       opcode: OPCODES[name],
       cache: this.cache,
       mediaTypes: this.mediaTypes,
@@ -167,8 +166,5 @@ export class RemoteCache {
       body,
       read,
     });
-    // Infinispan 16.0 counts a request's value towards the size limit of the next one too.
-    if (body.some(({ length }) => length > LARGE_VALUE)) RemoteCache.open(this.connection, this.cache).catch(reasonOf);
-    return reply;
   }
 }
