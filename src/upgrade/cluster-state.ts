@@ -28,9 +28,9 @@ export function memberOf(statefulSet: StatefulSet, pods: readonly Pod[]): Member
 }
 
 export function driverStateOf(record: UpgradeRecord, spec: Pick<UpgradeSpec, 'maxPause'> = {}): DriverState {
-  const { port = 0, leader = 0, notes = {} } = record;
+  const { port = 0, leader = 0, notes = {}, isRenaming } = record;
   const hasSwitched = 'promotedRunId' in record && record.promotedRunId !== undefined;
-  return { port, leader, notes, hasSwitched, maxPause: maxPauseOf(spec) };
+  return { port, leader, notes, hasSwitched, isRenaming, maxPause: maxPauseOf(spec) };
 }
 
 /** An Upgrade and the objects around it, from one round of fresh reads. Our own writes are put in as they are made. */

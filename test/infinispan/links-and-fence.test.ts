@@ -61,11 +61,6 @@ test('a link that failed is made again, and one that is found dead after the swi
   for (const cache of Object.keys(caches)) expect(await valueOn('grid-1-1', cache)).toBe(cache);
   expect(await rest('grid-0', '/caches/early?action=size')).toBe('3');
 
-  await rest('grid-1-0', '/caches/early/idle', '-H', 'maxIdleTimeSeconds: 3600', ...PUT, 'v');
-  expect((await rollwright.ends('invalid', 'upgrade rollback grid')).message).toContain(
-    'max-idle in the cache "early"',
-  );
-
   // So version 0.1.0 leaves an upgrade that it switched on a dead link.
   await rest('grid-1-0', linkOf('late'), '-X', 'DELETE');
   await rest('grid-1-0', '/caches/late?action=clear', '-X', 'POST');

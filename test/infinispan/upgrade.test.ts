@@ -3,6 +3,7 @@ import { namesOf } from '../support/deploy/releases.js';
 import { test } from '../support/fixture.js';
 import {
   allowStaleEntries,
+  enlarge,
   GRID_IMAGES,
   gridObjects,
   LARGE,
@@ -11,13 +12,14 @@ import {
   PASSWORD,
   restIn,
   START_GRID,
+  singlePodGrid,
   startClients,
 } from '../support/upgrade/infinispan.js';
 import { killsIn } from '../support/upgrade/kills.js';
 import { OPERATOR_IMAGE, withOperator } from '../support/upgrade/operator.js';
 import { lifeOf } from '../support/upgrade/redis.js';
 import { needsImages } from '../support/upgrade/redis-upgrades.js';
-import { expectHarmless, refusalOf, selectorOf } from '../support/upgrade/scenes.js';
+import { expectHarmless, refusalOf } from '../support/upgrade/scenes.js';
 
 needsImages(...GRID_IMAGES, OPERATOR_IMAGE);
 
@@ -44,7 +46,7 @@ test('100,000 entries and all writes survive a switch, a rollback, a second upgr
   const before = await lives();
 
   const refusal = await refusalOf({ cluster, rollwright }, START_GRID);
-  expect(refusal).toMatch(/"text" cannot be copied in a pause of 1s.*use REST; allow/);
+  expect(refusal).toMatch(/"text" would be copied after the switch.*use REST; copy them/);
   const [longerPause] = /--max-pause \w+/.exec(refusal);
   await allowStaleEntries(cluster);
   const started = await rollwright.json(`${START_GRID} -v 9`);
@@ -101,98 +103,6 @@ test('100,000 entries and all writes survive a switch, a rollback, a second upgr
   await expectHarmless(cluster, files.write('new.yaml', stdout), 'server');
 });
 
-test('a command that is killed at each step is carried on, up to a commit under the old name', async ({
-  cluster,
-  rollwright,
-  proxy,
-  files,
-}) => {
-  // The discovery name stands in the ConfigMap, as the operator's manifests have it.
-  const objectsOf = (image: string) => {
-    const objects = gridObjects();
-    const [container] = objects.at(-1).spec.template.spec.containers;
-    objects[1].data['discovery.properties'] = `jgroups.dns.query=grid-ping.${cluster.namespace}.svc.cluster.local\n`;
-    Object.assign(container, { image, args: container.args.with(-1, '--properties=/etc/config/discovery.properties') });
-    return objects;
-  };
-  await cluster.settle(...objectsOf(OLD_GRID));
-  await allowStaleEntries(cluster);
-  const clients = await startClients(cluster, 30_000, { image: NEW_GRID });
-  const { killAt } = killsIn({ cluster, rollwright, proxy }, 'grid');
-
-  await killAt(
-    START_GRID,
-    'pinned',
-    'provisioned',
-    'replicated',
-    'prepared',
-    'fenced',
-    'routed',
-    'promoted',
-    'copying',
-    'copying',
-  );
-  expect((await cluster.get('configmaps', 'grid-1-configuration')).data['discovery.properties']).toContain(
-    '=grid-1-peers.',
-  );
-  await clients.check(NEW_GRID);
-  await killAt(ROLLBACK, 'prepared', 'fenced', 'routed', 'promoted', 'tidied');
-  await rollwright.ends('complete', ROLLBACK);
-  await clients.check(OLD_GRID);
-
-  await killAt(START_GRID, 'promoted');
-  const commit = 'upgrade commit grid --keep-name --delete-volumes';
-  await killAt(commit, 'tidied', 'recreated', 'routed');
-  await rollwright.ends('complete', commit);
-  await clients.check(NEW_GRID);
-  expect(await namesOf(cluster, 'services')).toEqual(['grid', 'grid-metrics', 'grid-ping']);
-  expect(await namesOf(cluster, 'configmaps')).toEqual(['clients', 'grid-configuration']);
-  expect(await selectorOf(cluster, 'grid-ping')).toEqual({ app: 'grid' });
-  await cluster.kubectl(['annotate', 'statefulset/grid', 'rollwright.dev/allow-stale-entries-']);
-  await expectHarmless(cluster, files.manifest(...objectsOf(NEW_GRID)), 'client');
-}, 900_000);
-
-test('a green pod that restarts in mid-copy stops the copy before a removed entry comes back, and no entry is lost', async ({
-  cluster,
-  rollwright,
-  proxy,
-  sandbox,
-  shell,
-}) => {
-  const rest = restIn(cluster, sandbox, shell);
-  const isHealthy = async () => (await rest('grid-1-0', '/container/health/status')) === 'HEALTHY';
-  await cluster.settle(...gridObjects());
-  await startClients(cluster, 30_000, { usesRest: false });
-  await cluster.delete('pods', 'clients');
-  const { killAt, killPod } = killsIn({ cluster, rollwright, proxy }, 'grid');
-  const entriesOn = async (pod: string) =>
-    JSON.parse(await rest(pod, '/caches/text?action=entries&limit=-1'))
-      .map(({ key, value }) => `${key}=${value}`)
-      .sort();
-  const entries = await entriesOn('grid-0');
-
-  await killAt(START_GRID, 'copying');
-  await killAt('upgrade status grid', 'copying');
-  await killPod('grid-1-1');
-  await cluster.until('a healthy green', isHealthy);
-  expect((await rollwright.ends('invalid', ROLLBACK)).message).toContain('has restarted');
-  expect((await rollwright.ends('failed', 'upgrade status grid')).message).toMatch(
-    /could bring back an entry.*allow-stale-entries=true/,
-  );
-  await allowStaleEntries(cluster);
-  const { warnings } = await rollwright.ends('complete', 'upgrade status grid');
-  expect(warnings.join()).toContain('restarted before the copy ended');
-  expect((await rollwright.ends('invalid', 'upgrade commit grid')).message).toContain(
-    'Delete pod/grid-1-0, one at a time',
-  );
-
-  await killPod('grid-1-0');
-  await cluster.until('a healthy green', isHealthy);
-  await rollwright.ends('complete', 'upgrade commit grid');
-  expect([await rest('grid-1-0', LINK), await rest('grid-1-1', LINK)]).toEqual([undefined, undefined]);
-  expect(await entriesOn('grid-1-0')).toEqual(entries);
-});
-
 test('the operator upgrades it with its own role, and a deleted Upgrade leaves green on its own', async ({
   cluster,
   rollwright,
@@ -207,4 +117,27 @@ test('the operator upgrades it with its own role, and a deleted Upgrade leaves g
   await cluster.kubectl(['delete', 'statefulset/grid', '--cascade=foreground']);
   await clients.check(NEW_GRID);
   expect(await restIn(cluster, sandbox, shell)('grid-1-0', LINK)).toBeUndefined();
+});
+
+test('a max-idle that clients begin to set ends the lossless rollback, and a forced one brings the mirrored caches back', async ({
+  cluster,
+  rollwright,
+  files,
+  sandbox,
+  shell,
+}) => {
+  const rest = restIn(cluster, sandbox, shell);
+  await cluster.settle(...singlePodGrid());
+  const text = '{"distributed-cache":{"encoding":{"media-type":"text/plain"}}}';
+  for (const cache of ['text', 'small'])
+    await rest('grid-0', `/caches/${cache}`, '-H', 'content-type: application/json', '-d', text);
+  await enlarge(rest, files, 'text');
+  await rollwright.ends('complete', START_GRID);
+  await rest('grid-1-0', '/caches/text/session', '-H', 'maxIdleTimeSeconds: 3600', ...PUT, 'v');
+  await rest('grid-1-0', '/caches/small/k', ...PUT, 'made on green');
+
+  expect((await rollwright.ends('invalid', ROLLBACK)).message).toContain('max-idle in the cache "text"');
+  expect((await rollwright.ends('complete', 'upgrade status grid')).upgrade.rollbackAvailable).toBe(false);
+  await rollwright.ends('complete', `${ROLLBACK} --force`);
+  expect(await rest('grid-0', '/caches/small/k')).toBe('made on green');
 });

@@ -87,6 +87,8 @@ export interface DriverState {
   leader: number;
   /** Whether green has taken over. It stays so through a rollback. */
   hasSwitched: boolean;
+  /** For the second upgrade of `commit --keep-name`. It has no preflight, and the first blue is gone by then. */
+  isRenaming?: boolean | undefined;
   /** In milliseconds: how long writes may stand still for the fence and the drain. */
   maxPause: number;
   /** Never secret. Key them by a side's name, since which side is `from` changes. */
@@ -216,7 +218,7 @@ export interface Driver {
   expectFollowers?(side: Side): Promise<void>;
   /** Proves that `from` can reach `to`, and readies the reverse stream, so that little is left for the stall. */
   rehearse(pair: Pair, isForced: boolean): Promise<DriverFindings>;
-  /** In place of `rehearse`, before a rollback that loses writes: gives `to` the settings and users that it can take. */
+  /** In place of `rehearse`, before a rollback that loses writes: gives `to` the settings, users and entries that it can take. */
   copyConfiguration?(pair: Pair): Promise<DriverFindings>;
   /** For a driver whose views have `logins`: has logins to `to` wait, until it is opened or the try is over. */
   holdLogins?(pair: Pair): Promise<void>;

@@ -71,12 +71,14 @@ function rollBack(observed: Observed<SwitchedRecord>): Action {
 
 /** For an engine that copies after the switch. Until that is done, green serves only with blue's help. */
 function completeGreen(observed: Observed<SwitchedRecord>): Action | undefined {
-  const { blue, green, lastError } = observed;
+  const { blue, green, lastError, desired, isDeleted } = observed;
   if (!green.view?.backlog) return undefined;
+  // A commit that stayed in the spec would delete blue by surprise, once the copy had been mended.
+  const stop = (why: string) => (desired.state === 'Committed' && !isDeleted ? refuse(why) : halt(observed, why));
   const lacking = `${nameOf(observed, 'green')} has not got all the data from ${nameOf(observed, 'blue')}`;
-  if (blue.presence !== 'present') return halt(observed, `${lacking}, which was deleted`);
+  if (blue.presence !== 'present') return stop(`${lacking}, which was deleted`);
   const trouble = blue.view ? lastError : blue.viewError;
-  if (trouble && isOverdue(observed)) return halt(observed, `${lacking}: ${trouble}`);
+  if (trouble && isOverdue(observed)) return stop(`${lacking}: ${trouble}`);
   return blue.view ? backfill('green', green.view.backlog) : awaitView(observed, 'blue');
 }
 
@@ -101,7 +103,8 @@ export function switched(observed: Observed<SwitchedRecord>): Action {
 
   const goingBack = desired.state === 'RolledBack' && !isRenaming && !isDeleted ? rollBack(observed) : undefined;
   const isRefused = goingBack?.type === 'wait' && goingBack.refusal !== undefined;
-  const pending = (isRefused ? undefined : goingBack) ?? completeGreen(observed) ?? goingBack;
+  const completing = completeGreen(observed);
+  const pending = isRefused && completing?.type === 'backfill' ? completing : (goingBack ?? completing);
   if (pending) return pending;
   if (isRenaming || desired.state === 'Committed') {
     const blocker = commitBlocker(observed);

@@ -34,7 +34,7 @@ import {
   createMissingCaches,
 } from './migration/definitions.js';
 import { Mirror } from './migration/mirror.js';
-import { chooseReadThrough } from './migration/read-through.js';
+import { readThroughCachesFor } from './migration/read-through.js';
 import { disconnectSource, ensureRemoteStore, findBrokenRemoteStores } from './migration/remote-store.js';
 import {
   certificatesNote,
@@ -49,7 +49,7 @@ import {
 } from './notes.js';
 import { checkCaches } from './preflight/caches.js';
 import { inspect } from './preflight/inspect.js';
-import { checkRollback, switchErrors } from './preflight/rehearsal.js';
+import { maxIdleNotes, switchErrors } from './preflight/rehearsal.js';
 import { type ClusterStatus, clusterViewOf, readStatus, readThrough } from './status.js';
 import { blueView, greenView } from './view.js';
 
@@ -176,13 +176,15 @@ export class InfinispanDriver implements Driver {
     await createMissingCaches(from[0], to[0]);
     const { errors, linkableCaches } = await checkCaches(from, to);
     if (errors.length > 0) return findings({ errors });
-    const caches = linked.caches ?? (await chooseReadThrough(from[0], linkableCaches, pair.maxPause));
+    // An earlier try may have chosen other caches, and a mirrored one must have no remote store.
+    if (!linked.caches) await disconnectSource(to);
+    const caches = linked.caches ?? (await readThroughCachesFor(from, linkableCaches, pair));
     for (const cache of caches) await ensureRemoteStore(from, to, cache, pair.from.address ?? '', pair.port);
     const at = linked.at ?? this.#now();
     return findings({ notes: updatedSideNotes(pair.to, pair, { linked: { incarnation, at, caches }, deadLinks: [] }) });
   }
 
-  async rehearse(pair: Pair, isForced: boolean): Promise<DriverFindings> {
+  async rehearse(pair: Pair): Promise<DriverFindings> {
     const { from, to } = await this.#clusters(pair);
     if (!this.#isGreen(pair.to) && !sideNotesOf(pair.from, pair).deadLinks) {
       const proof = await findBrokenRemoteStores(to, from, pair.from, pair);
@@ -197,8 +199,9 @@ export class InfinispanDriver implements Driver {
       errors.push(...(await switchErrors(this.#client, from, pair, this.#readThroughCaches(pair))));
       if (errors.length > 0) return findings({ errors });
       await readThrough(to, this.#readThroughCaches(pair), WARM_UP);
-    } else if (!isForced) {
-      await checkRollback(to, this.#readThroughCaches(pair));
+    } else {
+      const found = await maxIdleNotes(to, this.#readThroughCaches(pair));
+      if (found.cacheWithMaxIdle) return findings({ notes: updatedSideNotes(pair.to, pair, found) });
     }
     await this.#fence.prepare(pair.to, 'unblock', pair);
     const preparing = this.#fence.prepare(pair.from, 'block', pair);
@@ -214,6 +217,12 @@ export class InfinispanDriver implements Driver {
       warnings: errors,
       notes: { ...fromNotes, ...toNotes, ...certificatesNote(this.#servers.certificates) },
     });
+  }
+
+  /** The mirrored caches, as they are just now. A green that has restarted may lack entries that no one removed. */
+  async copyConfiguration(pair: Pair): Promise<DriverFindings> {
+    if (!hasRestarted(pair.from, pair)) await (await this.#mirrorFor(pair)).mirror.catchUp('rehearsal');
+    return findings();
   }
 
   async fence(pair: Pair): Promise<void> {

@@ -12,6 +12,8 @@ export interface SideNotes {
   /** Those of the caches that green does not read from blue. Undefined until each remote store has been tested. */
   deadLinks?: string[];
   copy?: CopyState | undefined;
+  /** A read-through cache in which clients have set a max-idle since the switch. Only a blue has this. */
+  cacheWithMaxIdle?: string;
 }
 
 /** Caches are copied in the order of their names. */

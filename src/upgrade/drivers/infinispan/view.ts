@@ -93,9 +93,12 @@ export function greenView(green: ClusterStatus, blue: ClusterStatus | undefined,
 
 export function blueView(blue: ClusterStatus, green: ClusterStatus | undefined, known: ViewContext): SideView {
   const broken = green && cacheWithBrokenStore(green, known.state);
+  const { cacheWithMaxIdle } = sideNotesOf(blue.side, known.state);
   const dropped = blue.hasRestarted
     ? 'may have lost entries, since one of its pods has restarted'
-    : broken && `lacks the writes to the cache "${broken}" since green lost its remote store`;
+    : ((broken && `lacks the writes to the cache "${broken}" since green lost its remote store`) ??
+      (cacheWithMaxIdle &&
+        `may lack entries with a max-idle in the cache "${cacheWithMaxIdle}", which reads have kept alive on green`));
   return {
     ...sharedFields(blue),
     ...(blue.fence === 'up' && mirrored(known)),

@@ -1,12 +1,12 @@
-import { formatDuration, SECOND } from '../../../../base/duration.js';
+import { SECOND } from '../../../../base/duration.js';
 import { enumerate } from '../../../../base/wording.js';
 import { LONGEST_PAUSE } from '../../../resource/upgrade.js';
-import { isText, type Side } from '../../driver.js';
+import { isText, type Pair, type Side } from '../../driver.js';
 import { type KeyedEntry, RemoteCache } from '../connection/remote-cache.js';
 import type { Cluster, Server } from '../connection/server.js';
 import { advertisesPods, primaryOwnerOf } from '../connection/topology.js';
 import { clientsOf, doClientsFollow } from '../fence/clients.js';
-import type { FenceSetup } from '../notes.js';
+import { type FenceSetup, fenceSetupOf } from '../notes.js';
 import { sizeOf } from './definitions.js';
 
 // Which caches get a remote store. Mirroring is exact with any client, but takes time in the pause. A remote store takes
@@ -20,6 +20,20 @@ const SAMPLED_FOR_SIZE = 100;
 const SAMPLED_FOR_MAX_IDLE = 100_000;
 /** A cache may grow between a refusal and the next try. */
 const GROWTH = 1.2;
+
+export interface Circumstances {
+  blue: Side;
+  /** None in the preflight. */
+  green: Side | undefined;
+  greenPods: number;
+  setup: FenceSetup;
+  maxPause: number;
+}
+
+export function circumstancesOf(pair: Pair): Circumstances {
+  const { from: blue, to: green, maxPause } = pair;
+  return { blue, green, greenPods: green.pods.length, setup: fenceSetupOf(pair), maxPause };
+}
 
 export function allowsStaleEntries({ statefulSet }: Side): boolean {
   return statefulSet.metadata?.annotations?.[ALLOW_STALE_ENTRIES] === 'true';
@@ -80,6 +94,12 @@ export async function chooseReadThrough(
   return large.filter((cache) => !idling.includes(cache));
 }
 
+/** It is too late to refuse the second upgrade of a commit, so there a hazard costs a longer pause. */
+export async function readThroughCachesFor(blue: Cluster, linkable: readonly string[], pair: Pair): Promise<string[]> {
+  const caches = await chooseReadThrough(blue[0], linkable, pair.maxPause);
+  return pair.isRenaming && (await readThroughErrors(blue, caches, circumstancesOf(pair))).length > 0 ? [] : caches;
+}
+
 async function namesOwners(cluster: Cluster, cache: string): Promise<boolean> {
   const entries = await firstEntries(cluster[0], cache);
   for (const { key } of entries.slice(0, 10)) if ((await primaryOwnerOf(cluster, cache, key)) >= 0) return true;
@@ -92,15 +112,14 @@ async function namesOwners(cluster: Cluster, cache: string): Promise<boolean> {
  */
 async function hazardsOf(
   cluster: Cluster,
-  { blue, green }: { blue: Side; green: Side | undefined },
   caches: readonly string[],
-  setup: FenceSetup,
+  { blue, green, greenPods, setup }: Circumstances,
 ): Promise<string[]> {
   const clients = (await Promise.all(cluster.map((server) => clientsOf(server, green)))).flat();
   const hosts = clients
     .filter(({ protocol, isProbe, port }) => protocol === 'REST' && !isProbe && !setup.unfencedPorts.includes(port))
     .map(({ host }) => host);
-  const hasBackups = cluster.length > 1;
+  const hasBackups = greenPods > 1;
   const isRouted = async () => (await Promise.all(caches.map((cache) => namesOwners(cluster, cache)))).every(Boolean);
   return [
     hosts.length > 0 && `the clients at ${enumerate([...new Set(hosts)], 5)} use REST`,
@@ -114,24 +133,24 @@ async function hazardsOf(
 /** Why these caches must not be read through. */
 export async function readThroughErrors(
   cluster: Cluster,
-  sides: { blue: Side; green: Side | undefined },
   caches: readonly string[],
-  { setup, maxPause }: { setup: FenceSetup; maxPause: number },
+  circumstances: Circumstances,
 ): Promise<string[]> {
-  if (caches.length === 0 || allowsStaleEntries(sides.blue)) return [];
-  const hazards = await hazardsOf(cluster, sides, caches, setup);
+  const { blue, maxPause } = circumstances;
+  if (caches.length === 0 || allowsStaleEntries(blue)) return [];
+  const hazards = await hazardsOf(cluster, caches, circumstances);
   if (hazards.length === 0) return [];
   const times = await Promise.all(caches.map((cache) => passTimeOf(cluster[0], cache)));
   const needed = SECOND * Math.ceil(times.reduce((sum, time) => sum + GROWTH * time, maxPause) / SECOND);
   const cures = [
-    needed <= LONGEST_PAUSE && `allow the pause with --max-pause ${needed / SECOND}s`,
-    `accept that with the annotation ${ALLOW_STALE_ENTRIES}=true on statefulset/${sides.blue.name}`,
+    needed <= LONGEST_PAUSE && `copy them in the pause by starting with --max-pause ${needed / SECOND}s`,
+    `accept that with the annotation ${ALLOW_STALE_ENTRIES}=true on statefulset/${blue.name}`,
   ].filter(isText);
   const names = enumerate(
     caches.map((cache) => `"${cache}"`),
     5,
   );
   return [
-    `the entries of ${names} cannot be copied in a pause of ${formatDuration(maxPause)}, and a copy after the switch could bring an old value back, since ${hazards.join(', and ')}; ${cures.join(', or ')}`,
+    `the entries of ${names} would be copied after the switch, which could bring an old value back, since ${hazards.join(', and ')}; ${cures.join(', or ')}`,
   ];
 }

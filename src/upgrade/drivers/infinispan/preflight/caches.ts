@@ -36,6 +36,7 @@ const PROTOCOL_CACHES: ReadonlyMap<string, string> = new Map([
 ]);
 
 const SAMPLED_ENTRIES = 50;
+const DEFAULT_SEGMENTS = '256';
 
 const has = (settings: readonly string[], pattern: RegExp) => settings.some((setting) => pattern.test(setting));
 
@@ -46,6 +47,10 @@ function encodingIn(settings: readonly string[]): (string | undefined)[] {
       .map((setting) => new RegExp(`\\.encoding\\.(?:${part}\\.)?media-type=(.*)`).exec(setting)?.[1])
       .find(Boolean);
   return ['key', 'value'].map(typeOf);
+}
+
+function segmentsIn(settings: readonly string[]): string {
+  return settings.map((setting) => /^\.[\w-]+\.segments=(.*)/.exec(setting)?.[1]).find(Boolean) ?? DEFAULT_SEGMENTS;
 }
 
 export function supportsRemoteStore(settings: readonly string[]): boolean {
@@ -91,7 +96,7 @@ export interface CacheCheck {
   errors: string[];
   /** Those that can have a remote store. */
   linkableCaches: string[];
-  /** Of the others, those that are read whole in the pause, even if no one writes to them. */
+  /** Those that are read whole in the pause if they are mirrored, even if no one writes to them. */
   uncountedCaches: string[];
 }
 
@@ -103,7 +108,11 @@ export async function checkCaches(blue: Cluster, green?: Cluster): Promise<Cache
     const copy = green ? await read(green) : settings;
     const [old, fresh] = [encodingIn(settings), encodingIn(copy)];
     const isRecoded = old.some((type, i) => type && fresh[i] && type !== fresh[i]);
-    const isLinkable = !PROTOCOL_CACHES.has(cache) && supportsRemoteStore(settings) && supportsRemoteStore(copy);
+    // The copy finds a key's owner on green by its segment on blue.
+    const isLinkable =
+      !PROTOCOL_CACHES.has(cache) &&
+      [settings, copy].every(supportsRemoteStore) &&
+      segmentsIn(settings) === segmentsIn(copy);
     const about = (text: string) => `the cache "${cache}" ${text}`;
     return {
       errors: [
@@ -111,7 +120,7 @@ export async function checkCaches(blue: Cluster, green?: Cluster): Promise<Cache
         ...(isRecoded ? ['has another encoding on green; keep it as it is'] : []),
       ].map(about),
       linkableCaches: isLinkable ? [cache] : [],
-      uncountedCaches: isLinkable || PROTOCOL_CACHES.has(cache) || countsWrites(settings) ? [] : [cache],
+      uncountedCaches: PROTOCOL_CACHES.has(cache) || countsWrites(settings) ? [] : [cache],
     };
   };
   const caches = await cachesOn(blue[0]);

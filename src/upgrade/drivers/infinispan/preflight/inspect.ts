@@ -13,7 +13,7 @@ import { fencedProbes } from '../fence/probes.js';
 import type { Firewalls } from '../firewall/choice.js';
 import type { FirewallKind } from '../firewall/firewall.js';
 import { countersOn } from '../migration/definitions.js';
-import { chooseReadThrough, readThroughErrors } from '../migration/read-through.js';
+import { type Circumstances, chooseReadThrough, readThroughErrors } from '../migration/read-through.js';
 import { type FenceSetup, firewallNote } from '../notes.js';
 import { clusterViewOf } from '../status.js';
 import { checkCaches, multimapErrors } from './caches.js';
@@ -54,11 +54,10 @@ function specErrors(blue: Side, green: StatefulSet, setup: FenceSetup): string[]
 async function inspectCluster(
   client: Client,
   cluster: Cluster,
-  blue: Side,
-  setup: FenceSetup,
   firewalls: Firewalls,
-  maxPause: number,
+  circumstances: Circumstances,
 ): Promise<Omit<Inspection, 'port' | 'leader'>> {
+  const { blue, setup, maxPause } = circumstances;
   const [server] = cluster;
   const [{ version }, view, caches, counters, filters, hotRod] = await Promise.all([
     server.rest.json<{ version: string }>('/container'),
@@ -86,14 +85,15 @@ async function inspectCluster(
     hotRod,
     ...caches.errors,
     ...multimaps,
-    ...(await readThroughErrors(cluster, { blue, green: undefined }, readThrough, { setup, maxPause })),
+    ...(await readThroughErrors(cluster, readThrough, circumstances)),
     ...(await topologyAwareClientErrors(cluster, blue, undefined, needed)),
     ...(await otherProtocolErrors(cluster)),
     ...(await nodeAddressErrors(client, blue, setup)),
     ...(hotRod ? [] : await loopbackClientErrors(cluster, setup)),
   ];
   const quoted = (name: string) => `"${name}"`;
-  const [linked, uncounted] = [readThrough.map(quoted), caches.uncountedCaches.map(quoted)];
+  const linked = readThrough.map(quoted);
+  const uncounted = caches.uncountedCaches.filter((cache) => !readThrough.includes(cache)).map(quoted);
   const warnings = [
     firewall && FIREWALL_WARNINGS[firewall],
     linked.length > 0 &&
@@ -129,7 +129,8 @@ export async function inspect(
   try {
     const cluster = await servers.of(blue, place.port);
     setup = { ...setup, ...(await connectorsOn(cluster[0])) };
-    const found = await inspectCluster(client, cluster, blue, setup, firewalls, maxPause);
+    const circumstances = { blue, green: undefined, greenPods: green.spec?.replicas ?? 1, setup, maxPause };
+    const found = await inspectCluster(client, cluster, firewalls, circumstances);
     const errors = specErrors(blue, green, setup);
     return {
       ...place,

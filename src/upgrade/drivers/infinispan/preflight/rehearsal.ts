@@ -1,12 +1,12 @@
 import type { Client } from '../../../../kube/client.js';
-import { EngineError, type Pair, PermanentError } from '../../driver.js';
+import { EngineError, type Pair } from '../../driver.js';
 import type { Cluster } from '../connection/server.js';
 import { advertisesPods } from '../connection/topology.js';
 import { loopbackClientErrors, nodeAddressErrors } from '../fence/bypass.js';
 import { otherProtocolErrors, topologyAwareClientErrors } from '../fence/clients.js';
 import { cachesOn } from '../migration/definitions.js';
-import { cachesWithMaxIdle, readThroughErrors } from '../migration/read-through.js';
-import { fenceSetupOf, firewallOptionsOf } from '../notes.js';
+import { cachesWithMaxIdle, circumstancesOf, readThroughErrors } from '../migration/read-through.js';
+import { fenceSetupOf, firewallOptionsOf, type SideNotes } from '../notes.js';
 import { multimapErrors } from './caches.js';
 
 // Clients come and go, and change what they store. So these checks are made just before the Services move.
@@ -35,17 +35,15 @@ export async function switchErrors(
   // Someone may only be looking at the console, so these are tried again.
   const [passing] = [
     ...(await loopbackClientErrors(blue, setup)),
-    ...(await readThroughErrors(blue, { blue: pair.from, green: pair.to }, linked, { setup, maxPause: pair.maxPause })),
+    ...(pair.isRenaming ? [] : await readThroughErrors(blue, linked, circumstancesOf(pair))),
   ];
   if (passing) throw new EngineError(passing);
   return [];
 }
 
-export async function checkRollback([blue]: Cluster, linked: readonly string[]): Promise<void> {
+/** Notes a cache of which blue may lack entries. That lasts, since the evidence expires together with them. */
+export async function maxIdleNotes([blue]: Cluster, linked: readonly string[]): Promise<SideNotes> {
   const kept = (await cachesOn(blue)).filter((cache) => linked.includes(cache));
-  const [cache] = await cachesWithMaxIdle(blue, kept);
-  if (cache !== undefined)
-    throw new PermanentError(
-      `clients have begun to set a max-idle in the cache "${cache}", so blue may lack entries that reads have kept alive on green; --force goes back all the same`,
-    );
+  const [cacheWithMaxIdle] = await cachesWithMaxIdle(blue, kept);
+  return cacheWithMaxIdle === undefined ? {} : { cacheWithMaxIdle };
 }
