@@ -1,5 +1,5 @@
 import type { Clock } from '../../../../base/clock.js';
-import { type Pair, PermanentError } from '../../driver.js';
+import { EngineError, type Pair, PermanentError } from '../../driver.js';
 import { fingerprint, type KeyedEntry, RemoteCache } from '../connection/remote-cache.js';
 import type { Cluster } from '../connection/server.js';
 import { primaryOwnerOf } from '../connection/topology.js';
@@ -29,6 +29,8 @@ interface Pass {
   source: RemoteCache;
   targets: RemoteCache[];
   isLinked: boolean;
+  /** Whether a key may be read only through its primary owner. */
+  needsOwner: boolean;
   copied: number;
   total: number | undefined;
 }
@@ -106,6 +108,7 @@ async function begin([blue]: Cluster, green: Cluster, cache: string, pair: Pair)
     source,
     targets,
     isLinked,
+    needsOwner: green.length > 1 && !allowsStaleEntries(pair.from),
     copied: 0,
     total: await sizeOf(blue, cache),
   };
@@ -148,6 +151,10 @@ export class Backfill {
       const { value: batch } = await pass.batches.next();
       if (!batch) return true;
       const { keys, owner } = batch;
+      if (!owner && pass.needsOwner)
+        throw new EngineError(
+          `green does not say which pod owns a key of the cache "${pass.cache}", so copying it could bring back an entry that is being removed. To copy it all the same, annotate blue with ${ALLOW_STALE_ENTRIES}=true`,
+        );
       await Promise.all(
         keys.map(({ key }, i) =>
           isLinked ? rewriteEntry(owner ?? targets[i % targets.length], key, this.now) : merge(pass, key, this.now),
