@@ -37,7 +37,7 @@ test('where pods may not have NET_ADMIN, a NetworkPolicy moves the client, but o
   const spec = { podSelector: {}, ingress: [{}] };
   await cluster.apply({ apiVersion: 'networking.k8s.io/v1', kind: 'NetworkPolicy', metadata: { name: 'open' }, spec });
   expect(await refusalOf({ cluster, rollwright }, START_GRID)).toMatch(
-    /violates PodSecurity.*networkpolicy\/open would override it.*external-host/s,
+    /violates PodSecurity.*networkpolicy\/open would override it.*clients-follow/s,
   );
   await cluster.kubectl(['delete', 'networkpolicy/open']);
 
@@ -53,8 +53,10 @@ test('where pods may not have NET_ADMIN, a NetworkPolicy moves the client, but o
   expect(await cluster.kubectl(['get', 'networkpolicies', '-o', 'name'])).toBe('');
 });
 
-test('a server that names its Service to clients needs no firewall', async ({ cluster, rollwright }) => {
-  await forbidPrivileges(cluster);
+test('a server that names its Service to clients is read through, and not by way of that Service', async ({
+  cluster,
+  rollwright,
+}) => {
   await cluster.settle(
     ...singlePodGrid((server) => {
       server.endpoints[0].connectors.hotrod.hotrodConnector = { externalHost: 'grid', externalPort: 11222 };

@@ -20,8 +20,7 @@ import {
 import { delay } from '../timing.js';
 import { engineContainer } from './connection/container.js';
 import { type Cluster, Servers } from './connection/server.js';
-import { advertisesPods } from './connection/topology.js';
-import { topologyAwareClientErrors } from './fence/clients.js';
+import { hotRodClientErrors } from './fence/clients.js';
 import { Fence, type FenceTarget } from './fence/fence.js';
 import { probeSources } from './fence/probes.js';
 import { Firewalls } from './firewall/choice.js';
@@ -153,10 +152,10 @@ export class InfinispanDriver implements Driver {
     if (isMixed)
       return findings({ errors: ["green's pods have joined another cluster; they must find each other by DNS alone"] });
     const allowed = firewallOptionsOf(pair, 'allowed');
-    if (!allowed || !((await advertisesPods(from)) || (await advertisesPods(to)))) return findings();
+    if (!allowed) return findings();
     const proven = await this.#firewalls.provenOn(pair, allowed, probeSources(pair.to, fenceSetupOf(pair), 'firewall'));
     return findings({
-      errors: await topologyAwareClientErrors(from, pair.from, pair.to, proven),
+      errors: await hotRodClientErrors(from, pair.from, pair.to, proven),
       notes: firewallNote('proven', proven),
     });
   }

@@ -7,7 +7,7 @@ import { isLoopback } from '../connection/topology.js';
 import type { FirewallOptions } from '../firewall/firewall.js';
 
 const CLIENTS_FOLLOW = 'rollwright.dev/clients-follow';
-/** Milliseconds. A REST connection looks like Hot Rod until its first request, and a client that reconnects has two. */
+/** Milliseconds. A REST connection looks like Hot Rod until its first request. */
 const RECHECK_DELAY = 1000;
 
 interface Connection {
@@ -40,7 +40,7 @@ function protocolOf(version: string): Client['protocol'] {
   return version.startsWith('MC') ? 'Memcached' : 'Hot Rod';
 }
 
-/** The user's word that no client keeps the addresses of pods. */
+/** The user's word that no client needs a firewall. */
 export function doClientsFollow({ statefulSet }: Side): boolean {
   return statefulSet.metadata?.annotations?.[CLIENTS_FOLLOW] === 'true';
 }
@@ -69,11 +69,6 @@ export async function clientsOf(server: Server, other: Side | undefined): Promis
   return (await connectionsTo(server)).filter(({ host }) => !isLoopback(host) && !others.includes(host));
 }
 
-function hostsOnAll([first = [], ...others]: readonly Client[][]): string[] {
-  const hosts = new Set(first.map(({ host }) => host));
-  return [...hosts].filter((host) => others.every((clients) => clients.some((client) => client.host === host)));
-}
-
 /** What they store has types and flags that Hot Rod cannot carry. */
 export async function otherProtocolErrors(cluster: Cluster): Promise<string[]> {
   const clients = (await Promise.all(cluster.map(connectionsTo))).flat();
@@ -85,27 +80,26 @@ export async function otherProtocolErrors(cluster: Cluster): Promise<string[]> {
   });
 }
 
-/** For where no firewall works. A Java client with default settings gives itself away by staying connected to every pod. */
-export async function topologyAwareClientErrors(
+/** For where no firewall works. Even a Java client that knows no pod may hang for good when the filter alone turns it away. */
+export async function hotRodClientErrors(
   cluster: Cluster,
   blue: Side,
   green: Side | undefined,
   firewalls: FirewallOptions | undefined,
 ): Promise<string[]> {
   if (!firewalls || firewalls.kinds.length > 0 || doClientsFollow(blue)) return [];
-  const listHotRodClients = () =>
-    Promise.all(
-      cluster.map(async (server) => (await clientsOf(server, green)).filter(({ protocol }) => protocol === 'Hot Rod')),
-    );
-  const before = await listHotRodClients();
-  if (hostsOnAll(before).length === 0) return [];
+  const listHotRodClients = async () =>
+    (await Promise.all(cluster.map((server) => clientsOf(server, green))))
+      .flat()
+      .filter(({ protocol }) => protocol === 'Hot Rod');
+  const known = new Set((await listHotRodClients()).map(({ address }) => address));
+  if (known.size === 0) return [];
   await delay(cluster[0].clock, RECHECK_DELAY);
-  const known = new Set(before.flat().map(({ address }) => address));
-  const hosts = hostsOnAll(
-    (await listHotRodClients()).map((clients) => clients.filter(({ address }) => known.has(address))),
+  const hosts = new Set(
+    (await listHotRodClients()).filter(({ address }) => known.has(address)).map(({ host }) => host),
   );
-  if (hosts.length === 0) return [];
+  if (hosts.size === 0) return [];
   return [
-    `the Hot Rod clients at ${enumerate(hosts, 5)} may address pods, and then leave blue only if a firewall refuses them, but none can be used (${firewalls.reasons.join('; ')}). Allow one, or set the Hot Rod connector's external-host to the Service. If they have client_intelligence=BASIC, annotate statefulset/${blue.name} with ${CLIENTS_FOLLOW}=true`,
+    `the Hot Rod clients at ${enumerate([...hosts], 5)} are sure to leave blue only if a firewall refuses them, but none can be used (${firewalls.reasons.join('; ')}). Allow one. Or, if they know only the Service and start anew when a call hangs, annotate statefulset/${blue.name} with ${CLIENTS_FOLLOW}=true`,
   ];
 }

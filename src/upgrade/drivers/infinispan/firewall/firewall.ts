@@ -1,8 +1,8 @@
 import type { Side } from '../../driver.js';
 
 // The Java client learns the pods' addresses, and returns to its Service only when it cannot connect to any of them. The
-// IP filter accepts a connection before it ends it, so a firewall has to refuse them. It only moves clients: that no
-// write is lost rests on the filter.
+// IP filter accepts a connection before it ends it, which can also make that client hang. So a firewall has to refuse
+// them. It only moves clients: that no write is lost rests on the filter.
 
 export const FIREWALL_KINDS = ['ephemeral-container', 'network-policy'] as const;
 export type FirewallKind = (typeof FIREWALL_KINDS)[number];

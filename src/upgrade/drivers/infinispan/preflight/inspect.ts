@@ -5,9 +5,8 @@ import { type EngineError, findings, type Inspection, isText, reasonOf, type Sid
 import { engineContainer, portOf } from '../connection/container.js';
 import { restPath } from '../connection/rest.js';
 import type { Cluster, Server, Servers } from '../connection/server.js';
-import { advertisesPods } from '../connection/topology.js';
 import { loopbackClientErrors, nodeAddressErrors } from '../fence/bypass.js';
-import { doClientsFollow, otherProtocolErrors, topologyAwareClientErrors } from '../fence/clients.js';
+import { doClientsFollow, hotRodClientErrors, otherProtocolErrors } from '../fence/clients.js';
 import { rulesOf } from '../fence/ip-filter.js';
 import { fencedProbes } from '../fence/probes.js';
 import type { Firewalls } from '../firewall/choice.js';
@@ -71,8 +70,7 @@ async function inspectCluster(
     ),
   ]);
   const allowed = doClientsFollow(blue) || hotRod ? undefined : await firewalls.allowedFor(blue);
-  const needed = allowed && (await advertisesPods(cluster)) ? allowed : undefined;
-  const [firewall] = needed?.kinds ?? [];
+  const [firewall] = allowed?.kinds ?? [];
   const multimaps = hotRod ? [] : await multimapErrors(cluster);
   const canRead = !hotRod && multimaps.length === 0;
   const readThrough = canRead ? await chooseReadThrough(server, caches.linkableCaches, maxPause) : [];
@@ -86,7 +84,7 @@ async function inspectCluster(
     ...caches.errors,
     ...multimaps,
     ...(await readThroughErrors(cluster, readThrough, circumstances)),
-    ...(await topologyAwareClientErrors(cluster, blue, undefined, needed)),
+    ...(await hotRodClientErrors(cluster, blue, undefined, allowed)),
     ...(await otherProtocolErrors(cluster)),
     ...(await nodeAddressErrors(client, blue, setup)),
     ...(hotRod ? [] : await loopbackClientErrors(cluster, setup)),

@@ -1,9 +1,8 @@
 import type { Client } from '../../../../kube/client.js';
 import { EngineError, type Pair } from '../../driver.js';
 import type { Cluster } from '../connection/server.js';
-import { advertisesPods } from '../connection/topology.js';
 import { loopbackClientErrors, nodeAddressErrors } from '../fence/bypass.js';
-import { otherProtocolErrors, topologyAwareClientErrors } from '../fence/clients.js';
+import { hotRodClientErrors, otherProtocolErrors } from '../fence/clients.js';
 import { cachesOn } from '../migration/definitions.js';
 import { cachesWithMaxIdle, circumstancesOf, readThroughErrors } from '../migration/read-through.js';
 import { fenceSetupOf, firewallOptionsOf, type SideNotes } from '../notes.js';
@@ -20,11 +19,11 @@ export async function switchErrors(
   linked: readonly string[],
 ): Promise<string[]> {
   const setup = fenceSetupOf(pair);
-  const firewalls = firewallOptionsOf(pair, 'proven') ?? ((await advertisesPods(blue)) ? UNTESTED : undefined);
+  const firewalls = firewallOptionsOf(pair, 'proven') ?? UNTESTED;
   const present = await cachesOn(blue[0]);
   const errors = [
     ...(await nodeAddressErrors(client, pair.from, setup)),
-    ...(await topologyAwareClientErrors(blue, pair.from, pair.to, firewalls)),
+    ...(await hotRodClientErrors(blue, pair.from, pair.to, firewalls)),
     ...(await otherProtocolErrors(blue)),
     ...(await multimapErrors(blue)),
     ...linked

@@ -9,7 +9,7 @@ import { array, Reader, vint } from '../../../../../src/upgrade/drivers/infinisp
 import { usersInBatch } from '../../../../../src/upgrade/drivers/infinispan/connection/login.js';
 import { InfinispanDriver } from '../../../../../src/upgrade/drivers/infinispan/driver.js';
 import { externalExposures } from '../../../../../src/upgrade/drivers/infinispan/fence/bypass.js';
-import { topologyAwareClientErrors } from '../../../../../src/upgrade/drivers/infinispan/fence/clients.js';
+import { hotRodClientErrors } from '../../../../../src/upgrade/drivers/infinispan/fence/clients.js';
 import { ALL_BUT_LOOPBACK } from '../../../../../src/upgrade/drivers/infinispan/fence/ip-filter.js';
 import { rewriteEntry } from '../../../../../src/upgrade/drivers/infinispan/migration/backfill.js';
 import { tooLargeToMirror } from '../../../../../src/upgrade/drivers/infinispan/migration/read-through.js';
@@ -211,11 +211,10 @@ test.each([
   ['turns out to be REST', [connection(2, 'HTTP/1.1')], 0],
   ['ends', [], 0],
   ['gives way to another new one', [connection(3)], 0],
-])('a client with a second, silent connection that %s', async (_, later, errors) => {
+])('a client with a silent connection to one pod that %s', async (_, later, errors) => {
   const answering = (...lists) => ({ rest: { json: async () => lists.shift() }, clock: new FakeClock(0) });
-  const hotRod = [connection(1, 'HOTROD/4.0')];
-  const pods = [answering(hotRod, hotRod), answering([connection(2)], later)];
+  const pods = [answering([], []), answering([connection(2)], later)];
   expect(
-    await topologyAwareClientErrors(pods, { name: 'grid', statefulSet: {} }, undefined, { kinds: [], reasons: [] }),
+    await hotRodClientErrors(pods, { name: 'grid', statefulSet: {} }, undefined, { kinds: [], reasons: [] }),
   ).toHaveLength(errors);
 });
