@@ -21,7 +21,7 @@ const SAMPLED_FOR_MAX_IDLE = 100_000;
 /** A cache may grow between a refusal and the next try. */
 const GROWTH = 1.2;
 
-export interface Circumstances {
+export interface ReadThroughContext {
   blue: Side;
   /** None in the preflight. */
   green: Side | undefined;
@@ -30,7 +30,7 @@ export interface Circumstances {
   maxPause: number;
 }
 
-export function circumstancesOf(pair: Pair): Circumstances {
+export function readThroughContextOf(pair: Pair): ReadThroughContext {
   const { from: blue, to: green, maxPause } = pair;
   return { blue, green, greenPods: green.pods.length, setup: fenceSetupOf(pair), maxPause };
 }
@@ -97,7 +97,9 @@ export async function chooseReadThrough(
 /** It is too late to refuse the second upgrade of a commit, so there a hazard costs a longer pause. */
 export async function readThroughCachesFor(blue: Cluster, linkable: readonly string[], pair: Pair): Promise<string[]> {
   const caches = await chooseReadThrough(blue[0], linkable, pair.maxPause);
-  return pair.isRenaming && (await readThroughErrors(blue, caches, circumstancesOf(pair))).length > 0 ? [] : caches;
+  return pair.isRenaming && (await readThroughErrors(blue, caches, readThroughContextOf(pair))).length > 0
+    ? []
+    : caches;
 }
 
 async function namesOwners(cluster: Cluster, cache: string): Promise<boolean> {
@@ -113,7 +115,7 @@ async function namesOwners(cluster: Cluster, cache: string): Promise<boolean> {
 async function hazardsOf(
   cluster: Cluster,
   caches: readonly string[],
-  { blue, green, greenPods, setup }: Circumstances,
+  { blue, green, greenPods, setup }: ReadThroughContext,
 ): Promise<string[]> {
   const clients = (await Promise.all(cluster.map((server) => clientsOf(server, green)))).flat();
   const hosts = clients
@@ -134,11 +136,11 @@ async function hazardsOf(
 export async function readThroughErrors(
   cluster: Cluster,
   caches: readonly string[],
-  circumstances: Circumstances,
+  context: ReadThroughContext,
 ): Promise<string[]> {
-  const { blue, maxPause } = circumstances;
+  const { blue, maxPause } = context;
   if (caches.length === 0 || allowsStaleEntries(blue)) return [];
-  const hazards = await hazardsOf(cluster, caches, circumstances);
+  const hazards = await hazardsOf(cluster, caches, context);
   if (hazards.length === 0) return [];
   const times = await Promise.all(caches.map((cache) => passTimeOf(cluster[0], cache)));
   const needed = SECOND * Math.ceil(times.reduce((sum, time) => sum + GROWTH * time, maxPause) / SECOND);

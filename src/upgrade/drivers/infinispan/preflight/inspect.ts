@@ -12,7 +12,7 @@ import { fencedProbes } from '../fence/probes.js';
 import type { Firewalls } from '../firewall/choice.js';
 import type { FirewallKind } from '../firewall/firewall.js';
 import { countersOn } from '../migration/definitions.js';
-import { type Circumstances, chooseReadThrough, readThroughErrors } from '../migration/read-through.js';
+import { chooseReadThrough, type ReadThroughContext, readThroughErrors } from '../migration/read-through.js';
 import { type FenceSetup, firewallNote } from '../notes.js';
 import { clusterViewOf } from '../status.js';
 import { checkCaches, multimapErrors } from './caches.js';
@@ -54,9 +54,9 @@ async function inspectCluster(
   client: Client,
   cluster: Cluster,
   firewalls: Firewalls,
-  circumstances: Circumstances,
+  context: ReadThroughContext,
 ): Promise<Omit<Inspection, 'port' | 'leader'>> {
-  const { blue, setup, maxPause } = circumstances;
+  const { blue, setup, maxPause } = context;
   const [server] = cluster;
   const [{ version }, view, caches, counters, filters, hotRod] = await Promise.all([
     server.rest.json<{ version: string }>('/container'),
@@ -83,7 +83,7 @@ async function inspectCluster(
     hotRod,
     ...caches.errors,
     ...multimaps,
-    ...(await readThroughErrors(cluster, readThrough, circumstances)),
+    ...(await readThroughErrors(cluster, readThrough, context)),
     ...(await hotRodClientErrors(cluster, blue, undefined, allowed)),
     ...(await otherProtocolErrors(cluster)),
     ...(await nodeAddressErrors(client, blue, setup)),
@@ -127,8 +127,8 @@ export async function inspect(
   try {
     const cluster = await servers.of(blue, place.port);
     setup = { ...setup, ...(await connectorsOn(cluster[0])) };
-    const circumstances = { blue, green: undefined, greenPods: green.spec?.replicas ?? 1, setup, maxPause };
-    const found = await inspectCluster(client, cluster, firewalls, circumstances);
+    const context = { blue, green: undefined, greenPods: green.spec?.replicas ?? 1, setup, maxPause };
+    const found = await inspectCluster(client, cluster, firewalls, context);
     const errors = specErrors(blue, green, setup);
     return {
       ...place,

@@ -4,7 +4,7 @@ import type { Cluster } from '../connection/server.js';
 import { loopbackClientErrors, nodeAddressErrors } from '../fence/bypass.js';
 import { hotRodClientErrors, otherProtocolErrors } from '../fence/clients.js';
 import { cachesOn } from '../migration/definitions.js';
-import { cachesWithMaxIdle, circumstancesOf, readThroughErrors } from '../migration/read-through.js';
+import { cachesWithMaxIdle, readThroughContextOf, readThroughErrors } from '../migration/read-through.js';
 import { fenceSetupOf, firewallOptionsOf, type SideNotes } from '../notes.js';
 import { multimapErrors } from './caches.js';
 
@@ -34,7 +34,7 @@ export async function switchErrors(
   // Someone may only be looking at the console, so these are tried again.
   const [passing] = [
     ...(await loopbackClientErrors(blue, setup)),
-    ...(pair.isRenaming ? [] : await readThroughErrors(blue, linked, circumstancesOf(pair))),
+    ...(pair.isRenaming ? [] : await readThroughErrors(blue, linked, readThroughContextOf(pair))),
   ];
   if (passing) throw new EngineError(passing);
   return [];
