@@ -36,6 +36,10 @@ export interface KeyedEntry extends Entry {
   key: Buffer;
 }
 
+export function hasMaxIdle({ maxIdleSeconds }: Entry): boolean {
+  return maxIdleSeconds !== undefined;
+}
+
 function readMetadata(reader: Reader): Omit<Entry, 'value'> {
   const endless = reader.byte();
   const span = () => ({ since: Number(reader.bytes(8).readBigInt64BE()), seconds: reader.vint() });

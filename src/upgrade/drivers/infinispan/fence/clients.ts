@@ -2,7 +2,6 @@ import { enumerate } from '../../../../base/wording.js';
 import type { Side } from '../../driver.js';
 import { delay } from '../../timing.js';
 import type { Cluster, Server } from '../connection/server.js';
-
 import { isLoopback } from '../connection/topology.js';
 import type { FirewallOptions } from '../firewall/firewall.js';
 
@@ -63,10 +62,11 @@ export async function connectionsTo({ rest }: Server): Promise<Client[]> {
   });
 }
 
-/** The connections to one pod, but for ours and the other side's. */
-export async function clientsOf(server: Server, other: Side | undefined): Promise<Client[]> {
+/** The connections to all of a side's pods, but for ours and the other side's. */
+export async function clientsOf(cluster: Cluster, other: Side | undefined): Promise<Client[]> {
   const others = addressesOf(other);
-  return (await connectionsTo(server)).filter(({ host }) => !isLoopback(host) && !others.includes(host));
+  const connections = (await Promise.all(cluster.map(connectionsTo))).flat();
+  return connections.filter(({ host }) => !isLoopback(host) && !others.includes(host));
 }
 
 /** What they store has types and flags that Hot Rod cannot carry. */
@@ -89,9 +89,7 @@ export async function hotRodClientErrors(
 ): Promise<string[]> {
   if (!firewalls || firewalls.kinds.length > 0 || doClientsFollow(blue)) return [];
   const listHotRodClients = async () =>
-    (await Promise.all(cluster.map((server) => clientsOf(server, green))))
-      .flat()
-      .filter(({ protocol }) => protocol === 'Hot Rod');
+    (await clientsOf(cluster, green)).filter(({ protocol }) => protocol === 'Hot Rod');
   const known = new Set((await listHotRodClients()).map(({ address }) => address));
   if (known.size === 0) return [];
   await delay(cluster[0].clock, RECHECK_DELAY);

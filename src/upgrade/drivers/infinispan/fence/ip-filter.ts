@@ -106,8 +106,7 @@ export async function evictNodeClients(
   port: number,
   setup: FenceSetup,
 ): Promise<number> {
-  const lists = await Promise.all(cluster.map((server) => clientsOf(server, other)));
-  const clients = lists.flat().filter((client) => !client.isProbe && client.port === port);
+  const clients = (await clientsOf(cluster, other)).filter((client) => !client.isProbe && client.port === port);
   if (clients.length === 0) return 0;
   const shutOut = (connector: string) => admitOnly(cluster[0], connector, addressesOf(other).map(cidrOf));
   await Promise.all(setup.connectors.filter(isRest).map(shutOut)).finally(() =>

@@ -1,8 +1,11 @@
 import { EngineError } from '../../driver.js';
+import { type KeyedEntry, RemoteCache } from '../connection/remote-cache.js';
 import { restPath } from '../connection/rest.js';
 import type { Server } from '../connection/server.js';
 
 // What a remote store does not carry: schemas, the caches' configurations, scripts, and counters.
+
+const SAMPLED_ENTRIES = 100;
 
 interface Schema {
   name: string;
@@ -35,6 +38,12 @@ export function entriesDone(count: number, total: number | undefined): string {
 export async function hasEntries({ rest }: Server, cache: string): Promise<boolean> {
   const { body } = await rest.send('GET', restPath`/caches/${cache}?action=keys&limit=1`);
   return !/^\s*\[\s*\]\s*$/.test(body);
+}
+
+export async function firstEntries(server: Server, cache: string): Promise<KeyedEntry[]> {
+  for await (const entries of (await RemoteCache.open(await server.hotRod(), cache)).scan(SAMPLED_ENTRIES))
+    return entries;
+  return [];
 }
 
 /** Resolves to the faults that `to` finds in schemas which `from` accepts. */

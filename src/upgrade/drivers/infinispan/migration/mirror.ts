@@ -3,7 +3,7 @@ import { allDone } from '../../../../base/all-done.js';
 import type { Clock } from '../../../../base/clock.js';
 import { EngineError } from '../../driver.js';
 import type { HotRodConnection } from '../connection/hotrod.js';
-import { type Entry, RemoteCache } from '../connection/remote-cache.js';
+import { type Entry, hasMaxIdle, RemoteCache } from '../connection/remote-cache.js';
 import { restPath } from '../connection/rest.js';
 import type { Cluster } from '../connection/server.js';
 import { fenceStateOf } from '../fence/ip-filter.js';
@@ -167,11 +167,11 @@ export class Mirror {
     const unseen = new Set(targetEntries.keys());
     let count = 0;
     let lastKey: Buffer | undefined;
-    let hasMaxIdle = false;
+    let foundMaxIdle = false;
     for await (const entries of source.scan(BATCH)) {
       for (const { key } of entries) unseen.delete(key.toString('latin1'));
       lastKey = entries.at(-1)?.key;
-      hasMaxIdle ||= entries.some(({ maxIdleSeconds }) => maxIdleSeconds !== undefined);
+      foundMaxIdle ||= entries.some(hasMaxIdle);
       await allDone(entries.map((entry) => copyEntry(entry.key, entry)));
       count += entries.length;
       yield count;
@@ -182,6 +182,6 @@ export class Mirror {
       await allDone(keys.slice(first, first + BATCH).map(async (key) => copyEntry(key, await source.get(key))));
       yield count;
     }
-    if (writeCounts && lastKey && !hasMaxIdle) this.#checkpoints.set(cache, { writeCounts, key: lastKey });
+    if (writeCounts && lastKey && !foundMaxIdle) this.#checkpoints.set(cache, { writeCounts, key: lastKey });
   }
 }

@@ -2,12 +2,12 @@ import { SECOND } from '../../../../base/duration.js';
 import { enumerate } from '../../../../base/wording.js';
 import { LONGEST_PAUSE } from '../../../resource/upgrade.js';
 import { isText, type Pair, type Side } from '../../driver.js';
-import { type KeyedEntry, RemoteCache } from '../connection/remote-cache.js';
+import { hasMaxIdle, RemoteCache } from '../connection/remote-cache.js';
 import type { Cluster, Server } from '../connection/server.js';
 import { advertisesPods, primaryOwnerOf } from '../connection/topology.js';
 import { clientsOf, doClientsFollow } from '../fence/clients.js';
 import { type FenceSetup, fenceSetupOf } from '../notes.js';
-import { sizeOf } from './definitions.js';
+import { firstEntries, sizeOf } from './definitions.js';
 
 // Which caches get a remote store. Mirroring is exact with any client, but takes time in the pause. A remote store takes
 // none, but is exact only with Hot Rod clients that go to a key's primary owner.
@@ -16,7 +16,6 @@ export const ALLOW_STALE_ENTRIES = 'rollwright.dev/allow-stale-entries';
 
 /** What a pass reads in a millisecond, with room to spare. */
 const RATE = { entries: 20, bytes: 10_000 };
-const SAMPLED_FOR_SIZE = 100;
 const SAMPLED_FOR_MAX_IDLE = 100_000;
 /** A cache may grow between a refusal and the next try. */
 const GROWTH = 1.2;
@@ -37,12 +36,6 @@ export function readThroughContextOf(pair: Pair): ReadThroughContext {
 
 export function allowsStaleEntries({ statefulSet }: Side): boolean {
   return statefulSet.metadata?.annotations?.[ALLOW_STALE_ENTRIES] === 'true';
-}
-
-async function firstEntries(server: Server, cache: string): Promise<KeyedEntry[]> {
-  for await (const entries of (await RemoteCache.open(await server.hotRod(), cache)).scan(SAMPLED_FOR_SIZE))
-    return entries;
-  return [];
 }
 
 /** In milliseconds, what mirroring it would add to the pause. */
@@ -70,16 +63,16 @@ export function tooLargeToMirror(passTimes: ReadonlyMap<string, number>, maxPaus
 
 /** An entry with a max-idle expires on blue while reads keep it alive on green, and is then missing after a rollback. */
 export async function cachesWithMaxIdle(blue: Server, caches: readonly string[]): Promise<string[]> {
-  const hasMaxIdle = async (name: string) => {
+  const sample = async (name: string) => {
     let count = 0;
     for await (const entries of (await RemoteCache.open(await blue.hotRod(), name)).scan(1000, 'keys')) {
-      if (entries.some(({ maxIdleSeconds }) => maxIdleSeconds !== undefined)) return true;
+      if (entries.some(hasMaxIdle)) return true;
       count += entries.length;
       if (count >= SAMPLED_FOR_MAX_IDLE) break;
     }
     return false;
   };
-  const found = await Promise.all(caches.map(hasMaxIdle));
+  const found = await Promise.all(caches.map(sample));
   return caches.filter((_, i) => found[i]);
 }
 
@@ -117,8 +110,7 @@ async function hazardsOf(
   caches: readonly string[],
   { blue, green, greenPods, setup }: ReadThroughContext,
 ): Promise<string[]> {
-  const clients = (await Promise.all(cluster.map((server) => clientsOf(server, green)))).flat();
-  const hosts = clients
+  const hosts = (await clientsOf(cluster, green))
     .filter(({ protocol, isProbe, port }) => protocol === 'REST' && !isProbe && !setup.unfencedPorts.includes(port))
     .map(({ host }) => host);
   const hasBackups = greenPods > 1;

@@ -1,8 +1,7 @@
 import { isMap } from '../../../../base/json.js';
 import { reasonOf } from '../../driver.js';
-import { RemoteCache } from '../connection/remote-cache.js';
 import type { Cluster } from '../connection/server.js';
-import { cachesOn, configurationOf, hasEntries } from '../migration/definitions.js';
+import { cachesOn, configurationOf, firstEntries, hasEntries } from '../migration/definitions.js';
 
 /** Each field of a cache's configuration, as `distributed-cache.persistence.passivation=true`. */
 export function flattenConfiguration(value: unknown, prefix = ''): string[] {
@@ -35,7 +34,6 @@ const PROTOCOL_CACHES: ReadonlyMap<string, string> = new Map([
   ['memcachedCache', 'Memcached'],
 ]);
 
-const SAMPLED_ENTRIES = 50;
 const DEFAULT_SEGMENTS = '256';
 
 const has = (settings: readonly string[], pattern: RegExp) => settings.some((setting) => pattern.test(setting));
@@ -81,12 +79,13 @@ export async function protocolCacheErrors([server]: Cluster, caches: readonly st
 
 /** Nothing in its configuration marks a multimap, but the server cannot give its values out as bytes. */
 export async function multimapErrors([server]: Cluster): Promise<string[]> {
-  const readFirst = async (cache: string) => {
-    for await (const _ of (await RemoteCache.open(await server.hotRod(), cache)).scan(SAMPLED_ENTRIES)) break;
-    return '';
-  };
+  const isMultimap = (cache: string) =>
+    firstEntries(server, cache).then(
+      () => false,
+      (error: unknown) => reasonOf(error).includes('org.infinispan.multimap'),
+    );
   const check = async (cache: string) =>
-    (await readFirst(cache).catch(reasonOf)).includes('org.infinispan.multimap') && !PROTOCOL_CACHES.has(cache)
+    !PROTOCOL_CACHES.has(cache) && (await isMultimap(cache))
       ? `the cache "${cache}" is used as a multimap, whose entries cannot be copied; change the image in place`
       : [];
   return (await Promise.all((await cachesOn(server)).map(check))).flat();
