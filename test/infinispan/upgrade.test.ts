@@ -140,4 +140,12 @@ test('a max-idle that clients begin to set ends the lossless rollback, and a for
   expect((await rollwright.ends('complete', 'upgrade status grid')).upgrade.rollbackAvailable).toBe(false);
   await rollwright.ends('complete', `${ROLLBACK} --force`);
   expect(await rest('grid-0', '/caches/small/k')).toBe('made on green');
+
+  // The copy sees one that was missed when the caches were chosen. Its entry is gone by the time of the rollback.
+  await rest('grid-0', '/caches/text/session', '-X', 'DELETE');
+  await rollwright.ends('complete', `${START_GRID} --until prepared`);
+  await rest('grid-0', '/caches/text/session', '-H', 'maxIdleTimeSeconds: 3600', ...PUT, 'v');
+  expect((await rollwright.ends('complete', 'upgrade switch grid')).upgrade.rollbackAvailable).toBe(false);
+  await rest('grid-0', '/caches/text/session', '-X', 'DELETE');
+  expect((await rollwright.ends('invalid', ROLLBACK)).message).toContain('max-idle in the cache "text"');
 });

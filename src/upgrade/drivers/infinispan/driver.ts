@@ -291,7 +291,9 @@ export class InfinispanDriver implements Driver {
       ifRestarted(pair.from, 'entries that only it held are missing'),
       ifRestarted(pair.to, 'an entry that was removed since may come back'),
     ].flat();
-    return findings({ warnings, notes: updatedSideNotes(pair.to, pair, { copy }) });
+    const { cacheWithMaxIdle } = this.#backfill;
+    const blueNotes = cacheWithMaxIdle === undefined ? {} : updatedSideNotes(pair.from, pair, { cacheWithMaxIdle });
+    return findings({ warnings, notes: { ...blueNotes, ...updatedSideNotes(pair.to, pair, { copy }) } });
   }
 
   async cleanUp(staying: Side, leaving: Side | undefined, state: DriverState): Promise<void> {

@@ -12,7 +12,7 @@ export interface SideNotes {
   /** Those of the caches that green does not read from blue. Undefined until each remote store has been tested. */
   deadLinks?: string[];
   copy?: CopyState | undefined;
-  /** A read-through cache in which clients have set a max-idle since the switch. Only a blue has this. */
+  /** A read-through cache in which a max-idle was found only after the switch. Only a blue has this. */
   cacheWithMaxIdle?: string;
 }
 

@@ -1,6 +1,6 @@
 import type { Clock } from '../../../../base/clock.js';
 import { EngineError, type Pair, PermanentError } from '../../driver.js';
-import { fingerprint, type KeyedEntry, RemoteCache } from '../connection/remote-cache.js';
+import { fingerprint, hasMaxIdle, type KeyedEntry, RemoteCache } from '../connection/remote-cache.js';
 import type { Cluster } from '../connection/server.js';
 import { primaryOwnerOf } from '../connection/topology.js';
 import { type CopyState, runIdOf, sideNotesOf } from '../notes.js';
@@ -116,6 +116,8 @@ async function begin([blue]: Cluster, green: Cluster, cache: string, pair: Pair)
 
 /** Copies blue's entries into green's read-through caches. One that was half done is begun again, which does no harm. */
 export class Backfill {
+  /** One in which the copy came across an entry with a max-idle. It sees every key, which a sample does not. */
+  cacheWithMaxIdle: string | undefined;
   #pass: (Pass & { incarnation: string }) | undefined;
 
   constructor(
@@ -151,6 +153,7 @@ export class Backfill {
       const { value: batch } = await pass.batches.next();
       if (!batch) return true;
       const { keys, owner } = batch;
+      if (keys.some(hasMaxIdle)) this.cacheWithMaxIdle ??= pass.cache;
       if (!owner && pass.needsOwner)
         throw new EngineError(
           `green does not say which pod owns a key of the cache "${pass.cache}", so copying it could bring back an entry that is being removed. To copy it all the same, annotate blue with ${ALLOW_STALE_ENTRIES}=true`,
