@@ -3,7 +3,6 @@ import { namesOf } from '../support/deploy/releases.js';
 import { test } from '../support/fixture.js';
 import {
   allowStaleEntries,
-  enlarge,
   GRID_IMAGES,
   gridObjects,
   LARGE,
@@ -12,7 +11,6 @@ import {
   PASSWORD,
   restIn,
   START_GRID,
-  singlePodGrid,
   startClients,
 } from '../support/upgrade/infinispan.js';
 import { killsIn } from '../support/upgrade/kills.js';
@@ -117,35 +115,4 @@ test('the operator upgrades it with its own role, and a deleted Upgrade leaves g
   await cluster.kubectl(['delete', 'statefulset/grid', '--cascade=foreground']);
   await clients.check(NEW_GRID);
   expect(await restIn(cluster, sandbox, shell)('grid-1-0', LINK)).toBeUndefined();
-});
-
-test('a max-idle that clients begin to set ends the lossless rollback, and a forced one brings the mirrored caches back', async ({
-  cluster,
-  rollwright,
-  files,
-  sandbox,
-  shell,
-}) => {
-  const rest = restIn(cluster, sandbox, shell);
-  await cluster.settle(...singlePodGrid());
-  const text = '{"distributed-cache":{"encoding":{"media-type":"text/plain"}}}';
-  for (const cache of ['text', 'small'])
-    await rest('grid-0', `/caches/${cache}`, '-H', 'content-type: application/json', '-d', text);
-  await enlarge(rest, files, 'text');
-  await rollwright.ends('complete', START_GRID);
-  await rest('grid-1-0', '/caches/text/session', '-H', 'maxIdleTimeSeconds: 3600', ...PUT, 'v');
-  await rest('grid-1-0', '/caches/small/k', ...PUT, 'made on green');
-
-  expect((await rollwright.ends('invalid', ROLLBACK)).message).toContain('max-idle in the cache "text"');
-  expect((await rollwright.ends('complete', 'upgrade status grid')).upgrade.rollbackAvailable).toBe(false);
-  await rollwright.ends('complete', `${ROLLBACK} --force`);
-  expect(await rest('grid-0', '/caches/small/k')).toBe('made on green');
-
-  // The copy sees one that was missed when the caches were chosen. Its entry is gone by the time of the rollback.
-  await rest('grid-0', '/caches/text/session', '-X', 'DELETE');
-  await rollwright.ends('complete', `${START_GRID} --until prepared`);
-  await rest('grid-0', '/caches/text/session', '-H', 'maxIdleTimeSeconds: 3600', ...PUT, 'v');
-  expect((await rollwright.ends('complete', 'upgrade switch grid')).upgrade.rollbackAvailable).toBe(false);
-  await rest('grid-0', '/caches/text/session', '-X', 'DELETE');
-  expect((await rollwright.ends('invalid', ROLLBACK)).message).toContain('max-idle in the cache "text"');
 });

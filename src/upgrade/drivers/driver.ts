@@ -170,6 +170,8 @@ export interface SideView {
   canFollow: boolean;
   /** Whether it holds, or can fetch, all that the other side has acknowledged. It can be so only once that is fenced. */
   hasAll: boolean;
+  /** Whether `fence` can still bring it the other side's last writes, in a rollback that is forced. */
+  canDrain?: boolean;
   /** Why it lacks writes for good, in words that follow its name. */
   dropped?: string | undefined;
   /** Why it does not follow the other side just now, in words that follow its name. Unlike `dropped`, this may pass. */

@@ -31,6 +31,7 @@ import {
   copySchemas,
   copyScripts,
   createMissingCaches,
+  removeDeletedCounters,
 } from './migration/definitions.js';
 import { Mirror } from './migration/mirror.js';
 import { readThroughCachesFor } from './migration/read-through.js';
@@ -42,6 +43,7 @@ import {
   firewallNote,
   firewallOptionsOf,
   hasRestarted,
+  isCopyFinished,
   runIdOf,
   sideNotesOf,
   updatedSideNotes,
@@ -218,10 +220,21 @@ export class InfinispanDriver implements Driver {
     });
   }
 
-  /** The mirrored caches, as they are just now. A green that has restarted may lack entries that no one removed. */
+  /** Blue may lack entries of any cache, so all are mirrored where green has them whole. */
   async copyConfiguration(pair: Pair): Promise<DriverFindings> {
-    if (!hasRestarted(pair.from, pair)) await (await this.#mirrorFor(pair)).mirror.catchUp('rehearsal');
-    return findings();
+    // It may lack entries that no one removed.
+    if (hasRestarted(pair.from, pair)) return findings();
+    const { from: green, to: blue } = await this.#clusters(pair);
+    const warnings = await copyScripts(green[0], blue[0]);
+    await copyCounters(green[0], blue[0]);
+    await this.#fence.prepare(pair.from, 'block', pair).catch(reasonOf);
+    const isWhole = isCopyFinished(pair.from, pair);
+    // Infinispan cannot iterate over a cache with a remote store.
+    if (isWhole) await disconnectSource(green);
+    this.#mirror = undefined;
+    const { mirror } = await this.#mirrorFor(pair, isWhole ? [] : this.#readThroughCaches(pair));
+    await mirror.catchUp('rehearsal');
+    return findings({ warnings });
   }
 
   async fence(pair: Pair): Promise<void> {
@@ -235,7 +248,8 @@ export class InfinispanDriver implements Driver {
     await mirroring.mirror.catchUp('last');
     const green = this.#isGreen(pair.to) ? to : from;
     const counters = copyCounters(from[0], to[0]);
-    await allDone<unknown>([counters, readThrough(green, this.#readThroughCaches(pair))]);
+    const removals = this.#isGreen(pair.from) ? [removeDeletedCounters(from[0], to[0])] : [];
+    await allDone<unknown>([counters, ...removals, readThrough(green, this.#readThroughCaches(pair))]);
     mirroring.counters = await counters;
     mirroring.isDrained = true;
   }
@@ -250,7 +264,8 @@ export class InfinispanDriver implements Driver {
   }
 
   async promote(pair: Pair): Promise<void> {
-    this.#bypassed = this.#mirror && { mirroring: this.#mirror, ...(await this.#clusters(pair)) };
+    // At a second try the mirror is gone, since its target is partly open.
+    if (this.#mirror) this.#bypassed = { mirroring: this.#mirror, ...(await this.#clusters(pair)) };
     const admitsNodes =
       probeSources(pair.from, fenceSetupOf(pair)).length > 0 && this.#fence.probePauseLeft < PROXY_LAG;
     // A late write to a linked cache cannot be found afterwards. It is safe until green is opened or disconnected.
@@ -311,10 +326,10 @@ export class InfinispanDriver implements Driver {
     return (this.#sides.green && sideNotesOf(this.#sides.green, state).linked?.caches) ?? [];
   }
 
-  async #mirrorFor(pair: Pair): Promise<MirrorState> {
+  async #mirrorFor(pair: Pair, linked = this.#readThroughCaches(pair)): Promise<MirrorState> {
     const { from, to } = await this.#clusters(pair);
     this.#mirror ??= {
-      mirror: new Mirror(from, to, this.#readThroughCaches(pair), fenceSetupOf(pair), this.#clock, this.#now),
+      mirror: new Mirror(from, to, linked, fenceSetupOf(pair), this.#clock, this.#now),
       from: runIdOf(pair.from),
       to: runIdOf(pair.to),
       isDrained: false,

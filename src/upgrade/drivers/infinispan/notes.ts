@@ -49,6 +49,12 @@ export function hasRestarted(side: Side, state: DriverState): boolean {
   return rehearsed !== undefined && rehearsed !== runIdOf(side);
 }
 
+/** Whether green holds all entries of the read-through caches itself. */
+export function isCopyFinished(green: Side, state: DriverState): boolean {
+  const { copy, deadLinks } = sideNotesOf(green, state);
+  return copy !== undefined && copy.cache === undefined && deadLinks !== undefined;
+}
+
 export function updatedSideNotes(side: Side, state: DriverState, change: SideNotes): Record<string, string> {
   return { [`side.${side.name}`]: JSON.stringify({ ...sideNotesOf(side, state), ...change }) };
 }

@@ -99,8 +99,12 @@ export function blueView(blue: ClusterStatus, green: ClusterStatus | undefined, 
     : ((broken && `lacks the writes to the cache "${broken}" since green lost its remote store`) ??
       (cacheWithMaxIdle &&
         `may lack entries with a max-idle in the cache "${cacheWithMaxIdle}", which reads have kept alive on green`));
+  const shared = sharedFields(blue);
   return {
-    ...sharedFields(blue),
+    ...shared,
+    // A forced rollback fills it again, but not from a green that has restarted.
+    isWiped: shared.isEmpty && green?.hasRestarted === true,
+    canDrain: known.mirror.backlog === undefined,
     ...(blue.fence === 'up' && mirrored(known)),
     stream: green ? 'close' : 'none',
     hasAll: known.isDrained && !dropped,

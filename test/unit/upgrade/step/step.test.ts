@@ -64,6 +64,17 @@ describe('a switchover', () => {
     ]);
   });
 
+  it('drains a forced rollback where the engine still can, and only seals green if that fails', () => {
+    const forced = (changes: object) =>
+      step(inSwitchover({ stage: 'Fencing', to: 'blue', isLossy: true }, { green: serving('green'), ...changes }));
+    const blue = sealed('blue', { canDrain: true });
+    expect([forced({ blue }), forced({ blue, lastError: 'no answer' }), forced({ blue: sealed('blue') })]).toEqual([
+      { type: 'fence', to: 'blue' },
+      { type: 'seal', side: 'green' },
+      { type: 'seal', side: 'green' },
+    ]);
+  });
+
   it('opens blue again when green does not drain in time', () => {
     const aborting = { stage: 'Aborting', hasBumpedServices: true };
     const actions = [

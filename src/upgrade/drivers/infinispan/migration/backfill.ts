@@ -1,9 +1,11 @@
+import { isUtf8 } from 'node:buffer';
 import type { Clock } from '../../../../base/clock.js';
 import { EngineError, type Pair, PermanentError } from '../../driver.js';
 import { fingerprint, hasMaxIdle, type KeyedEntry, RemoteCache } from '../connection/remote-cache.js';
 import type { Cluster } from '../connection/server.js';
 import { primaryOwnerOf } from '../connection/topology.js';
-import { type CopyState, runIdOf, sideNotesOf } from '../notes.js';
+import { type CopyState, hasRestarted, runIdOf, sideNotesOf } from '../notes.js';
+import { clusterViewOf } from '../status.js';
 import { cachesOn, createMissingCaches, entriesDone, sizeOf } from './definitions.js';
 import { ALLOW_STALE_ENTRIES, allowsStaleEntries } from './read-through.js';
 import { remoteStoresOf } from './remote-store.js';
@@ -84,14 +86,17 @@ async function* batchesOf(
     let owner: RemoteCache | undefined;
     for await (const keys of source.scan(BATCH, 'keys', segments)) {
       // The topology does not tell the pods apart, so the server is asked about a key. The first may have just been removed.
-      for (const { key } of keys.slice(0, 10)) owner ??= targets[await primaryOwnerOf(green, cache, key)];
+      for (const { key } of keys.filter(({ key }) => isUtf8(key)).slice(0, 10))
+        owner ??= targets[await primaryOwnerOf(green, cache, key)];
       yield { keys, owner };
     }
   }
 }
 
-async function begin([blue]: Cluster, green: Cluster, cache: string, pair: Pair): Promise<Pass> {
-  await createMissingCaches(blue, green[0]);
+async function begin(blue: Cluster, green: Cluster, cache: string, pair: Pair): Promise<Pass> {
+  // A pod that has restarted and not yet joined the others would show an empty cache.
+  if (!(await clusterViewOf(blue)).isFormed)
+    throw new EngineError(`the pods of statefulset/${pair.from.name} do not form one cluster`);
   const isLinked =
     !sideNotesOf(pair.to, pair).deadLinks?.includes(cache) &&
     (await remoteStoresOf(green, [cache])).get(cache)?.length === green.length;
@@ -100,7 +105,7 @@ async function begin([blue]: Cluster, green: Cluster, cache: string, pair: Pair)
     throw new PermanentError(
       `green has lost its remote store for the cache "${cache}", so copying the rest could bring back an entry that was removed since. To copy it all the same, annotate statefulset/${pair.from.name} with ${ALLOW_STALE_ENTRIES}=true`,
     );
-  const source = await RemoteCache.open(await blue.hotRod(), cache);
+  const source = await RemoteCache.open(await blue[0].hotRod(), cache);
   const targets = await Promise.all(green.map(async (server) => RemoteCache.open(await server.hotRod(), cache)));
   return {
     cache,
@@ -110,8 +115,16 @@ async function begin([blue]: Cluster, green: Cluster, cache: string, pair: Pair)
     isLinked,
     needsOwner: green.length > 1 && !allowsStaleEntries(pair.from),
     copied: 0,
-    total: await sizeOf(blue, cache),
+    total: await sizeOf(blue[0], cache),
   };
+}
+
+/** One that green lacks has been deleted by a client, unless green has restarted. */
+async function cachesToCopy([blue]: Cluster, [green]: Cluster, pair: Pair): Promise<string[]> {
+  const linked = sideNotesOf(pair.to, pair).linked?.caches ?? [];
+  if (linked.length > 0 && hasRestarted(pair.to, pair)) await createMissingCaches(blue, green);
+  const [onBlue, onGreen] = await Promise.all([cachesOn(blue), cachesOn(green)]);
+  return onBlue.filter((cache) => linked.includes(cache) && onGreen.includes(cache));
 }
 
 /** Copies blue's entries into green's read-through caches. One that was half done is begun again, which does no harm. */
@@ -127,10 +140,10 @@ export class Backfill {
 
   /** After a restart green may have lost what it was given, so the copy starts over. */
   async slice(blue: Cluster, green: Cluster, pair: Pair): Promise<CopyState> {
-    const { linked, copy: state } = sideNotesOf(pair.to, pair);
+    const { copy: state } = sideNotesOf(pair.to, pair);
     const incarnation = runIdOf(pair.to);
     const deadline = this.clock.monotonic() + SLICE_DURATION;
-    const caches = (await cachesOn(blue[0])).filter((cache) => linked?.caches.includes(cache));
+    const caches = await cachesToCopy(blue, green, pair);
     const first = state?.incarnation === incarnation ? (state.cache ?? '') : '';
     for (const [index, cache] of caches.entries()) {
       if (cache < first) continue;

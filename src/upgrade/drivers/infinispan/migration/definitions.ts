@@ -35,15 +35,15 @@ export function entriesDone(count: number, total: number | undefined): string {
   return `${count}${total === undefined ? '' : ` of ${total}`} entries`;
 }
 
-export async function hasEntries({ rest }: Server, cache: string): Promise<boolean> {
-  const { body } = await rest.send('GET', restPath`/caches/${cache}?action=keys&limit=1`);
-  return !/^\s*\[\s*\]\s*$/.test(body);
-}
-
-export async function firstEntries(server: Server, cache: string): Promise<KeyedEntry[]> {
-  for await (const entries of (await RemoteCache.open(await server.hotRod(), cache)).scan(SAMPLED_ENTRIES))
+export async function firstEntries(server: Server, cache: string, only?: 'keys'): Promise<KeyedEntry[]> {
+  for await (const entries of (await RemoteCache.open(await server.hotRod(), cache)).scan(SAMPLED_ENTRIES, only))
     return entries;
   return [];
+}
+
+/** REST cannot list the keys that are Protobuf messages. */
+export async function hasEntries(server: Server, cache: string): Promise<boolean> {
+  return (await firstEntries(server, cache, 'keys')).length > 0;
 }
 
 /** Resolves to the faults that `to` finds in schemas which `from` accepts. */
@@ -113,7 +113,7 @@ async function addTo({ rest }: Server, name: string, delta: bigint): Promise<voi
     await rest.send('POST', restPath`/counters/${name}?action=add&delta=${delta}`, { accept: 'text/plain' });
 }
 
-/** Both sides must be fenced. It adds the difference, since a weak counter cannot be set. Resolves to the values. */
+/** It adds the difference, since a weak counter cannot be set. Resolves to the values, which are final if both sides are fenced. */
 export async function copyCounters(from: Server, to: Server): Promise<Map<string, bigint>> {
   const [wanted, present] = await Promise.all([countersOn(from), countersOn(to)]);
   const copy = async (name: string) => {
@@ -128,6 +128,13 @@ export async function copyCounters(from: Server, to: Server): Promise<Map<string
     return [name, value] as const;
   };
   return new Map(await Promise.all(wanted.map(copy)));
+}
+
+/** Green was given all of blue's counters at the switch, so one that it lacks has been deleted since. */
+export async function removeDeletedCounters(green: Server, blue: Server): Promise<void> {
+  const [wanted, present] = await Promise.all([countersOn(green), countersOn(blue)]);
+  const deleted = present.filter((name) => !wanted.includes(name));
+  await Promise.all(deleted.map((name) => blue.rest.send('DELETE', restPath`/counters/${name}`)));
 }
 
 /** Adds to `to`, which serves, what has been counted on `from` since these values were copied. */

@@ -1,15 +1,15 @@
 import { createHash } from 'node:crypto';
 import { allDone } from '../../../../base/all-done.js';
 import type { Clock } from '../../../../base/clock.js';
-import { EngineError } from '../../driver.js';
+import { EngineError, PermanentError } from '../../driver.js';
 import type { HotRodConnection } from '../connection/hotrod.js';
 import { type Entry, hasMaxIdle, RemoteCache } from '../connection/remote-cache.js';
 import { restPath } from '../connection/rest.js';
 import type { Cluster } from '../connection/server.js';
 import { fenceStateOf } from '../fence/ip-filter.js';
 import type { FenceSetup } from '../notes.js';
-import { cacheErrors, flattenConfiguration, protocolCacheErrors } from '../preflight/caches.js';
-import { cachesOn, configurationOf, copySchemas, createMissingCaches, entriesDone, sizeOf } from './definitions.js';
+import { cacheErrors, encodingsDiffer, protocolCacheErrors, settingsOf } from '../preflight/caches.js';
+import { cachesOn, copySchemas, createMissingCaches, entriesDone, sizeOf } from './definitions.js';
 import { LARGE_CACHE, provenWriteCounts, writeCountsOf } from './statistics.js';
 
 // A cache without a remote store is copied before the switch, to a side that is fenced. What has changed is found by
@@ -119,16 +119,32 @@ export class Mirror {
     const caches = present.filter((cache) => !this.linked.includes(cache));
     for (const [index, cache] of caches.entries()) {
       if (wanted.includes(cache)) {
+        if (!this.#isLast) await this.#checkEncoding(cache);
         const total = this.#targetEntries.has(cache) ? undefined : await sizeOf(from, cache);
         for await (const count of this.#syncCache(cache, ...connections))
           yield `cache "${cache}" (${index + 1} of ${caches.length}), ${entriesDone(count, total)}`;
-      } else if (cacheErrors(flattenConfiguration(await configurationOf(to, cache)), 1).length === 0) {
+      } else if (cacheErrors(await settingsOf(this.to, cache), 1).length === 0) {
         // The source has dropped it. One that only the target declares may have a store that is not ours to clear.
-        this.#targetEntries.delete(cache);
-        this.#checkpoints.delete(cache);
+        this.#forget(cache);
         await to.rest.send('POST', restPath`/caches/${cache}?action=clear`);
       }
     }
+  }
+
+  #forget(cache: string): void {
+    this.#targetEntries.delete(cache);
+    this.#checkpoints.delete(cache);
+  }
+
+  /** Entries are copied as bytes, and a client may have deleted the cache and made it again. */
+  async #checkEncoding(cache: string): Promise<void> {
+    if (!encodingsDiffer(await settingsOf(this.from, cache), await settingsOf(this.to, cache))) return;
+    this.#forget(cache);
+    this.backlog = `cache "${cache}"`;
+    const [[from], [to]] = [this.from, this.to];
+    throw new PermanentError(
+      `the cache "${cache}" has another encoding on ${from.where} than on ${to.where}; delete it on ${to.where}, through a port-forward`,
+    );
   }
 
   async #isUnchanged(cache: string, source: RemoteCache): Promise<boolean> {

@@ -3,8 +3,7 @@ import { reasonOf } from '../../driver.js';
 import { RemoteCache } from '../connection/remote-cache.js';
 import { restPath } from '../connection/rest.js';
 import type { Cluster, Server } from '../connection/server.js';
-import { countsWrites, flattenConfiguration } from '../preflight/caches.js';
-import { configurationOf } from './definitions.js';
+import { countsWrites, settingsOf } from '../preflight/caches.js';
 
 // A cache's statistics count a write before it is acknowledged, so they can show that the cache need not be read again.
 // Turning them on at run time has no effect until the server restarts.
@@ -30,7 +29,7 @@ export function writeCountsOf(cluster: Cluster, cache: string): Promise<string[]
 
 /** The counts, if each pod is seen to count a removal of ours. */
 export async function provenWriteCounts(cluster: Cluster, cache: string): Promise<string[] | undefined> {
-  if (!countsWrites(flattenConfiguration(await configurationOf(cluster[0], cache)))) return undefined;
+  if (!countsWrites(await settingsOf(cluster, cache))) return undefined;
   const before = await writeCountsOf(cluster, cache);
   const removeNothing = async (server: Server) =>
     (await RemoteCache.open(await server.hotRod(), cache)).withoutEvents().remove(absentKey());

@@ -47,6 +47,15 @@ function encodingIn(settings: readonly string[]): (string | undefined)[] {
   return ['key', 'value'].map(typeOf);
 }
 
+export function encodingsDiffer(settings: readonly string[], others: readonly string[]): boolean {
+  const otherTypes = encodingIn(others);
+  return encodingIn(settings).some((type, i) => type && otherTypes[i] && type !== otherTypes[i]);
+}
+
+export async function settingsOf([server]: Cluster, cache: string): Promise<string[]> {
+  return flattenConfiguration(await configurationOf(server, cache));
+}
+
 function segmentsIn(settings: readonly string[]): string {
   return settings.map((setting) => /^\.[\w-]+\.segments=(.*)/.exec(setting)?.[1]).find(Boolean) ?? DEFAULT_SEGMENTS;
 }
@@ -102,11 +111,8 @@ export interface CacheCheck {
 /** Of blue's caches. Where green has them already, its configurations count too. */
 export async function checkCaches(blue: Cluster, green?: Cluster): Promise<CacheCheck> {
   const check = async (cache: string): Promise<CacheCheck> => {
-    const read = async ([server]: Cluster) => flattenConfiguration(await configurationOf(server, cache));
-    const settings = await read(blue);
-    const copy = green ? await read(green) : settings;
-    const [old, fresh] = [encodingIn(settings), encodingIn(copy)];
-    const isRecoded = old.some((type, i) => type && fresh[i] && type !== fresh[i]);
+    const settings = await settingsOf(blue, cache);
+    const copy = green ? await settingsOf(green, cache) : settings;
     // The copy finds a key's owner on green by its segment on blue.
     const isLinkable =
       !PROTOCOL_CACHES.has(cache) &&
@@ -116,7 +122,7 @@ export async function checkCaches(blue: Cluster, green?: Cluster): Promise<Cache
     return {
       errors: [
         ...new Set([...cacheErrors(settings, blue.length), ...cacheErrors(copy, (green ?? blue).length)]),
-        ...(isRecoded ? ['has another encoding on green; keep it as it is'] : []),
+        ...(encodingsDiffer(settings, copy) ? ['has another encoding on green; keep it as it is'] : []),
       ].map(about),
       linkableCaches: isLinkable ? [cache] : [],
       uncountedCaches: PROTOCOL_CACHES.has(cache) || countsWrites(settings) ? [] : [cache],

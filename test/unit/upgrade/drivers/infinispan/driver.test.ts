@@ -11,7 +11,7 @@ import { InfinispanDriver } from '../../../../../src/upgrade/drivers/infinispan/
 import { externalExposures } from '../../../../../src/upgrade/drivers/infinispan/fence/bypass.js';
 import { hotRodClientErrors } from '../../../../../src/upgrade/drivers/infinispan/fence/clients.js';
 import { ALL_BUT_LOOPBACK } from '../../../../../src/upgrade/drivers/infinispan/fence/ip-filter.js';
-import { rewriteEntry } from '../../../../../src/upgrade/drivers/infinispan/migration/backfill.js';
+import { Backfill, rewriteEntry } from '../../../../../src/upgrade/drivers/infinispan/migration/backfill.js';
 import { tooLargeToMirror } from '../../../../../src/upgrade/drivers/infinispan/migration/read-through.js';
 import { fenceSetupOf } from '../../../../../src/upgrade/drivers/infinispan/notes.js';
 import {
@@ -133,6 +133,25 @@ test('a write by REST that comes between the read and the rewrite is put back', 
     },
   };
   expect([await rewriteEntry(cache, Buffer.from('k'), Date.now), String(stored.value)]).toEqual([true, 'second']);
+});
+
+test('the copy does not read from a pod of blue that has not yet joined the others', async () => {
+  const podThatSees = (...members: string[]) => ({
+    rest: { json: async (path) => (path === '/caches' ? ['text'] : { cluster_members: members }) },
+  });
+  const notes = { 'side.grid-1': JSON.stringify({ linked: { caches: ['text'] }, deadLinks: [] }) };
+  const pair = { from: { name: 'grid' }, to: { name: 'grid-1', pods: [] }, notes };
+  const [blue, green] = [[podThatSees('a'), podThatSees('b')], [podThatSees('c')]];
+  await expect(new Backfill(new FakeClock(0), Date.now).slice(blue, green, pair)).rejects.toThrow(
+    'statefulset/grid do not form one cluster',
+  );
+});
+
+test('a blue that has restarted empty is nothing to go back to, unless green can fill it again', () => {
+  const restarted = { side: { name: 'grid' }, hasRestarted: true, nonEmptyCaches: [], remoteStores: new Map() };
+  const known = { state: { notes: {} }, mirror: {} };
+  const isWiped = (hasRestarted: boolean) => blueView(restarted, { ...restarted, hasRestarted }, known).isWiped;
+  expect([isWiped(true), isWiped(false)]).toEqual([true, false]);
 });
 
 test('the notes of a stored Upgrade open', () => {
