@@ -28,7 +28,7 @@ const cacheOf = (type: string) => [
   JSON.stringify({ 'distributed-cache': { encoding: { 'media-type': type } } }),
 ];
 
-test('a forced rollback fills a blue that has restarted empty, up to the last write', async ({
+test('a forced rollback fills a blue that has restarted empty, up to the last write, also if it is killed', async ({
   cluster,
   rollwright,
   sandbox,
@@ -49,10 +49,12 @@ test('a forced rollback fills a blue that has restarted empty, up to the last wr
 
   expect((await rollwright.ends('complete', START_GRID)).warnings.join()).toMatch(READ_THROUGH_WARNING);
   await rest('grid-1-0', '/counters/hits?action=add&delta=5', '-X', 'POST');
-  await killsIn({ cluster, rollwright, proxy }, 'grid').killPod('grid-0');
+  const { killAt, killPod } = killsIn({ cluster, rollwright, proxy }, 'grid');
+  await killPod('grid-0');
   expect(await rest('grid-0', '/caches/seats?action=size')).toBe('0');
 
   expect((await rollwright.ends('invalid', ROLLBACK)).message).toContain('one of its pods has restarted');
+  await killAt(`${ROLLBACK} --force`, 'prepared', 'fenced', 'routed');
   await rollwright.ends('complete', `${ROLLBACK} --force`);
   await clients.check(OLD_GRID);
   expect([await rest('grid-0', ...seat, ...AS_TEXT), await rest('grid-0', '/counters/hits', ...AS_TEXT)]).toEqual([
@@ -83,9 +85,8 @@ test('a cache or counter that is deleted on green stays deleted, and a cache tha
 
   await rest('grid-1-0', '/caches/recoded', ...cacheOf('application/x-protostream'));
   await rest('grid-1-0', '/caches/recoded/k', ...PUT, 'v');
-  expect((await rollwright.ends('invalid', ROLLBACK)).message).toContain('"recoded" has another encoding');
-  await rest('grid-0', '/caches/recoded', ...DELETE);
   await rollwright.ends('complete', ROLLBACK);
+  expect(await rest('grid-0', '/caches/recoded?action=config')).toContain('x-protostream');
   expect(await rest('grid-0', '/caches/recoded/k', ...AS_TEXT)).toBe('v');
   expect(await rest('grid-0', '/caches/dropped?action=size')).toBe('0');
   expect(JSON.parse(await rest('grid-0', '/counters'))).toEqual(['kept']);

@@ -100,6 +100,7 @@ export const SWITCH_FIRST: Engine = {
       now: NOW,
       mirror,
       isDrained,
+      isRefill: false,
     });
   },
 

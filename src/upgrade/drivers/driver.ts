@@ -170,8 +170,8 @@ export interface SideView {
   canFollow: boolean;
   /** Whether it holds, or can fetch, all that the other side has acknowledged. It can be so only once that is fenced. */
   hasAll: boolean;
-  /** Whether `fence` can still bring it the other side's last writes, in a rollback that is forced. */
-  canDrain?: boolean;
+  /** For an engine that has `refill`. Once that has begun, `dropped` is empty and what it lacks is `backlog`. */
+  refill?: 'possible' | 'begun';
   /** Why it lacks writes for good, in words that follow its name. */
   dropped?: string | undefined;
   /** Why it does not follow the other side just now, in words that follow its name. Unlike `dropped`, this may pass. */
@@ -220,8 +220,10 @@ export interface Driver {
   expectFollowers?(side: Side): Promise<void>;
   /** Proves that `from` can reach `to`, and readies the reverse stream, so that little is left for the stall. */
   rehearse(pair: Pair, isForced: boolean): Promise<DriverFindings>;
-  /** In place of `rehearse`, before a rollback that loses writes: gives `to` the settings, users and entries that it can take. */
+  /** In place of `rehearse`, before a rollback that loses writes: gives `to` the settings and users that it can take. */
   copyConfiguration?(pair: Pair): Promise<DriverFindings>;
+  /** For a forced rollback: begins to give `to` all that `from` holds, although that can lengthen the pause. */
+  refill?(pair: Pair): Promise<void>;
   /** For a driver whose views have `logins`: has logins to `to` wait, until it is opened or the try is over. */
   holdLogins?(pair: Pair): Promise<void>;
   /** Lets `to` catch up and then seals `from`. Where that takes over `maxPause`, it leaves `from` open. */

@@ -72,6 +72,7 @@ export class Executor {
       case 'route':
         await allDone(effect.services.map((name) => this.#route(name, effect.to)));
         return undefined;
+      case 'refill':
       case 'holdLogins':
       case 'fence':
       case 'promote':

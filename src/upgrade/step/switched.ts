@@ -18,6 +18,9 @@ import { commitBlocker, greenRestarted, lossOf, permanentRollbackBlocker, rollba
 import { beginSwitchover } from './switchover.js';
 import type { Action, Observed } from './types.js';
 
+/** After so many switches that were called off, a forced rollback stops trying to keep every write. */
+const MOST_REFILLS = 3;
+
 /** Keeps blue sealed, and behind green for as long as that is safe. */
 function keepBlueFollowing(observed: Observed<SwitchedRecord>): Action | undefined {
   const { blue, green } = observed;
@@ -52,6 +55,13 @@ function forceRollback(observed: Observed<SwitchedRecord>): Action {
     : begin;
 }
 
+/** A green that has restarted may lack data that no one removed. */
+function mayRefill(observed: Observed<SwitchedRecord>): boolean {
+  const { blue, green, record } = observed;
+  const isGreenSound = green.view !== undefined && !greenRestarted(observed);
+  return blue.view?.refill !== undefined && isGreenSound && (record.attempts ?? 0) < MOST_REFILLS;
+}
+
 function rollBack(observed: Observed<SwitchedRecord>): Action {
   const { blue, desired, stalledFor, limits } = observed;
   const isStuck = blue.view?.stream !== 'close' && stalledFor > Math.min(limits.grace, 15_000);
@@ -60,9 +70,12 @@ function rollBack(observed: Observed<SwitchedRecord>): Action {
     (isStuck ? rollbackBlocker(observed) : permanentRollbackBlocker(observed)) ??
     (isStuck ? `${nameOf(observed, 'blue')} does not catch up with ${nameOf(observed, 'green')}${why}` : undefined);
   if (!blue.view) return refuse(`there is nothing to go back to: ${blocker}`);
-  if (blocker) return desired.force ? forceRollback(observed) : refuse(`a rollback would lose writes: ${blocker}`);
+  if (blocker && !desired.force) return refuse(`a rollback would lose writes: ${blocker}`);
+  if (blocker && !mayRefill(observed)) return forceRollback(observed);
   if (lastingError(observed))
     return desired.force ? forceRollback(observed) : refuse(`the rollback cannot begin: ${observed.lastError}`);
+  if (blocker && blue.view.refill === 'possible')
+    return { type: 'refill', to: 'blue', next: { ...observed.record, rehearsedAt: undefined } };
   if (blue.view.backlog) return backfill('blue', blue.view.backlog);
   return blue.view.stream === 'close'
     ? beginSwitchover(observed)

@@ -99,7 +99,6 @@ function fencing(observed: Observed<SwitchoverRecord>, direction: Direction): Ac
     );
   const isLate = observed.now - switchover.since > observed.limits.maxPause;
   if (switchover.isLossy) {
-    if (from?.acceptsWrites && to?.canDrain && !observed.lastError) return { type: 'fence', to: switchover.to };
     if (from?.acceptsWrites) return { type: 'seal', side };
     return routeTo(observed, switchover.to, 'writers') ?? enter(observed, switchover, 'Promoting');
   }

@@ -91,7 +91,7 @@ export type Effect =
   | { type: 'annotateLock' | 'bumpServices' | 'addFinalizer' | 'removeFinalizer' }
   | { type: 'route'; to: Colour | 'original'; services: string[] }
   | {
-      type: 'rehearse' | 'copyConfiguration' | 'replicate' | 'backfill' | 'holdLogins' | 'fence' | 'promote';
+      type: 'rehearse' | 'copyConfiguration' | 'refill' | 'replicate' | 'backfill' | 'holdLogins' | 'fence' | 'promote';
       to: Colour;
     }
   | { type: 'evict' | 'seal' | 'open' | 'deleteStatefulSet' | 'deleteClaims'; side: Colour }

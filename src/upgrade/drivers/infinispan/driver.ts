@@ -61,6 +61,8 @@ interface MirrorState {
   from: string;
   to: string;
   isDrained: boolean;
+  /** For a forced rollback, which does not rely on the remote stores. */
+  isRefill?: boolean;
   /** As they were copied in the last pass. */
   counters?: ReadonlyMap<string, bigint>;
 }
@@ -139,8 +141,8 @@ export class InfinispanDriver implements Driver {
     if (!waiting.includes(this.#mirror?.to) || ![blue, green].some((one) => one?.runId === this.#mirror?.from))
       this.#mirror = undefined;
     if (this.#mirror && waiting.length < 2) this.#mirror.isDrained = false;
-    const { mirror = { backlog: 'the caches', bytes: 0 }, isDrained = false } = this.#mirror ?? {};
-    const known = { state, now: this.#now(), mirror, isDrained };
+    const { mirror = { backlog: 'the caches', bytes: 0 }, isDrained = false, isRefill = false } = this.#mirror ?? {};
+    const known = { state, now: this.#now(), mirror, isDrained, isRefill };
     return {
       blue: blue ? { view: blueView(blue, green, known) } : { reason: String(results[0]) },
       green: green ? { view: greenView(green, blue, known) } : { reason: String(results[1]) },
@@ -187,10 +189,6 @@ export class InfinispanDriver implements Driver {
 
   async rehearse(pair: Pair): Promise<DriverFindings> {
     const { from, to } = await this.#clusters(pair);
-    if (!this.#isGreen(pair.to) && !sideNotesOf(pair.from, pair).deadLinks) {
-      const proof = await findBrokenRemoteStores(to, from, pair.from, pair);
-      if (proof.warnings.length > 0) return proof;
-    }
     const errors = [
       ...(await copySchemas(from[0], to[0])),
       ...(await copyScripts(from[0], to[0])),
@@ -200,7 +198,11 @@ export class InfinispanDriver implements Driver {
       errors.push(...(await switchErrors(this.#client, from, pair, this.#readThroughCaches(pair))));
       if (errors.length > 0) return findings({ errors });
       await readThrough(to, this.#readThroughCaches(pair), WARM_UP);
-    } else {
+    } else if (!this.#mirror?.isRefill) {
+      if (!sideNotesOf(pair.from, pair).deadLinks) {
+        const proof = await findBrokenRemoteStores(to, from, pair.from, pair);
+        if (proof.warnings.length > 0) return proof;
+      }
       const found = await maxIdleNotes(to, this.#readThroughCaches(pair));
       if (found.cacheWithMaxIdle) return findings({ notes: updatedSideNotes(pair.to, pair, found) });
     }
@@ -220,21 +222,12 @@ export class InfinispanDriver implements Driver {
     });
   }
 
-  /** Blue may lack entries of any cache, so all are mirrored where green has them whole. */
-  async copyConfiguration(pair: Pair): Promise<DriverFindings> {
-    // It may lack entries that no one removed.
-    if (hasRestarted(pair.from, pair)) return findings();
-    const { from: green, to: blue } = await this.#clusters(pair);
-    const warnings = await copyScripts(green[0], blue[0]);
-    await copyCounters(green[0], blue[0]);
-    await this.#fence.prepare(pair.from, 'block', pair).catch(reasonOf);
+  /** All caches are mirrored, unless green still needs its remote stores. */
+  async refill(pair: Pair): Promise<void> {
     const isWhole = isCopyFinished(pair.from, pair);
     // Infinispan cannot iterate over a cache with a remote store.
-    if (isWhole) await disconnectSource(green);
-    this.#mirror = undefined;
-    const { mirror } = await this.#mirrorFor(pair, isWhole ? [] : this.#readThroughCaches(pair));
-    await mirror.catchUp('rehearsal');
-    return findings({ warnings });
+    if (isWhole) await disconnectSource(await this.#cluster(pair.from, pair));
+    this.#mirror = { ...(await this.#newMirror(pair, isWhole ? [] : this.#readThroughCaches(pair))), isRefill: true };
   }
 
   async fence(pair: Pair): Promise<void> {
@@ -249,7 +242,8 @@ export class InfinispanDriver implements Driver {
     const green = this.#isGreen(pair.to) ? to : from;
     const counters = copyCounters(from[0], to[0]);
     const removals = this.#isGreen(pair.from) ? [removeDeletedCounters(from[0], to[0])] : [];
-    await allDone<unknown>([counters, ...removals, readThrough(green, this.#readThroughCaches(pair))]);
+    const linked = mirroring.isRefill ? [] : this.#readThroughCaches(pair);
+    await allDone<unknown>([counters, ...removals, readThrough(green, linked)]);
     mirroring.counters = await counters;
     mirroring.isDrained = true;
   }
@@ -326,15 +320,19 @@ export class InfinispanDriver implements Driver {
     return (this.#sides.green && sideNotesOf(this.#sides.green, state).linked?.caches) ?? [];
   }
 
-  async #mirrorFor(pair: Pair, linked = this.#readThroughCaches(pair)): Promise<MirrorState> {
+  async #mirrorFor(pair: Pair): Promise<MirrorState> {
+    this.#mirror ??= await this.#newMirror(pair, this.#readThroughCaches(pair));
+    return this.#mirror;
+  }
+
+  async #newMirror(pair: Pair, linked: readonly string[]): Promise<MirrorState> {
     const { from, to } = await this.#clusters(pair);
-    this.#mirror ??= {
+    return {
       mirror: new Mirror(from, to, linked, fenceSetupOf(pair), this.#clock, this.#now),
       from: runIdOf(pair.from),
       to: runIdOf(pair.to),
       isDrained: false,
     };
-    return this.#mirror;
   }
 
   #isGreen({ name }: Side): boolean {

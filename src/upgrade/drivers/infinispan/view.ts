@@ -40,6 +40,8 @@ export interface ViewContext {
   mirror: { backlog: string | undefined; bytes: number };
   /** Whether a pass has been made since the other side was fenced too, and green still reads through. */
   isDrained: boolean;
+  /** Whether the mirror makes up for what blue lacks. */
+  isRefill: boolean;
 }
 
 const cacheWithBrokenStore = (green: ClusterStatus, state: DriverState) =>
@@ -91,23 +93,27 @@ export function greenView(green: ClusterStatus, blue: ClusterStatus | undefined,
   };
 }
 
+function whatBlueLacks(blue: ClusterStatus, green: ClusterStatus | undefined, state: DriverState): string | undefined {
+  if (blue.hasRestarted) return 'may have lost entries, since one of its pods has restarted';
+  const broken = green && cacheWithBrokenStore(green, state);
+  if (broken) return `lacks the writes to the cache "${broken}" since green lost its remote store`;
+  const { cacheWithMaxIdle } = sideNotesOf(blue.side, state);
+  return (
+    cacheWithMaxIdle &&
+    `may lack entries with a max-idle in the cache "${cacheWithMaxIdle}", which reads have kept alive on green`
+  );
+}
+
 export function blueView(blue: ClusterStatus, green: ClusterStatus | undefined, known: ViewContext): SideView {
-  const broken = green && cacheWithBrokenStore(green, known.state);
-  const { cacheWithMaxIdle } = sideNotesOf(blue.side, known.state);
-  const dropped = blue.hasRestarted
-    ? 'may have lost entries, since one of its pods has restarted'
-    : ((broken && `lacks the writes to the cache "${broken}" since green lost its remote store`) ??
-      (cacheWithMaxIdle &&
-        `may lack entries with a max-idle in the cache "${cacheWithMaxIdle}", which reads have kept alive on green`));
   const shared = sharedFields(blue);
+  const dropped = known.isRefill ? undefined : whatBlueLacks(blue, green, known.state);
   return {
     ...shared,
-    // A forced rollback fills it again, but not from a green that has restarted.
-    isWiped: shared.isEmpty && green?.hasRestarted === true,
-    canDrain: known.mirror.backlog === undefined,
     ...(blue.fence === 'up' && mirrored(known)),
     stream: green ? 'close' : 'none',
     hasAll: known.isDrained && !dropped,
     dropped,
+    isWiped: shared.isEmpty,
+    refill: known.isRefill ? 'begun' : 'possible',
   };
 }

@@ -64,17 +64,6 @@ describe('a switchover', () => {
     ]);
   });
 
-  it('drains a forced rollback where the engine still can, and only seals green if that fails', () => {
-    const forced = (changes: object) =>
-      step(inSwitchover({ stage: 'Fencing', to: 'blue', isLossy: true }, { green: serving('green'), ...changes }));
-    const blue = sealed('blue', { canDrain: true });
-    expect([forced({ blue }), forced({ blue, lastError: 'no answer' }), forced({ blue: sealed('blue') })]).toEqual([
-      { type: 'fence', to: 'blue' },
-      { type: 'seal', side: 'green' },
-      { type: 'seal', side: 'green' },
-    ]);
-  });
-
   it('opens blue again when green does not drain in time', () => {
     const aborting = { stage: 'Aborting', hasBumpedServices: true };
     const actions = [
@@ -113,6 +102,39 @@ describe('after the switch', () => {
       step(afterSwitch(record, { green, blue: sealed('blue'), desired: desired('RolledBack', { force }) }));
     expect(rollBack(false).refusal).toMatch(/would lose writes: statefulset\/cache-1 has restarted/);
     expect(rollBack(true).next).toMatchObject({ stage: 'RollingBack', switchover: { to: 'blue', isLossy: true } });
+  });
+
+  describe('a forced rollback with an engine that can refill blue', () => {
+    const forced = (view: object, changes = {}, record = {}) =>
+      step(
+        afterSwitch(
+          { loss: 'blue restarted', ...record },
+          { blue: following('blue', view), desired: desired('RolledBack', { force: true }), ...changes },
+        ),
+      );
+    const lossy = { switchover: { to: 'blue', isLossy: true } };
+    const failing = { lastError: 'no answer', stalledFor: Number.POSITIVE_INFINITY };
+
+    it('refills it, and then goes back as any rollback does', () => {
+      expect([
+        forced({ refill: 'possible', isWiped: true }, { lastError: 'of the copy to green' }),
+        forced({ refill: 'begun', backlog: 'the caches' }),
+        forced({ refill: 'begun' }),
+      ]).toMatchObject([{ type: 'refill' }, { type: 'backfill', to: 'blue' }, { type: 'rehearse', to: 'blue' }]);
+      expect(forced({ refill: 'begun' }, {}, { rehearsedAt: NOW }).record.switchover.isLossy).toBeUndefined();
+    });
+
+    it('goes back without that if it keeps failing, or green has restarted', () => {
+      expect([
+        forced({ refill: 'begun' }, failing),
+        forced({ refill: 'begun' }, {}, { attempts: 3 }),
+        forced({ refill: 'possible', isAttached: false }, { green: serving('restarted') }),
+      ]).toMatchObject([{ record: lossy }, { next: lossy }, { next: lossy }]);
+    });
+
+    it('does not go back to a blue that stays empty', () => {
+      expect(forced({ refill: 'possible', isWiped: true }, failing).refusal).toMatch(/nothing to go back to/);
+    });
   });
 
   it('promises no rollback while blue does not follow, and refuses one only after a wait', () => {

@@ -113,7 +113,7 @@ async function addTo({ rest }: Server, name: string, delta: bigint): Promise<voi
     await rest.send('POST', restPath`/counters/${name}?action=add&delta=${delta}`, { accept: 'text/plain' });
 }
 
-/** It adds the difference, since a weak counter cannot be set. Resolves to the values, which are final if both sides are fenced. */
+/** Both sides must be fenced. It adds the difference, since a weak counter cannot be set. Resolves to the values. */
 export async function copyCounters(from: Server, to: Server): Promise<Map<string, bigint>> {
   const [wanted, present] = await Promise.all([countersOn(from), countersOn(to)]);
   const copy = async (name: string) => {

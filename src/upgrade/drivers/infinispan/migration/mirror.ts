@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { allDone } from '../../../../base/all-done.js';
 import type { Clock } from '../../../../base/clock.js';
-import { EngineError, PermanentError } from '../../driver.js';
+import { EngineError } from '../../driver.js';
 import type { HotRodConnection } from '../connection/hotrod.js';
 import { type Entry, hasMaxIdle, RemoteCache } from '../connection/remote-cache.js';
 import { restPath } from '../connection/rest.js';
@@ -119,7 +119,7 @@ export class Mirror {
     const caches = present.filter((cache) => !this.linked.includes(cache));
     for (const [index, cache] of caches.entries()) {
       if (wanted.includes(cache)) {
-        if (!this.#isLast) await this.#checkEncoding(cache);
+        if (!this.#isLast) await this.#matchEncoding(cache);
         const total = this.#targetEntries.has(cache) ? undefined : await sizeOf(from, cache);
         for await (const count of this.#syncCache(cache, ...connections))
           yield `cache "${cache}" (${index + 1} of ${caches.length}), ${entriesDone(count, total)}`;
@@ -136,15 +136,12 @@ export class Mirror {
     this.#checkpoints.delete(cache);
   }
 
-  /** Entries are copied as bytes, and a client may have deleted the cache and made it again. */
-  async #checkEncoding(cache: string): Promise<void> {
+  /** Entries are copied as bytes, and a client may have deleted the cache and made it again with another encoding. */
+  async #matchEncoding(cache: string): Promise<void> {
     if (!encodingsDiffer(await settingsOf(this.from, cache), await settingsOf(this.to, cache))) return;
     this.#forget(cache);
-    this.backlog = `cache "${cache}"`;
-    const [[from], [to]] = [this.from, this.to];
-    throw new PermanentError(
-      `the cache "${cache}" has another encoding on ${from.where} than on ${to.where}; delete it on ${to.where}, through a port-forward`,
-    );
+    await this.to[0].rest.send('DELETE', restPath`/caches/${cache}`);
+    await createMissingCaches(this.from[0], this.to[0]);
   }
 
   async #isUnchanged(cache: string, source: RemoteCache): Promise<boolean> {

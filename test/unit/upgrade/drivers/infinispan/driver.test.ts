@@ -147,13 +147,6 @@ test('the copy does not read from a pod of blue that has not yet joined the othe
   );
 });
 
-test('a blue that has restarted empty is nothing to go back to, unless green can fill it again', () => {
-  const restarted = { side: { name: 'grid' }, hasRestarted: true, nonEmptyCaches: [], remoteStores: new Map() };
-  const known = { state: { notes: {} }, mirror: {} };
-  const isWiped = (hasRestarted: boolean) => blueView(restarted, { ...restarted, hasRestarted }, known).isWiped;
-  expect([isWiped(true), isWiped(false)]).toEqual([true, false]);
-});
-
 test('the notes of a stored Upgrade open', () => {
   const notes = JSON.parse(readFileSync('test/fixtures/formats/upgrade-v1alpha1-infinispan-notes.json', 'utf8'));
   const side = { name: 'grid-2', statefulSet: {}, pods: [] };
