@@ -4,6 +4,9 @@ import type { SwitchedRecord } from '../resource/record.js';
 import { isReady, nameOf } from './actions.js';
 import type { Observed } from './types.js';
 
+/** After so many switches that were called off, a forced rollback stops trying to keep every write. */
+const MOST_REFILLS = 3;
+
 type Sides = Pick<Observed<SwitchedRecord>, 'record' | 'blue' | 'green'>;
 
 export function greenRestarted({ green, record }: Sides): boolean {
@@ -18,6 +21,13 @@ export function lossOf(sides: Sides): string | undefined {
     return `${green} has restarted since the switch, and ${blue} has none of the writes made after that`;
   const dropped = sides.blue.view?.dropped;
   return dropped && `${blue} ${dropped}`;
+}
+
+/** Whether a forced rollback can give blue what it lacks. A green that has restarted may lack data that no one removed. */
+export function mayRefill(sides: Sides): boolean {
+  const { blue, green, record } = sides;
+  const isGreenSound = green.view !== undefined && !greenRestarted(sides);
+  return blue.view?.refill !== undefined && isGreenSound && (record.attempts ?? 0) < MOST_REFILLS;
 }
 
 function streamProblem(sides: Sides): string | undefined {

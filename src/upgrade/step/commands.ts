@@ -6,7 +6,7 @@ import type { CommitOptions, SwitchedRecord } from '../resource/record.js';
 import type { UpgradeSpec } from '../resource/schema.js';
 import type { Upgrade } from '../resource/upgrade.js';
 import { isIdle } from '../resource/upgrade.js';
-import { commitBlocker, permanentRollbackBlocker } from './blockers.js';
+import { commitBlocker, mayRefill, permanentRollbackBlocker } from './blockers.js';
 import type { UpgradeObservation } from './types.js';
 
 export type Command =
@@ -60,6 +60,11 @@ export function needsObservation(command: Command, { status }: Upgrade): boolean
   );
 }
 
+function whatForceDoes(switched: UpgradeObservation<SwitchedRecord>): string {
+  if (mayRefill(switched)) return ". --force first copies green's data to blue, which can lengthen the pause";
+  return switched.blue.view?.isWiped ? '' : '. --force goes back all the same';
+}
+
 export function decideCommand(
   command: Command,
   { metadata: { name, namespace }, spec, status }: Upgrade,
@@ -85,9 +90,8 @@ export function decideCommand(
       const asked = { ...(force && { force }), ...(deleteGreenVolumes && { deleteGreenVolumes }) };
       if (isGoingBack) return Object.keys(asked).length > 0 && !isFinal(phase) ? update(asked) : FOLLOW;
       const blocker = switched && permanentRollbackBlocker(switched);
-      const cure = switched?.blue.view?.isWiped ? '' : '. --force goes back all the same';
       return blocker
-        ? refuse(`a rollback would lose writes: ${blocker}${cure}`)
+        ? refuse(`a rollback would lose writes: ${blocker}${whatForceDoes(switched)}`)
         : update({ state: 'RolledBack', force, deleteGreenVolumes });
     }
     case 'commit': {

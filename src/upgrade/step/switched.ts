@@ -14,12 +14,16 @@ import {
   save,
   wait,
 } from './actions.js';
-import { commitBlocker, greenRestarted, lossOf, permanentRollbackBlocker, rollbackBlocker } from './blockers.js';
+import {
+  commitBlocker,
+  greenRestarted,
+  lossOf,
+  mayRefill,
+  permanentRollbackBlocker,
+  rollbackBlocker,
+} from './blockers.js';
 import { beginSwitchover } from './switchover.js';
 import type { Action, Observed } from './types.js';
-
-/** After so many switches that were called off, a forced rollback stops trying to keep every write. */
-const MOST_REFILLS = 3;
 
 /** Keeps blue sealed, and behind green for as long as that is safe. */
 function keepBlueFollowing(observed: Observed<SwitchedRecord>): Action | undefined {
@@ -53,13 +57,6 @@ function forceRollback(observed: Observed<SwitchedRecord>): Action {
   return begin.type === 'record' && green.view && !lastError
     ? { type: 'copyConfiguration', to: 'blue', next: begin.record }
     : begin;
-}
-
-/** A green that has restarted may lack data that no one removed. */
-function mayRefill(observed: Observed<SwitchedRecord>): boolean {
-  const { blue, green, record } = observed;
-  const isGreenSound = green.view !== undefined && !greenRestarted(observed);
-  return blue.view?.refill !== undefined && isGreenSound && (record.attempts ?? 0) < MOST_REFILLS;
 }
 
 function rollBack(observed: Observed<SwitchedRecord>): Action {

@@ -55,3 +55,12 @@ test('a rollback that the reconciler has refused is taken out of the spec', () =
   expect(withdrawal(ROLLBACK, upgradeIn('Switched', { ...idle, refusal: 'no' }))).toMatchObject({ state: 'Switched' });
   expect(withdrawal(ROLLBACK, upgradeIn('RolledBack', idle))).toBeUndefined();
 });
+
+test.each([
+  [{}, /empty. --force goes back all the same$/],
+  [{ isWiped: true }, /empty$/],
+  [{ isWiped: true, refill: 'possible' }, /empty. --force first copies green's data/],
+])('a refused rollback to a blue with %j says what --force would do', (view, advice) => {
+  const switched = afterSwitch({ loss: 'blue is empty' }, { blue: sealed('blue', view) });
+  expect(decideCommand(ROLLBACK, upgradeIn('Switched'), switched).message).toMatch(advice);
+});
