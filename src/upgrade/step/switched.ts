@@ -7,6 +7,7 @@ import {
   halt,
   idle,
   isOverdue,
+  isReady,
   keepRouted,
   lastingError,
   nameOf,
@@ -60,7 +61,7 @@ function forceRollback(observed: Observed<SwitchedRecord>): Action {
 }
 
 function rollBack(observed: Observed<SwitchedRecord>): Action {
-  const { blue, desired, stalledFor, limits } = observed;
+  const { blue, green, desired, stalledFor, limits } = observed;
   const isStuck = blue.view?.stream !== 'close' && stalledFor > Math.min(limits.grace, 15_000);
   const why = blue.view?.streamError ? `: ${blue.view.streamError}` : '';
   const blocker =
@@ -68,6 +69,9 @@ function rollBack(observed: Observed<SwitchedRecord>): Action {
     (isStuck ? `${nameOf(observed, 'blue')} does not catch up with ${nameOf(observed, 'green')}${why}` : undefined);
   if (!blue.view) return refuse(`there is nothing to go back to: ${blocker}`);
   if (blocker && !desired.force) return refuse(`a rollback would lose writes: ${blocker}`);
+  // A green that leans on blue takes a while to answer again once blue is back, and it may have the only copy.
+  if (blocker && blue.view.refill && !green.view && isReady(green) && !isOverdue(observed))
+    return awaitView(observed, 'green');
   if (blocker && !mayRefill(observed)) return forceRollback(observed);
   if (lastingError(observed))
     return desired.force ? forceRollback(observed) : refuse(`the rollback cannot begin: ${observed.lastError}`);

@@ -132,6 +132,20 @@ describe('after the switch', () => {
       ]).toMatchObject([{ record: lossy }, { next: lossy }, { next: lossy }]);
     });
 
+    it('waits for a green that does not answer, but only while its pods are ready, and not past the grace', () => {
+      const silent = { ...serving('green'), view: undefined, viewError: 'its store is unavailable' };
+      const blue = { refill: 'possible', stream: 'none' };
+      expect([
+        forced(blue, { green: silent }),
+        forced(blue, { green: silent, stalledFor: Number.POSITIVE_INFINITY }),
+        forced(blue, { green: { ...silent, health: 'failed' } }),
+      ]).toMatchObject([
+        { type: 'wait', message: expect.stringContaining('unavailable') },
+        { record: lossy },
+        { record: lossy },
+      ]);
+    });
+
     it('does not go back to a blue that stays empty', () => {
       expect(forced({ refill: 'possible', isWiped: true }, failing).refusal).toMatch(/nothing to go back to/);
     });
