@@ -48,7 +48,7 @@ function nextCommands(
         keepName,
         rollbackAvailable
           ? run('rollback', 'go back, with every write')
-          : run('rollback', 'go back, and lose writes', ' --force'),
+          : run('rollback', 'go back, even if that loses writes', ' --force'),
       ];
     default:
       return [run('status', 'go on with it')];
