@@ -23,6 +23,8 @@ export interface ClientOptions {
   idleEntries?: number;
   /** Whether a third of the puts go by REST. They do unless this is false. */
   usesRest?: boolean;
+  /** Whether the Java client has `client_intelligence=BASIC`. */
+  isBasic?: boolean;
   /** It has the Java client of its own version. */
   image?: string;
   /** With the certificate of an endpoint that speaks TLS. */
@@ -31,7 +33,7 @@ export interface ClientOptions {
 
 /** A pod of Hot Rod and REST clients for examples/infinispan.yaml. It logs "writing" once the caches are filled. */
 export function clientObjects(options: ClientOptions): object[] {
-  const { entries, idleEntries = 0, usesRest = true, image = OLD_GRID, tlsSecret } = options;
+  const { entries, idleEntries = 0, usesRest = true, isBasic = false, image = OLD_GRID, tlsSecret } = options;
   const java = 'java -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -cp "/opt/infinispan/lib/*"';
   const volumes = [
     { name: 'source', configMap: { name: 'clients' } },
@@ -44,6 +46,7 @@ export function clientObjects(options: ClientOptions): object[] {
     env: [
       { name: 'PASSWORD', valueFrom: { secretKeyRef: { name: 'grid-identities', key: 'password' } } },
       { name: 'USES_REST', value: String(usesRest) },
+      { name: 'IS_BASIC', value: String(isBasic) },
       ...(tlsSecret ? [{ name: 'TRUST_STORE', value: '/tls/tls.crt' }] : []),
     ],
     volumeMounts: volumes.map(({ name }) => ({ name, mountPath: `/${name}` })),

@@ -5,6 +5,7 @@ import { test } from '../support/fixture.js';
 import { withNetworkPolicies } from '../support/servers/network-policies.js';
 import {
   GRID_IMAGES,
+  gridObjects,
   LARGE,
   NEW_GRID,
   OLD_GRID,
@@ -64,6 +65,24 @@ test('a server that names its Service to clients is read through, and not by way
   );
   const clients = await startClients(cluster, LARGE, { usesRest: false, image: NEW_GRID });
   expect((await rollwright.ends('complete', START_GRID)).warnings.join()).toMatch(READ_THROUGH_WARNING);
+  await clients.check(NEW_GRID);
+  await rollwright.ends('complete', ROLLBACK);
+  await clients.check(OLD_GRID);
+});
+
+test('a BASIC client of several pods keeps a cache from being read through, and follows once that is mirrored', async ({
+  cluster,
+  rollwright,
+}) => {
+  await cluster.settle(...gridObjects());
+  const clients = await startClients(cluster, LARGE, { usesRest: false, isBasic: true });
+  const { podIP } = (await cluster.get('pods', 'clients')).status;
+  const refusal = await refusalOf({ cluster, rollwright }, START_GRID);
+  expect(refusal).toContain(`the Hot Rod clients at ${podIP} are connected to only some pods`);
+
+  const [longerPause] = /--max-pause \w+/.exec(refusal);
+  const { warnings } = await rollwright.ends('complete', `${START_GRID} ${longerPause}`);
+  expect(warnings.join()).not.toMatch(READ_THROUGH_WARNING);
   await clients.check(NEW_GRID);
   await rollwright.ends('complete', ROLLBACK);
   await clients.check(OLD_GRID);

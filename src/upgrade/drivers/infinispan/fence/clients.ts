@@ -6,7 +6,7 @@ import { isLoopback } from '../connection/topology.js';
 import type { FirewallOptions } from '../firewall/firewall.js';
 
 const CLIENTS_FOLLOW = 'rollwright.dev/clients-follow';
-/** Milliseconds. A REST connection looks like Hot Rod until its first request. */
+/** Milliseconds. A new REST connection looks like Hot Rod, and a new Hot Rod client knows only one pod. */
 const RECHECK_DELAY = 1000;
 
 interface Connection {
@@ -67,6 +67,23 @@ export async function clientsOf(cluster: Cluster, other: Side | undefined): Prom
   const others = addressesOf(other);
   const connections = (await Promise.all(cluster.map(connectionsTo))).flat();
   return connections.filter(({ host }) => !isLoopback(host) && !others.includes(host));
+}
+
+/** The hosts of Hot Rod clients that do not go to a key's owner. One that does connects to each pod as soon as it hears of it. */
+export async function hostsThatSkipPods(cluster: Cluster, other: Side | undefined): Promise<string[]> {
+  const look = async () => {
+    const byPod = await Promise.all(cluster.map((server) => clientsOf([server], other)));
+    const hotRodByPod = byPod.map((clients) => clients.filter(({ protocol }) => protocol === 'Hot Rod'));
+    const hostsByPod = hotRodByPod.map((clients) => new Set(clients.map(({ host }) => host)));
+    const skipping = hotRodByPod
+      .flat()
+      .filter(({ host, isProbe }) => !isProbe && !hostsByPod.every((hosts) => hosts.has(host)));
+    return new Set(skipping.map(({ host }) => host));
+  };
+  const suspects = await look();
+  if (suspects.size === 0) return [];
+  await delay(cluster[0].clock, RECHECK_DELAY);
+  return [...(await look())].filter((host) => suspects.has(host));
 }
 
 /** What they store has types and flags that Hot Rod cannot carry. */

@@ -5,7 +5,7 @@ import { isText, type Pair, type Side } from '../../driver.js';
 import { hasMaxIdle, RemoteCache } from '../connection/remote-cache.js';
 import type { Cluster, Server } from '../connection/server.js';
 import { advertisesPods, primaryOwnerOf } from '../connection/topology.js';
-import { clientsOf, doClientsFollow } from '../fence/clients.js';
+import { clientsOf, doClientsFollow, hostsThatSkipPods } from '../fence/clients.js';
 import { type FenceSetup, fenceSetupOf } from '../notes.js';
 import { firstEntries, sizeOf } from './definitions.js';
 
@@ -101,6 +101,15 @@ async function namesOwners(cluster: Cluster, cache: string): Promise<boolean> {
   return entries.length === 0;
 }
 
+async function routingHazardOf(cluster: Cluster, blue: Side, green: Side | undefined): Promise<string | undefined> {
+  if (doClientsFollow(blue) || !(await advertisesPods(cluster)))
+    return 'Hot Rod clients do not go to the pod that owns a key';
+  const hosts = await hostsThatSkipPods(cluster, green);
+  return hosts.length > 0
+    ? `the Hot Rod clients at ${enumerate(hosts, 5)} are connected to only some pods, as with client_intelligence=BASIC`
+    : undefined;
+}
+
 /**
  * A backup owner that reads a key through just as a client removes it keeps the old value. And a put by REST keeps the
  * entry's version, so the copy can overwrite it.
@@ -117,9 +126,7 @@ async function hazardsOf(
   const isRouted = async () => (await Promise.all(caches.map((cache) => namesOwners(cluster, cache)))).every(Boolean);
   return [
     hosts.length > 0 && `the clients at ${enumerate([...new Set(hosts)], 5)} use REST`,
-    hasBackups &&
-      (doClientsFollow(blue) || !(await advertisesPods(cluster))) &&
-      'Hot Rod clients do not go to the pod that owns a key',
+    hasBackups && (await routingHazardOf(cluster, blue, green)),
     hasBackups && !(await isRouted()) && 'the server names the owner of a key only if that is plain text',
   ].filter(isText);
 }
