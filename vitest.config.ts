@@ -30,7 +30,8 @@ export default defineConfig({
           name,
           include: [`test/${name}/*.test.ts`],
           maxWorkers,
-          testTimeout: 600_000,
+          // Against a hang only. Two files of JVMs keep two cores busy, and on slow ones a test takes over ten minutes.
+          testTimeout: 1_500_000,
           sequence: { groupOrder: 3 + i },
         },
       })),

@@ -70,7 +70,7 @@ test('a command that is killed at each step is carried on, up to a commit under 
   expect(await namesOf(cluster, 'configmaps')).toEqual(['clients', 'grid-configuration']);
   expect(await selectorOf(cluster, 'grid-ping')).toEqual({ app: 'grid' });
   await expectHarmless(cluster, files.manifest(...objectsOf(NEW_GRID)), 'client');
-}, 900_000);
+});
 
 test('a green pod that restarts in mid-copy stops the copy before a removed entry comes back, and no entry is lost', async ({
   cluster,

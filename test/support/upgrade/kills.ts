@@ -42,7 +42,7 @@ export function killsIn({ cluster, rollwright, proxy }, name = 'cache') {
     const rule = proxy.inject({ write: true, where }, meanwhile ? { before: () => meanwhile(running) } : 'stall', 1);
     const running = rollwright.start(`${words} --json`, proxy.via);
     const reached = () => rule.hits > 0 || running.output.stdout !== '';
-    await cluster.until(`"${words}" to have ${moment}`, reached, 240);
+    await cluster.until(`"${words}" to have ${moment}`, reached, 480);
     expect(rule.hits, `"${words}" never ${moment}: ${running.output.stdout}`).toBe(1);
     return running;
   }
