@@ -42,8 +42,10 @@ test('an endpoint with a PEM file is switched and committed, but not while it sh
   files,
 }) => {
   const [secret, ...objects] = await tlsGrid('pem', shell, files);
-  await cluster.settle(secret, ...objects);
+  // The server reloads a keystore that changes, and the kubelet never updates the mount of an immutable Secret.
+  await cluster.settle({ ...secret, immutable: true }, ...objects);
   const [other] = await tlsGrid('pem', shell, files);
+  await cluster.kubectl(['delete', 'secret', 'grid-tls']);
   await cluster.apply(other);
   expect(await refusalOf({ cluster, rollwright }, START_GRID)).toContain('shows a TLS certificate that is in none of');
   await cluster.apply(secret);
